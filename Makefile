@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint install constraints
+
+demo: $(READY)
+	$(BIN)/dcrawl demo
+
+# The tests mostly wait for crawls, so three processes suit two cores.
+test: $(READY)
+	$(BIN)/python -m pytest -n 3 $(TESTS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
+		"dcrawl needs Python 3.11 or later; name one, as in: make demo PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	touch $@
+
+# Pins whatever is installed. Upgrade with pip first, and run the tests after.
+constraints:
+	(echo '# The versions that dcrawl is tested with. Written by `make constraints`.'; \
+		$(BIN)/pip freeze --exclude-editable) > constraints.txt

@@ -1,0 +1,3 @@
+from dcrawl.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The ledger, scores, reports and checks of a collection. Nothing here crawls."""

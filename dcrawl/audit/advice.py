@@ -1,0 +1,99 @@
+"""What each blocker type, skip reason and flag means, and what a person can lawfully do about it."""
+
+from dcrawl.vocabulary import BlockerType, Flag, SkipReason
+
+_ADVICE = {
+    BlockerType.ROBOTS: (
+        "The site asks crawlers to stay out of this path. Look for an official API or data download, ask the operator "
+        "for permission, or read the page yourself in a browser."
+    ),
+    BlockerType.ROBOTS_UNREACHABLE: (
+        "Nothing may be fetched from a site until its robots.txt can be read. Check the address and your network, and "
+        "run the job again later; if it lasts, tell the site's operator."
+    ),
+    BlockerType.LOGIN: (
+        "The page is for signed-in users. If you have an account and its terms allow it, sign in and export the data "
+        "yourself, or ask the owner for a copy or for API access."
+    ),
+    BlockerType.PAYWALL: (
+        "The content is sold. Use a subscription or a library's access, look for an open copy from the author, or ask "
+        "the publisher for a text-mining licence."
+    ),
+    BlockerType.CAPTCHA: (
+        "The site admits only people. Open the page yourself, use an official API or download, or ask the operator to "
+        "admit your crawler; set `contact` so that they can recognise it."
+    ),
+    BlockerType.FORBIDDEN: (
+        "The server refused the request. Check that the page is public and the address right, then ask the operator "
+        "for access, or look in a public web archive."
+    ),
+    BlockerType.GEO: (
+        "The page is withheld in your region or on legal grounds. Ask the publisher for a copy, or look for the same "
+        "data from a source that is open to you."
+    ),
+    BlockerType.RATE_LIMITED: (
+        "The host wants fewer requests. Raise its delay under `politeness.hosts` and run the job again later, or ask "
+        "the operator for a higher quota or a bulk download."
+    ),
+    BlockerType.NOT_FOUND: (
+        "The page does not exist there. Check the link, search the site for its new address, or look in a public web "
+        "archive such as the Wayback Machine."
+    ),
+    BlockerType.SERVER_ERROR: "The server failed. The next pass tries again; if it lasts, tell the site's operator.",
+    BlockerType.NETWORK: (
+        "No reply came. Check the address, your network and any proxy, or raise `politeness.timeout`; the next pass "
+        "tries again."
+    ),
+    BlockerType.TLS: (
+        "The connection could not be trusted. Tell the site's operator. If the certificate comes from an authority "
+        "that you trust, name that authority's file in SSL_CERT_FILE."
+    ),
+    BlockerType.REDIRECT_LOOP: (
+        "The redirects lead to no page. Open the address in a browser to see where it should lead, and put that in the "
+        "job, or tell the site's operator."
+    ),
+    BlockerType.TRUNCATED: (
+        "The reply broke off; what came is in the WARC. The next pass tries again. For a slow server, raise "
+        "`politeness.timeout`."
+    ),
+    BlockerType.TOO_LARGE: "Raise `limits.max_body_bytes`, or download the file by itself.",
+    BlockerType.NEEDS_BROWSER: (
+        "The content is made by JavaScript, which dcrawl does not run. Look for the site's API, feed or sitemap, or "
+        "save the page from a browser. `render: never` keeps the page as it was served."
+    ),
+    BlockerType.ENCRYPTED: "The file needs a password. Ask its owner for that, or for an open copy.",
+    BlockerType.MALFORMED: (
+        "The reply was not what it claimed to be. Look at it in the WARC or a browser, check the address, and tell the "
+        "site's operator if it is wrong."
+    ),
+    BlockerType.API_ERROR: "The service reported an error. Check the request against its documentation.",
+    BlockerType.STALLED: "The listing stopped advancing. Ask for a narrower range, or tell the service's operator.",
+    BlockerType.PROCESSING_ERROR: (
+        "The fault is on the collecting side. Check the job's selectors and expressions, or raise "
+        "`limits.max_parse_seconds`; any reply that came is in the WARC."
+    ),
+}
+SKIP_MEANINGS = {
+    SkipReason.OFF_SITE: "The source does not name its host. Add that host to `urls`, or set `follow_external`.",
+    SkipReason.TOO_DEEP: "It is more links from a seed than `max_depth` allows.",
+    SkipReason.EXCLUDED: "It matches `deny`, or nothing in `allow`.",
+    SkipReason.NOFOLLOW: "Every link to it asks not to be followed. List it in `urls` if you want it.",
+    SkipReason.TRAP: "It seems part of an endless space, such as a calendar. `urls` and `next_page` override this.",
+    SkipReason.PRIVATE_ADDRESS: "Its host has a private address. Name it in `urls`, or set `access.allow_private`.",
+    SkipReason.OPT_OUT: "Its publisher opted out, and `access.opt_outs` is `skip`.",
+    SkipReason.INVALID_URL: "It is not a usable http or https address.",
+    SkipReason.NOT_ARCHIVED: "The archive has no copy of it.",
+    SkipReason.REDACTED: "It was removed from the collection for good.",
+}
+FLAG_MEANINGS = {
+    Flag.SOFT_404: "A likely soft 404: it repeats a page in a directory above it, so its links were not followed.",
+    Flag.NO_TEXT: "It is archived, but it has no text or is of a type whose text dcrawl does not read.",
+    Flag.BAD_ENCODING: "Some bytes were not valid in its character encoding, and were replaced.",
+    Flag.REDACTED: "The server echoed a secret, which was masked before the reply was archived.",
+    Flag.INVALID_VALUE: "A field's value did not fit its type or was ambiguous, and is null; `data` has what came.",
+    Flag.NO_KEY: "Its `key` field was empty, so its content hash is its key.",
+}
+
+
+def advice_for(kind: BlockerType) -> str:
+    return _ADVICE[kind]

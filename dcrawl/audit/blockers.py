@@ -1,0 +1,71 @@
+"""A run's blockers, grouped by host and type."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+from dcrawl.audit.summary import plural
+from dcrawl.protocols.urls import host_of
+from dcrawl.store.folder import Folder
+from dcrawl.tables import BLOCKERS
+from dcrawl.vocabulary import BlockerType
+
+_COLUMNS = ("type", "advice", "url", "attempts", "status", "evidence", "found_on")
+
+
+@dataclass(frozen=True)
+class Blocker:
+    type: str
+    advice: str
+    url: str
+    attempts: int
+    status: int | None
+    evidence: str
+    found_on: str | None
+
+    @property
+    def tried(self) -> str:
+        if self.attempts:
+            last = f"HTTP {self.status}" if self.status else "no reply"
+            return f"{plural(self.attempts, 'GET request')}, which {'got' if self.attempts == 1 else 'ended in'} {last}"
+        asked_robots = self.type in (BlockerType.ROBOTS, BlockerType.ROBOTS_UNREACHABLE, BlockerType.TLS)
+        return "only robots.txt; the URL itself was not requested" if asked_robots else "no request that was completed"
+
+
+@dataclass(frozen=True)
+class BlockerGroup:
+    host: str
+    type: str
+    advice: str
+    count: int
+    _db: sqlite3.Connection
+
+    def blockers(self, limit: int = -1) -> Iterator[Blocker]:
+        sql = f"SELECT {', '.join(_COLUMNS)} FROM blockers WHERE host = ? AND type = ? ORDER BY url LIMIT ?"
+        return (Blocker(*row) for row in self._db.execute(sql, (self.host, self.type, limit)))
+
+
+class GroupedBlockers:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def groups(self, limit: int = -1) -> Iterator[BlockerGroup]:
+        """The host with the most blockers first, and within it the commonest type."""
+        sql = """
+            SELECT host, type, advice, count(*), sum(count(*)) OVER (PARTITION BY host) AS on_host FROM blockers
+            GROUP BY host, type ORDER BY on_host DESC, host, count(*) DESC, type LIMIT ?
+        """
+        for host, kind, advice, count, _ in self._db.execute(sql, (limit,)):
+            yield BlockerGroup(host, kind, advice, count, self._db)
+
+
+@contextmanager
+def grouped_blockers(folder: Folder, run_id: str) -> Iterator[GroupedBlockers]:
+    """Sorted in a temporary database, since a run can have more blockers than memory holds."""
+    with closing(sqlite3.connect("")) as db:
+        db.execute(f"CREATE TABLE blockers (host, {', '.join(_COLUMNS)})")
+        rows = ((host_of(row["url"]), *map(row.get, _COLUMNS)) for row in folder.rows(BLOCKERS.name, _COLUMNS, run_id))
+        db.executemany(f"INSERT INTO blockers VALUES (?{', ?' * len(_COLUMNS)})", rows)
+        db.execute("CREATE INDEX groups ON blockers (host, type, url)")
+        yield GroupedBlockers(db)

@@ -1,0 +1,58 @@
+"""The files that are written when a run ends."""
+
+import platform
+import shutil
+from importlib.metadata import version
+
+from dcrawl.audit.blockers import grouped_blockers
+from dcrawl.audit.chart import chart_of
+from dcrawl.audit.datapackage import datapackage
+from dcrawl.audit.facts import Facts, gather
+from dcrawl.audit.ledger_csv import write_ledger_csv
+from dcrawl.audit.reports import render
+from dcrawl.audit.summary import Summary
+from dcrawl.store.folder import Folder
+from dcrawl.store.frontier import Frontier
+from dcrawl.store.manifests import signing_key
+from dcrawl.store.store import Store
+
+_LIBRARIES = ("scrapy", "pyarrow", "resiliparse", "trafilatura", "selectolax", "lxml")  # those that shape the rows
+
+
+def write_outputs(store: Store, summary: Summary) -> None:
+    folder, run = store.folder, summary.run
+    home, sources = folder.run(run.id), store.runs.sources()
+    facts = gather(store, {name: Frontier(store.db, sources[name].id).pending_by_host() for name in run.sources})
+    chart = chart_of(store.runs.samples(run.id))
+    with grouped_blockers(folder, run.id) as blockers:
+        for name in ("blockers.md", "report.md", "report.html"):
+            folder.write_text(home / name, render(name, summary, facts, blockers, chart))
+    folder.write_json(home / "sources.json", _sources(summary, facts))
+    write_run_json(folder, summary)
+    with (home / "report.html").open("rb") as report, folder.writing(folder.report) as copy:
+        shutil.copyfileobj(report, copy)
+    folder.write_json(folder.datapackage, datapackage(folder, run.job["name"], store.tables()))
+    if run.job["ledger_csv"]:
+        write_ledger_csv(folder, signing_key())
+    else:  # One from an earlier run would pass for the whole ledger.
+        folder.ledger_signature.unlink(missing_ok=True)
+        folder.ledger_csv.unlink(missing_ok=True)
+
+
+def write_run_json(folder: Folder, summary: Summary) -> None:
+    facts = summary.as_json()
+    facts["versions"] |= {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
+    folder.write_json(folder.run(summary.run.id) / "run.json", facts)
+
+
+def _sources(summary: Summary, facts: Facts) -> list[dict[str, object]]:
+    declared = {source["name"]: source for source in summary.run.job["sources"]}
+    return [
+        {
+            "name": source.name,
+            **{key: declared[source.name][key] for key in ("kind", "source_type", "license")},
+            **source.as_json(),
+            "hosts": [host.as_json() for host in facts.hosts if host.source == source.name],
+        }
+        for source in summary.sources
+    ]

@@ -1,0 +1,48 @@
+"""`datapackage.json`: a Frictionless description of every table."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from dcrawl.store.folder import Folder
+from dcrawl.tables import FORMAT_VERSION, Table
+from dcrawl.vocabulary import FieldType
+
+_TYPES = {
+    FieldType.STRING: "string",
+    FieldType.INT: "integer",
+    FieldType.FLOAT: "number",
+    FieldType.BOOL: "boolean",
+    FieldType.DATE: "date",
+    FieldType.TIMESTAMP: "datetime",
+    FieldType.LIST: "array",
+    FieldType.JSON: "string",
+}
+
+
+def datapackage(folder: Folder, name: str, tables: Iterable[Table]) -> dict[str, Any]:
+    return {
+        "name": _slug(name),
+        "title": name,
+        "format_version": FORMAT_VERSION,
+        "resources": [
+            {
+                "name": _slug(table.name),
+                "description": table.description,
+                "path": [folder.relative(part) for part in folder.parts(table.name)],
+                "format": "parquet",
+                "mediatype": "application/vnd.apache.parquet",
+                "schema": {
+                    "fields": [
+                        {"name": c.name, "type": _TYPES[c.type], "description": c.description} for c in table.columns
+                    ]
+                },
+            }
+            for table in tables
+        ],
+    }
+
+
+def _slug(name: str) -> str:
+    """Frictionless names are lower-case ASCII; other letters are spelled in hex, so that names stay distinct."""
+    return re.sub(r"[^a-z0-9._-]", lambda match: "-" if match[0] == "/" else f"{ord(match[0]):x}", name.lower())

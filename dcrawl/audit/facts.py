@@ -1,0 +1,126 @@
+"""What a run's reports show, gathered in one pass over the rows that it added."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
+
+from dcrawl.items import Row
+from dcrawl.protocols.urls import host_of, origin_of
+from dcrawl.store.folder import Folder
+from dcrawl.store.store import Store
+from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS, URLS, Table
+from dcrawl.vocabulary import UrlOutcome
+
+SAMPLE_ROWS = 8
+
+
+@dataclass
+class HostFacts:
+    source: str
+    host: str
+    origin: str | None = None
+    outcomes: Counter[str] = field(default_factory=Counter)
+    timed: int = 0
+    total_ms: int = 0
+    pending: int = 0
+    robots: str = "not read"
+    crawl_delay: float = 0.0
+    put_off: str | None = None
+
+    @property
+    def mean_ms(self) -> int | None:
+        return round(self.total_ms / self.timed) if self.timed else None
+
+    def as_json(self) -> Row:
+        counts = {name.value: self.outcomes[name] for name in UrlOutcome if name is not UrlOutcome.SKIPPED}
+        names = ("pending", "mean_ms", "robots", "crawl_delay", "put_off")
+        return {"host": self.host, **counts, **{name: getattr(self, name) for name in names}}
+
+
+@dataclass
+class RecordSample:
+    source: str
+    columns: list[str]
+    rows: list[Row]
+
+
+@dataclass
+class Facts:
+    hosts: list[HostFacts] = field(default_factory=list)
+    skips: Counter[str] = field(default_factory=Counter)
+    scores: Counter[int] = field(default_factory=Counter)
+    duplicate_kinds: Counter[str] = field(default_factory=Counter)
+    duplicates: list[Row] = field(default_factory=list)  # a few, each with `original_url`
+    flags: Counter[str] = field(default_factory=Counter)
+    opt_outs: Counter[str] = field(default_factory=Counter)
+    documents: list[Row] = field(default_factory=list)
+    records: list[RecordSample] = field(default_factory=list)
+
+
+def gather(store: Store, pending: dict[str, dict[str, int]]) -> Facts:
+    """`pending` is by source and host."""
+    facts, folder, run_id = Facts(), store.folder, store.run.id
+    _read_urls(facts, store, pending)
+    _read_documents(facts, folder, run_id)
+    for name, source in store.runs.sources().items():
+        if source.records:
+            _read_records(facts, folder, run_id, name, source.records)
+    return facts
+
+
+def _read_urls(facts: Facts, store: Store, pending: dict[str, dict[str, int]]) -> None:
+    hosts = {
+        (source, host): HostFacts(source, host, pending=count)
+        for source, by_host in pending.items()
+        for host, count in by_host.items()
+    }
+    for row in store.folder.rows(URLS.name, ("source", "url", "outcome", "reason", "elapsed_ms"), store.run.id):
+        if row["outcome"] == UrlOutcome.SKIPPED:
+            facts.skips[row["reason"]] += 1
+            continue
+        key = (row["source"], host_of(row["url"]))
+        host = hosts.get(key) or hosts.setdefault(key, HostFacts(*key))
+        host.origin = host.origin or origin_of(row["url"])
+        host.outcomes[row["outcome"]] += 1
+        if row["elapsed_ms"] is not None:
+            host.timed, host.total_ms = host.timed + 1, host.total_ms + row["elapsed_ms"]
+    turns = store.runs.turns(store.run.id)
+    for host in hosts.values():
+        files = store.hosts.policy_files(host.origin) if host.origin else None
+        host.robots = files.summary if files else host.robots
+        host.crawl_delay = store.hosts.clock(host.host).crawl_delay
+        host.put_off = turns[host.source].put_off.get(host.host) if host.source in turns else None
+    facts.hosts = sorted(hosts.values(), key=lambda host: (not host.put_off, -host.outcomes.total(), host.host))
+
+
+def _read_documents(facts: Facts, folder: Folder, run_id: str) -> None:
+    for row in folder.rows(
+        DOCUMENTS.name, ("url", "score", "duplicate_of", "duplicate_kind", "flags", "opt_outs"), run_id
+    ):
+        _count(facts, row)
+        facts.opt_outs.update(row["opt_outs"] or ())
+        if row["duplicate_of"]:
+            facts.duplicate_kinds[row["duplicate_kind"]] += 1
+            if len(facts.duplicates) < SAMPLE_ROWS:
+                facts.duplicates.append(row)
+    if wanted := {row["duplicate_of"] for row in facts.duplicates}:
+        originals = (row for row in folder.rows(DOCUMENTS.name, ("doc_id", "url")) if row["doc_id"] in wanted)
+        urls = {row["doc_id"]: row["url"] for row in islice(originals, len(wanted))}
+        for row in facts.duplicates:
+            row["original_url"] = urls.get(row["duplicate_of"], row["duplicate_of"])
+    columns = ("url", "title", "text", "language", "score", "change", "media_type")
+    facts.documents = list(islice(folder.rows(DOCUMENTS.name, columns, run_id), SAMPLE_ROWS))
+
+
+def _read_records(facts: Facts, folder: Folder, run_id: str, source: str, table: Table) -> None:
+    for row in folder.rows(table.name, ("score", "flags"), run_id):
+        _count(facts, row)
+    columns = [column.name for column in table.columns[len(RECORD_COLUMNS) :]]
+    if rows := list(islice(folder.rows(table.name, None, run_id), SAMPLE_ROWS)):
+        facts.records.append(RecordSample(source, columns, rows))
+
+
+def _count(facts: Facts, row: Row) -> None:
+    facts.flags.update(row["flags"] or ())
+    if row["score"] is not None:
+        facts.scores[row["score"]] += 1

@@ -1,0 +1,109 @@
+"""The ledger's rows: a checkable statement for each thing collected, and for each thing refused."""
+
+from datetime import datetime
+
+from dcrawl.audit.score import band, infer_source_type
+from dcrawl.extract.cleaning import text_hash
+from dcrawl.items import Document, Item, Record, Row
+from dcrawl.tables import BLOCKERS, DOCUMENTS, SCORE_AXES, records_name
+from dcrawl.vocabulary import AccessMethod, BlockerType, Change, RobotsStatus, SourceType
+
+_EXCERPT = 300
+_SNAPSHOT_STATUS = {Change.NEW: "intact", Change.CHANGED: "edited", Change.DELETED: "deleted"}
+_ROBOTS_STATUS = {
+    BlockerType.ROBOTS: RobotsStatus.DISALLOWED,
+    BlockerType.ROBOTS_UNREACHABLE: RobotsStatus.UNKNOWN,
+}
+
+
+def anchor(warc_file: str | None, warc_offset: int | None) -> str | None:
+    return f"{warc_file}#offset={warc_offset}" if warc_file else None
+
+
+def evidence_for(item: Item) -> str | None:
+    """A verbatim excerpt: of a record's data, or of a text from its first real paragraph."""
+    if isinstance(item, Record):
+        return item.data_json[:_EXCERPT]
+    assert isinstance(item, Document)
+    text = (item.text or "")[: 10 * _EXCERPT]
+    paragraph = next((line for line in text.split("\n") if len(line) >= 80), None) or text
+    return (paragraph if len(paragraph) <= _EXCERPT else paragraph[:_EXCERPT].rsplit(" ", 1)[0]).strip() or None
+
+
+def item_claim(item: Item, source: str, run_id: str) -> Row:
+    assert item.scores is not None and item.change is not None
+    capture, when = item.capture, _when(item.capture.fetched_at)
+    if isinstance(item, Record):
+        table, key, thing = records_name(source), item.key, f'the record "{item.key}"'
+    else:
+        assert isinstance(item, Document)
+        table, key = DOCUMENTS.name, item.doc_id
+        thing = f'"{item.title}"' if item.title else f"a file of type {item.media_type}"
+    notes = [f"change={item.change}", f"version={item.version}"]
+    notes += [
+        f"{name}={','.join(words)}" for name, words in (("flags", item.flags), ("opt_outs", item.opt_outs)) if words
+    ]
+    return _shared(source, run_id, item.url, capture.fetched_at) | {
+        "claim_id": _claim_id("C", table, key, item.version),
+        "claim": f"On {when}, {item.url} " + ("was gone." if item.deleted else f"served {thing}."),
+        "source_title": item.title,
+        "source_type": item.source_type,
+        "date_published": item.published_date,
+        "access_method": item.access_method,
+        "evidence": "The server answered that the page is gone." if item.deleted else evidence_for(item),
+        "quote_or_anchor": anchor(capture.warc_file, capture.warc_offset),
+        "confidence": band(item.scores.total),
+        "notes": " ".join(notes),
+        "content_hash": item.content_hash,
+        "snapshot_status": _SNAPSHOT_STATUS[item.change],
+        "verifiability_note": "Fetched from the source itself; the reply is in the WARC record at the anchor.",
+        "license_spdx": item.license,
+        "robots_status": RobotsStatus.ALLOWED,
+        "record_type": "claim",
+        "row_table": table,
+        "row_key": key,
+        "row_version": item.version,
+        **{f"score_{axis}": getattr(item.scores, axis) for axis in SCORE_AXES},
+    }
+
+
+def blocker_claim(blocker: Row, url_key: str, source_type: SourceType | None) -> Row:
+    url, kind = blocker["url"], blocker["type"]
+    # A request is made only once robots.txt has allowed it.
+    robots_status = _ROBOTS_STATUS.get(kind, RobotsStatus.ALLOWED if blocker["attempts"] else RobotsStatus.UNKNOWN)
+    return _shared(blocker["source"], blocker["run_id"], url, blocker["blocked_at"]) | {
+        "claim_id": _claim_id("B", blocker["source"], url_key, blocker["pass"]),
+        "claim": f"On {_when(blocker['blocked_at'])}, {url} could not be collected ({kind}).",
+        "source_type": source_type or infer_source_type(url),
+        "access_method": AccessMethod.MANUAL_NEEDED,
+        "evidence": blocker["evidence"],
+        "quote_or_anchor": anchor(blocker["warc_file"], blocker["warc_offset"]),
+        "confidence": "low",
+        "notes": f"result=blocked reason={kind}",
+        "snapshot_status": "unknown",
+        "verifiability": "unverified",
+        "verifiability_note": "The content was not obtained, so nothing is claimed about it.",
+        "robots_status": robots_status,
+        "record_type": "blocker",
+        "row_table": BLOCKERS.name,
+        "row_key": url,
+    }
+
+
+def _shared(source: str, run_id: str, url: str, accessed: datetime) -> Row:
+    return {
+        "sub_question": source,
+        "source_url": url,
+        "date_accessed": accessed.date().isoformat(),
+        "contradiction": "none",
+        "prov_activity_id": f"prov:{source}:{run_id}",
+    }
+
+
+def _claim_id(letter: str, *about: object) -> str:
+    """Made only from what the claim is about, so that work repeated after a crash gives the same id."""
+    return f"{letter}-{text_hash(' '.join(map(str, about)))[:24]}"
+
+
+def _when(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%d at %H:%M:%S UTC")

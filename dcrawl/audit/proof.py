@@ -1,0 +1,54 @@
+"""Following each row to the archived bytes that it came from."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from dcrawl.extract.cleaning import text_hash
+from dcrawl.items import Row
+from dcrawl.store.folder import Folder, read_rows
+from dcrawl.store.warc_reading import BadRecord, read_record
+from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, URLS
+
+_PLACE = ("warc_file", "warc_offset")
+_LARGEST_BODY = 1 << 32
+
+
+class Prover:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._archived = lru_cache(maxsize=64)(self._read)  # Many records come from one reply.
+        self.rows = 0
+
+    def prove(self, table: str, part: Path) -> Iterator[str]:
+        """What is wrong with a part's rows."""
+        if table in (URLS.name, LEDGER.name):  # These describe other rows; the manifests vouch for them.
+            return
+        url, content = ("url", "text") if table in (DOCUMENTS.name, BLOCKERS.name) else ("fetched_from", "data")
+        hashed = () if table == BLOCKERS.name else (content, "content_hash", "body_hash")
+        for row in read_rows([part], (url, *_PLACE, *hashed)):
+            if table == BLOCKERS.name and row["warc_file"] is None:  # No request was made.
+                continue
+            self.rows += 1
+            if problem := self._fault(row, row[url], row.get(content)):
+                yield f"the {table} row for {row[url]} {problem}"
+
+    def _fault(self, row: Row, url: str, content: str | None) -> str | None:
+        if row.get("content_hash") != (None if content is None else text_hash(content)):
+            return "does not match its content_hash"
+        try:
+            target, body_hash = self._archived(row["warc_file"], row["warc_offset"], bool(row.get("body_hash")))
+        except BadRecord as error:
+            return f"points to a bad record in {row['warc_file']} at {row['warc_offset']}: {error}"
+        if target != url:
+            return f"points to the record of another URL, {target}"
+        return None if row.get("body_hash") == body_hash else "was not made from the body that is archived"
+
+    def _read(self, name: str | None, offset: int | None, with_body: bool) -> tuple[str | None, str | None]:
+        path = self._folder.inside(name or "")
+        if path is None or offset is None:
+            raise BadRecord("it names no place in the folder")
+        record = read_record(path, offset)
+        body_hash = hashlib.sha256(record.body(_LARGEST_BODY)).hexdigest() if with_body else None
+        return record.headers.get("WARC-Target-URI"), body_hash

@@ -1,0 +1,47 @@
+"""Where a collection stands, whether or not a run is going."""
+
+from typing import Any
+
+from dcrawl.audit.summary import summarise
+from dcrawl.store.database import snapshot
+from dcrawl.store.folder import Folder, count_rows
+from dcrawl.store.lock import is_locked
+from dcrawl.store.runs import Runs
+
+
+def status(folder: Folder) -> dict[str, Any]:
+    """`state` is `running`, `resumable` (stopped before its end) or `idle`. Counts are as of the last checkpoint."""
+    running, run_ids = is_locked(folder), folder.run_ids()
+    run_id = run_ids[-1] if run_ids else None
+    run = (folder.run_json(run_id) if run_id else None) or {}
+    is_sealed = run_id is not None and folder.manifest(run_id).exists()
+    if not is_sealed:
+        with snapshot(folder) as db:
+            record = Runs(db).latest() if db else None
+            if db and record and not record.sealed:
+                live = summarise(db, record).as_json()
+                if running or run.get("resumes") != live["resumes"]:  # Then run.json, if any, is from an earlier start.
+                    run = live | _unfinished(running)
+                    for source in run["sources"].values():
+                        source.update(outcome=None, reason=None)
+    return {
+        "folder": str(folder.root),
+        "state": "running" if running else "idle" if is_sealed else "resumable",
+        **{
+            key: run.get(key)
+            for key in ("run_id", "outcome", "reason", "next_step", "started_at", "ended_at", "seconds")
+        },
+        "counts": run.get("counts", {}),
+        "sources": run.get("sources", {}),
+        "runs": len(run_ids),
+        "tables": {name: count_rows(folder.parts(name)) for name in folder.table_names()},
+    }
+
+
+def _unfinished(running: bool) -> dict[str, str | None]:
+    return {
+        "outcome": None,
+        "ended_at": None,
+        "reason": None if running else "its process ended without warning",
+        "next_step": None if running else "Run the same command again to resume.",
+    }

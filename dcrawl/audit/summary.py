@@ -1,0 +1,179 @@
+"""How a run went: its outcome, the reason, its counts, and what to do next."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import Enum, auto
+from typing import Any
+
+from dcrawl import __version__
+from dcrawl.store.database import Database
+from dcrawl.store.frontier import Frontier
+from dcrawl.store.runs import RunRecord, Runs, Tally, Turn
+from dcrawl.tables import FORMAT_VERSION
+from dcrawl.vocabulary import RunOutcome
+
+# Counts that decide the outcome.
+ANSWERS = "answers"  # pages that were usable, or whose absence told something
+LISTINGS = "listings"
+BROKEN_LISTINGS = "broken_listings"
+
+COUNTS = (
+    "documents", "records", "blocked", "skipped", "pending", "fetched", "unchanged", "redirected", "duplicates",
+    "new", "changed", "deleted", "requests",
+)  # fmt: skip
+_INVALID = "invalid:"
+
+
+class Ending(Enum):
+    FINISHED = auto()
+    INTERRUPTED = auto()
+    SUPERSEDED = auto()  # it was never finished, and a different run has taken the folder
+    BROKE_DOWN = auto()
+
+
+@dataclass
+class SourceSummary:
+    name: str
+    pass_number: int | None
+    outcome: RunOutcome
+    reason: str
+    counts: dict[str, int]
+    put_off: dict[str, str] = field(default_factory=dict)
+    invalid_values: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    is_usable: bool = False
+
+    def as_json(self) -> dict[str, Any]:
+        names = ("outcome", "reason", "counts", "put_off", "invalid_values", "warnings")
+        return {"pass": self.pass_number, **{name: getattr(self, name) for name in names}}
+
+
+@dataclass
+class Summary:
+    run: RunRecord
+    ending: Ending
+    outcome: RunOutcome
+    reason: str
+    sources: list[SourceSummary]
+    ended_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: sum(source.counts[name] for source in self.sources) for name in COUNTS}
+
+    @property
+    def started_at(self) -> datetime:
+        return datetime.fromtimestamp(self.run.started_at, UTC)
+
+    @property
+    def next_step(self) -> str:
+        counts, put_off = self.counts, any(source.put_off for source in self.sources)
+        if self.ending is Ending.BROKE_DOWN:
+            return "Put that right and run the same command again; it resumes from its last checkpoint."
+        if self.ending is Ending.INTERRUPTED:
+            return "Run the same command again to resume."
+        if put_off:
+            return "Run the job again later; it goes back to the hosts that were put off."
+        if counts["pending"] or any(source.pass_number is None for source in self.sources):
+            return "Run the job again to go on with what is pending, or raise the limit."
+        if counts["blocked"]:
+            return "The blocker report says what was refused, and how else it could be had."
+        if self.outcome is not RunOutcome.COMPLETE:
+            return "Check the job's addresses; `dcrawl why FOLDER URL` says what became of one."
+        return "Run the job again at any time to add what has changed."
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "run_id": self.run.id,
+            "outcome": self.outcome,
+            "reason": self.reason,
+            "next_step": self.next_step,
+            "started_at": self.started_at.isoformat(),
+            "ended_at": self.ended_at.isoformat(),
+            "seconds": round(self.run.seconds, 3),
+            "resumes": self.run.starts - 1,
+            "counts": self.counts,
+            "sources": {source.name: source.as_json() for source in self.sources},
+            "versions": {"dcrawl": __version__},
+            "job": self.run.job,
+        }
+
+
+def summarise(db: Database, run: RunRecord, ending: Ending = Ending.FINISHED, error: str = "") -> Summary:
+    runs, tally = Runs(db), Tally(db, run.id)
+    turns, known = runs.turns(run.id), runs.sources()
+    sources = []
+    for name in run.sources:
+        pending = Frontier(db, known[name].id).pending if name in known else 0
+        counts = Counter({**tally.by_source[name], "pending": pending})
+        source = _summarise_source(runs, name, turns.get(name), counts)
+        if name in known and known[name].records and counts["new"] and not counts["records"] + counts["unchanged_rows"]:
+            source.warnings.append("no page gave a record; check the selectors in `rows` and `fields`")
+        sources.append(source)
+    if ending is Ending.BROKE_DOWN:
+        return Summary(run, ending, RunOutcome.FAILED, error, sources)
+    short = [source for source in sources if source.outcome is not RunOutcome.COMPLETE]
+    usable = any(source.is_usable for source in sources)
+    outcome = RunOutcome.FAILED if not usable else RunOutcome.PARTIAL if short else RunOutcome.COMPLETE
+    reasons = [source.reason if len(sources) == 1 else f"{source.name}: {source.reason}" for source in short]
+    if short and ending is not Ending.FINISHED:
+        reasons.insert(0, "a signal stopped the run" if ending is Ending.INTERRUPTED else "the run was not resumed")
+    return Summary(run, ending, outcome, "; ".join(reasons) or "nothing is pending", sources)
+
+
+def _summarise_source(runs: Runs, name: str, turn: Turn | None, counts: Counter[str]) -> SourceSummary:
+    shown = {count: counts[count] for count in COUNTS}
+    if turn is None:
+        return SourceSummary(name, None, RunOutcome.PARTIAL, "the run ended before its turn", shown)
+    # A run that only finds the last few URLs of a good pass missing has not failed.
+    earlier = not turn.put_off and runs.pass_count(name, turn.pass_number, ANSWERS)
+    usable = bool(counts[ANSWERS] or earlier or (counts[LISTINGS] and not counts["blocked"] and not turn.put_off))
+    reasons = [] if usable or not turn.ended else [_nothing_usable(counts)]
+    if counts["pending"] or not turn.ended:
+        reasons.append(_why_pending(turn, counts["pending"]))
+    if broken := runs.pass_count(name, turn.pass_number, BROKEN_LISTINGS):
+        reasons.append(f"{plural(broken, 'sitemap or listing', 'sitemaps or listings')} could not be read to the end")
+    outcome = RunOutcome.FAILED if not usable else RunOutcome.PARTIAL if reasons else RunOutcome.COMPLETE
+    summary = SourceSummary(
+        name, turn.pass_number, outcome, "; ".join(reasons) or "nothing is pending", shown, turn.put_off
+    )
+    summary.is_usable = usable
+    summary.invalid_values = {key.removeprefix(_INVALID): n for key, n in counts.items() if key.startswith(_INVALID)}
+    for column, count in summary.invalid_values.items():
+        summary.warnings.append(
+            f'{plural(count, "value")} of the field "{column}" did not fit and became null; `data` has what came, and '
+            "`regex` or `locale` may help"
+        )
+    if repeated := counts["repeated_keys"]:
+        summary.warnings.append(
+            f"{plural(repeated, 'record')} had the key of a different one in this pass; is `key` unique?"
+        )
+    return summary
+
+
+def _nothing_usable(counts: Counter[str]) -> str:
+    kinds = [(n, key.removeprefix("blocked:")) for key, n in counts.items() if key.startswith("blocked:")]
+    blocked = ", ".join(f"{n:,} {kind}" for n, kind in sorted(kinds, reverse=True))
+    return "no URL gave a usable answer" + (f" (blocked: {blocked})" if blocked else "")
+
+
+def _why_pending(turn: Turn, pending: int) -> str:
+    causes = [f"{turn.cut_by} was reached"] if turn.cut_by else []
+    if len(turn.put_off) == 1:
+        causes += [f"{host} was put off ({reason})" for host, reason in turn.put_off.items()]
+    elif turn.put_off:
+        causes.append(f"{len(turn.put_off):,} hosts were put off")
+    return f"{plural(pending, 'URL is', 'URLs are')} pending" + (f" because {' and '.join(causes)}" if causes else "")
+
+
+def plural(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

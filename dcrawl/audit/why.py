@@ -1,0 +1,97 @@
+"""What became of one URL."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from dcrawl.audit.advice import SKIP_MEANINGS
+from dcrawl.items import Row
+from dcrawl.protocols import urls
+from dcrawl.store.database import Database, snapshot
+from dcrawl.store.folder import Folder, rows_containing
+from dcrawl.store.frontier import MAX_HOPS, Frontier, State
+from dcrawl.store.parts import staged_rows
+from dcrawl.store.runs import Runs
+from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS, Table
+from dcrawl.vocabulary import SkipReason, UrlOutcome
+
+PENDING, UNKNOWN = "pending", "unknown"
+_DOCUMENT_COLUMNS = ("url", "source", "doc_id", "version", "change", "title", "duplicate_of", "duplicate_kind", "flags")
+
+
+def why(folder: Folder, typed: str) -> dict[str, Any]:
+    """The URL's latest fate in each source, its history, and the same for where it redirects."""
+    with snapshot(folder) as db:
+        spellings = [urls.with_scheme(typed), f"http://{typed.strip()}", typed]
+        answers = (_Inquiry(folder, db, spelling).answer() for spelling in spellings)
+        first = next(answers)
+        answer = next((each for each in chain([first], answers) if each["history"]), first)
+        last, seen = answer, {answer["url"]}
+        while (target := last.get("redirect_to")) and target not in seen and len(seen) <= MAX_HOPS:
+            seen.add(target)
+            last["target"] = _Inquiry(folder, db, target).answer()
+            last = last["target"]
+    return answer
+
+
+class _Inquiry:
+    def __init__(self, folder: Folder, db: Database | None, url: str) -> None:
+        self._folder = folder
+        self._db = db
+        resolved = urls.resolve(url, keep_noise=True)
+        self._url, self._key, self._host = resolved or (url, url, url)
+
+    def answer(self) -> dict[str, Any]:
+        history = [*self._rows(URLS), *self._unsettled()]
+        if not history:
+            meaning = "No seed, sitemap or collected page led to it."
+            return {"url": self._url, "outcome": UNKNOWN, "reason": None, "meaning": meaning, "history": []}
+        # A source that has the URL says more than one that only saw a link to it.
+        by_source = {row["source"]: row for row in history}
+        latest = max(reversed(by_source.values()), key=lambda row: row["outcome"] != UrlOutcome.SKIPPED)
+        answer = {**latest, "history": history}
+        if latest["outcome"] == UrlOutcome.SKIPPED:
+            answer["meaning"] = SKIP_MEANINGS[SkipReason(latest["reason"])]
+        if latest["outcome"] == UrlOutcome.BLOCKED:
+            answer["blocker"] = self._last(BLOCKERS, None, latest["source"])
+        answer["document"] = self._last(DOCUMENTS, _DOCUMENT_COLUMNS, latest["source"])
+        return answer
+
+    def _last(self, table: Table, columns: tuple[str, ...] | None, source: str) -> Row | None:
+        return next(reversed([row for row in self._rows(table, columns) if row["source"] == source]), None)
+
+    def _rows(self, table: Table, columns: tuple[str, ...] | None = None) -> Iterator[Row]:
+        names = columns or [column.name for column in table.columns]
+        published = rows_containing(self._folder.parts(table.name), "url", self._host, names)
+        seen = set()  # A part may be published after the database was read, and so hold a staged row again.
+        for row in chain(published, staged_rows(self._db, table.name) if self._db else ()):
+            mark = tuple(str(row.get(name)) for name in ("source", "pass", "url", "outcome", "doc_id"))
+            if mark not in seen and urls.key_of(row["url"]) == self._key:
+                seen.add(mark)
+                yield {name: row.get(name) for name in names}
+
+    def _unsettled(self) -> Iterator[Row]:
+        """What the frontier knows that has no row yet."""
+        if self._db is None:
+            return
+        runs = Runs(self._db)
+        run = runs.latest()
+        turns = runs.turns(run.id) if run else {}
+        for name, source in runs.sources().items():
+            frontier = Frontier(self._db, source.id)
+            entry = frontier.find(self._key) or frontier.find(f"sitemap {self._key}")
+            if entry is None or entry.state is State.DONE or entry.reported:
+                continue
+            row = {"url": entry.url, "source": name, "pass": source.pass_number, "reason": entry.reason}
+            row |= {"depth": entry.depth, "found_on": entry.found_on, "attempts": entry.attempts}
+            if entry.state is State.SKIPPED:
+                yield row | {"outcome": UrlOutcome.SKIPPED}
+            elif entry.state is State.REDIRECTED and entry.target:
+                yield row | {"outcome": UrlOutcome.REDIRECTED, "redirect_to": frontier.get(entry.target).url}
+            else:
+                turn = turns.get(name)
+                put_off = turn.put_off.get(entry.host) if turn else None
+                cause = f"Its host was put off: {put_off}." if put_off else "It is waiting for its turn."
+                if turn and turn.cut_by and not put_off:
+                    cause = f"The run ended at {turn.cut_by}; the next one goes on with it."
+                yield row | {"outcome": PENDING, "meaning": cause}

@@ -1,0 +1,52 @@
+"""`dcrawl run` and `dcrawl demo`."""
+
+import re
+from argparse import Namespace
+from pathlib import Path
+
+from dcrawl.cli.display import Display
+from dcrawl.cli.printing import say_json
+from dcrawl.errors import UsageError
+from dcrawl.job.loading import job_for_urls, load_job, select_sources
+from dcrawl.job.model import Job
+
+_HOST_NAME = re.compile(r"(?:localhost|[\w-]+(?:\.[\w-]+)+|\[[\da-f:]+\])(?::\d+)?(?:[/?#]|$)", re.IGNORECASE)
+_FILE_ENDINGS = (".yaml", ".yml", ".json", ".txt", ".csv", ".toml")
+
+
+def run(arguments: Namespace) -> int:
+    files = [target for target in arguments.targets if not _is_url(target)]
+    if files and len(arguments.targets) > 1:
+        raise UsageError(f'"{files[0]}" is not a URL; give one job file, or one or more URLs')
+    job = load_job(Path(files[0]), arguments.output) if files else job_for_urls(arguments.targets, arguments.output)
+    return _collect(job, arguments, arguments.source, restart=arguments.restart)
+
+
+def demo(arguments: Namespace) -> int:
+    from dcrawl.cli.sample_web import demo_job
+
+    with demo_job(arguments.output) as job:
+        return _collect(job, arguments)
+
+
+def _is_url(target: str) -> bool:
+    """A mistyped file name must not be taken for a host and crawled."""
+    if "://" in target:
+        return True
+    return bool(_HOST_NAME.match(target)) and not target.lower().endswith(_FILE_ENDINGS) and not Path(target).is_file()
+
+
+def _collect(job: Job, arguments: Namespace, source: str | None = None, *, restart: bool = False) -> int:
+    sources = select_sources(job, source)
+    from dcrawl.crawl.run import Run
+    from dcrawl.crawl.runner import collect, stopping_on_signals
+
+    with stopping_on_signals() as signals:
+        run = signals.watch(Run(job, sources, restart=restart))
+        with Display(run, verbose=arguments.verbose) as display:
+            collect(run, display.progress)
+        summary = run.close()
+    display.summary(summary)
+    if arguments.json:
+        say_json({"output": job.secrets.mask(str(job.folder)), **summary.as_json()})
+    return summary.outcome.exit_code

@@ -1,0 +1,128 @@
+"""What a person sees of a run: live progress on a terminal, and a few plain lines anywhere else."""
+
+import logging
+import os
+import sys
+from collections import deque
+from contextlib import suppress
+from typing import TYPE_CHECKING, Self
+
+from dcrawl.audit.summary import Ending, Summary, duration, plural
+from dcrawl.cli.printing import counts_line, inert, tell
+from dcrawl.errors import StoreError
+from dcrawl.vocabulary import RunOutcome
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+    from dcrawl.crawl.progress import Progress
+    from dcrawl.crawl.run import Run
+
+_RATE_SECONDS = 10
+_COLOURS = {RunOutcome.COMPLETE: "green", RunOutcome.PARTIAL: "yellow", RunOutcome.FAILED: "red"}
+
+
+class Display:
+    """While it is entered, Scrapy's warnings go to the run's diagnostics, and its log to stderr only if asked for."""
+
+    def __init__(self, run: "Run", *, verbose: bool = False) -> None:
+        self._run = run
+        self._log = _RunLog(run, verbose=verbose)
+        self._is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._verbose = verbose
+        self._live: Live | None = None
+        self._recent: deque[Progress] = deque()
+
+    def __enter__(self) -> Self:
+        run = self._run
+        verb = "Starting" if run.record.starts == 1 else "Resuming"
+        self._tell(f"{verb} run {run.record.id} of {run.job.name} in {run.job.folder}")
+        logging.captureWarnings(True)
+        logging.root.addHandler(self._log)
+        logging.root.setLevel(logging.DEBUG if self._verbose else logging.WARNING)
+        if self._is_terminal and not self._verbose:
+            from rich.console import Console
+            from rich.live import Live
+
+            self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        logging.root.removeHandler(self._log)
+        if self._live:
+            with suppress(OSError):
+                self._live.stop()
+
+    def progress(self, progress: "Progress") -> None:
+        if self._live is None:
+            return
+        from rich.text import Text
+
+        while self._recent and (
+            self._recent[0].source != progress.source or self._recent[0].seconds < progress.seconds - _RATE_SECONDS
+        ):
+            self._recent.popleft()
+        self._recent.append(progress)
+        then = self._recent[0]
+        settled = progress.done + progress.blocked - then.done - then.blocked
+        text = Text.assemble(
+            (f"{progress.source}  ", "bold"),
+            (f"{progress.done:,} done", "green"),
+            f"  {progress.pending:,} pending  ",
+            (f"{progress.blocked:,} blocked", "red" if progress.blocked else ""),
+            f"  {settled / max(progress.seconds - then.seconds, 1):,.1f}/s  {duration(progress.seconds)}\n",
+            (inert(_second_line(progress)), "dim"),
+            no_wrap=True,
+            overflow="ellipsis",
+        )
+        with suppress(OSError):
+            self._live.update(text, refresh=True)
+
+    def summary(self, summary: Summary) -> None:
+        folder, counts = self._run.store.folder, summary.counts
+        headline = f"{summary.outcome.capitalize()} after {duration(summary.run.seconds)}"
+        if self._is_terminal:
+            from rich.console import Console
+            from rich.text import Text
+
+            with suppress(OSError):
+                Console(stderr=True).print(Text(headline, f"bold {_COLOURS[summary.outcome]}"), end="")
+            headline = ""
+        lines = [f"{headline}: {summary.reason}.", f"  {counts_line(counts)}"]
+        lines += [f"  Warning in {source.name}: {warning}" for source in summary.sources for warning in source.warnings]
+        if summary.ending is not Ending.BROKE_DOWN:
+            lines.append(f"  Report:   {folder.report}")
+            if counts["blocked"]:
+                lines.append(f"  Blockers: {folder.run(summary.run.id) / 'blockers.md'}")
+        self._tell(*lines, summary.next_step)
+
+    def _tell(self, *lines: str) -> None:
+        tell(*map(self._run.job.secrets.mask, lines))
+
+
+def _second_line(progress: "Progress") -> str:
+    if progress.stopping:
+        return "Stopping; what is pending is kept. Ctrl-C again ends the process at once."
+    waiting = progress.waiting_hosts()
+    named = ", ".join(f"{host} {duration(seconds)}" for host, seconds in waiting[:3])
+    line = f"{plural(len(waiting), 'host')} waiting" + (f": {named}" if named else "")
+    return (f"{plural(progress.put_off, 'host')} put off; " if progress.put_off else "") + line
+
+
+class _RunLog(logging.Handler):
+    def __init__(self, run: "Run", *, verbose: bool) -> None:
+        super().__init__()
+        self._run = run
+        self._verbose = verbose
+        self.setFormatter(logging.Formatter("%(asctime)s [%(name)s] %(levelname)s: %(message)s"))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno < logging.WARNING and not record.name.startswith(("scrapy", "dcrawl")):
+            return
+        message = self._run.job.secrets.mask(self.format(record))
+        if self._verbose:
+            tell(message)
+        if record.levelno >= logging.WARNING:
+            with suppress(StoreError):
+                self._run.store.note("log", level=record.levelname, message=message[-4000:])

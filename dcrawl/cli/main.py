@@ -1,0 +1,93 @@
+"""The `dcrawl` command. Each subcommand imports what it needs, so that `--help` answers at once."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from dcrawl import __version__
+from dcrawl.cli.printing import report_error
+from dcrawl.errors import DcrawlError
+
+_EXIT_CODES = """exit codes:
+  0  complete (there may be blockers)
+  3  partial: work is pending, and the same command goes on with it
+  1  failed
+  2  bad job file or arguments"""
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="dcrawl",
+        description="Collect public data politely, to WARC, Parquet, an evidence ledger and a blocker report.",
+        epilog="Start with `dcrawl demo`, or `dcrawl init` to write a job.",
+    )
+    parser.add_argument("--version", action="version", version=f"dcrawl {__version__}")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+
+    def command(name: str, module: str, about: str, *, epilog: str | None = None) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name,
+            help=about,
+            description=f"{about[0].upper()}{about[1:]}.",
+            epilog=epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        sub.set_defaults(module=module)
+        if name != "init":
+            sub.add_argument("--json", action="store_true", help="print the result as JSON")
+        if module == "reading":
+            sub.add_argument("folder", type=Path, metavar="FOLDER", help="a job's output folder")
+        if module == "collecting":
+            sub.add_argument("-v", "--verbose", action="store_true", help="show Scrapy's log of every request")
+        return sub
+
+    demo = command("demo", "collecting", "crawl a bundled sample web on this machine")
+    demo.add_argument("-o", "--output", type=Path, default=Path("out/demo"), metavar="FOLDER", help="default: out/demo")
+
+    init = command("init", "jobs", "write a commented job file")
+    init.add_argument(
+        "example", nargs="?", default="site", metavar="EXAMPLE", help="site (the default), listing or sitemap"
+    )
+    init.add_argument("-o", "--output", type=Path, default=Path("job.yaml"), metavar="FILE", help="default: job.yaml")
+
+    check = command("check", "jobs", "validate a job file, without any request")
+    check.add_argument("job", type=Path, metavar="JOB", help="a job file, in YAML or JSON")
+
+    run = command("run", "collecting", "run or resume a job, or crawl some URLs with the defaults", epilog=_EXIT_CODES)
+    run.add_argument("targets", nargs="+", metavar="JOB|URL", help="a job file, or one or more URLs")
+    run.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="default: the job's output, or out/<host>")
+    run.add_argument("--source", metavar="NAME", help="collect only this source")
+    run.add_argument("--restart", action="store_true", help="drop pending work and start a new pass; rows are kept")
+
+    command("status", "reading", "show where a collection stands, also during a run")
+    why = command("why", "reading", "say what became of a URL")
+    why.add_argument("url", metavar="URL", help="in any spelling that leads to the same page")
+    command(
+        "verify",
+        "reading",
+        "check files, rows and signatures against the archive",
+        epilog="Exits 0 if all is well, else 1.",
+    )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    if arguments.command is None:
+        parser.print_help(sys.stderr)
+        return 2
+    try:
+        exit_code: int = getattr(import_module(f"dcrawl.cli.{arguments.module}"), arguments.command)(arguments)
+        sys.stdout.flush()
+    except DcrawlError as error:
+        return report_error(error)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `dcrawl status | head -1`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return exit_code

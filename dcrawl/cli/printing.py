@@ -1,0 +1,49 @@
+"""Writing to the terminal. Text from servers cannot move its cursor or change its colours."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import TextIO
+
+from dcrawl.errors import DcrawlError
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COUNT_WORDS = {
+    "documents": ("document", "documents"),
+    "records": ("record", "records"),
+    "duplicates": ("duplicate", "duplicates"),
+    **{word: (word, word) for word in ("changed", "deleted", "unchanged", "blocked", "skipped", "pending")},
+}
+
+
+def inert(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)
+
+
+def say(lines: Iterable[str], stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    for line in lines:
+        print(inert(line).encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8"), file=stream)
+
+
+def tell(*lines: str) -> None:
+    """To stderr. A terminal that has gone away is no reason to stop a run."""
+    with suppress(OSError):
+        say(lines, sys.stderr)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=1, default=lambda moment: moment.isoformat()))
+
+
+def report_error(error: DcrawlError) -> int:
+    tell(str(error) if error.exit_code == 2 else f"dcrawl: {error}")
+    return error.exit_code
+
+
+def counts_line(counts: Mapping[str, int]) -> str:
+    always = ("documents", "blocked", "pending")
+    shown = [(counts.get(name, 0), words) for name, words in _COUNT_WORDS.items() if counts.get(name) or name in always]
+    return ", ".join(f"{count:,} {words[count != 1]}" for count, words in shown)

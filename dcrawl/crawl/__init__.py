@@ -1,0 +1,1 @@
+"""Scrapy components, and the run that they share."""

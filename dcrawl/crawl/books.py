@@ -1,0 +1,113 @@
+"""The rows that account for a source's URLs: `urls`, `blockers`, and each blocker's line in the ledger."""
+
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from dcrawl.audit.advice import advice_for
+from dcrawl.audit.ledger import blocker_claim
+from dcrawl.crawl.exchange import Reply
+from dcrawl.extract.cleaning import clean_line
+from dcrawl.extract.walls import LOGIN_PATH
+from dcrawl.items import Block, Row
+from dcrawl.store.frontier import Entry, Frontier, State
+from dcrawl.store.parts import encode_row
+from dcrawl.store.runs import Turn
+from dcrawl.store.store import Store
+from dcrawl.tables import BLOCKERS, LEDGER, URLS
+from dcrawl.vocabulary import BlockerType, SkipReason, SourceType, UrlOutcome
+
+OPTIONAL = "optional"  # in an entry's data: the URL is only a guess, so its absence needs no row
+_WALLS = (BlockerType.LOGIN, BlockerType.PAYWALL, BlockerType.CAPTCHA)
+
+
+def result_of(reply: Reply | None) -> dict[str, Any]:
+    """The columns that describe a URL's last request."""
+    if reply is None:
+        return {}
+    return {
+        "status": reply.head.status if reply.head else None,
+        "elapsed_ms": reply.elapsed_ms,
+        "fetched_at": reply.capture.fetched_at.isoformat(),
+        "warc_file": reply.capture.warc_file,
+        "warc_offset": reply.capture.warc_offset,
+    }
+
+
+class Books:
+    def __init__(self, store: Store, turn: Turn, frontier: Frontier, source_type: SourceType | None = None) -> None:
+        self._store = store
+        self._turn = turn
+        self._frontier = frontier
+        self._source_type = source_type
+        self.common: Row = {"run_id": turn.run, "source": turn.source, "pass": turn.pass_number}
+
+    def count(self, name: str, amount: int = 1) -> None:
+        self._store.tally.add(self._turn.source, name, amount)
+
+    def collected(self, entry: Entry, outcome: UrlOutcome, result: Row) -> None:
+        self._frontier.settle(entry)
+        self._url_row(entry, outcome, result)
+
+    def skipped(self, entry: Entry, reason: SkipReason, result: Row) -> None:
+        self._frontier.settle(entry, reason)
+        self._url_row(entry, UrlOutcome.SKIPPED, {**result, "reason": reason})
+
+    def blocked(self, entry: Entry, block: Block, result: Row) -> None:
+        self._frontier.settle(entry, block.type)
+        self._blocker_rows(entry, block, result)
+
+    def report_held(self) -> None:
+        """Write the rows of the URLs that were skipped or redirected, now that nothing can change that."""
+        for batch in self._frontier.take_held():
+            for entry in batch:
+                if entry.state is State.SKIPPED:
+                    self._url_row(entry, UrlOutcome.SKIPPED, {"reason": entry.reason})
+                elif OPTIONAL not in entry.data:
+                    self._report_redirect(entry)
+            self._store.publish()
+
+    def _report_redirect(self, entry: Entry) -> None:
+        assert entry.target is not None
+        target = self._frontier.get(entry.target)
+        *_, end = self._frontier.chain(target)
+        result = {**entry.result, "redirect_to": target.url}
+        if wall := _wall_behind(entry, end):
+            self._blocker_rows(entry, wall, result)
+        else:
+            self._url_row(entry, UrlOutcome.REDIRECTED, result)
+
+    def _url_row(self, entry: Entry, outcome: UrlOutcome, more: Row) -> None:
+        row = {"url": entry.url, "outcome": outcome, "attempts": entry.attempts, "depth": entry.depth, **more}
+        self._stage(URLS.name, {**row, "found_on": entry.found_on})
+        self.count(outcome)
+
+    def _blocker_rows(self, entry: Entry, block: Block, result: Row) -> None:
+        self._url_row(entry, UrlOutcome.BLOCKED, {**result, "reason": block.type})
+        self.count(f"blocked:{block.type}")
+        blocker = {
+            "url": entry.url,
+            "type": block.type,
+            "evidence": clean_line(block.evidence, 1000),
+            "attempts": entry.attempts,
+            "advice": advice_for(block.type),
+            "found_on": entry.found_on,
+            "blocked_at": datetime.now(UTC),
+            **{name: result.get(name) for name in ("status", "warc_file", "warc_offset")},
+            **self.common,
+        }
+        self._stage(BLOCKERS.name, blocker)
+        self._stage(LEDGER.name, blocker_claim(blocker, entry.key, self._source_type))
+
+    def _stage(self, table: str, row: Row) -> None:
+        self._store.parts.stage([(table, encode_row({**row, **self.common}))])
+
+
+def _wall_behind(entry: Entry, end: Entry) -> Block | None:
+    """A URL that leads only to a wall is itself behind that wall, and the user needs to know which URL that was."""
+    if end.state is State.DONE and end.reason in _WALLS:
+        return Block(BlockerType(end.reason), f"it redirects to {end.url}, which is a {end.reason} page")
+    unread = end.reason in (SkipReason.OFF_SITE, SkipReason.EXCLUDED, BlockerType.ROBOTS)
+    if unread and LOGIN_PATH.search(urlsplit(end.url).path) and not LOGIN_PATH.search(urlsplit(entry.url).path):
+        return Block(BlockerType.LOGIN, f"it redirects to {end.url}, which by its address is a login page")
+    return None

@@ -1,0 +1,33 @@
+"""Every use of Scrapy's private API. `tests/test_scrapy_internals.py` fails when one of them moves."""
+
+from collections.abc import Callable
+from typing import Any
+
+from scrapy import Request
+from scrapy.core.engine import ExecutionEngine
+from scrapy.downloadermiddlewares import cookies
+from tldextract import TLDExtract
+
+
+def on_request_finished(engine: ExecutionEngine, callback: Callable[[Request], None]) -> None:
+    """Call back once for each scheduled request, after all its items have left the pipelines. No signal says that."""
+    remove_request = engine._remove_request
+
+    def finished(result: Any, request: Request) -> None:
+        try:
+            callback(request)
+        finally:
+            remove_request(result, request)
+
+    engine._remove_request = finished  # type: ignore[method-assign, assignment]
+
+
+def wake(engine: ExecutionEngine) -> None:
+    """Have the engine ask the scheduler now. Left alone, it asks again only after five seconds."""
+    if engine._slot is not None and engine._slot.closing is None:
+        engine._slot.nextcall.schedule()
+
+
+def use_bundled_suffix_list() -> None:
+    """Otherwise the first cookie makes Scrapy download the public suffix list, from a host that no job names."""
+    cookies._split_domain = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)

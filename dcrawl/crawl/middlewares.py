@@ -1,0 +1,99 @@
+"""Downloader middlewares. They turn each reply into its unit's verdict; the scheduler acts on that."""
+
+from typing import Self
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+
+from dcrawl.crawl.exchange import Reply
+from dcrawl.crawl.fetching import HOPS_LEFT, POLICY_FILE, REPLY, FetchFailed, exact_request
+from dcrawl.crawl.spider import JobSpider
+from dcrawl.crawl.unit import Redirect, Retry, Unit, verdict_for
+from dcrawl.errors import DcrawlError
+from dcrawl.protocols.statuses import RETRYABLE
+from dcrawl.protocols.urls import origin_of, resolve
+from dcrawl.store.frontier import MAX_HOPS
+
+
+class ConductMiddleware:
+    """Stands in for Scrapy's robots.txt, retry and redirect middlewares."""
+
+    def __init__(self, spider: JobSpider) -> None:
+        self._spider = spider
+        self._crawl = spider.crawl
+        self._run = spider.crawl.run
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        assert isinstance(crawler.spider, JobSpider)
+        return cls(crawler.spider)
+
+    async def process_request(self, request: Request) -> None:
+        """A request that bypasses the scheduler, as a pipeline's can, still obeys robots.txt."""
+        if request in self._crawl.units or POLICY_FILE in request.meta:
+            return
+        target = resolve(request.url, keep_noise=True)
+        if target is None:
+            raise IgnoreRequest(f"{request.url} is not an http or https address")
+        policies, origin = self._crawl.policies, origin_of(target.url)
+        policy = policies.known(origin) or await policies.read(origin)
+        if policy is None or policy.verdict(target.url):
+            raise IgnoreRequest(f"robots.txt does not allow {request.url}")
+
+    def process_response(self, request: Request, response: Response) -> Request | Response:
+        reply: Reply | None = request.meta.get(REPLY)
+        if reply is None or reply.head is None:
+            return response
+        location = reply.head.headers.get("location") if 300 <= response.status < 400 and not reply.block else None
+        unit = self._crawl.units.get(request)
+        if unit is None:
+            return (location and _next_hop(request, location)) or response
+        self._judge(unit, reply)
+        if location:
+            unit.verdict = Redirect(self._spider.hop(unit.entry, location))
+        return request if isinstance(unit.verdict, Retry | Redirect) else response
+
+    def process_exception(self, request: Request, exception: Exception) -> Request | None:
+        if isinstance(exception, DcrawlError):
+            self._run.fail(exception)
+        unit = self._crawl.units.get(request)
+        if unit is None:
+            return None
+        if isinstance(exception, FetchFailed):
+            self._judge(unit, exception.reply)
+        else:
+            unit.verdict = verdict_for(exception)
+        return request if isinstance(unit.verdict, Retry) else None
+
+    def _judge(self, unit: Unit, reply: Reply) -> None:
+        entry, politeness = unit.entry, self._run.job.politeness
+        entry.attempts += 1
+        unit.reply, unit.verdict = reply, reply.block
+        if reply.block is None or reply.block.type not in RETRYABLE:
+            return
+        # A host that asks for a very long wait has not refused the URL; it stays pending, whatever its attempts.
+        if entry.attempts <= politeness.retries or unit.slot.host.asks_too_much():
+            unit.verdict = Retry(politeness.retry_wait(entry.attempts))
+            self._run.store.note("retry", url=entry.url, attempt=entry.attempts, cause=reply.block.evidence)
+
+
+def _next_hop(request: Request, location: str) -> Request | None:
+    """A fresh request, so that no header meant for one origin reaches another."""
+    hops_left, target = request.meta.get(HOPS_LEFT, MAX_HOPS), resolve(location, request.url, keep_noise=True)
+    if not hops_left or target is None:
+        return None
+    kept = {name: value for name, value in request.meta.items() if name.startswith(("dcrawl_", "download_max"))}
+    return exact_request(target.url, {**kept, HOPS_LEFT: hops_left - 1})
+
+
+class LazyCookiesMiddleware(CookiesMiddleware):
+    """Scrapy's cookies, at no cost until a server sets one."""
+
+    def process_request(self, request: Request) -> Request | Response | None:  # type: ignore[override]
+        return super().process_request(request) if self.jars or request.cookies else None
+
+    def process_response(self, request: Request, response: Response) -> Request | Response:  # type: ignore[override]
+        return super().process_response(request, response) if b"Set-Cookie" in response.headers else response

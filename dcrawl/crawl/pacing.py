@@ -1,0 +1,200 @@
+"""When each host may next be asked. The scheduler plans by these clocks, and the handler checks them as it sends."""
+
+import asyncio
+import time
+from collections import deque
+
+from dcrawl.crawl.halt import HostPutOff, NotNow
+from dcrawl.items import Block
+from dcrawl.job.model import Job
+from dcrawl.protocols.http import Head
+from dcrawl.protocols.ratelimit import asked_delay, asked_wait
+from dcrawl.store.hosts import Clock
+from dcrawl.store.store import Store
+from dcrawl.vocabulary import BlockerType
+
+BUDGET_WINDOW, BUDGET_MINIMUM = 50, 20
+_AILMENTS = frozenset(
+    {
+        BlockerType.SERVER_ERROR,
+        BlockerType.RATE_LIMITED,
+        BlockerType.NETWORK,
+        BlockerType.TRUNCATED,
+        BlockerType.CAPTCHA,
+    }
+)
+_SLOW_SECONDS = 1.0  # A host is slow past this latency, or past a quarter of it once that is four times its best.
+_LONGEST_SLOW_DELAY = 30.0
+_MEMORY_SECONDS = 3600.0  # How long a host's stated rate and its slowdown outlive the last request.
+_MOST_IDLE_HOSTS = 5000
+_POLL_SECONDS = 0.01
+_HOLD_SECONDS = 1.0  # A request that would have to wait longer gives its download slot back.
+
+
+class Host:
+    """Times are on the monotonic clock."""
+
+    def __init__(self, name: str, job: Job, clock: Clock) -> None:
+        self.name = name
+        self._politeness = job.politeness
+        self._job_delay, self._concurrency = job.politeness.for_host(name)
+        self._max_error_rate = job.limits.max_error_rate
+        now, offset = time.monotonic(), time.time() - time.monotonic()
+        self.last_sent = min(clock.last_sent - offset, now)
+        self.paused_until = clock.paused_until - offset
+        recent = now - self.last_sent < _MEMORY_SECONDS
+        self._asked_delay, self._slowdown = (clock.asked_delay, clock.slowdown) if recent else (0.0, 0.0)
+        self._crawl_delay = clock.crawl_delay
+        self._crawl_delays: dict[str, float] = {}
+        self._latency, self._best_latency = 0.0, float("inf")
+        self._refusals = 0
+        self._failures: deque[bool] = deque(maxlen=BUDGET_WINDOW)
+        self.open = self.unsent = self.waiters = 0
+
+    @property
+    def clock(self) -> Clock:
+        offset = time.time() - time.monotonic()
+        times = (self.last_sent + offset, self.paused_until + offset)
+        return Clock(*times, self._asked_delay, self._crawl_delay, self._slowdown)
+
+    @property
+    def delay(self) -> float:
+        return max(self._job_delay, self._crawl_delay, self._asked_delay, self._slowdown, self._delay_for_latency())
+
+    @property
+    def due(self) -> float:
+        return max(self.paused_until, self.last_sent + self.delay)
+
+    @property
+    def has_room(self) -> bool:
+        """With a delay, the next request cannot be timed until the one before it has been sent."""
+        return self.open < self._concurrency and not (self.unsent and self.delay)
+
+    def asks_too_much(self) -> str | None:
+        """Why the host is to be left for the next run, if it wants a longer wait than the job allows."""
+        now, allowed = time.monotonic(), max(self._politeness.max_wait, self._job_delay)
+        if self.paused_until - now > allowed:
+            until = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(self.clock.paused_until))
+            return f"it asked to be left alone until {until}, which is past politeness.max_wait"
+        if self.last_sent + (gap := max(self._crawl_delay, self._asked_delay)) - now > allowed:
+            return f"it asks for {gap:g} s between requests, which is more than politeness.max_wait"
+        return None
+
+    def set_crawl_delay(self, origin: str, delay: float) -> None:
+        self._crawl_delays[origin] = delay
+        self._crawl_delay = max(self._crawl_delays.values())
+
+    def observe(self, head: Head | None, block: Block | None, latency: float) -> float | None:
+        """Adjust the pace to how a request went. Returns the pause that this calls for, if any."""
+        politeness = self._politeness
+        if block and block.type in _AILMENTS:
+            most = min(politeness.max_wait, 4 * max(politeness.backoff, self._job_delay))
+            self._slowdown = min(most, max(1.5 * self._slowdown, 1.5 * self._job_delay, politeness.backoff / 4))
+        else:
+            self._slowdown = self._slowdown * 0.7 if self._slowdown > 0.005 else 0.0
+        if head is None:
+            return None
+        self._latency += (latency - self._latency) * 0.3
+        self._best_latency = min(self._best_latency, latency)
+        self._asked_delay = asked_delay(head.headers) or self._asked_delay
+        pause = asked_wait(head.status, head.headers, time.time())
+        refused = block is not None and block.type is BlockerType.RATE_LIMITED
+        if refused and not pause:
+            pause = min(politeness.max_wait, politeness.backoff * 2 ** min(self._refusals, 4))
+        self._refusals = self._refusals + 1 if refused else 0
+        if pause:
+            self.paused_until = max(self.paused_until, time.monotonic() + pause)
+        return pause or None
+
+    def settled(self, block: Block | None) -> str | None:
+        """Count a settled URL against the error budget. Returns why the host is to be left, once that is spent."""
+        self._failures.append(block is not None and block.type in _AILMENTS)
+        failed, counted = sum(self._failures), len(self._failures)
+        if counted >= BUDGET_MINIMUM and failed > self._max_error_rate * counted:
+            return f"{failed} of its last {counted} URLs failed, which is past limits.max_error_rate"
+        return None
+
+    def _delay_for_latency(self) -> float:
+        slow = self._latency > min(_SLOW_SECONDS, max(_SLOW_SECONDS / 4, 4 * self._best_latency))
+        return min(_LONGEST_SLOW_DELAY, 2 * self._latency / self._concurrency) if slow else 0.0
+
+
+class Slot:
+    """The right to one open request on a host."""
+
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self._unsent = self._held = True
+        host.open += 1
+        host.unsent += 1
+
+    async def wait_until_due(self) -> None:
+        """The last check before sending. The caller must send without yielding to the event loop."""
+        while (wait := self.host.due - time.monotonic()) > 0:
+            if wait > _HOLD_SECONDS:
+                raise NotNow
+            await asyncio.sleep(wait)
+
+    def sent(self) -> None:
+        self.host.last_sent = time.monotonic()
+        self.host.unsent -= self._unsent
+        self._unsent = False
+
+    def release(self) -> None:
+        self.host.open -= self._held
+        self.host.unsent -= self._unsent
+        self._unsent = self._held = False
+
+
+class Hosts:
+    """The hosts of a run, shared by all its sources."""
+
+    def __init__(self, job: Job, store: Store) -> None:
+        self._job = job
+        self._store = store
+        self._hosts: dict[str, Host] = {}
+        self._unsaved: set[str] = set()
+        self.put_off: dict[str, str] = {}  # those left for the next run, and why
+
+    def __getitem__(self, name: str) -> Host:
+        if name not in self._hosts:
+            clock = self._store.hosts.clock(name)
+            clock = clock._replace(last_sent=clock.last_sent or self._store.flights.last_contact or 0.0)
+            self._hosts[name] = Host(name, self._job, clock)
+        return self._hosts[name]
+
+    def changed(self, host: Host) -> None:
+        self._unsaved.add(host.name)
+
+    def leave(self, name: str, reason: str) -> None:
+        if name not in self.put_off:
+            self.put_off[name] = reason
+            self._store.note("host_put_off", host=name, reason=reason)
+
+    def is_put_off(self, host: Host) -> bool:
+        if reason := host.asks_too_much():
+            self.leave(host.name, reason)
+        return host.name in self.put_off
+
+    async def wait_for(self, name: str) -> Host:
+        """Wait until a host is free and due, for a request that does not come from the queue."""
+        host = self[name]
+        host.waiters += 1
+        try:
+            while not self.is_put_off(host):
+                wait = host.due - time.monotonic()
+                if wait <= 0 and host.has_room:
+                    return host
+                await asyncio.sleep(max(wait, _POLL_SECONDS))
+        finally:
+            host.waiters -= 1
+        raise HostPutOff
+
+    def save(self) -> None:
+        for name in self._unsaved:
+            self._store.hosts.save_clock(name, self._hosts[name].clock)
+        self._unsaved.clear()
+        if len(self._hosts) > 2 * _MOST_IDLE_HOSTS:
+            idle = sorted((h for h in self._hosts.values() if not h.open and not h.waiters), key=lambda h: h.last_sent)
+            for host in idle[:-_MOST_IDLE_HOSTS]:
+                del self._hosts[host.name]

@@ -1,0 +1,189 @@
+"""A run: what its sources share, from taking the folder to sealing it."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+
+from dcrawl.audit.closing import write_outputs, write_run_json
+from dcrawl.audit.summary import Ending, Summary, summarise
+from dcrawl.crawl.books import Books
+from dcrawl.crawl.exchange import Reply
+from dcrawl.crawl.halt import GRACE_SECONDS, Halt
+from dcrawl.crawl.pacing import Host, Hosts
+from dcrawl.crawl.pool import Pool
+from dcrawl.errors import DcrawlError, StoreError
+from dcrawl.job.model import Job
+from dcrawl.job.sources import Source
+from dcrawl.protocols.urls import site_of
+from dcrawl.store.frontier import Frontier
+from dcrawl.store.runs import RunRecord, Sample
+from dcrawl.store.sources import check_shapes, declare_sources
+from dcrawl.store.store import Store
+from dcrawl.vocabulary import UrlOutcome
+
+logger = logging.getLogger(__name__)
+
+
+class Run:
+    def __init__(self, job: Job, sources: Sequence[Source], *, restart: bool = False) -> None:
+        self.job = job
+        self.sources = sources
+        self.opened_at = time.time()
+        self.halt = Halt()
+        self.interrupted = False
+        self.error: DcrawlError | None = None
+        self.pool = Pool(job.worker_count, job.limits.max_parse_seconds)
+        # Held from a unit's first look at the dedup index until its rows are applied, so that twins see each other.
+        self.dedup_lock = asyncio.Lock()
+        self._named_sites = frozenset().union(*(source.sites for source in job.sources))
+        self._uncommitted = 0
+        self._checkpointed_at = self._ticked_at = time.monotonic()
+        self._next_sample = 0.0
+        self.store = Store(job.folder)
+        self.hosts = Hosts(job, self.store)
+        try:
+            check_shapes(self.store.db, job)
+            with self.store.writing():
+                self._take_up(restart)
+        except BaseException:
+            self.store.close(clocks_saved=not self.store.flights.last_contact)
+            raise
+
+    @property
+    def record(self) -> RunRecord:
+        return self.store.run
+
+    @property
+    def out_of_time(self) -> bool:
+        limit = self.job.limits.max_seconds
+        return limit is not None and self.record.seconds >= limit
+
+    def is_guarded(self, host: str) -> bool:
+        """Whether a host may be fetched only at a public address."""
+        return not self.job.access.allow_private and site_of(host) not in self._named_sites
+
+    def sending(self) -> None:
+        """Raises StoreError once the folder cannot be written: a reply that cannot be kept is not asked for."""
+        with self.store.writing():
+            self.store.flights.touch()
+
+    def observe(self, host: Host, reply: Reply, latency: float) -> None:
+        self.hosts.changed(host)
+        if pause := host.observe(reply.head, reply.block, latency):
+            self.store.note("host_paused", host=host.name, seconds=round(pause, 3))
+            self.checkpoint()  # so that the pause holds even if the process dies now
+
+    def finished(self, items: int) -> None:
+        """Count a unit of work towards the next checkpoint."""
+        self._uncommitted += max(items, 1)
+        if self._uncommitted >= self.job.checkpoint.items:
+            self.checkpoint()
+
+    def checkpoint(self) -> None:
+        self.hosts.save()
+        self.store.publish()
+        self._uncommitted, self._checkpointed_at = 0, time.monotonic()
+
+    def tick(self, pending: int, *, sample: bool = False) -> None:
+        """Keep the time, the chart's samples and timed checkpoints."""
+        now = time.monotonic()
+        self.record.seconds += now - self._ticked_at
+        self._ticked_at = now
+        if sample or self.record.seconds >= self._next_sample:
+            tally = self.store.tally
+            done = tally.total(UrlOutcome.FETCHED, UrlOutcome.UNCHANGED)
+            self.store.runs.add_sample(
+                self.record.id, Sample(self.record.seconds, done, tally.total("blocked"), pending)
+            )
+            self._next_sample = self.record.seconds * 1.02 + 0.1  # ever sparser, so that a month's run has few
+        if now - self._checkpointed_at >= self.job.checkpoint.seconds:
+            self.checkpoint()
+        if self.out_of_time:
+            self.halt.call(GRACE_SECONDS)
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+        self.halt.call(GRACE_SECONDS)
+
+    def fail(self, error: BaseException) -> None:
+        """End the run as failed. Nothing more is committed, so the next run resumes from the last checkpoint."""
+        if self.error is None:
+            if not isinstance(error, DcrawlError):
+                logger.error("Unexpected error", exc_info=error)
+                error = DcrawlError(f"unexpected {traceback.format_exception_only(error)[-1].strip()}")
+            self.error = error
+            self.store.db.fail(str(error))
+        self.halt.call(0)
+
+    def has_finished(self, source: Source) -> bool:
+        turn = self.store.runs.turns(self.record.id).get(source.name)
+        return turn is not None and turn.ended
+
+    def close(self) -> Summary:
+        """Publish everything, write the reports, seal the run unless it is to be resumed, and let go of the folder."""
+        self.pool.close()
+        try:
+            if self.error is None:
+                self.hosts.save()
+                resumable = self.interrupted and not all(map(self.has_finished, self.sources))
+                return self._conclude(Ending.INTERRUPTED if resumable else Ending.FINISHED)
+            return self._report_failure()
+        except (StoreError, sqlite3.Error) as error:
+            self.fail(error)
+            return self._report_failure()
+        finally:
+            self.store.close(clocks_saved=self.error is None)
+
+    def _take_up(self, restart: bool) -> None:
+        """Resume the unsealed run if it had the same sources. Otherwise seal it as it stands, and start a new one."""
+        store, names = self.store, [source.name for source in self.sources]
+        record = store.runs.latest()
+        if record and not record.sealed and (restart or record.sources != names):
+            store.take_up(record)
+            self._report_held()
+            self._conclude(Ending.SUPERSEDED)
+        if record is None or record.sealed:
+            record = store.runs.new({}, names)
+        declare_sources(store, self.job)
+        if restart:
+            for name, source in store.runs.sources().items():
+                if name in names:
+                    Frontier(store.db, source.id).begin_pass(keep_pending=False)
+        record.job = self.job.as_json()
+        record.starts += 1
+        store.take_up(record)
+        if record.starts == 1:
+            store.note("run_started", sources=names)
+        else:
+            store.note("run_resumed", requests_returned=store.returned_leases, warc_bytes_removed=store.torn_bytes)
+
+    def _report_held(self) -> None:
+        sources = self.store.runs.sources()
+        for turn in self.store.runs.turns(self.record.id).values():
+            if not turn.ended:
+                Books(self.store, turn, Frontier(self.store.db, sources[turn.source].id)).report_held()
+
+    def _conclude(self, ending: Ending) -> Summary:
+        store = self.store
+        store.publish_all()
+        summary = summarise(store.db, self.record, ending)
+        store.note("run_ended", outcome=summary.outcome, reason=summary.reason)
+        with store.writing():
+            write_outputs(store, summary)
+        if ending is not Ending.INTERRUPTED:
+            store.seal()
+        return summary
+
+    def _report_failure(self) -> Summary:
+        assert self.error is not None
+        summary = summarise(
+            self.store.db.rolled_back(), self.record, Ending.BROKE_DOWN, self.job.secrets.mask(str(self.error))
+        )
+        with suppress(OSError):  # The disk may be full.
+            self.store.folder.manifest(self.record.id).unlink(missing_ok=True)
+            write_run_json(self.store.folder, summary)
+        return summary

@@ -1,0 +1,166 @@
+"""The Scrapy scheduler. It opens a unit of work for each request, and applies it when the engine is done with it."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+from scrapy import Request, Spider, signals
+from scrapy.core.scheduler import BaseScheduler
+from scrapy.crawler import Crawler
+from twisted.python.failure import Failure
+
+from dcrawl.crawl import internals
+from dcrawl.crawl.dispatch import Dispatcher
+from dcrawl.crawl.progress import PROGRESS, Progress
+from dcrawl.crawl.spider import JobSpider
+from dcrawl.crawl.unit import CURRENT, Retry, Unit, processing_error, running_unit
+from dcrawl.errors import DcrawlError
+from dcrawl.items import Block
+from dcrawl.vocabulary import BlockerType
+
+_TICK_SECONDS = 0.2
+
+
+class FrontierScheduler(BaseScheduler):
+    def __init__(self, crawler: Crawler) -> None:
+        assert isinstance(crawler.spider, JobSpider)
+        self._crawler = crawler
+        self._spider = crawler.spider
+        self._crawl = crawler.spider.crawl
+        self._run = self._crawl.run
+        self._dispatcher = Dispatcher(self._crawl, self._spider, self._wake)
+        # Units stay open while their pages are extracted. This bounds memory, and the work that a crash repeats.
+        self._most_units = self._run.job.politeness.concurrency + 4 * self._run.job.worker_count
+        self._alarm: asyncio.TimerHandle | None = None
+        self._ticker: asyncio.TimerHandle | None = None
+        self._engine_started = False
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def open(self, spider: Spider) -> None:
+        internals.on_request_finished(self._crawler.engine, self._finished)
+        self._crawler.signals.connect(self._failed, signals.spider_error)
+        self._crawler.signals.connect(self._failed, signals.item_error)
+        self._crawl.offer = self._dispatcher.offer
+        with self._vital():
+            self._run.pool.warm_up()
+            if not self._crawl.turn.ended:
+                self._crawl.queue(self._spider.seeds())
+                for host in self._crawl.frontier.pending_by_host():
+                    self._dispatcher.offer(host)
+        self._tick()
+
+    def close(self, reason: str) -> None:
+        for timer in (self._alarm, self._ticker):
+            if timer:
+                timer.cancel()
+        self._stop_reading_policies()
+        run, crawl = self._run, self._crawl
+        if reason == "shutdown":
+            run.interrupt()
+        with self._vital():
+            self._dispatcher.release_parked()
+            run.tick(crawl.frontier.pending, sample=True)
+            if not crawl.turn.ended and not (run.interrupted and crawl.frontier.pending):
+                by_time = f"limits.max_seconds ({run.job.limits.max_seconds:g})" if run.out_of_time else None
+                crawl.end_turn(by_time or (self._dispatcher.cut_by if reason == "finished" else f"Scrapy's {reason}"))
+            run.checkpoint()
+
+    def has_pending_requests(self) -> bool:
+        return bool(self._crawl.units) or (not self._run.halt.called and self._dispatcher.has_work)
+
+    def enqueue_request(self, request: Request) -> bool:
+        """A unit's own request comes back here after a retry or a redirect, which its verdict already describes."""
+        if request in self._crawl.units:
+            return True
+        if unit := running_unit():
+            evidence = f"a component asked for {request.url}, but only a job's own spider can add to its queue"
+            unit.verdict = Block(BlockerType.PROCESSING_ERROR, evidence)
+        return False
+
+    def next_request(self) -> Request | None:
+        CURRENT.set(None)
+        if self._run.interrupted or self._run.halt.called or len(self._crawl.units) >= self._most_units:
+            return None
+        with self._vital():
+            unit = self._dispatcher.next_unit()
+            if unit is None:
+                self._set_alarm()
+                return None
+            request = self._spider.request_for(unit.entry)
+            self._crawl.units[request] = unit
+            CURRENT.set(unit)
+            return request
+        return None
+
+    def _finished(self, request: Request) -> None:
+        unit = self._crawl.units.pop(request)
+        with self._vital():
+            try:
+                self._apply(unit)
+            finally:
+                unit.let_go()
+            self._dispatcher.offer(unit.entry.host)
+            self._dispatcher.finished(unit)
+            self._run.finished(len(unit.versions))
+
+    def _apply(self, unit: Unit) -> None:
+        if unit.verdict is None and unit.reply is None:
+            unit.verdict = Block(BlockerType.PROCESSING_ERROR, "a Scrapy component answered in the server's place")
+        with self._run.store.writing():
+            self._run.store.flights.land(unit.flight)
+        self._crawl.apply(unit)
+        if isinstance(unit.verdict, Retry):
+            self._dispatcher.park(unit.entry)
+
+    def _failed(self, failure: Failure) -> None:
+        """Scrapy only logs an error in a callback or a pipeline. Here it costs its URL, or ends the run."""
+        error, unit = failure.value, running_unit()
+        assert error is not None
+        if unit is None or isinstance(error, DcrawlError):
+            self._run.fail(error)
+        else:
+            unit.verdict = processing_error(error)
+
+    def _tick(self) -> None:
+        self._ticker = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
+        running = self._crawler.engine.running
+        if self._run.interrupted or (
+            self._engine_started and not running
+        ):  # The second is Scrapy's own handler's doing.
+            self._run.interrupt()
+        self._engine_started |= running
+        with self._vital():
+            self._run.tick(self._crawl.frontier.pending)
+            progress = Progress.of(self._crawl, self._dispatcher.waiting_hosts)
+            self._crawler.signals.send_catch_log(PROGRESS, progress=progress)
+        if self._run.halt.called:
+            self._stop_reading_policies()
+            self._wake()
+
+    def _stop_reading_policies(self) -> None:
+        for task in self._crawl.policies.reading.values():
+            task.cancel()
+
+    def _set_alarm(self) -> None:
+        due = self._dispatcher.next_due
+        if self._alarm:
+            self._alarm.cancel()
+        if due is not None:
+            self._alarm = asyncio.get_running_loop().call_later(max(due - time.monotonic(), 0.0), self._wake)
+
+    def _wake(self) -> None:
+        internals.wake(self._crawler.engine)
+
+    @contextmanager
+    def _vital(self) -> Iterator[None]:
+        """An exception that reached the engine would be logged, and the crawl would hang or lose the request."""
+        try:
+            yield
+        except Exception as error:
+            self._run.fail(error)
+            self._wake()

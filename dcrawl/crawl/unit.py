@@ -1,0 +1,99 @@
+"""One unit of work: a request and all that follows from it, gathered here and then applied whole."""
+
+import asyncio
+import traceback
+from collections import Counter
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from scrapy.exceptions import IgnoreRequest
+
+from dcrawl.crawl.connection import PrivateAddress
+from dcrawl.crawl.exchange import Reply
+from dcrawl.crawl.halt import NotNow
+from dcrawl.crawl.pacing import Slot
+from dcrawl.errors import DcrawlError
+from dcrawl.extract.sketch import Sketch
+from dcrawl.items import Block, Link
+from dcrawl.store.frontier import Entry
+from dcrawl.store.versions import Identity, Version
+from dcrawl.vocabulary import BlockerType, SkipReason
+
+
+@dataclass(frozen=True)
+class Retry:
+    wait: float = 0.0
+
+
+@dataclass(frozen=True)
+class Redirect:
+    target: Link
+
+
+Verdict = Block | SkipReason | Retry | Redirect
+
+
+def verdict_for(error: Exception) -> Retry | SkipReason | Block:
+    if isinstance(error, NotNow | DcrawlError):
+        return Retry()
+    if isinstance(error, PrivateAddress):
+        return SkipReason.PRIVATE_ADDRESS
+    if isinstance(error, IgnoreRequest):
+        return SkipReason.EXCLUDED
+    return processing_error(error)
+
+
+def processing_error(error: BaseException) -> Block:
+    return Block(BlockerType.PROCESSING_ERROR, traceback.format_exception_only(error)[-1])
+
+
+@dataclass(eq=False)
+class Unit:
+    entry: Entry
+    slot: Slot
+    flight: int
+    opt_outs: list[str]  # those that the site's policy files state for the URL
+    reply: Reply | None = None
+    verdict: Verdict | None = None  # None means that the URL was collected
+    finished: bool = False
+
+    links: list[Link] = field(default_factory=list)
+    landmarks: list[int] = field(default_factory=list)
+    rows: list[tuple[str, bytes]] = field(default_factory=list)  # encoded, each with its table's name
+    counts: Counter[str] = field(default_factory=Counter)
+    versions: dict[Identity, Version] = field(default_factory=dict)
+    sketches: dict[str, Sketch] = field(default_factory=dict)  # of its texts, by content hash
+    # By lineage: the doc_id and sketch to put in the dedup index, or None only to take the old version out.
+    originals: dict[str, tuple[str, Sketch] | None] = field(default_factory=dict)
+
+    _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _held: asyncio.Lock | None = None
+
+    async def hold(self, lock: asyncio.Lock) -> None:
+        """Take a lock until the unit is finished."""
+        async with self._asking:
+            if self._held is None:
+                await lock.acquire()
+                self._held = lock
+
+    def let_go(self) -> None:
+        self.finished = True
+        self.slot.release()
+        if self._held:
+            self._held.release()
+
+
+# Set as a request leaves the scheduler, so that its callback, items and errors all inherit it.
+CURRENT: ContextVar[Unit | None] = ContextVar("dcrawl_unit", default=None)
+
+
+def running_unit() -> Unit | None:
+    unit = CURRENT.get()
+    return None if unit is None or unit.finished else unit
+
+
+def current_unit() -> Unit:
+    unit = running_unit()
+    if unit is None:
+        raise RuntimeError("dcrawl can store an item only if a request's callback yielded it")
+    return unit

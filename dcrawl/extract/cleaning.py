@@ -1,0 +1,32 @@
+"""Text in one normal form, so that equal content has equal hashes."""
+
+import hashlib
+import re
+import unicodedata
+
+# Joiners (U+200C, U+200D) and direction marks stay: they change what Persian, Indic and emoji text means.
+_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff\ufffe\uffff]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_BLANK_LINES = re.compile(r"\n{3,}")
+
+
+def clean_text(text: str) -> str:
+    """NFC, without control or invisible characters, with single spaces and at most one blank line in a row."""
+    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", storable(text)))
+    lines = (" ".join(line.split()) for line in text.splitlines())
+    return _BLANK_LINES.sub("\n\n", "\n".join(lines)).strip()
+
+
+def clean_line(text: str | None, limit: int | None = None) -> str | None:
+    """Clean text on one line, cut to a length; None if nothing is left."""
+    line = " ".join(clean_text(text or "").split())
+    return line[:limit].rstrip() or None
+
+
+def storable(text: str) -> str:
+    """The text with lone surrogates, which UTF-8 cannot hold, replaced."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def text_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -1,0 +1,98 @@
+"""Dates as people and servers write them: the right one or none."""
+
+import re
+import warnings
+from datetime import UTC, datetime
+from functools import cache
+from typing import NamedTuple
+
+from dateutil import parser
+
+_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "JST": 9}
+_OFFSETS = {name: hours * 3600 for name, hours in _ZONES.items()}
+# Whatever differs between readings with these two defaults was not in the text.
+_DEFAULTS = (datetime(1904, 1, 1, tzinfo=UTC), datetime(1908, 3, 3, tzinfo=UTC))
+_YEAR = re.compile(r"(?<![\d:+])(?<!\d\d:\d\d-)(?<!\d\d:\d\d -)[12]\d{3}(?![\d:])|^[12]\d{7}")
+_MAIL_DATE = re.compile(r"(?:[a-z]{3},? )?\d\d? [a-z]{3} \d\d \d\d?:\d\d", re.IGNORECASE)
+_GMT_OFFSET = re.compile(r"\b(?:GMT|UTC)\s*(?=[+-]\d)")
+
+
+class Moment(NamedTuple):
+    time: datetime | None  # in UTC; None unless the day is known
+    date: str  # YYYY, YYYY-MM or YYYY-MM-DD, as the source wrote it
+
+
+def read_date(text: str, locale: str | None = None) -> Moment | None:
+    """None if the text is no date or could be two, as 01/02/2024 can without a locale. No zone means UTC."""
+    text = text.strip()
+    if not text or len(text) > 100:
+        return None
+    try:
+        return _read(text, locale)
+    except (ValueError, ArithmeticError, parser.UnknownTimezoneWarning):
+        return None
+
+
+def _read(text: str, locale: str | None) -> Moment | None:
+    if re.fullmatch(r"[12]\d{3}(?:-(?:0[1-9]|1[0-2]))?", text):
+        return Moment(None, text)
+    if re.fullmatch(r"1\d{9}(?:\d{3})?", text):
+        return _whole(datetime.fromtimestamp(int(text[:10]), UTC))
+    if re.match(r"[12]\d{3}-\d\d-\d\d", text):
+        try:
+            return _whole(datetime.fromisoformat(text))
+        except ValueError:
+            pass
+    if locale:
+        text = _in_english(text, locale)
+    # A two-digit year is certain only in the mail format, which fixes its place.
+    if not (_YEAR.search(text) or _MAIL_DATE.match(text)):
+        return None
+    text = _GMT_OFFSET.sub("", text)  # dateutil reads "GMT+2" the POSIX way, as two hours behind
+    year_first = re.match(r"\d{4}", text)
+    orders = [False] if year_first else [_day_first(locale)] if locale else [False, True]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", parser.UnknownTimezoneWarning)
+        readings = [[parser.parse(text, default=d, dayfirst=o, tzinfos=_OFFSETS) for d in _DEFAULTS] for o in orders]
+    one, other = readings[0]
+    if readings[0] != readings[-1] or one.year != other.year:
+        return None
+    if one.month != other.month:
+        return Moment(None, f"{one.year:04}")
+    return _whole(one) if one.day == other.day else Moment(None, f"{one.year:04}-{one.month:02}")
+
+
+def _whole(moment: datetime) -> Moment:
+    return Moment(moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC), moment.date().isoformat())
+
+
+@cache
+def _day_first(locale: str) -> bool:
+    from babel.dates import get_date_format
+
+    pattern = get_date_format("short", locale=locale).pattern
+    return pattern.index("d") < pattern.index("M")
+
+
+@cache
+def _calendar_words(locale: str) -> dict[str, str]:
+    """The locale's month names in English, and its weekdays and filler words as nothing."""
+    from babel import Locale
+
+    own, english = Locale.parse(locale), Locale("en").months["format"]["wide"]
+    fillers = re.findall(r"[^\W\d]+", " ".join(re.findall(r"'([^']+)'", own.date_formats["long"].pattern)))
+    words = dict.fromkeys(fillers, "")
+    for names, is_month in ((own.days, False), (own.months, True)):
+        for context in ("format", "stand-alone"):
+            for width in ("wide", "abbreviated"):
+                for number, name in names[context][width].items():
+                    words[name.lower().rstrip(".")] = english[number] if is_month else ""
+    return words
+
+
+def _in_english(text: str, locale: str) -> str:
+    words = _calendar_words(locale)
+    names = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    pattern = rf"(?<![^\W\d])({names})(?!\w)\.?"
+    text = re.sub(pattern, lambda match: f" {words.get(match[1].lower(), match[1])} ", text, flags=re.IGNORECASE)
+    return re.sub(r"[年月日년월일]|(?<=\d)\.(?=\s)", " ", text).strip(" ,")

@@ -1,0 +1,45 @@
+"""The links of an HTML page."""
+
+from selectolax.lexbor import LexborHTMLParser
+
+from dcrawl.items import Link
+from dcrawl.protocols.scope import Scope
+from dcrawl.protocols.urls import resolve
+from dcrawl.vocabulary import SkipReason
+
+_NAVIGATION = frozenset(
+    {"next", "prev", "previous", "first", "last", "up", "start", "top", "home", "index", "contents", "toc"}
+    | {"chapter", "section", "appendix", "glossary", "help", "author", "copyright", "search"}
+)
+
+
+def base_url(tree: LexborHTMLParser, url: str) -> str:
+    base = tree.css_first("base[href]")
+    resolved = resolve(base.attrs.get("href") or "", url, keep_noise=True) if base else None
+    return resolved.url if resolved else url
+
+
+def references(tree: LexborHTMLParser) -> dict[str, bool]:
+    """Each distinct reference to another page, as written but for its fragment, and whether it may be followed."""
+    found: dict[str, bool] = {}
+    for node in tree.css("a[href], area[href], link[href][rel], frame[src], iframe[src]"):
+        attributes, tag = node.attributes, node.tag
+        relations = (attributes.get("rel") or "").lower().split()
+        if tag == "link" and (_NAVIGATION.isdisjoint(relations) or "xml" in (attributes.get("type") or "")):
+            continue
+        written = attributes.get("src" if tag in ("frame", "iframe") else "href") or ""
+        if reference := written.partition("#")[0].strip():
+            found[reference] = found.get(reference, False) or "nofollow" not in relations
+    return found
+
+
+def judge_links(found: dict[str, bool], base: str, scope: Scope, *, nofollow: bool) -> list[Link]:
+    links: dict[str, Link] = {}
+    for reference, followable in found.items():
+        link = scope.link(reference, base)
+        if link is None or (link.key in links and not links[link.key].skip):
+            continue
+        if not link.skip and (nofollow or not followable):
+            link = link._replace(skip=SkipReason.NOFOLLOW)
+        links[link.key] = link
+    return list(links.values())

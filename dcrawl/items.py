@@ -1,0 +1,113 @@
+"""What spiders yield and pipelines complete, and the small values that travel with them."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from dcrawl.vocabulary import AccessMethod, BlockerType, Change, DuplicateKind, Flag, SkipReason, SourceType
+
+Row = dict[str, Any]
+
+
+class Role(Enum):
+    """Why a URL is wanted. It sets the URL's place in the queue and which limits apply to it."""
+
+    LISTED = auto()
+    LINK = auto()
+    SITEMAP_ENTRY = auto()
+    NEXT_PAGE = auto()
+    SITEMAP = auto()
+
+
+class Link(NamedTuple):
+    """A URL to queue or, with `skip`, only to account for."""
+
+    url: str
+    key: str
+    host: str
+    role: Role = Role.LINK
+    skip: SkipReason | None = None
+    data: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Why a URL could not be had, and what showed it."""
+
+    type: BlockerType
+    evidence: str
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """Where and when a reply was archived."""
+
+    warc_file: str
+    warc_offset: int
+    fetched_at: datetime
+    body_hash: str | None = None
+    redacted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Scores:
+    type: int
+    authority: int
+    recency: int
+    methodology: int
+    independence: int
+
+    @property
+    def total(self) -> int:
+        return self.type + self.authority + self.recency + self.methodology + self.independence
+
+
+@dataclass(kw_only=True)
+class Item:
+    """What documents and records share. A spider gives the first group of fields; the pipelines add the rest."""
+
+    url: str
+    capture: Capture
+    title: str | None = None
+    published_raw: str | None = None
+    license: str | None = None
+    opt_outs: list[str] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    access_method: AccessMethod = AccessMethod.FETCH
+    deleted: bool = False
+
+    published: datetime | None = None
+    published_date: str | None = None  # YYYY, YYYY-MM or YYYY-MM-DD: as exact as the source was
+    content_hash: str | None = None
+    version: int = 0
+    change: Change | None = None
+    source_type: SourceType = SourceType.UNKNOWN
+    scores: Scores | None = None
+    claim: Row | None = None
+
+
+@dataclass(kw_only=True)
+class Document(Item):
+    requested_url: str
+    media_type: str | None = None
+    text: str | None = None
+    language: str | None = None
+
+    doc_id: str = ""
+    duplicate_of: str | None = None
+    duplicate_kind: DuplicateKind | None = None
+
+
+@dataclass(kw_only=True)
+class Record(Item):
+    key: str | None
+    data: Any
+    values: dict[str, Any] = field(default_factory=dict)  # the source's `fields`, typed
+
+    @property
+    def data_json(self) -> str:
+        """One spelling for equal data. A lone surrogate, which UTF-8 cannot hold, stays a JSON escape."""
+        text = json.dumps(self.data, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=str)
+        return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,1 @@
+"""The job file: its model, loading and translation to Scrapy settings."""

@@ -1,0 +1,112 @@
+"""From a file, or from URLs on the command line, to a validated job."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from dcrawl import masking
+from dcrawl.errors import UsageError
+from dcrawl.job.document import Document, Location, read_document
+from dcrawl.job.mistakes import explain, refuse, subject
+from dcrawl.job.model import Job
+from dcrawl.job.settings import reserved_settings
+from dcrawl.job.sources import Source
+from dcrawl.protocols import urls
+
+_VARIABLE = re.compile(r"\$(\$?)\{(env:)?([A-Za-z_]\w*)\}", re.ASCII)
+
+
+def load_job(path: Path, output: Path | None = None) -> Job:
+    return _validate(read_document(path), path.parent, output)
+
+
+def job_for_urls(addresses: Sequence[str], output: Path | None = None) -> Job:
+    """A site job with the defaults, named after the first host."""
+    first = urls.resolve(urls.with_scheme(addresses[0]))
+    name = re.sub(r"^\W+|[^\w.-]", "_", first.host)[:64] if first else "site"
+    data = {"name": name, "sources": [{"name": "site", "kind": "site", "urls": list(addresses)}]}
+    return _validate(Document("the command line", data), Path(), output)
+
+
+def select_sources(job: Job, name: str | None = None, kind: str | None = None) -> list[Source]:
+    """All sources, the one with a name, or the only one of a kind."""
+    sources = [source for source in job.sources if kind in (None, source.kind)]
+    names = ", ".join(source.name for source in sources)
+    chosen = [source for source in sources if name in (None, source.name)]
+    if not chosen:
+        wanted = " ".join(filter(None, [kind, "source", name and f'named "{name}"']))
+        raise UsageError(f"{job.origin}: there is no {wanted}" + (f"; choose from {names}" if names else ""))
+    if kind and len(chosen) > 1:
+        raise UsageError(f"{job.origin} has several {kind} sources ({names}); choose one with -a source=NAME")
+    return chosen
+
+
+def _validate(document: Document, base: Path, output: Path | None) -> Job:
+    if not isinstance(document.data, dict):
+        raise UsageError(f'{document.place(())}: a job is a map with "name" and "sources"; `dcrawl init` writes one')
+    environment = _Environment(document.data)
+    data = environment.fill(document.data, ())
+    if environment.mistakes:
+        raise refuse(document, environment.mistakes)
+    if output:
+        data["output"], base = str(output), Path()
+    try:
+        job = Job.model_validate(data)
+    except ValidationError as error:
+        raise refuse(document, explain(data, error.errors())) from None
+    if mistakes := list(_conflicts(job)):
+        raise refuse(document, mistakes)
+    job.place(document, base, masking.Secrets(environment.secrets))
+    return job
+
+
+def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
+    seen = set()
+    for index, source in enumerate(job.sources):
+        if source.name.lower() in seen:
+            yield ("sources", index, "name"), f'two sources are named "{source.name}"; give each its own name'
+        seen.add(source.name.lower())
+    for name, advice in reserved_settings(job.settings):
+        yield ("settings", name), f"the setting {name} is dcrawl's to manage; {advice}"
+
+
+class _Environment:
+    """Fills in `${env:NAME}` with its value and `${NAME}` with a secret's token. `$${NAME}` is the text itself."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+        self.secrets: dict[str, str] = {}
+        self.mistakes: list[tuple[Location, str]] = []
+
+    def fill(self, value: Any, location: Location) -> Any:
+        if isinstance(value, dict):
+            return {key: self.fill(item, (*location, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.fill(item, (*location, index)) for index, item in enumerate(value)]
+        if isinstance(value, str) and "${" in value:
+            return type(value)(_VARIABLE.sub(lambda match: self._value(match, location), value))
+        return value
+
+    def _value(self, match: re.Match[str], location: Location) -> str:
+        escaped, public, name = match.groups()
+        value = os.environ.get(name)
+        if escaped:
+            return match[0][1:]
+        if value is None:
+            problem = f"needs the environment variable {name}, which is not set"
+        elif public:
+            return value
+        elif len(value.strip()) < masking.MIN_LENGTH:
+            problem = (
+                f"needs the secret {name} to have at least {masking.MIN_LENGTH} characters, as it is masked wherever "
+                f"it occurs; write ${{env:{name}}} if it is no secret"
+            )
+        else:
+            self.secrets[name] = value.strip()
+            return masking.token(name)
+        self.mistakes.append((location, f"{subject(self._data, location)} {problem}"))
+        return ""

@@ -1,0 +1,167 @@
+"""The keys of a job file. Their descriptions are the manual's."""
+
+import os
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PrivateAttr, field_validator
+
+from dcrawl.extract.text import TextMode
+from dcrawl.job.document import Document
+from dcrawl.job.sources import Source
+from dcrawl.job.values import AnyCase, Count, HostPattern, Name, Points, PositiveSeconds, Seconds, Section, Untyped
+from dcrawl.masking import Secrets
+from dcrawl.vocabulary import SourceType
+
+_MOST_AUTO_WORKERS = 8
+Concurrency = Annotated[int, Field(ge=1, le=1000)]
+
+
+class HostRule(Section):
+    delay: Seconds | None = None
+    """Replaces `politeness.delay` for these hosts."""
+    concurrency_per_host: Concurrency | None = None
+    """Replaces `politeness.concurrency_per_host` for these hosts."""
+
+
+class Politeness(Section):
+    delay: Seconds = 1.0
+    """Least seconds between the starts of two requests to a host."""
+    concurrency_per_host: Concurrency = 1
+    """Most requests open on one host."""
+    concurrency: Concurrency = 32
+    """Most requests open in all."""
+    timeout: PositiveSeconds = 30
+    """Seconds that a reply may take, or stay silent. Each 50 kB received earns one more second in all."""
+    retries: Annotated[int, Field(ge=0, le=100)] = 3
+    """Further attempts after a 5xx, 429, network failure or cut reply."""
+    backoff: Seconds = 2.0
+    """Seconds before the first retry; doubles for each one after."""
+    max_wait: Seconds = 300
+    """A host that asks for a longer wait than this many seconds is left pending for the next run."""
+    hosts: dict[HostPattern, HostRule] = Field(default_factory=dict)
+    """Rules by host name or pattern, such as `"*.gov": {delay: 2}`. The most specific match decides."""
+
+    def retry_wait(self, attempts: int) -> float:
+        return min(self.backoff * 2.0 ** min(attempts - 1, 64), self.max_wait)
+
+    def for_host(self, host: str) -> tuple[float, int]:
+        """The job's delay and concurrency for a host."""
+        patterns = sorted((p for p in self.hosts if fnmatchcase(host, p)), key=lambda p: (p != host, -len(p)))
+        rules = [self.hosts[pattern] for pattern in patterns]
+        delay = next((rule.delay for rule in rules if rule.delay is not None), self.delay)
+        return delay, next(filter(None, (rule.concurrency_per_host for rule in rules)), self.concurrency_per_host)
+
+
+class Checkpoint(Section):
+    items: Count = 50
+    """Commit after this many URLs or rows."""
+    seconds: PositiveSeconds = 5
+    """Commit at least this often."""
+
+
+class Limits(Section):
+    max_seconds: PositiveSeconds | None = None
+    """End the run after this long, leaving the rest pending."""
+    max_body_bytes: Count = 100_000_000
+    """A larger body, on the wire or decompressed, is a `too_large` blocker."""
+    max_error_rate: Annotated[float, Field(ge=0, le=1)] = 0.2
+    """A host is left pending once more than this share of its last 50 URLs failed."""
+    max_parse_seconds: PositiveSeconds = 60
+    """A page that takes longer to extract is a `processing_error` blocker."""
+
+
+class Extract(Section):
+    text: Annotated[TextMode, AnyCase] = "auto"
+    """`accurate` (trafilatura), `fast` (Resiliparse), `auto` (accurate for articles only) or `none`."""
+
+
+class Dedup(Section):
+    near: Annotated[float, Field(gt=0, le=1)] | None = 0.8
+    """Jaccard similarity of five-word shingles from which a text is a near duplicate; null for exact only."""
+
+
+class Access(Section):
+    allow_private: bool = False
+    """Fetch from private, loopback and link-local addresses even where the job does not name the host."""
+    opt_outs: Annotated[Literal["record", "skip"], AnyCase] = "record"
+    """`record` notes a publisher's opt-outs on the document; `skip` makes no rows from such a page."""
+
+
+class Score(Section):
+    type: dict[SourceType, Points] = Field(default_factory=dict)
+    """Points by source type, in place of the built-in ones."""
+    authority: dict[HostPattern, Points] = Field(default_factory=dict)
+    """Points by domain or suffix, such as `example.org` or `gov.vn`, in place of the built-in ones."""
+    independence: dict[SourceType, Points] = Field(default_factory=dict)
+    """Points by source type, in place of the built-in ones."""
+
+
+class Job(Section):
+    name: Name
+    """Names the job in reports."""
+    output: Annotated[str, Field(min_length=1)] | None = None
+    """The output folder, relative to the job file; `out/<name>` if null."""
+    contact: Annotated[str, Field(max_length=200)] | None = None
+    """An address or URL, sent in the User-Agent so that a site's operator can reach you."""
+    workers: Annotated[int, Field(ge=1, le=256)] | None = Field(default=None, json_schema_extra={"shown": "auto"})
+    """Extraction processes; `auto` is one for each core, up to 8."""
+    politeness: Politeness = Field(default_factory=Politeness)
+    checkpoint: Checkpoint = Field(default_factory=Checkpoint)
+    limits: Limits = Field(default_factory=Limits)
+    extract: Extract = Field(default_factory=Extract)
+    dedup: Dedup = Field(default_factory=Dedup)
+    access: Access = Field(default_factory=Access)
+    score: Score = Field(default_factory=Score)
+    ledger_csv: bool = True
+    """Also write the ledger as `ledger.csv`."""
+    settings: dict[str, Untyped] = Field(default_factory=dict)
+    """Raw Scrapy settings, for experts."""
+    sources: Annotated[list[Source], Field(min_length=1)]
+    """What to collect, in order."""
+
+    _document: Document = PrivateAttr(default_factory=lambda: Document(""))
+    _folder: Path = PrivateAttr(Path())
+    _secrets: Secrets = PrivateAttr(default_factory=Secrets)
+
+    @field_validator("workers", mode="before")
+    @classmethod
+    def _auto(cls, value: object) -> object:
+        return None if str(value).lower() == "auto" else value
+
+    @field_validator("output")
+    @classmethod
+    def _local(cls, value: str | None) -> str | None:
+        if value and ("://" in value or not value.isprintable()):
+            raise ValueError("must be the path of a folder on this machine")
+        return value
+
+    def place(self, document: Document, base: Path, secrets: Secrets) -> None:
+        """Say where the job came from, and what its secret tokens stand for."""
+        self._document, self._secrets = document, secrets
+        self._folder = base / Path(secrets.reveal(self.output or f"out/{self.name}")).expanduser()
+
+    def as_json(self) -> dict[str, Any]:
+        """Every key with its value. Secrets are tokens here, as they are everywhere in a job."""
+        return self.model_dump(mode="json")
+
+    @property
+    def origin(self) -> str:
+        return self._document.name
+
+    def line_of(self, *location: str | int) -> str:
+        return self._document.place(location)
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    @property
+    def secrets(self) -> Secrets:
+        return self._secrets
+
+    @property
+    def worker_count(self) -> int:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return self.workers or min(cores, _MOST_AUTO_WORKERS)

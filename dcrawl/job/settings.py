@@ -1,0 +1,52 @@
+"""A job's Scrapy settings."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from dcrawl import __version__
+from dcrawl.job.model import Job
+
+# Raw settings that would do nothing, or would undo a promise, and what to write instead.
+_RESERVED = {
+    "DOWNLOAD_DELAY": "use politeness.delay",
+    "CONCURRENT_REQUESTS": "use politeness.concurrency",
+    "CONCURRENT_REQUESTS_PER_DOMAIN": "use politeness.concurrency_per_host",
+    "DOWNLOAD_TIMEOUT": "use politeness.timeout",
+    "RETRY_TIMES": "use politeness.retries",
+    "RETRY_ENABLED": "use politeness.retries",
+    "DOWNLOAD_MAXSIZE": "use limits.max_body_bytes",
+    "DEPTH_LIMIT": "use the source's max_depth",
+    "AUTOTHROTTLE_ENABLED": "it slows down for a struggling host by itself",
+    "ROBOTSTXT_OBEY": "robots.txt is always obeyed",
+    "DOWNLOAD_VERIFY_CERTIFICATES": "TLS is always verified; name a private authority in SSL_CERT_FILE",
+    "HTTPCACHE_ENABLED": "every row must come from a reply in the WARC",
+    "DOWNLOAD_HANDLERS": "every row must come from a reply in the WARC",
+    "SCHEDULER": "its scheduler is what makes a crawl resumable and polite",
+    "JOBDIR": "the output folder holds all that resuming needs",
+    "USER_AGENT": "it always says who it is; add your address with `contact`",
+}
+
+
+def reserved_settings(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    return ((name, _RESERVED[name]) for name in names if name in _RESERVED)
+
+
+def user_agent(job: Job) -> str:
+    return f"dcrawl/{__version__}" + (f" (+{' '.join(job.contact.split())})" if job.contact else "")
+
+
+def scrapy_settings(job: Job) -> dict[str, Any]:
+    return {
+        "USER_AGENT": user_agent(job),
+        "CONCURRENT_REQUESTS": job.politeness.concurrency,
+        "CONCURRENT_REQUESTS_PER_DOMAIN": job.politeness.concurrency,  # The scheduler keeps each host to its own limit.
+        **_revealed(job, job.settings),
+    }
+
+
+def _revealed(job: Job, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _revealed(job, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_revealed(job, item) for item in value]
+    return job.secrets.reveal(value) if isinstance(value, str) else value

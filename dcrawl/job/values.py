@@ -1,0 +1,127 @@
+"""The kinds of value that job keys take, each with its check."""
+
+import re
+from typing import Annotated, Any
+
+import yaml
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from dcrawl import masking
+from dcrawl.extract.fields import check_selector
+from dcrawl.extract.licenses import SPDX_SYNTAX, spdx
+from dcrawl.job.document import Unquoted
+from dcrawl.protocols import urls
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_defaults(cls, value: Any) -> Any:
+        """A map or list whose entries are all commented out is null in YAML."""
+        if value is None:
+            return {}
+        if not isinstance(value, dict):
+            return value
+        containers = {name for name, field in cls.model_fields.items() if field.default_factory}
+        return {key: item for key, item in value.items() if item is not None or key not in containers}
+
+
+def _web_address(typed: str) -> str:
+    address = urls.with_scheme(typed)
+    authority = re.split(r"[/?#]", address.partition("://")[2])[0]
+    if masking.TOKEN.search(authority) and "@" not in authority:
+        raise ValueError("has a secret in its host, which every output must name; write ${env:NAME} for that part")
+    if "@" in authority:
+        raise ValueError("holds a user name or password; dcrawl collects public data and never logs in")
+    if re.search(r"[\s,]https?://", address) and not re.search(r"[?#].*,https?://", address):
+        raise ValueError("holds several addresses; give each as an entry of the list")
+    if len(address) > urls.MAX_LENGTH:
+        raise ValueError(f"is longer than {urls.MAX_LENGTH:,} characters")
+    resolved = urls.resolve(address, keep_noise=True)
+    if resolved is None:
+        raise ValueError("is not an http or https address")
+    return resolved.url
+
+
+def _name(value: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", value):
+        raise ValueError("must be up to 64 letters, digits, dots, hyphens or underscores, as it names a folder")
+    return value
+
+
+def _regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        hint = '; "any text" is written .*' if pattern.startswith("*") else ""
+        raise ValueError(f"is not a regular expression ({error}){hint}") from None
+    return pattern
+
+
+def _css(selector: str) -> str:
+    check_selector(selector)
+    return selector
+
+
+def _locale(name: str) -> str:
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        return str(Locale.parse(name.replace("-", "_")))
+    except (ValueError, UnknownLocaleError):
+        raise ValueError(
+            "is not a locale; name the language whose style the values have, such as de or en_GB"
+        ) from None
+
+
+def _license(stated: str) -> str:
+    known = spdx(stated)
+    if known and known != "NOASSERTION":
+        return known
+    if not SPDX_SYNTAX.fullmatch(stated):
+        raise ValueError("is not an SPDX identifier such as CC-BY-4.0")
+    return stated
+
+
+def _host_pattern(pattern: str) -> str:
+    if not re.fullmatch(r"[^\s/:]+|[0-9a-f:]*::[0-9a-f:]*", pattern):
+        raise ValueError("must be a host name or a pattern such as *.gov, with no scheme, port or path")
+    return ".".join(label if label.isascii() else label.encode("idna").decode() for label in pattern.lower().split("."))
+
+
+def _typed(value: Any) -> Any:
+    """Where no key says what type is meant, an unquoted number or boolean is one."""
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if isinstance(value, Unquoted) and re.fullmatch(r"true|True|false|False|-?(?:0|[1-9][\d_]*)(?:\.\d+)?", value):
+        return yaml.safe_load(str(value))
+    return str(value) if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> Any:
+    """One value stands for a list of one."""
+    return [value] if isinstance(value, str) else value
+
+
+def _any_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+OneOrMore = BeforeValidator(_as_list)
+AnyCase = BeforeValidator(_any_case)
+Name = Annotated[str, AfterValidator(_name)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+Regex = Annotated[str, AfterValidator(_regex)]
+Css = Annotated[str, AfterValidator(_css)]
+LocaleName = Annotated[str, AfterValidator(_locale)]
+License = Annotated[str, AfterValidator(_license)]
+HostPattern = Annotated[str, AfterValidator(_host_pattern)]
+Untyped = Annotated[Any, BeforeValidator(_typed)]
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
+PositiveSeconds = Annotated[float, Field(gt=0, le=1e9)]
+Count = Annotated[int, Field(ge=1, le=2**53)]
+Points = Annotated[int, Field(ge=0, le=5)]

@@ -1,0 +1,63 @@
+"""Secrets. A token stands for each one everywhere but on the wire, so nothing downstream can leak it."""
+
+import html
+import json
+import re
+from collections.abc import Callable, Mapping
+from urllib.parse import quote, quote_plus
+
+TOKEN = re.compile(r"~secret\.(\w+)~", re.ASCII | re.IGNORECASE)
+MIN_LENGTH = 4
+
+
+def token(name: str) -> str:
+    """The stand-in for a secret. Its characters pass unchanged through URLs, JSON and HTML."""
+    return f"~secret.{name}~"
+
+
+def _spellings(value: str) -> set[str]:
+    """The forms in which a server may echo a value."""
+    encoded = {quote(value, safe=""), quote(value), quote_plus(value)}
+    lower_hex = {re.sub(r"%[0-9A-F]{2}", lambda match: match[0].lower(), form) for form in encoded}
+    twice = {quote(form, safe="") for form in encoded}
+    in_json = json.dumps(value)[1:-1]
+    return {value, *encoded, *lower_hex, *twice, in_json, in_json.replace("/", "\\/"), html.escape(value)}
+
+
+class Secrets:
+    def __init__(self, values: Mapping[str, str] | None = None) -> None:
+        self._values = dict(values or {})
+        self._tokens = {
+            spelling.encode(errors="surrogateescape"): token(name).encode()
+            for name, value in self._values.items()
+            for spelling in _spellings(value)
+        }
+        longest_first = sorted(self._tokens, key=len, reverse=True)
+        self._pattern = re.compile(b"|".join(map(re.escape, longest_first)))
+
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def mask_bytes(self, data: bytes) -> bytes:
+        return self._pattern.sub(lambda match: self._tokens[match[0]], data) if self else data
+
+    def mask_tail(self, data: bytes) -> bytes:
+        """Mask data that was cut short, perhaps in the middle of a secret."""
+        data = self.mask_bytes(data)
+        for spelling, stand_in in self._tokens.items():
+            for length in range(len(spelling) - 1, MIN_LENGTH - 1, -1):
+                if data.endswith(spelling[:length]):
+                    return data[:-length] + stand_in
+        return data
+
+    def mask(self, text: str) -> str:
+        return self.mask_bytes(text.encode(errors="replace")).decode(errors="replace") if self else text
+
+    def reveal(self, text: str, names: frozenset[str] | None = None, escape: Callable[[str], str] = str) -> str:
+        """Put back the values of the named secrets, or of all."""
+
+        def value(match: re.Match[str]) -> str:
+            known = match[1] in self._values and (names is None or match[1] in names)
+            return escape(self._values[match[1]]) if known else match[0]
+
+        return TOKEN.sub(value, text) if self else text

@@ -1,0 +1,48 @@
+"""Which links a site source follows."""
+
+import re
+from dataclasses import dataclass
+
+from dcrawl.items import Link, Role
+from dcrawl.protocols.urls import MAX_LENGTH, Url, resolve, site_of
+from dcrawl.vocabulary import SkipReason
+
+# These name an action or carry their own content: they are not addresses of anything to collect.
+_NOT_AN_ADDRESS = re.compile(r"(?:javascript|mailto|tel|sms|callto|data|blob|about):", re.IGNORECASE)
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Scope:
+    sites: frozenset[str]
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    follow_external: bool = False
+
+    def refusal(self, target: Url, role: Role) -> SkipReason | None:
+        if role in (Role.LISTED, Role.SITEMAP):
+            return None
+        if not self.follow_external and site_of(target.host) not in self.sites:
+            return SkipReason.OFF_SITE
+        if any(re.search(pattern, target.url) for pattern in self.deny):
+            return SkipReason.EXCLUDED
+        # `allow` names the pages to collect; the listing that leads to them is named by `next_page`.
+        if self.allow and role is not Role.NEXT_PAGE and not any(re.search(p, target.url) for p in self.allow):
+            return SkipReason.EXCLUDED
+        return None
+
+    def link(self, reference: str, base: str | None, role: Role = Role.LINK) -> Link | None:
+        """Resolve and judge a reference. None if it is no address at all."""
+        if _NOT_AN_ADDRESS.match(reference):
+            return None
+        return self._judge(reference, resolve(reference, base, keep_noise=role is Role.SITEMAP), role)
+
+    def exact(self, reference: str, base: str | None, role: Role) -> Link:
+        """Judge a seed or a redirect's target, which is asked for exactly as it was written."""
+        return self._judge(reference, resolve(reference, base, keep_noise=True), role)
+
+    def _judge(self, reference: str, target: Url | None, role: Role) -> Link:
+        if target is None:
+            shown = _UNPRINTABLE.sub("\ufffd", reference[:MAX_LENGTH])
+            return Link(shown, shown, "", role, SkipReason.INVALID_URL)
+        return Link(*target, role, self.refusal(target, role))

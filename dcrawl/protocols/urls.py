@@ -1,0 +1,98 @@
+"""URLs as browsers resolve them, and the identity under which two spellings are one URL."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import quote, urlsplit
+
+import ada_url
+
+MAX_LENGTH = 4096
+
+_NOISE = (
+    r"utm_\w+|gclid|gclsrc|dclid|gbraid|wbraid|fbclid|msclkid|yclid|twclid|ttclid|igshid|mc_cid|mc_eid|_ga|_gl"
+    r"|_hsenc|_hsmi|mkt_tok|phpsessid|jsessionid|aspsessionid\w*|cfid|cftoken|oscsid|zenid"
+)
+# `sid` and `sessionid` also name stories and parliamentary sessions, so only a long random value counts as a session.
+_NOISE_PARAMETER = re.compile(rf"(?:{_NOISE})(?:=|$)|(?:sid|sessid|session_?id)=[0-9a-z]{{26,}}$", re.IGNORECASE)
+_PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid)=[^/;]*", re.IGNORECASE)
+_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_PARTS = re.compile(r"(https?://)(?:[^/]*@)?((\[[^\]]+\]|[^/:]+)(?::\d+)?)([^?#]*)(\?[^#]*)?")
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
+_LOOPBACK = re.compile(r"(?:localhost|127(?:\.\d+){3}|\[::1\])(?:[:/?#]|$)", re.IGNORECASE)
+
+
+class Url(NamedTuple):
+    url: str  # what is requested
+    key: str  # its identity
+    host: str
+
+
+def resolve(reference: str, base: str | None = None, *, keep_noise: bool = False) -> Url | None:
+    """The http(s) URL that a reference names, less its fragment and credentials. None if there is none.
+
+    Session and tracking parameters are never part of the key; `keep_noise` leaves them in what is requested.
+    """
+    try:
+        absolute = ada_url.join_url(base, reference) if base else ada_url.normalize_url(reference)
+    except ValueError:
+        return None
+    return _identify(absolute, keep_noise) if len(absolute) <= MAX_LENGTH else None
+
+
+@lru_cache(maxsize=8192)
+def _identify(absolute: str, keep_noise: bool) -> Url | None:
+    parts = _PARTS.match(absolute)
+    if not parts:
+        return None
+    scheme, authority, host, path, query = parts.groups("")
+    origin = scheme + authority
+    plain_path = _PATH_SESSION.sub("", path)
+    pairs = [pair for pair in query[1:].split("&") if not _NOISE_PARAMETER.match(pair)]
+    url = origin + (path + query if keep_noise else plain_path + _query(pairs))
+    # The sort is stable, because the order of a repeated parameter's values can matter.
+    ordered = sorted((_normal_escapes(pair) for pair in pairs if pair), key=lambda pair: pair.partition("=")[0])
+    return Url(url, origin + _normal_escapes(plain_path) + _query(ordered), host.strip("[]").rstrip("."))
+
+
+def _query(pairs: list[str]) -> str:
+    return "?" + "&".join(pairs) if any(pairs) else ""
+
+
+def _normal_escapes(text: str) -> str:
+    def normal(match: re.Match[str]) -> str:
+        character = chr(int(match[0][1:], 16))
+        return character if quote(character, safe="") == character else match[0].upper()
+
+    return _ESCAPE.sub(normal, text)
+
+
+def with_scheme(typed: str) -> str:
+    """An address as a person typed it, with the scheme that they left out."""
+    typed = typed.strip()
+    if _SCHEME.match(typed):
+        return typed
+    typed = typed.removeprefix("//")
+    return ("http://" if _LOOPBACK.match(typed) else "https://") + typed
+
+
+def key_of(url: str) -> str:
+    found = resolve(url)
+    return found.key if found else url
+
+
+def host_of(url: str) -> str:
+    try:
+        return (urlsplit(url).hostname or "").rstrip(".")
+    except ValueError:
+        return ""
+
+
+def origin_of(url: str) -> str:
+    """The scheme, host and port of a resolved URL."""
+    return "/".join(url.split("/", 3)[:3])
+
+
+def site_of(host: str) -> str:
+    """What a host has in common with its `www` twin."""
+    return host.removeprefix("www.")

@@ -1,0 +1,132 @@
+"""The layout of an output folder, and reading what it has published."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from dcrawl.errors import StoreError, UsageError
+from dcrawl.items import Row
+from dcrawl.store.files import replacing
+from dcrawl.tables import FIXED_TABLES, FORMAT_VERSION, records_name
+
+EMPTY_PART = "0-empty.parquet"
+_BATCH_ROWS = 512
+
+
+def check_format(version: object, where: Path) -> None:
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise StoreError(
+            f"{where} has format_version {version}, which is newer than this dcrawl reads ({FORMAT_VERSION}); "
+            "upgrade dcrawl to use it"
+        )
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.state = root / "state"
+        self.database = self.state / "state.sqlite"
+        self.staging = self.state / "staging"
+        self.lock = self.state / "lock"
+        self.flights = self.state / "flights"
+        self.ledger_csv = root / "ledger.csv"
+        self.ledger_signature = root / "ledger.csv.hmac"
+        self.datapackage = root / "datapackage.json"
+        self.report = root / "report.html"
+
+    @classmethod
+    def existing(cls, root: Path) -> "Folder":
+        folder = cls(root)
+        if not (folder.database.is_file() or folder.run_ids()):
+            hint = "give the job's output folder, not the job file" if root.is_file() else "no run has written to it"
+            raise UsageError(f"{root} is not a dcrawl output folder: {hint if root.exists() else 'it does not exist'}")
+        folder.check_format()
+        return folder
+
+    def check_format(self) -> None:
+        newest = next(filter(None, map(self.run_json, reversed(self.run_ids()))), {})
+        check_format(newest.get("format_version"), self.root)
+
+    def run(self, run_id: str) -> Path:
+        return self.root / "runs" / run_id
+
+    def run_ids(self) -> list[str]:
+        return sorted(path.name for path in self.root.glob("runs/*Z") if path.is_dir())
+
+    def run_json(self, run_id: str) -> dict[str, Any] | None:
+        try:
+            facts = json.loads((self.run(run_id) / "run.json").read_bytes())
+        except (OSError, ValueError):
+            return None
+        return facts if isinstance(facts, dict) else None
+
+    def manifest(self, run_id: str) -> Path:
+        return self.run(run_id) / "manifest.json"
+
+    def table_names(self) -> list[str]:
+        records = sorted(records_name(path.name) for path in self.root.glob("records/*") if path.is_dir())
+        return [*(table.name for table in FIXED_TABLES), *records]
+
+    def parts(self, table: str, run_id: str | None = None) -> list[Path]:
+        """A table's parts, oldest first: all, or those that one run added."""
+        return sorted((self.root / table).glob(f"{run_id}-*.parquet" if run_id else "*.parquet"))
+
+    def rows(self, table: str, columns: Sequence[str] | None = None, run_id: str | None = None) -> Iterator[Row]:
+        return read_rows(self.parts(table, run_id), columns)
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def inside(self, name: str) -> Path | None:
+        """The file that a row or manifest names, unless the name leads out of the folder."""
+        path = Path(name)
+        return None if not name or path.is_absolute() or ".." in path.parts else self.root / path
+
+    def writing(self, path: Path) -> AbstractContextManager[BinaryIO]:
+        return replacing(path, self.staging)
+
+    def write_text(self, path: Path, pieces: Iterable[str]) -> None:
+        with self.writing(path) as file:
+            file.writelines(piece.encode(errors="replace") for piece in pieces)
+
+    def write_json(self, path: Path, value: object) -> None:
+        self.write_text(path, [json.dumps(value, indent=1, ensure_ascii=False), "\n"])
+
+
+def read_rows(parts: Iterable[Path], columns: Sequence[str] | None = None) -> Iterator[Row]:
+    """The rows of Parquet files, a few in memory at a time."""
+    for part in parts:
+        with _opened(part) as file:
+            for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+                yield from batch.to_pylist()
+
+
+def rows_containing(parts: Iterable[Path], column: str, text: str, columns: Sequence[str]) -> Iterator[Row]:
+    import pyarrow.compute as pc
+
+    for part in parts:
+        with _opened(part) as file:
+            for batch in file.iter_batches(columns=columns):
+                yield from batch.filter(pc.match_substring(batch[column], text)).to_pylist()
+
+
+def count_rows(parts: Iterable[Path]) -> int:
+    total = 0
+    for part in parts:
+        with _opened(part) as file:
+            total += file.metadata.num_rows
+    return total
+
+
+@contextmanager
+def _opened(part: Path) -> Iterator[Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(part) as file:
+            yield file
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise StoreError(f"{part} cannot be read: {error}") from None

@@ -1,0 +1,294 @@
+"""Every URL that a source has met in its current pass: a queue for each host, and what became of the rest.
+
+Skipped and redirected URLs are *held* until the source's turn ends, because a later page can still bring them back:
+by a shorter path, by a link without `nofollow`, or by a redirect that returns with a cookie.
+"""
+
+import json
+import zlib
+from array import array
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from dcrawl.items import Link, Role
+from dcrawl.store.database import Database
+from dcrawl.vocabulary import SkipReason
+
+MAX_HOPS = 20
+_KNOWN_SIZE = 50_000
+_BATCH = 2000
+_URGENT, _LISTED, _SITEMAP = 0, 1, 3  # Ranks. A found page has 2 + 2 * depth, so a sitemap is read when its turn comes.
+_UNLIMITED = 1 << 40
+
+
+class State(IntEnum):
+    PENDING = 0
+    LEASED = 1
+    SKIPPED = 2
+    REDIRECTED = 3
+    DONE = 4
+
+
+@dataclass(slots=True)
+class Entry:
+    id: int
+    key: str
+    url: str
+    host: str
+    role: Role
+    state: State
+    depth: int
+    found_on: str | None
+    reason: str | None
+    data: dict[str, Any]
+    charged: bool
+    attempts: int
+    not_before: float
+    returns: int
+    target: int | None
+    result: dict[str, Any]
+    reported: bool
+
+    @property
+    def requested_url(self) -> str:
+        return str(self.data.get("requested_url", self.url))
+
+
+_COLUMNS = (
+    "id, key, coalesce(url, key), host, role, state, depth, found_on, reason, data, charged, attempts, not_before, "
+    "returns, target, result, reported"
+)
+
+
+def _entry(row: Any) -> Entry:
+    entry = Entry(*row)
+    entry.role, entry.state = Role(entry.role), State(entry.state)
+    entry.data, entry.result = json.loads(row[9] or "{}"), json.loads(row[15] or "{}")
+    return entry
+
+
+def _rank(role: Role, depth: int) -> int:
+    return _LISTED if role is Role.LISTED else _SITEMAP if role is Role.SITEMAP else 2 + 2 * depth
+
+
+def _key(link: Link) -> str:
+    """A URL read as a sitemap is not thereby collected as a page: a missing sitemap may redirect to the home page."""
+    return f"sitemap {link.key}" if link.role is Role.SITEMAP else link.key
+
+
+class Frontier:
+    def __init__(self, db: Database, source_id: int, max_depth: int | None = None) -> None:
+        self._db = db
+        self._source = source_id
+        self._max_depth = _UNLIMITED if max_depth is None else max_depth
+        # Most links were seen a moment ago. By key: id, and the depth at which it was admitted.
+        self._known: dict[str, tuple[int, int]] = {}
+        self.woken: set[str] = set()  # hosts that have gained work since the caller last emptied this
+        self.pending = sum(self.pending_by_host().values())
+
+    def pending_by_host(self) -> dict[str, int]:
+        hosts: dict[str, int] = {}
+        for state in (State.PENDING, State.LEASED):
+            sql = f"SELECT host, count(*) FROM frontier WHERE source = ? AND state = {state:d} GROUP BY host"
+            for host, count in self._db.execute(sql, self._source):
+                hosts[host] = hosts.get(host, 0) + count
+        return hosts
+
+    def begin_pass(self, *, keep_pending: bool) -> None:
+        self._db.execute("DELETE FROM frontier WHERE source = ? AND (state != 0 OR ?)", self._source, not keep_pending)
+        self._db.execute(
+            "UPDATE frontier SET attempts = 0, not_before = 0, returns = 0, target = NULL WHERE source = ?",
+            self._source,
+        )
+        self._db.execute("DELETE FROM landmarks WHERE source = ?", self._source)
+        self._known.clear()
+        self.pending = self.pending if keep_pending else 0
+
+    def deepen(self) -> None:
+        """Queue what an earlier, lower `max_depth` cut from this pass."""
+        sql = "SELECT id FROM frontier WHERE source = ? AND state = ? AND reason = ? AND depth <= ?"
+        for (id_,) in self._db.execute(
+            sql, self._source, State.SKIPPED, SkipReason.TOO_DEEP, self._max_depth
+        ).fetchall():
+            self._queue(self.get(id_))
+
+    def is_too_deep(self, entry: Entry) -> bool:
+        return entry.depth > self._max_depth
+
+    def get(self, id_: int) -> Entry:
+        return _entry(self._db.row(f"SELECT {_COLUMNS} FROM frontier WHERE id = ?", id_))
+
+    def find(self, key: str) -> Entry | None:
+        row = self._db.row(f"SELECT {_COLUMNS} FROM frontier WHERE source = ? AND key = ?", self._source, key)
+        return _entry(row) if row else None
+
+    def peek(self, host: str) -> Entry | None:
+        sql = f"SELECT {_COLUMNS} FROM frontier WHERE source = ? AND host = ? AND state = 0 ORDER BY rank, id LIMIT 1"
+        row = self._db.row(sql, self._source, host)
+        return _entry(row) if row else None
+
+    def lease(self, entry: Entry) -> None:
+        self._db.execute("UPDATE frontier SET state = 1, charged = 1, rank = ? WHERE id = ?", _URGENT, entry.id)
+
+    def postpone(self, entry: Entry) -> None:
+        """Note a leased entry's attempts, and when it may be tried again."""
+        sql = "UPDATE frontier SET attempts = ?, not_before = ? WHERE id = ?"
+        self._db.execute(sql, entry.attempts, entry.not_before, entry.id)
+
+    def release(self, id_: int, *, is_due: bool) -> None:
+        self._db.execute("UPDATE frontier SET state = 0, not_before = not_before * ? WHERE id = ?", not is_due, id_)
+
+    def settle(self, entry: Entry, reason: str | None = None) -> None:
+        self._db.execute("UPDATE frontier SET state = ?, reason = ? WHERE id = ?", State.DONE, reason, entry.id)
+        self.pending -= 1
+
+    def withdraw(self, entry: Entry, reason: SkipReason) -> None:
+        """Skip a pending entry that the job, as it now is, does not want."""
+        self._db.execute("UPDATE frontier SET state = ?, reason = ? WHERE id = ?", State.SKIPPED, reason, entry.id)
+        self._known.pop(entry.key, None)
+        self.pending -= 1
+
+    def depth_of(self, entry: Entry) -> int:
+        """The depth now, which a shorter path may have lowered since the entry was read."""
+        return int(self._db.value("SELECT depth FROM frontier WHERE id = ?", entry.id))
+
+    def add(self, links: Iterable[Link], parent: Entry | None = None) -> None:
+        base = parent.depth if parent else 0
+        children = array("q")
+        for link in links:
+            depth = base + 1 if link.role is Role.LINK else base if link.role is Role.NEXT_PAGE else 0
+            known = self._known.get(link.key) if link.role is Role.LINK else None
+            if known and (link.skip or known[1] <= depth):
+                id_ = known[0]
+            else:
+                id_ = self._add(link, depth, parent.url if parent else None)
+            if base and depth and not link.skip:
+                children.append(id_ if depth > base else -id_)
+        if parent and children:
+            self._set_children(parent, children)
+
+    def redirect(self, entry: Entry, target: Link, result: dict[str, Any]) -> bool:
+        """Hold an entry as redirected, and queue its target next. False, and nothing done, if that is a loop."""
+        hops = entry.data.get("hops", 0) + 1
+        earlier = self.find(_key(target))
+        comes_back = earlier is not None and any(step.id == entry.id for step in self.chain(earlier))
+        # A server may send a client round once to set a cookie; the second time allows for a cookie lost in a crash.
+        if hops > MAX_HOPS or (comes_back and entry.returns >= 2):
+            return False
+        data = {**entry.data, **(target.data or {}), "requested_url": entry.requested_url, "hops": hops}
+        id_ = self._add(target._replace(data=data), entry.depth, entry.url)
+        sql = "UPDATE frontier SET state = ?, target = ?, attempts = ?, result = ? WHERE id = ?"
+        self._db.execute(sql, State.REDIRECTED, id_, entry.attempts, json.dumps(result), entry.id)
+        self.pending -= 1
+        if comes_back:
+            self._queue(self.get(id_))
+            self._db.execute("UPDATE frontier SET returns = returns + 1, url = ? WHERE id = ?", target.url, id_)
+        if not target.skip:
+            self._set_children(entry, array("q", [-id_]))
+            self._db.execute("UPDATE frontier SET rank = ?, charged = 1 WHERE id = ?", _URGENT, id_)
+        return True
+
+    def chain(self, entry: Entry) -> Iterator[Entry]:
+        """An entry, and those to which its redirects lead."""
+        for _ in range(MAX_HOPS + 1):
+            yield entry
+            if entry.state is not State.REDIRECTED or entry.target is None:
+                return
+            entry = self.get(entry.target)
+
+    def take_held(self) -> Iterator[list[Entry]]:
+        """Batches of the skipped and redirected entries that have no row yet, each marked as having one."""
+        sql = f"SELECT {_COLUMNS} FROM frontier WHERE id > ? AND +source = ? AND state IN (2, 3) AND NOT reported"
+        last = 0
+        while batch := [
+            _entry(row) for row in self._db.execute(f"{sql} ORDER BY id LIMIT {_BATCH}", last, self._source)
+        ]:
+            self._db.execute_many("UPDATE frontier SET reported = 1 WHERE id = ?", [(entry.id,) for entry in batch])
+            last = batch[-1].id
+            yield batch
+
+    def times_seen(self, marks: Iterable[int]) -> int:
+        sql = "SELECT seen FROM landmarks WHERE source = ? AND mark = ?"
+        return sum(self._db.value(sql, self._source, mark) or 0 for mark in marks)
+
+    def remember(self, marks: Iterable[int]) -> None:
+        sql = "INSERT INTO landmarks VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET seen = seen + 1"
+        self._db.execute_many(sql, [(self._source, mark) for mark in marks])
+
+    def _add(self, link: Link, depth: int, found_on: str | None) -> int:
+        key = _key(link)
+        entry = self.find(key)
+        if entry is None:
+            id_ = self._insert(key, link, depth, found_on)
+        else:
+            id_ = entry.id
+            if not link.skip:
+                self._admit(entry, link, depth, found_on)
+        if len(self._known) >= _KNOWN_SIZE:
+            self._known.clear()
+        self._known[key] = (id_, _UNLIMITED if link.skip else depth)
+        return id_
+
+    def _insert(self, key: str, link: Link, depth: int, found_on: str | None) -> int:
+        reason = link.skip or (SkipReason.TOO_DEEP if depth > self._max_depth else None)
+        id_ = self._db.execute(
+            "INSERT INTO frontier (source, key, url, host, role, state, rank, depth, found_on, reason, data) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(self._source, key, None if link.url == key else link.url, link.host, link.role.value),
+            *(State.SKIPPED if reason else State.PENDING, _rank(link.role, depth), depth, found_on, reason),
+            json.dumps(link.data) if link.data else None,
+        ).lastrowid
+        if not reason:
+            self.pending += 1
+            self.woken.add(link.host)
+        assert id_ is not None
+        return id_
+
+    def _admit(self, entry: Entry, link: Link, depth: int, found_on: str | None) -> None:
+        """A followable link to a URL that is already known."""
+        refused = entry.state is State.SKIPPED and entry.reason != SkipReason.TOO_DEEP
+        if refused or (link.role in (Role.LISTED, Role.NEXT_PAGE) and entry.role not in (Role.LISTED, link.role)):
+            entry.role = link.role
+            sql = "UPDATE frontier SET role = ?, rank = min(rank, ?) WHERE id = ?"
+            self._db.execute(sql, link.role.value, _rank(link.role, depth), entry.id)
+        if refused:
+            self._db.execute(
+                "UPDATE frontier SET url = ?, data = ?, reason = ?, depth = ?, rank = ? WHERE id = ?",
+                *(link.url, json.dumps(link.data or {}), SkipReason.TOO_DEEP, _UNLIMITED, _UNLIMITED, entry.id),
+            )
+            entry.reason, entry.depth = SkipReason.TOO_DEEP, _UNLIMITED
+        if depth < entry.depth:
+            self._lower(entry.id, depth, found_on)
+
+    def _lower(self, id_: int, depth: int, found_on: str | None) -> None:
+        """Give an entry a lower depth, and pass that down to everything found through it."""
+        waiting = deque([(id_, depth, found_on)])
+        while waiting:
+            id_, depth, found_on = waiting.popleft()
+            if depth >= self._db.value("SELECT depth FROM frontier WHERE id = ?", id_):
+                continue
+            entry = self.get(id_)
+            sql = "UPDATE frontier SET depth = ?, found_on = ?, rank = min(rank, ?) WHERE id = ?"
+            self._db.execute(sql, depth, found_on, _rank(entry.role, depth), id_)
+            if entry.state is State.SKIPPED and entry.reason == SkipReason.TOO_DEEP and depth <= self._max_depth:
+                self._queue(entry)
+            if packed := self._db.value("SELECT children FROM frontier WHERE id = ?", id_):
+                children = array("q", zlib.decompress(packed))
+                waiting.extend((abs(child), depth + (child > 0), entry.url) for child in children)
+
+    def _queue(self, entry: Entry) -> None:
+        self._db.execute("UPDATE frontier SET state = 0, reason = NULL, reported = 0 WHERE id = ?", entry.id)
+        self.pending += 1
+        self.woken.add(entry.host)
+
+    def _set_children(self, entry: Entry, children: "array[int]") -> None:
+        """A negative id is a child at the entry's own depth."""
+        if self._max_depth != _UNLIMITED:
+            self._db.execute("UPDATE frontier SET children = ? WHERE id = ?", zlib.compress(children, 1), entry.id)
+
+
+def return_leases(db: Database) -> int:
+    return db.execute("UPDATE frontier SET state = 0 WHERE state = 1").rowcount

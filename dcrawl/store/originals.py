@@ -1,0 +1,56 @@
+"""The dedup index: current documents that are no duplicates, by content hash and by MinHash band."""
+
+import struct
+from collections import Counter
+
+from dcrawl.extract.sketch import BANDS, Sketch, similarity
+from dcrawl.store.database import Database
+from dcrawl.vocabulary import DuplicateKind
+
+# On a site whose pages share a template, thousands share the bands that come from it alone. Such a band says nothing,
+# so it takes no more members; true twins also share bands that come from their own text. This keeps lookups constant.
+_BAND_SIZE = 12
+_CANDIDATES = 12
+_PACKING = struct.Struct(f"<{BANDS}q")
+_IN_BANDS = f"band IN ({', '.join('?' * BANDS)})"
+
+
+class Originals:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def find(self, sketch: Sketch, lineage: str, near: float | None) -> tuple[str, DuplicateKind] | None:
+        """The `doc_id` that a text repeats. `lineage` names its document, whose own versions do not count."""
+        sql = "SELECT doc_id FROM originals WHERE content_hash = ? AND lineage != ?"
+        if exact := self._db.value(sql, bytes.fromhex(sketch.content_hash), lineage):
+            return exact, DuplicateKind.EXACT
+        if near is None or not sketch.bands:
+            return None
+        shared = Counter(
+            id_ for (id_,) in self._db.execute(f"SELECT original FROM bands WHERE {_IN_BANDS}", *sketch.bands)
+        )
+        for id_, _ in shared.most_common(_CANDIDATES):
+            doc_id, other, sample = self._db.row("SELECT doc_id, lineage, sample FROM originals WHERE id = ?", id_)
+            if other != lineage and similarity(sketch.sample, sample) >= near:
+                return doc_id, DuplicateKind.NEAR
+        return None
+
+    def add(self, lineage: str, doc_id: str, sketch: Sketch) -> None:
+        id_ = self._db.execute(
+            "INSERT INTO originals (lineage, doc_id, content_hash, bands, sample) VALUES (?, ?, ?, ?, ?)",
+            *(lineage, doc_id, bytes.fromhex(sketch.content_hash)),
+            *(_PACKING.pack(*sketch.bands) if sketch.bands else b"", sketch.sample),
+        ).lastrowid
+        self._db.execute_many(
+            "INSERT OR IGNORE INTO bands SELECT ?1, ?2 "
+            f"WHERE (SELECT count(*) FROM bands WHERE band = ?1) < {_BAND_SIZE}",
+            [(band, id_) for band in sketch.bands],
+        )
+
+    def remove(self, lineage: str) -> None:
+        if row := self._db.row("SELECT id, bands FROM originals WHERE lineage = ?", lineage):
+            if row[1]:
+                self._db.execute(
+                    f"DELETE FROM bands WHERE original = ? AND {_IN_BANDS}", row[0], *_PACKING.unpack(row[1])
+                )
+            self._db.execute("DELETE FROM originals WHERE id = ?", row[0])

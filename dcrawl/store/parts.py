@@ -1,0 +1,127 @@
+"""Rows wait in the database, and are published as large Parquet parts.
+
+A part is written in `state/staging` and synced. One transaction then records it and deletes its rows, and only after
+that is it moved into its table. So a part that readers can see never changes, and recovery just finishes the move.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO
+
+import orjson
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet as pq
+
+from dcrawl.items import Row
+from dcrawl.store import files
+from dcrawl.store.database import Database
+from dcrawl.store.folder import EMPTY_PART, Folder
+from dcrawl.tables import Table
+from dcrawl.vocabulary import FieldType
+
+PART_BYTES = 64_000_000  # of staged rows, before compression
+_SLASH = "%"  # stands for "/" in a staged part's name; no table's name has one
+_GROUP_BYTES = 8_000_000
+_ARROW_TYPES = {
+    FieldType.STRING: pa.string(),
+    FieldType.INT: pa.int64(),
+    FieldType.FLOAT: pa.float64(),
+    FieldType.BOOL: pa.bool_(),
+    FieldType.DATE: pa.date32(),
+    FieldType.TIMESTAMP: pa.timestamp("us", "UTC"),
+    FieldType.LIST: pa.list_(pa.string()),
+    FieldType.JSON: pa.string(),
+}
+
+
+def encode_row(row: Row) -> bytes:
+    return orjson.dumps(row)
+
+
+class Parts:
+    def __init__(self, folder: Folder, db: Database) -> None:
+        self._folder = folder
+        self._db = db
+        sizes = db.execute("SELECT table_name, sum(length(row)) FROM staged GROUP BY table_name")
+        self._staged: Counter[str] = Counter(dict(sizes.fetchall()))
+
+    def recover(self) -> None:
+        """Finish publishing each part that was recorded, and drop every other file that was being written."""
+        for staged in sorted(self._folder.staging.iterdir()):
+            path = staged.name.replace(_SLASH, "/")
+            if self._db.row("SELECT 1 FROM files WHERE path = ?", path):
+                files.move_into_place(staged, self._folder.root / path)
+            else:
+                staged.unlink()
+
+    def create(self, table: Table, *, replace: bool = False) -> None:
+        """Start a table with a part of no rows, so that it can be read at once."""
+        path = self._folder.root / table.name / EMPTY_PART
+        if replace or not path.exists():
+            with self._folder.writing(path) as file:
+                _write(file, table, [])
+
+    def remove_empty(self, name: str) -> None:
+        path = self._folder.root / name / EMPTY_PART
+        if path.exists():
+            path.unlink()
+            path.parent.rmdir()
+
+    def stage(self, rows: list[tuple[str, bytes]]) -> None:
+        """Add encoded rows, each with its table's name."""
+        self._db.execute_many("INSERT INTO staged (table_name, row) VALUES (?, ?)", rows)
+        for name, row in rows:
+            self._staged[name] += len(row)
+
+    def waiting(self, least_bytes: int) -> list[str]:
+        return [name for name, size in self._staged.items() if size >= least_bytes]
+
+    def publish(self, table: Table, run_id: str) -> None:
+        """Publish all of a table's staged rows. Call this straight after a checkpoint, as it commits."""
+        earlier = self._db.value("SELECT count(*) FROM files WHERE run = ?", run_id)
+        path = f"{table.name}/{run_id}-{earlier:06}.parquet"
+        staged = self._folder.staging / path.replace("/", _SLASH)
+        with staged.open("wb") as file:
+            _write(file, table, self._groups(table.name))
+        files.sync(staged)
+        files.sync(staged.parent)
+        self._db.execute(
+            "INSERT INTO files VALUES (?, ?, ?, ?)", path, run_id, staged.stat().st_size, files.sha256_of(staged)
+        )
+        self._db.execute("DELETE FROM staged WHERE table_name = ?", table.name)
+        self._db.commit()
+        del self._staged[table.name]
+        files.move_into_place(staged, self._folder.root / path)
+
+    def _groups(self, name: str) -> Iterator[bytes]:
+        group = bytearray()
+        for (row,) in self._db.execute("SELECT row FROM staged WHERE table_name = ? ORDER BY id", name):
+            group += row + b"\n"
+            if len(group) >= _GROUP_BYTES:
+                yield bytes(group)
+                group.clear()
+        if group:
+            yield bytes(group)
+
+
+def staged_rows(db: Database, name: str) -> Iterator[Row]:
+    """A table's committed rows that are not published yet."""
+    for (row,) in db.execute("SELECT row FROM staged WHERE table_name = ? ORDER BY id", name):
+        yield orjson.loads(row)
+
+
+def _write(file: BinaryIO, table: Table, groups: Iterable[bytes]) -> None:
+    """Write JSON Lines as Parquet, a row group for each piece, without making a Python object of any value."""
+    schema = pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in table.columns])
+    parsing = pyarrow.json.ParseOptions(explicit_schema=_parsable(schema), unexpected_field_behavior="error")
+    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for group in groups:
+            reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(group) + 1)
+            rows = pyarrow.json.read_json(pa.BufferReader(group), reading, parsing)
+            writer.write_table(rows if rows.schema == schema else rows.cast(schema))
+
+
+def _parsable(schema: Any) -> Any:
+    """Arrow's JSON reader parses times but not dates."""
+    return pa.schema([field.with_type(pa.timestamp("s")) if field.type == pa.date32() else field for field in schema])

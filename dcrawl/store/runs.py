@@ -1,0 +1,147 @@
+"""Runs, sources, and each source's turn in a run."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from dcrawl.store.database import Database
+from dcrawl.tables import Column, Table, records_table
+from dcrawl.vocabulary import FieldType
+
+_ID_FORMAT = "%Y%m%dT%H%M%S.%fZ"
+
+
+@dataclass
+class RunRecord:
+    id: str
+    job: dict[str, Any]
+    sources: list[str]
+    started_at: float
+    seconds: float = 0.0
+    starts: int = 0
+    sealed: bool = False
+
+
+@dataclass
+class SourceRecord:
+    id: int
+    name: str
+    shape: dict[str, Any]
+    records: Table | None
+    pass_number: int
+    only_put_off: bool  # all that its last turn left pending was put off by its host
+
+
+@dataclass
+class Turn:
+    run: str
+    source: str
+    pass_number: int
+    ended: bool = False
+    cut_by: str | None = None
+    put_off: dict[str, str] = field(default_factory=dict)
+
+
+class Sample(NamedTuple):
+    second: float
+    done: int
+    blocked: int
+    pending: int
+
+
+class Runs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def latest(self, *, sealed_only: bool = False) -> RunRecord | None:
+        row = self._db.row("SELECT * FROM runs WHERE sealed >= ? ORDER BY id DESC LIMIT 1", sealed_only)
+        return RunRecord(row[0], json.loads(row[1]), json.loads(row[2]), *row[3:]) if row else None
+
+    def sealed_ids(self) -> list[str]:
+        return [run_id for (run_id,) in self._db.execute("SELECT id FROM runs WHERE sealed ORDER BY id")]
+
+    def new(self, job: dict[str, Any], sources: list[str]) -> RunRecord:
+        """A run whose id sorts after every earlier one, even if the clock was set back."""
+        moment = now = datetime.now(UTC)
+        if latest := self.latest():
+            moment = max(now, datetime.strptime(latest.id, _ID_FORMAT).replace(tzinfo=UTC) + timedelta(milliseconds=1))
+        return RunRecord(moment.strftime(_ID_FORMAT)[:-4] + "Z", job, sources, now.timestamp())
+
+    def save(self, run: RunRecord) -> None:
+        values = (run.id, json.dumps(run.job), json.dumps(run.sources), run.started_at, run.seconds, run.starts)
+        self._db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", *values, run.sealed)
+
+    def save_seconds(self, run: RunRecord) -> None:
+        self._db.execute("UPDATE runs SET seconds = ? WHERE id = ?", run.seconds, run.id)
+
+    def sources(self) -> dict[str, SourceRecord]:
+        found = {}
+        for id_, name, shape, columns, *progress in self._db.execute("SELECT * FROM sources ORDER BY id").fetchall():
+            fields = [Column(column, FieldType(kind), about) for column, kind, about in json.loads(columns)]
+            table = records_table(name, fields) if fields else None
+            found[name] = SourceRecord(id_, name, json.loads(shape), table, *progress)
+        return found
+
+    def declare_source(self, name: str, shape: dict[str, Any], fields: list[Column]) -> None:
+        self._db.execute(
+            "INSERT INTO sources (name, shape, columns) VALUES (?1, ?2, ?3) "
+            "ON CONFLICT DO UPDATE SET shape = ?2, columns = ?3",
+            *(name, json.dumps(shape), json.dumps(fields)),
+        )
+
+    def save_progress(self, source: SourceRecord) -> None:
+        sql = "UPDATE sources SET pass = ?, only_put_off = ? WHERE id = ?"
+        self._db.execute(sql, source.pass_number, source.only_put_off, source.id)
+
+    def turns(self, run_id: str) -> dict[str, Turn]:
+        rows = self._db.execute("SELECT * FROM turns WHERE run = ?", run_id)
+        return {row[1]: Turn(row[0], row[1], row[2], bool(row[3]), row[4], json.loads(row[5])) for row in rows}
+
+    def save_turn(self, turn: Turn) -> None:
+        values = (turn.run, turn.source, turn.pass_number, turn.ended, turn.cut_by, json.dumps(turn.put_off))
+        self._db.execute("INSERT OR REPLACE INTO turns VALUES (?, ?, ?, ?, ?, ?)", *values)
+
+    def pass_count(self, source: str, pass_number: int, name: str) -> int:
+        """One count, added up over all the runs that worked on a pass."""
+        sql = "SELECT sum(value) FROM turns JOIN counts USING (run, source) WHERE source = ? AND pass = ? AND name = ?"
+        return self._db.value(sql, source, pass_number, name) or 0
+
+    def pass_began(self, source: str, pass_number: int) -> float:
+        sql = "SELECT min(started_at) FROM turns JOIN runs ON run = id WHERE source = ? AND pass = ?"
+        return self._db.value(sql, source, pass_number) or 0.0
+
+    def add_sample(self, run_id: str, sample: Sample) -> None:
+        self._db.execute("INSERT INTO samples VALUES (?, ?, ?, ?, ?)", run_id, *sample)
+
+    def samples(self, run_id: str) -> list[Sample]:
+        sql = "SELECT second, done, blocked, pending FROM samples WHERE run = ? ORDER BY second"
+        return [Sample(*row) for row in self._db.execute(sql, run_id)]
+
+    def drop_samples(self) -> None:
+        self._db.execute("DELETE FROM samples")
+
+
+class Tally:
+    """A run's counts for each source, kept in memory and saved with each checkpoint."""
+
+    def __init__(self, db: Database, run_id: str) -> None:
+        self._db = db
+        self._run_id = run_id
+        self._unsaved: set[tuple[str, str]] = set()
+        self.by_source: dict[str, Counter[str]] = defaultdict(Counter)
+        for source, name, value in db.execute("SELECT source, name, value FROM counts WHERE run = ?", run_id):
+            self.by_source[source][name] = value
+
+    def add(self, source: str, name: str, amount: int = 1) -> None:
+        self.by_source[source][name] += amount
+        self._unsaved.add((source, name))
+
+    def total(self, *names: str) -> int:
+        return sum(counts[name] for counts in self.by_source.values() for name in names)
+
+    def save(self) -> None:
+        rows = [(self._run_id, source, name, self.by_source[source][name]) for source, name in self._unsaved]
+        self._db.execute_many("INSERT OR REPLACE INTO counts VALUES (?, ?, ?, ?)", rows)
+        self._unsaved.clear()

@@ -1,0 +1,119 @@
+-- Times are seconds since the epoch. This format is private to dcrawl.
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    job TEXT NOT NULL,                  -- JSON, secrets masked
+    sources TEXT NOT NULL,              -- JSON: the names of those it was asked to collect
+    started_at REAL NOT NULL,
+    seconds REAL NOT NULL DEFAULT 0,    -- spent collecting, over all starts
+    starts INTEGER NOT NULL DEFAULT 0,
+    sealed INTEGER NOT NULL DEFAULT 0
+);
+
+-- One source's part in one run.
+CREATE TABLE turns (
+    run TEXT NOT NULL,
+    source TEXT NOT NULL,
+    pass INTEGER NOT NULL,
+    ended INTEGER NOT NULL DEFAULT 0,
+    cut_by TEXT,                        -- the limit that left work pending
+    put_off TEXT NOT NULL DEFAULT '{}', -- JSON: host to reason
+    PRIMARY KEY (run, source)
+);
+
+CREATE TABLE counts (
+    run TEXT NOT NULL,
+    source TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value INTEGER NOT NULL,
+    PRIMARY KEY (run, source, name)
+) WITHOUT ROWID;
+
+CREATE TABLE samples (run TEXT NOT NULL, second REAL NOT NULL, done INTEGER, blocked INTEGER, pending INTEGER);
+
+CREATE TABLE sources (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    shape TEXT NOT NULL,                -- JSON: kind, key and fields
+    columns TEXT NOT NULL,              -- JSON: those of its records table
+    pass INTEGER NOT NULL DEFAULT 0,
+    only_put_off INTEGER NOT NULL DEFAULT 0
+);
+
+-- Every URL met in each source's current pass.
+CREATE TABLE frontier (
+    id INTEGER PRIMARY KEY,
+    source INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    url TEXT,                           -- null where it equals the key
+    host TEXT NOT NULL,
+    role INTEGER NOT NULL,
+    state INTEGER NOT NULL,
+    rank INTEGER NOT NULL,
+    depth INTEGER NOT NULL,
+    found_on TEXT,
+    reason TEXT,
+    data TEXT,                          -- JSON
+    charged INTEGER NOT NULL DEFAULT 0, -- already counted against the page limits
+    attempts INTEGER NOT NULL DEFAULT 0,
+    not_before REAL NOT NULL DEFAULT 0,
+    returns INTEGER NOT NULL DEFAULT 0, -- times that redirects led back to it
+    target INTEGER,                     -- where it redirected
+    result TEXT,                        -- JSON: of a redirect's last request
+    children BLOB,                      -- so that a lower depth can be passed down
+    reported INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (source, key)
+);
+CREATE INDEX frontier_queue ON frontier (source, host, rank, id) WHERE state = 0;
+CREATE INDEX frontier_leases ON frontier (source) WHERE state = 1;
+
+CREATE TABLE landmarks (
+    source INTEGER NOT NULL,
+    mark INTEGER NOT NULL,
+    seen INTEGER NOT NULL,
+    PRIMARY KEY (source, mark)
+) WITHOUT ROWID;
+
+CREATE TABLE crashes (mark INTEGER PRIMARY KEY, seen INTEGER NOT NULL);
+
+CREATE TABLE hosts (
+    name TEXT PRIMARY KEY,
+    last_sent REAL NOT NULL,
+    paused_until REAL NOT NULL,
+    asked_delay REAL NOT NULL,
+    crawl_delay REAL NOT NULL,
+    slowdown REAL NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE policies (origin TEXT PRIMARY KEY, read_at REAL NOT NULL, summary TEXT NOT NULL, robots BLOB, tdm BLOB);
+
+-- The current version of each document and record.
+CREATE TABLE versions (
+    source TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    identity TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    digest TEXT,                        -- null once deleted
+    pass INTEGER NOT NULL,
+    PRIMARY KEY (source, kind, identity)
+) WITHOUT ROWID;
+
+-- Current documents that are no duplicates, and their MinHash bands.
+CREATE TABLE originals (
+    id INTEGER PRIMARY KEY,
+    lineage TEXT NOT NULL UNIQUE,       -- the same for all versions of a document
+    doc_id TEXT NOT NULL,
+    content_hash BLOB NOT NULL,
+    bands BLOB NOT NULL,
+    sample BLOB NOT NULL
+);
+CREATE INDEX originals_by_hash ON originals (content_hash);
+CREATE TABLE bands (band INTEGER NOT NULL, original INTEGER NOT NULL, PRIMARY KEY (band, original)) WITHOUT ROWID;
+
+-- Rows that wait to be published as a Parquet part.
+CREATE TABLE staged (id INTEGER PRIMARY KEY, table_name TEXT NOT NULL, row BLOB NOT NULL);
+CREATE INDEX staged_by_table ON staged (table_name, id);
+
+-- WARC files and Parquet parts. Until a WARC is closed it has no hash, and `size` is its committed length.
+CREATE TABLE files (path TEXT PRIMARY KEY, run TEXT NOT NULL, size INTEGER NOT NULL, sha256 TEXT);
+CREATE INDEX files_by_run ON files (run);

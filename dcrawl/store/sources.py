@@ -1,0 +1,52 @@
+"""Making the folder ready for a job's sources."""
+
+from dcrawl.errors import UsageError
+from dcrawl.job.model import Job
+from dcrawl.store.database import Database, snapshot
+from dcrawl.store.folder import Folder
+from dcrawl.store.runs import Runs, SourceRecord
+from dcrawl.store.store import Store
+from dcrawl.store.versions import Versions
+from dcrawl.tables import records_name
+
+
+def check_folder(job: Job) -> None:
+    """`check_shapes`, without taking the folder."""
+    with snapshot(Folder(job.folder)) as db:
+        if db:
+            check_shapes(db, job)
+
+
+def check_shapes(db: Database, job: Job) -> None:
+    """Refuse a job that would make a source's new rows mean something other than its old ones."""
+    known = {name.lower(): record for name, record in Runs(db).sources().items()}
+    for index, source in enumerate(job.sources):
+        record = known.get(source.name.lower())
+        if record is None:
+            continue
+        if record.name != source.name:
+            raise UsageError(
+                f'{job.line_of("sources", index, "name")}: {job.folder} has a source "{record.name}", and some file '
+                f'systems would take "{source.name}" for it; use that name or a different one'
+            )
+        changed = [key for key, value in source.shape.items() if record.shape.get(key) != value]
+        if changed and Versions(db).any_of(source.name):
+            raise UsageError(
+                f'{job.line_of("sources", index, changed[0])}: "{changed[0]}" in source "{source.name}" has changed, '
+                f"but {job.folder} already has its rows; give the source a new name, or the job a new output folder"
+            )
+
+
+def declare_sources(store: Store, job: Job) -> None:
+    before = store.runs.sources()
+    for source in job.sources:
+        store.runs.declare_source(source.name, source.shape, source.columns)
+    for name, record in store.runs.sources().items():
+        _make_table(store, record, reshaped=name not in before or before[name].shape != record.shape)
+
+
+def _make_table(store: Store, record: SourceRecord, *, reshaped: bool) -> None:
+    if record.records:
+        store.parts.create(record.records, replace=reshaped)
+    else:
+        store.parts.remove_empty(records_name(record.name))

@@ -1,0 +1,153 @@
+"""Writing WARC 1.1 files.
+
+Records are framed here rather than by warcio, which rewrites the HTTP headers that it is given.
+"""
+
+import base64
+import hashlib
+import os
+import re
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import BinaryIO
+
+from isal import isal_zlib
+
+from dcrawl import __version__
+from dcrawl.store import files
+from dcrawl.store.database import Database
+from dcrawl.store.folder import Folder
+
+ROTATE_BYTES = 1_000_000_000
+_LINE_BREAK = re.compile(r"[\r\n]+")
+
+
+def digest(*pieces: bytes) -> str:
+    """SHA-1 in base 32 is what WARC tools and CDX indexes expect. Rows and manifests use SHA-256."""
+    state = hashlib.sha1(usedforsecurity=False)
+    for piece in pieces:
+        state.update(piece)
+    return "sha1:" + base64.b32encode(state.digest()).decode()
+
+
+def warc_fields(values: Mapping[str, object]) -> bytes:
+    return "".join(f"{name}: {_LINE_BREAK.sub(' ', str(value))}\r\n" for name, value in values.items()).encode()
+
+
+@dataclass
+class WarcRecord:
+    type: str
+    date: datetime
+    content_type: str
+    head: bytes  # The block is `head` and then `payload`; only an HTTP reply has the second.
+    payload: bytes | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    id: str = field(default_factory=lambda: f"<urn:uuid:{uuid.uuid4()}>")
+
+    def gzipped(self) -> bytes:
+        payload = self.payload or b""
+        headers = {
+            "WARC-Type": self.type,
+            "WARC-Record-ID": self.id,
+            "WARC-Date": self.date.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+            **self.headers,
+            "WARC-Block-Digest": digest(self.head, payload),
+            **({} if self.payload is None else {"WARC-Payload-Digest": digest(payload)}),
+            "Content-Type": self.content_type,
+            "Content-Length": len(self.head) + len(payload),
+        }
+        packer = isal_zlib.compressobj(2, isal_zlib.DEFLATED, 31)
+        pieces = (b"WARC/1.1\r\n" + warc_fields(headers) + b"\r\n" + self.head, payload, b"\r\n\r\n")
+        return b"".join(map(packer.compress, pieces)) + packer.flush()
+
+
+class WarcWriter:
+    """Appends to one file at a time. A file is registered before it exists, so recovery knows each one it may cut."""
+
+    def __init__(self, folder: Folder, db: Database, run_id: str, checkpoint: Callable[[], None]) -> None:
+        self._folder = folder
+        self._db = db
+        self._run_id = run_id
+        self._checkpoint = checkpoint
+        self._file: BinaryIO | None = None
+        self._path = ""
+        self._size = self._synced = 0
+        self._hash = hashlib.sha256()
+
+    def append(self, *records: WarcRecord) -> tuple[str, int]:
+        """Write records side by side, and return the file and offset of the first."""
+        if self._size >= ROTATE_BYTES:
+            self.finish()
+        if self._file is None:
+            self._start()
+        offset = self._size
+        self._write(b"".join(record.gzipped() for record in records))
+        return self._path, offset
+
+    def sync(self) -> None:
+        """Make what was written durable, and note its length for the next commit."""
+        if self._file and self._size > self._synced:
+            os.fsync(self._file.fileno())
+            self._db.execute("UPDATE files SET size = ? WHERE path = ?", self._size, self._path)
+            self._synced = self._size
+
+    def finish(self) -> None:
+        """Close the file for good, as of the next commit."""
+        if self._file:
+            self.sync()
+            self._db.execute("UPDATE files SET sha256 = ? WHERE path = ?", self._hash.hexdigest(), self._path)
+            self.abandon()
+
+    def abandon(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file, self._size, self._synced, self._hash = None, 0, 0, hashlib.sha256()
+
+    def _start(self) -> None:
+        earlier = self._db.value("SELECT count(*) FROM files WHERE run = ? AND path LIKE 'warc/%'", self._run_id)
+        name = f"{self._run_id}-{earlier:05}.warc.gz"
+        self._path = f"warc/{name}"
+        self._db.execute("INSERT INTO files VALUES (?, ?, 0, NULL)", self._path, self._run_id)
+        self._checkpoint()
+        path = self._folder.root / self._path
+        files.make_folder(path.parent)
+        self._file = path.open("xb", buffering=0)
+        files.sync(path.parent)
+        about = {"software": f"dcrawl/{__version__}", "format": "WARC File Format 1.1", "isPartOf": self._run_id}
+        info = WarcRecord("warcinfo", datetime.now(UTC), "application/warc-fields", warc_fields(about))
+        info.headers["WARC-Filename"] = name
+        self._write(info.gzipped())
+
+    def _write(self, data: bytes) -> None:
+        assert self._file is not None
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._file.write(rest) :]
+        self._size += len(data)
+        self._hash.update(data)
+
+
+def recover_warcs(folder: Folder, db: Database) -> int:
+    """Cut each unclosed file back to its committed length and close it. Returns the bytes removed."""
+    removed = 0
+    for name, run_id, length in db.execute("SELECT path, run, size FROM files WHERE sha256 IS NULL").fetchall():
+        path = folder.root / name
+        size = path.stat().st_size if path.exists() else 0
+        if size < length or folder.manifest(run_id).exists():
+            raise db.fail(
+                f"{path} and {folder.state} are from different moments, as in a copy made during a run; "
+                "restore the whole folder from a copy made between runs, or choose a new output folder"
+            )
+        removed += size - length
+        if length:
+            os.truncate(path, length)
+            files.sync(path)
+            db.execute("UPDATE files SET sha256 = ? WHERE path = ?", files.sha256_of(path), name)
+            continue
+        if path.exists():
+            path.unlink()
+            files.sync(path.parent)
+        db.execute("DELETE FROM files WHERE path = ?", name)
+    return removed

@@ -1,0 +1,51 @@
+"""Reading back the record that a row points to. Unlike warcio's reader, this refuses a cut or altered one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from isal import isal_zlib
+from isal.igzip_lib import IsalError
+
+from dcrawl.protocols.compression import BadStream, decode_content
+from dcrawl.protocols.http import MalformedReply, ReplyReader
+from dcrawl.store.warc import digest
+
+
+class BadRecord(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class ArchivedRecord:
+    headers: dict[str, str]
+    block: bytes
+
+    def body(self, limit: int) -> bytes:
+        """An HTTP reply's body, read as it was when it came off the wire."""
+        reader = ReplyReader()
+        try:
+            reader.feed(self.block)
+            if reader.head is None:
+                raise BadRecord("it holds no HTTP reply")
+            return decode_content(reader.body, reader.head.headers.get("content-encoding", ""), limit)
+        except (MalformedReply, BadStream) as error:
+            raise BadRecord(str(error)) from None
+
+
+def read_record(path: Path, offset: int) -> ArchivedRecord:
+    unpacker, plain = isal_zlib.decompressobj(31), bytearray()
+    try:
+        with path.open("rb") as file:
+            file.seek(offset)
+            while not unpacker.eof:
+                if not (piece := file.read(1 << 15)):
+                    raise BadRecord("the file ends inside it")
+                plain += unpacker.decompress(piece)
+    except (OSError, ValueError, IsalError) as error:
+        raise BadRecord(str(error)) from None
+    head, _, rest = bytes(plain).partition(b"\r\n\r\n")
+    headers = dict(line.partition(": ")[::2] for line in head.decode(errors="replace").split("\r\n")[1:])
+    block = rest.removesuffix(b"\r\n\r\n")
+    if headers.get("Content-Length") != str(len(block)) or headers.get("WARC-Block-Digest") != digest(block):
+        raise BadRecord("it does not match its length or digest")
+    return ArchivedRecord(headers, block)

@@ -1,0 +1,120 @@
+"""The closed sets of words that appear in outputs."""
+
+from enum import StrEnum, auto
+
+
+class RunOutcome(StrEnum):
+    COMPLETE = auto()
+    PARTIAL = auto()
+    FAILED = auto()
+
+    @property
+    def exit_code(self) -> int:
+        return {self.COMPLETE: 0, self.PARTIAL: 3, self.FAILED: 1}[self]
+
+
+class UrlOutcome(StrEnum):
+    FETCHED = auto()
+    UNCHANGED = auto()
+    REDIRECTED = auto()
+    BLOCKED = auto()
+    SKIPPED = auto()
+
+
+class BlockerType(StrEnum):
+    ROBOTS = auto()
+    ROBOTS_UNREACHABLE = auto()
+    LOGIN = auto()
+    PAYWALL = auto()
+    CAPTCHA = auto()
+    FORBIDDEN = auto()
+    GEO = auto()
+    RATE_LIMITED = auto()
+    NOT_FOUND = auto()
+    SERVER_ERROR = auto()
+    NETWORK = auto()
+    TLS = auto()
+    REDIRECT_LOOP = auto()
+    TRUNCATED = auto()
+    TOO_LARGE = auto()
+    NEEDS_BROWSER = auto()
+    ENCRYPTED = auto()
+    MALFORMED = auto()
+    API_ERROR = auto()
+    STALLED = auto()
+    PROCESSING_ERROR = auto()
+
+
+class SkipReason(StrEnum):
+    OFF_SITE = auto()
+    TOO_DEEP = auto()
+    EXCLUDED = auto()
+    NOFOLLOW = auto()
+    TRAP = auto()
+    PRIVATE_ADDRESS = auto()
+    OPT_OUT = auto()
+    INVALID_URL = auto()
+    NOT_ARCHIVED = auto()
+    REDACTED = auto()
+
+
+class Change(StrEnum):
+    NEW = auto()
+    CHANGED = auto()
+    DELETED = auto()
+
+
+class DuplicateKind(StrEnum):
+    EXACT = auto()
+    NEAR = auto()
+
+
+class Flag(StrEnum):
+    SOFT_404 = auto()
+    NO_TEXT = auto()
+    BAD_ENCODING = auto()
+    REDACTED = auto()
+    INVALID_VALUE = auto()
+    NO_KEY = auto()
+
+
+class SourceType(StrEnum):
+    PRIMARY = auto()
+    OFFICIAL = auto()
+    DATASET = auto()
+    CODE = auto()
+    PDF = auto()
+    PAPER = auto()
+    FILING = auto()
+    SECONDARY = auto()
+    COMMUNITY = auto()
+    UNKNOWN = auto()
+
+
+class AccessMethod(StrEnum):
+    SEARCH = auto()
+    FETCH = auto()
+    PLAYWRIGHT = auto()
+    PUBLIC_FILE = auto()
+    PUBLIC_API = auto()
+    SCREENSHOT = auto()
+    MANUAL_NEEDED = auto()
+
+
+class RobotsStatus(StrEnum):
+    ALLOWED = auto()
+    DISALLOWED = auto()
+    UNKNOWN = auto()
+    NOT_CHECKED = auto()
+    NOT_APPLICABLE = auto()
+
+
+class FieldType(StrEnum):
+    STRING = auto()
+    INT = auto()
+    FLOAT = auto()
+    BOOL = auto()
+    DATE = auto()
+    TIMESTAMP = auto()
+    LIST = auto()
+    JSON = auto()

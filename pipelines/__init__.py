@@ -1,0 +1,1 @@
+"""The item pipelines, in order: clean, dedup, score, ledger, store."""

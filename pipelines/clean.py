@@ -1,0 +1,37 @@
+"""Puts text, dates, language, licence and opt-outs in one form, whichever spider found them."""
+
+from scrapy.exceptions import DropItem
+
+from dcrawl.crawl.unit import current_unit
+from dcrawl.extract.cleaning import clean_line, clean_text, text_hash
+from dcrawl.extract.dates import read_date
+from dcrawl.extract.languages import language_of
+from dcrawl.extract.licenses import spdx
+from dcrawl.items import Document, Item
+from dcrawl.vocabulary import Flag, SkipReason
+
+from .base import SourcePipeline
+
+_LONGEST_TITLE = 1000
+
+
+class CleanPipeline(SourcePipeline):
+    def process_item(self, item: Item) -> Item:
+        unit = current_unit()
+        item.opt_outs = sorted(set(item.opt_outs))
+        if item.opt_outs and self.job.access.opt_outs == "skip":
+            unit.verdict = SkipReason.OPT_OUT
+            raise DropItem(f"the publisher opted out: {', '.join(item.opt_outs)}")
+        item.title = clean_line(item.title, _LONGEST_TITLE)
+        item.published_raw = clean_line(item.published_raw, 200)
+        if moment := read_date(item.published_raw or ""):
+            item.published, item.published_date = moment
+        item.license = spdx(item.license) or self.source.license
+        if item.capture.redacted:
+            item.flags.append(Flag.REDACTED)
+        if isinstance(item, Document):
+            # A text that an extraction process has sketched was cleaned there, off the event loop.
+            if item.text and text_hash(item.text) not in unit.sketches:
+                item.text = clean_text(item.text)
+            item.language = language_of(item.language, item.text)
+        return item

@@ -1,0 +1,49 @@
+"""Drops what is unchanged since the last pass, numbers the rest, and marks documents that repeat another."""
+
+from scrapy.exceptions import DropItem
+
+from dcrawl.crawl.unit import Unit, current_unit
+from dcrawl.extract.cleaning import text_hash
+from dcrawl.extract.sketch import sketch
+from dcrawl.items import Document, Item, Record
+from dcrawl.store.versions import Identity, digest_of, identity_of
+from dcrawl.vocabulary import Change
+
+from .base import SourcePipeline
+
+
+class DedupPipeline(SourcePipeline):
+    async def process_item(self, item: Item) -> Item:
+        unit = current_unit()
+        if isinstance(item, Record):
+            item.content_hash = text_hash(item.data_json)
+            item.key = item.key or item.content_hash
+        elif isinstance(item, Document) and item.text is not None:
+            item.content_hash = text_hash(item.text)
+        identity = identity_of(self.source.name, item)
+        await unit.hold(self.crawl.run.dedup_lock)
+        self._number(item, identity, unit)
+        if isinstance(item, Document):
+            item.doc_id = f"{identity.lineage}-{item.version}"
+            self._mark_duplicate(item, identity, unit)
+        return item
+
+    def _number(self, item: Item, identity: Identity, unit: Unit) -> None:
+        current = unit.versions.get(identity) or self.crawl.run.store.versions.current(identity)
+        before = current.digest if current else None
+        if digest_of(item) == before:
+            unit.counts["unchanged_rows"] += not item.deleted
+            raise DropItem("nothing has changed")
+        if current and current.pass_number == self.crawl.turn.pass_number:
+            unit.counts["repeated_keys"] += 1
+        item.version = current.number + 1 if current else 1
+        item.change = Change.DELETED if item.deleted else Change.CHANGED if before else Change.NEW
+
+    def _mark_duplicate(self, document: Document, identity: Identity, unit: Unit) -> None:
+        if not document.text or not document.content_hash:
+            return
+        if document.content_hash not in unit.sketches:
+            unit.sketches[document.content_hash] = sketch(document.text)
+        originals = self.crawl.run.store.originals
+        if found := originals.find(unit.sketches[document.content_hash], identity.lineage, self.job.dedup.near):
+            document.duplicate_of, document.duplicate_kind = found
