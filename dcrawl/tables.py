@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from dcrawl.vocabulary import FieldType
@@ -22,6 +23,10 @@ class Table:
     name: str  # also its folder
     description: str
     columns: tuple[Column, ...]
+
+    @cached_property
+    def types(self) -> dict[str, FieldType]:
+        return {column.name: column.type for column in self.columns}
 
 
 _COMMON = (
@@ -80,7 +85,7 @@ URLS = Table(
         Column("redirect_to", _TEXT, "Where it redirected; that URL has a row of its own."),
         Column("status", _INT, "The last reply's HTTP status."),
         Column("attempts", _INT, "Requests made for it."),
-        Column("depth", _INT, "Links between a seed and it."),
+        Column("depth", _INT, "Links between a seed and it, by the shortest path known when it was settled."),
         Column("found_on", _TEXT, "The page, sitemap or redirect that led to it."),
         Column("elapsed_ms", _INT, "How long the last request took."),
         Column("fetched_at", _TIME, "When the last request was sent."),

@@ -4,9 +4,9 @@ from itemadapter import ItemAdapter
 
 from dcrawl.crawl.unit import Unit, current_unit
 from dcrawl.items import Document, Item, Record, Row
-from dcrawl.store.parts import encode_row
+from dcrawl.store.rows import encode_row
 from dcrawl.store.versions import Version, digest_of, identity_of
-from dcrawl.tables import DOCUMENTS, LEDGER, RECORD_COLUMNS, Column, records_name
+from dcrawl.tables import DOCUMENTS, LEDGER, RECORD_COLUMNS, Column
 
 from .base import SourcePipeline
 
@@ -15,14 +15,16 @@ class StorePipeline(SourcePipeline):
     def process_item(self, item: Item) -> Item:
         unit, identity = current_unit(), identity_of(self.source.name, item)
         if isinstance(item, Record):
-            row = _row(item, RECORD_COLUMNS) | {"fetched_from": item.url, "data": item.data_json} | item.values
-            rows = [(records_name(self.source.name), row)]
+            if self.crawl.records is None:
+                raise TypeError("a source without `fields` cannot store a record")
+            own = {"fetched_from": item.url, "data": item.data_json, **item.values}
+            rows = [(self.crawl.records, _row(item, RECORD_COLUMNS) | own)]
         else:
-            rows = [(DOCUMENTS.name, _row(item, DOCUMENTS.columns))]
+            rows = [(DOCUMENTS, _row(item, DOCUMENTS.columns))]
         if item.claim:
-            rows.append((LEDGER.name, item.claim))
+            rows.append((LEDGER, item.claim))
         # All are encoded before any is added, so that an item that cannot be stored leaves nothing behind.
-        unit.rows += [(table, encode_row(row | self.crawl.books.common)) for table, row in rows]
+        unit.rows += [encode_row(table, row | self.crawl.books.common) for table, row in rows]
         unit.versions[identity] = Version(item.version, digest_of(item), self.crawl.turn.pass_number)
         unit.counts.update(["records" if isinstance(item, Record) else "documents", str(item.change)])
         if isinstance(item, Document):

@@ -61,3 +61,5 @@ class Addon:
                 settings[name].update(value, "addon")
             else:
                 settings.set(name, value, "addon")
+        if not settings.getbool("REMOTE_CONTROL_ENABLED"):  # Merely loading it costs a tenth of a second.
+            settings["EXTENSIONS"].set("scrapy.extensions.remote_control.RemoteControl", None, "addon")

@@ -2,19 +2,18 @@
 
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import urlsplit
 
 from dcrawl.audit.advice import advice_for
 from dcrawl.audit.ledger import blocker_claim
 from dcrawl.crawl.exchange import Reply
 from dcrawl.extract.cleaning import clean_line
-from dcrawl.extract.walls import LOGIN_PATH
+from dcrawl.extract.walls import is_login_address
 from dcrawl.items import Block, Row
 from dcrawl.store.frontier import Entry, Frontier, State
-from dcrawl.store.parts import encode_row
+from dcrawl.store.rows import encode_row
 from dcrawl.store.runs import Turn
 from dcrawl.store.store import Store
-from dcrawl.tables import BLOCKERS, LEDGER, URLS
+from dcrawl.tables import BLOCKERS, LEDGER, URLS, Table
 from dcrawl.vocabulary import BlockerType, SkipReason, SourceType, UrlOutcome
 
 OPTIONAL = "optional"  # in an entry's data: the URL is only a guess, so its absence needs no row
@@ -28,7 +27,7 @@ def result_of(reply: Reply | None) -> dict[str, Any]:
     return {
         "status": reply.head.status if reply.head else None,
         "elapsed_ms": reply.elapsed_ms,
-        "fetched_at": reply.capture.fetched_at.isoformat(),
+        "fetched_at": reply.capture.fetched_at,
         "warc_file": reply.capture.warc_file,
         "warc_offset": reply.capture.warc_offset,
     }
@@ -72,6 +71,7 @@ class Books:
         target = self._frontier.get(entry.target)
         *_, end = self._frontier.chain(target)
         result = {**entry.result, "redirect_to": target.url}
+        result["fetched_at"] = datetime.fromisoformat(result["fetched_at"])
         if wall := _wall_behind(entry, end):
             self._blocker_rows(entry, wall, result)
         else:
@@ -79,7 +79,7 @@ class Books:
 
     def _url_row(self, entry: Entry, outcome: UrlOutcome, more: Row) -> None:
         row = {"url": entry.url, "outcome": outcome, "attempts": entry.attempts, "depth": entry.depth, **more}
-        self._stage(URLS.name, {**row, "found_on": entry.found_on})
+        self._stage(URLS, {**row, "found_on": entry.found_on})
         self.count(outcome)
 
     def _blocker_rows(self, entry: Entry, block: Block, result: Row) -> None:
@@ -96,18 +96,17 @@ class Books:
             **{name: result.get(name) for name in ("status", "warc_file", "warc_offset")},
             **self.common,
         }
-        self._stage(BLOCKERS.name, blocker)
-        self._stage(LEDGER.name, blocker_claim(blocker, entry.key, self._source_type))
+        self._stage(BLOCKERS, blocker)
+        self._stage(LEDGER, blocker_claim(blocker, entry.key, self._source_type))
 
-    def _stage(self, table: str, row: Row) -> None:
-        self._store.parts.stage([(table, encode_row({**row, **self.common}))])
+    def _stage(self, table: Table, row: Row) -> None:
+        self._store.parts.stage([encode_row(table, {**row, **self.common})])
 
 
 def _wall_behind(entry: Entry, end: Entry) -> Block | None:
     """A URL that leads only to a wall is itself behind that wall, and the user needs to know which URL that was."""
     if end.state is State.DONE and end.reason in _WALLS:
         return Block(BlockerType(end.reason), f"it redirects to {end.url}, which is a {end.reason} page")
-    unread = end.reason in (SkipReason.OFF_SITE, SkipReason.EXCLUDED, BlockerType.ROBOTS)
-    if unread and LOGIN_PATH.search(urlsplit(end.url).path) and not LOGIN_PATH.search(urlsplit(entry.url).path):
+    if end.reason and is_login_address(end.url) and not is_login_address(entry.url):  # It was not read.
         return Block(BlockerType.LOGIN, f"it redirects to {end.url}, which by its address is a login page")
     return None

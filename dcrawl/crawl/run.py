@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import sqlite3
 import time
 import traceback
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.halt import GRACE_SECONDS, Halt
 from dcrawl.crawl.pacing import Host, Hosts
 from dcrawl.crawl.pool import Pool
-from dcrawl.errors import DcrawlError, StoreError
+from dcrawl.errors import DcrawlError
 from dcrawl.job.model import Job
 from dcrawl.job.sources import Source
 from dcrawl.protocols.urls import site_of
@@ -132,7 +131,7 @@ class Run:
                 resumable = self.interrupted and not all(map(self.has_finished, self.sources))
                 return self._conclude(Ending.INTERRUPTED if resumable else Ending.FINISHED)
             return self._report_failure()
-        except (StoreError, sqlite3.Error) as error:
+        except Exception as error:
             self.fail(error)
             return self._report_failure()
         finally:

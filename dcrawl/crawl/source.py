@@ -33,6 +33,7 @@ class SourceCrawl:
         self._secrets_by_origin = source.secrets_by_origin
         store = run.store
         self._record = store.runs.sources()[source.name]
+        self.records = self._record.records
         self.frontier = Frontier(store.db, self._record.id, source.max_depth)
         self.turn = store.runs.turns(run.record.id).get(source.name) or self._begin_turn()
         self.books = Books(store, self.turn, self.frontier, source.source_type)

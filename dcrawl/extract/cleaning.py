@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Callable
 
 # Joiners (U+200C, U+200D) and direction marks stay: they change what Persian, Indic and emoji text means.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff\ufffe\uffff]")
@@ -10,11 +11,31 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _BLANK_LINES = re.compile(r"\n{3,}")
 
 
-def clean_text(text: str) -> str:
-    """NFC, without control or invisible characters, with single spaces and at most one blank line in a row."""
+def clean_text(text: str, *, indented: bool = False) -> str:
+    """NFC, without control or invisible characters, with single spaces and at most one blank line in a row.
+
+    `indented` keeps the spaces that start a line, without which code can change its meaning.
+    """
+    return _tidy(text, _squeeze_inside if indented else _squeeze)
+
+
+def clean_file_text(text: str) -> str:
+    """As `clean_text`, but for a text file, whose spaces and tabs are its layout."""
+    return _tidy(text, str.rstrip)
+
+
+def _tidy(text: str, tidy_line: Callable[[str], str]) -> str:
     text = unicodedata.normalize("NFC", _INVISIBLE.sub("", storable(text)))
-    lines = (" ".join(line.split()) for line in text.splitlines())
-    return _BLANK_LINES.sub("\n\n", "\n".join(lines)).strip()
+    return _BLANK_LINES.sub("\n\n", "\n".join(map(tidy_line, text.splitlines()))).strip("\n")
+
+
+def _squeeze(line: str) -> str:
+    return " ".join(line.split())
+
+
+def _squeeze_inside(line: str) -> str:
+    words = " ".join(line.split())
+    return line[: len(line) - len(line.lstrip(" \t"))] + words if words else ""
 
 
 def clean_line(text: str | None, limit: int | None = None) -> str | None:

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.extract import charset, fields, links, walls
-from dcrawl.extract.cleaning import clean_text
+from dcrawl.extract.cleaning import clean_file_text, clean_text
 from dcrawl.extract.metadata import read_metadata
 from dcrawl.extract.sketch import Sketch, sketch
 from dcrawl.extract.text import TextMode, main_text
@@ -71,7 +70,7 @@ def read_page(body: bytes, url: str, headers: Mapping[str, str], rules: PageRule
         if page.is_html:
             _read_html(page, characters, url, directives, rules)
         else:
-            page.text = clean_text(characters)
+            page.text = clean_file_text(characters)
     if rules.text == "none":
         page.text = None
     elif page.text:
@@ -85,8 +84,9 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
     tree = LexborHTMLParser(html)
     about = read_metadata(tree)
     base = links.base_url(tree, url)
-    text = clean_text(main_text(html, rules.text, is_article=about.is_article))
-    page.wall = walls.find_wall(tree, html, text, about, urlsplit(url).path)
+    text = main_text(html, tree, rules.text, is_article=about.is_article)
+    text = clean_text(text, indented=tree.css_first("pre") is not None)
+    page.wall = walls.find_wall(tree, html, text, about, url)
     if page.wall:
         return
     found = links.references(tree)

@@ -1,21 +1,25 @@
 """The main text of an HTML page."""
 
+import re
 from typing import Literal
 
 from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.html import HTMLTree
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 TextMode = Literal["auto", "accurate", "fast", "none"]
 
 _THIN = 200
 _MARGINS = ("nav", "body > header", "body > footer", "[role=navigation]", "[role=banner]", "[role=contentinfo]")
+_OUTER_LISTS = "ul:not(li *, nav *, header *, footer *, aside *, [role=navigation] *)"
+_FURNITURE = re.compile(r"nav|menu|share|social|crumb|pagina|pager|footer|related|comment|cookie|meta|tags", re.I)
 
 
-def main_text(html: str, mode: TextMode, *, is_article: bool) -> str:
+def main_text(html: str, page: LexborHTMLParser, mode: TextMode, *, is_article: bool) -> str:
     """trafilatura is the more exact on articles; Resiliparse is ten times cheaper, and sound on other pages."""
     if (mode == "accurate" or (mode == "auto" and is_article)) and (text := _by_trafilatura(html)):
         return text
-    tree = HTMLTree.parse(html)
+    tree = HTMLTree.parse(_with_lists_kept(html, page))
     text = _by_resiliparse(tree, main_content=True)
     if len(text) >= _THIN:
         return text
@@ -28,6 +32,22 @@ def main_text(html: str, mode: TextMode, *, is_article: bool) -> str:
 
 def visible_text(html: str) -> str:
     return extract_plain_text(html, preserve_formatting=False, alt_texts=False)
+
+
+def _with_lists_kept(html: str, page: LexborHTMLParser) -> str:
+    """Resiliparse takes a `ul` for a menu if it is near the root or has a few links, but keeps bare items."""
+    main = page.css_first("main, [role=main]")
+    lists = [node for node in (main or page).css(_OUTER_LISTS) if _is_content(node, in_main=main is not None)]
+    for outer in lists:
+        for node in outer.css("ul"):  # itself included
+            node.unwrap()
+    return (page.html or html) if lists else html
+
+
+def _is_content(node: LexborNode, *, in_main: bool) -> bool:
+    if _FURNITURE.search(f"{node.id} {node.attrs.get('class')} {node.attrs.get('role')}"):
+        return False
+    return in_main or len(node.text(strip=True)) > 2 * sum(len(link.text(strip=True)) for link in node.css("a"))
 
 
 def _by_resiliparse(tree: HTMLTree, *, main_content: bool, skip: tuple[str, ...] = ()) -> str:

@@ -6,7 +6,7 @@ A *landmark* is a hash that the crawl remembers, so that a later page can be kno
 import calendar
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
@@ -17,6 +17,7 @@ EARLIEST_YEAR = 1600
 EMPTY_CALENDAR_PAGES = 24
 
 _YEAR = re.compile(r"(?<!\d)([12]\d{3})(?:\d\d){0,2}(?!\d)")
+_RELATIVE = re.compile(r"(?![/?]|[a-z][a-z0-9+.-]*:)", re.IGNORECASE)
 _DATE = re.compile(r"(?<!\d)[12]\d{3}[-/_.](?:0[1-9]|1[0-2])(?!\d)")
 _CALENDAR_URL = re.compile(r"[ck]alend|agenda|(?<![a-z])(?:cal|year|month|week|day|date|y)(?![a-z])", re.IGNORECASE)
 _CALENDAR_TITLE = re.compile(r"[ck]alend|agenda", re.IGNORECASE)
@@ -33,13 +34,16 @@ class Landmarks:
     calendar: int | None  # on a dated page, its content with the dates taken out
 
 
-def landmarks(url: str, title: str, text: str, references: Iterable[str]) -> Landmarks:
+def landmarks(url: str, title: str, text: str, references: Collection[str]) -> Landmarks:
     parts = urlsplit(url)
     if len(parts.path) > 1:  # A catch-all page often quotes the path that was asked for.
         text = text.replace(url, "").replace(parts.path, "").replace(unquote(parts.path), "")
     content = _mark(parts.netloc, text, *references)
     directories = [parts.path[: slash.end()] for slash in re.finditer("/", parts.path)][-64:]
     *above, here = (_mark(str(content), directory) for directory in directories or ["/"])
+    # Only links relative to the directory make new URLs from a repeated page; without them it is a plain duplicate.
+    if not any(_RELATIVE.match(reference) for reference in references):
+        above = []
     dated = _is_calendar(url, title)
     return Landmarks(here, tuple(above), _mark(_template(url), _DATE_WORDS.sub("", text)) if dated else None)
 

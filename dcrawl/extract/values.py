@@ -4,6 +4,7 @@ import json
 import math
 import re
 import unicodedata
+from datetime import date
 from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any
@@ -44,7 +45,7 @@ def convert(text: str, kind: FieldType, locale: str | None = None) -> Any:
             moment = read_date(text, locale)
             if moment is None or moment.time is None:
                 raise ValueError("not one certain day")
-            return moment.date if kind is FieldType.DATE else moment.time
+            return date.fromisoformat(moment.date) if kind is FieldType.DATE else moment.time
         case FieldType.JSON:
             try:
                 json.dumps(json.loads(text), allow_nan=False)

@@ -22,7 +22,7 @@ _LOGIN_WORDS = (
     r"|inloggen|entrar|đăng nhập|вход|войти|ログイン|登录|登入|로그인"
 )
 _LOGIN_TITLE = re.compile(rf"(?<!\w)(?:{_LOGIN_WORDS})(?!\w)", re.IGNORECASE)
-LOGIN_PATH = re.compile(r"/(?:wp-)?(?:log|sign)[-_]?(?:in|on)\b|/(?:auth|sso|session/new)\b", re.IGNORECASE)
+_LOGIN_PATH = re.compile(r"/(?:(?:wp-)?(?:log|sign)[-_]?(?:in|on)|auth|sso|session/new)(?:[/.;]|$)", re.IGNORECASE)
 _LOGIN_DEMAND = re.compile(
     r"(?:log|sign)[ -]?in (?:is required|required|to (?:continue|view|see|read|access))"
     r"|you (?:must|need to) (?:be )?(?:log|sign)(?:ged|ed)?[ -]?in(?! to (?:post|comment|reply|leave|vote))",
@@ -56,7 +56,7 @@ _APP_ROOT = "#root, #app, #__next, #__nuxt, app-root, [data-reactroot], [ng-app]
 _NEEDS_SCRIPT = re.compile(r"(?:enable|requires?|turn on) javascript|javascript (?:is )?(?:required|disabled)", re.I)
 
 
-def find_wall(tree: LexborHTMLParser, html: str, text: str, about: Metadata, path: str) -> Block | None:
+def find_wall(tree: LexborHTMLParser, html: str, text: str, about: Metadata, url: str) -> Block | None:
     """The wall that the page is, if it is one. `text` is its main text."""
     if len(text) > _SHORT:
         return None
@@ -64,10 +64,14 @@ def find_wall(tree: LexborHTMLParser, html: str, text: str, about: Metadata, pat
     titles = [" ".join(title.split()) for title in (about.title, about.heading) if title]
     return (
         _challenge(html, text, shown, titles)
-        or _login(tree, text, titles, path)
+        or _login(tree, text, titles, url)
         or _demand(text, shown, about)
         or _error_page(text, titles)
     )
+
+
+def is_login_address(url: str) -> bool:
+    return bool(_LOGIN_PATH.search(url.partition("://")[2].partition("?")[0]))
 
 
 def _challenge(html: str, text: str, shown: str, titles: list[str]) -> Block | None:
@@ -83,9 +87,9 @@ def _challenge(html: str, text: str, shown: str, titles: list[str]) -> Block | N
     return None
 
 
-def _login(tree: LexborHTMLParser, text: str, titles: list[str], path: str) -> Block | None:
+def _login(tree: LexborHTMLParser, text: str, titles: list[str], url: str) -> Block | None:
     named = next((title for title in titles if _LOGIN_TITLE.search(title)), None)
-    at_login = LOGIN_PATH.search(path)
+    at_login = is_login_address(url)
     if any(not _in_margin(box) for box in tree.css("input[type=password i]")):
         if named:
             return Block(BlockerType.LOGIN, f"a password form under the title {named[:100]!r}")

@@ -58,6 +58,8 @@ def read_document(path: Path) -> Document:
     try:
         _Builder(document, yaml.parse(text, _LOADER)).build()
     except yaml.MarkedYAMLError as error:
+        if "nesting" in str(error.problem):  # The parser can read ahead past its own limit before ours is met.
+            raise UsageError(f"{path}: a job may be nested at most {MAX_DEPTH} levels deep") from None
         number = error.problem_mark.line if error.problem_mark else 0
         line = "".join(text.splitlines()[number : number + 1])[:500]
         hint = next((f"; {advice}" for pattern, advice in _HINTS if re.search(pattern, line)), "")

@@ -13,7 +13,7 @@ from dcrawl.errors import UsageError
 from dcrawl.job.document import Document, Location, read_document
 from dcrawl.job.mistakes import explain, refuse, subject
 from dcrawl.job.model import Job
-from dcrawl.job.settings import reserved_settings
+from dcrawl.job.settings import reserved_settings, unloadable_components
 from dcrawl.job.sources import Source
 from dcrawl.protocols import urls
 
@@ -72,6 +72,11 @@ def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
         seen.add(source.name.lower())
     for name, advice in reserved_settings(job.settings):
         yield ("settings", name), f"the setting {name} is dcrawl's to manage; {advice}"
+    for name, path, cause in unloadable_components(job.settings):
+        yield (
+            ("settings", name, path),
+            f'{name} names "{path}", which cannot be imported ({cause}); is it on PYTHONPATH?',
+        )
 
 
 class _Environment:

@@ -1,5 +1,6 @@
 """A job's Scrapy settings."""
 
+import pkgutil
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -25,10 +26,22 @@ _RESERVED = {
     "JOBDIR": "the output folder holds all that resuming needs",
     "USER_AGENT": "it always says who it is; add your address with `contact`",
 }
+_COMPONENT_LISTS = ("ADDONS", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
 
 
 def reserved_settings(names: Iterable[str]) -> Iterator[tuple[str, str]]:
     return ((name, _RESERVED[name]) for name in names if name in _RESERVED)
+
+
+def unloadable_components(settings: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    """Each setting's components that cannot be imported, with the cause."""
+    for name in _COMPONENT_LISTS:
+        components = settings.get(name) or {}
+        for path in components if isinstance(components, dict) else [str(components)]:
+            try:
+                pkgutil.resolve_name(path)
+            except Exception as error:  # Importing runs the user's code, which may raise anything.
+                yield name, path, f"{type(error).__name__}: {error}"
 
 
 def user_agent(job: Job) -> str:

@@ -2,17 +2,17 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import brotli
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
+InflateError = cast(type[Exception], isal_zlib.error)  # Its type stub calls it an instance.
 GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MAX_LAYERS = 3
@@ -66,7 +66,7 @@ def _members(data: bytes, limit: int, new_stream: Callable[[], Any], magic: byte
         piece = data[position : position + _STEP]
         try:
             plain += stream.decompress(piece, limit + 1 - len(plain))
-        except (IsalError, zstd.ZstdError) as error:
+        except (InflateError, zstd.ZstdError) as error:
             raise BadStream(f"the compressed data is damaged ({error})", bytes(plain)) from None
         _check_size(plain, limit)
         position += len(piece)

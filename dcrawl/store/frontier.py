@@ -181,7 +181,7 @@ class Frontier:
         data = {**entry.data, **(target.data or {}), "requested_url": entry.requested_url, "hops": hops}
         id_ = self._add(target._replace(data=data), entry.depth, entry.url)
         sql = "UPDATE frontier SET state = ?, target = ?, attempts = ?, result = ? WHERE id = ?"
-        self._db.execute(sql, State.REDIRECTED, id_, entry.attempts, json.dumps(result), entry.id)
+        self._db.execute(sql, State.REDIRECTED, id_, entry.attempts, json.dumps(result, default=str), entry.id)
         self.pending -= 1
         if comes_back:
             self._queue(self.get(id_))

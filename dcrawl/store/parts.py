@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 
 import orjson
 import pyarrow as pa
-import pyarrow.json
 import pyarrow.parquet as pq
 
 from dcrawl.items import Row
@@ -33,10 +32,6 @@ _ARROW_TYPES = {
     FieldType.LIST: pa.list_(pa.string()),
     FieldType.JSON: pa.string(),
 }
-
-
-def encode_row(row: Row) -> bytes:
-    return orjson.dumps(row)
 
 
 class Parts:
@@ -94,15 +89,16 @@ class Parts:
         del self._staged[table.name]
         files.move_into_place(staged, self._folder.root / path)
 
-    def _groups(self, name: str) -> Iterator[bytes]:
-        group = bytearray()
+    def _groups(self, name: str) -> Iterator[list[Row]]:
+        group, size = [], 0
         for (row,) in self._db.execute("SELECT row FROM staged WHERE table_name = ? ORDER BY id", name):
-            group += row + b"\n"
-            if len(group) >= _GROUP_BYTES:
-                yield bytes(group)
-                group.clear()
+            group.append(orjson.loads(row))
+            size += len(row)
+            if size >= _GROUP_BYTES:
+                yield group
+                group, size = [], 0
         if group:
-            yield bytes(group)
+            yield group
 
 
 def staged_rows(db: Database, name: str) -> Iterator[Row]:
@@ -111,17 +107,18 @@ def staged_rows(db: Database, name: str) -> Iterator[Row]:
         yield orjson.loads(row)
 
 
-def _write(file: BinaryIO, table: Table, groups: Iterable[bytes]) -> None:
-    """Write JSON Lines as Parquet, a row group for each piece, without making a Python object of any value."""
+def _write(file: BinaryIO, table: Table, groups: Iterable[list[Row]]) -> None:
     schema = pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in table.columns])
-    parsing = pyarrow.json.ParseOptions(explicit_schema=_parsable(schema), unexpected_field_behavior="error")
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        for group in groups:
-            reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(group) + 1)
-            rows = pyarrow.json.read_json(pa.BufferReader(group), reading, parsing)
-            writer.write_table(rows if rows.schema == schema else rows.cast(schema))
+        for rows in groups:
+            columns = [_array([row.get(field.name) for row in rows], field.type) for field in schema]
+            writer.write_table(pa.Table.from_arrays(columns, schema=schema))
 
 
-def _parsable(schema: Any) -> Any:
-    """Arrow's JSON reader parses times but not dates."""
-    return pa.schema([field.with_type(pa.timestamp("s")) if field.type == pa.date32() else field for field in schema])
+def _array(values: list[Any], arrow_type: Any) -> Any:
+    """Dates and times are staged as ISO text."""
+    return (
+        pa.array(values, pa.string()).cast(arrow_type)
+        if pa.types.is_temporal(arrow_type)
+        else pa.array(values, arrow_type)
+    )

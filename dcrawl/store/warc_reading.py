@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
-from dcrawl.protocols.compression import BadStream, decode_content
+from dcrawl.protocols.compression import BadStream, InflateError, decode_content
 from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.store.warc import digest
 
@@ -41,7 +40,7 @@ def read_record(path: Path, offset: int) -> ArchivedRecord:
                 if not (piece := file.read(1 << 15)):
                     raise BadRecord("the file ends inside it")
                 plain += unpacker.decompress(piece)
-    except (OSError, ValueError, IsalError) as error:
+    except (OSError, ValueError, InflateError) as error:
         raise BadRecord(str(error)) from None
     head, _, rest = bytes(plain).partition(b"\r\n\r\n")
     headers = dict(line.partition(": ")[::2] for line in head.decode(errors="replace").split("\r\n")[1:])

@@ -1,0 +1,47 @@
+import ssl
+
+import pytest
+import trustme
+from hypothesis import settings
+
+pytest.register_assert_rewrite("support")
+
+from support.project import Project  # noqa: E402
+from support.web import Site  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def serve():
+    """Start a site. Each has a loopback address of its own, and so is a host of its own."""
+    sites = []
+
+    def start(routes, tls=None):
+        sites.append(Site(f"127.0.0.{len(sites) + 1}", routes, tls))
+        return sites[-1]
+
+    yield start
+    for site in sites:
+        site.close()
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def certify(project):
+    """Make a server's TLS context for some names, from an authority that the project trusts unless told otherwise."""
+    trusted = trustme.CA()
+    trusted.cert_pem.write_to_path(project.folder / "authority.pem")
+    project.env["SSL_CERT_FILE"] = str(project.folder / "authority.pem")
+
+    def context(*names, authority=trusted):
+        server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(*names).configure_cert(server)
+        return server
+
+    return context

@@ -1,0 +1,70 @@
+"""Each private part of Scrapy that dcrawl uses still does what dcrawl needs of it."""
+
+import asyncio
+import time
+
+import scrapy
+from scrapy.crawler import AsyncCrawlerRunner
+from scrapy.downloadermiddlewares import cookies
+from scrapy.exceptions import DontCloseSpider
+
+from dcrawl.crawl import internals
+
+
+def crawl(spider, **settings):
+    async def run():
+        quiet = {"TWISTED_REACTOR_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
+        await AsyncCrawlerRunner(quiet | settings).crawl(spider)
+
+    asyncio.run(asyncio.wait_for(run(), 30))
+
+
+def test_a_request_is_finished_once_after_its_items_have_left_the_pipelines():
+    events = []
+
+    class SlowPipeline:
+        async def process_item(self, item):
+            await asyncio.sleep(0.01)
+            events.append("item")
+            return item
+
+    class Spider(scrapy.Spider):
+        name = "finishing"
+
+        async def start(self):
+            internals.on_request_finished(self.crawler.engine, lambda request: events.append(request.url))
+            yield scrapy.Request("data:,first")
+
+        def parse(self, response):
+            yield from ({}, {})
+
+    crawl(Spider, ITEM_PIPELINES={SlowPipeline: 1})
+    assert events == ["item", "item", "data:,first"]
+
+
+def test_waking_the_engine_makes_it_ask_the_scheduler_before_its_heartbeat():
+    asked = []
+
+    class Spider(scrapy.Spider):
+        name = "waking"
+
+        async def start(self):
+            self.crawler.signals.connect(self.idle, scrapy.signals.spider_idle)
+            for _ in ():
+                yield
+
+        def idle(self):
+            asked.append(time.monotonic())
+            if len(asked) < 20:  # By heartbeats alone this would outlast the timeout.
+                asyncio.get_running_loop().call_later(0.01, internals.wake, self.crawler.engine)
+                raise DontCloseSpider
+
+    crawl(Spider)
+    assert len(asked) >= 20
+
+
+def test_cookies_use_the_bundled_suffix_list():
+    assert "_split_domain" in cookies._is_public_domain.__code__.co_names
+    internals.use_bundled_suffix_list()
+    assert not cookies._split_domain.suffix_list_urls
+    assert cookies._is_public_domain("co.uk") and not cookies._is_public_domain("example.co.uk")
