@@ -1,0 +1,57 @@
+"""Rewrites the reference tables in the manual from the declarations in the code."""
+
+import json
+import re
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from dcrawl.audit.advice import FLAG_MEANINGS, SKIP_MEANINGS, advice_for
+from dcrawl.job.model import Job
+from dcrawl.job.sources import SiteField, SiteSource
+from dcrawl.tables import FIXED_TABLES, records_table
+from dcrawl.vocabulary import BlockerType
+
+MODELS = {"job": Job, "site": SiteSource, "field": SiteField}
+TABLES = {table.name: table for table in FIXED_TABLES} | {"records": records_table("<source>", [])}
+WORDS = {
+    "skip reasons": (("Skip reason", "Meaning"), SKIP_MEANINGS),
+    "flags": (("Flag", "Meaning"), FLAG_MEANINGS),
+    "blocker types": (("Blocker type", "Advice"), {kind: advice_for(kind) for kind in BlockerType}),
+}
+BLOCK = re.compile(r"(<!-- (keys|columns|words): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def markdown(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def keys(model, prefix=""):
+    for name, field in model.model_fields.items():
+        default = field.get_default(call_default_factory=True)
+        if isinstance(default, BaseModel):
+            yield from keys(type(default), f"{prefix}{name}.")
+            continue
+        shown = (field.json_schema_extra or {}).get("shown") or (None if field.is_required() else json.dumps(default))
+        yield f"`{prefix}{name}`", "`" + shown.strip('"') + "`" if shown else "required", field.description
+
+
+def block(kind, name):
+    if kind == "keys":
+        return markdown(("Key", "Default", "Meaning"), keys(MODELS[name]))
+    if kind == "words":
+        header, meanings = WORDS[name]
+        return markdown(header, ((f"`{word}`", meaning) for word, meaning in meanings.items()))
+    table = TABLES[name]
+    columns = ((f"`{column.name}`", column.type, column.description) for column in table.columns)
+    return f"### `{table.name}`\n\n{table.description}\n\n" + markdown(("Column", "Type", "Meaning"), columns)
+
+
+def refreshed(text):
+    return BLOCK.sub(lambda match: match[1] + block(match[2], match[3]) + match[4], text)
+
+
+if __name__ == "__main__":
+    for page in Path(__file__).parent.glob("*.md"):
+        page.write_text(refreshed(page.read_text()))
