@@ -23,3 +23,26 @@ sources:
       length_m: {css: "td:nth-child(3)", type: float, regex: '[\d.]+'}
       yearly_fee: {css: "td:nth-child(4)", type: float}
       registered: {css: "td:nth-child(5)", type: date}
+
+  - name: tides
+    kind: api
+    source_type: dataset
+    url: ${env:DCRAWL_DEMO_URL}/api/readings
+    records: readings
+    total: count
+    key: day
+    paginate: {type: page}
+    fields:
+      date: {path: day, type: date}
+      high_water_m: {path: high_water.metres, type: float}
+
+  - name: surveys
+    kind: oai
+    source_type: paper
+    url: ${env:DCRAWL_DEMO_URL}/oai
+    fields: {title: .//dc:title, year: {path: .//dc:date, type: int}}
+
+  - name: news
+    kind: feed
+    source_type: official
+    urls: ["${env:DCRAWL_DEMO_URL}/feed.xml"]

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from dcrawl.vocabulary import AccessMethod, BlockerType, Change, DuplicateKind, Flag, SkipReason, SourceType
@@ -19,6 +20,7 @@ class Role(Enum):
     SITEMAP_ENTRY = auto()
     NEXT_PAGE = auto()
     SITEMAP = auto()
+    CONTINUATION = auto()  # a listing's next request, which goes first, before its cursor can expire
 
 
 class Link(NamedTuple):
@@ -30,6 +32,7 @@ class Link(NamedTuple):
     role: Role = Role.LINK
     skip: SkipReason | None = None
     data: dict[str, Any] | None = None
+    input: str | None = None  # if None, that of the page on which it was found
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,9 +108,15 @@ class Record(Item):
     key: str | None
     data: Any
     values: dict[str, Any] = field(default_factory=dict)  # the source's `fields`, typed
+    essence: str | None = None  # what must differ for it to count as changed, where that is not all of `data`
 
-    @property
+    @cached_property
     def data_json(self) -> str:
-        """One spelling for equal data. A lone surrogate, which UTF-8 cannot hold, stays a JSON escape."""
-        text = json.dumps(self.data, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=str)
-        return text.encode(errors="backslashreplace").decode()
+        """Fixed when first read, which the dedup pipeline does."""
+        return canonical_json(self.data)
+
+
+def canonical_json(data: Any) -> str:
+    """One spelling for equal data. A lone surrogate, which UTF-8 cannot hold, stays a JSON escape."""
+    text = json.dumps(data, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=str)
+    return text.encode(errors="backslashreplace").decode()

@@ -15,6 +15,17 @@ def token(name: str) -> str:
     return f"~secret.{name}~"
 
 
+def in_url(value: str) -> str:
+    return quote(value, safe="", errors="surrogateescape")
+
+
+def escaper_for(content_type: str) -> Callable[[str], str]:
+    """How a secret is written inside a request's body."""
+    if "json" in content_type.lower():
+        return lambda value: json.dumps(value)[1:-1]
+    return in_url if "urlencoded" in content_type.lower() else str
+
+
 def _spellings(value: str) -> set[str]:
     """The forms in which a server may echo a value."""
     encoded = {quote(value, safe=""), quote(value), quote_plus(value)}
@@ -52,6 +63,9 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         return self.mask_bytes(text.encode(errors="replace")).decode(errors="replace") if self else text
+
+    def has_token(self, text: str) -> bool:
+        return any(name in self._values for name in TOKEN.findall(text))
 
     def reveal(self, text: str, names: frozenset[str] | None = None, escape: Callable[[str], str] = str) -> str:
         """Put back the values of the named secrets, or of all."""

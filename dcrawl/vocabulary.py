@@ -76,6 +76,7 @@ class Flag(StrEnum):
     REDACTED = auto()
     INVALID_VALUE = auto()
     NO_KEY = auto()
+    REPAIRED = auto()
 
 
 class SourceType(StrEnum):

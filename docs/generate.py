@@ -4,22 +4,43 @@ import json
 import re
 from pathlib import Path
 
+import yaml
 from pydantic import BaseModel
 
 from dcrawl.audit.advice import FLAG_MEANINGS, SKIP_MEANINGS, advice_for
+from dcrawl.job.each import Each
 from dcrawl.job.model import Job
-from dcrawl.job.sources import SiteField, SiteSource
+from dcrawl.job.presets import built_in
+from dcrawl.job.services import ApiSource, FeedSource, Incremental, OaiSource, Paginate, PathField, Split, Then
+from dcrawl.job.site import SiteField, SiteSource
+from dcrawl.job.source import BaseField, ServiceSource, Source
 from dcrawl.tables import FIXED_TABLES, records_table
 from dcrawl.vocabulary import BlockerType
 
-MODELS = {"job": Job, "site": SiteSource, "field": SiteField}
+MODELS = {
+    "job": Job,
+    "source": Source,
+    "each": Each,
+    "site": SiteSource,
+    "field": BaseField,
+    "site field": SiteField,
+    "service": ServiceSource,
+    "api": ApiSource,
+    "paginate": Paginate,
+    "path field": PathField,
+    "incremental": Incremental,
+    "split": Split,
+    "then": Then,
+    "oai": OaiSource,
+    "feed": FeedSource,
+}
 TABLES = {table.name: table for table in FIXED_TABLES} | {"records": records_table("<source>", [])}
 WORDS = {
     "skip reasons": (("Skip reason", "Meaning"), SKIP_MEANINGS),
     "flags": (("Flag", "Meaning"), FLAG_MEANINGS),
     "blocker types": (("Blocker type", "Advice"), {kind: advice_for(kind) for kind in BlockerType}),
 }
-BLOCK = re.compile(r"(<!-- (keys|columns|words): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- (keys|columns|words|list): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def markdown(header, rows):
@@ -28,16 +49,35 @@ def markdown(header, rows):
 
 
 def keys(model, prefix=""):
+    """A model's own keys, without those that the table of its parent has."""
     for name, field in model.model_fields.items():
+        if name not in model.__annotations__:
+            continue
         default = field.get_default(call_default_factory=True)
         if isinstance(default, BaseModel):
             yield from keys(type(default), f"{prefix}{name}.")
             continue
         shown = (field.json_schema_extra or {}).get("shown") or (None if field.is_required() else json.dumps(default))
-        yield f"`{prefix}{name}`", "`" + shown.strip('"') + "`" if shown else "required", field.description
+        yield (
+            f"`{prefix}{field.alias or name}`",
+            "`" + shown.strip('"') + "`" if shown else "required",
+            field.description,
+        )
+
+
+def presets():
+    for name, path in built_in().items():
+        preset = yaml.safe_load(path.read_text())
+        about, terms = preset["about"], f" [Terms]({preset['terms']})." if "terms" in preset else ""
+        yield f"### `{name}`\n\n{about['title']}.{terms} {about.get('notes', '')}".rstrip() + "\n\n"
+        yield f"- Give: {about['use']}\n- Limit: {about['limit']} `min_delay` is {preset['min_delay']}.\n"
+        yield "- Columns: " + (", ".join(f"`{column}`" for column in preset.get("fields", ())) or "none") + "\n"
+        yield f"- Checked against: {about['checked']}\n\n"
 
 
 def block(kind, name):
+    if kind == "list":
+        return "".join(presets())
     if kind == "keys":
         return markdown(("Key", "Default", "Meaning"), keys(MODELS[name]))
     if kind == "words":

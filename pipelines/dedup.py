@@ -31,8 +31,9 @@ class DedupPipeline(SourcePipeline):
     def _number(self, item: Item, identity: Identity, unit: Unit) -> None:
         current = unit.versions.get(identity) or self.crawl.run.store.versions.current(identity)
         before = current.digest if current else None
-        if digest_of(item) == before:
-            unit.counts["unchanged_rows"] += not item.deleted
+        # A record's tombstone says something even if the record was never seen; a page's 404 does not.
+        if digest_of(item) == before and (current or isinstance(item, Document)):
+            unit.counts["unchanged_rows"] += not item.deleted or isinstance(item, Record)
             raise DropItem("nothing has changed")
         if current and current.pass_number == self.crawl.turn.pass_number:
             unit.counts["repeated_keys"] += 1

@@ -9,5 +9,5 @@ from .base import SourcePipeline
 class LedgerPipeline(SourcePipeline):
     def process_item(self, item: Item) -> Item:
         if not (isinstance(item, Document) and item.duplicate_of):
-            item.claim = item_claim(item, self.source.name, self.crawl.turn.run)
+            item.claim = item_claim(item, self.source, self.crawl.turn.run)
         return item

@@ -1,35 +1,37 @@
 """`kind: site`: a bounded crawl from seeds and sitemaps."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from scrapy.http import Response
 
+from dcrawl.audit.summary import INVALID
 from dcrawl.crawl.books import OPTIONAL
-from dcrawl.crawl.spider import JobSpider
-from dcrawl.crawl.unit import Redirect, Unit
+from dcrawl.crawl.page_spider import PageSpider
+from dcrawl.crawl.unit import Unit
 from dcrawl.extract import traps
 from dcrawl.extract.fields import FieldRule
-from dcrawl.extract.page import Page, PageRules, read_page, read_sitemap_links
-from dcrawl.items import Capture, Document, Item, Link, Record, Role
-from dcrawl.job.sources import AUTO
+from dcrawl.extract.page import Page, PageRules, read_sitemap_links
+from dcrawl.items import Block, Document, Item, Link, Record, Role
+from dcrawl.job.site import AUTO, SiteSource
 from dcrawl.protocols.robots import Robots
 from dcrawl.protocols.scope import Scope
-from dcrawl.protocols.statuses import GONE
+from dcrawl.protocols.statuses import PLAIN_ENDS
 from dcrawl.protocols.urls import Url, host_of, key_of, site_of
 from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import AccessMethod, Flag, SkipReason, SourceType
+from dcrawl.vocabulary import Flag, SkipReason
 
 MAX_INDEX_NESTING = 5
 
 
-class SiteSpider(JobSpider):
+class SiteSpider(PageSpider):
     name = "site"
 
     def prepare(self) -> None:
+        assert isinstance(self.crawl.source, SiteSource)
         self.source = source = self.crawl.source
-        self.scope = Scope(source.sites, tuple(source.allow), tuple(source.deny), source.follow_external)
         self.rules = PageRules(
-            self.scope,
+            Scope(source.sites, tuple(source.allow), tuple(source.deny), source.follow_external),
             text=self.crawl.run.job.extract.text,
             spot_shells=source.render == "auto",
             next_page=source.next_page,
@@ -38,9 +40,18 @@ class SiteSpider(JobSpider):
         )
         self.origins_searched: set[str] = set()
 
-    def seeds(self) -> Iterator[Link]:
-        for role, urls in ((Role.LISTED, self.source.urls), (Role.SITEMAP, self.source.named_sitemaps)):
-            yield from (self.scope.exact(url, None, role) for url in urls)
+    @property
+    def scope(self) -> Scope:
+        return self.rules.scope
+
+    def seeds(self) -> list[Link]:
+        seeds = [
+            *self.listed(self.source.seed_templates, Role.LISTED),
+            *self.listed(self.source.named_sitemaps, Role.SITEMAP),
+        ]
+        sites = self.scope.sites | {site_of(seed.host) for seed in seeds}  # Inputs from rows name hosts only now.
+        self.rules = replace(self.rules, scope=replace(self.scope, sites=sites))
+        return seeds
 
     def robots_read(self, origin: str, robots: Robots) -> None:
         if self.source.sitemaps != AUTO or origin in self.origins_searched:
@@ -53,29 +64,16 @@ class SiteSpider(JobSpider):
     def refusal(self, entry: Entry) -> SkipReason | None:
         return self.scope.refusal(Url(entry.url, entry.key, entry.host), entry.role)
 
-    def hop(self, entry: Entry, location: str) -> Link:
-        return self.scope.exact(location, entry.url, entry.role)
+    def blocked(self, entry: Entry, block: Block) -> None:
+        if entry.role in (Role.SITEMAP, Role.NEXT_PAGE) and OPTIONAL not in entry.data and block.type not in PLAIN_ENDS:
+            self.listing_broke()
 
-    async def read(self, response: Response, unit: Unit) -> AsyncIterator[Item]:
-        assert unit.reply is not None and unit.reply.head is not None
-        entry, capture = unit.entry, unit.reply.capture
-        if entry.role is Role.SITEMAP:
-            if not unit.verdict:
-                await self._read_sitemap(response, unit)
-            return
-        if response.status in GONE:
-            yield Document(url=entry.url, requested_url=entry.requested_url, capture=capture, deleted=True)
-        if unit.verdict:
-            return
-        page = await self.extract(read_page, response.body, entry.url, unit.reply.head.headers, shared=self.rules)
-        unit.links += self._without_traps(page, unit)
-        if page.wall or page.moved_to:
-            unit.verdict = Redirect(self.hop(entry, page.moved_to)) if page.moved_to else page.wall
-            return
-        if page.sketch:
-            unit.sketches[page.sketch.content_hash] = page.sketch
-        for item in self._items(page, unit, capture):
-            yield item
+    async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
+        if unit.entry.role is not Role.SITEMAP:
+            return await super().read(response, unit)
+        if not unit.verdict:
+            await self._read_sitemap(response, unit)
+        return []
 
     async def _read_sitemap(self, response: Response, unit: Unit) -> None:
         links, unit.verdict = await self.extract(read_sitemap_links, response.body, unit.entry.url, shared=self.scope)
@@ -87,56 +85,42 @@ class SiteSpider(JobSpider):
                 link._replace(data={"level": level}, skip=link.skip or endless) if is_index_entry else link
             )
 
-    def _without_traps(self, page: Page, unit: Unit) -> list[Link]:
-        marks, frontier = page.landmarks, self.crawl.frontier
+    def links_of(self, page: Page, unit: Unit) -> list[Link]:
+        """The page's links, with those that lead into a trap marked."""
+        marks, memory = page.landmarks, self.crawl.memory
         if marks is None:
             return page.links
         assert unit.reply is not None
         unit.landmarks.append(marks.here)
         trapped: set[str] = set()
-        if frontier.times_seen(marks.above):
+        if memory.seen(marks.above):
             page.flags.append(Flag.SOFT_404)
             trapped = {link.key for link in page.links if link.role is Role.LINK}
         elif marks.calendar is not None:
             unit.landmarks.append(marks.calendar)
-            exhausted = frontier.times_seen([marks.calendar]) >= traps.EMPTY_CALENDAR_PAGES
+            exhausted = memory.seen([marks.calendar]).get(marks.calendar, 0) >= traps.EMPTY_CALENDAR_PAGES
             this_year = unit.reply.capture.fetched_at.year
             trapped = traps.calendar_traps(unit.entry.url, page.links, this_year, exhausted=exhausted)
         return [
             link._replace(skip=link.skip or SkipReason.TRAP) if link.key in trapped else link for link in page.links
         ]
 
-    def _items(self, page: Page, unit: Unit, capture: Capture) -> Iterator[Item]:
-        url, opt_outs = unit.entry.url, [*page.opt_outs, *unit.opt_outs]
-        yield Document(
-            url=url,
-            requested_url=unit.entry.requested_url,
-            capture=capture,
-            media_type=page.media_type,
-            title=page.title,
-            text=page.text,
-            language=page.language,
-            published_raw=page.published,
-            license=page.license,
-            opt_outs=opt_outs,
-            flags=page.flags,
-            access_method=AccessMethod.FETCH if page.is_html else AccessMethod.PUBLIC_FILE,
-            source_type=SourceType.PAPER if page.is_scholarly else SourceType.UNKNOWN,
-        )
+    def records_of(self, page: Page, document: Document, unit: Unit) -> Iterator[Record]:
+        url = document.url
         for row in page.rows:
             flags = [Flag.INVALID_VALUE] if row.invalid else []
-            unit.counts.update(f"invalid:{name}" for name in row.invalid)
+            unit.counts.update(INVALID + name for name in row.invalid)
             key = row.text_of(self.source.key) if self.source.key else None if self.source.rows else key_of(url)
             if self.source.key and key is None:
                 flags.append(Flag.NO_KEY)
             yield Record(
                 url=url,
-                capture=capture,
+                capture=document.capture,
                 key=key,
                 data=row.data,
                 values=row.values,
                 title=page.title,
                 license=page.license,
-                opt_outs=opt_outs,
+                opt_outs=document.opt_outs,
                 flags=flags,
             )

@@ -10,8 +10,6 @@ from support.pages import branching, page
 from support.project import ROOT, site
 from support.web import Answer
 
-from dcrawl.cli.jobs import EXAMPLES
-
 
 def test_help_loads_nothing_heavy(project):
     loaded = project.call("python", "-X", "importtime", "-m", "dcrawl", "--help")
@@ -21,14 +19,15 @@ def test_help_loads_nothing_heavy(project):
 
 def test_the_demo_shows_documents_records_duplicates_and_blockers(project):
     counts = json.loads(project.dcrawl("demo", "-o", project.out, "--json").stdout)["counts"]
-    assert (counts["documents"], counts["records"], counts["duplicates"]) == (10, 12, 2)
+    assert (counts["documents"], counts["records"], counts["duplicates"]) == (10, 35, 2)
     assert set(project.by_path("blockers", "type").values()) == {"robots", "login", "paywall", "captcha", "not_found"}
+    assert [len(project.keys(name)) for name in ("boats", "tides", "surveys", "news")] == [12, 15, 4, 4]
     assert not any(row["flags"] for table in ("documents", "records/boats") for row in project.rows(table))
     project.verify()
 
 
-@pytest.mark.parametrize("example", EXAMPLES)
-def test_each_example_job_is_valid_and_collects(serve, project, example):
+@pytest.mark.parametrize("example", ["site", "listing", "sitemap"])
+def test_each_site_example_is_valid_and_collects(serve, project, example):
     product = '<div class="product"><h2>Oar</h2><a href="/oar"></a><i class="price">$9.50</i></div>'
     server = serve({"/": page("Home"), "/products": page("Products", body=product)})
     project.dcrawl("init", example)

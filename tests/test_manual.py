@@ -20,7 +20,7 @@ def blocks(path, language):
 def test_a_pages_tables_are_current_its_links_lead_somewhere_and_its_jobs_are_valid(path, tmp_path):
     text = path.read_text()
     assert runpy.run_path(str(ROOT / "docs" / "generate.py"))["refreshed"](text) == text, "run docs/generate.py"
-    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (path.parent / link).exists()] == []
+    assert [link for link in re.findall(r"\]\((?!https:)([^)#]+)", text) if not (path.parent / link).exists()] == []
     for job in blocks(path, "yaml"):
         (tmp_path / "job.yaml").write_text(job)
         assert load_job(tmp_path / "job.yaml").sources

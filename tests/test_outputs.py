@@ -108,7 +108,7 @@ def test_the_blocker_report_says_what_was_tried_seen_and_possible(collection):
     report = (collection.last_run / "blockers.md").read_text()
     group = report[report.index("## 127.0.0.1") : report.index("### not_found")]
     assert "### forbidden (1)" in group and f"`{collection.url}/denied`" in group
-    assert "Tried: 1 GET request, which got HTTP 403" in group and "ask the operator" in group
+    assert "Tried: 1 request, which got HTTP 403" in group and "ask the operator" in group
     [shown] = [line for line in group.splitlines() if "<script>" in line]
     assert shown.startswith("  - Shown by: `` HTTP 403") and shown.endswith(" ``") and "\x1b" not in report
 

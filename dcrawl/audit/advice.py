@@ -53,8 +53,8 @@ _ADVICE = {
         "job, or tell the site's operator."
     ),
     BlockerType.TRUNCATED: (
-        "The reply broke off; what came is in the WARC. The next pass tries again. For a slow server, raise "
-        "`politeness.timeout`."
+        "The reply or listing broke off; what came is in the WARC. The next pass tries again. For a slow server, raise "
+        "`politeness.timeout`; for a listing that a service caps, ask for less at a time with `each`."
     ),
     BlockerType.TOO_LARGE: "Raise `limits.max_body_bytes`, or download the file by itself.",
     BlockerType.NEEDS_BROWSER: (
@@ -63,8 +63,8 @@ _ADVICE = {
     ),
     BlockerType.ENCRYPTED: "The file needs a password. Ask its owner for that, or for an open copy.",
     BlockerType.MALFORMED: (
-        "The reply was not what it claimed to be. Look at it in the WARC or a browser, check the address, and tell the "
-        "site's operator if it is wrong."
+        "The reply was not what it claimed to be. Look at it in the WARC or a browser, check the job's address and "
+        "paths (`dcrawl probe URL` suggests them), and tell the site's operator if it is wrong."
     ),
     BlockerType.API_ERROR: "The service reported an error. Check the request against its documentation.",
     BlockerType.STALLED: "The listing stopped advancing. Ask for a narrower range, or tell the service's operator.",
@@ -76,7 +76,7 @@ _ADVICE = {
 SKIP_MEANINGS = {
     SkipReason.OFF_SITE: "The source does not name its host. Add that host to `urls`, or set `follow_external`.",
     SkipReason.TOO_DEEP: "It is more links from a seed than `max_depth` allows.",
-    SkipReason.EXCLUDED: "It matches `deny`, or nothing in `allow`.",
+    SkipReason.EXCLUDED: "It matches `deny` or nothing in `allow`, or the job no longer makes this request.",
     SkipReason.NOFOLLOW: "Every link to it asks not to be followed. List it in `urls` if you want it.",
     SkipReason.TRAP: "It seems part of an endless space, such as a calendar. `urls` and `next_page` override this.",
     SkipReason.PRIVATE_ADDRESS: "Its host has a private address. Name it in `urls`, or set `access.allow_private`.",
@@ -92,6 +92,7 @@ FLAG_MEANINGS = {
     Flag.REDACTED: "The server echoed a secret, which was masked before the reply was archived.",
     Flag.INVALID_VALUE: "A field's value did not fit its type or was ambiguous, and is null; `data` has what came.",
     Flag.NO_KEY: "Its `key` field was empty, so its content hash is its key.",
+    Flag.REPAIRED: "Its XML was not well-formed, and was mended before it was read; the WARC has it as it came.",
 }
 
 

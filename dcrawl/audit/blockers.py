@@ -28,7 +28,7 @@ class Blocker:
     def tried(self) -> str:
         if self.attempts:
             last = f"HTTP {self.status}" if self.status else "no reply"
-            return f"{plural(self.attempts, 'GET request')}, which {'got' if self.attempts == 1 else 'ended in'} {last}"
+            return f"{plural(self.attempts, 'request')}, which {'got' if self.attempts == 1 else 'ended in'} {last}"
         asked_robots = self.type in (BlockerType.ROBOTS, BlockerType.ROBOTS_UNREACHABLE, BlockerType.TLS)
         return "only robots.txt; the URL itself was not requested" if asked_robots else "no request that was completed"
 

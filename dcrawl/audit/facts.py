@@ -115,7 +115,7 @@ def _read_documents(facts: Facts, folder: Folder, run_id: str) -> None:
 def _read_records(facts: Facts, folder: Folder, run_id: str, source: str, table: Table) -> None:
     for row in folder.rows(table.name, ("score", "flags"), run_id):
         _count(facts, row)
-    columns = [column.name for column in table.columns[len(RECORD_COLUMNS) :]]
+    columns = [column.name for column in table.columns[len(RECORD_COLUMNS) :]] or ["key", "data"]
     if rows := list(islice(folder.rows(table.name, None, run_id), SAMPLE_ROWS)):
         facts.records.append(RecordSample(source, columns, rows))
 

@@ -5,8 +5,10 @@ from datetime import datetime
 from dcrawl.audit.score import band, infer_source_type
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Document, Item, Record, Row
+from dcrawl.job.source import Source
+from dcrawl.protocols.urls import origin_of
 from dcrawl.tables import BLOCKERS, DOCUMENTS, SCORE_AXES, records_name
-from dcrawl.vocabulary import AccessMethod, BlockerType, Change, RobotsStatus, SourceType
+from dcrawl.vocabulary import AccessMethod, BlockerType, Change, RobotsStatus
 
 _EXCERPT = 300
 _SNAPSHOT_STATUS = {Change.NEW: "intact", Change.CHANGED: "edited", Change.DELETED: "deleted"}
@@ -25,16 +27,18 @@ def evidence_for(item: Item) -> str | None:
     if isinstance(item, Record):
         return item.data_json[:_EXCERPT]
     assert isinstance(item, Document)
+    if item.deleted:
+        return "The server answered that the page is gone."
     text = (item.text or "")[: 10 * _EXCERPT]
     paragraph = next((line for line in text.split("\n") if len(line) >= 80), None) or text
     return (paragraph if len(paragraph) <= _EXCERPT else paragraph[:_EXCERPT].rsplit(" ", 1)[0]).strip() or None
 
 
-def item_claim(item: Item, source: str, run_id: str) -> Row:
+def item_claim(item: Item, source: Source, run_id: str) -> Row:
     assert item.scores is not None and item.change is not None
     capture, when = item.capture, _when(item.capture.fetched_at)
     if isinstance(item, Record):
-        table, key, thing = records_name(source), item.key, f'the record "{item.key}"'
+        table, key, thing = records_name(source.name), item.key, f'the record "{item.key}"'
     else:
         assert isinstance(item, Document)
         table, key = DOCUMENTS.name, item.doc_id
@@ -43,22 +47,25 @@ def item_claim(item: Item, source: str, run_id: str) -> Row:
     notes += [
         f"{name}={','.join(words)}" for name, words in (("flags", item.flags), ("opt_outs", item.opt_outs)) if words
     ]
-    return _shared(source, run_id, item.url, capture.fetched_at) | {
+    is_api = item.access_method is AccessMethod.PUBLIC_API
+    gone = f"no longer had {thing}." if isinstance(item, Record) else "was gone."
+    return _shared(source.name, run_id, item.url, capture.fetched_at) | {
         "claim_id": _claim_id("C", table, key, item.version),
-        "claim": f"On {when}, {item.url} " + ("was gone." if item.deleted else f"served {thing}."),
+        "claim": f"On {when}, {item.url} " + (gone if item.deleted else f"served {thing}."),
         "source_title": item.title,
         "source_type": item.source_type,
         "date_published": item.published_date,
         "access_method": item.access_method,
-        "evidence": "The server answered that the page is gone." if item.deleted else evidence_for(item),
+        "evidence": evidence_for(item),
         "quote_or_anchor": anchor(capture.warc_file, capture.warc_offset),
         "confidence": band(item.scores.total),
         "notes": " ".join(notes),
         "content_hash": item.content_hash,
         "snapshot_status": _SNAPSHOT_STATUS[item.change],
+        "verifiability": ("direct_api_deleted" if item.deleted else "direct_api") if is_api else None,
         "verifiability_note": "Fetched from the source itself; the reply is in the WARC record at the anchor.",
         "license_spdx": item.license,
-        "robots_status": RobotsStatus.ALLOWED,
+        "robots_status": _permission(source, item.url),
         "record_type": "claim",
         "row_table": table,
         "row_key": key,
@@ -67,14 +74,14 @@ def item_claim(item: Item, source: str, run_id: str) -> Row:
     }
 
 
-def blocker_claim(blocker: Row, url_key: str, source_type: SourceType | None) -> Row:
+def blocker_claim(blocker: Row, url_key: str, source: Source | None) -> Row:
     url, kind = blocker["url"], blocker["type"]
     # A request is made only once robots.txt has allowed it.
-    robots_status = _ROBOTS_STATUS.get(kind, RobotsStatus.ALLOWED if blocker["attempts"] else RobotsStatus.UNKNOWN)
+    robots_status = _ROBOTS_STATUS.get(kind, _permission(source, url) if blocker["attempts"] else RobotsStatus.UNKNOWN)
     return _shared(blocker["source"], blocker["run_id"], url, blocker["blocked_at"]) | {
         "claim_id": _claim_id("B", blocker["source"], url_key, blocker["pass"]),
         "claim": f"On {_when(blocker['blocked_at'])}, {url} could not be collected ({kind}).",
-        "source_type": source_type or infer_source_type(url),
+        "source_type": (source and source.source_type) or infer_source_type(url),
         "access_method": AccessMethod.MANUAL_NEEDED,
         "evidence": blocker["evidence"],
         "quote_or_anchor": anchor(blocker["warc_file"], blocker["warc_offset"]),
@@ -88,6 +95,10 @@ def blocker_claim(blocker: Row, url_key: str, source_type: SourceType | None) ->
         "row_table": BLOCKERS.name,
         "row_key": url,
     }
+
+
+def _permission(source: Source | None, url: str) -> RobotsStatus:
+    return RobotsStatus.NOT_APPLICABLE if source and source.is_invited_to(origin_of(url)) else RobotsStatus.ALLOWED
 
 
 def _shared(source: str, run_id: str, url: str, accessed: datetime) -> Row:

@@ -17,12 +17,14 @@ from dcrawl.vocabulary import RunOutcome
 ANSWERS = "answers"  # pages that were usable, or whose absence told something
 LISTINGS = "listings"
 BROKEN_LISTINGS = "broken_listings"
+IDLE = "idle"  # The earlier source gave it nothing new to ask for.
 
 COUNTS = (
     "documents", "records", "blocked", "skipped", "pending", "fetched", "unchanged", "redirected", "duplicates",
     "new", "changed", "deleted", "requests",
 )  # fmt: skip
-_INVALID = "invalid:"
+INVALID = "invalid:"  # and a field's name
+WARNING = "warning:"  # and its text
 
 
 class Ending(Enum):
@@ -109,14 +111,19 @@ def summarise(db: Database, run: RunRecord, ending: Ending = Ending.FINISHED, er
         pending = Frontier(db, known[name].id).pending if name in known else 0
         counts = Counter({**tally.by_source[name], "pending": pending})
         source = _summarise_source(runs, name, turns.get(name), counts)
-        if name in known and known[name].records and counts["new"] and not counts["records"] + counts["unchanged_rows"]:
+        if (
+            name in known
+            and known[name].shape["fields"]
+            and counts["new"]
+            and not counts["records"] + counts["unchanged_rows"]
+        ):
             source.warnings.append("no page gave a record; check the selectors in `rows` and `fields`")
         sources.append(source)
     if ending is Ending.BROKE_DOWN:
         return Summary(run, ending, RunOutcome.FAILED, error, sources)
     short = [source for source in sources if source.outcome is not RunOutcome.COMPLETE]
     usable = any(source.is_usable for source in sources)
-    outcome = RunOutcome.FAILED if not usable else RunOutcome.PARTIAL if short else RunOutcome.COMPLETE
+    outcome = RunOutcome.COMPLETE if not short else RunOutcome.PARTIAL if usable else RunOutcome.FAILED
     reasons = [source.reason if len(sources) == 1 else f"{source.name}: {source.reason}" for source in short]
     if short and ending is not Ending.FINISHED:
         reasons.insert(0, "a signal stopped the run" if ending is Ending.INTERRUPTED else "the run was not resumed")
@@ -130,17 +137,19 @@ def _summarise_source(runs: Runs, name: str, turn: Turn | None, counts: Counter[
     # A run that only finds the last few URLs of a good pass missing has not failed.
     earlier = not turn.put_off and runs.pass_count(name, turn.pass_number, ANSWERS)
     usable = bool(counts[ANSWERS] or earlier or (counts[LISTINGS] and not counts["blocked"] and not turn.put_off))
-    reasons = [] if usable or not turn.ended else [_nothing_usable(counts)]
+    is_content = usable or counts[IDLE]
+    reasons = [] if is_content or not turn.ended else [_nothing_usable(counts)]
     if counts["pending"] or not turn.ended:
         reasons.append(_why_pending(turn, counts["pending"]))
     if broken := runs.pass_count(name, turn.pass_number, BROKEN_LISTINGS):
         reasons.append(f"{plural(broken, 'sitemap or listing', 'sitemaps or listings')} could not be read to the end")
-    outcome = RunOutcome.FAILED if not usable else RunOutcome.PARTIAL if reasons else RunOutcome.COMPLETE
+    outcome = RunOutcome.FAILED if not is_content else RunOutcome.PARTIAL if reasons else RunOutcome.COMPLETE
     summary = SourceSummary(
         name, turn.pass_number, outcome, "; ".join(reasons) or "nothing is pending", shown, turn.put_off
     )
     summary.is_usable = usable
-    summary.invalid_values = {key.removeprefix(_INVALID): n for key, n in counts.items() if key.startswith(_INVALID)}
+    summary.warnings = [key.removeprefix(WARNING) for key in counts if key.startswith(WARNING)]
+    summary.invalid_values = {key.removeprefix(INVALID): n for key, n in counts.items() if key.startswith(INVALID)}
     for column, count in summary.invalid_values.items():
         summary.warnings.append(
             f'{plural(count, "value")} of the field "{column}" did not fit and became null; `data` has what came, and '

@@ -79,7 +79,7 @@ class _Inquiry:
         turns = runs.turns(run.id) if run else {}
         for name, source in runs.sources().items():
             frontier = Frontier(self._db, source.id)
-            entry = frontier.find(self._key) or frontier.find(f"sitemap {self._key}")
+            entry = frontier.find(self._key) or frontier.find(f"sitemap {self._key}") or frontier.unsettled(self._url)
             if entry is None or entry.state is State.DONE or entry.reported:
                 continue
             row = {"url": entry.url, "source": name, "pass": source.pass_number, "reason": entry.reason}

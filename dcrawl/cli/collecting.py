@@ -1,6 +1,5 @@
 """`dcrawl run` and `dcrawl demo`."""
 
-import re
 from argparse import Namespace
 from pathlib import Path
 
@@ -9,8 +8,8 @@ from dcrawl.cli.printing import say_json
 from dcrawl.errors import UsageError
 from dcrawl.job.loading import job_for_urls, load_job, select_sources
 from dcrawl.job.model import Job
+from dcrawl.protocols.urls import starts_with_host
 
-_HOST_NAME = re.compile(r"(?:localhost|[\w-]+(?:\.[\w-]+)+|\[[\da-f:]+\])(?::\d+)?(?:[/?#]|$)", re.IGNORECASE)
 _FILE_ENDINGS = (".yaml", ".yml", ".json", ".txt", ".csv", ".toml")
 
 
@@ -23,7 +22,7 @@ def run(arguments: Namespace) -> int:
 
 
 def demo(arguments: Namespace) -> int:
-    from dcrawl.cli.sample_web import demo_job
+    from dcrawl.cli.demo.server import demo_job
 
     with demo_job(arguments.output) as job:
         return _collect(job, arguments)
@@ -33,7 +32,7 @@ def _is_url(target: str) -> bool:
     """A mistyped file name must not be taken for a host and crawled."""
     if "://" in target:
         return True
-    return bool(_HOST_NAME.match(target)) and not target.lower().endswith(_FILE_ENDINGS) and not Path(target).is_file()
+    return starts_with_host(target) and not target.lower().endswith(_FILE_ENDINGS) and not Path(target).is_file()
 
 
 def _collect(job: Job, arguments: Namespace, source: str | None = None, *, restart: bool = False) -> int:

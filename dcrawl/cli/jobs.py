@@ -2,16 +2,24 @@
 
 import shlex
 from argparse import Namespace
+from datetime import UTC, datetime
 from importlib.resources import files
 
 from dcrawl.audit.summary import plural
 from dcrawl.cli.printing import say, say_json
 from dcrawl.errors import UsageError
 from dcrawl.job.loading import load_job
-from dcrawl.job.sources import Source
+from dcrawl.job.site import SiteSource
+from dcrawl.job.source import ServiceSource, Source
 from dcrawl.store.sources import check_folder
 
-EXAMPLES = ("site", "listing", "sitemap")
+EXAMPLES = ("site", "listing", "sitemap", "api", "feed", "repository", "journals", "dois", "pubmed", "graphql")
+_LIMITS = {
+    "page": ("page", "a run"),
+    "host_page": ("page", "a host"),
+    "input_page": ("page", "a listing in a run"),
+    "record": ("record", "a run"),
+}
 
 
 def init(arguments: Namespace) -> int:
@@ -40,8 +48,10 @@ def check(arguments: Namespace) -> int:
     if arguments.json:
         say_json({"ok": True, "output": job.secrets.mask(str(job.folder)), "job": job.as_json()})
         return 0
-    lines = [f"{arguments.job} is valid. It writes to {job.folder}, with a delay of {job.politeness.delay:g} s."]
-    lines += [f"  {source.name}: {_describe(source)}" for source in job.sources]
+    lines = [f"{arguments.job} is valid. It writes to {job.folder}."]
+    for source in job.sources:
+        delay, _ = job.pace_for(min(source.hosts, default=""), source)
+        lines.append(f"  {source.name}: {_describe(source)}, {delay:g} s between requests")
     if not job.contact:
         lines.append("It has no `contact`; with one, a site's operator can reach you instead of blocking you.")
     say(map(job.secrets.mask, lines))
@@ -49,14 +59,29 @@ def check(arguments: Namespace) -> int:
 
 
 def _describe(source: Source) -> str:
-    starts = [plural(len(source.urls), "URL")] if source.urls else []
-    if source.sitemaps:
-        starts.append(plural(len(source.named_sitemaps), "sitemap") if source.named_sitemaps else "their sitemaps")
-    parts = [f"from {' and '.join(starts)} on {plural(len(source.sites), 'site')}"]
-    parts.append("any depth" if source.max_depth is None else f"depth {source.max_depth}")
-    parts.append(f"up to {plural(source.max_pages, 'page')} a run" if source.max_pages else "no page limit")
-    if source.per_host_limit:
-        parts.append(f"{source.per_host_limit:,} a host")
-    if source.fields:
-        parts.append(f"records with {plural(len(source.fields), 'field')}")
+    parts = [source.kind]
+    if isinstance(source, SiteSource):
+        starts = [plural(len(source.seed_templates), "URL")] if source.seed_templates else []
+        if source.sitemaps:
+            starts.append(plural(len(source.named_sitemaps), "sitemap") if source.named_sitemaps else "their sitemaps")
+        parts.append(
+            f"from {' and '.join(starts)}" + (f" on {plural(len(source.sites), 'site')}" if source.sites else "")
+        )
+        parts.append("any depth" if source.max_depth is None else f"depth {source.max_depth}")
+    else:
+        parts.append(
+            source.url_templates[0] if isinstance(source, ServiceSource) else plural(len(source.url_templates), "URL")
+        )
+    if source.each and source.each.source:
+        parts.append(f"for each new row of {source.each.source}")
+    elif source.each:
+        parts.append(f"for {plural(sum(1 for _ in source.each.stated_inputs(datetime.now(UTC).date())), 'input')}")
+    limits = [
+        f"up to {plural(most, _LIMITS[counted][0])} {_LIMITS[counted][1]}"
+        for counted, most in source.limits.values()
+        if most
+    ]
+    parts += limits or ["no page limit"] * bool(source.limits)
+    if source.columns:
+        parts.append(f"records with {plural(len(source.columns), 'field')}")
     return ", ".join(parts)

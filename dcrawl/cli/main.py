@@ -49,9 +49,18 @@ def _parser() -> argparse.ArgumentParser:
 
     init = command("init", "jobs", "write a commented job file")
     init.add_argument(
-        "example", nargs="?", default="site", metavar="EXAMPLE", help="site (the default), listing or sitemap"
+        "example",
+        nargs="?",
+        default="site",
+        metavar="EXAMPLE",
+        help="site (the default), listing, sitemap, api, feed, repository, journals, dois, pubmed or graphql",
     )
     init.add_argument("-o", "--output", type=Path, default=Path("job.yaml"), metavar="FILE", help="default: job.yaml")
+
+    probe = command(
+        "probe", "probing", "say what an address is, and print a job for it", epilog="Exits 1 if it is blocked."
+    )
+    probe.add_argument("url", metavar="URL", help="a site, sitemap, feed, OAI-PMH endpoint or API")
 
     check = command("check", "jobs", "validate a job file, without any request")
     check.add_argument("job", type=Path, metavar="JOB", help="a job file, in YAML or JSON")

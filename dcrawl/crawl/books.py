@@ -9,12 +9,13 @@ from dcrawl.crawl.exchange import Reply
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.walls import is_login_address
 from dcrawl.items import Block, Row
+from dcrawl.job.source import Source
 from dcrawl.store.frontier import Entry, Frontier, State
 from dcrawl.store.rows import encode_row
 from dcrawl.store.runs import Turn
 from dcrawl.store.store import Store
 from dcrawl.tables import BLOCKERS, LEDGER, URLS, Table
-from dcrawl.vocabulary import BlockerType, SkipReason, SourceType, UrlOutcome
+from dcrawl.vocabulary import BlockerType, SkipReason, UrlOutcome
 
 OPTIONAL = "optional"  # in an entry's data: the URL is only a guess, so its absence needs no row
 _WALLS = (BlockerType.LOGIN, BlockerType.PAYWALL, BlockerType.CAPTCHA)
@@ -34,12 +35,16 @@ def result_of(reply: Reply | None) -> dict[str, Any]:
 
 
 class Books:
-    def __init__(self, store: Store, turn: Turn, frontier: Frontier, source_type: SourceType | None = None) -> None:
+    def __init__(self, store: Store, turn: Turn, frontier: Frontier, source: Source | None = None) -> None:
         self._store = store
         self._turn = turn
         self._frontier = frontier
-        self._source_type = source_type
-        self.common: Row = {"run_id": turn.run, "source": turn.source, "pass": turn.pass_number}
+        self._source = source
+
+    def common(self, entry: Entry) -> Row:
+        """The columns that every table has."""
+        turn = self._turn
+        return {"run_id": turn.run, "source": turn.source, "pass": turn.pass_number, "input": entry.input}
 
     def count(self, name: str, amount: int = 1) -> None:
         self._store.tally.add(self._turn.source, name, amount)
@@ -79,7 +84,7 @@ class Books:
 
     def _url_row(self, entry: Entry, outcome: UrlOutcome, more: Row) -> None:
         row = {"url": entry.url, "outcome": outcome, "attempts": entry.attempts, "depth": entry.depth, **more}
-        self._stage(URLS, {**row, "found_on": entry.found_on})
+        self._stage(URLS, entry, {**row, "found_on": entry.found_on})
         self.count(outcome)
 
     def _blocker_rows(self, entry: Entry, block: Block, result: Row) -> None:
@@ -94,13 +99,13 @@ class Books:
             "found_on": entry.found_on,
             "blocked_at": datetime.now(UTC),
             **{name: result.get(name) for name in ("status", "warc_file", "warc_offset")},
-            **self.common,
+            **self.common(entry),
         }
-        self._stage(BLOCKERS, blocker)
-        self._stage(LEDGER, blocker_claim(blocker, entry.key, self._source_type))
+        self._stage(BLOCKERS, entry, blocker)
+        self._stage(LEDGER, entry, blocker_claim(blocker, entry.key, self._source))
 
-    def _stage(self, table: Table, row: Row) -> None:
-        self._store.parts.stage([encode_row(table, {**row, **self.common})])
+    def _stage(self, table: Table, entry: Entry, row: Row) -> None:
+        self._store.parts.stage([encode_row(table, row | self.common(entry))])
 
 
 def _wall_behind(entry: Entry, end: Entry) -> Block | None:

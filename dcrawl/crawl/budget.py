@@ -1,40 +1,59 @@
-"""A source's page limits in one run. They are counted in the database, so a resumed run has what was left."""
+"""A source's limits in one run. They are counted in the database, so a resumed run has what was left."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.items import Role
+from dcrawl.job.source import Counted
 from dcrawl.store.frontier import Entry
 
+RECORDS_READ = "records_read"
+# In an entry's data:
+FREE = "free"  # No limit holds it back.
+PAGES_IN_RUN = "pages_in_run"  # a run's id, and the pages that the listing had in that run before this one
 _TAKEN = "taken"
+
+
+class Cut(NamedTuple):
+    limit: str
+    spares_others: bool  # Entries behind it in the queue may still go.
 
 
 class PageBudget:
     def __init__(self, crawl: SourceCrawl) -> None:
         source = crawl.source
         self._books = crawl.books
+        self._run_id = crawl.turn.run
         self._counts = crawl.run.store.tally.by_source[source.name]
         self._given = source.model_fields_set
-        self._limits = {"max_pages": source.max_pages, "max_pages_per_host": source.per_host_limit}
+        self._limits = source.limits
 
-    def limit_against(self, entry: Entry) -> str | None:
+    def limit_against(self, entry: Entry) -> Cut | None:
         """The limit that keeps an entry in the queue, if one does."""
-        if _is_free(entry):
-            return None
-        for name, counter in self._counters(entry):
-            limit = self._limits[name]
+        for name, counted, limit in self._limits_on(entry):
+            used = (
+                pages_in_run(entry, self._run_id) if counted == "input_page" else self._counts[_counter(counted, entry)]
+            )
             # A default never cuts a URL that the job lists.
-            if limit and self._counts[counter] >= limit and (name in self._given or entry.role is not Role.LISTED):
-                return f"{name} ({limit:,})"
+            if used >= limit and (name in self._given or entry.role is not Role.LISTED):
+                return Cut(f"{name} ({limit:,})", spares_others=counted == "input_page")
         return None
 
     def charge(self, entry: Entry) -> None:
-        if not _is_free(entry):
-            for name, counter in self._counters(entry):
-                if self._limits[name]:
-                    self._books.count(counter)
+        for _, counted, _ in self._limits_on(entry):
+            if counted in ("page", "host_page"):
+                self._books.count(_counter(counted, entry))
 
-    def _counters(self, entry: Entry) -> tuple[tuple[str, str], ...]:
-        return ("max_pages", _TAKEN), ("max_pages_per_host", f"{_TAKEN}:{entry.host}")
+    def _limits_on(self, entry: Entry) -> Iterator[tuple[str, Counted, int]]:
+        if not (entry.charged or entry.role is Role.SITEMAP or entry.data.get(FREE)):
+            yield from ((name, counted, limit) for name, (counted, limit) in self._limits.items() if limit)
 
 
-def _is_free(entry: Entry) -> bool:
-    return entry.charged or entry.role is Role.SITEMAP
+def pages_in_run(entry: Entry, run_id: str) -> int:
+    counted_in, pages = entry.data.get(PAGES_IN_RUN, (None, 0))
+    return int(pages) if counted_in == run_id else 0
+
+
+def _counter(counted: Counted, entry: Entry) -> str:
+    return {"page": _TAKEN, "record": RECORDS_READ}.get(counted) or f"{_TAKEN}:{entry.host}"

@@ -104,9 +104,11 @@ class Dispatcher:
             crawl.frontier.withdraw(entry, reason)
         elif self._run.hosts.is_put_off(host):
             return None
-        elif limit := self._budget.limit_against(entry):
-            self.cut_by = limit
-            return None
+        elif cut := self._budget.limit_against(entry):
+            self.cut_by = cut.limit
+            if not cut.spares_others:
+                return None
+            crawl.frontier.set_aside(entry)
         elif (policy := self._policy(entry)) is None:
             return None
         elif verdict := policy.verdict(entry.url) or self._crash_verdict(entry):

@@ -10,7 +10,6 @@ import ssl
 from datetime import UTC, datetime
 from ipaddress import ip_address
 from typing import Self
-from urllib.parse import quote
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -24,6 +23,7 @@ from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pacing import Slot
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.items import Block
+from dcrawl.masking import escaper_for, in_url
 from dcrawl.protocols.http import MalformedReply, ReplyReader, write_request
 from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.vocabulary import BlockerType
@@ -134,11 +134,14 @@ class WireDownloadHandler:
         for name, values in request.headers.items():
             if name not in _SET_HERE and (forwarded or name != b"Proxy-Authorization"):
                 allowed = None if name == b"User-Agent" else names  # `contact` is written for every host
-                fields += [(name, _in_bytes(secrets.reveal(_in_text(value), allowed))) for value in values]
-        if request.body or request.method in ("POST", "PUT", "PATCH"):
-            fields.append((b"Content-Length", b"%d" % len(request.body)))
-        target = secrets.reveal(target, names, lambda value: quote(value, safe="", errors="surrogateescape"))
-        return write_request(request.method, target, fields, request.body)
+                revealed = (secrets.reveal(_in_text(value), allowed) for value in values)
+                fields += [(name, _in_bytes(value)) for value in revealed if not secrets.has_token(value)]
+        escape = escaper_for(_in_text(request.headers.get("Content-Type") or b""))
+        body = _in_bytes(secrets.reveal(_in_text(request.body), names, escape)) if secrets else request.body
+        if body or request.method in ("POST", "PUT", "PATCH"):
+            fields.append((b"Content-Length", b"%d" % len(body)))
+        target = secrets.reveal(target, names, in_url)
+        return write_request(request.method, target, fields, body)
 
 
 def _in_text(value: bytes) -> str:

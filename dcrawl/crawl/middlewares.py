@@ -51,9 +51,9 @@ class ConductMiddleware:
         unit = self._crawl.units.get(request)
         if unit is None:
             return (location and _next_hop(request, location)) or response
-        self._judge(unit, reply)
+        self._judge(unit, reply, may_retry=not self._spider.reads_refusals)
         if location:
-            unit.verdict = Redirect(self._spider.hop(unit.entry, location))
+            unit.verdict = Redirect(self._spider.hop(unit.entry, location, response.status))
         return request if isinstance(unit.verdict, Retry | Redirect) else response
 
     def process_exception(self, request: Request, exception: Exception) -> Request | None:
@@ -63,21 +63,16 @@ class ConductMiddleware:
         if unit is None:
             return None
         if isinstance(exception, FetchFailed):
-            self._judge(unit, exception.reply)
+            self._judge(unit, exception.reply, may_retry=True)
         else:
             unit.verdict = verdict_for(exception)
         return request if isinstance(unit.verdict, Retry) else None
 
-    def _judge(self, unit: Unit, reply: Reply) -> None:
-        entry, politeness = unit.entry, self._run.job.politeness
-        entry.attempts += 1
+    def _judge(self, unit: Unit, reply: Reply, *, may_retry: bool) -> None:
+        unit.entry.attempts += 1
         unit.reply, unit.verdict = reply, reply.block
-        if reply.block is None or reply.block.type not in RETRYABLE:
-            return
-        # A host that asks for a very long wait has not refused the URL; it stays pending, whatever its attempts.
-        if entry.attempts <= politeness.retries or unit.slot.host.asks_too_much():
-            unit.verdict = Retry(politeness.retry_wait(entry.attempts))
-            self._run.store.note("retry", url=entry.url, attempt=entry.attempts, cause=reply.block.evidence)
+        if may_retry and reply.block and reply.block.type in RETRYABLE:
+            self._crawl.retry(unit)
 
 
 def _next_hop(request: Request, location: str) -> Request | None:

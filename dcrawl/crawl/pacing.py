@@ -7,6 +7,7 @@ from collections import deque
 from dcrawl.crawl.halt import HostPutOff, NotNow
 from dcrawl.items import Block
 from dcrawl.job.model import Job
+from dcrawl.job.source import Source
 from dcrawl.protocols.http import Head
 from dcrawl.protocols.ratelimit import asked_delay, asked_wait
 from dcrawl.store.hosts import Clock
@@ -34,10 +35,10 @@ _HOLD_SECONDS = 1.0  # A request that would have to wait longer gives its downlo
 class Host:
     """Times are on the monotonic clock."""
 
-    def __init__(self, name: str, job: Job, clock: Clock) -> None:
+    def __init__(self, name: str, job: Job, clock: Clock, source: Source | None = None) -> None:
         self.name = name
         self._politeness = job.politeness
-        self._job_delay, self._concurrency = job.politeness.for_host(name)
+        self._job_delay, self._concurrency = job.pace_for(name, source)
         self._max_error_rate = job.limits.max_error_rate
         now, offset = time.monotonic(), time.time() - time.monotonic()
         self.last_sent = min(clock.last_sent - offset, now)
@@ -154,13 +155,14 @@ class Hosts:
         self._store = store
         self._hosts: dict[str, Host] = {}
         self._unsaved: set[str] = set()
+        self.source: Source | None = None  # whose turn it is
         self.put_off: dict[str, str] = {}  # those left for the next run, and why
 
     def __getitem__(self, name: str) -> Host:
         if name not in self._hosts:
             clock = self._store.hosts.clock(name)
             clock = clock._replace(last_sent=clock.last_sent or self._store.flights.last_contact or 0.0)
-            self._hosts[name] = Host(name, self._job, clock)
+            self._hosts[name] = Host(name, self._job, clock, self.source)
         return self._hosts[name]
 
     def changed(self, host: Host) -> None:

@@ -17,6 +17,7 @@ from dcrawl.crawl.fetching import HOPS_LEFT, POLICY_FILE, READ_TO_LIMIT, REPLY, 
 from dcrawl.crawl.halt import HostPutOff, NotNow
 from dcrawl.crawl.run import Run
 from dcrawl.items import Block
+from dcrawl.job.source import Source
 from dcrawl.protocols import robots
 from dcrawl.protocols.optouts import TDM_PATH, TdmRules
 from dcrawl.protocols.statuses import RETRYABLE
@@ -49,11 +50,17 @@ class Policy:
         return [*self.rules.opt_outs(path), *self.tdm.opt_outs(path)] if self.rules and self.tdm else []
 
 
+_OPEN = Policy(float("inf"))
+
+
 class Policies:
     """A process reads each origin's files once, and again after a day."""
 
-    def __init__(self, run: Run, download: Callable[[Request], Awaitable[Response]], pass_began: float) -> None:
+    def __init__(
+        self, run: Run, source: Source, download: Callable[[Request], Awaitable[Response]], pass_began: float
+    ) -> None:
         self._run = run
+        self._source = source
         self._download = download
         self._pass_began = pass_began
         self._parsed: OrderedDict[str, Policy] = OrderedDict()
@@ -61,12 +68,14 @@ class Policies:
         self.reading: dict[str, asyncio.Task[Policy | None]] = {}
 
     def known(self, origin: str) -> Policy | None:
+        if self._source.is_invited_to(origin):
+            return _OPEN
         policy = self._parsed.get(origin)
         if policy and time.time() < policy.expires:
             self._parsed.move_to_end(origin)
             return policy
         files = None if origin in self.reading else self._run.store.hosts.policy_files(origin)
-        if files is None or time.time() - files.read_at > _MAX_AGE:
+        if files is None or time.time() - files.read_at > _MAX_AGE or (files.tdm is None and self._source.reads_pages):
             return None
         # With a Crawl-delay past max_wait, a run gets one request. It must not always be for robots.txt.
         if (
@@ -110,21 +119,20 @@ class Policies:
             kind = BlockerType.TLS if block.type is BlockerType.TLS else BlockerType.ROBOTS_UNREACHABLE
             tries = f"{attempts} attempt{'s' * (attempts > 1)}"
             return self._unreadable(origin, Block(kind, f"robots.txt could not be read in {tries}: {block.evidence}"))
-        files = PolicyFiles(
-            time.time(), "read" if readable else f"none (HTTP {status})", body if readable else b"", b""
-        )
+        summary = "read" if readable else f"none (HTTP {status})"
+        files = PolicyFiles(time.time(), summary, body if readable else b"", None)
         rules = robots.Robots(files.robots)
         self._set_delay(origin, rules)
         if rules.delay:
             self._run.checkpoint()  # so that it holds even if the process dies now
-        if rules.allows(origin + TDM_PATH):
+        if self._source.reads_pages:
             files = files._replace(tdm=await self._fetch_tdm(origin, rules))
         self._run.store.hosts.save_policy_files(origin, files)
         return self._adopt(origin, files)
 
     async def _fetch_tdm(self, origin: str, rules: robots.Robots) -> bytes:
         """Few sites have this file, so it gets one attempt, no redirects, and no wait past max_wait."""
-        if rules.delay > self._run.job.politeness.max_wait:
+        if rules.delay > self._run.job.politeness.max_wait or not rules.allows(origin + TDM_PATH):
             return b""
         reply, body, _ = await self._fetch(origin + TDM_PATH, retries=0, hops=0)
         return body if reply.block is None and body.lstrip().startswith(b"[") else b""
@@ -168,7 +176,7 @@ class Policies:
     def _adopt(self, origin: str, files: PolicyFiles) -> Policy:
         rules = robots.Robots(files.robots)
         self._set_delay(origin, rules)
-        return self._remember(origin, Policy(files.read_at + _MAX_AGE, rules, TdmRules(files.tdm)))
+        return self._remember(origin, Policy(files.read_at + _MAX_AGE, rules, TdmRules(files.tdm or b"")))
 
     def _set_delay(self, origin: str, rules: robots.Robots) -> None:
         host = self._run.hosts[host_of(origin)]

@@ -16,9 +16,10 @@ from dcrawl.crawl.pacing import Host, Hosts
 from dcrawl.crawl.pool import Pool
 from dcrawl.errors import DcrawlError
 from dcrawl.job.model import Job
-from dcrawl.job.sources import Source
+from dcrawl.job.source import Source
 from dcrawl.protocols.urls import site_of
 from dcrawl.store.frontier import Frontier
+from dcrawl.store.memory import Memory
 from dcrawl.store.runs import RunRecord, Sample
 from dcrawl.store.sources import check_shapes, declare_sources
 from dcrawl.store.store import Store
@@ -151,7 +152,9 @@ class Run:
         if restart:
             for name, source in store.runs.sources().items():
                 if name in names:
-                    Frontier(store.db, source.id).begin_pass(keep_pending=False)
+                    frontier = Frontier(store.db, source.id)
+                    Memory(store.db, source.id).begin_pass(frontier.pending_inputs(), carried=False)
+                    frontier.begin_pass(keep_pending=False)
         record.job = self.job.as_json()
         record.starts += 1
         store.take_up(record)

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from scrapy import Spider
 from scrapy.crawler import AsyncCrawlerRunner
 from scrapy.settings import Settings
 
@@ -15,15 +16,18 @@ from dcrawl.crawl.run import Run
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def collect(run: Run, on_progress: Callable[[Progress], None]) -> None:
-    """Returns when the sources are done or the run is stopped. The caller closes the run."""
+def collect(run: Run, on_progress: Callable[[Progress], None], spider: type[Spider] | None = None) -> None:
+    """Returns when the sources are done or the run is stopped. The caller closes the run.
+
+    `spider` takes the place of those that are named after the sources' kinds.
+    """
     try:
-        asyncio.run(_collect(run, on_progress))
+        asyncio.run(_collect(run, on_progress, spider))
     except Exception as error:
         run.fail(error)
 
 
-async def _collect(run: Run, on_progress: Callable[[Progress], None]) -> None:
+async def _collect(run: Run, on_progress: Callable[[Progress], None], spider: type[Spider] | None) -> None:
     # With no Twisted reactor, which cannot be started twice, a process can run any number of jobs.
     runner = AsyncCrawlerRunner(Settings({"TWISTED_REACTOR_ENABLED": False, "SPIDER_MODULES": ["dcrawl.spiders"]}))
     try:
@@ -32,7 +36,7 @@ async def _collect(run: Run, on_progress: Callable[[Progress], None]) -> None:
                 break
             turn = run.store.runs.turns(run.record.id).get(source.name)
             if not (turn.ended if turn else run.out_of_time):
-                crawler = runner.create_crawler(source.kind)
+                crawler = runner.create_crawler(spider or source.kind)
                 crawler.signals.connect(on_progress, PROGRESS)
                 await runner.crawl(crawler, run=run, source=source)
     finally:

@@ -2,26 +2,31 @@
 
 import time
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from functools import cached_property
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 
-from dcrawl.audit.summary import ANSWERS, BROKEN_LISTINGS, LISTINGS
+from dcrawl.audit.summary import ANSWERS, IDLE, LISTINGS
 from dcrawl.crawl.books import OPTIONAL, Books, result_of
 from dcrawl.crawl.pacing import Host
 from dcrawl.crawl.policies import Policies
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.unit import Redirect, Retry, Unit
 from dcrawl.items import Block, Link, Role, Row
-from dcrawl.job.sources import Source
+from dcrawl.job.each import Input
+from dcrawl.job.source import Source
+from dcrawl.protocols.statuses import PLAIN_ENDS
 from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import Entry, Frontier
+from dcrawl.store.inputs import take_new_rows
+from dcrawl.store.memory import Memory
 from dcrawl.store.runs import Turn
 from dcrawl.vocabulary import BlockerType, SkipReason, UrlOutcome
 
-# These say that a listing has no such page, or that it is not for us; any other block may hide the rest of it.
-_PLAIN_ENDS = (BlockerType.NOT_FOUND, BlockerType.REDIRECT_LOOP, BlockerType.ROBOTS)
-_NO_SUCH_FILE = (*_PLAIN_ENDS, BlockerType.FORBIDDEN, BlockerType.LOGIN, BlockerType.MALFORMED)
+_NEW_INPUTS = "new_inputs"
+_NO_SUCH_FILE = (*PLAIN_ENDS, BlockerType.FORBIDDEN, BlockerType.LOGIN, BlockerType.MALFORMED)
 
 
 class SourceCrawl:
@@ -30,15 +35,18 @@ class SourceCrawl:
         self.source = source
         self.units: dict[Request, Unit] = {}
         self.offer: Callable[[str], None] = lambda host: None  # The scheduler listens here for hosts to look at again.
-        self._secrets_by_origin = source.secrets_by_origin
+        self.on_block: Callable[[Entry, Block], None] = lambda entry, block: None  # And the spider here.
+        run.hosts.source = source
         store = run.store
         self._record = store.runs.sources()[source.name]
         self.records = self._record.records
-        self.frontier = Frontier(store.db, self._record.id, source.max_depth)
+        self.frontier = Frontier(store.db, self._record.id, source.depth_limit)
+        self.memory = Memory(store.db, self._record.id)
         self.turn = store.runs.turns(run.record.id).get(source.name) or self._begin_turn()
-        self.books = Books(store, self.turn, self.frontier, source.source_type)
+        self.books = Books(store, self.turn, self.frontier, source)
         pass_began = store.runs.pass_began(source.name, self.turn.pass_number)
-        self.policies = Policies(run, lambda request: crawler.engine.download_async(request), pass_began)
+        self.now = datetime.fromtimestamp(int(pass_began), UTC)  # `{{now}}`
+        self.policies = Policies(run, source, lambda request: crawler.engine.download_async(request), pass_began)
 
     @staticmethod
     def of(crawler: Crawler) -> "SourceCrawl":
@@ -51,6 +59,7 @@ class SourceCrawl:
         record, runs = self._record, self.run.store.runs
         # If only sick hosts have work left, waiting for them would freeze the schedule of all the others.
         if not self.frontier.pending or record.only_put_off:
+            self.memory.begin_pass(self.frontier.pending_inputs(), carried=True)
             self.frontier.begin_pass(keep_pending=True)
             record.pass_number += 1
         else:
@@ -72,8 +81,24 @@ class SourceCrawl:
         self.run.store.runs.save_progress(self._record)
         self.run.store.runs.save_turn(self.turn)
 
+    @cached_property
+    def inputs(self) -> list[Input]:
+        """The inputs of this pass; one empty input if the source has no `each`."""
+        each, store = self.source.each, self.run.store
+        if each is None or each.source is None:
+            return list(each.stated_inputs(self.now.date())) if each else [Input()]
+        earlier = next(source for source in self.run.job.sources if source.name == each.source)
+        news = take_new_rows(store, self.memory, earlier, each)
+        self.books.count(_NEW_INPUTS, news)
+        inputs = list(self.memory.wanted(each.batch))
+        had_news = news or store.runs.pass_count(self.source.name, self.turn.pass_number, _NEW_INPUTS)
+        # Asking again only for what failed before, and failing again, is no news either.
+        if not inputs or (not had_news and store.versions.any_of(self.source.name)):
+            self.books.count(IDLE)
+        return inputs
+
     def secrets_for(self, origin: str) -> frozenset[str]:
-        return self._secrets_by_origin.get(origin, frozenset())
+        return self.source.secrets_by_origin.get(origin, frozenset())
 
     def sent(self, host: Host) -> None:
         self.books.count("requests")
@@ -86,6 +111,17 @@ class SourceCrawl:
 
     def mark(self, entry: Entry) -> int:
         return mark_of(self.source.name, entry.key)
+
+    def retry(self, unit: Unit) -> bool:
+        """Turn a unit's block into another attempt, if it has any left."""
+        block, entry, politeness = unit.verdict, unit.entry, self.run.job.politeness
+        assert isinstance(block, Block)
+        # A host that asks for a very long wait has not refused the URL; it stays pending, whatever its attempts.
+        if entry.attempts > politeness.retries and not unit.slot.host.asks_too_much():
+            return False
+        unit.verdict = Retry(politeness.retry_wait(entry.attempts))
+        self.run.store.note("retry", url=entry.url, attempt=entry.attempts, cause=block.evidence)
+        return True
 
     def refuse(self, entry: Entry, verdict: Block | SkipReason) -> None:
         """Settle an entry for which no request is made."""
@@ -101,7 +137,8 @@ class SourceCrawl:
             return
         entry.depth = self.frontier.depth_of(entry)
         self.frontier.add(unit.links, entry)
-        self.frontier.remember(unit.landmarks)
+        self.memory.remember(unit.landmarks)
+        self.memory.save_notes(unit.notes)
         store.parts.stage(unit.rows)
         store.versions.save(unit.versions)
         for lineage, original in unit.originals.items():
@@ -125,8 +162,8 @@ class SourceCrawl:
         block = verdict if isinstance(verdict, Block) else None
         if reason := unit.slot.host.settled(block):
             self.run.hosts.leave(entry.host, reason)
-        if verdict in (None, SkipReason.OPT_OUT) or unit.versions:
-            self.books.count(LISTINGS if entry.role is Role.SITEMAP else ANSWERS)
+        if verdict in (None, SkipReason.OPT_OUT) or unit.versions or unit.counts["unchanged_rows"]:
+            self.books.count(LISTINGS if entry.role is Role.SITEMAP or OPTIONAL in entry.data else ANSWERS)
         unchanged = unit.counts["unchanged_rows"] and not unit.versions
         self._settle(entry, verdict or (UrlOutcome.UNCHANGED if unchanged else UrlOutcome.FETCHED), result)
 
@@ -136,13 +173,14 @@ class SourceCrawl:
             self.books.collected(entry, verdict, result)
         elif isinstance(verdict, SkipReason):
             self.books.skipped(entry, verdict, result)
-        elif OPTIONAL in entry.data and verdict.type in _NO_SUCH_FILE:
-            self.frontier.settle(entry, verdict.type)
         else:
-            self.books.blocked(entry, verdict, result)
-            is_listing = entry.role in (Role.SITEMAP, Role.NEXT_PAGE) and OPTIONAL not in entry.data
-            if is_listing and verdict.type not in _PLAIN_ENDS:
-                self.books.count(BROKEN_LISTINGS)
+            if OPTIONAL in entry.data and verdict.type in _NO_SUCH_FILE:
+                self.frontier.settle(entry, verdict.type)
+            else:
+                self.books.blocked(entry, verdict, result)
+            if entry.input and entry.role in (Role.LISTED, Role.CONTINUATION):
+                self.memory.want_again(entry.input)
+            self.on_block(entry, verdict)
 
     def _offer_woken(self) -> None:
         while self.frontier.woken:

@@ -1,6 +1,6 @@
 """What every kind of spider shares: its place in a run, and the way that its requests and replies go."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -9,6 +9,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
+from dcrawl.audit.summary import BROKEN_LISTINGS
 from dcrawl.crawl.fetching import exact_request
 from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pool import ExtractionFailed
@@ -17,9 +18,10 @@ from dcrawl.crawl.source import SourceCrawl
 from dcrawl.crawl.unit import Retry, Unit, current_unit, verdict_for
 from dcrawl.errors import UsageError
 from dcrawl.items import Block, Item, Link
+from dcrawl.job.each import Input
 from dcrawl.job.loading import load_job, select_sources
 from dcrawl.job.settings import scrapy_settings
-from dcrawl.job.sources import Source
+from dcrawl.job.source import Source
 from dcrawl.protocols.robots import Robots
 from dcrawl.store.frontier import Entry
 from dcrawl.vocabulary import BlockerType, SkipReason
@@ -40,6 +42,7 @@ class JobSpider(Spider):
     """Collects one source of a job. A subclass is named after the source's `kind`."""
 
     crawl: SourceCrawl
+    reads_refusals = False  # whether `read` gets a reply that could be retried, and decides that itself
 
     @classmethod
     def open_run(cls, config: str | None = None, source: str | None = None, **others: str) -> Run:
@@ -65,6 +68,7 @@ class JobSpider(Spider):
             {f"scrapy.spidermiddlewares.{n}": None for n in _IDLE_MIDDLEWARES}, "addon"
         )
         spider.crawl = SourceCrawl(run, source, crawler)
+        spider.crawl.on_block = spider.blocked
         spider.prepare()
         return spider
 
@@ -75,11 +79,11 @@ class JobSpider(Spider):
         """Where the pass starts. They are asked for again at each resume."""
         raise NotImplementedError
 
-    def read(self, response: Response, unit: Unit) -> AsyncIterator[Item]:
-        """Yield a reply's items, and put its links on the unit. A refusal comes too, with the unit's verdict set."""
+    async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
+        """A reply's items. Its links go on the unit. A refusal comes too, with the unit's verdict set."""
         raise NotImplementedError
 
-    def hop(self, entry: Entry, location: str) -> Link:
+    def hop(self, entry: Entry, location: str, status: int) -> Link:
         """Judge where a redirect leads."""
         raise NotImplementedError
 
@@ -87,11 +91,26 @@ class JobSpider(Spider):
         """A last look at a queued entry, since the job may have changed after it was queued."""
         return None
 
+    def blocked(self, entry: Entry, block: Block) -> None:
+        """Called as an entry is given up, in the same transaction."""
+
+    def listing_broke(self) -> None:
+        self.crawl.books.count(BROKEN_LISTINGS)
+
+    def variables(self, given: Input) -> dict[str, Any]:
+        return {"now": self.crawl.now, **given.variables}
+
     def robots_read(self, origin: str, robots: Robots) -> None:
         """Called before each request to an origin whose robots.txt is known."""
 
+    def request_options(self, entry: Entry) -> dict[str, Any]:
+        """The request's method, headers and body, where they are not the usual ones."""
+        return {}
+
     def request_for(self, entry: Entry) -> Request:
-        return exact_request(entry.url, callback=self.parse, errback=self._download_failed)
+        return exact_request(
+            entry.url, callback=self.parse, errback=self._download_failed, **self.request_options(entry)
+        )
 
     async def extract(self, function: Callable[..., _T], *arguments: Any, shared: object) -> _T:
         """Call a pure function in an extraction process."""
@@ -103,7 +122,7 @@ class JobSpider(Spider):
         if unit.reply is None:
             return
         try:
-            async for item in self.read(response, unit):
+            for item in await self.read(response, unit):
                 yield item
         except ExtractionFailed as error:
             unit.verdict = Block(BlockerType.PROCESSING_ERROR, str(error))

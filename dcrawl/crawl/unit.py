@@ -3,11 +3,14 @@
 import asyncio
 import traceback
 from collections import Counter
+from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 from scrapy.exceptions import IgnoreRequest
 
+from dcrawl.audit.summary import WARNING
 from dcrawl.crawl.connection import PrivateAddress
 from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.halt import NotNow
@@ -59,6 +62,7 @@ class Unit:
 
     links: list[Link] = field(default_factory=list)
     landmarks: list[int] = field(default_factory=list)
+    notes: dict[str, Any] = field(default_factory=dict)
     rows: list[tuple[str, bytes]] = field(default_factory=list)  # encoded, each with its table's name
     counts: Counter[str] = field(default_factory=Counter)
     versions: dict[Identity, Version] = field(default_factory=dict)
@@ -75,6 +79,14 @@ class Unit:
             if self._held is None:
                 await lock.acquire()
                 self._held = lock
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        return self.reply.head.headers if self.reply and self.reply.head else {}
+
+    def warn(self, text: str) -> None:
+        """Have the run's summary say something, once however many units say it."""
+        self.counts[WARNING + text] += 1
 
     def let_go(self) -> None:
         self.finished = True

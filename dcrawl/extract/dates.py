@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cache
 from typing import NamedTuple
 
@@ -33,10 +33,20 @@ def read_date(text: str, locale: str | None = None) -> Moment | None:
         return None
 
 
+def read_stamp(text: str) -> date | int | None:
+    """A point in a source's order of changes: a whole number, a day, or a time in UTC."""
+    if re.fullmatch(r"[0-9]{1,30}", text):
+        return int(text)
+    moment = read_date(text)
+    if moment is None or moment.time is None:
+        return None
+    return moment.time if ":" in text else date.fromisoformat(moment.date)
+
+
 def _read(text: str, locale: str | None) -> Moment | None:
     if re.fullmatch(r"[12]\d{3}(?:-(?:0[1-9]|1[0-2]))?", text):
         return Moment(None, text)
-    if re.fullmatch(r"1\d{9}(?:\d{3})?", text):
+    if re.fullmatch(r"[1-4]\d{9}(?:\d{3})?", text):
         return _whole(datetime.fromtimestamp(int(text[:10]), UTC))
     if re.match(r"[12]\d{3}-\d\d-\d\d", text):
         try:

@@ -1,11 +1,10 @@
 """Records picked out of a page by CSS selectors."""
 
-import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from dcrawl.extract.cleaning import clean_line
-from dcrawl.extract.values import convert
+from dcrawl.extract.values import convert, matches
 from dcrawl.vocabulary import FieldType
 
 if TYPE_CHECKING:
@@ -80,7 +79,7 @@ def _pick(scope: "Selector", rules: tuple[FieldRule, ...]) -> PickedRow:
     row = PickedRow()
     for rule in rules:
         texts = [text for match in scope.css(rule.css) if (text := clean_line(_text_of(match.root)))]
-        wanted = [part for text in texts for part in _search(rule.regex, text)] if rule.regex else texts
+        wanted = [part for text in texts for part in matches(rule.regex, text)] if rule.regex else texts
         row.data[rule.name] = (texts if rule.type is FieldType.LIST else _source_of(wanted, texts)) or None
         row.values[rule.name] = None
         try:
@@ -98,14 +97,6 @@ def _pick(scope: "Selector", rules: tuple[FieldRule, ...]) -> PickedRow:
 def _source_of(wanted: list[str], texts: list[str]) -> str | None:
     """The text from which a single value is read."""
     return next((text for text in texts if not wanted or wanted[0] in text), None)
-
-
-def _search(regex: str, text: str) -> list[str]:
-    """Each match's first group that took part, or the whole match."""
-    found = (
-        next(filter(None, match.groups()), "") if match.re.groups else match[0] for match in re.finditer(regex, text)
-    )
-    return [part.strip() for part in found if part.strip()]
 
 
 def _text_of(node: Any) -> str:

@@ -92,3 +92,11 @@ def _decimal_mark(locale: str) -> str:
     from babel.numbers import get_decimal_symbol
 
     return get_decimal_symbol(locale)
+
+
+def matches(regex: str, text: str) -> list[str]:
+    """Each match's first group that took part, or the whole match."""
+    found = (
+        next(filter(None, match.groups()), "") if match.re.groups else match[0] for match in re.finditer(regex, text)
+    )
+    return [part.strip() for part in found if part.strip()]

@@ -8,7 +8,7 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from dcrawl.extract.metadata import Metadata
+from dcrawl.extract.metadata import Metadata, read_metadata
 from dcrawl.extract.text import visible_text
 from dcrawl.items import Block
 from dcrawl.protocols.statuses import CHALLENGE_MARKUP, CHALLENGE_WORDS, GEO_WORDS
@@ -68,6 +68,16 @@ def find_wall(tree: LexborHTMLParser, html: str, text: str, about: Metadata, url
         or _demand(text, shown, about)
         or _error_page(text, titles)
     )
+
+
+def wall_in(body: bytes, url: str) -> Block | None:
+    """The login or challenge that came in place of data, if one did."""
+    html = body[:262144].decode(errors="replace")
+    if not re.search(r"<(?:html|body|form|title|script)\b", html[:4096], re.IGNORECASE) or "<?xml" in html[:100]:
+        return None
+    tree = LexborHTMLParser(html)
+    wall = find_wall(tree, html, visible_text(html), read_metadata(tree), url)
+    return wall if wall and wall.type in (BlockerType.LOGIN, BlockerType.CAPTCHA, BlockerType.PAYWALL) else None
 
 
 def is_login_address(url: str) -> bool:

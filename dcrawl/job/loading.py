@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from dcrawl.errors import UsageError
 from dcrawl.job.document import Document, Location, read_document
 from dcrawl.job.mistakes import explain, refuse, subject
 from dcrawl.job.model import Job
+from dcrawl.job.presets import BadPreset, apply_preset
 from dcrawl.job.settings import reserved_settings, unloadable_components
-from dcrawl.job.sources import Source
+from dcrawl.job.source import Source
 from dcrawl.protocols import urls
 
 _VARIABLE = re.compile(r"\$(\$?)\{(env:)?([A-Za-z_]\w*)\}", re.ASCII)
@@ -24,12 +26,16 @@ def load_job(path: Path, output: Path | None = None) -> Job:
     return _validate(read_document(path), path.parent, output)
 
 
-def job_for_urls(addresses: Sequence[str], output: Path | None = None) -> Job:
+def job_for_urls(addresses: Sequence[str], output: Path | None = None, **keys: Any) -> Job:
     """A site job with the defaults, named after the first host."""
     first = urls.resolve(urls.with_scheme(addresses[0]))
-    name = re.sub(r"^\W+|[^\w.-]", "_", first.host)[:64] if first else "site"
-    data = {"name": name, "sources": [{"name": "site", "kind": "site", "urls": list(addresses)}]}
+    name = name_for(first.host) if first else "site"
+    data = {"name": name, "sources": [{"name": "site", "kind": "site", "urls": list(addresses)}], **keys}
     return _validate(Document("the command line", data), Path(), output)
+
+
+def name_for(host: str) -> str:
+    return re.sub(r"^\W+|[^\w.-]", "_", host)[:64]
 
 
 def select_sources(job: Job, name: str | None = None, kind: str | None = None) -> list[Source]:
@@ -50,26 +56,59 @@ def _validate(document: Document, base: Path, output: Path | None) -> Job:
         raise UsageError(f'{document.place(())}: a job is a map with "name" and "sources"; `dcrawl init` writes one')
     environment = _Environment(document.data)
     data = environment.fill(document.data, ())
+    _apply_presets(data, base, environment)
     if environment.mistakes:
         raise refuse(document, environment.mistakes)
     if output:
-        data["output"], base = str(output), Path()
+        data["output"] = str(output)
     try:
-        job = Job.model_validate(data)
+        job = Job.model_validate(data, context={"base": base})
     except ValidationError as error:
         raise refuse(document, explain(data, error.errors())) from None
     if mistakes := list(_conflicts(job)):
         raise refuse(document, mistakes)
-    job.place(document, base, masking.Secrets(environment.secrets))
+    job.place(document, Path() if output else base, masking.Secrets(environment.secrets))
     return job
 
 
+def _apply_presets(data: dict[str, Any], base: Path, environment: "_Environment") -> None:
+    sources = data.get("sources")
+    for index, source in enumerate(sources if isinstance(sources, list) else ()):
+        if isinstance(source, dict) and source.get("preset") and str(source.get("kind", "api")).lower() == "api":
+            place = ("sources", index)
+            try:
+                fill = partial(environment.fill, location=place)
+                data["sources"][index] = apply_preset({"kind": "api", **source}, base, fill)
+            except BadPreset as error:
+                environment.mistakes.append(((*place, "preset"), str(error)))
+
+
+def _upstream_mistake(source: Source, earlier: dict[str, Source]) -> tuple[str, str] | None:
+    each = source.each
+    if each is None or each.source is None:
+        return None
+    if each.source not in earlier:
+        return "source", f'"{each.source}" is not an earlier source' + (
+            f"; choose from {', '.join(earlier)}" if earlier else ""
+        )
+    names = [column.name for table in earlier[each.source].tables for column in table.columns]
+    if each.field and each.field not in names:
+        own = ", ".join(["key", *(column.name for column in earlier[each.source].columns or ())])
+        return (
+            "field",
+            f'the source "{each.source}" has no column "{each.field}"; declare it in `fields`, or choose from {own}',
+        )
+    return None
+
+
 def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
-    seen = set()
+    earlier: dict[str, Source] = {}
     for index, source in enumerate(job.sources):
-        if source.name.lower() in seen:
+        if source.name.lower() in map(str.lower, earlier):
             yield ("sources", index, "name"), f'two sources are named "{source.name}"; give each its own name'
-        seen.add(source.name.lower())
+        if mistake := _upstream_mistake(source, earlier):
+            yield ("sources", index, "each", mistake[0]), mistake[1]
+        earlier[source.name] = source
     for name, advice in reserved_settings(job.settings):
         yield ("settings", name), f"the setting {name} is dcrawl's to manage; {advice}"
     for name, path, cause in unloadable_components(job.settings):

@@ -10,7 +10,8 @@ from pydantic_core import ErrorDetails
 
 from dcrawl.errors import UsageError
 from dcrawl.job.document import Document, Location
-from dcrawl.job.model import Job
+from dcrawl.job.model import KINDS, Job
+from dcrawl.job.source import Source
 
 _MOST_SHOWN = 20
 _WORDING = {
@@ -38,12 +39,9 @@ def refuse(document: Document, mistakes: Iterable[tuple[Location, str]]) -> Usag
 
 
 def explain(data: Any, errors: list[ErrorDetails]) -> Iterator[tuple[Location, str]]:
-    # A source of an unknown kind has unknown keys too, which would only hide the cause.
-    strangers = {error["loc"][:2] for error in errors if error["loc"][2:] == ("kind",) and error["type"] != "missing"}
     for error in errors:
         location = tuple(part for part in error["loc"] if part != "[key]")
-        if location[:2] not in strangers or location[2:] == ("kind",):
-            yield location, _message(data, location, error)
+        yield location, _message(data, location, error)
 
 
 def subject(data: Any, location: Location) -> str:
@@ -61,7 +59,7 @@ def subject(data: Any, location: Location) -> str:
 def _message(data: Any, location: Location, error: ErrorDetails) -> str:
     kind, given, named = error["type"], error["input"], subject(data, location)
     if kind == "extra_forbidden":
-        return f"unknown key {named}{_suggest_key(location)}"
+        return f"unknown key {named}{_suggest_key(data, location)}"
     if kind == "missing":
         return f"missing key {named}"
     shown = f' "{given[:80]}"' if isinstance(given, str) and "[key]" not in error["loc"] else ""
@@ -76,13 +74,17 @@ def _message(data: Any, location: Location, error: ErrorDetails) -> str:
     return f"{named} {problem}" + (f", not{shown}" if shown else "") + (f'; did you mean "{near}"?' if near else "")
 
 
-def _suggest_key(location: Location) -> str:
-    key, siblings = str(location[-1]), list(_model_at(location[:-1]).model_fields)
-    homes = [home for home, model in _sections() if key in model.model_fields]
+def _suggest_key(data: Any, location: Location) -> str:
+    key, siblings = str(location[-1]), _keys(_model_at(data, location[:-1]))
+    homes = [home for home, model in _sections() if key in _keys(model)]
     near = _nearest(key, siblings, cutoff=0.8 if homes else 0.6)
     if near:
         return f'; did you mean "{near}"?'
     return f"; it belongs {homes[0]}" if homes else f"; the keys here are {', '.join(siblings)}"
+
+
+def _keys(model: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def _nearest(word: str, choices: list[str], cutoff: float = 0.6) -> str | None:
@@ -93,17 +95,22 @@ def _nearest(word: str, choices: list[str], cutoff: float = 0.6) -> str | None:
 def _sections() -> Iterator[tuple[str, type[BaseModel]]]:
     yield "at the top level of the job", Job
     for name, field in Job.model_fields.items():
-        if model := _model_in(field.annotation):
-            yield "in a source" if name == "sources" else f'under "{name}"', model
+        if name != "sources" and (model := _model_in(field.annotation)):
+            yield f'under "{name}"', model
+    yield "in a source", Source
+    for kind, source in KINDS.items():
+        yield f"in a source of kind {kind}", source
 
 
-def _model_at(location: Location) -> type[BaseModel]:
+def _model_at(data: Any, location: Location) -> type[BaseModel]:
     model: type[BaseModel] = Job
+    if location[:1] == ("sources",):
+        model, location = KINDS[data["sources"][location[1]]["kind"].strip().lower()], location[2:]
     parts = iter(location)
     for part in parts:
         annotation = model.model_fields[str(part)].annotation
-        if get_origin(annotation) in (list, dict):
-            next(parts, None)  # an index, or a name of the user's
+        if get_origin(annotation) is dict:
+            next(parts, None)  # a name of the user's
         model = _model_in(annotation) or model
     return model
 

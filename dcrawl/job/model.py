@@ -5,17 +5,38 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PrivateAttr, field_validator
+from pydantic import BaseModel, Field, PlainValidator, PrivateAttr, ValidationInfo, field_validator
 
 from dcrawl.extract.text import TextMode
 from dcrawl.job.document import Document
-from dcrawl.job.sources import Source
-from dcrawl.job.values import AnyCase, Count, HostPattern, Name, Points, PositiveSeconds, Seconds, Section, Untyped
+from dcrawl.job.services import ApiSource, FeedSource, OaiSource
+from dcrawl.job.site import SiteSource
+from dcrawl.job.source import Source
+from dcrawl.job.values import (
+    AnyCase,
+    Concurrency,
+    Count,
+    HostPattern,
+    Name,
+    Points,
+    PositiveSeconds,
+    Seconds,
+    Section,
+    Untyped,
+)
 from dcrawl.masking import Secrets
 from dcrawl.vocabulary import SourceType
 
 _MOST_AUTO_WORKERS = 8
-Concurrency = Annotated[int, Field(ge=1, le=1000)]
+KINDS: dict[str, type[Source]] = {"site": SiteSource, "api": ApiSource, "oai": OaiSource, "feed": FeedSource}
+
+
+class _Kind(BaseModel):
+    kind: Annotated[Literal["site", "api", "oai", "feed"], AnyCase]
+
+
+def _of_its_kind(source: Any, info: ValidationInfo) -> Source:
+    return KINDS[_Kind.model_validate(source).kind].model_validate(source, context=info.context)
 
 
 class HostRule(Section):
@@ -27,7 +48,7 @@ class HostRule(Section):
 
 class Politeness(Section):
     delay: Seconds = 1.0
-    """Least seconds between the starts of two requests to a host."""
+    """Least seconds between the starts of two requests to a host. Unless given, it is 0.5 for `api` sources."""
     concurrency_per_host: Concurrency = 1
     """Most requests open on one host."""
     concurrency: Concurrency = 32
@@ -46,11 +67,12 @@ class Politeness(Section):
     def retry_wait(self, attempts: int) -> float:
         return min(self.backoff * 2.0 ** min(attempts - 1, 64), self.max_wait)
 
-    def for_host(self, host: str) -> tuple[float, int]:
+    def for_host(self, host: str, default_delay: float | None = None) -> tuple[float, int]:
         """The job's delay and concurrency for a host."""
         patterns = sorted((p for p in self.hosts if fnmatchcase(host, p)), key=lambda p: (p != host, -len(p)))
         rules = [self.hosts[pattern] for pattern in patterns]
-        delay = next((rule.delay for rule in rules if rule.delay is not None), self.delay)
+        general = self.delay if default_delay is None or "delay" in self.model_fields_set else default_delay
+        delay = next((rule.delay for rule in rules if rule.delay is not None), general)
         return delay, next(filter(None, (rule.concurrency_per_host for rule in rules)), self.concurrency_per_host)
 
 
@@ -118,7 +140,7 @@ class Job(Section):
     """Also write the ledger as `ledger.csv`."""
     settings: dict[str, Untyped] = Field(default_factory=dict)
     """Raw Scrapy settings, for experts."""
-    sources: Annotated[list[Source], Field(min_length=1)]
+    sources: Annotated[list[Annotated[Source, PlainValidator(_of_its_kind)]], Field(min_length=1)]
     """What to collect, in order."""
 
     _document: Document = PrivateAttr(default_factory=lambda: Document(""))
@@ -144,7 +166,17 @@ class Job(Section):
 
     def as_json(self) -> dict[str, Any]:
         """Every key with its value. Secrets are tokens here, as they are everywhere in a job."""
-        return self.model_dump(mode="json")
+        sources = [source.model_dump(mode="json", by_alias=True) for source in self.sources]
+        return self.model_dump(mode="json", exclude={"sources"}) | {"sources": sources}
+
+    def pace_for(self, host: str, visitor: Source | None) -> tuple[float, int]:
+        """A host's delay and concurrency: the strictest of the sources that name it, else the visiting source's."""
+        sources = [source for source in self.sources if host in source.hosts] or [visitor or self.sources[0]]
+        delays, concurrencies = zip(
+            *(self.politeness.for_host(host, each.default_delay) for each in sources), strict=True
+        )
+        own_limits = filter(None, (source.max_connections for source in sources))
+        return max(*delays, *(source.min_delay for source in sources)), min([*concurrencies, *own_limits])
 
     @property
     def origin(self) -> str:

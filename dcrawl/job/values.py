@@ -1,16 +1,20 @@
 """The kinds of value that job keys take, each with its check."""
 
 import re
+from datetime import date
 from typing import Annotated, Any
 
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from dcrawl import masking
+from dcrawl.extract.dates import read_date, read_stamp
 from dcrawl.extract.fields import check_selector
 from dcrawl.extract.licenses import SPDX_SYNTAX, spdx
 from dcrawl.job.document import Unquoted
 from dcrawl.protocols import urls
+from dcrawl.protocols.paths import check_path
+from dcrawl.protocols.templates import PLACEHOLDER
 
 
 class Section(BaseModel):
@@ -29,6 +33,13 @@ class Section(BaseModel):
 
 
 def _web_address(typed: str) -> str:
+    """An address with placeholders is checked with a stand-in for each, and kept as it is written."""
+    if PLACEHOLDER.fullmatch(typed.strip()):
+        return typed.strip()
+    if PLACEHOLDER.search(typed):
+        sample = PLACEHOLDER.sub("1" if ":{{" in typed else "x", typed)
+        _web_address(sample)
+        return urls.with_scheme(sample).removesuffix(sample.strip()) + typed.strip()
     address = urls.with_scheme(typed)
     authority = re.split(r"[/?#]", address.partition("://")[2])[0]
     if masking.TOKEN.search(authority) and "@" not in authority:
@@ -91,6 +102,61 @@ def _host_pattern(pattern: str) -> str:
     return ".".join(label if label.isascii() else label.encode("idna").decode() for label in pattern.lower().split("."))
 
 
+def _data_path(path: str) -> str:
+    check_path(path)
+    return path
+
+
+def _xpath(path: str) -> str:
+    check_path(path, xml_only=True)
+    return path
+
+
+def _header_name(name: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        raise ValueError("is not a header's name")
+    if name.lower() in ("user-agent", "host", "content-length", "cookie"):
+        raise ValueError("is a header that dcrawl sets itself; add your address to the User-Agent with `contact`")
+    return name
+
+
+def _parameter(value: Any) -> Any:
+    """A parameter is text on the wire, so it stays as it was written: `1.10` is not `1.1`."""
+    if isinstance(value, list):
+        return [_parameter(item) for item in value]
+    if isinstance(value, dict):
+        raise ValueError("must be text or a list; put quotes around a value that starts with {")
+    return value if value is None else str(value)
+
+
+def _day(text: str) -> str:
+    if text.lower() == "today":
+        return "today"
+    moment = read_date(text)
+    if moment is None or moment.time is None or moment.time.year > 9000:
+        raise ValueError("must be a day such as 2020-01-31, or today")
+    return moment.date
+
+
+def _bound(text: str) -> str:
+    if not PLACEHOLDER.search(text) and not isinstance(read_stamp(text), date):
+        raise ValueError("must be a day such as 2020-01-31, or a time such as 2020-01-31T08:00:00Z")
+    return text
+
+
+def _stamp(text: str) -> str:
+    if read_stamp(text) is None:
+        raise ValueError("must be a day such as 2020-01-31, a time such as 2020-01-31T08:00:00Z, or a whole number")
+    return text
+
+
+def _duration(value: Any) -> Any:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(s|m|min|h|d|w)", str(value).strip().lower())
+    if found is None and not re.fullmatch(r"[\d.]+", str(value)):
+        raise ValueError("must be a length of time such as 1d, 6h, 30m or 10s")
+    return float(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[found[2][0]] if found else value
+
+
 def _typed(value: Any) -> Any:
     """Where no key says what type is meant, an unquoted number or boolean is one."""
     if isinstance(value, dict):
@@ -125,3 +191,12 @@ Seconds = Annotated[float, Field(ge=0, le=1e9)]
 PositiveSeconds = Annotated[float, Field(gt=0, le=1e9)]
 Count = Annotated[int, Field(ge=1, le=2**53)]
 Points = Annotated[int, Field(ge=0, le=5)]
+Concurrency = Annotated[int, Field(ge=1, le=1000)]
+DataPath = Annotated[str, AfterValidator(_data_path)]
+XPath = Annotated[str, AfterValidator(_xpath)]
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+Parameter = Annotated[Any, BeforeValidator(_parameter)]
+Day = Annotated[str, AfterValidator(_day)]
+Bound = Annotated[str, AfterValidator(_bound)]
+Stamp = Annotated[str, AfterValidator(_stamp)]
+Duration = Annotated[Seconds, BeforeValidator(_duration)]

@@ -1,7 +1,5 @@
 """Sitemaps: XML URL sets and indexes and plain lists, gzipped or not, known by their content."""
 
-import codecs
-import html.entities
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,14 +7,12 @@ from dataclasses import dataclass, field
 from lxml import etree
 
 from dcrawl.items import Block
+from dcrawl.protocols import xml
 from dcrawl.protocols.compression import GZIP_MAGIC, BadStream, CutStream, TooLarge, gunzip
 from dcrawl.vocabulary import BlockerType
 
 MAX_BYTES = 52_428_800  # the protocol's own limit, uncompressed
 
-_AMPERSAND = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!#\d+;|#x[0-9a-fA-F]+;|(?:amp|lt|gt|quot|apos);)(\w+;)?", re.S)
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_DECLARATION = re.compile(r"<\?xml[^>]*?(?:encoding\s*=\s*[\"']([\w.-]+)[^>]*)?>")
 _ROOT = re.compile(r"<((?:[\w.-]+:)?(?:urlset|sitemapindex))[\s>/]")
 _URL_LINE = re.compile(r"https?://\S", re.IGNORECASE)
 
@@ -41,7 +37,7 @@ def read_sitemap(body: bytes, limit: int = MAX_BYTES) -> Sitemap:
         body, sitemap.problem = error.readable, Block(kind, str(error))
     if len(body) > limit:
         return Sitemap(problem=Block(BlockerType.TOO_LARGE, f"the sitemap is larger than {limit:,} bytes"))
-    text = _decode(body)
+    text = xml.decode_xml(body)
     if root := _ROOT.search(text, 0, 8192):
         _read_xml(text[root.start() :], root[1], sitemap)
     elif not text.startswith("<"):
@@ -53,35 +49,12 @@ def read_sitemap(body: bytes, limit: int = MAX_BYTES) -> Sitemap:
     return sitemap
 
 
-def _decode(body: bytes) -> str:
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return body.decode("utf-16", errors="replace").strip()
-    try:
-        return body.decode("utf-8-sig").strip()
-    except UnicodeDecodeError:
-        declared = _DECLARATION.search(body[:1024].decode("latin-1"))
-    try:
-        return body.decode(declared[1] if declared and declared[1] else "cp1252", errors="replace").strip()
-    except (LookupError, UnicodeError):
-        return body.decode("cp1252", errors="replace").strip()
-
-
 def _read_xml(text: str, root: str, sitemap: Sitemap) -> None:
     """`text` starts at the root element, so no DTD is ever seen."""
-    for kind, location in _entries(_AMPERSAND.sub(_repair, _CONTROL.sub("", text))):
+    for kind, location in _entries(xml.repair(text)):
         (sitemap.pages if kind == "url" else sitemap.sitemaps).append(location)
-    closed = f"</{root}" in text or text[: text.find(">")].endswith("/")
-    if not closed and not sitemap.problem:
+    if not xml.is_closed(text, root) and not sitemap.problem:
         sitemap.problem = Block(BlockerType.TRUNCATED, f"the sitemap stops before </{root}>")
-
-
-def _repair(match: re.Match[str]) -> str:
-    """Escape a bare ampersand, which would otherwise make the parser drop every later entity."""
-    if match[0].startswith("<"):
-        return match[0]
-    name = match[1] or ""
-    known = html.entities.html5.get(name)
-    return html.escape(known) if known else "&amp;" + name
 
 
 def _entries(text: str) -> Iterator[tuple[str, str]]:
@@ -100,7 +73,7 @@ def _entries(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _name(element: etree._Element) -> str:
-    return str(element.tag).rpartition("}")[2].rpartition(":")[2].lower()
+    return xml.local_name(element).lower()
 
 
 def _prefix(element: etree._Element) -> str:

@@ -1,5 +1,6 @@
 """What a reply's status says about getting the page."""
 
+import html
 import re
 
 from dcrawl.items import Block
@@ -10,6 +11,8 @@ from dcrawl.vocabulary import BlockerType
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 GONE = frozenset({404, 410})
 RETRYABLE = frozenset({BlockerType.RATE_LIMITED, BlockerType.SERVER_ERROR, BlockerType.NETWORK, BlockerType.TRUNCATED})
+# These say that there is no such listing or page, or that it is not for us; any other block may hide the rest of it.
+PLAIN_ENDS = frozenset({BlockerType.NOT_FOUND, BlockerType.REDIRECT_LOOP, BlockerType.ROBOTS})
 
 CHALLENGE_MARKUP = re.compile(
     r"cf-turnstile|cf-chl-|_cf_chl_|cf-browser-verification|g-recaptcha|h-captcha|px-captcha|captcha-delivery\.com"
@@ -55,7 +58,7 @@ def judge(head: Head, body: bytes) -> Block | None:
     if status < 400:
         return Block(BlockerType.MALFORMED, f"{head.summary} with no Location header")
     start = body[:32768].decode(errors="replace")
-    words = " ".join(_MARKUP.sub(" ", start).split())
+    words = " ".join(html.unescape(_MARKUP.sub(" ", start)).split())
     kind = _BY_STATUS.get(status) or (BlockerType.SERVER_ERROR if status >= 500 else BlockerType.FORBIDDEN)
     if status == 403 and ("retry-after" in headers or quota_spent(headers)):
         kind = BlockerType.RATE_LIMITED

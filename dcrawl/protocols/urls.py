@@ -1,13 +1,15 @@
 """URLs as browsers resolve them, and the identity under which two spellings are one URL."""
 
 import re
+from collections.abc import Collection, Mapping
 from functools import lru_cache
-from typing import NamedTuple
-from urllib.parse import quote, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote_plus, urlencode, urlsplit
 
 import ada_url
 
 MAX_LENGTH = 4096
+MAX_REQUEST_LENGTH = 65536  # for one that a job builds, as from a batch of ids or a SPARQL query
 
 _NOISE = (
     r"utm_\w+|gclid|gclsrc|dclid|gbraid|wbraid|fbclid|msclkid|yclid|twclid|ttclid|igshid|mc_cid|mc_eid|_ga|_gl"
@@ -19,6 +21,10 @@ _PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid)=[^/;]*", re.IGNORECASE)
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _PARTS = re.compile(r"(https?://)(?:[^/]*@)?((\[[^\]]+\]|[^/:]+)(?::\d+)?)([^?#]*)(\?[^#]*)?")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
+_HOST = re.compile(
+    r"(?://)?(?:localhost|(?:[\w-]+\.)+[^\W\d][\w-]*\.?|\d+(?:\.\d+){3}|\[[\da-f:]+\])(?::\d+)?(?:[/?#]|$)",
+    re.IGNORECASE,
+)
 _LOOPBACK = re.compile(r"(?:localhost|127(?:\.\d+){3}|\[::1\])(?:[:/?#]|$)", re.IGNORECASE)
 
 
@@ -28,7 +34,9 @@ class Url(NamedTuple):
     host: str
 
 
-def resolve(reference: str, base: str | None = None, *, keep_noise: bool = False) -> Url | None:
+def resolve(
+    reference: str, base: str | None = None, *, keep_noise: bool = False, longest: int = MAX_LENGTH
+) -> Url | None:
     """The http(s) URL that a reference names, less its fragment and credentials. None if there is none.
 
     Session and tracking parameters are never part of the key; `keep_noise` leaves them in what is requested.
@@ -37,7 +45,7 @@ def resolve(reference: str, base: str | None = None, *, keep_noise: bool = False
         absolute = ada_url.join_url(base, reference) if base else ada_url.normalize_url(reference)
     except ValueError:
         return None
-    return _identify(absolute, keep_noise) if len(absolute) <= MAX_LENGTH else None
+    return _identify(absolute, keep_noise) if len(absolute) <= longest else None
 
 
 @lru_cache(maxsize=8192)
@@ -76,8 +84,13 @@ def with_scheme(typed: str) -> str:
     return ("http://" if _LOOPBACK.match(typed) else "https://") + typed
 
 
+def starts_with_host(typed: str) -> bool:
+    """To a browser the DOI `10.1234/5` and the handle `123456789/42` are IP addresses too, but not here."""
+    return bool(_HOST.match(typed))
+
+
 def key_of(url: str) -> str:
-    found = resolve(url)
+    found = resolve(url, longest=MAX_REQUEST_LENGTH)
     return found.key if found else url
 
 
@@ -96,3 +109,21 @@ def origin_of(url: str) -> str:
 def site_of(host: str) -> str:
     """What a host has in common with its `www` twin."""
     return host.removeprefix("www.")
+
+
+def with_params(url: str, params: Mapping[str, Any]) -> str:
+    """The URL with parameters set, each encoded once. A list repeats its name, and None leaves it out."""
+    pairs = [
+        (name, str(value).lower() if isinstance(value, bool) else str(value))
+        for name, given in params.items()
+        for value in (given if isinstance(given, list) else [given])
+        if value is not None
+    ]
+    url = without_params(url, {name for name, _ in pairs})
+    added = urlencode(pairs, quote_via=quote, safe="*", errors="replace")
+    return url + ("&" if "?" in url else "?") + added if added else url
+
+
+def without_params(url: str, names: Collection[str]) -> str:
+    address, _, query = url.partition("#")[0].partition("?")
+    return address + _query([pair for pair in query.split("&") if unquote_plus(pair.partition("=")[0]) not in names])

@@ -20,7 +20,9 @@ from dcrawl.vocabulary import SkipReason
 MAX_HOPS = 20
 _KNOWN_SIZE = 50_000
 _BATCH = 2000
-_URGENT, _LISTED, _SITEMAP = 0, 1, 3  # Ranks. A found page has 2 + 2 * depth, so a sitemap is read when its turn comes.
+_URGENT = 0
+# A found page has the rank 2 + 2 * depth, so a sitemap is read when its turn comes.
+_RANKS = {Role.CONTINUATION: _URGENT, Role.LISTED: 1, Role.SITEMAP: 3}
 _UNLIMITED = 1 << 40
 
 
@@ -51,6 +53,7 @@ class Entry:
     target: int | None
     result: dict[str, Any]
     reported: bool
+    input: str | None
 
     @property
     def requested_url(self) -> str:
@@ -59,7 +62,7 @@ class Entry:
 
 _COLUMNS = (
     "id, key, coalesce(url, key), host, role, state, depth, found_on, reason, data, charged, attempts, not_before, "
-    "returns, target, result, reported"
+    "returns, target, result, reported, input"
 )
 
 
@@ -71,7 +74,7 @@ def _entry(row: Any) -> Entry:
 
 
 def _rank(role: Role, depth: int) -> int:
-    return _LISTED if role is Role.LISTED else _SITEMAP if role is Role.SITEMAP else 2 + 2 * depth
+    return _RANKS.get(role, 2 + 2 * depth)
 
 
 def _key(link: Link) -> str:
@@ -97,13 +100,22 @@ class Frontier:
                 hosts[host] = hosts.get(host, 0) + count
         return hosts
 
+    def pending_inputs(self, key_prefix: str = "") -> set[str | None]:
+        sql = "SELECT DISTINCT input FROM frontier WHERE source = ? AND state < 2 AND instr(key, ?) = 1"
+        return {label for (label,) in self._db.execute(sql, self._source, key_prefix)}
+
+    def unsettled(self, url: str) -> Entry | None:
+        """The entry that asks for a URL under a key of its own, as a listing's requests do."""
+        sql = f"SELECT {_COLUMNS} FROM frontier WHERE source = ? AND state < 4 AND url = ?"
+        row = self._db.row(sql, self._source, url)
+        return _entry(row) if row else None
+
     def begin_pass(self, *, keep_pending: bool) -> None:
         self._db.execute("DELETE FROM frontier WHERE source = ? AND (state != 0 OR ?)", self._source, not keep_pending)
         self._db.execute(
             "UPDATE frontier SET attempts = 0, not_before = 0, returns = 0, target = NULL WHERE source = ?",
             self._source,
         )
-        self._db.execute("DELETE FROM landmarks WHERE source = ?", self._source)
         self._known.clear()
         self.pending = self.pending if keep_pending else 0
 
@@ -133,6 +145,10 @@ class Frontier:
     def lease(self, entry: Entry) -> None:
         self._db.execute("UPDATE frontier SET state = 1, charged = 1, rank = ? WHERE id = ?", _URGENT, entry.id)
 
+    def set_aside(self, entry: Entry) -> None:
+        """Take an entry out of its queue until the next process, so that those behind it can go."""
+        self._db.execute("UPDATE frontier SET state = 1 WHERE id = ?", entry.id)
+
     def postpone(self, entry: Entry) -> None:
         """Note a leased entry's attempts, and when it may be tried again."""
         sql = "UPDATE frontier SET attempts = ?, not_before = ? WHERE id = ?"
@@ -161,10 +177,7 @@ class Frontier:
         for link in links:
             depth = base + 1 if link.role is Role.LINK else base if link.role is Role.NEXT_PAGE else 0
             known = self._known.get(link.key) if link.role is Role.LINK else None
-            if known and (link.skip or known[1] <= depth):
-                id_ = known[0]
-            else:
-                id_ = self._add(link, depth, parent.url if parent else None)
+            id_ = known[0] if known and (link.skip or known[1] <= depth) else self._add(link, depth, parent)
             if base and depth and not link.skip:
                 children.append(id_ if depth > base else -id_)
         if parent and children:
@@ -179,7 +192,7 @@ class Frontier:
         if hops > MAX_HOPS or (comes_back and entry.returns >= 2):
             return False
         data = {**entry.data, **(target.data or {}), "requested_url": entry.requested_url, "hops": hops}
-        id_ = self._add(target._replace(data=data), entry.depth, entry.url)
+        id_ = self._add(target._replace(data=data), entry.depth, entry)
         sql = "UPDATE frontier SET state = ?, target = ?, attempts = ?, result = ? WHERE id = ?"
         self._db.execute(sql, State.REDIRECTED, id_, entry.attempts, json.dumps(result, default=str), entry.id)
         self.pending -= 1
@@ -210,19 +223,11 @@ class Frontier:
             last = batch[-1].id
             yield batch
 
-    def times_seen(self, marks: Iterable[int]) -> int:
-        sql = "SELECT seen FROM landmarks WHERE source = ? AND mark = ?"
-        return sum(self._db.value(sql, self._source, mark) or 0 for mark in marks)
-
-    def remember(self, marks: Iterable[int]) -> None:
-        sql = "INSERT INTO landmarks VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET seen = seen + 1"
-        self._db.execute_many(sql, [(self._source, mark) for mark in marks])
-
-    def _add(self, link: Link, depth: int, found_on: str | None) -> int:
-        key = _key(link)
+    def _add(self, link: Link, depth: int, parent: Entry | None) -> int:
+        key, found_on = _key(link), parent.url if parent else None
         entry = self.find(key)
         if entry is None:
-            id_ = self._insert(key, link, depth, found_on)
+            id_ = self._insert(key, link, depth, found_on, link.input or (parent.input if parent else None))
         else:
             id_ = entry.id
             if not link.skip:
@@ -232,14 +237,14 @@ class Frontier:
         self._known[key] = (id_, _UNLIMITED if link.skip else depth)
         return id_
 
-    def _insert(self, key: str, link: Link, depth: int, found_on: str | None) -> int:
+    def _insert(self, key: str, link: Link, depth: int, found_on: str | None, label: str | None) -> int:
         reason = link.skip or (SkipReason.TOO_DEEP if depth > self._max_depth else None)
         id_ = self._db.execute(
-            "INSERT INTO frontier (source, key, url, host, role, state, rank, depth, found_on, reason, data) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO frontier (source, key, url, host, role, state, rank, depth, found_on, reason, data, input) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(self._source, key, None if link.url == key else link.url, link.host, link.role.value),
             *(State.SKIPPED if reason else State.PENDING, _rank(link.role, depth), depth, found_on, reason),
-            json.dumps(link.data) if link.data else None,
+            *(json.dumps(link.data) if link.data else None, label),
         ).lastrowid
         if not reason:
             self.pending += 1

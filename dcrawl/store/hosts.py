@@ -19,7 +19,7 @@ class PolicyFiles(NamedTuple):
     read_at: float
     summary: str  # what the request for robots.txt came to
     robots: bytes
-    tdm: bytes
+    tdm: bytes | None  # None if it was not asked for
 
 
 class HostRecords:

@@ -79,12 +79,13 @@ class Runs:
     def sources(self) -> dict[str, SourceRecord]:
         found = {}
         for id_, name, shape, columns, *progress in self._db.execute("SELECT * FROM sources ORDER BY id").fetchall():
-            fields = [Column(column, FieldType(kind), about) for column, kind, about in json.loads(columns)]
-            table = records_table(name, fields) if fields else None
+            fields = json.loads(columns)
+            typed = (Column(column, FieldType(kind), about) for column, kind, about in fields or ())
+            table = None if fields is None else records_table(name, typed)
             found[name] = SourceRecord(id_, name, json.loads(shape), table, *progress)
         return found
 
-    def declare_source(self, name: str, shape: dict[str, Any], fields: list[Column]) -> None:
+    def declare_source(self, name: str, shape: dict[str, Any], fields: list[Column] | None) -> None:
         self._db.execute(
             "INSERT INTO sources (name, shape, columns) VALUES (?1, ?2, ?3) "
             "ON CONFLICT DO UPDATE SET shape = ?2, columns = ?3",

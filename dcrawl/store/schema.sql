@@ -35,7 +35,7 @@ CREATE TABLE sources (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
     shape TEXT NOT NULL,                -- JSON: kind, key and fields
-    columns TEXT NOT NULL,              -- JSON: those of its records table
+    columns TEXT NOT NULL,              -- JSON: those of its records table, or null if it has none
     pass INTEGER NOT NULL DEFAULT 0,
     only_put_off INTEGER NOT NULL DEFAULT 0
 );
@@ -62,6 +62,7 @@ CREATE TABLE frontier (
     result TEXT,                        -- JSON: of a redirect's last request
     children BLOB,                      -- so that a lower depth can be passed down
     reported INTEGER NOT NULL DEFAULT 0,
+    input TEXT,
     UNIQUE (source, key)
 );
 CREATE INDEX frontier_queue ON frontier (source, host, rank, id) WHERE state = 0;
@@ -73,6 +74,20 @@ CREATE TABLE landmarks (
     seen INTEGER NOT NULL,
     PRIMARY KEY (source, mark)
 ) WITHOUT ROWID;
+
+-- What a source carries from pass to pass, such as how far an incremental listing has been read.
+CREATE TABLE notes (source INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (source, name)) WITHOUT ROWID;
+
+-- Values from an earlier source's rows, until they have been collected.
+CREATE TABLE wanted (
+    id INTEGER PRIMARY KEY,
+    source INTEGER NOT NULL,
+    value TEXT NOT NULL,
+    input TEXT,                         -- the batch that it is part of in this pass
+    again INTEGER NOT NULL DEFAULT 0,   -- the next pass asks for it too
+    UNIQUE (source, value)
+);
+CREATE INDEX wanted_by_input ON wanted (source, input);
 
 CREATE TABLE crashes (mark INTEGER PRIMARY KEY, seen INTEGER NOT NULL);
 

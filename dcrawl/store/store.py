@@ -103,13 +103,13 @@ class Store:
             self.runs.save_seconds(self.run)
             self.db.commit()
 
-    def publish(self, least_bytes: int | None = None) -> None:
+    def publish(self, least_bytes: int | None = None, only: str | None = None) -> None:
         """Checkpoint, then publish each table that has enough rows for a large part, or `least_bytes` of them."""
         self.checkpoint()
         if names := self.parts.waiting(PART_BYTES if least_bytes is None else least_bytes):
             with self.writing():
                 for table in self.tables():
-                    if table.name in names:
+                    if table.name in names and only in (None, table.name):
                         self.parts.publish(table, self.run.id)
 
     def publish_all(self) -> None:

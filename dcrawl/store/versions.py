@@ -55,5 +55,5 @@ def digest_of(item: Item) -> str | None:
     if item.deleted:
         return None
     if not isinstance(item, Document):
-        return item.content_hash
+        return (isinstance(item, Record) and item.essence) or item.content_hash
     return text_hash(f"{item.title} {item.content_hash}") if item.text else item.capture.body_hash

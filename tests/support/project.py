@@ -26,6 +26,10 @@ def site(*urls, **keys):
     return {"kind": "site", "urls": list(urls), "max_depth": 30, "max_pages": None, **keys}
 
 
+def api(url, **keys):
+    return {"kind": "api", "url": url, "records": "items", "key": "id", **keys}
+
+
 class Project:
     def __init__(self, folder):
         self.folder, self.file, self.out = folder, folder / "job.yaml", folder / "out"
@@ -84,6 +88,18 @@ class Project:
 
     def rows(self, table):
         return pq.read_table(self.out / table).to_pylist()
+
+    def keys(self, source="s0"):
+        return sorted(row["key"] for row in self.rows(f"records/{source}"))
+
+    def by_key(self, source="s0"):
+        """The current row of each record."""
+        return {row["key"]: row for row in sorted(self.rows(f"records/{source}"), key=lambda row: row["version"])}
+
+    @property
+    def blocker(self):
+        [row] = self.rows("blockers")
+        return row
 
     def by_path(self, table, column=None):
         """Rows, or one column, by their URL's path and query. Fails if a URL has two rows."""

@@ -1,6 +1,7 @@
 """Real HTTP servers on loopback, each on an address of its own, that can misbehave in any way."""
 
 import contextlib
+import json
 import socket
 import struct
 import sys
@@ -8,6 +9,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from itertools import pairwise
+from urllib.parse import parse_qsl
 
 _SO_TIMESTAMP = 29  # Linux
 
@@ -38,6 +40,14 @@ class Visit:
     @property
     def path(self):
         return self.target.partition("?")[0]
+
+    @property
+    def query(self):
+        return dict(parse_qsl(self.target.partition("?")[2], keep_blank_values=True))
+
+    @property
+    def body(self):
+        return self.raw.partition(b"\r\n\r\n")[2]
 
     @property
     def is_for_policy(self):
@@ -105,6 +115,10 @@ class Site:
                 at = at or seconds + microseconds / 1e6
         first, *lines = raw.decode("latin-1").partition("\r\n\r\n")[0].split("\r\n")
         headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+        while len(raw.partition(b"\r\n\r\n")[2]) < int(headers.get("content-length", 0)) and (
+            data := connection.recv(65536)
+        ):
+            raw += data
         return Visit(at or time.time(), *[*first.split(" "), ""][:2], headers, raw, connection)
 
     def _answer(self, visit):
@@ -136,6 +150,14 @@ def moved(location, status=302, **headers):
 
 def text_file(text, status=200, **headers):
     return Answer(text, status, headers, "text/plain")
+
+
+def as_json(value, status=200, **headers):
+    return Answer(json.dumps(value), status, headers, "application/json")
+
+
+def as_xml(text, status=200, **headers):
+    return Answer(text, status, headers, "text/xml")
 
 
 def gaps(visits):

@@ -1,21 +1,10 @@
-"""The small web that `dcrawl demo` crawls, served on loopback. Its town and everything in it are made up."""
+"""The harbour office's pages."""
 
 import gzip
 import json
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.resources import as_file, files
-from pathlib import Path
 from typing import NamedTuple
 
-from dcrawl.job.loading import load_job
-from dcrawl.job.model import Job
-
-_PORT = 8731  # The same each time if it is free, so that a second demo finds the pages of the first unchanged.
-_NOTICES = {
+NOTICES = {
     "ferry": (
         "Winter ferry timetable",
         "From November the ferry leaves the north quay every forty minutes between seven in the morning and six at "
@@ -47,30 +36,30 @@ _BOATS = "Curlew Dunlin Fulmar Gannet Kittiwake Petrel Plover Puffin Shearwater 
 _BOATS_A_PAGE = 4
 
 
-class _Answer(NamedTuple):
+class Answer(NamedTuple):
     body: bytes
     status: int = 200
     headers: tuple[tuple[str, str], ...] = (("Content-Type", "text/html; charset=utf-8"),)
 
 
-def _page(title: str, content: str, head: str = "", status: int = 200) -> _Answer:
+def page(title: str, content: str, head: str = "", status: int = 200) -> Answer:
     html = (
         f'<!doctype html><html lang="en"><head><title>{title}</title>{head}</head><body>'
         f'<nav><a href="/">Harbour office</a></nav><main><h1>{title}</h1>{content}</main></body></html>'
     )
-    return _Answer(html.encode(), status)
+    return Answer(html.encode(), status)
 
 
-def _notice(slug: str, month: int, more: str = "") -> _Answer:
-    title, text = _NOTICES[slug]
+def _notice(slug: str, month: int, more: str = "") -> Answer:
+    title, text = NOTICES[slug]
     head = (
         f'<meta property="article:published_time" content="2026-{month:02}-14T09:00:00Z">'
         '<link rel="license" href="https://creativecommons.org/publicdomain/zero/1.0/">'
     )
-    return _page(title, f"<article><p>{text}{more}</p></article>", head)
+    return page(title, f"<article><p>{text}{more}</p></article>", head)
 
 
-def _register(number: int) -> _Answer:
+def _register(number: int) -> Answer:
     first = (number - 1) * _BOATS_A_PAGE
     rows = "".join(
         f'<tr class="boat"><td>H{101 + i}</td><td>{name}</td><td>{5.5 + 0.7 * i:.1f} m</td>'
@@ -78,10 +67,10 @@ def _register(number: int) -> _Answer:
         for i, name in list(enumerate(_BOATS))[first : first + _BOATS_A_PAGE]
     )
     more = f'<a class="next" href="/boats?page={number + 1}">Next</a>' if first + _BOATS_A_PAGE < len(_BOATS) else ""
-    return _page(f"Register of boats, page {number}", f"<table>{rows}</table>{more}")
+    return page(f"Register of boats, page {number}", f"<table>{rows}</table>{more}")
 
 
-def _site(origin: str) -> dict[str, _Answer]:
+def site(origin: str) -> dict[str, Answer]:
     links = {
         "/notices/ferry?utm_source=home": "Ferry",
         "/notices/ferry/print": "Ferry, for printing",
@@ -98,70 +87,24 @@ def _site(origin: str) -> dict[str, _Answer]:
     home = "<p>Notices and records of the harbour.</p>" + "".join(
         f'<p><a href="{u}">{t}</a></p>' for u, t in links.items()
     )
-    entries = "".join(f"<url><loc>{origin}/notices/{slug}</loc></url>" for slug in _NOTICES)
+    entries = "".join(f"<url><loc>{origin}/notices/{slug}</loc></url>" for slug in NOTICES)
     sitemap = f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{entries}</urlset>'
     paywall = json.dumps({"@type": "NewsArticle", "isAccessibleForFree": False})
     plain = (("Content-Type", "text/plain"),)
     return {
-        "/robots.txt": _Answer(
-            f"User-agent: *\nDisallow: /staff/\nSitemap: {origin}/map.xml.gz\n".encode(), 200, plain
-        ),
-        "/map.xml.gz": _Answer(gzip.compress(sitemap.encode(), mtime=0), 200, (("Content-Type", "application/gzip"),)),
-        "/": _page("Harbour office", home),
-        **{f"/notices/{slug}": _notice(slug, month) for month, slug in enumerate(_NOTICES, 6)},
+        "/robots.txt": Answer(f"User-agent: *\nDisallow: /staff/\nSitemap: {origin}/map.xml.gz\n".encode(), 200, plain),
+        "/map.xml.gz": Answer(gzip.compress(sitemap.encode(), mtime=0), 200, (("Content-Type", "application/gzip"),)),
+        "/": page("Harbour office", home),
+        **{f"/notices/{slug}": _notice(slug, month) for month, slug in enumerate(NOTICES, 6)},
         "/notices/ferry/print": _notice("ferry", 6),
         "/notices/dredging-update": _notice("dredging", 7, " Work starts on Monday."),
-        "/light": _Answer(b"", 301, (("Location", "/notices/lighthouse"),)),
-        "/members": _page("Sign in", '<form><input name="user"><input type="password"></form>'),
-        "/minutes": _page(
+        "/light": Answer(b"", 301, (("Location", "/notices/lighthouse"),)),
+        "/members": page("Sign in", '<form><input name="user"><input type="password"></form>'),
+        "/minutes": page(
             "Minutes of the harbour board",
             "<p>The board met in October.</p><p>Subscribe to continue reading.</p>",
             f'<script type="application/ld+json">{paywall}</script>',
         ),
-        "/tides": _page("Just a moment...", '<p>Verify you are human.</p><div class="cf-turnstile"></div>', status=403),
+        "/tides": page("Just a moment...", '<p>Verify you are human.</p><div class="cf-turnstile"></div>', status=403),
         **{f"/boats?page={number}": _register(number) for number in (1, 2, 3)},
     }
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    server: "_Server"
-
-    def do_GET(self) -> None:
-        answer = self.server.site.get(self.path) or _page("Not found", "", status=404)
-        self.send_response(answer.status)
-        for name, value in (*answer.headers, ("Content-Length", str(len(answer.body)))):
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(answer.body)
-
-    def log_message(self, format: str, *args: object) -> None:
-        """The crawl has the terminal."""
-
-
-class _Server(ThreadingHTTPServer):
-    def __init__(self, port: int) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
-        self.origin = f"http://127.0.0.1:{self.server_port}"
-        self.site = _site(self.origin)
-
-    def handle_error(self, request: object, client_address: object) -> None:
-        """A crawl that is stopped drops its connections."""
-
-
-@contextmanager
-def demo_job(output: Path) -> Iterator[Job]:
-    """Serve the sample web for as long as the job is in use."""
-    try:
-        server = _Server(_PORT)
-    except OSError:
-        server = _Server(0)
-    with server, as_file(files("dcrawl.configs") / "demo.yaml") as path:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        os.environ["DCRAWL_DEMO_URL"] = server.origin
-        os.environ["no_proxy"] = "127.0.0.1"  # A proxy elsewhere could not reach this machine's loopback.
-        try:
-            yield load_job(path, output)
-        finally:
-            server.shutdown()

@@ -1,0 +1,32 @@
+about:
+  title: arXiv's query API
+  use: "`params: {search_query: ...}` or `id_list`"
+  needs: [params.search_query or params.id_list]
+  limit: One request in three seconds, on one connection, over all your machines.
+  notes: >-
+    A query reaches 10,000 to 30,000 results. For more, use `each` with dates and
+    `submittedDate:[{{start:%Y%m%d}}0000 TO {{end:%Y%m%d}}2359]`, or its OAI-PMH endpoint.
+  checked: recorded replies
+url: https://export.arxiv.org/api/query
+robots: not_applicable
+terms: https://info.arxiv.org/help/api/tou.html
+source_type: paper
+min_delay: 3
+max_connections: 1
+params: {max_results: 200, sortBy: submittedDate, sortOrder: ascending}
+records: entry
+total: opensearch:totalResults
+error: entry[contains(id, '/api/errors')]/summary
+key: id
+paginate: {type: offset, param: start}
+fields:
+  doi: {path: doi, item: "translate(., 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz')"}
+  title: title
+  authors: {path: author/name, type: list}
+  year: {path: published, regex: '^\d{4}', type: int}
+  venue: journal_ref
+  abstract: summary
+  link: link[@rel='alternate']/@href
+  published: {path: published, type: timestamp}
+  categories: {path: category/@term, type: list}
+  pdf: link[@title='pdf']/@href

@@ -1,0 +1,22 @@
+about:
+  title: One account's posts on Bluesky
+  use: "`params: {actor: ...}`"
+  needs: [params.actor]
+  limit: None is published for this host; account servers allow 3,000 requests in five minutes.
+  notes: Its search is meant for people and refuses anonymous paging, so it has no preset.
+  checked: documentation
+url: https://public.api.bsky.app/xrpc/app.bsky.feed.getAuthorFeed
+terms: https://docs.bsky.app/docs/support/developer-guidelines
+source_type: community
+min_delay: 0.1
+params: {limit: 100}
+records: feed
+error: error && join(' - ', [error, message || ''])
+key: join(' ', [post.uri, reason.by.did][?@])
+paginate: {type: cursor, param: cursor, path: cursor}
+fields:
+  author: post.author.handle
+  published: {path: post.record.createdAt, type: timestamp}
+  text: post.record.text
+  uri: post.uri
+  likes: {path: post.likeCount, type: int}

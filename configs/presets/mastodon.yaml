@@ -1,0 +1,22 @@
+about:
+  title: A Mastodon server's public timeline
+  use: "`base_url`; for a hashtag, also `url: /api/v1/timelines/tag/NAME`"
+  needs: [base_url or url]
+  limit: 300 paged requests in fifteen minutes.
+  notes: It goes back from the newest post. A server may want a token, or answer with an empty list if the timeline is off.
+  checked: documentation
+url: http://localhost/api/v1/timelines/public
+source_type: community
+min_delay: 3
+params: {limit: 40}
+error: error
+key: id
+volatile: [account]
+paginate: {type: link_header}
+fields:
+  author: account.acct
+  published: {path: created_at, type: timestamp}
+  text: strip_tags(content)
+  language: language
+  link: url
+  tags: {path: "tags[].name", type: list}

@@ -1,0 +1,22 @@
+about:
+  title: Web search by Tavily
+  use: "`body: {query: ...}`, and a key in `TAVILY_API_KEY`"
+  needs: [body.query]
+  limit: 100 requests a minute with a development key, and 1,000 free credits a month.
+  notes: It has no paging.
+  checked: documentation
+url: https://api.tavily.com/search
+terms: https://www.tavily.com/terms
+source_type: secondary
+min_delay: 0.6
+method: POST
+headers: {Authorization: "Bearer ${TAVILY_API_KEY}"}
+body: {max_results: 20}
+records: results
+error: detail.error || detail
+key: url
+volatile: [score]
+fields:
+  title: title
+  link: url
+  snippet: content

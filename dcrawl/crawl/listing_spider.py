@@ -1,0 +1,164 @@
+"""What the spiders that page through a service share.
+
+Each input's listing is a chain of requests. A request's entry holds a bookmark, which is all that is needed to make
+that request and to go on after it, so paging is checkpointed with everything else.
+"""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from dcrawl.crawl.budget import FREE, PAGES_IN_RUN, RECORDS_READ, pages_in_run
+from dcrawl.crawl.spider import JobSpider
+from dcrawl.crawl.unit import Unit
+from dcrawl.extract.cleaning import clean_line, text_hash
+from dcrawl.extract.records import ReadRecord
+from dcrawl.items import Block, Link, Role, canonical_json
+from dcrawl.job.each import Input
+from dcrawl.job.source import ServiceSource
+from dcrawl.protocols.paging import End, PageSeen, Paging, Position, Walk, advance
+from dcrawl.protocols.statuses import RETRYABLE
+from dcrawl.protocols.urls import MAX_LENGTH, MAX_REQUEST_LENGTH, resolve
+from dcrawl.store.flights import mark_of
+from dcrawl.store.frontier import Entry
+from dcrawl.vocabulary import BlockerType, SkipReason
+
+SEE_OTHER = "see_other"  # in an entry's data: a 303 led to it, so it is asked for with GET
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    listing: str  # names the chain
+    label: str | None
+    step: int = 0
+    lap: int = 0  # counts the times that the walk began afresh
+    walk: Walk = field(default_factory=Walk)
+    taken: int = 0  # records of this page that an earlier run took before it met `max_records`
+    own: dict[str, Any] = field(default_factory=dict)  # what the kind of source adds
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Bookmark":
+        stored = entry.data["bookmark"]
+        return cls(**stored | {"walk": Walk(**stored["walk"])})
+
+    def having(self, **own: Any) -> "Bookmark":
+        return replace(self, own=self.own | own)
+
+    def afresh(self, position: Position = None) -> "Bookmark":
+        return replace(self, lap=self.lap + 1, walk=Walk(position), taken=0)
+
+
+class ListingSpider(JobSpider):
+    reads_refusals = True  # A service's own error often comes with a 4xx or 5xx status.
+    paging: Paging
+
+    def prepare(self) -> None:
+        source = self.crawl.source
+        assert isinstance(source, ServiceSource)
+        # A cursor or watermark means nothing to a different request, so both go by this name.
+        self.plan = text_hash(canonical_json(source.request))[:12]
+        self._prefix = f"listing {self.plan} "
+        self._records_left = source.max_records
+        if self._records_left:
+            self._records_left -= self.crawl.run.store.tally.by_source[source.name][RECORDS_READ]
+
+    def address(self, bookmark: Bookmark) -> str:
+        """The URL of the request that a bookmark stands for."""
+        raise NotImplementedError
+
+    def unstarted(self) -> Iterator[Input]:
+        """The inputs that have no listing under way. Starting one that this pass has finished changes nothing."""
+        inputs = self.crawl.inputs
+        under_way = self.crawl.frontier.pending_inputs(self._prefix)
+        return (given for given in inputs if given.label not in under_way)
+
+    def first_link(self, given: Input, position: Position, own: dict[str, Any]) -> Link:
+        name = f"{self._prefix}{self.crawl.turn.pass_number} {text_hash(given.label or '')[:24]}"
+        return self._link(Bookmark(name, given.label, walk=Walk(position), own=own), Role.LISTED, {})
+
+    def next_link(self, entry: Entry, bookmark: Bookmark, *, pages: int = 1, free: bool = False) -> Link:
+        """The chain's next request, after `entry`, which counts for so many `pages`."""
+        run_id = self.crawl.turn.run
+        data = {PAGES_IN_RUN: (run_id, pages_in_run(entry, run_id) + pages), FREE: free}
+        return self._link(replace(bookmark, step=bookmark.step + 1), Role.CONTINUATION, data)
+
+    def watermark_name(self, label: str | None) -> str:
+        return f"watermark {self.plan} {label or ''}"
+
+    def hop(self, entry: Entry, location: str, status: int) -> Link:
+        data = {SEE_OTHER: True} if status == 303 else {}
+        return link_to(location, entry.url, f"{entry.key}>", entry.role)._replace(data=data)
+
+    def refusal(self, entry: Entry) -> SkipReason | None:
+        return None if self.plan in entry.key else SkipReason.EXCLUDED
+
+    def refuse(self, unit: Unit, block: Block, *, ask_again: bool = False) -> bool:
+        """Give a unit its block. Returns whether it is to be tried again instead."""
+        unit.verdict = block
+        return (ask_again or block.type in RETRYABLE) and self.crawl.retry(unit)
+
+    def explained(self, unit: Unit, stated: Block | None) -> Block:
+        """A refusal by status, with what the service said about it."""
+        assert isinstance(unit.verdict, Block) and unit.reply and unit.reply.head
+        kind, head = unit.verdict.type, unit.reply.head
+        if kind is BlockerType.FORBIDDEN and head.status != 403:
+            kind = BlockerType.API_ERROR
+        return Block(kind, f"{head.summary}; {stated.evidence}" if stated else unit.verdict.evidence)
+
+    def turn_page(
+        self, unit: Unit, records: list[ReadRecord], page: PageSeen
+    ) -> tuple[list[ReadRecord], Bookmark, bool]:
+        """Account for a page. Returns the records to keep, the bookmark after them, and whether the walk goes on.
+
+        A walk that does not go on is whole unless the unit has been given a verdict.
+        """
+        bookmark = Bookmark.of(unit.entry)
+        lap = f"{bookmark.listing} {bookmark.lap}"
+        marks = [mark_of(lap, record.key or canonical_json(record.data)) for record in records]
+        seen = self.crawl.memory.seen(marks) if bookmark.walk.pages or bookmark.taken else {}
+        signature = text_hash(str(marks))[:16]
+        page = replace(page, count=len(marks), new=len({*marks} - seen.keys()) + bookmark.taken, signature=signature)
+        result = advance(self.paging, bookmark.walk, page)
+        if (
+            isinstance(result, End)
+            and result.block
+            and result.ask_again
+            and self.refuse(unit, result.block, ask_again=True)
+        ):
+            return [], bookmark, False
+        if bookmark.taken:
+            unseen = [(record, mark) for record, mark in zip(records, marks, strict=True) if mark not in seen]
+            records, marks = [record for record, _ in unseen], [mark for _, mark in unseen]
+        # A cursor that stays the same has moved on at the server, so its page cannot be asked for again.
+        can_return = page.pointer is None or page.pointer != bookmark.walk.position
+        if can_return and self._records_left is not None and len(records) > self._records_left:
+            room = max(self._records_left, 0)
+            self._count(unit, marks[:room])
+            unit.verdict = None
+            return records[:room], replace(bookmark, taken=bookmark.taken + len({*marks[:room]} - seen.keys())), True
+        self._count(unit, marks)
+        if isinstance(result, End):
+            unit.verdict = result.block
+        return (
+            records,
+            replace(bookmark, walk=result.walk if isinstance(result, End) else result, taken=0),
+            isinstance(result, Walk),
+        )
+
+    def _count(self, unit: Unit, marks: list[int]) -> None:
+        if self._records_left is not None:
+            self._records_left -= len(marks)
+            unit.counts[RECORDS_READ] += len(marks)
+        if self.paging.type or self._records_left is not None:
+            unit.landmarks += marks
+
+    def _link(self, bookmark: Bookmark, role: Role, data: dict[str, Any]) -> Link:
+        link = link_to(self.address(bookmark), None, f"{bookmark.listing} {bookmark.step}", role)
+        return link._replace(data={"bookmark": asdict(bookmark), **data}, input=bookmark.label)
+
+
+def link_to(reference: str, base: str | None, key: str, role: Role) -> Link:
+    """A request with a key of its own, since one URL may give different pages."""
+    if target := resolve(reference, base, keep_noise=True, longest=MAX_REQUEST_LENGTH):
+        return Link(target.url, key, target.host, role)
+    return Link(clean_line(reference, MAX_LENGTH) or "", key, "", role, SkipReason.INVALID_URL)

@@ -1,0 +1,179 @@
+"""One reply of an API, a repository or a feed, read for its records and for where the listing goes next."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from dcrawl.extract.cleaning import clean_line, text_hash
+from dcrawl.extract.dates import read_date
+from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_record
+from dcrawl.extract.walls import wall_in
+from dcrawl.items import Block, canonical_json
+from dcrawl.protocols import feeds, guessing, oai
+from dcrawl.protocols.paging import Position, next_link
+from dcrawl.protocols.paths import BadPath, find_one, is_element
+from dcrawl.protocols.replies import NotAsPromised, describe, excerpt, find_records, parse_reply
+from dcrawl.vocabulary import BlockerType
+
+
+@dataclass(frozen=True)
+class ListingRules:
+    """Paths into an API's reply."""
+
+    records: str = "@"
+    key: str | None = None
+    fields: tuple[PathRule, ...] = ()
+    volatile: frozenset[str] = frozenset()
+    total: str | None = None
+    error: str | None = None
+    throttled: str | None = None
+    final: str | None = None
+    pointer: str | None = None
+    has_more: str | None = None
+    newest: str | None = None  # in each record: what `incremental` follows
+    is_paged: bool = False
+
+
+@dataclass
+class Listing:
+    records: list[ReadRecord] = field(default_factory=list)
+    problem: Block | None = None
+    is_final: bool = False  # No wait cures the problem.
+    found_nothing: bool = False  # The problem is only that the `records` path matched nothing.
+    total: int | None = None
+    pointer: Position = None
+    other_pointer: str | None = None  # where the next page seems to be, if nothing is at the job's path
+    has_more: bool | None = None
+    stamps: list[Any] = field(default_factory=list)  # each record's value at `newest`
+    root: str | None = None
+    warning: str | None = None
+
+
+def read_listing(body: bytes, url: str, status: int, headers: Mapping[str, str], rules: ListingRules) -> Listing:
+    if status == 204:
+        return Listing()
+    try:
+        parsed = parse_reply(body, headers.get("content-type", ""))
+        if problem := _stated_error(parsed.document, rules):
+            return Listing(problem=problem, is_final=bool(rules.final and find_one(rules.final, parsed.document)))
+        if status >= 300:
+            return Listing()
+        listing = _read_document(parsed.document, url, headers, rules)
+    except NotAsPromised as refusal:
+        return Listing(problem=None if status >= 300 else wall_in(body, url) or refusal.block)
+    except BadPath as error:
+        evidence = f"a path of the job does not fit the reply ({error}), which is {describe(parsed.document)}"
+        return Listing(problem=None if status >= 300 else Block(BlockerType.MALFORMED, evidence))
+    for record in listing.records:
+        record.was_repaired = parsed.repaired
+        if rules.volatile and isinstance(record.data, dict):
+            lasting = {name: value for name, value in record.data.items() if name not in rules.volatile}
+            record.essence = text_hash(canonical_json(lasting))
+    return listing
+
+
+def _stated_error(document: Any, rules: ListingRules) -> Block | None:
+    for path, kind in ((rules.throttled, BlockerType.RATE_LIMITED), (rules.error, BlockerType.API_ERROR)):
+        if path and (found := find_one(path, document)):
+            return Block(kind, f"the service says: {describe(document) if found is True else excerpt(as_text(found))}")
+    return None
+
+
+def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: ListingRules) -> Listing:
+    if document is None:
+        return Listing(problem=Block(BlockerType.NOT_FOUND, "the reply is null"))
+    found = find_records(rules.records, document)
+    listing = Listing([read_record(each, rules.key, rules.fields) for each in found or ()])
+    listing.root = str(document.tag) if is_element(document) else None
+    if rules.total and re.fullmatch(r"[0-9]{1,18}", total := as_text(find_one(rules.total, document))):
+        listing.total = int(total)
+    elif rules.total and found:
+        listing.warning = f"`total` ({rules.total}) finds no count, so a listing that is cut short may go unnoticed"
+    if rules.has_more and (more := find_one(rules.has_more, document)) is not None:
+        listing.has_more = as_text(more).lower() not in ("false", "0", "")
+    pointer = find_one(rules.pointer, document) if rules.pointer else next_link(headers.get("link", ""))
+    listing.pointer = (
+        None if pointer in (None, "") or pointer is False else pointer if type(pointer) is int else as_text(pointer)
+    )
+    if rules.newest:
+        listing.stamps = [find_one(rules.newest, each) for each in found or ()]
+    if found is None:
+        listing.found_nothing = True
+        listing.problem = Block(
+            BlockerType.MALFORMED, f"`records` ({rules.records}) finds nothing in {describe(document)}"
+        )
+    elif not is_element(document) and not rules.is_paged:
+        listing.warning = _overlooked(document, url, headers, rules, len(found)) or listing.warning
+    elif rules.pointer and found and not is_element(document) and find_records(rules.pointer, document) is None:
+        listing.other_pointer = (guessing.guess_paging(document, {}, url, len(found)) or {}).get("path")
+    elif not rules.is_paged and listing.pointer:
+        listing.warning = _unfollowed({"type": "link_header"})
+    return listing
+
+
+def _overlooked(document: Any, url: str, headers: Mapping[str, str], rules: ListingRules, count: int) -> str | None:
+    """What the reply shows that the job has missed."""
+    if rules.records == "@" and isinstance(document, dict):
+        listed = guessing.guess_records(document)
+        if listed and guessing.is_list_name(listed[0]) and not (rules.key and find_one(rules.key, document)):
+            return f"each reply is stored as one record, but it holds a list; set `records: {listed[0]}`"
+        return None
+    paging = guessing.guess_paging(document, headers, url, count) if count else None
+    return _unfollowed(paging) if paging else None
+
+
+def _unfollowed(paging: dict[str, Any]) -> str:
+    setting = ", ".join(f"{name}: {value}" for name, value in paging.items())
+    return f"the reply has a next page, which is not fetched without `paginate`; try `paginate: {{{setting}}}`"
+
+
+@dataclass
+class Harvest:
+    """An OAI-PMH reply."""
+
+    records: list[ReadRecord] = field(default_factory=list)
+    problem: Block | None = None  # It is no OAI-PMH reply, or not a whole one.
+    errors: dict[str, str] = field(default_factory=dict)
+    response_date: str | None = None
+    token: str | None = None
+    size: int | None = None
+    takes_seconds: bool = False
+
+
+def read_harvest(body: bytes, url: str, verb: str, rules: tuple[PathRule, ...]) -> Harvest:
+    try:
+        reply = oai.read_oai(body)
+    except NotAsPromised as refusal:
+        return Harvest(problem=wall_in(body, url) or refusal.block)
+    harvest = Harvest([], None, reply.errors, reply.response_date, reply.token, reply.size, reply.takes_seconds)
+    if not reply.errors and (reply.answer is None or not str(reply.answer.tag).endswith(verb)):
+        harvest.problem = Block(
+            BlockerType.MALFORMED, f"the reply has neither {verb} nor an error: {excerpt(body[-600:])}"
+        )
+    for found in reply.records:
+        record = read_record(found.element, None, rules)
+        record.key, record.is_deleted, record.was_repaired = (
+            found.identifier or None,
+            found.is_deleted,
+            found.was_repaired,
+        )
+        harvest.records.append(record)
+    return harvest
+
+
+def read_entries(
+    body: bytes, url: str, content_type: str, shared: None = None
+) -> tuple[list[ReadRecord], Block | None]:
+    entries, problem = feeds.read_feed(body, url, content_type)
+    records = []
+    for key, entry in zip(feeds.entry_keys(entries), entries, strict=True):
+        moment = read_date(entry.published or "")
+        title, link, summary = map(clean_line, (entry.title, entry.link, entry.summary))
+        record = ReadRecord(clean_line(key), entry.data, {"title": title, "link": link, "summary": summary})
+        record.values["published"] = moment and moment.time
+        record.invalid = ["published"] if entry.published and not record.values["published"] else []
+        record.essence = text_hash(json.dumps([title, link, summary, entry.content, entry.published]))
+        records.append(record)
+    return records, problem and (wall_in(body, url) or problem)

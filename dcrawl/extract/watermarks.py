@@ -1,0 +1,43 @@
+"""How far an incremental listing has been read. Marks are kept as text, in the style of the job's `start`."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from dcrawl.extract.dates import read_date, read_stamp
+from dcrawl.extract.records import as_text
+
+
+def since(start: str, mark: str | None, overlap: float) -> str:
+    """`{{since}}`: the mark less the overlap, but never before `start`."""
+    first = read_stamp(start)
+    if mark is None:
+        return start
+    if isinstance(first, int):
+        return str(max(first, int(mark) - int(overlap)))
+    with suppress(OverflowError):
+        moment = datetime.fromisoformat(mark) - timedelta(seconds=overlap)
+        if isinstance(first, datetime):
+            return max(first, moment).isoformat()
+        if isinstance(first, date):
+            return max(first, moment.date()).isoformat()
+    return start
+
+
+def newest(start: str, values: Iterable[Any], now: datetime) -> str | None:
+    """The greatest of some records' values. One wrongly dated in the future must not hide all that comes before it."""
+    texts = {as_text(value) for value in values if value is not None}
+    if isinstance(read_stamp(start), int):
+        numbers = (text.partition(".")[0] for text in texts)
+        return max(
+            (number for number in numbers if number.isascii() and number.isdigit() and len(number) <= 30),
+            key=int,
+            default=None,
+        )
+    times = [moment.time for text in texts if (moment := read_date(text)) and moment.time]
+    return min(max(times), now).astimezone(UTC).isoformat() if times else None
+
+
+def mark_at(start: str, now: datetime) -> str:
+    return str(int(now.timestamp())) if isinstance(read_stamp(start), int) else now.isoformat()

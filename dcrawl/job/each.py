@@ -1,0 +1,117 @@
+"""`each`: the inputs for which a source is run."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+
+from dcrawl.extract.values import matches
+from dcrawl.job.input_files import read_inputs
+from dcrawl.job.values import AnyCase, Day, OneOrMore, Regex, Section
+
+TODAY = "today"
+
+
+class Input(NamedTuple):
+    label: str | None = None  # what rows carry in `input`
+    values: tuple[str, ...] = ()
+    window: tuple[date, date] | None = None
+
+    @classmethod
+    def of(cls, values: Iterable[str]) -> "Input":
+        batch = tuple(values)
+        return cls(",".join(batch), batch)
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        variables: dict[str, Any] = {"value": self.label or "", "values": list(self.values)}
+        if self.window:
+            start, end = self.window
+            variables |= {"start": start, "end": end, "stop": end + timedelta(days=1)}
+        return variables
+
+
+def batches(values: Iterable[str], size: int) -> Iterator[Input]:
+    remaining = iter(values)
+    while batch := list(islice(remaining, size)):
+        yield Input.of(batch)
+
+
+def halves(first: str, last: str) -> list[list[str]]:
+    """A window of days as two; nothing if it is one day."""
+    start, end = date.fromisoformat(first), date.fromisoformat(last)
+    middle = start + timedelta(days=(end - start).days // 2)
+    return [[first, middle.isoformat()], [(middle + timedelta(days=1)).isoformat(), last]] if start < end else []
+
+
+class Each(Section):
+    values: Annotated[list[str], OneOrMore, Field(min_length=1)] | None = None
+    """The inputs themselves."""
+    file: str | None = None
+    """A text file with an input on each line, or a CSV or XLSX file."""
+    column: str | None = None
+    """The header of that file's column, in any case."""
+    dates: Annotated[list[Day], Field(min_length=2, max_length=2)] | None = None
+    """The first and last day, as `2020-01-31` or `today`. Each window between them gives `{{start}}` and `{{end}}`."""
+    step: Annotated[Literal["day", "month", "year"], AnyCase] = "month"
+    """The windows: each calendar `day`, `month` or `year`."""
+    source: str | None = None
+    """An earlier source. Its new and changed rows are the inputs, with those that failed last time."""
+    field: str | None = None
+    """That source's column; `key`, or `url` for its documents, if null. Lists are flattened."""
+    regex: Regex | None = None
+    """Keeps only the first group of this expression, or its whole match. A row's value that lacks it is left out."""
+    batch: Annotated[int, Field(ge=1, le=10_000)] = 1
+    """Values for each request."""
+
+    _listed: list[str] = PrivateAttr(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_list(cls, value: Any) -> Any:
+        return {"values": value} if isinstance(value, list) else value
+
+    @model_validator(mode="after")
+    def _one_origin(self, info: ValidationInfo) -> Self:
+        origins = [name for name in ("values", "file", "dates", "source") if getattr(self, name) is not None]
+        if len(origins) != 1:
+            raise ValueError("needs exactly one of `values`, `file`, `dates` and `source`")
+        for key, needed in (("column", "file"), ("step", "dates"), ("field", "source")):
+            if key in self.model_fields_set and origins != [needed]:
+                raise ValueError(f"has `{key}`, which goes only with `{needed}`")
+        if self.dates and (self.batch > 1 or (TODAY not in self.dates and self.dates[0] > self.dates[1])):
+            raise ValueError("cannot batch dates" if self.batch > 1 else "has its last day before its first")
+        listed = self.values or []
+        if self.file is not None:
+            try:
+                listed = read_inputs(
+                    (info.context or {}).get("base", Path()) / Path(self.file).expanduser(), self.column
+                )
+            except ValueError as error:
+                raise ValueError(f"names the file {self.file}, which {error}") from None
+        if misfit := next((value for value in listed if not self.wanted_part(value)), None):
+            raise ValueError(f"has the value {misfit[:80]!r}, in which `regex` finds nothing")
+        self._listed = list(dict.fromkeys(filter(None, map(self.wanted_part, listed))))
+        return self
+
+    def wanted_part(self, value: str) -> str | None:
+        return next(iter(matches(self.regex, value)), None) if self.regex else value
+
+    def stated_inputs(self, today: date) -> Iterator[Input]:
+        """The inputs, unless they come from another source."""
+        if self.dates is None:
+            yield from batches(self._listed, self.batch)
+            return
+        start, last = (today if day == TODAY else date.fromisoformat(day) for day in self.dates)
+        while start <= last:
+            end = min(last, self._last_day(start))
+            yield Input(f"{start}/{end}", (f"{start}/{end}",), (start, end))
+            start = end + timedelta(days=1)
+
+    def _last_day(self, day: date) -> date:
+        if self.step == "month":
+            return (day.replace(day=28) + timedelta(days=4)).replace(day=1) - timedelta(days=1)
+        return day if self.step == "day" else day.replace(month=12, day=31)

@@ -1,0 +1,151 @@
+"""Lists of inputs as people save them: text, CSV with any separator, or XLSX. Every value is read as text."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from datetime import datetime, time
+from pathlib import Path
+from typing import Any
+
+from dcrawl.extract.charset import decode
+from dcrawl.extract.cleaning import clean_line
+
+MAX_BYTES = 100_000_000  # also for a workbook once it is unpacked
+MAX_VALUE_LENGTH = 4096
+_HEADER_ROWS = 50
+_SEPARATORS = ",;\t|"
+_SPOILED_NUMBER = re.compile(r"\d[.,]\d+E\+\d\d")
+
+Rows = list[list[str]]
+
+
+def read_inputs(path: Path, column: str | None) -> list[str]:
+    """The values in order, without blanks. Raises ValueError with the cause."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}") from None
+    if len(raw) > MAX_BYTES:
+        raise ValueError(f"is larger than {MAX_BYTES:,} bytes")
+    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+        raise ValueError("is an old or password-protected Excel file; save it as .xlsx or CSV")
+    if raw.startswith(b"PK\x03\x04"):
+        values = _from_tables(list(_sheets(raw)), column)
+    else:
+        values = _from_text(raw, column, is_table=path.suffix.lower() in (".csv", ".tsv"))
+    for value in values:
+        if _SPOILED_NUMBER.fullmatch(value):
+            raise ValueError(
+                f"has {value}, a number that a spreadsheet has rounded; format the column as text and enter it again"
+            )
+        if len(value) > MAX_VALUE_LENGTH:
+            raise ValueError(f"has a value longer than {MAX_VALUE_LENGTH:,} characters, starting {value[:40]!r}")
+    if not values:
+        raise ValueError("has no values" + (f' under "{column}"' if column else ""))
+    return values
+
+
+def _from_text(raw: bytes, column: str | None, *, is_table: bool) -> list[str]:
+    text = re.sub(r"\r\n?", "\n", decode(raw, "", markup=False)[0]).rstrip("\x1a")
+    if "\x00" in text:
+        raise ValueError("is not text, CSV or XLSX")
+    if not column and not is_table:
+        return _filled(text.split("\n"))
+    stated = re.match(r'"?sep=(.)"?\n', text)
+    text = text[stated.end() :] if stated else text
+    start = "\n".join(text.split("\n", _HEADER_ROWS)[:_HEADER_ROWS])
+    separator = (
+        stated[1] if stated else max(_SEPARATORS, key=lambda each: _fit(_parse(start, each, strict=False), column))
+    )
+    rows = _parse(text, separator, strict=True)
+    if column and (place := _header(rows, column)) and len(rows[place[0]]) == 1:
+        rows = [[separator.join(row)] for row in rows]  # With one column, a separator is part of the value.
+    return _from_tables([rows], column)
+
+
+def _parse(text: str, separator: str, *, strict: bool) -> Rows:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = list(reader)
+    except csv.Error as error:
+        if strict:
+            raise ValueError(f"is not valid CSV at line {reader.line_num}: {error}") from None
+        return []
+    if strict and text.count('"') % 2 and any("\n" in cell for row in rows for cell in row):
+        raise ValueError("has a quotation mark that is never closed")
+    return rows
+
+
+def _fit(rows: Rows, column: str | None) -> tuple[bool, int]:
+    """How well a separator explains a file: whether it reveals the header, and how many columns it gives."""
+    if column and (place := _header(rows, column)):
+        return True, len(rows[place[0]])
+    return False, min((len(row) for row in rows[-5:] if row), default=0)
+
+
+def _header(rows: Rows, column: str) -> tuple[int, int] | None:
+    """The header's row and column. A title may use the same word, so the fullest row wins."""
+    places = [(r, c) for r, row in enumerate(rows[:_HEADER_ROWS]) for c, cell in enumerate(row) if _is(cell, column)]
+    best = max(places, key=lambda place: len(_filled(rows[place[0]])), default=None)
+    if best and sum(row == best[0] for row, _ in places) > 1:
+        raise ValueError(f'has two columns named "{column}"')
+    return best
+
+
+def _is(cell: str, column: str) -> bool:
+    return len(cell) < 200 and (clean_line(cell) or "").casefold() == (clean_line(column) or "").casefold()
+
+
+def _from_tables(tables: list[Rows], column: str | None) -> list[str]:
+    for rows in tables if column else ():
+        if column and (place := _header(rows, column)):
+            cells = _filled(row[place[1]] for row in rows[place[0] + 1 :] if len(row) > place[1])
+            return [cell for cell in cells if not _is(cell, column)]
+    rows = [filled for table in tables[:1] for row in table if (filled := _filled(row))]
+    widest = max(rows[:_HEADER_ROWS], key=len, default=[])
+    names = ", ".join(f'"{name[:40]}"' for name in widest[:20])
+    if column:
+        raise ValueError(f'has no column "{column}"' + (f"; its columns seem to be {names}" if names else ""))
+    # A first cell with no digit, dot or slash could be a header or a value.
+    if len(widest) > 1 or (rows and not re.search(r"[\d./]", rows[0][0])):
+        raise ValueError(f"needs `column`, as its first row seems to be a header: {names}")
+    return [row[0] for row in rows]
+
+
+def _filled(cells: Iterable[str]) -> list[str]:
+    return [text for cell in cells if (text := cell if cell.isascii() and cell.isalnum() else clean_line(cell))]
+
+
+def _sheets(raw: bytes) -> Iterator[Rows]:
+    """The visible sheets, the one that was open first."""
+    import openpyxl
+
+    try:
+        if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(raw)).infolist()) > MAX_BYTES:
+            raise ValueError(f"unpacks to more than {MAX_BYTES:,} bytes")
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
+            sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            for sheet in sorted(sheets, key=lambda sheet: sheet is not book.active):
+                sheet.reset_dimensions()  # Some programs state them wrongly.
+                yield [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+    except (zipfile.BadZipFile, KeyError, SyntaxError, OSError) as error:
+        raise ValueError(f"is not a readable .xlsx workbook ({error})") from None
+
+
+def _shown(cell: Any) -> str:
+    """A cell as the spreadsheet shows it, with the zeros that its format puts in front."""
+    value = cell.value
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    mask = re.sub(r'[\\"]', "", getattr(cell, "number_format", None) or "")
+    if type(value) is int and value >= 0 and re.fullmatch(r"0[0 -]*0", mask) and len(str(value)) <= mask.count("0"):
+        digits = iter(str(value).zfill(mask.count("0")))
+        return re.sub("0", lambda _: next(digits), mask)
+    return "" if value is None else str(value)

@@ -1,0 +1,117 @@
+"""RSS, Atom and JSON Feed."""
+
+import io
+import json
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urljoin
+
+from dcrawl.items import Block
+from dcrawl.protocols import xml
+from dcrawl.protocols.paths import strip_tags
+from dcrawl.protocols.replies import NotAsPromised, describe, excerpt, parse_reply
+from dcrawl.vocabulary import BlockerType
+
+FEED_ROOTS = ("rss", "feed", "RDF")
+
+
+@dataclass(frozen=True)
+class FeedEntry:
+    id: str | None
+    title: str | None
+    link: str | None
+    published: str | None  # as written
+    summary: str | None
+    content: str | None
+    data: dict[str, Any]
+
+
+def read_feed(body: bytes, url: str, content_type: str) -> tuple[list[FeedEntry], Block | None]:
+    """A feed's whole entries, and what kept it from being read to its end."""
+    text = xml.decode_xml(body, content_type)
+    try:
+        return (_read_json(body, url, content_type), None) if text.startswith("{") else _read_xml(text, url)
+    except NotAsPromised as refusal:
+        return [], refusal.block
+
+
+def entry_keys(entries: list[FeedEntry]) -> list[str | None]:
+    """An entry is known by its link, since ids are shared by different entries or change with each fetch.
+
+    Where a feed gives one link to several entries, as podcasts do, their titles and dates tell them apart.
+    """
+    names = [entry.link or entry.id for entry in entries]
+    distinct = Counter(name for name, *_ in {(n, e.title, e.published) for n, e in zip(names, entries, strict=True)})
+    return [
+        name and (name if distinct[name] == 1 else " ".join(filter(None, [name, entry.published, entry.title])))
+        for name, entry in zip(names, entries, strict=True)
+    ]
+
+
+def is_json_feed(document: Any) -> bool:
+    return (
+        isinstance(document, dict)
+        and "jsonfeed.org" in str(document.get("version"))
+        and isinstance(document.get("items"), list)
+    )
+
+
+def _read_json(body: bytes, url: str, content_type: str) -> list[FeedEntry]:
+    document = parse_reply(body, content_type).document
+    if not is_json_feed(document):
+        raise NotAsPromised(BlockerType.MALFORMED, f"not a feed: {describe(document)}")
+
+    def entry(item: dict[str, Any]) -> FeedEntry:
+        def first(*names: str) -> str | None:
+            return next(
+                (str(item[name]) for name in names if isinstance(item.get(name), str | int) and item[name]), None
+            )
+
+        content = first("content_text") or strip_tags(first("content_html") or "") or None
+        link, published = _absolute(first("url", "external_url"), url), first("date_published", "date_modified")
+        return FeedEntry(first("id"), first("title"), link, published, first("summary") or content, content, item)
+
+    return [entry(item) for item in document["items"] if isinstance(item, dict)]
+
+
+def _read_xml(text: str, url: str) -> tuple[list[FeedEntry], Block | None]:
+    import feedparser
+
+    root = xml.root_of(text)
+    if root is None or root[0].rpartition(":")[2] not in FEED_ROOTS:
+        raise NotAsPromised(BlockerType.MALFORMED, f"not a feed: it starts {excerpt(text)}")
+    is_whole = xml.is_closed(text[root[1] :], root[0])
+    if not is_whole:
+        text = text[: max(text.rfind("</item>") + 7, text.rfind("</entry>") + 8)]
+    # It gets the text from the root on, in UTF-8, so it sees no DTD. Given a string, it would open it as a file or URL.
+    source = io.BytesIO(text[root[1] :].encode(errors="replace"))
+    parsed = feedparser.parse(source, response_headers={"content-type": "application/xml; charset=utf-8"})
+    problem = None if is_whole else Block(BlockerType.TRUNCATED, f"the feed stops before </{root[0]}>")
+    return [_xml_entry(dict(entry), url) for entry in parsed.entries], problem
+
+
+def _xml_entry(entry: dict[str, Any], url: str) -> FeedEntry:
+    def text(name: str) -> str | None:
+        value, detail = entry.get(name) or "", entry.get(f"{name}_detail", {})
+        return (strip_tags(value) if "html" in detail.get("type", "html") else value.strip()) or None
+
+    link = entry.get("link")
+    if entry.get("guidislink") and link == entry.get("id") and not str(link).startswith(("http://", "https://")):
+        link = None  # An id such as `urn:uuid:...` is no address.
+    content = " ".join(strip_tags(part.get("value", "")) for part in entry.get("content", [])) or None
+    kept = {
+        name: value
+        for name, value in entry.items()
+        if not name.endswith(("_parsed", "_detail")) and name != "guidislink"
+    }
+    published = entry.get("published") or entry.get("updated") or entry.get("created")
+    data = json.loads(json.dumps(kept, default=str))
+    return FeedEntry(entry.get("id"), text("title"), _absolute(link, url), published, text("summary"), content, data)
+
+
+def _absolute(link: str | None, base: str) -> str | None:
+    try:
+        return (link.strip() if "://" in link else urljoin(base, link.strip())) if link else None
+    except ValueError:
+        return link

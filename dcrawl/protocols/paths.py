@@ -1,0 +1,129 @@
+"""Paths into a reply: JMESPath for JSON and XPath for XML."""
+
+import html
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import jmespath
+from jmespath import functions
+from jmespath.exceptions import JMESPathError, UnknownFunctionError
+from lxml import etree
+
+from dcrawl.protocols.xml import text_of
+
+NAMESPACES = {
+    "oai": "http://www.openarchives.org/OAI/2.0/",
+    "oai_dc": "http://www.openarchives.org/OAI/2.0/oai_dc/",
+    "dc": "http://purl.org/dc/elements/1.1/",
+    "dcterms": "http://purl.org/dc/terms/",
+    "atom": "http://www.w3.org/2005/Atom",
+    "opensearch": "http://a9.com/-/spec/opensearch/1.1/",
+    "marc": "http://www.loc.gov/MARC21/slim",
+    "mods": "http://www.loc.gov/mods/v3",
+    "mets": "http://www.loc.gov/METS/",
+    "datacite": "http://datacite.org/schema/kernel-4",
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "xlink": "http://www.w3.org/1999/xlink",
+    "xsi": "http://www.w3.org/2001/XMLSchema-instance",
+    "xml": "http://www.w3.org/XML/1998/namespace",
+}
+_XPATH_TOKEN = re.compile(r"""\s*("[^"]*"|'[^']*'|::|(?:[^\W\d][\w.-]*:(?!:))?[^\W\d][\w.-]*|\d[\d.]*|\S)""")
+_BEFORE_AN_OPERAND = frozenset("( [ , / | + - = < > ! @ :: and or div mod".split()) | {""}
+_BLOCK_TAG = re.compile(r"</?(?:\w+:)?(?:p|br|div|li|tr|td|h\d|title|sec|blockquote)\b[^<>]*>", re.IGNORECASE)
+_TAG = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|</?[a-z][^<>]*>", re.IGNORECASE | re.DOTALL)
+
+
+class BadPath(Exception):
+    """A path cannot be applied to this reply."""
+
+
+def strip_tags(markup: str) -> str:
+    return " ".join(html.unescape(_TAG.sub("", _BLOCK_TAG.sub(" ", markup))).split())
+
+
+class _Functions(functions.Functions):
+    @functions.signature({"types": ["string", "null"]})
+    def _func_strip_tags(self, markup: str | None) -> str | None:
+        return markup and strip_tags(markup)
+
+    @functions.signature({"types": ["string", "null"]})
+    def _func_lower(self, text: str | None) -> str | None:
+        return text and text.lower()
+
+    @functions.signature({"types": ["object", "null"]})
+    def _func_uninvert(self, index: dict[str, list[int]] | None) -> str | None:
+        """Text from a map of each word to its positions."""
+        placed = sorted((position, word) for word, positions in (index or {}).items() for position in positions)
+        return " ".join(word for _, word in placed) or None
+
+
+_OPTIONS = jmespath.Options(custom_functions=_Functions())
+
+
+def is_element(value: Any) -> bool:
+    return bool(etree.iselement(value))
+
+
+def check_path(path: str, *, xml_only: bool = False) -> None:
+    """Raises ValueError unless a path is valid in one of the two languages."""
+    problems = []
+    for document in [etree.Element("empty")] if xml_only else [{}, etree.Element("empty")]:
+        try:
+            find(path, document)
+        except BadPath as error:
+            if not isinstance(error.__cause__, jmespath.exceptions.JMESPathTypeError):
+                problems.append(str(error))
+                continue
+        return
+    hint = "; a path starts at the reply, with no $" if path.startswith("$") else ""
+    raise ValueError(f"is not {'XPath' if xml_only else 'JMESPath or XPath'} ({problems[0]}){hint}")
+
+
+def find(path: str, document: Any) -> Any:
+    """Any JSON value or, in XML, a list of elements and strings, or one string, number or boolean."""
+    try:
+        if not is_element(document):
+            return _jmespath(path).search(document, _OPTIONS)
+        found = _xpath(path)(document)
+        if found == [] and document.getparent() is None and re.match(r"\w[\w:.-]*(?:/|$)", path):
+            return _xpath("/" + path)(document)  # People also start a path with the root's own name.
+        return found
+    except (JMESPathError, UnknownFunctionError, etree.XPathError, TypeError, ValueError, RecursionError) as error:
+        raise BadPath(" ".join(str(error).split("\n")[0].split())[:200]) from error
+
+
+def find_one(path: str, document: Any) -> Any:
+    """As `find`, but in XML the text of the first match, or None."""
+    found = find(path, document)
+    return plain(found[0] if found else None) if is_element(document) and isinstance(found, list) else plain(found)
+
+
+def plain(value: Any) -> Any:
+    return text_of(value).strip() if is_element(value) else value
+
+
+@lru_cache(maxsize=512)
+def _jmespath(path: str) -> Any:
+    # To JMESPath `meta.next-cursor` is a mistake, and to everyone else it is plain.
+    if re.fullmatch(r"[\w@:-]+(?:\.[\w@:-]+)*", path) and path != "@":
+        path = ".".join(f'"{name}"' for name in path.removeprefix("@.").split("."))
+    return jmespath.compile(path)
+
+
+@lru_cache(maxsize=512)
+def _xpath(path: str) -> Callable[[Any], Any]:
+    """A name with no prefix matches in any namespace, and a prefix that is not a usual one matches as written."""
+    tokens = _XPATH_TOKEN.findall(path)
+    pieces = []
+    for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
+        prefix, colon, _ = token.partition(":")
+        is_name = bool(re.match(r"[^\W\d]", token)) and before in _BEFORE_AN_OPERAND and after not in ("(", "::")
+        if is_name and colon and prefix not in NAMESPACES:
+            token = f"*[name()='{token}']"
+        elif is_name and not colon:
+            token = f"*[local-name()='{token}']"
+        pieces.append(token if token in "/.!<>=:@" else f" {token} " if token.isalpha() and not is_name else token)
+    compiled: Callable[[Any], Any] = etree.XPath("".join(pieces), namespaces=NAMESPACES, smart_strings=False)
+    return compiled

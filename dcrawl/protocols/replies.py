@@ -1,0 +1,140 @@
+"""An API's reply as a document, or what it was instead."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from dcrawl.items import Block
+from dcrawl.protocols import xml
+from dcrawl.protocols.paths import find, is_element
+from dcrawl.vocabulary import BlockerType
+
+MAX_DEPTH = 200
+_LINES_TYPE = re.compile(r"nd-?json|json-?l|json-seq")
+
+
+class NotAsPromised(Exception):
+    def __init__(self, kind: BlockerType, evidence: str) -> None:
+        super().__init__(evidence)
+        self.block = Block(kind, evidence)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    document: Any  # JSON data, or an XML root element
+    repaired: bool = False
+
+
+def excerpt(body: bytes | str) -> str:
+    text = body[:600].decode(errors="replace") if isinstance(body, bytes) else body[:600]
+    return " ".join(text.split())[:300]
+
+
+def parse_reply(body: bytes, content_type: str) -> Parsed:
+    """JSON, JSON Lines (as a list) or XML, known by content. Raises NotAsPromised for anything else."""
+    text = _decode(body, content_type)
+    if not text and _LINES_TYPE.search(content_type):
+        return Parsed([])
+    if not text:
+        raise NotAsPromised(BlockerType.MALFORMED, "the reply is empty")
+    if not text.startswith("<"):
+        return Parsed(_parse_json(text, as_lines=bool(_LINES_TYPE.search(content_type))))
+    found = xml.root_of(text)
+    if found is None or found[0].lower() in ("html", "head", "body", "title", "h1", "p", "div", "br", "meta", "script"):
+        raise NotAsPromised(BlockerType.MALFORMED, f"a web page came instead of data: {excerpt(text)}")
+    try:
+        root, repaired = xml.parse_xml(body)
+    except xml.CutXml as error:
+        raise NotAsPromised(BlockerType.TRUNCATED, f"{error}; it ends {text[-100:]!r}") from None
+    if root is None:
+        raise NotAsPromised(BlockerType.MALFORMED, f"the reply is not XML: {excerpt(text)}")
+    return Parsed(root, repaired)
+
+
+def find_records(path: str, document: Any) -> list[Any] | None:
+    """The records at a path. None if nothing is there, which is not the same as an empty or null list."""
+    if is_element(document):
+        return _find_elements(path, document)
+    found = find(path, document)
+    if found is None:
+        return [] if document is not None and find(path, _with_lists_for_nulls(document)) == [] else None
+    return [record for record in found if record is not None] if isinstance(found, list) else [found]
+
+
+def describe(document: Any) -> str:
+    """What a reply holds, for someone whose path found nothing in it."""
+    if is_element(document):
+        names = dict.fromkeys(xml.local_name(child) for child in document if isinstance(child.tag, str))
+        start = excerpt(xml.text_of(document))
+        held = ", ".join(list(names)[:15]) or "nothing"
+        return f"XML with the root <{xml.local_name(document)}>, holding {held}: {start}"
+    keys = (
+        f"an object with the keys {', '.join(list(document)[:15])}: " if isinstance(document, dict) and document else ""
+    )
+    return keys + excerpt(json.dumps(document, ensure_ascii=False))
+
+
+def _decode(body: bytes, content_type: str) -> str:
+    try:
+        return body.decode(json.detect_encoding(body)).strip()
+    except UnicodeDecodeError:
+        declared = re.search(r"charset=\"?(iso-8859-\d+|windows-125\d|latin-?1)", content_type.lower())
+    try:
+        return body.decode(declared[1] if declared else "utf-8", errors="replace").strip()
+    except LookupError:
+        return body.decode(errors="replace").strip()
+
+
+def _parse_json(text: str, *, as_lines: bool) -> Any:
+    # Services put raw line breaks in strings, and NaN where they mean null.
+    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+    values, position, gap = [], 0, re.compile(r"[\s\x1e]*")
+    try:
+        while (position := gap.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+            value, position = decoder.raw_decode(text, position)
+            values.append(value)
+            if text[position : position + 1] not in ("", "\r", "\n", " "):
+                raise json.JSONDecodeError("Extra data", text, position)
+    except json.JSONDecodeError as error:
+        if text[0] not in "{[":
+            raise NotAsPromised(BlockerType.MALFORMED, f"the reply is not JSON or XML: {excerpt(text)}") from None
+        is_cut = error.msg.startswith("Unterminated") or len(text) - error.pos < 6 or not text.endswith(("}", "]"))
+        kind, what = (BlockerType.TRUNCATED, "breaks off") if is_cut else (BlockerType.MALFORMED, "is not valid")
+        there = text[max(error.pos - 60, 0) : error.pos + 200]
+        raise NotAsPromised(kind, f"the JSON {what} at character {error.pos:,}: {excerpt(there)}") from None
+    except ValueError as error:
+        raise NotAsPromised(BlockerType.MALFORMED, f"the JSON cannot be read: {error}") from None
+    except RecursionError:
+        values = None  # type: ignore[assignment]
+    if values is None or (text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(values)):
+        raise NotAsPromised(BlockerType.TOO_LARGE, f"the JSON is nested more than {MAX_DEPTH} levels deep")
+    return values if as_lines or len(values) > 1 else values[0]
+
+
+def _is_too_deep(level: list[Any]) -> bool:
+    for _ in range(MAX_DEPTH):
+        inner = (
+            value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)
+        )
+        if not (level := [item for items in inner for item in items if isinstance(item, dict | list)]):
+            return False
+    return True
+
+
+def _with_lists_for_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_lists_for_nulls(item) for key, item in value.items()}
+    return [] if value is None else value
+
+
+def _find_elements(path: str, root: Any) -> list[Any] | None:
+    if path == "@":
+        return None
+    found = find(path, root)
+    if found or not isinstance(found, list):
+        return found if isinstance(found, list) else [found]
+    # XML has no empty list, only a holder with nothing in it.
+    holder = re.sub(r"/*[\w:.*-]+$", "", path)
+    holders = [root] if not holder else find(holder, root) if holder != path else []
+    return [] if holders and all(is_element(each) and not len(each) for each in holders) else None

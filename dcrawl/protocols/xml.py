@@ -1,0 +1,125 @@
+"""XML as servers really send it. No DTD or external entity is ever loaded, and no entity is expanded."""
+
+import codecs
+import html.entities
+import re
+from typing import Any
+
+from lxml import etree
+
+_AMPERSAND = re.compile(
+    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&#(\d{1,8}|x[0-9a-fA-F]{1,8});|&(?!(?:amp|lt|gt|quot|apos);)(\w+;)?", re.DOTALL
+)
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_BARE_LESS_THAN = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<(?![^\W\d]|[/!?])", re.DOTALL)
+_DECLARED_ENCODING = re.compile(r"<\?xml[^>]*?encoding\s*=\s*[\"']([\w.-]+)")
+_FIRST_TAG = re.compile(r"<!--.*?(?:-->|\Z)|<!\w[^\[>]*\[.*?(?:\]\s*>|\Z)|<([^\W\d][\w:.-]*)", re.DOTALL)
+
+Element = Any
+
+
+class CutXml(Exception):
+    pass
+
+
+def decode_xml(body: bytes, content_type: str = "") -> str:
+    """Valid UTF-8 is taken as that, whatever is declared: no other encoding looks like it by chance."""
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return body.decode("utf-16", errors="replace").strip()
+    try:
+        return body.decode("utf-8-sig").strip()
+    except UnicodeDecodeError:
+        declared = _DECLARED_ENCODING.search(body[:1024].decode("latin-1"))
+        declared = declared or re.search(r"charset=\"?([\w.-]+)", content_type)
+    try:
+        return body.decode(declared[1] if declared else "cp1252", errors="replace").strip()
+    except (LookupError, UnicodeError):
+        return body.decode("cp1252", errors="replace").strip()
+
+
+def root_of(text: str) -> tuple[str, int] | None:
+    """The root element's name as written, and where it starts."""
+    return next(((tag[1], tag.start()) for tag in _FIRST_TAG.finditer(text, 0, 65536) if tag[1]), None)
+
+
+def is_closed(text: str, root: str) -> bool:
+    """Whether text that starts at its root element also has that element's end."""
+    return bool(re.search(rf"</{re.escape(root)}\s*>", text[-65536:])) or text[: text.find(">")].endswith("/")
+
+
+def repair(text: str) -> str:
+    """Mend what would make a parser stop or drop text: control characters, bare `&` and `<`, and HTML's entities."""
+    text = _AMPERSAND.sub(_mend_ampersand, _CONTROL.sub(" ", text))
+    return _BARE_LESS_THAN.sub(lambda match: "&lt;" if match[0] == "<" else match[0], text)
+
+
+def parse_strictly(source: bytes | str) -> Element | None:
+    """The root element; None unless the XML is well-formed. Text must have no declaration."""
+    try:
+        return etree.fromstring(source, _parser(recover=False))
+    except (etree.XMLSyntaxError, ValueError):
+        return None
+
+
+def parse_repaired(text: str) -> Element | None:
+    try:
+        return etree.fromstring(repair(text), _parser(recover=True))
+    except etree.XMLSyntaxError:
+        return None
+
+
+def parse_xml(body: bytes) -> tuple[Element | None, bool]:
+    """The root element, or None if there is none, and whether it had to be repaired. Raises CutXml."""
+    if (root := parse_strictly(body)) is not None:
+        return root, False
+    text = decode_xml(body)
+    if (found := root_of(text)) is None:
+        return None, False
+    name, start = found
+    if not is_closed(text[start:], name):
+        raise CutXml(f"the XML stops before </{name}>")
+    return parse_repaired(text[start:]), True
+
+
+def local_name(element: Element) -> str:
+    return str(element.tag).rpartition("}")[2].rpartition(":")[2]
+
+
+def text_of(element: Element) -> str:
+    return "".join(element.itertext()) if len(element) else element.text or ""
+
+
+def as_data(element: Element) -> Any:
+    """An element as JSON data: attributes as `@name`, repeated children as a list, and text beside them as `#text`."""
+    if not len(element) and not element.attrib:
+        return (element.text or "").strip()
+    data: dict[str, Any] = {f"@{name.rpartition('}')[2]}": value for name, value in element.attrib.items()}
+    has_text = bool(element.text and element.text.strip())
+    for child in element:
+        has_text = has_text or bool(child.tail and child.tail.strip()) or not isinstance(child.tag, str)
+        if isinstance(child.tag, str):
+            name = f"{child.prefix}:{local_name(child)}" if child.prefix else child.tag.rpartition("}")[2]
+            if name not in data:
+                data[name] = as_data(child)
+            elif isinstance(data[name], list):
+                data[name].append(as_data(child))
+            else:
+                data[name] = [data[name], as_data(child)]
+    if has_text:
+        data["#text"] = text_of(element).strip()
+    return data
+
+
+def _parser(*, recover: bool) -> Any:
+    safe = {"resolve_entities": False, "load_dtd": False, "no_network": True}
+    return etree.XMLParser(recover=recover, remove_comments=True, remove_pis=True, collect_ids=False, **safe)
+
+
+def _mend_ampersand(match: re.Match[str]) -> str:
+    if match[0].startswith("<"):
+        return match[0]
+    if number := match[1]:
+        code = int(number[1:], 16) if number.startswith("x") else int(number)
+        return match[0] if code <= 0x10FFFF and not _CONTROL.match(chr(code)) else " "
+    known = html.entities.html5.get(match[2] or "")
+    return html.escape(known) if known else "&amp;" + (match[2] or "")

@@ -1,0 +1,55 @@
+"""The values that `each.source` takes from an earlier source's rows."""
+
+import json
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+from dcrawl.extract.records import as_text
+from dcrawl.items import Row
+from dcrawl.job.each import Each
+from dcrawl.job.source import Source
+from dcrawl.protocols.urls import key_of
+from dcrawl.store.folder import read_rows
+from dcrawl.store.memory import Memory
+from dcrawl.store.store import Store
+from dcrawl.store.versions import Identity
+from dcrawl.tables import DOCUMENTS
+from dcrawl.vocabulary import Change, FieldType
+
+
+def take_new_rows(store: Store, memory: Memory, earlier: Source, each: Each) -> int:
+    """Want the values of the current rows that were added since the last call. Returns how many there were."""
+    field = each.field
+    table = next(table for table in earlier.tables if field is None or field in table.types)
+    identifier = "url" if table is DOCUMENTS else "key"
+    column = field or identifier
+    store.publish(least_bytes=1, only=table.name)
+    note = f"read {earlier.name} {table.name} {column} {each.regex}"
+    last_read = memory.note(note) or ""
+    parts = [part for part in store.folder.parts(table.name) if part.name > last_read]
+
+    def is_current(row: Row) -> bool:
+        name = key_of(row["url"]) if table is DOCUMENTS else row["key"]
+        current = store.versions.current(Identity(earlier.name, "document" if table is DOCUMENTS else "record", name))
+        return current is None or current.number == row["version"]
+
+    rows = read_rows(parts, list({"source", "change", "version", identifier, column}))
+    cells = (
+        row[column]
+        for row in rows
+        if row["source"] == earlier.name and row["change"] != Change.DELETED and is_current(row)
+    )
+    is_json = table.types[column] is FieldType.JSON
+    values = (value for cell in cells for value in _flat(json.loads(cell) if is_json and cell else cell))
+    count = memory.want(filter(None, map(each.wanted_part, values)))
+    memory.save_notes({note: parts[-1].name} if parts else {})
+    return count
+
+
+def _flat(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _flat(item)
+    elif value is not None and (text := value.isoformat() if isinstance(value, date) else as_text(value).strip()):
+        yield text

@@ -1,0 +1,333 @@
+"""`kind: api`, against real servers. Many tests put several cases in one job, a source for each."""
+
+import gzip
+import json
+from datetime import UTC, date, datetime
+from urllib.parse import parse_qsl
+
+import duckdb
+import pandas
+import pytest
+from support.project import api
+from support.services import items, keys, paged
+from support.web import Answer, after, as_json, as_xml, gaps, in_turn, moved, text_file
+
+PAGE = {"type": "page"}
+
+
+def outcomes(project):
+    """Each source's outcome, record count and blocker types."""
+    blockers = project.rows("blockers")
+    return [
+        (source["outcome"], source["counts"]["records"], *(row["type"] for row in blockers if row["source"] == name))
+        for name, source in project.run_json["sources"].items()
+    ]
+
+
+def test_every_paginator_reads_the_whole_listing_in_the_query_or_the_body(serve, project):
+    def listing(visit):
+        asked = json.loads(visit.body)["paging"] if visit.method == "POST" else visit.query
+        start = int(
+            asked.get("offset")
+            or str(asked.get("cursor", "")).removeprefix("a+b=")
+            or (int(asked.get("page", 1)) - 1) * 10
+        )
+        more = start + 10 < 25 and start + 10
+        body = {
+            "items": items(25)[start : start + 10],
+            "cursor": more and f"a+b={more}",
+            "next": more and f"?offset={more}",
+        }
+        return as_json(body, Link=f'</first>; rel="first", <?offset={more}>; rel="next"' if more else None)
+
+    server = serve({"/": listing})
+    counted = [PAGE, {"type": "offset"}, {"type": "cursor", "path": "cursor"}]
+    project.write(
+        *(api(server.url, paginate=each) for each in [*counted, {"type": "next_url", "path": "next"}, "link_header"]),
+        *(
+            api(
+                server.url,
+                method="POST",
+                body={"paging": {}},
+                paginate={**each, "in": "body", "param": f"paging.{each['type']}"},
+            )
+            for each in counted
+        ),
+    ).run()
+    assert [project.keys(f"s{number}") for number in range(8)] == [keys(25)] * 8
+    assert len(server.pages) == 4 * 4 + 4 * 3, "only counted pages need an empty one to end"
+    assert {(row["access_method"], row["verifiability"]) for row in project.rows("ledger")} == {
+        ("public_api", "direct_api")
+    }
+    project.verify()
+
+
+def test_a_listing_is_complete_only_if_it_was_read_to_its_end(serve, project):
+    def pages(*answers):
+        return lambda visit: (
+            (answer := answers[int(visit.query["page"]) - 1]) and (answer(visit) if callable(answer) else answer)
+        )
+
+    first, second, third = (
+        as_json({"items": items(count, start), "n": 25}) for count, start in ((10, 0), (10, 10), (5, 20))
+    )
+    empty, cursor = as_json({"items": [], "n": 25}), {"type": "cursor", "path": "c"}
+    cases = [
+        (pages(first, in_turn(empty, second), third), {"total": "n"}, ("complete", 25)),
+        (pages(first, empty), {"total": "n"}, ("partial", 10, "truncated")),
+        (pages(first, empty), {"total": "n", "total_is_estimate": True}, ("complete", 10)),
+        (pages(first, Answer("Gone", 404)), {"total": "n"}, ("partial", 10, "not_found")),
+        (pages(first, third, Answer("No such page", 400)), {}, ("complete", 15)),
+        (pages(first, Answer("Too deep", 400)), {}, ("partial", 10, "api_error")),
+        (pages(first, Answer("Oops", 500)), {}, ("partial", 10, "server_error")),
+        (pages(first, None), {}, ("partial", 10, "network")),
+        (pages(first, as_json({"error": "no"})), {}, ("partial", 10, "malformed")),
+        (first, {}, ("partial", 10, "stalled")),
+        (first, {"paginate": None, "total": "n"}, ("partial", 10, "truncated")),
+        (as_json({"n": 0}), {"total": "n"}, ("complete", 0)),
+        (
+            in_turn(as_json({"items": items(3), "c": "x"}), as_json({"items": None, "c": "x"})),
+            {"paginate": cursor},
+            ("complete", 3),
+        ),
+        (
+            in_turn(*(as_json({"items": items(n, 3 * i), "c": "same"}) for i, n in enumerate((3, 3, 3, 0)))),
+            {"paginate": cursor},
+            ("complete", 9),
+        ),
+        (
+            in_turn(as_json({"items": [], "c": "a"}), as_json({"items": items(2)})),
+            {"paginate": cursor},
+            ("complete", 2),
+        ),
+        (
+            as_json({"items": items(2), "more": True}),
+            {"paginate": {**cursor, "has_more": "more"}},
+            ("partial", 2, "truncated"),
+        ),
+    ]
+    servers = [serve({"/": route}) for route, _, _ in cases]
+    project.write(
+        *(api(server.url, **{"paginate": PAGE, **case[1]}) for server, case in zip(servers, cases, strict=True))
+    ).run(expect=3)
+    assert outcomes(project) == [expected for *_, expected in cases]
+    assert "10 of the 25 promised" in project.rows("blockers")[0]["evidence"] and len(servers[1].pages) == 5
+
+
+def test_a_reply_that_is_not_what_was_promised_is_a_blocker_that_shows_it(serve, project):
+    cases = {
+        "/html": (Answer("<html><title>Shop</title><p>Welcome to our shop"), "malformed", "Welcome to our shop"),
+        "/login": (Answer('<html><title>Sign in</title><form><input type="password"></form>'), "login", "password"),
+        "/cut": (text_file('{"items": [{"id": 1}, {"id": "tw'), "truncated", '"tw'),
+        "/trace": (
+            text_file('{"items": [{"id": 1}\njava.util.concurrent.TimeoutException'),
+            "truncated",
+            "TimeoutException",
+        ),
+        "/other": (as_json({"results": [1], "page": 1}), "malformed", "results, page"),
+        "/empty": (text_file(""), "malformed", "empty"),
+        "/error": (as_json({"items": [], "error": {"text": "Bad filter"}}), "api_error", "Bad filter"),
+        "/refused": (as_json({"error": "Unknown field"}, 422), "api_error", "Unknown field"),
+        "/key": (as_json({"error": "Bad key"}, 401), "login", "Bad key"),
+        "/deep": (text_file("[" * 100_000 + "]" * 100_000), "too_large", "nested"),
+        "/xml": (as_xml("<answer><items><id>1</id></items><ite"), "truncated", "</answer>"),
+    }
+    server = serve({path: case[0] for path, case in cases.items()})
+    project.write(
+        api("{{value}}", each=[server.url + path for path in cases], error="error"), politeness={"retries": 0}
+    ).run(expect=1)
+    for path, row in project.by_path("blockers").items():
+        assert row["type"] == cases[path][1] and cases[path][2] in row["evidence"], row
+    assert len(project.rows("blockers")) == len(cases) and project.keys() == []
+
+
+def test_what_the_job_overlooks_draws_a_warning_that_names_the_setting(serve, project):
+    server = serve({"/": as_json({"items": items(2), "links": {"next": "/?page=2"}})})
+    project.write(
+        api(server.url),
+        api(server.url, records="@", key=None),
+        api(server.url, paginate={"type": "next_url", "path": "next"}),
+    )
+    printed = project.run().stderr
+    assert "paginate: {type: next_url, path: links.next}" in printed and "records: items" in printed
+    assert "seems to have its next page at links.next" in project.run_json["sources"]["s2"]["warnings"][0]
+
+
+def test_records_of_any_shape_keep_every_value_and_read_as_one_table(serve, project):
+    body = (
+        '{"items": [{"id": 9007199254740993, "n": 9007199254740993, "note": null, "at": "2026-01-02T03:04:05+01:00"},'
+        '{"id": 36893488147419103233, "n": 36893488147419103233, "note": "text \\ud83d", "extra": {}, "tags": ["a", 1]},'
+        '{"id": 3, "n": null, "note": {}, "at": "soon", "price": "1.299,00"}, {"note": "no key"}]}'
+    )
+    fields = {"n": {"path": "n", "type": "int"}, "note": "note", "at": {"path": "at", "type": "timestamp"}}
+    fields |= {
+        "tags": {"path": "tags", "type": "list"},
+        "price": {"path": "price", "type": "float", "locale": "de"},
+        "extra": {"path": "extra", "type": "json"},
+    }
+    project.write(api(serve({"/": text_file(body)}).url, fields=fields)).run()
+    rows = project.by_key()
+    large, huge, odd = rows["9007199254740993"], rows["36893488147419103233"], rows["3"]
+    assert (large["n"], large["at"], large["flags"]) == (
+        9007199254740993,
+        datetime(2026, 1, 2, 2, 4, 5, tzinfo=UTC),
+        [],
+    )
+    assert (huge["n"], huge["note"], huge["tags"], huge["extra"]) == (None, "text \ufffd", ["a", "1"], "{}")
+    assert json.loads(huge["data"])["n"] == 36893488147419103233 and huge["flags"] == ["invalid_value"]
+    assert (odd["note"], odd["at"], odd["price"]) == ("{}", None, 1299.0)
+    assert [row["flags"] for row in rows.values() if row["note"] == "no key"] == [["no_key"]]
+    assert project.run_json["sources"]["s0"]["invalid_values"] == {"n": 1, "at": 1}
+    folder = project.out / "records/s0"
+    assert (
+        len(pandas.read_parquet(folder))
+        == duckdb.sql(f"select count(*) from '{folder}/*.parquet'").fetchall()[0][0]
+        == 4
+    )
+    project.verify()
+
+
+def test_json_lines_xml_and_sparql_are_read_and_no_entity_is_loaded(serve, project):
+    (project.folder / "private.txt").write_text("private words")
+    other = serve({"*": text_file("")})
+    doctype = f'<!DOCTYPE list SYSTEM "{other.url}/dtd" [<!ENTITY e SYSTEM "file://{project.folder}/private.txt">]>'
+    routes = {
+        "/lines": Answer('{"id": 0}\n\n{"id": 1}\n', content_type="application/x-ndjson"),
+        "/xml": as_xml(
+            f'{doctype}<list xmlns="urn:x"><row id="0"><on>2026-01-02</on><b>A <i>b</i>&e;</b></row><row id="1"/></list>'
+        ),
+        "/sparql": lambda visit: as_json(
+            {"results": {"bindings": [{"asked": {"value": dict(parse_qsl(visit.body.decode()))["query"]}}]}}
+        ),
+    }
+    server = serve(routes)
+    form = {"method": "POST", "headers": {"content-type": "application/x-www-form-urlencoded"}, "each": ['a "b" & c']}
+    project.write(
+        api(server.url + "/lines", records="@"),
+        api(server.url + "/xml", records="row", key="@id", fields={"on": {"path": "on", "type": "date"}, "b": "b"}),
+        api(
+            server.url + "/sparql",
+            records="results.bindings",
+            key="asked.value",
+            body={"query": 'ASK { ?s ?p "{{value}}" }'},
+            **form,
+        ),
+    ).run()
+    assert project.keys() == project.keys("s1") == keys(2) and other.visits == []
+    row = project.by_key("s1")["0"]
+    assert row["on"] == date(2026, 1, 2) and row["b"].startswith("A b") and "private words" not in str(row)
+    assert project.keys("s2") == ['ASK { ?s ?p "a \\"b\\" & c" }']
+
+
+def test_a_killed_listing_goes_on_from_its_page(serve, project):
+    pages = paged(items(300))
+    server = serve({"/": lambda visit: after(0.02, pages(visit))(visit)})
+    project.write(api(server.url, paginate=PAGE), checkpoint={"items": 1})
+    for requests in (8, 20):
+        project.stop_when(lambda n=requests: len(server.pages) >= n)
+    project.run()
+    assert project.keys() == keys(300) and len(server.pages) <= 31 + 4
+    assert len({row["claim_id"] for row in project.rows("ledger")}) == len(project.rows("ledger")) == 300
+    project.verify()
+
+
+@pytest.mark.parametrize(("limit", "counts"), [({"max_pages": 2}, [40, 50]), ({"max_records": 17}, [17, 34, 50])])
+def test_a_limit_leaves_the_rest_of_each_listing_to_the_next_run(serve, project, limit, counts):
+    server = serve({"/a": paged(items(25), n=25), "/b": paged(items(25, 25), n=25)})
+    project.write(api(server.url + "/{{value}}", each=["a", "b"], paginate=PAGE, total="n", **limit))
+    for count in counts:
+        printed = project.run(expect=0 if count == 50 else 3).stderr
+        assert len(project.keys()) == count and (count == 50 or next(iter(limit)) in printed)
+        if count == 40:
+            assert project.ask("why", server.url + "/a?page=3")["outcome"] == "pending"
+    assert project.keys() == keys(50) and {(row["pass"], row["input"]) for row in project.rows("records/s0")} == {
+        (1, "a"),
+        (1, "b"),
+    }
+
+
+def test_a_changed_request_does_not_go_on_with_the_old_one(serve, project):
+    server = serve({"/": paged(items(25))})
+    project.write(api(server.url, params={"q": "old"}, paginate=PAGE, max_pages=1)).run(expect=3)
+    project.write(api(server.url, params={"q": "new"}, paginate=PAGE)).run()
+    assert [visit.target for visit in server.pages[1:3]] == ["/?q=new&page=1", "/?q=new&page=2"]
+
+
+def test_a_secret_goes_only_to_its_own_origin_and_into_no_output(serve, project):
+    secret = 'open "sesame"/4711'
+    elsewhere = serve({"/": as_json({"items": items(1, 2)})})
+    first = lambda visit: as_json({"items": [{"id": 0, "echo": json.loads(visit.body)}], "next": "/two"})  # noqa: E731
+    server = serve(
+        {"/": first, "/two": as_json({"items": items(1, 1), "next": "/three"}), "/three": moved(elsewhere.url, 307)}
+    )
+    project.env["TOKEN"] = secret
+    places = {
+        "params": {"key": "${TOKEN}"},
+        "headers": {"X-Key": "${TOKEN}", "X-Plain": "1"},
+        "body": {"key": "${TOKEN}"},
+    }
+    source = api(server.url, method="POST", paginate={"type": "next_url", "path": "next"}, **places)
+    done = project.write(source, access={"allow_private": True}).run("-v", "--json")
+    assert [(visit.query["key"], visit.headers["x-key"], json.loads(visit.body)["key"]) for visit in server.pages] == [
+        (secret,) * 3
+    ] * 3
+    assert project.keys() == keys(3) and b"secret" not in elsewhere.pages[0].raw and b"X-" not in elsewhere.pages[0].raw
+    assert project.by_key()["0"]["flags"] == ["redacted"] and "sesame" not in done.stdout + done.stderr + str(
+        elsewhere.visits
+    )
+    for path in filter(lambda path: path.is_file(), project.out.rglob("*")):
+        assert b"sesame" not in (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()), (
+            path
+        )
+    assert "sesame" not in str([project.rows(table) for table in ("records/s0", "urls", "ledger")])
+    project.verify()
+
+
+def test_terms_replace_robots_txt_only_for_the_services_own_origin(serve, project):
+    closed = text_file("User-agent: *\nDisallow: /")
+    elsewhere = serve({"/robots.txt": closed})
+    server = serve({"/robots.txt": closed, "/": as_json({"items": items(1), "next": elsewhere.url})})
+    invited = api(server.url, robots="not_applicable", terms=server.url, paginate={"type": "next_url", "path": "next"})
+    project.write(api(server.url), invited, access={"allow_private": True}).run(expect=3)
+    assert [(row["source"], row["robots_status"]) for row in project.rows("ledger")] == [
+        ("s0", "disallowed"),
+        ("s1", "not_applicable"),
+        ("s1", "disallowed"),
+    ]
+    assert [visit.path for visit in server.visits + elsewhere.visits] == ["/robots.txt", "/", "/robots.txt"]
+
+
+def test_a_services_own_limit_and_its_word_for_too_fast_slow_the_host(serve, project):
+    steady = serve({"/": paged(items(20))})
+    throttling = serve({"/": in_turn(as_json({"error": "slow"}, 400), as_json({"items": items(1)}))})
+    paid = serve({"/": as_json({"error": "Pay"}, 429)})
+    errors = {"error": "error", "throttled": "error == 'slow'", "final": "error == 'Pay'"}
+    project.write(
+        api(steady.url, paginate=PAGE, min_delay=0.3),
+        api(throttling.url, **errors),
+        api(paid.url, **errors),
+        politeness={"backoff": 0.3},
+    ).run(expect=3)
+    assert min(gaps(steady.visits) + gaps(throttling.pages)) >= 0.3 and project.keys("s1") == ["0"]
+    assert project.blocker["type"] == "api_error" and len(paid.pages) == 1
+
+
+def test_since_advances_for_each_input_and_only_after_a_whole_listing(serve, project):
+    good = {"items": [{"id": 1, "at": "2026-03-05T12:00:00Z", "rank": 1}, {"id": 2, "at": "2026-03-04T00:00:00Z"}]}
+    broken = {"items": [{"id": 3, "at": "2026-03-09"}], "next": "/missing"}
+    future = {"items": [{"id": 4, "at": "2999-01-01"}]}
+    server = serve({"/good": as_json(good), "/broken": as_json(broken), "/future": as_json(future)})
+    source = api(
+        server.url + "/{{value}}", each=["good", "broken", "future"], params={"from": "{{since}}"}, volatile=["rank"]
+    )
+    source |= {
+        "paginate": {"type": "next_url", "path": "next"},
+        "incremental": {"start": "2020-01-01T00:00:00Z", "path": "at", "overlap": "6h"},
+    }
+    project.write(source).run(expect=3)
+    good["items"][0]["rank"] = 2
+    server.routes["/good"] = as_json(good)
+    project.run(expect=3)
+    asked = {visit.path: visit.query.get("from") for visit in server.pages}
+    assert (asked["/good"], asked["/broken"]) == ("2026-03-05T06:00:00Z", "2020-01-01T00:00:00Z")
+    assert "2026" < asked["/future"] < datetime.now(UTC).isoformat() and len(project.rows("records/s0")) == 4

@@ -1,0 +1,108 @@
+"""`kind: feed`."""
+
+import json
+from datetime import UTC, datetime
+from itertools import count
+
+from support.pages import page
+from support.project import public_data
+from support.services import rss
+from support.web import Answer, as_json, as_xml, text_file
+
+from dcrawl.extract.listings import read_entries
+
+
+def feed(*urls, **keys):
+    return {"kind": "feed", "urls": list(urls), **keys}
+
+
+def test_rss_atom_and_json_feed_give_the_same_columns_and_their_pages_are_followed(serve, project):
+    atom = (
+        '<feed xmlns="http://www.w3.org/2005/Atom"><entry><id>urn:1</id><title>Fish &amp; chips</title><link href="/b"/>'
+        '<updated>2026-01-02T04:04:05+01:00</updated><summary type="html">&lt;p&gt;Short&lt;/p&gt;</summary></entry></feed>'
+    )
+    entry = {
+        "id": "1",
+        "url": "/private",
+        "title": "Fish & chips",
+        "content_html": "<b>Short</b>",
+        "date_published": "2026-01-02T03:04:05Z",
+    }
+    routes = {
+        "/rss": rss(
+            {
+                "title": "Fish & chips",
+                "link": "/a",
+                "pubDate": "Fri, 02 Jan 2026 03:04:05 GMT",
+                "description": "<p>Short</p>",
+            }
+        ),
+        "/atom": Answer("\n" + atom),
+        "/json": as_json({"version": "https://jsonfeed.org/version/1.1", "items": [entry]}),
+    }
+    server = serve(
+        {
+            **routes,
+            "/a": page("A", "/further"),
+            "/b": page("B"),
+            "/robots.txt": text_file("User-agent: *\nDisallow: /private"),
+        }
+    )
+    project.write(feed(*(server.url + path for path in routes), follow=True)).run()
+    rows = project.rows("records/s0")
+    assert {(row["title"], row["published"], row["summary"]) for row in rows} == {
+        ("Fish & chips", datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC), "Short")
+    }
+    assert [row["link"] for row in rows] == [server.url + path for path in ("/a", "/b", "/private")]
+    assert project.by_path("documents", "title") == {"/a": "A", "/b": "B"} and project.blocker["type"] == "robots"
+    assert "/further" not in server.paths
+    project.verify()
+
+
+def test_entries_are_known_by_their_links_whatever_their_ids(serve, project):
+    fetches = count()
+
+    def entries(visit):
+        shared = [{"guid": "same", "link": f"/{name}", "title": name} for name in "ab"]
+        episodes = [{"link": "/show", "title": f"Episode {n}"} for n in (1, 2)]
+        return rss(*shared, *episodes, {"guid": f"id-{next(fetches)}", "link": "/c", "title": "c"})
+
+    project.write(feed(serve({"/": entries}).url)).run()
+    project.run()
+    assert [row["title"] for row in project.rows("records/s0")] == ["a", "b", "Episode 1", "Episode 2", "c"]
+
+
+def test_a_date_is_right_or_null_with_its_text_kept():
+    dates = ["2016/6/29 15:07:41", "Wed, 29 Jun 16 15:07:41 GMT", "01/02/03"]
+    records, _ = read_entries(
+        rss(*({"link": f"/{n}", "pubDate": text} for n, text in enumerate(dates))).body.encode(),
+        "http://localhost/",
+        "",
+    )
+    assert [record.values["published"] for record in records] == [datetime(2016, 6, 29, 15, 7, 41, tzinfo=UTC)] * 2 + [
+        None
+    ]
+    assert [record.data["published"] for record in records] == dates
+
+
+def test_a_cut_feed_keeps_its_whole_entries_and_a_page_is_no_feed(serve, project):
+    whole = rss({"link": "/a"}, {"link": "/b", "title": "Cut here"}).body
+    server = serve({"/cut": as_xml(whole[: whole.index(" here")]), "/page": page("Home"), "/empty": rss()})
+    project.write({"kind": "feed", "each": [server.url + path for path in server.routes]}).run(expect=3)
+    assert project.keys() == [server.url + "/a"] and project.fates() == {
+        "/cut": "truncated",
+        "/page": "malformed",
+        "/empty": "fetched",
+    }
+
+
+def test_public_feeds_give_their_links_and_titles():
+    folder = public_data("feeds")
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+        records, problem = read_entries((folder / name).read_bytes(), "http://localhost/", "application/xml")
+        links = {(record.values["link"] or "").rstrip("/") for record in records}
+        assert (
+            problem is None and {url.rstrip("/") for url in expected["urls"] if url and url.startswith("http")} <= links
+        ), name
+        if name.startswith("reencoded/"):
+            assert [record.values["title"] for record in records] == expected["titles"], name

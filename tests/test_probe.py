@@ -1,0 +1,59 @@
+"""`dcrawl probe`. Its OAI-PMH side is in test_oai.py."""
+
+import json
+
+import pytest
+from support.pages import html, urlset
+from support.services import items, keys, rss
+from support.web import as_json, moved, text_file
+
+from dcrawl.extract.probing import recognise
+
+URL = "http://localhost/a"
+
+
+def test_the_job_that_it_prints_collects_the_whole_listing(serve, project):
+    def listing(visit):
+        start = int(visit.query.get("from", 0))
+        following = f"?from={start + 2}" if start < 4 else None
+        return as_json({"meta": {"total": 6, "next": following}, "data": {"rows": items(2, start)}, "x\nname: evil": 1})
+
+    server = serve({"/old": moved("/list?q=${HOME}"), "/list": listing})
+    project.file.write_text(project.dcrawl("probe", server.url + "/old").stdout + "politeness: {delay: 0}\n")
+    assert list(project.folder.iterdir()) == [project.file]
+    project.run("-o", project.out)
+    assert project.keys("api") == keys(6) and server.pages[2].query == {"q": "${HOME}"}
+
+
+def test_it_obeys_robots_txt_and_says_what_blocked_it(serve, project):
+    server = serve({"/robots.txt": text_file("User-agent: *\nDisallow: /")})
+    assert json.loads(project.dcrawl("probe", server.url, "--json", expect=1).stdout)["blocker"]["type"] == "robots"
+    assert server.pages == []
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "source", "facts"),
+    [
+        (
+            html("Home", head='<link rel="alternate" type="application/rss+xml" href="/f">'),
+            "site",
+            {"urls": [URL]},
+            {"feeds": ["http://localhost/f"]},
+        ),
+        (urlset(URL), "sitemap", {"sitemaps": [URL]}, {"pages": 1}),
+        (rss({"link": "/b"}).body, "feed", {"kind": "feed"}, {"entries": 1}),
+        ("<a><b><c><d/></c><c><d/></c></b></a>", "api", {"records": "b/c"}, {"records": 2}),
+        (
+            json.dumps({"count": 9, "offset": 0, "hits": items(2)}),
+            "api",
+            {"records": "hits", "key": "id", "total": "count", "paginate": {"type": "offset", "param": "offset"}},
+            {},
+        ),
+        (json.dumps({"id": 1, "authors": items(2)}), "api", {"records": "@", "key": "id"}, {"records": 1}),
+        ("%PDF-1.4", "file", {"max_depth": 0}, {"media_type": "application/pdf"}),
+    ],
+    ids=range(7),
+)
+def test_an_address_is_known_by_its_content(body, kind, source, facts):
+    found = recognise(body.encode(), URL, {})
+    assert found.type == kind and source.items() <= found.source.items() and facts.items() <= found.facts.items()
