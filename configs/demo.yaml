@@ -46,3 +46,10 @@ sources:
     kind: feed
     source_type: official
     urls: ["${env:DCRAWL_DEMO_URL}/feed.xml"]
+
+  - name: history
+    kind: archive
+    provider: wayback
+    base_url: ${env:DCRAWL_DEMO_URL}
+    match: old-harbour.example/*
+    captures: yearly

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from dcrawl.vocabulary import AccessMethod, BlockerType, Change, DuplicateKind, Flag, SkipReason, SourceType
 
 Row = dict[str, Any]
+FREE = "free"  # in a link's data: no limit holds it back
+LOCAL = "(files)"  # the host of work that needs no request
 
 
 class Role(Enum):
@@ -52,6 +54,7 @@ class Capture:
     fetched_at: datetime
     body_hash: str | None = None
     redacted: bool = False
+    record_id: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +100,11 @@ class Document(Item):
     media_type: str | None = None
     text: str | None = None
     language: str | None = None
+    page_starts: str | None = None  # These three are JSON.
+    tables: str | None = None
+    structured: str | None = None
+    archived_at: datetime | None = None
+    archive_url: str | None = None
 
     doc_id: str = ""
     duplicate_of: str | None = None

@@ -59,6 +59,7 @@ DOCUMENTS = Table(
         Column("media_type", _TEXT, "The declared type, corrected by the content where that is plain."),
         Column("title", _TEXT, "The page's title."),
         Column("text", _TEXT, "The main text, cleaned."),
+        Column("page_starts", _JSON, "Where each page, sheet or message starts in `text`, in characters from 0."),
         Column("language", _TEXT, "ISO 639 code, as declared or else as detected."),
         Column("published", _TIME, "The stated time of publication; null unless the day is certain."),
         Column("published_raw", _TEXT, "That time as the page wrote it."),
@@ -67,10 +68,11 @@ DOCUMENTS = Table(
         Column("duplicate_kind", _TEXT, "`exact` or `near`."),
         Column("access_method", _TEXT, "How it was read, in the ledger's words."),
         Column("archived_at", _TIME, "When a web archive captured it; null for a live page."),
+        Column("archive_url", _TEXT, "The address from which a web archive's copy was read."),
         Column("license", _TEXT, "SPDX identifier, or `NOASSERTION` for a licence that was not recognised."),
         Column("opt_outs", _LIST, "The publisher's opt-outs that apply to it."),
-        Column("tables", _JSON, "The document's tables; null unless they were extracted."),
-        Column("structured", _JSON, "The document's structured data; null unless it was extracted."),
+        Column("tables", _JSON, "With `extract.tables`: a list, each with `caption`, `page` and `rows` of text."),
+        Column("structured", _JSON, "With `extract.structured`: the page's data by syntax, in extruct's shapes."),
         *_VERSIONED,
         *_COMMON,
     ),
@@ -104,7 +106,9 @@ BLOCKERS = Table(
         Column("attempts", _INT, "Requests made for it."),
         Column("advice", _TEXT, "How a person could get the data lawfully."),
         Column("fallback", _TEXT, "The result of looking in a web archive; null if none was tried."),
-        Column("screenshot", _TEXT, "A picture of the page; null unless a browser met the block."),
+        Column(
+            "screenshot", _TEXT, "A picture of the page, relative to the output folder, if a browser met the block."
+        ),
         Column("found_on", _TEXT, "The page, sitemap or redirect that led to it."),
         Column("blocked_at", _TIME, "When it was given up."),
         *_ARCHIVED,
@@ -120,7 +124,9 @@ LEDGER_CSV_COLUMNS = (
     Column("source_type", _TEXT, "The job's `source_type`, else inferred from the host and content."),
     Column("date_published", _TEXT, "`YYYY`, `YYYY-MM` or `YYYY-MM-DD`; never guessed."),
     Column("date_accessed", _TEXT, "`YYYY-MM-DD`, in UTC."),
-    Column("access_method", _TEXT, "`fetch`, `public_file`, `public_api`, or `manual_needed` for a blocker."),
+    Column(
+        "access_method", _TEXT, "`fetch`, `playwright`, `public_file`, `public_api`, or `manual_needed` for a blocker."
+    ),
     Column("evidence", _TEXT, "A short verbatim excerpt; for a blocker, what showed the block."),
     Column("quote_or_anchor", _TEXT, "The WARC file and offset."),
     Column("contradiction", _TEXT, "`none`: a capture is compared with no other claim."),
@@ -129,10 +135,14 @@ LEDGER_CSV_COLUMNS = (
     Column("archive_url", _TEXT, "The address of a web archive's copy, if one was read."),
     Column("content_hash", _TEXT, "The document's or record's `content_hash`."),
     Column("snapshot_status", _TEXT, "What this pass found: `intact`, `edited`, `deleted` or `unknown`."),
-    Column("verifiability", _TEXT, "`direct_api`, `direct_api_deleted`, `unverified` for a blocker; null for a page."),
+    Column(
+        "verifiability",
+        _TEXT,
+        "`direct_api`, `direct_api_deleted`, `archive_snapshot` or `unverified`; null for a live page.",
+    ),
     Column("verifiability_note", _TEXT, "How the row can be checked, in plain words."),
     Column("license_spdx", _TEXT, "The page's licence, else the job's."),
-    Column("robots_status", _TEXT, "`allowed`, `disallowed`, `unknown` or `not_applicable`."),
+    Column("robots_status", _TEXT, "`allowed`, `disallowed`, `unknown`, `not_checked` or `not_applicable`."),
     Column("prov_activity_id", _TEXT, "`prov:<source>:<run_id>`."),
 )
 SCORE_AXES = ("type", "authority", "recency", "methodology", "independence")

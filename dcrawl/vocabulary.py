@@ -77,6 +77,11 @@ class Flag(StrEnum):
     INVALID_VALUE = auto()
     NO_KEY = auto()
     REPAIRED = auto()
+    NO_TEXT_LAYER = auto()
+    UNUSABLE_TEXT = auto()
+    OCR = auto()
+    TRUNCATED = auto()
+    BAD_DIGEST = auto()
 
 
 class SourceType(StrEnum):

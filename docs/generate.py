@@ -8,11 +8,12 @@ import yaml
 from pydantic import BaseModel
 
 from dcrawl.audit.advice import FLAG_MEANINGS, SKIP_MEANINGS, advice_for
+from dcrawl.job.archive import ArchiveSource
 from dcrawl.job.each import Each
 from dcrawl.job.model import Job
 from dcrawl.job.presets import built_in
 from dcrawl.job.services import ApiSource, FeedSource, Incremental, OaiSource, Paginate, PathField, Split, Then
-from dcrawl.job.site import SiteField, SiteSource
+from dcrawl.job.site import FallbackArchive, SiteField, SiteSource
 from dcrawl.job.source import BaseField, ServiceSource, Source
 from dcrawl.tables import FIXED_TABLES, records_table
 from dcrawl.vocabulary import BlockerType
@@ -33,6 +34,8 @@ MODELS = {
     "then": Then,
     "oai": OaiSource,
     "feed": FeedSource,
+    "archive": ArchiveSource,
+    "fallback": FallbackArchive,
 }
 TABLES = {table.name: table for table in FIXED_TABLES} | {"records": records_table("<source>", [])}
 WORDS = {

@@ -8,7 +8,6 @@ from dcrawl.crawl.page_spider import PageSpider
 from dcrawl.crawl.records import record_item
 from dcrawl.crawl.unit import Unit
 from dcrawl.extract.listings import read_entries
-from dcrawl.extract.page import PageRules
 from dcrawl.items import Block, Item, Link, Role
 from dcrawl.protocols.scope import Scope
 from dcrawl.store.frontier import Entry
@@ -20,7 +19,8 @@ class FeedSpider(PageSpider):
 
     def prepare(self) -> None:
         self.follows = self.crawl.source.reads_pages
-        self.rules = PageRules(Scope(frozenset(), follow_external=True), text=self.crawl.run.job.extract.text)
+        self.scope = Scope(frozenset(), follow_external=True)
+        self.rules = self.crawl.run.job.page_rules(self.scope)
 
     def seeds(self) -> Iterator[Link]:
         return self.listed(self.crawl.source.url_templates, Role.LISTED)
@@ -42,5 +42,5 @@ class FeedSpider(PageSpider):
             read_entries, response.body, unit.entry.url, content_type, shared=None
         )
         addresses = filter(None, (entry.values["link"] for entry in entries)) if self.follows else ()
-        unit.links += filter(None, (self.rules.scope.link(address, None) for address in addresses))
+        unit.links += filter(None, (self.scope.link(address, None) for address in addresses))
         return [record_item(entry, unit, AccessMethod.PUBLIC_FILE, wants_key=False) for entry in entries]

@@ -7,17 +7,17 @@ from datetime import date
 from scrapy.http import Response
 
 from dcrawl.crawl.books import OPTIONAL
-from dcrawl.crawl.budget import FREE
-from dcrawl.crawl.listing_spider import Bookmark, ListingSpider, link_to
+from dcrawl.crawl.listing_spider import Bookmark, ListingSpider
 from dcrawl.crawl.records import record_item
 from dcrawl.crawl.unit import Unit
 from dcrawl.extract.dates import read_stamp
 from dcrawl.extract.listings import Harvest, read_harvest
-from dcrawl.items import Block, Item, Link, Role
+from dcrawl.items import FREE, Block, Item, Link, Role
 from dcrawl.job.each import Input
 from dcrawl.job.services import OaiSource, path_rules
 from dcrawl.protocols import oai
 from dcrawl.protocols.paging import PageSeen, Paging
+from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.statuses import PLAIN_ENDS
 from dcrawl.protocols.templates import fill_text
 from dcrawl.store.frontier import Entry
@@ -62,6 +62,7 @@ class OaiSpider(ListingSpider):
 
     async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
         endpoint = unit.entry.data.get("endpoint")
+        unit.is_index = bool(endpoint)
         verb = "Identify" if endpoint else "ListRecords"
         harvest = await self.extract(read_harvest, response.body, unit.entry.url, verb, shared=self.rules)
         if harvest.errors and not endpoint and response.status not in (429, 503):

@@ -7,13 +7,15 @@ from scrapy.http import Response
 
 from dcrawl.audit.summary import INVALID
 from dcrawl.crawl.books import OPTIONAL
+from dcrawl.crawl.fallback import ARCHIVE, SNAPSHOT
 from dcrawl.crawl.page_spider import PageSpider
 from dcrawl.crawl.unit import Unit
 from dcrawl.extract import traps
 from dcrawl.extract.fields import FieldRule
-from dcrawl.extract.page import Page, PageRules, read_sitemap_links
+from dcrawl.extract.page import Page, read_sitemap_links
 from dcrawl.items import Block, Document, Item, Link, Record, Role
 from dcrawl.job.site import AUTO, SiteSource
+from dcrawl.protocols.cdx import read_index
 from dcrawl.protocols.robots import Robots
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.statuses import PLAIN_ENDS
@@ -30,19 +32,16 @@ class SiteSpider(PageSpider):
     def prepare(self) -> None:
         assert isinstance(self.crawl.source, SiteSource)
         self.source = source = self.crawl.source
-        self.rules = PageRules(
-            Scope(source.sites, tuple(source.allow), tuple(source.deny), source.follow_external),
-            text=self.crawl.run.job.extract.text,
-            spot_shells=source.render == "auto",
+        self.scope = Scope(source.sites, tuple(source.allow), tuple(source.deny), source.follow_external)
+        self.renders = source.render
+        self.rules = self.crawl.run.job.page_rules(
+            self.scope,
+            spot_shells=source.render != "never",
             next_page=source.next_page,
             rows=source.rows,
             field_rules=tuple(FieldRule(name, **dict(field)) for name, field in source.fields.items()),
         )
         self.origins_searched: set[str] = set()
-
-    @property
-    def scope(self) -> Scope:
-        return self.rules.scope
 
     def seeds(self) -> list[Link]:
         seeds = [
@@ -50,7 +49,8 @@ class SiteSpider(PageSpider):
             *self.listed(self.source.named_sitemaps, Role.SITEMAP),
         ]
         sites = self.scope.sites | {site_of(seed.host) for seed in seeds}  # Inputs from rows name hosts only now.
-        self.rules = replace(self.rules, scope=replace(self.scope, sites=sites))
+        self.scope = replace(self.scope, sites=sites)
+        self.rules = replace(self.rules, scope=self.scope)
         return seeds
 
     def robots_read(self, origin: str, robots: Robots) -> None:
@@ -62,6 +62,8 @@ class SiteSpider(PageSpider):
             self.crawl.queue([*named, guess._replace(data={OPTIONAL: True})])
 
     def refusal(self, entry: Entry) -> SkipReason | None:
+        if ARCHIVE in entry.data:
+            return None
         return self.scope.refusal(Url(entry.url, entry.key, entry.host), entry.role)
 
     def blocked(self, entry: Entry, block: Block) -> None:
@@ -69,10 +71,26 @@ class SiteSpider(PageSpider):
             self.listing_broke()
 
     async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
+        if ARCHIVE in unit.entry.data:
+            return await self._read_fallback(response, unit)
         if unit.entry.role is not Role.SITEMAP:
             return await super().read(response, unit)
         if not unit.verdict:
             await self._read_sitemap(response, unit)
+        return []
+
+    async def _read_fallback(self, response: Response, unit: Unit) -> Sequence[Item]:
+        if SNAPSHOT in unit.entry.data:
+            return await self.read_memento(response, unit)
+        unit.is_index = True
+        if response.status == 404:
+            unit.verdict = SkipReason.NOT_ARCHIVED
+        elif not unit.verdict:
+            index = await self.extract(read_index, response.body, shared=None)
+            if isinstance(index, Block):
+                unit.verdict = index
+            elif link := self.crawl.fallback.follow_up(unit.entry, index):
+                unit.links.append(link)
         return []
 
     async def _read_sitemap(self, response: Response, unit: Unit) -> None:

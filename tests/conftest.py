@@ -1,3 +1,4 @@
+import shutil
 import ssl
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("support")
 
-from support.project import Project  # noqa: E402
+from support.project import Project, need  # noqa: E402
 from support.web import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
@@ -30,6 +31,11 @@ def serve():
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def chromium():
+    return need(shutil.which("chromium"), "Chromium")
 
 
 @pytest.fixture

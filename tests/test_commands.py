@@ -19,8 +19,11 @@ def test_help_loads_nothing_heavy(project):
 
 def test_the_demo_shows_documents_records_duplicates_and_blockers(project):
     counts = json.loads(project.dcrawl("demo", "-o", project.out, "--json").stdout)["counts"]
-    assert (counts["documents"], counts["records"], counts["duplicates"]) == (10, 35, 2)
+    assert (counts["documents"], counts["records"], counts["duplicates"]) == (13, 35, 2)
     assert set(project.by_path("blockers", "type").values()) == {"robots", "login", "paywall", "captcha", "not_found"}
+    documents = project.rows("documents")
+    assert [row["archived_at"].year for row in documents if row["archived_at"]] == [2004, 2014]
+    assert [row["title"] for row in documents if row["media_type"] == "application/pdf"] == ["Harbour bylaws"]
     assert [len(project.keys(name)) for name in ("boats", "tides", "surveys", "news")] == [12, 15, 4, 4]
     assert not any(row["flags"] for table in ("documents", "records/boats") for row in project.rows(table))
     project.verify()

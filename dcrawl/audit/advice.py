@@ -58,8 +58,9 @@ _ADVICE = {
     ),
     BlockerType.TOO_LARGE: "Raise `limits.max_body_bytes`, or download the file by itself.",
     BlockerType.NEEDS_BROWSER: (
-        "The content is made by JavaScript, which dcrawl does not run. Look for the site's API, feed or sitemap, or "
-        "save the page from a browser. `render: never` keeps the page as it was served."
+        "The content is made by JavaScript. If dcrawl found no browser, install Chromium (`apt install chromium` or "
+        "`playwright install chromium`), or name one in DCRAWL_CHROMIUM. Otherwise look for the site's API, feed or "
+        "sitemap. `render: never` keeps the page as it was served."
     ),
     BlockerType.ENCRYPTED: "The file needs a password. Ask its owner for that, or for an open copy.",
     BlockerType.MALFORMED: (
@@ -93,6 +94,11 @@ FLAG_MEANINGS = {
     Flag.INVALID_VALUE: "A field's value did not fit its type or was ambiguous, and is null; `data` has what came.",
     Flag.NO_KEY: "Its `key` field was empty, so its content hash is its key.",
     Flag.REPAIRED: "Its XML was not well-formed, and was mended before it was read; the WARC has it as it came.",
+    Flag.NO_TEXT_LAYER: "It is a picture, or has scanned pages. `extract.ocr` reads them, with Tesseract.",
+    Flag.UNUSABLE_TEXT: "Pages whose fonts have no Unicode map are left out of its text. `extract.ocr` reads them.",
+    Flag.OCR: "Some or all of its text was read from pictures, and may have mistakes.",
+    Flag.TRUNCATED: "The archive holds only its start.",
+    Flag.BAD_DIGEST: "Its bytes do not match the digest that the archive gave for them.",
 }
 
 

@@ -1,17 +1,19 @@
 """A run's blockers, grouped by host and type."""
 
+import base64
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from dcrawl.audit.summary import plural
+from dcrawl.items import LOCAL
 from dcrawl.protocols.urls import host_of
 from dcrawl.store.folder import Folder
 from dcrawl.tables import BLOCKERS
 from dcrawl.vocabulary import BlockerType
 
-_COLUMNS = ("type", "advice", "url", "attempts", "status", "evidence", "found_on")
+_COLUMNS = ("type", "advice", "url", "attempts", "status", "evidence", "found_on", "fallback", "screenshot")
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,16 @@ class Blocker:
     status: int | None
     evidence: str
     found_on: str | None
+    fallback: str | None
+    screenshot: str | None
 
     @property
     def tried(self) -> str:
         if self.attempts:
             last = f"HTTP {self.status}" if self.status else "no reply"
             return f"{plural(self.attempts, 'request')}, which {'got' if self.attempts == 1 else 'ended in'} {last}"
+        if self.status or self.url.startswith("file:"):
+            return "reading an archive file"
         asked_robots = self.type in (BlockerType.ROBOTS, BlockerType.ROBOTS_UNREACHABLE, BlockerType.TLS)
         return "only robots.txt; the URL itself was not requested" if asked_robots else "no request that was completed"
 
@@ -47,8 +53,16 @@ class BlockerGroup:
 
 
 class GroupedBlockers:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, folder: Folder) -> None:
         self._db = db
+        self._folder = folder
+
+    def picture(self, blocker: Blocker) -> str | None:
+        """Its screenshot as a data URL."""
+        path = self._folder.inside(blocker.screenshot or "")
+        return (
+            f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}" if path and path.is_file() else None
+        )
 
     def groups(self, limit: int = -1) -> Iterator[BlockerGroup]:
         """The host with the most blockers first, and within it the commonest type."""
@@ -65,7 +79,10 @@ def grouped_blockers(folder: Folder, run_id: str) -> Iterator[GroupedBlockers]:
     """Sorted in a temporary database, since a run can have more blockers than memory holds."""
     with closing(sqlite3.connect("")) as db:
         db.execute(f"CREATE TABLE blockers (host, {', '.join(_COLUMNS)})")
-        rows = ((host_of(row["url"]), *map(row.get, _COLUMNS)) for row in folder.rows(BLOCKERS.name, _COLUMNS, run_id))
+        rows = (
+            (host_of(row["url"]) or LOCAL, *map(row.get, _COLUMNS))
+            for row in folder.rows(BLOCKERS.name, _COLUMNS, run_id)
+        )
         db.executemany(f"INSERT INTO blockers VALUES (?{', ?' * len(_COLUMNS)})", rows)
         db.execute("CREATE INDEX groups ON blockers (host, type, url)")
-        yield GroupedBlockers(db)
+        yield GroupedBlockers(db, folder)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 
-from dcrawl.items import Row
+from dcrawl.items import LOCAL, Row
 from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.store import Store
@@ -78,7 +78,7 @@ def _read_urls(facts: Facts, store: Store, pending: dict[str, dict[str, int]]) -
         if row["outcome"] == UrlOutcome.SKIPPED:
             facts.skips[row["reason"]] += 1
             continue
-        key = (row["source"], host_of(row["url"]))
+        key = (row["source"], host_of(row["url"]) or LOCAL)
         host = hosts.get(key) or hosts.setdefault(key, HostFacts(*key))
         host.origin = host.origin or origin_of(row["url"])
         host.outcomes[row["outcome"]] += 1

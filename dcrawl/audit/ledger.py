@@ -71,11 +71,27 @@ def item_claim(item: Item, source: Source, run_id: str) -> Row:
         "row_key": key,
         "row_version": item.version,
         **{f"score_{axis}": getattr(item.scores, axis) for axis in SCORE_AXES},
+        **(_about_archived(item, thing, source) if isinstance(item, Document) and item.archived_at else {}),
+    }
+
+
+def _about_archived(document: Document, thing: str, source: Source) -> Row:
+    assert document.archived_at is not None
+    return {
+        "claim": f"On {_when(document.archived_at)}, according to a web archive, {document.url} served {thing}.",
+        "archive_url": document.archive_url,
+        "verifiability": "archive_snapshot",
+        "verifiability_note": "Read from a web archive's copy, which is in the WARC record at the anchor.",
+        # The site's own robots.txt was read, if at all, by whoever made the copy.
+        "robots_status": _permission(source, document.archive_url)
+        if document.archive_url
+        else RobotsStatus.NOT_CHECKED,
     }
 
 
 def blocker_claim(blocker: Row, url_key: str, source: Source | None) -> Row:
     url, kind = blocker["url"], blocker["type"]
+    outcome, _, detail = (blocker.get("fallback") or "").partition(": ")
     # A request is made only once robots.txt has allowed it.
     robots_status = _ROBOTS_STATUS.get(kind, _permission(source, url) if blocker["attempts"] else RobotsStatus.UNKNOWN)
     return _shared(blocker["source"], blocker["run_id"], url, blocker["blocked_at"]) | {
@@ -86,7 +102,7 @@ def blocker_claim(blocker: Row, url_key: str, source: Source | None) -> Row:
         "evidence": blocker["evidence"],
         "quote_or_anchor": anchor(blocker["warc_file"], blocker["warc_offset"]),
         "confidence": "low",
-        "notes": f"result=blocked reason={kind}",
+        "notes": f"result=blocked reason={kind}" + (f" fallback_result={outcome} ({detail})" if outcome else ""),
         "snapshot_status": "unknown",
         "verifiability": "unverified",
         "verifiability_note": "The content was not obtained, so nothing is claimed about it.",

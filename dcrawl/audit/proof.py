@@ -27,7 +27,8 @@ class Prover:
             return
         url, content = ("url", "text") if table in (DOCUMENTS.name, BLOCKERS.name) else ("fetched_from", "data")
         hashed = () if table == BLOCKERS.name else (content, "content_hash", "body_hash")
-        for row in read_rows([part], (url, *_PLACE, *hashed)):
+        copied = ("archive_url",) if table == DOCUMENTS.name else ()
+        for row in read_rows([part], (url, *_PLACE, *hashed, *copied)):
             if table == BLOCKERS.name and row["warc_file"] is None:  # No request was made.
                 continue
             self.rows += 1
@@ -41,7 +42,7 @@ class Prover:
             target, body_hash = self._archived(row["warc_file"], row["warc_offset"], bool(row.get("body_hash")))
         except BadRecord as error:
             return f"points to a bad record in {row['warc_file']} at {row['warc_offset']}: {error}"
-        if target != url:
+        if target not in (url.partition("#")[0], row.get("archive_url") or url):
             return f"points to the record of another URL, {target}"
         return None if row.get("body_hash") == body_hash else "was not made from the body that is archived"
 
@@ -50,5 +51,5 @@ class Prover:
         if path is None or offset is None:
             raise BadRecord("it names no place in the folder")
         record = read_record(path, offset)
-        body_hash = hashlib.sha256(record.body(_LARGEST_BODY)).hexdigest() if with_body else None
+        body_hash = hashlib.sha256(record.stored(_LARGEST_BODY).body).hexdigest() if with_body else None
         return record.headers.get("WARC-Target-URI"), body_hash

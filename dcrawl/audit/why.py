@@ -42,7 +42,7 @@ class _Inquiry:
         self._url, self._key, self._host = resolved or (url, url, url)
 
     def answer(self) -> dict[str, Any]:
-        history = [*self._rows(URLS), *self._unsettled()]
+        history = [*self._rows(URLS), *self._unsettled()] or self._archived()
         if not history:
             meaning = "No seed, sitemap or collected page led to it."
             return {"url": self._url, "outcome": UNKNOWN, "reason": None, "meaning": meaning, "history": []}
@@ -56,6 +56,15 @@ class _Inquiry:
             answer["blocker"] = self._last(BLOCKERS, None, latest["source"])
         answer["document"] = self._last(DOCUMENTS, _DOCUMENT_COLUMNS, latest["source"])
         return answer
+
+    def _archived(self) -> list[Row]:
+        """A web archive's copies were asked for under the archive's addresses."""
+        rows = self._rows(DOCUMENTS, ("url", "source", "pass", "doc_id", "warc_file", "warc_offset"))
+        return [
+            row
+            | {"outcome": UrlOutcome.FETCHED, "reason": None, "depth": 0, "meaning": "It was read from a web archive."}
+            for row in rows
+        ]
 
     def _last(self, table: Table, columns: tuple[str, ...] | None, source: str) -> Row | None:
         return next(reversed([row for row in self._rows(table, columns) if row["source"] == source]), None)

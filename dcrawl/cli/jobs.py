@@ -8,12 +8,25 @@ from importlib.resources import files
 from dcrawl.audit.summary import plural
 from dcrawl.cli.printing import say, say_json
 from dcrawl.errors import UsageError
+from dcrawl.job.archive import ArchiveSource
 from dcrawl.job.loading import load_job
 from dcrawl.job.site import SiteSource
 from dcrawl.job.source import ServiceSource, Source
 from dcrawl.store.sources import check_folder
 
-EXAMPLES = ("site", "listing", "sitemap", "api", "feed", "repository", "journals", "dois", "pubmed", "graphql")
+EXAMPLES = (
+    "site",
+    "listing",
+    "sitemap",
+    "api",
+    "feed",
+    "repository",
+    "journals",
+    "dois",
+    "pubmed",
+    "graphql",
+    "archive",
+)
 _LIMITS = {
     "page": ("page", "a run"),
     "host_page": ("page", "a host"),
@@ -68,6 +81,11 @@ def _describe(source: Source) -> str:
             f"from {' and '.join(starts)}" + (f" on {plural(len(source.sites), 'site')}" if source.sites else "")
         )
         parts.append("any depth" if source.max_depth is None else f"depth {source.max_depth}")
+    elif isinstance(source, ArchiveSource):
+        parts.append(
+            plural(len(source.files), "file") if source.paths else f"{source.templated[0]} from {source.provider}"
+        )
+        parts.append(f"{source.captures} captures")
     else:
         parts.append(
             source.url_templates[0] if isinstance(source, ServiceSource) else plural(len(source.url_templates), "URL")

@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
         nargs="?",
         default="site",
         metavar="EXAMPLE",
-        help="site (the default), listing, sitemap, api, feed, repository, journals, dois, pubmed or graphql",
+        help="site (the default), listing, sitemap, api, feed, repository, journals, dois, pubmed, graphql or archive",
     )
     init.add_argument("-o", "--output", type=Path, default=Path("job.yaml"), metavar="FILE", help="default: job.yaml")
 

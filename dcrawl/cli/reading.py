@@ -61,6 +61,8 @@ def _why_lines(answer: dict[str, Any]) -> Iterator[str]:
         "Found on": answer.get("found_on"),
         "Tried": tried and tried + (f", HTTP {answer['status']}" if answer.get("status") else ""),
         "Shown by": blocker.get("evidence"),
+        "Fallback": blocker.get("fallback"),
+        "Picture": blocker.get("screenshot"),
         "Advice": blocker.get("advice"),
         "Document": document and f"{document['doc_id']} ({document['change']}) {document['title'] or ''}",
         "Repeats": document.get("duplicate_of") and f"{document['duplicate_of']} ({document['duplicate_kind']})",

@@ -14,7 +14,7 @@ from dcrawl.store.frontier import Entry, Frontier, State
 from dcrawl.store.rows import encode_row
 from dcrawl.store.runs import Turn
 from dcrawl.store.store import Store
-from dcrawl.tables import BLOCKERS, LEDGER, URLS, Table
+from dcrawl.tables import BLOCKERS, LEDGER, URLS
 from dcrawl.vocabulary import BlockerType, SkipReason, UrlOutcome
 
 OPTIONAL = "optional"  # in an entry's data: the URL is only a guess, so its absence needs no row
@@ -57,9 +57,17 @@ class Books:
         self._frontier.settle(entry, reason)
         self._url_row(entry, UrlOutcome.SKIPPED, {**result, "reason": reason})
 
-    def blocked(self, entry: Entry, block: Block, result: Row) -> None:
+    def blocked(self, entry: Entry, block: Block, result: Row) -> Row:
+        """Returns the blocker, which is for `report_blocker` once any fallback has been tried."""
         self._frontier.settle(entry, block.type)
-        self._blocker_rows(entry, block, result)
+        return self._blocker(entry, block, result)
+
+    def report_blocker(self, url_key: str, blocker: Row) -> None:
+        row = blocker | {"blocked_at": datetime.now(UTC), "run_id": self._turn.run}
+        claim = blocker_claim(row, url_key, self._source) | {
+            name: row[name] for name in ("run_id", "source", "pass", "input")
+        }
+        self._store.parts.stage([encode_row(BLOCKERS, row), encode_row(LEDGER, claim)])
 
     def report_held(self) -> None:
         """Write the rows of the URLs that were skipped or redirected, now that nothing can change that."""
@@ -78,34 +86,28 @@ class Books:
         result = {**entry.result, "redirect_to": target.url}
         result["fetched_at"] = datetime.fromisoformat(result["fetched_at"])
         if wall := _wall_behind(entry, end):
-            self._blocker_rows(entry, wall, result)
+            self.report_blocker(entry.key, self._blocker(entry, wall, result))
         else:
             self._url_row(entry, UrlOutcome.REDIRECTED, result)
 
     def _url_row(self, entry: Entry, outcome: UrlOutcome, more: Row) -> None:
         row = {"url": entry.url, "outcome": outcome, "attempts": entry.attempts, "depth": entry.depth, **more}
-        self._stage(URLS, entry, {**row, "found_on": entry.found_on})
+        self._store.parts.stage([encode_row(URLS, {**row, "found_on": entry.found_on, **self.common(entry)})])
         self.count(outcome)
 
-    def _blocker_rows(self, entry: Entry, block: Block, result: Row) -> None:
+    def _blocker(self, entry: Entry, block: Block, result: Row) -> Row:
         self._url_row(entry, UrlOutcome.BLOCKED, {**result, "reason": block.type})
         self.count(f"blocked:{block.type}")
-        blocker = {
+        return {
             "url": entry.url,
             "type": block.type,
             "evidence": clean_line(block.evidence, 1000),
             "attempts": entry.attempts,
             "advice": advice_for(block.type),
             "found_on": entry.found_on,
-            "blocked_at": datetime.now(UTC),
             **{name: result.get(name) for name in ("status", "warc_file", "warc_offset")},
             **self.common(entry),
         }
-        self._stage(BLOCKERS, entry, blocker)
-        self._stage(LEDGER, entry, blocker_claim(blocker, entry.key, self._source))
-
-    def _stage(self, table: Table, entry: Entry, row: Row) -> None:
-        self._store.parts.stage([encode_row(table, row | self.common(entry))])
 
 
 def _wall_behind(entry: Entry, end: Entry) -> Block | None:

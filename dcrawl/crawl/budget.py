@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dcrawl.crawl.source import SourceCrawl
-from dcrawl.items import Role
+from dcrawl.items import FREE, Role
 from dcrawl.job.source import Counted
 from dcrawl.store.frontier import Entry
 
 RECORDS_READ = "records_read"
-# In an entry's data:
-FREE = "free"  # No limit holds it back.
-PAGES_IN_RUN = "pages_in_run"  # a run's id, and the pages that the listing had in that run before this one
+# In an entry's data: a run's id, and the pages that the listing had in that run before this one.
+PAGES_IN_RUN = "pages_in_run"
+HELD = "held"  # In a sitemap's data: it is not counted, but waits once a limit is reached.
 _TAKEN = "taken"
 
 
@@ -42,11 +42,11 @@ class PageBudget:
 
     def charge(self, entry: Entry) -> None:
         for _, counted, _ in self._limits_on(entry):
-            if counted in ("page", "host_page"):
+            if counted in ("page", "host_page") and entry.role is not Role.SITEMAP:
                 self._books.count(_counter(counted, entry))
 
     def _limits_on(self, entry: Entry) -> Iterator[tuple[str, Counted, int]]:
-        if not (entry.charged or entry.role is Role.SITEMAP or entry.data.get(FREE)):
+        if not (entry.charged or (entry.role is Role.SITEMAP and HELD not in entry.data) or entry.data.get(FREE)):
             yield from ((name, counted, limit) for name, (counted, limit) in self._limits.items() if limit)
 
 

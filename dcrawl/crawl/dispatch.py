@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from dcrawl.crawl.budget import PageBudget
 from dcrawl.crawl.pacing import Host, Slot
-from dcrawl.crawl.policies import Policy
+from dcrawl.crawl.policies import OPEN, Policy
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.crawl.spider import JobSpider
 from dcrawl.crawl.unit import Unit
-from dcrawl.items import Block
+from dcrawl.items import LOCAL, Block
 from dcrawl.protocols.urls import origin_of
 from dcrawl.store.frontier import Entry
 from dcrawl.vocabulary import BlockerType, SkipReason
@@ -102,6 +102,8 @@ class Dispatcher:
             return None
         if reason := SkipReason.TOO_DEEP if crawl.frontier.is_too_deep(entry) else self._spider.refusal(entry):
             crawl.frontier.withdraw(entry, reason)
+        elif self._spider.has_already(entry):
+            crawl.pass_over(entry)
         elif self._run.hosts.is_put_off(host):
             return None
         elif cut := self._budget.limit_against(entry):
@@ -124,6 +126,8 @@ class Dispatcher:
         return None
 
     def _policy(self, entry: Entry) -> Policy | None:
+        if entry.host == LOCAL:
+            return OPEN
         policies, origin = self._crawl.policies, origin_of(entry.url)
         policy = policies.known(origin)
         if policy is None and origin not in policies.reading:

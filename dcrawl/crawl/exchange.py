@@ -43,6 +43,7 @@ class Reply:
     elapsed_ms: int
     block: Block | None
     is_whole: bool
+    is_history: bool = False  # It is an archive's copy, so its status says nothing about the host that sent it.
 
 
 def archive(exchange: Exchange, store: Store, secrets: Secrets, limit: int) -> tuple[Reply, bytes]:
@@ -78,7 +79,9 @@ def archive(exchange: Exchange, store: Store, secrets: Secrets, limit: int) -> t
             record.headers["WARC-Concurrent-To"] = records[0].id
     with store.writing():
         place = store.warc.append(*records)
-    capture = Capture(*place, exchange.started, None if failure else hashlib.sha256(body).hexdigest(), redacted)
+    capture = Capture(
+        *place, exchange.started, None if failure else hashlib.sha256(body).hexdigest(), redacted, records[0].id
+    )
     # A refusal or a redirect says what it has to say in its head, whatever became of its body.
     block = judge(head, body) if head and (not failure or head.status >= 300) else failure
     return Reply(head, capture, max(elapsed_ms, 0), block, failure is None), body

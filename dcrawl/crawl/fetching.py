@@ -9,6 +9,7 @@ from dcrawl.crawl.exchange import Reply
 REPLY = "dcrawl_reply"  # set by the handler
 READ_TO_LIMIT = "dcrawl_read_to_limit"  # take the start of a body that is too large
 POLICY_FILE = "dcrawl_policy_file"  # a request for the rules themselves, which no rule can forbid
+CAPTURE = "dcrawl_capture"  # a request for an archive's copy of a page
 HOPS_LEFT = "dcrawl_hops_left"
 
 

@@ -7,6 +7,7 @@ connecting, nor say when a request really left.
 import asyncio
 import socket
 import ssl
+from dataclasses import replace
 from datetime import UTC, datetime
 from ipaddress import ip_address
 from typing import Self
@@ -18,11 +19,11 @@ from scrapy.responsetypes import responsetypes
 
 from dcrawl.crawl.connection import Allowance, BodyTooLarge, Connection, Connections, Route
 from dcrawl.crawl.exchange import Exchange, Reply, archive
-from dcrawl.crawl.fetching import READ_TO_LIMIT, REPLY, FetchFailed
+from dcrawl.crawl.fetching import CAPTURE, READ_TO_LIMIT, REPLY, FetchFailed
 from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pacing import Slot
 from dcrawl.crawl.source import SourceCrawl
-from dcrawl.items import Block
+from dcrawl.items import LOCAL, Block
 from dcrawl.masking import escaper_for, in_url
 from dcrawl.protocols.http import MalformedReply, ReplyReader, write_request
 from dcrawl.protocols.urls import host_of, origin_of
@@ -49,6 +50,9 @@ class WireDownloadHandler:
     async def download_request(self, request: Request) -> Response:
         unit, slot = self._crawl.units.get(request), None
         try:
+            if unit and unit.entry.host == LOCAL:  # The spider reads it.
+                slot = unit.slot
+                return Response(request.url)
             async with self._run.halt.abortable():
                 slot = unit.slot if unit else Slot(await self._run.hosts.wait_for(host_of(request.url)))
                 return await self._download(request, slot)
@@ -78,6 +82,8 @@ class WireDownloadHandler:
             if not (connection and connection.heard_nothing and exchange.cut_by == "disconnect"):
                 break
             connection = None
+        if CAPTURE in request.meta and reply.head and reply.is_whole and "memento-datetime" in reply.head.headers:
+            reply = replace(reply, is_history=True)
         self._run.observe(slot.host, reply, exchange.latency)
         request.meta[REPLY], request.meta["download_latency"] = reply, exchange.latency
         if reply.head is None or (not reply.is_whole and reply.head.status < 300):
@@ -104,6 +110,7 @@ class WireDownloadHandler:
             self._run.sending()
             connection.send(message, exchange.reader, allowance)
             slot.sent()
+            slot.host.rest_after(exchange.url)
             exchange.request, exchange.address, exchange.started = message, connection.address, datetime.now(UTC)
             self._run.hosts.changed(slot.host)
             self._crawl.sent(slot.host)

@@ -8,17 +8,17 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from dcrawl.crawl.budget import FREE, PAGES_IN_RUN, RECORDS_READ, pages_in_run
+from dcrawl.crawl.budget import PAGES_IN_RUN, RECORDS_READ, pages_in_run
 from dcrawl.crawl.spider import JobSpider
 from dcrawl.crawl.unit import Unit
-from dcrawl.extract.cleaning import clean_line, text_hash
+from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.records import ReadRecord
-from dcrawl.items import Block, Link, Role, canonical_json
+from dcrawl.items import FREE, Block, Link, Role, canonical_json
 from dcrawl.job.each import Input
 from dcrawl.job.source import ServiceSource
 from dcrawl.protocols.paging import End, PageSeen, Paging, Position, Walk, advance
+from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.statuses import RETRYABLE
-from dcrawl.protocols.urls import MAX_LENGTH, MAX_REQUEST_LENGTH, resolve
 from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import Entry
 from dcrawl.vocabulary import BlockerType, SkipReason
@@ -155,10 +155,3 @@ class ListingSpider(JobSpider):
     def _link(self, bookmark: Bookmark, role: Role, data: dict[str, Any]) -> Link:
         link = link_to(self.address(bookmark), None, f"{bookmark.listing} {bookmark.step}", role)
         return link._replace(data={"bookmark": asdict(bookmark), **data}, input=bookmark.label)
-
-
-def link_to(reference: str, base: str | None, key: str, role: Role) -> Link:
-    """A request with a key of its own, since one URL may give different pages."""
-    if target := resolve(reference, base, keep_noise=True, longest=MAX_REQUEST_LENGTH):
-        return Link(target.url, key, target.host, role)
-    return Link(clean_line(reference, MAX_LENGTH) or "", key, "", role, SkipReason.INVALID_URL)

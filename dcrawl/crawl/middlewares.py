@@ -71,7 +71,7 @@ class ConductMiddleware:
     def _judge(self, unit: Unit, reply: Reply, *, may_retry: bool) -> None:
         unit.entry.attempts += 1
         unit.reply, unit.verdict = reply, reply.block
-        if may_retry and reply.block and reply.block.type in RETRYABLE:
+        if may_retry and reply.block and reply.block.type in RETRYABLE and not reply.is_history:
             self._crawl.retry(unit)
 
 

@@ -5,11 +5,13 @@ import time
 from collections import deque
 
 from dcrawl.crawl.halt import HostPutOff, NotNow
-from dcrawl.items import Block
+from dcrawl.items import LOCAL, Block
 from dcrawl.job.model import Job
 from dcrawl.job.source import Source
 from dcrawl.protocols.http import Head
+from dcrawl.protocols.known_hosts import limits_of
 from dcrawl.protocols.ratelimit import asked_delay, asked_wait
+from dcrawl.protocols.urls import origin_of
 from dcrawl.store.hosts import Clock
 from dcrawl.store.store import Store
 from dcrawl.vocabulary import BlockerType
@@ -38,7 +40,10 @@ class Host:
     def __init__(self, name: str, job: Job, clock: Clock, source: Source | None = None) -> None:
         self.name = name
         self._politeness = job.politeness
-        self._job_delay, self._concurrency = job.pace_for(name, source)
+        self._job_delay, self._concurrency = (
+            (0.0, job.politeness.concurrency) if name == LOCAL else job.pace_for(name, source)
+        )
+        self._published = limits_of(name)
         self._max_error_rate = job.limits.max_error_rate
         now, offset = time.monotonic(), time.time() - time.monotonic()
         self.last_sent = min(clock.last_sent - offset, now)
@@ -60,7 +65,14 @@ class Host:
 
     @property
     def delay(self) -> float:
-        return max(self._job_delay, self._crawl_delay, self._asked_delay, self._slowdown, self._delay_for_latency())
+        return max(
+            self._job_delay,
+            self._published.delay,
+            self._crawl_delay,
+            self._asked_delay,
+            self._slowdown,
+            self._delay_for_latency(),
+        )
 
     @property
     def due(self) -> float:
@@ -85,6 +97,11 @@ class Host:
         self._crawl_delays[origin] = delay
         self._crawl_delay = max(self._crawl_delays.values())
 
+    def rest_after(self, url: str) -> None:
+        path = self._published.index_path
+        if path and url.startswith(origin_of(url) + path):
+            self.paused_until = max(self.paused_until, time.monotonic() + self._published.rest_after_index)
+
     def observe(self, head: Head | None, block: Block | None, latency: float) -> float | None:
         """Adjust the pace to how a request went. Returns the pause that this calls for, if any."""
         politeness = self._politeness
@@ -102,6 +119,7 @@ class Host:
         refused = block is not None and block.type is BlockerType.RATE_LIMITED
         if refused and not pause:
             pause = min(politeness.max_wait, politeness.backoff * 2 ** min(self._refusals, 4))
+            pause = max(pause, self._published.pause_if_refused)
         self._refusals = self._refusals + 1 if refused else 0
         if pause:
             self.paused_until = max(self.paused_until, time.monotonic() + pause)

@@ -4,23 +4,19 @@ import asyncio
 import contextvars
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from scrapy import Request
-from scrapy.http import Response
-
 from dcrawl.crawl.connection import PrivateAddress
+from dcrawl.crawl.errands import Errands
 from dcrawl.crawl.exchange import Reply
-from dcrawl.crawl.fetching import HOPS_LEFT, POLICY_FILE, READ_TO_LIMIT, REPLY, FetchFailed, exact_request
+from dcrawl.crawl.fetching import HOPS_LEFT, POLICY_FILE, READ_TO_LIMIT
 from dcrawl.crawl.halt import HostPutOff, NotNow
 from dcrawl.crawl.run import Run
 from dcrawl.items import Block
 from dcrawl.job.source import Source
 from dcrawl.protocols import robots
 from dcrawl.protocols.optouts import TDM_PATH, TdmRules
-from dcrawl.protocols.statuses import RETRYABLE
 from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.store.hosts import PolicyFiles
 from dcrawl.vocabulary import BlockerType, SkipReason
@@ -50,26 +46,23 @@ class Policy:
         return [*self.rules.opt_outs(path), *self.tdm.opt_outs(path)] if self.rules and self.tdm else []
 
 
-_OPEN = Policy(float("inf"))
+OPEN = Policy(float("inf"))
 
 
 class Policies:
     """A process reads each origin's files once, and again after a day."""
 
-    def __init__(
-        self, run: Run, source: Source, download: Callable[[Request], Awaitable[Response]], pass_began: float
-    ) -> None:
+    def __init__(self, run: Run, source: Source, errands: Errands, pass_began: float) -> None:
         self._run = run
         self._source = source
-        self._download = download
+        self._errands = errands
         self._pass_began = pass_began
         self._parsed: OrderedDict[str, Policy] = OrderedDict()
-        self._room = asyncio.Semaphore(run.job.politeness.concurrency)
         self.reading: dict[str, asyncio.Task[Policy | None]] = {}
 
     def known(self, origin: str) -> Policy | None:
         if self._source.is_invited_to(origin):
-            return _OPEN
+            return OPEN
         policy = self._parsed.get(origin)
         if policy and time.time() < policy.expires:
             self._parsed.move_to_end(origin)
@@ -139,28 +132,7 @@ class Policies:
 
     async def _fetch(self, url: str, retries: int, hops: int = _MOST_HOPS) -> tuple[Reply, bytes, int]:
         meta = {POLICY_FILE: True, HOPS_LEFT: hops, READ_TO_LIMIT: True, "download_maxsize": 2 * robots.MAX_BYTES}
-        attempts = 0
-        while True:
-            # Waiting here, and not in the downloader, leaves its slots to other hosts.
-            await self._run.hosts.wait_for(host_of(url))
-            try:
-                async with self._room:
-                    response = await self._download(exact_request(url, meta, headers={"Accept": "*/*"}))
-                reply, body = response.meta[REPLY], response.body
-            except FetchFailed as failure:
-                reply, body = failure.reply, failure.readable
-            except NotNow as postponement:
-                if self._run.halt.called or isinstance(postponement, HostPutOff):
-                    raise
-                continue
-            attempts += 1
-            if reply.block is None or reply.block.type not in RETRYABLE:
-                return reply, body, attempts
-            if self._run.hosts.is_put_off(self._run.hosts[host_of(url)]):
-                raise HostPutOff
-            if attempts > retries:
-                return reply, body, attempts
-            await asyncio.sleep(self._run.job.politeness.retry_wait(attempts))
+        return (await self._errands.run(url, retries, {"Accept": "*/*"}, meta))[:3]
 
     def _unreadable(self, origin: str, block: Block) -> Policy | None:
         """An outage in mid-pass leaves the queue pending; making it all blockers would end the pass."""

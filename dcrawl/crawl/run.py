@@ -39,7 +39,7 @@ class Run:
         self.pool = Pool(job.worker_count, job.limits.max_parse_seconds)
         # Held from a unit's first look at the dedup index until its rows are applied, so that twins see each other.
         self.dedup_lock = asyncio.Lock()
-        self._named_sites = frozenset().union(*(source.sites for source in job.sources))
+        self._named_sites = frozenset().union(*(source.sites | source.archive_sites for source in job.sources))
         self._uncommitted = 0
         self._checkpointed_at = self._ticked_at = time.monotonic()
         self._next_sample = 0.0
@@ -73,7 +73,8 @@ class Run:
 
     def observe(self, host: Host, reply: Reply, latency: float) -> None:
         self.hosts.changed(host)
-        if pause := host.observe(reply.head, reply.block, latency):
+        head, block = (None, None) if reply.is_history else (reply.head, reply.block)
+        if pause := host.observe(head, block, latency):
             self.store.note("host_paused", host=host.name, seconds=round(pause, 3))
             self.checkpoint()  # so that the pause holds even if the process dies now
 

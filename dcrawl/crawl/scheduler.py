@@ -17,7 +17,7 @@ from dcrawl.crawl.progress import PROGRESS, Progress
 from dcrawl.crawl.spider import JobSpider
 from dcrawl.crawl.unit import CURRENT, Retry, Unit, processing_error, running_unit
 from dcrawl.errors import DcrawlError
-from dcrawl.items import Block
+from dcrawl.items import LOCAL, Block
 from dcrawl.vocabulary import BlockerType
 
 _TICK_SECONDS = 0.2
@@ -109,7 +109,7 @@ class FrontierScheduler(BaseScheduler):
             self._run.finished(len(unit.versions))
 
     def _apply(self, unit: Unit) -> None:
-        if unit.verdict is None and unit.reply is None:
+        if unit.verdict is None and unit.reply is None and unit.entry.host != LOCAL:
             unit.verdict = Block(BlockerType.PROCESSING_ERROR, "a Scrapy component answered in the server's place")
         with self._run.store.writing():
             self._run.store.flights.land(unit.flight)

@@ -10,14 +10,17 @@ from scrapy.crawler import Crawler
 
 from dcrawl.audit.summary import ANSWERS, IDLE, LISTINGS
 from dcrawl.crawl.books import OPTIONAL, Books, result_of
+from dcrawl.crawl.errands import Errands
+from dcrawl.crawl.fallback import Fallback
 from dcrawl.crawl.pacing import Host
 from dcrawl.crawl.policies import Policies
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.unit import Redirect, Retry, Unit
-from dcrawl.items import Block, Link, Role, Row
+from dcrawl.items import LOCAL, Block, Link, Role, Row
 from dcrawl.job.each import Input
 from dcrawl.job.source import Source
 from dcrawl.protocols.statuses import PLAIN_ENDS
+from dcrawl.store.captures import Captures
 from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import Entry, Frontier
 from dcrawl.store.inputs import take_new_rows
@@ -41,12 +44,14 @@ class SourceCrawl:
         self._record = store.runs.sources()[source.name]
         self.records = self._record.records
         self.frontier = Frontier(store.db, self._record.id, source.depth_limit)
-        self.memory = Memory(store.db, self._record.id)
+        self.memory, self.captures = Memory(store.db, self._record.id), Captures(store.db, self._record.id)
         self.turn = store.runs.turns(run.record.id).get(source.name) or self._begin_turn()
         self.books = Books(store, self.turn, self.frontier, source)
+        self.fallback = Fallback(source.fallback_archive, self.books)
         pass_began = store.runs.pass_began(source.name, self.turn.pass_number)
         self.now = datetime.fromtimestamp(int(pass_began), UTC)  # `{{now}}`
-        self.policies = Policies(run, source, lambda request: crawler.engine.download_async(request), pass_began)
+        self.errands = Errands(run, lambda request: crawler.engine.download_async(request))
+        self.policies = Policies(run, source, self.errands, pass_began)
 
     @staticmethod
     def of(crawler: Crawler) -> "SourceCrawl":
@@ -128,6 +133,12 @@ class SourceCrawl:
         self._settle(entry, verdict, {})
         self.run.finished(0)
 
+    def pass_over(self, entry: Entry) -> None:
+        """Settle an entry that is known to be unchanged."""
+        self.books.count(ANSWERS)
+        self._settle(entry, UrlOutcome.UNCHANGED, {})
+        self.run.finished(0)
+
     def apply(self, unit: Unit) -> None:
         """Write all of a unit into the open transaction. No checkpoint can come between its parts."""
         entry, verdict, store = unit.entry, unit.verdict, self.run.store
@@ -159,16 +170,22 @@ class SourceCrawl:
             verdict = Block(
                 BlockerType.REDIRECT_LOOP, f"the redirects go round or never end; next was {verdict.target.url}"
             )
-        block = verdict if isinstance(verdict, Block) else None
+        is_hosts_own = entry.host != LOCAL and not (unit.reply and unit.reply.is_history)
+        block = verdict if isinstance(verdict, Block) and is_hosts_own else None
         if reason := unit.slot.host.settled(block):
             self.run.hosts.leave(entry.host, reason)
         if verdict in (None, SkipReason.OPT_OUT) or unit.versions or unit.counts["unchanged_rows"]:
-            self.books.count(LISTINGS if entry.role is Role.SITEMAP or OPTIONAL in entry.data else ANSWERS)
+            self.books.count(LISTINGS if entry.role is Role.SITEMAP or unit.is_index else ANSWERS)
         unchanged = unit.counts["unchanged_rows"] and not unit.versions
-        self._settle(entry, verdict or (UrlOutcome.UNCHANGED if unchanged else UrlOutcome.FETCHED), result)
+        self._settle(
+            entry, verdict or (UrlOutcome.UNCHANGED if unchanged else UrlOutcome.FETCHED), result, unit.screenshot
+        )
 
-    def _settle(self, entry: Entry, verdict: Block | SkipReason | UrlOutcome, result: Row) -> None:
+    def _settle(
+        self, entry: Entry, verdict: Block | SkipReason | UrlOutcome, result: Row, screenshot: str | None = None
+    ) -> None:
         self.run.store.flights.acquit(self.mark(entry))
+        self.fallback.settled(entry, verdict)
         if isinstance(verdict, UrlOutcome):
             self.books.collected(entry, verdict, result)
         elif isinstance(verdict, SkipReason):
@@ -177,7 +194,11 @@ class SourceCrawl:
             if OPTIONAL in entry.data and verdict.type in _NO_SUCH_FILE:
                 self.frontier.settle(entry, verdict.type)
             else:
-                self.books.blocked(entry, verdict, result)
+                blocker = self.books.blocked(entry, verdict, result) | {"screenshot": screenshot}
+                if inquiry := self.fallback.inquiry(entry, blocker):
+                    self.queue([inquiry])
+                else:
+                    self.books.report_blocker(entry.key, blocker)
             if entry.input and entry.role in (Role.LISTED, Role.CONTINUATION):
                 self.memory.want_again(entry.input)
             self.on_block(entry, verdict)

@@ -17,7 +17,7 @@ from dcrawl.crawl.run import Run
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.crawl.unit import Retry, Unit, current_unit, verdict_for
 from dcrawl.errors import UsageError
-from dcrawl.items import Block, Item, Link
+from dcrawl.items import LOCAL, Block, Item, Link
 from dcrawl.job.each import Input
 from dcrawl.job.loading import load_job, select_sources
 from dcrawl.job.settings import scrapy_settings
@@ -91,6 +91,10 @@ class JobSpider(Spider):
         """A last look at a queued entry, since the job may have changed after it was queued."""
         return None
 
+    def has_already(self, entry: Entry) -> bool:
+        """Whether an earlier pass collected what an entry names, and it cannot have changed."""
+        return False
+
     def blocked(self, entry: Entry, block: Block) -> None:
         """Called as an entry is given up, in the same transaction."""
 
@@ -109,7 +113,10 @@ class JobSpider(Spider):
 
     def request_for(self, entry: Entry) -> Request:
         return exact_request(
-            entry.url, callback=self.parse, errback=self._download_failed, **self.request_options(entry)
+            "http://files.invalid/" if entry.host == LOCAL else entry.url,
+            callback=self.parse,
+            errback=self._download_failed,
+            **self.request_options(entry),
         )
 
     async def extract(self, function: Callable[..., _T], *arguments: Any, shared: object) -> _T:
@@ -119,7 +126,7 @@ class JobSpider(Spider):
 
     async def parse(self, response: Response) -> AsyncIterator[Item]:
         unit = current_unit()
-        if unit.reply is None:
+        if unit.reply is None and unit.entry.host != LOCAL:
             return
         try:
             for item in await self.read(response, unit):

@@ -58,6 +58,8 @@ class Unit:
     opt_outs: list[str]  # those that the site's policy files state for the URL
     reply: Reply | None = None
     verdict: Verdict | None = None  # None means that the URL was collected
+    is_index: bool = False  # It only says what there is to collect.
+    screenshot: str | None = None
     finished: bool = False
 
     links: list[Link] = field(default_factory=list)

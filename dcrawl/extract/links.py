@@ -30,6 +30,9 @@ def references(tree: LexborHTMLParser) -> dict[str, bool]:
         written = attributes.get("src" if tag in ("frame", "iframe") else "href") or ""
         if reference := written.partition("#")[0].strip():
             found[reference] = found.get(reference, False) or "nofollow" not in relations
+    for node in tree.css('meta[name="citation_pdf_url" i][content]'):
+        found[(node.attrs["content"] or "").partition("#")[0].strip()] = True
+    found.pop("", None)
     return found
 
 

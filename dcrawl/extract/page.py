@@ -1,36 +1,46 @@
 """One fetched body, read once for everything that a site source wants from it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from selectolax.lexbor import LexborHTMLParser
 
-from dcrawl.extract import charset, fields, links, walls
+from dcrawl.extract import charset, fields, links, tables, walls
 from dcrawl.extract.cleaning import clean_file_text, clean_text
+from dcrawl.extract.files import formats
+from dcrawl.extract.files.reading import Content, FileRules, Unreadable
+from dcrawl.extract.files.sheets import csv_table
 from dcrawl.extract.metadata import read_metadata
 from dcrawl.extract.sketch import Sketch, sketch
+from dcrawl.extract.structured import structured_data
 from dcrawl.extract.text import TextMode, main_text
 from dcrawl.extract.traps import Landmarks, landmarks
-from dcrawl.items import Block, Link, Role
+from dcrawl.items import Block, Link, Role, canonical_json
 from dcrawl.protocols.optouts import opt_outs, robot_directives
 from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.protocols.urls import key_of
-from dcrawl.vocabulary import Flag
+from dcrawl.vocabulary import BlockerType, Flag
 
+DOM_TYPE = "text/html; charset=utf-8"
+_LOADING_NOTICE = 20  # characters of text
 _PROMPT_REFRESH = 5  # seconds
 _STUB = 200  # characters of text
 
 
 @dataclass(frozen=True)
 class PageRules:
-    scope: Scope
+    scope: Scope | None  # None if links are of no use
     text: TextMode = "auto"
     spot_shells: bool = True
     next_page: str | None = None
     rows: str | None = None
     field_rules: tuple[fields.FieldRule, ...] = ()
+    structured: bool = False
+    files: FileRules = field(default_factory=FileRules)
 
 
 @dataclass(slots=True)
@@ -44,6 +54,11 @@ class Page:
     published: str | None = None
     license: str | None = None
     is_scholarly: bool = False
+    was_rendered: bool = False
+    page_starts: str | None = None  # These three are JSON.
+    tables: str | None = None
+    structured: str | None = None
+    warning: str | None = None
     opt_outs: list[str] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
@@ -58,26 +73,61 @@ class Page:
 
 def read_page(body: bytes, url: str, headers: Mapping[str, str], rules: PageRules) -> Page:
     content_type = headers.get("content-type", "")
-    page = Page(charset.media_type_of(body, content_type), language=headers.get("content-language"))
+    page = Page(formats.format_of(body, content_type, url), language=headers.get("content-language"))
     directives = robot_directives(headers.get("x-robots-tag", ""), AGENT)
     page.opt_outs = opt_outs(directives, headers)
-    if charset.is_text(page.media_type):
-        characters, lossless = charset.decode(
-            body, content_type, markup=page.is_html or page.media_type.endswith("xml")
-        )
-        if not lossless:
-            page.flags.append(Flag.BAD_ENCODING)
-        if page.is_html:
-            _read_html(page, characters, url, directives, rules)
-        else:
-            page.text = clean_file_text(characters)
+    try:
+        if charset.is_text(page.media_type):
+            _read_text(page, body, url, content_type, directives, rules)
+        elif (rules.text != "none" or rules.files.tables) and (
+            content := formats.read_file(body, page.media_type, rules.files)
+        ):
+            _take_content(page, content, rules)
+    except Unreadable as refusal:
+        page.wall = refusal.block
+    except tables.TooManyCells as error:
+        page.wall = Block(BlockerType.TOO_LARGE, str(error))
     if rules.text == "none":
-        page.text = None
+        page.text = page.page_starts = None
     elif page.text:
         page.sketch = sketch(page.text)
     else:
         page.flags.append(Flag.NO_TEXT)
     return page
+
+
+def read_rendered(dom: bytes, url: str, headers: Mapping[str, str], rules: PageRules) -> Page:
+    """A page as a browser left it. What it says to readers without JavaScript is then no part of it."""
+    html = re.sub(rb"(?is)<noscript\b.*?(?:</noscript>|\Z)", b"", dom)
+    page = read_page(html, url, {**headers, "content-type": DOM_TYPE}, rules)
+    page.was_rendered = True
+    if page.wall and page.wall.type is BlockerType.NEEDS_BROWSER and len(page.text or "") > _LOADING_NOTICE:
+        page.wall = None
+    return page
+
+
+def _read_text(page: Page, body: bytes, url: str, content_type: str, directives: set[str], rules: PageRules) -> None:
+    characters, lossless = charset.decode(body, content_type, markup=page.is_html or page.media_type.endswith("xml"))
+    if not lossless:
+        page.flags.append(Flag.BAD_ENCODING)
+    if page.is_html:
+        _read_html(page, characters, url, directives, rules)
+        return
+    page.text = clean_file_text(characters)
+    if rules.files.tables and page.media_type in formats.TABLE_TYPES:
+        page.tables = canonical_json(csv_table(characters))
+
+
+def _take_content(page: Page, content: Content, rules: PageRules) -> None:
+    texts = [clean_file_text(text) for text in content.pages]
+    page.text = "\n\n".join(filter(None, texts))
+    if content.is_paged:  # An empty page starts where the next one does.
+        ends = accumulate((len(text) + 2 if text else 0 for text in texts[:-1]), initial=0)
+        page.page_starts = canonical_json([min(start, len(page.text)) for start in ends])
+    page.title, page.published, page.language = content.title, content.published, content.language or page.language
+    page.tables = canonical_json(content.tables) if rules.files.tables else None
+    page.flags += dict.fromkeys(content.flags)
+    page.warning = content.warning
 
 
 def _read_html(page: Page, html: str, url: str, directives: set[str], rules: PageRules) -> None:
@@ -89,34 +139,35 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
     page.wall = walls.find_wall(tree, html, text, about, url)
     if page.wall:
         return
-    found = links.references(tree)
-    if about.refresh:
-        seconds, reference = about.refresh
-        target = rules.scope.link(reference, base)
-        if target and target.key != key_of(url) and seconds <= _PROMPT_REFRESH and len(text) < _STUB:
-            page.moved_to = target.url
-            return
-        found[reference] = True
     directives |= robot_directives(f"{about.tags.get('robots', '')},{about.tags.get(AGENT, '')}", AGENT)
-    if rules.next_page or rules.field_rules:
-        _apply_selectors(page, html, base, rules)
-    page.links += links.judge_links(found, base, rules.scope, nofollow="nofollow" in directives)
+    if rules.scope:
+        found = links.references(tree)
+        if about.refresh:
+            seconds, reference = about.refresh
+            target = rules.scope.link(reference, base)
+            if target and target.key != key_of(url) and seconds <= _PROMPT_REFRESH and len(text) < _STUB:
+                page.moved_to = target.url
+                return
+            found[reference] = True
+        if rules.next_page or rules.field_rules:
+            _apply_selectors(page, html, base, rules, rules.scope)
+        page.links += links.judge_links(found, base, rules.scope, nofollow="nofollow" in directives)
+        page.landmarks = landmarks(url, about.title or "", text, found)
     if rules.spot_shells and not page.rows:
         page.wall = walls.needs_browser(tree, html, text)
     page.title, page.text, page.published, page.license = about.title, text, about.published, about.license
     page.language, page.is_scholarly = about.language or page.language, about.is_scholarly
     page.opt_outs += opt_outs(directives, about.tags)
-    page.landmarks = landmarks(url, about.title or "", text, found)
+    page.tables = canonical_json(tables.html_tables(html)) if rules.files.tables else None
+    page.structured = structured_data(html, tree, base) if rules.structured else None
 
 
-def _apply_selectors(page: Page, html: str, base: str, rules: PageRules) -> None:
+def _apply_selectors(page: Page, html: str, base: str, rules: PageRules, scope: Scope) -> None:
     selector = fields.parse_for_selectors(html)
     if rules.field_rules:
         page.rows = fields.pick_rows(selector, rules.rows, rules.field_rules)
     if rules.next_page:
-        following = (
-            rules.scope.link(each, base, Role.NEXT_PAGE) for each in fields.next_pages(selector, rules.next_page)
-        )
+        following = (scope.link(each, base, Role.NEXT_PAGE) for each in fields.next_pages(selector, rules.next_page))
         page.links += filter(None, following)
 
 

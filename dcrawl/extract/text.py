@@ -34,6 +34,11 @@ def visible_text(html: str) -> str:
     return extract_plain_text(html, preserve_formatting=False, alt_texts=False)
 
 
+def whole_text(html: str) -> str:
+    """All the text, in its lines, for a chapter or a letter, which has no margins to drop."""
+    return _by_resiliparse(HTMLTree.parse(html), main_content=False)
+
+
 def _with_lists_kept(html: str, page: LexborHTMLParser) -> str:
     """Resiliparse takes a `ul` for a menu if it is near the root or has a few links, but keeps bare items."""
     main = page.css_first("main, [role=main]")

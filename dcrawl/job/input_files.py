@@ -6,12 +6,12 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
-from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
 from dcrawl.extract.charset import decode
 from dcrawl.extract.cleaning import clean_line
+from dcrawl.extract.files.sheets import as_typed
 
 MAX_BYTES = 100_000_000  # also for a workbook once it is unpacked
 MAX_VALUE_LENGTH = 4096
@@ -132,20 +132,6 @@ def _sheets(raw: bytes) -> Iterator[Rows]:
             sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
             for sheet in sorted(sheets, key=lambda sheet: sheet is not book.active):
                 sheet.reset_dimensions()  # Some programs state them wrongly.
-                yield [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+                yield [[as_typed(cell) for cell in row] for row in sheet.iter_rows()]
     except (zipfile.BadZipFile, KeyError, SyntaxError, OSError) as error:
         raise ValueError(f"is not a readable .xlsx workbook ({error})") from None
-
-
-def _shown(cell: Any) -> str:
-    """A cell as the spreadsheet shows it, with the zeros that its format puts in front."""
-    value = cell.value
-    if isinstance(value, datetime):
-        return value.date().isoformat() if value.time() == time() else value.isoformat()
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    mask = re.sub(r'[\\"]', "", getattr(cell, "number_format", None) or "")
-    if type(value) is int and value >= 0 and re.fullmatch(r"0[0 -]*0", mask) and len(str(value)) <= mask.count("0"):
-        digits = iter(str(value).zfill(mask.count("0")))
-        return re.sub("0", lambda _: next(digits), mask)
-    return "" if value is None else str(value)

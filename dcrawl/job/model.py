@@ -7,7 +7,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, PlainValidator, PrivateAttr, ValidationInfo, field_validator
 
+from dcrawl.extract.files.reading import FileRules
+from dcrawl.extract.page import PageRules
 from dcrawl.extract.text import TextMode
+from dcrawl.job.archive import ArchiveSource
 from dcrawl.job.document import Document
 from dcrawl.job.services import ApiSource, FeedSource, OaiSource
 from dcrawl.job.site import SiteSource
@@ -25,14 +28,21 @@ from dcrawl.job.values import (
     Untyped,
 )
 from dcrawl.masking import Secrets
+from dcrawl.protocols.scope import Scope
 from dcrawl.vocabulary import SourceType
 
 _MOST_AUTO_WORKERS = 8
-KINDS: dict[str, type[Source]] = {"site": SiteSource, "api": ApiSource, "oai": OaiSource, "feed": FeedSource}
+KINDS: dict[str, type[Source]] = {
+    "site": SiteSource,
+    "api": ApiSource,
+    "oai": OaiSource,
+    "feed": FeedSource,
+    "archive": ArchiveSource,
+}
 
 
 class _Kind(BaseModel):
-    kind: Annotated[Literal["site", "api", "oai", "feed"], AnyCase]
+    kind: Annotated[Literal["site", "api", "oai", "feed", "archive"], AnyCase]
 
 
 def _of_its_kind(source: Any, info: ValidationInfo) -> Source:
@@ -87,7 +97,7 @@ class Limits(Section):
     max_seconds: PositiveSeconds | None = None
     """End the run after this long, leaving the rest pending."""
     max_body_bytes: Count = 100_000_000
-    """A larger body, on the wire or decompressed, is a `too_large` blocker."""
+    """A larger body, on the wire, decompressed or unpacked, is a `too_large` blocker."""
     max_error_rate: Annotated[float, Field(ge=0, le=1)] = 0.2
     """A host is left pending once more than this share of its last 50 URLs failed."""
     max_parse_seconds: PositiveSeconds = 60
@@ -97,6 +107,14 @@ class Limits(Section):
 class Extract(Section):
     text: Annotated[TextMode, AnyCase] = "auto"
     """`accurate` (trafilatura), `fast` (Resiliparse), `auto` (accurate for articles only) or `none`."""
+    tables: bool = False
+    """Fill `tables` from HTML, PDF, DOCX, XLSX, EPUB and CSV."""
+    structured: bool = False
+    """Fill `structured` from JSON-LD, microdata, RDFa, OpenGraph and citation tags."""
+    ocr: bool = False
+    """Read pictures and scanned pages with Tesseract."""
+    ocr_language: Annotated[str, Field(pattern=r"^\w+(\+\w+)*$")] = "eng"
+    """Tesseract's name for their language, such as `vie` or `eng+fra`."""
 
 
 class Dedup(Section):
@@ -168,6 +186,11 @@ class Job(Section):
         """Every key with its value. Secrets are tokens here, as they are everywhere in a job."""
         sources = [source.model_dump(mode="json", by_alias=True) for source in self.sources]
         return self.model_dump(mode="json", exclude={"sources"}) | {"sources": sources}
+
+    def page_rules(self, scope: Scope | None, **more: Any) -> PageRules:
+        extract = self.extract
+        files = FileRules(extract.tables, extract.ocr_language if extract.ocr else None, self.limits.max_body_bytes)
+        return PageRules(scope, extract.text, structured=extract.structured, files=files, **more)
 
     def pace_for(self, host: str, visitor: Source | None) -> tuple[float, int]:
         """A host's delay and concurrency: the strictest of the sources that name it, else the visiting source's."""

@@ -5,7 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, TypeAdapter, ValidationInfo, field_serializer, field_validator, model_validator
 
 from dcrawl.job.source import BaseField, Counted, DistinctNames, FieldName, Source
-from dcrawl.job.values import AnyCase, Count, Css, OneOrMore, Regex, WebAddress
+from dcrawl.job.values import AnyCase, Count, Css, OneOrMore, Regex, Section, WebAddress
+from dcrawl.protocols.wayback import HOME, Wayback
 from dcrawl.tables import Column
 
 AUTO = "auto"
@@ -17,6 +18,18 @@ class SiteField(BaseField):
 
     css: Css
     """Selects the value: an element's text, `::text` or `::attr(name)`. A bare string in place of the map is this."""
+
+
+class FallbackArchive(Section):
+    provider: Annotated[Literal["wayback"], AnyCase]
+    """`wayback`. A bare string in place of the map is this."""
+    base_url: WebAddress = HOME
+    """Another server, as for an `archive` source."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_provider(cls, value: Any) -> Any:
+        return {"provider": value} if isinstance(value, str) else value
 
 
 class SiteSource(Source):
@@ -38,8 +51,10 @@ class SiteSource(Source):
     """A link or sitemap entry is not followed if one of these expressions is found in its URL."""
     follow_external: bool = False
     """Follow links to other hosts too."""
-    render: Annotated[Literal["auto", "never"], AnyCase] = "auto"
-    """`auto` makes a page that is empty without JavaScript a `needs_browser` blocker; `never` keeps it as served."""
+    render: Annotated[Literal["auto", "never", "always"], AnyCase] = "auto"
+    """`auto` uses a browser for pages that are empty without JavaScript; `always` for every page; `never` for none."""
+    fallback: FallbackArchive | None = None
+    """A public archive to look in for a page that is gone or refused."""
     fields: Annotated[dict[FieldName, SiteField], DistinctNames] = Field(default_factory=dict)
     """The columns of `records/<name>`."""
     rows: Css | None = None
@@ -99,6 +114,10 @@ class SiteSource(Source):
     @property
     def limits(self) -> dict[str, tuple[Counted, int | None]]:
         return {"max_pages": ("page", self.max_pages), "max_pages_per_host": ("host_page", self.per_host_limit)}
+
+    @property
+    def fallback_archive(self) -> Wayback | None:
+        return Wayback(self.fallback.base_url) if self.fallback else None
 
     @property
     def depth_limit(self) -> int | None:

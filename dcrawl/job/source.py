@@ -23,6 +23,7 @@ from dcrawl.job.values import (
     WebAddress,
 )
 from dcrawl.protocols import templates, urls
+from dcrawl.protocols.wayback import Wayback
 from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS, Column, Table, records_table
 from dcrawl.vocabulary import FieldType, SourceType
 
@@ -78,7 +79,7 @@ class Source(Section):
     name: Name
     """Unique in the job."""
     kind: Annotated[str, AnyCase]
-    """`site`, `api`, `oai` or `feed`."""
+    """`site`, `api`, `oai`, `feed` or `archive`."""
     each: Each | None = None
     """Runs the source once for each input."""
     source_type: Annotated[SourceType | None, AnyCase] = None
@@ -173,6 +174,15 @@ class Source(Section):
     @cached_property
     def sites(self) -> frozenset[str]:
         return frozenset(map(urls.site_of, self.hosts))
+
+    @property
+    def fallback_archive(self) -> Wayback | None:
+        return None
+
+    @property
+    def archive_sites(self) -> frozenset[str]:
+        archive = self.fallback_archive
+        return frozenset([urls.site_of(urls.host_of(archive.base))] if archive else ())
 
     def _origins(self, template: str) -> Iterator[str]:
         """A host that comes from another source's rows is a server's word, not the job's."""

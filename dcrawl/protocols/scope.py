@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from dcrawl.items import Link, Role
-from dcrawl.protocols.urls import MAX_LENGTH, Url, resolve, site_of
+from dcrawl.protocols.urls import MAX_LENGTH, MAX_REQUEST_LENGTH, Url, resolve, site_of
 from dcrawl.vocabulary import SkipReason
 
 # These name an action or carry their own content: they are not addresses of anything to collect.
@@ -43,6 +43,17 @@ class Scope:
 
     def _judge(self, reference: str, target: Url | None, role: Role) -> Link:
         if target is None:
-            shown = _UNPRINTABLE.sub("\ufffd", reference[:MAX_LENGTH])
+            shown = _printable(reference)
             return Link(shown, shown, "", role, SkipReason.INVALID_URL)
         return Link(*target, role, self.refusal(target, role))
+
+
+def link_to(reference: str, base: str | None, key: str, role: Role) -> Link:
+    """A request with a key of its own, since one URL of a service may give different replies."""
+    if target := resolve(reference, base, keep_noise=True, longest=MAX_REQUEST_LENGTH):
+        return Link(target.url, key, target.host, role)
+    return Link(_printable(reference), key, "", role, SkipReason.INVALID_URL)
+
+
+def _printable(reference: str) -> str:
+    return _UNPRINTABLE.sub("\ufffd", reference[:MAX_LENGTH])

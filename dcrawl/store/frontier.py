@@ -101,7 +101,8 @@ class Frontier:
         return hosts
 
     def pending_inputs(self, key_prefix: str = "") -> set[str | None]:
-        sql = "SELECT DISTINCT input FROM frontier WHERE source = ? AND state < 2 AND instr(key, ?) = 1"
+        has_prefix = "key >= ?2 AND key < ?2 || char(1114111)"
+        sql = f"SELECT DISTINCT input FROM frontier WHERE source = ?1 AND state < 2 AND {has_prefix}"
         return {label for (label,) in self._db.execute(sql, self._source, key_prefix)}
 
     def unsettled(self, url: str) -> Entry | None:

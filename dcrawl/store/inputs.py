@@ -9,11 +9,10 @@ from dcrawl.extract.records import as_text
 from dcrawl.items import Row
 from dcrawl.job.each import Each
 from dcrawl.job.source import Source
-from dcrawl.protocols.urls import key_of
 from dcrawl.store.folder import read_rows
 from dcrawl.store.memory import Memory
 from dcrawl.store.store import Store
-from dcrawl.store.versions import Identity
+from dcrawl.store.versions import Identity, document_identity
 from dcrawl.tables import DOCUMENTS
 from dcrawl.vocabulary import Change, FieldType
 
@@ -30,11 +29,15 @@ def take_new_rows(store: Store, memory: Memory, earlier: Source, each: Each) -> 
     parts = [part for part in store.folder.parts(table.name) if part.name > last_read]
 
     def is_current(row: Row) -> bool:
-        name = key_of(row["url"]) if table is DOCUMENTS else row["key"]
-        current = store.versions.current(Identity(earlier.name, "document" if table is DOCUMENTS else "record", name))
+        if table is DOCUMENTS:
+            current = store.versions.current(document_identity(earlier.name, row["url"], row["archived_at"]))
+        else:
+            current = store.versions.current(Identity(earlier.name, "record", row["key"]))
         return current is None or current.number == row["version"]
 
-    rows = read_rows(parts, list({"source", "change", "version", identifier, column}))
+    rows = read_rows(
+        parts, list({"source", "change", "version", identifier, column} | {"archived_at"} & table.types.keys())
+    )
     cells = (
         row[column]
         for row in rows

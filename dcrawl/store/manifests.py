@@ -30,7 +30,7 @@ def write_manifest(
     folder: Folder, run_id: str, data_files: Iterable[tuple[str, int, str]], previous: str | None
 ) -> None:
     """`data_files` are the run's WARC files and parts, with size and hash; its own folder's files are added here."""
-    own = sorted(path for path in folder.run(run_id).iterdir() if path.is_file() and not path.name.startswith("."))
+    own = sorted(path for path in folder.run(run_id).rglob("*") if path.is_file() and not path.name.startswith("."))
     listed = [*data_files, *((folder.relative(path), path.stat().st_size, sha256_of(path)) for path in own)]
     manifest: dict[str, Any] = {
         "format_version": FORMAT_VERSION,

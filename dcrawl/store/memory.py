@@ -14,9 +14,11 @@ class Memory:
         self._db = db
         self._source = source_id
 
-    def begin_pass(self, unfinished: Iterable[str | None], *, carried: bool) -> None:
+    def begin_pass(self, unfinished: set[str | None], *, carried: bool) -> None:
         """`unfinished` are the inputs with pending work, which is either carried into the new pass or dropped."""
         self._db.execute("DELETE FROM landmarks WHERE source = ?", self._source)
+        if not (carried and unfinished):
+            self._db.execute("DELETE FROM captures WHERE source = ?", self._source)
         labels = json.dumps([label for label in unfinished if label is not None])
         ended = "source = ?1 AND input IS NOT NULL AND input NOT IN (SELECT value FROM json_each(?2))"
         self._db.execute(f"DELETE FROM wanted WHERE {ended} AND NOT again", self._source, labels)

@@ -89,6 +89,21 @@ CREATE TABLE wanted (
 );
 CREATE INDEX wanted_by_input ON wanted (source, input);
 
+-- The captures in a source's archive files, for resolving revisits and choosing among a URL's captures.
+CREATE TABLE captures (
+    source INTEGER NOT NULL,
+    place TEXT NOT NULL,                -- JSON
+    name TEXT NOT NULL,                 -- the URL, as archives compare it
+    timestamp TEXT NOT NULL,
+    record_id TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    is_revisit INTEGER NOT NULL,
+    is_success INTEGER NOT NULL,
+    UNIQUE (source, name, timestamp, place)
+);
+CREATE INDEX captures_by_digest ON captures (source, digest) WHERE NOT is_revisit;
+CREATE INDEX captures_by_id ON captures (source, record_id) WHERE NOT is_revisit;
+
 CREATE TABLE crashes (mark INTEGER PRIMARY KEY, seen INTEGER NOT NULL);
 
 CREATE TABLE hosts (

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from dcrawl.errors import StoreError
+from dcrawl.extract.cleaning import text_hash
 from dcrawl.store import files
 from dcrawl.store.database import Database
 from dcrawl.store.flights import Flights
@@ -116,6 +117,12 @@ class Store:
         with self.writing():
             self.warc.finish()
         self.publish(least_bytes=1)
+
+    def save_screenshot(self, about: str, picture: bytes) -> str:
+        path = self.folder.run(self.run.id) / "screenshots" / f"{text_hash(about)[:24]}.png"
+        with self.writing(), self.folder.writing(path) as file:
+            file.write(picture)
+        return self.folder.relative(path)
 
     def note(self, event: str, **facts: object) -> None:
         """Add a line to the run's diagnostics."""

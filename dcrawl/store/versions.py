@@ -1,5 +1,6 @@
 """The current version of each document and record, so that a pass adds only what changed."""
 
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from dcrawl.extract.cleaning import text_hash
@@ -47,13 +48,21 @@ class Versions:
 def identity_of(source: str, item: Item) -> Identity:
     if isinstance(item, Record):
         return Identity(source, "record", item.key or "")
-    return Identity(source, "document", key_of(item.url))
+    return document_identity(source, item.url, item.archived_at if isinstance(item, Document) else None)
+
+
+def document_identity(source: str, url: str, archived_at: datetime | None = None) -> Identity:
+    return Identity(source, "document", key_of(url) + (f" {archived_at:%Y%m%d%H%M%S}" if archived_at else ""))
 
 
 def digest_of(item: Item) -> str | None:
-    """What must differ for an item to count as changed: its title or text or, if it has no text, its bytes."""
+    """What must differ for an item to count as changed: its title, text or tables or, if it has no text, its bytes."""
     if item.deleted:
         return None
     if not isinstance(item, Document):
         return (isinstance(item, Record) and item.essence) or item.content_hash
-    return text_hash(f"{item.title} {item.content_hash}") if item.text else item.capture.body_hash
+    return (
+        text_hash(f"{item.title} {item.content_hash} {item.tables or ''}".rstrip())
+        if item.text
+        else item.capture.body_hash
+    )

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from isal import isal_zlib
 
-from dcrawl.protocols.compression import BadStream, InflateError, decode_content
-from dcrawl.protocols.http import MalformedReply, ReplyReader
+from dcrawl.protocols.compression import BadStream, InflateError
+from dcrawl.protocols.http import MalformedReply
+from dcrawl.protocols.stored import Stored, as_stored, read_stored
 from dcrawl.store.warc import digest
 
 
@@ -19,16 +20,13 @@ class ArchivedRecord:
     headers: dict[str, str]
     block: bytes
 
-    def body(self, limit: int) -> bytes:
-        """An HTTP reply's body, read as it was when it came off the wire."""
-        reader = ReplyReader()
+    def stored(self, limit: int) -> Stored:
         try:
-            reader.feed(self.block)
-            if reader.head is None:
-                raise BadRecord("it holds no HTTP reply")
-            return decode_content(reader.body, reader.head.headers.get("content-encoding", ""), limit)
+            if self.headers.get("WARC-Type") in ("response", "revisit"):
+                return read_stored(self.block, limit)
         except (MalformedReply, BadStream) as error:
             raise BadRecord(str(error)) from None
+        return as_stored(self.headers.get("Content-Type", ""), self.block)
 
 
 def read_record(path: Path, offset: int) -> ArchivedRecord:

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import as_file, files
 from pathlib import Path
 
+from dcrawl.cli.demo import files as sample_files
 from dcrawl.cli.demo.services import services
 from dcrawl.cli.demo.site import page, site
 from dcrawl.job.loading import load_job
@@ -22,7 +23,8 @@ class _Handler(BaseHTTPRequestHandler):
     server: "_Server"
 
     def do_GET(self) -> None:
-        answer = self.server.site.get(self.path) or page("Not found", "", status=404)
+        answers = self.server.site
+        answer = answers.get(self.path) or answers.get(self.path.partition("?")[0]) or page("Not found", "", status=404)
         self.send_response(answer.status)
         for name, value in (*answer.headers, ("Content-Length", str(len(answer.body)))):
             self.send_header(name, value)
@@ -37,7 +39,7 @@ class _Server(ThreadingHTTPServer):
     def __init__(self, port: int) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.origin = f"http://127.0.0.1:{self.server_port}"
-        self.site = site(self.origin) | services(self.origin)
+        self.site = site(self.origin) | services(self.origin) | sample_files.files()
 
     def handle_error(self, request: object, client_address: object) -> None:
         """A crawl that is stopped drops its connections."""

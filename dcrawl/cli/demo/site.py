@@ -77,6 +77,7 @@ def site(origin: str) -> dict[str, Answer]:
         "/notices/dredging": "Dredging",
         "/notices/dredging-update": "Dredging, updated",
         "/light": "Lighthouse",
+        "/bylaws.pdf": "Bylaws",
         "/minutes": "Minutes",
         "/members": "Berth holders",
         "/tides": "Tide tables",

@@ -1,0 +1,115 @@
+"""Archive files on this machine. A step lists the next thousand records, and each capture is then a unit of work."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeVar
+
+from scrapy.http import Response
+
+from dcrawl.crawl.archives.provider import Provider, Step
+from dcrawl.crawl.archives.shelf import Place, Shelf
+from dcrawl.crawl.fallback import SNAPSHOT
+from dcrawl.crawl.page_spider import PageSpider
+from dcrawl.crawl.unit import Retry, Unit
+from dcrawl.items import LOCAL, Block, Document, Link, Role
+from dcrawl.job.archive import ArchiveSource
+from dcrawl.protocols.archive_records import BadArchive
+from dcrawl.protocols.cdx import Selection, Snapshot, timestamp_of
+from dcrawl.store.frontier import Entry
+from dcrawl.vocabulary import BlockerType, SkipReason
+
+_T = TypeVar("_T")
+_AFTER_SCANS = "after_scans"  # in an entry's data: its selection. It needs to know what all the files hold.
+
+
+class FilesProvider(Provider):
+    def __init__(self, spider: PageSpider, source: ArchiveSource) -> None:
+        super().__init__(spider, source)
+        self._scanner, self._reader, self._originals = Shelf(), Shelf(), Shelf()
+        self._thread = ThreadPoolExecutor(1, "dcrawl-files")
+        self._is_scanned = False
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        for shelf in (self._scanner, self._reader, self._originals):
+            shelf.close()
+
+    def index_link(self, step: Step) -> Link:
+        place = self._place(step)
+        url = Path(place.path).as_uri() + (f"#{'-'.join(map(str, place[1:]))}" if any(place[1:]) else "")
+        return self.step_link(url, step)._replace(url=url, host=LOCAL, skip=None)
+
+    async def read_index(self, response: Response, unit: Unit, step: Step) -> None:
+        scan, selection = await self._in_thread(self._scanner.scan, self._place(step)), step.selection
+        for record, status, place in scan.captures:
+            assert record.url and record.date
+            snapshot = Snapshot(record.url, timestamp_of(record.date), status)
+            self.crawl.captures.add(record, snapshot, place)  # Adding it again after a crash changes nothing.
+            if not (selection.is_in_time(snapshot.timestamp) and selection.matches(record.url)):
+                continue
+            skip = (
+                SkipReason.EXCLUDED
+                if selection.is_excluded(record.url)
+                else None
+                if status[0] in "2-"
+                else SkipReason.NOT_ARCHIVED
+            )
+            data: dict[str, Any] = {SNAPSHOT: snapshot[:2], "place": place}
+            if waits := record.type == "revisit" or selection.captures != "all":
+                data[_AFTER_SCANS] = asdict(selection)
+            key = f"capture {self.plan} {' '.join(map(str, place))}"
+            # A found link ranks after an index, and an index's entry before it.
+            unit.links.append(Link(record.url, key, LOCAL, Role.LINK if waits else Role.SITEMAP_ENTRY, skip, data))
+        unit.verdict = scan.problem
+        if scan.following:
+            unit.links.append(self.index_link(step.then(place=scan.following)))
+        else:
+            unit.links += self._next_file(step)
+
+    def after_block(self, step: Step) -> list[Link]:
+        return self._next_file(step)
+
+    def is_unwanted(self, entry: Entry) -> bool:
+        stored = entry.data.get(_AFTER_SCANS)
+        if stored is None or stored["captures"] == "all":
+            return False
+        return not self.crawl.captures.is_chosen(Snapshot(*entry.data[SNAPSHOT]), Selection(**stored))
+
+    async def read_capture(self, response: Response, unit: Unit) -> list[Document]:
+        entry, limit = unit.entry, self.crawl.run.job.limits.max_body_bytes
+        if _AFTER_SCANS in entry.data and not self._is_scanned:
+            self._is_scanned = not self.crawl.frontier.pending_inputs("sitemap ")
+            unit.verdict = Retry(0.0 if self._is_scanned else 0.2)  # Back in the queue, it is judged again.
+            return []
+        place = Place(*entry.data["place"])
+        try:
+            record, block = await self._in_thread(self._reader.read, place, limit)
+            if record.url != entry.url or not record.is_capture:
+                raise BadArchive(
+                    BlockerType.MALFORMED, f"{Path(place.path).name} has changed since its records were listed"
+                )
+            if record.type == "revisit":
+                if (found := self.crawl.captures.original_of(record)) is None:
+                    raise BadArchive(
+                        BlockerType.NOT_FOUND,
+                        f"{Path(place.path).name} at offset {place.offset}: a revisit of a capture that no file has",
+                    )
+                original, block = await self._in_thread(self._originals.read, Place(*found), limit)
+                record = original._replace(url=record.url, date=record.date)
+        except BadArchive as error:
+            unit.verdict = Block(error.kind, str(error))
+            return []
+        return await self.take_in(record, block, f"{Path(place.path).as_uri()}#offset={place.offset}", unit)
+
+    def _place(self, step: Step) -> Place:
+        return Place(*step.own.get("place") or [str(self.source.files[0])])
+
+    def _next_file(self, step: Step) -> list[Link]:
+        following = next((path for path in self.source.files if path > Path(self._place(step).path)), None)
+        return [self.index_link(step.then(place=Place(str(following))))] if following else []
+
+    async def _in_thread(self, function: Callable[..., _T], *arguments: Any) -> _T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)

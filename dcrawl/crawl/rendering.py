@@ -1,0 +1,251 @@
+"""Running a page's scripts. Each request that they make goes through the downloader, like any other."""
+
+import asyncio
+import hashlib
+import time
+from collections import OrderedDict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+
+from dcrawl.crawl.browser import Chromium
+from dcrawl.crawl.connection import PrivateAddress
+from dcrawl.crawl.fetching import FetchFailed
+from dcrawl.crawl.halt import HostPutOff, NotNow
+from dcrawl.crawl.source import SourceCrawl
+from dcrawl.extract.page import DOM_TYPE
+from dcrawl.items import Block, Capture
+from dcrawl.protocols.urls import host_of, key_of, origin_of, resolve
+from dcrawl.store.warc import WarcRecord
+from dcrawl.vocabulary import BlockerType
+
+if TYPE_CHECKING:
+    from playwright.async_api import Page, Route
+
+MOST_REQUESTS = 100  # for one page
+_TABS = 4
+_QUIET_SECONDS, _QUIET_IF_EMPTY, _LONGEST_UNREST = 0.5, 3.0, 5.0
+_POLL_SECONDS = 0.1
+_CACHE_BYTES = 50_000_000
+_WANTED = ("document", "script", "stylesheet", "xhr", "fetch")
+_NOT_PASSED_ON = ("user-agent", "cookie", "host", "accept-encoding", "accept-language", "range", "sec-", "upgrade-")
+_NOT_PASSED_BACK = (
+    "content-length",
+    "transfer-encoding",
+    "set-cookie",
+    "alt-svc",
+    "link",
+    "refresh",
+    "content-disposition",
+)
+_WITHOUT_SOCKETS = (
+    """for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection", "WebTransport"]) delete window[name]"""
+)
+_STATE = "[document.readyState, document.getElementsByTagName('*').length, document.body?.innerText.trim().length ?? 0]"
+
+
+class BrowserCrashed(Exception):
+    pass
+
+
+@dataclass
+class Visit:
+    """One page in the browser."""
+
+    url: str
+    reply: Response
+    dom: bytes = b""
+    moved_to: str | None = None  # where its scripts tried to go
+    problem: Block | None = None
+    refused: list[str] = field(default_factory=list)  # what it asked for and did not get, and why
+    tab: Any = None
+
+    is_served: bool = False
+    open_requests: int = 0
+    active_at: float = 0.0
+    answers: dict[str, asyncio.Task[Response | None]] = field(default_factory=dict)
+    postponed: NotNow | None = None
+
+    async def screenshot(self) -> bytes | None:
+        with suppress(Exception):  # The blocker stands without its picture.
+            picture: bytes = await self.tab.screenshot(timeout=5000)
+            return picture
+        return None
+
+
+class Renderer:
+    def __init__(self, crawl: SourceCrawl, crawler: Crawler) -> None:
+        self._crawl = crawl
+        self._run = crawl.run
+        self._crawler = crawler
+        self._chromium = Chromium(crawler.settings)
+        self._tabs = asyncio.Semaphore(_TABS)
+        self._assets: OrderedDict[str, Response] = OrderedDict()  # Most pages of a site share their scripts.
+
+    async def close(self) -> None:
+        await self._chromium.close()
+
+    @asynccontextmanager
+    async def visiting(self, url: str, reply: Response) -> AsyncIterator[Visit]:
+        """Load a reply that was already fetched, in a fresh profile. Raises NoBrowser, BrowserCrashed or NotNow."""
+        from playwright.async_api import Error
+
+        visit, context = Visit(url, reply), None
+        async with self._run.halt.abortable(), self._tabs:
+            try:
+                browser = await self._chromium.running()
+                options: dict[str, Any] = {
+                    "service_workers": "block",
+                    "accept_downloads": False,
+                    "viewport": {"width": 1100, "height": 700},
+                }
+                async with asyncio.timeout(self._run.job.limits.max_parse_seconds):
+                    context = await browser.new_context(user_agent=self._crawler.settings["USER_AGENT"], **options)
+                    await context.add_init_script(_WITHOUT_SOCKETS)
+                    await context.route("**/*", lambda route: self._answer(route, visit))
+                    visit.tab = await context.new_page()
+                    await visit.tab.goto(url, wait_until="commit", timeout=0)
+                await self._settle(visit.tab, visit)
+                yield visit
+            except (Error, TimeoutError) as error:
+                if visit.moved_to is None:
+                    raise BrowserCrashed(str(error).partition("\n")[0] or "it did not answer") from None
+                yield visit
+            finally:
+                for task in visit.answers.values():
+                    task.cancel()
+                with suppress(Exception):  # It may be dead already.
+                    await asyncio.wait_for(context.close(), 10) if context else None
+
+    def archive(self, visit: Visit, served: Capture) -> Capture:
+        """The DOM as a `conversion` record."""
+        dom = self._run.job.secrets.mask_bytes(visit.dom)
+        redacted, visit.dom = served.redacted or dom != visit.dom, dom
+        record = WarcRecord("conversion", datetime.now(UTC), DOM_TYPE, dom)
+        record.headers = {"WARC-Target-URI": visit.url, "WARC-Refers-To": served.record_id}
+        with self._run.store.writing():
+            place = self._run.store.warc.append(record)
+        return Capture(*place, served.fetched_at, hashlib.sha256(dom).hexdigest(), redacted)
+
+    async def _settle(self, tab: "Page", visit: Visit) -> None:
+        """Wait until the page has all that it asked for and stands still. Time spent on its requests is not counted."""
+        limit, before = self._run.job.limits.max_parse_seconds, None
+        visit.active_at = changed_at = time.monotonic()
+        try:
+            while not visit.moved_to:
+                if visit.postponed:
+                    raise visit.postponed
+                await asyncio.sleep(_POLL_SECONDS)
+                if visit.open_requests:
+                    continue
+                state, now = await asyncio.wait_for(tab.evaluate(_STATE), limit), time.monotonic()
+                changed_at, before = changed_at if state == before else now, state
+                quiet = _QUIET_SECONDS if state[0] == "complete" and state[2] > 50 else _QUIET_IF_EMPTY
+                is_still = now - max(changed_at, visit.active_at) >= quiet or now - visit.active_at >= _LONGEST_UNREST
+                if is_still and not visit.open_requests and not visit.postponed:
+                    visit.dom = (await asyncio.wait_for(tab.content(), limit)).encode(errors="replace")
+                    break
+        except TimeoutError:
+            visit.problem = Block(
+                BlockerType.PROCESSING_ERROR, f"its scripts ran for more than {limit:g} s (limits.max_parse_seconds)"
+            )
+        if len(visit.dom) > (most := self._run.job.limits.max_body_bytes):
+            visit.problem = Block(BlockerType.TOO_LARGE, f"the rendered page is past the limit of {most:,} bytes")
+
+    async def _answer(self, route: "Route", visit: Visit) -> None:
+        from playwright.async_api import Error
+
+        with suppress(Error):  # The page may be gone by now.
+            response = await self._response_for(route.request, visit)
+            if response is None:
+                await route.abort("aborted")
+                return
+            headers = {
+                str(name).lower(): value
+                for name, value in response.headers.to_unicode_dict().items()
+                if name.lower() not in _NOT_PASSED_BACK
+            }
+            await route.fulfill(status=response.status, headers=headers, body=response.body)
+
+    async def _response_for(self, request: Any, visit: Visit) -> Response | None:
+        if request.is_navigation_request() and _is_in_main_frame(request, visit):
+            if not visit.is_served:
+                visit.is_served = True
+                return visit.reply
+            # A reload is how a bot check ends, so it is never made. Another address is judged like any redirect.
+            if request.method == "GET" and key_of(request.url) != key_of(visit.url):
+                visit.moved_to = request.url
+            return None
+        if request.resource_type not in _WANTED or (target := resolve(request.url, keep_noise=True)) is None:
+            return None
+        if request.method != "GET" or len(visit.answers) >= MOST_REQUESTS:
+            cause = f"past {MOST_REQUESTS} requests" if request.method == "GET" else f"a {request.method} request"
+            self._refuse(visit, target.url, cause)
+            return None
+        if target.url in self._assets:
+            self._assets.move_to_end(target.url)
+            return self._assets[target.url]
+        if target.url not in visit.answers:  # A page that polls gets its first answer again.
+            visit.open_requests += 1
+            visit.answers[target.url] = asyncio.create_task(self._fetch(target.url, request, visit))
+        return await asyncio.shield(visit.answers[target.url])
+
+    async def _fetch(self, url: str, request: Any, visit: Visit) -> Response | None:
+        headers = {name: value for name, value in request.headers.items() if not name.startswith(_NOT_PASSED_ON)}
+        try:
+            response = await self._download(url, headers)
+        except HostPutOff as postponement:
+            if host_of(url) == host_of(visit.url):
+                visit.postponed = postponement
+            self._refuse(visit, url, "its host was put off")
+            return None
+        except NotNow as postponement:
+            visit.postponed = postponement
+            return None
+        except (IgnoreRequest, PrivateAddress, FetchFailed) as refusal:
+            self._refuse(visit, url, str(refusal))
+            return None
+        except Exception as error:
+            self._run.fail(error)
+            return None
+        finally:
+            visit.open_requests, visit.active_at = visit.open_requests - 1, time.monotonic()
+        if response.status >= 300:
+            self._refuse(visit, url, f"HTTP {response.status}")
+        elif request.resource_type in ("script", "stylesheet"):
+            self._assets[url] = response
+            while sum(len(each.body) + 1000 for each in self._assets.values()) > _CACHE_BYTES:
+                self._assets.popitem(last=False)
+        return None if 300 <= response.status < 400 else response
+
+    async def _download(self, url: str, headers: dict[str, str]) -> Response:
+        policies = self._crawl.policies
+        policy = policies.known(origin_of(url)) or await asyncio.shield(policies.read(origin_of(url)))
+        if policy is None:
+            raise NotNow if self._run.halt.called else HostPutOff
+        if verdict := policy.verdict(url):
+            raise IgnoreRequest(verdict.evidence if isinstance(verdict, Block) else "it is at a private address")
+        errand = await self._crawl.errands.run(url, self._run.job.politeness.retries, headers)
+        if errand.response is None:
+            raise FetchFailed(errand.reply, errand.body)
+        return errand.response
+
+    def _refuse(self, visit: Visit, url: str, cause: str) -> None:
+        if len(visit.refused) < MOST_REQUESTS:
+            visit.refused.append(f"{url[:200]} ({cause})")
+            self._run.store.note("page_request_refused", page=visit.url, url=url, cause=cause)
+
+
+def _is_in_main_frame(request: Any, visit: Visit) -> bool:
+    from playwright.async_api import Error
+
+    try:
+        return request.frame is visit.tab.main_frame
+    except Error:  # It is a new window's first request.
+        return False

@@ -1,0 +1,83 @@
+"""Which format a file has, by its content before its header, and the reader for each."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+
+from dcrawl.extract import charset
+from dcrawl.extract.files import mail, ocr, packages, sheets
+from dcrawl.extract.files.reading import Content, FileRules, Unreadable
+from dcrawl.protocols.xml import CutXml
+from dcrawl.vocabulary import BlockerType
+
+PDF, EPUB, MBOX = "application/pdf", "application/epub+zip", "application/mbox"
+DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+TABLE_TYPES = ("text/csv", "text/tab-separated-values")
+_CSV_ALIASES = (
+    "text/plain",
+    "application/csv",
+    "application/vnd.ms-excel",
+    "text/comma-separated-values",
+    "text/x-csv",
+)
+_BY_MEMBER = {"word/document": DOCX, "xl/workbook.xml": XLSX, "META-INF/container.xml": EPUB}
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+
+
+def _read_pdf(body: bytes, rules: FileRules) -> Content:
+    from dcrawl.extract.files.pdf import read_pdf
+
+    return read_pdf(body, rules)
+
+
+_READERS: dict[str, Callable[[bytes, FileRules], Content]] = {
+    PDF: _read_pdf,
+    DOCX: packages.read_docx,
+    EPUB: packages.read_epub,
+    XLSX: sheets.read_xlsx,
+    MBOX: mail.read_mail,
+    "message/rfc822": mail.read_mail,
+    **dict.fromkeys(ocr.PICTURES.values(), ocr.read_picture),
+}
+
+
+def format_of(body: bytes, content_type: str, url: str) -> str:
+    declared = charset.media_type_of(body, content_type)
+    if body.startswith(b"PK\x03\x04"):
+        with suppress(zipfile.BadZipFile, ValueError, NotImplementedError):
+            names = zipfile.ZipFile(io.BytesIO(body)).namelist()
+            found = (kind for start, kind in _BY_MEMBER.items() if any(name.startswith(start) for name in names))
+            return next(found, "application/zip" if declared in _READERS else declared)
+        return declared
+    if picture := next((kind for magic, kind in ocr.PICTURES.items() if body.startswith(magic)), None):
+        return picture
+    if declared in charset.HTML_TYPES and not body.lstrip().startswith(b"%PDF-"):
+        return declared
+    by_content = charset.media_type_of(body, "")
+    if by_content in charset.HTML_TYPES and not charset.is_text(declared):  # as a login page in a file's place
+        return by_content
+    if body.lstrip().startswith(b"%PDF-"):
+        return PDF
+    if mail.SEPARATOR.match(body):
+        return MBOX
+    if by_content == "text/plain" and declared in _CSV_ALIASES:
+        is_table = url.partition("?")[0].lower().endswith((".csv", ".tsv")) or declared != "text/plain"
+        return "text/csv" if is_table else declared
+    return declared
+
+
+def read_file(body: bytes, media_type: str, rules: FileRules) -> Content | None:
+    """None for a type that has no reader. Raises Unreadable."""
+    if body.startswith(_OLD_OFFICE):
+        if "EncryptedPackage".encode("utf-16-le") in body:
+            raise Unreadable(BlockerType.ENCRYPTED, "the Office file cannot be opened without a password")
+        return None
+    if media_type not in _READERS:
+        return None
+    try:
+        return _READERS[media_type](body, rules)
+    except (zipfile.BadZipFile, zlib.error, KeyError, StopIteration, CutXml, SyntaxError, EOFError, OSError) as error:
+        raise Unreadable(BlockerType.MALFORMED, f"the file is damaged, or is not {media_type}: {error}") from None

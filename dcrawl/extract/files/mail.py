@@ -1,0 +1,41 @@
+"""Mailboxes and single messages."""
+
+import re
+from email import policy
+from email.message import EmailMessage
+from email.parser import BytesParser
+
+from dcrawl.extract import charset
+from dcrawl.extract.files.reading import Content, FileRules
+from dcrawl.extract.text import whole_text
+
+# A line of a letter may start with "From " too, but then it has no sender and time.
+SEPARATOR = re.compile(rb"(?m)^From \S+(?: at \S+)? +\w{3},? [^\n]{5,20}\d:\d\d[^\n]{0,40}\n")
+
+
+def read_mail(body: bytes, rules: FileRules) -> Content:
+    pieces = [piece for piece in SEPARATOR.split(body) if piece.strip()] if SEPARATOR.match(body) else [body]
+    messages = [
+        BytesParser(policy=policy.default).parsebytes(re.sub(rb"(?m)^>(>*From )", rb"\1", piece)) for piece in pieces
+    ]
+    content = Content([_text(message) for message in messages], is_paged=True)
+    if messages:
+        content.title, content.published = _header(messages[0], "Subject"), _header(messages[0], "Date")
+    return content
+
+
+def _text(message: EmailMessage) -> str:
+    lines = [f"{name}: {value}" for name in ("From", "Date", "Subject") if (value := _header(message, name))]
+    part = message.get_body(("plain", "html"))
+    payload = None if part is None else part.get_payload(decode=True)
+    if part is None or not isinstance(payload, bytes):
+        return "\n".join(lines)
+    text = charset.decode(payload, f"charset={part.get_content_charset() or ''}", markup=False)[0]
+    return "\n".join([*lines, "", whole_text(text) if part.get_content_subtype() == "html" else text])
+
+
+def _header(message: EmailMessage, name: str) -> str | None:
+    try:
+        return str(message[name] or "") or None
+    except (ValueError, IndexError, AttributeError, TypeError):  # The parser fails on some real addresses.
+        return next(str(value) for raw_name, value in message.raw_items() if raw_name.lower() == name.lower())

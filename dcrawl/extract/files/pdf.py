@@ -1,0 +1,124 @@
+"""PDF: text by PDFium, and tables by pdfplumber."""
+
+import io
+import re
+from contextlib import closing
+from typing import Any
+
+import pypdfium2 as pdfium
+from pypdfium2 import raw
+
+from dcrawl.extract.files import ocr
+from dcrawl.extract.files.reading import Content, FileRules, Unreadable
+from dcrawl.extract.tables import Table, table
+from dcrawl.vocabulary import BlockerType, Flag
+
+_OCR_DPI, _OCR_LONGEST_SIDE = 300, 6000
+_FEW_CHARACTERS = 20  # as in a page number or a stamp on a scan
+_NO_CHARACTER = re.compile(r"[\x00-\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_LINE_END_HYPHEN = re.compile(r"(\w+)[\x02\ufffe](\w+)")
+
+
+def read_pdf(body: bytes, rules: FileRules) -> Content:
+    try:
+        with closing(pdfium.PdfDocument(body)) as document:
+            about = document.get_metadata_dict()
+            content = Content(is_paged=True, title=about.get("Title"), published=_date(about.get("CreationDate", "")))
+            for page in document:
+                with closing(page):
+                    content.pages.append(_page_text(page, rules, content))
+    except pdfium.PdfiumError as error:
+        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+            raise Unreadable(BlockerType.ENCRYPTED, "the PDF cannot be opened without a password") from None
+        raise Unreadable(BlockerType.MALFORMED, f"the PDF is damaged: {error}") from None
+    content.pages = _dehyphenated(content.pages)
+    if rules.tables:
+        content.tables = _tables(body)
+    return content
+
+
+def _page_text(page: Any, rules: FileRules, content: Content) -> str:
+    with closing(page.get_textpage()) as characters:
+        text: str = characters.get_text_range(errors="replace")
+        is_garbled = _is_garbled(characters, text)
+    pictures = page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])
+    if not is_garbled and (len(text.strip()) >= _FEW_CHARACTERS or next(pictures, None) is None):
+        return text
+    recognised = ocr.recognise(_picture(page), rules, content) if ocr.is_available(rules, content) else None
+    if recognised is not None:
+        content.flags.append(Flag.OCR)
+        return recognised
+    content.flags.append(Flag.UNUSABLE_TEXT if is_garbled else Flag.NO_TEXT_LAYER)
+    return "" if is_garbled else text
+
+
+def _is_garbled(characters: Any, text: str) -> bool:
+    """Whether most of a page is in fonts that do not say which letters their shapes are."""
+    count = characters.count_chars()
+    sample = [
+        index for index in range(0, count, max(count // 100, 1)) if raw.FPDFText_IsGenerated(characters, index) != 1
+    ]
+    unmapped = sum(raw.FPDFText_HasUnicodeMapError(characters, index) == 1 for index in sample)
+    return 2 * unmapped > len(sample) or 2 * len(_NO_CHARACTER.findall(text)) > len("".join(text.split()))
+
+
+def _picture(page: Any) -> bytes:
+    scale = min(_OCR_DPI / 72, _OCR_LONGEST_SIDE / max(*page.get_size(), 1))
+    saved = io.BytesIO()
+    page.render(scale=scale, grayscale=True).to_pil().save(saved, "PNG", compress_level=1, dpi=(72 * scale, 72 * scale))
+    return saved.getvalue()
+
+
+def _dehyphenated(pages: list[str]) -> list[str]:
+    """A hyphen at the end of a line stays only if the document has the same word with it elsewhere."""
+    compounds = set(re.findall(r"(?=\b(\w+-\w+))", " ".join(pages).lower()))
+
+    def joined(match: re.Match[str]) -> str:
+        hyphenated = f"{match[1]}-{match[2]}"
+        return hyphenated if hyphenated.lower() in compounds or not match[2][0].islower() else match[1] + match[2]
+
+    return [_LINE_END_HYPHEN.sub(joined, page) for page in pages]
+
+
+def _tables(body: bytes) -> list[Table]:
+    import pdfplumber
+
+    found = []
+    with pdfplumber.open(io.BytesIO(body)) as document:
+        for page in document.pages:
+            for each in page.find_tables():
+                found += table(_with_spans_filled(each), page=page.page_number)
+            page.close()
+    return found
+
+
+def _with_spans_filled(found: Any) -> list[list[str | None]]:
+    """pdfplumber leaves None in each place that another cell covers."""
+    texts = found.extract()
+    boxes = [
+        (box, text)
+        for row, line in zip(found.rows, texts, strict=True)
+        for box, text in zip(row.cells, line, strict=True)
+        if box
+    ]
+    lefts, tops = (sorted({box[side] for box, _ in boxes}) for side in (0, 1))
+
+    def covering(x: float, y: float) -> str | None:
+        return next((text for box, text in boxes if box[0] <= x < box[2] and box[1] <= y < box[3]), None)
+
+    return [
+        [covering(x, y) if text is None else text for x, text in zip(lefts, line, strict=True)]
+        for y, line in zip(tops, texts, strict=True)
+    ]
+
+
+def _date(written: str) -> str | None:
+    """From `D:20240131120000+01'00'`, of which any end may be missing."""
+    parts = re.match(
+        r"(?:D:)?(\d{4})(\d\d)?(\d\d)?(?:(\d\d)(\d\d)(\d\d)?(?:([+-]\d\d)'?(\d\d)?)?)?(?![\d/.-])", written
+    )
+    if parts is None:
+        return written or None
+    *day, hour, minute, second, zone, zone_minutes = parts.groups()
+    offset = f"{zone}:{zone_minutes or '00'}" if zone else ""
+    return "-".join(filter(None, day)) + (f"T{hour}:{minute}:{second or '00'}{offset}" if hour else "")

@@ -1,0 +1,48 @@
+"""What every reader of a file is given, and what it gives back."""
+
+import io
+import zipfile
+from dataclasses import dataclass, field
+
+from dcrawl.extract.tables import Table
+from dcrawl.items import Block
+from dcrawl.vocabulary import BlockerType, Flag
+
+
+class Unreadable(Exception):
+    def __init__(self, kind: BlockerType, evidence: str) -> None:
+        super().__init__(evidence)
+        self.block = Block(kind, evidence)
+
+
+@dataclass(frozen=True)
+class FileRules:
+    tables: bool = False
+    ocr: str | None = None  # Tesseract's name for the languages, if OCR is on
+    most_bytes: int = 100_000_000  # to which a file may expand
+
+
+@dataclass
+class Content:
+    pages: list[str] = field(
+        default_factory=list
+    )  # A format with no pages has one; a mailbox has one for each message.
+    is_paged: bool = False
+    title: str | None = None
+    published: str | None = None
+    language: str | None = None
+    tables: list[Table] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    warning: str | None = None
+
+
+def open_zip(body: bytes, rules: FileRules) -> zipfile.ZipFile:
+    """`zipfile` gives no member more than its stated size, so the sum of those bounds the work."""
+    package = zipfile.ZipFile(io.BytesIO(body))
+    if (size := sum(member.file_size for member in package.infolist())) > rules.most_bytes:
+        raise Unreadable(
+            BlockerType.TOO_LARGE, f"the file unpacks to {size:,} bytes, past the limit of {rules.most_bytes:,}"
+        )
+    if any(member.flag_bits & 1 for member in package.infolist()):
+        raise Unreadable(BlockerType.ENCRYPTED, "the file is a ZIP archive with a password")
+    return package

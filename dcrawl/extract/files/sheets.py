@@ -1,0 +1,103 @@
+"""XLSX and CSV."""
+
+import csv
+import io
+import re
+import warnings
+from contextlib import suppress
+from datetime import datetime, time
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Any
+
+from dcrawl.extract.files.packages import office_properties
+from dcrawl.extract.files.reading import Content, FileRules, open_zip
+from dcrawl.extract.tables import MOST_CELLS, Table, TooManyCells, table
+
+_NUMBER_FORMAT = re.compile(r"([^#0?]*)(#,##0|0)(?:\.(0+))?([^#0?E/]*)")
+_MOST_BYTES_TO_MERGE = 20_000_000  # Merged cells are known only to a reader that holds the whole workbook.
+
+
+def read_xlsx(body: bytes, rules: FileRules) -> Content:
+    import openpyxl
+
+    package = open_zip(body, rules)
+    content = Content(is_paged=True, **office_properties(package))
+    sheets = [member for member in package.infolist() if member.filename.startswith("xl/worksheets/")]
+    is_small = rules.tables and sum(member.file_size for member in sheets) < _MOST_BYTES_TO_MERGE
+    with warnings.catch_warnings(action="ignore"):
+        book = openpyxl.load_workbook(io.BytesIO(body), read_only=True, data_only=True)
+        has_merges = is_small and any(b"mergeCell " in package.read(member) for member in sheets)
+        whole: Any = openpyxl.load_workbook(io.BytesIO(body), data_only=True) if has_merges else None
+        for number, sheet in enumerate(book.worksheets, 1):
+            rows = _rows(sheet)
+            content.pages.append("\n".join([sheet.title, *("\t".join(row).rstrip() for row in rows if any(row))]))
+            for merged in whole[sheet.title].merged_cells.ranges if whole else ():
+                _spread(rows, merged)
+            content.tables += table(rows, sheet.title, number) if rules.tables else []
+    return content
+
+
+def csv_table(text: str) -> list[Table]:
+    """The separator is the one that gives the most lines the same number of columns, above one."""
+    stated = re.match(r'"?sep=(.)"?\r?\n', text)
+    text = text[stated.end() :] if stated else text
+
+    def fit(separator: str) -> tuple[int, int]:
+        with suppress(csv.Error):
+            widths = [
+                len(row)
+                for row in csv.reader(io.StringIO(text[:65536], newline=""), delimiter=separator)
+                if len(row) > 1
+            ]
+            return max(((widths.count(width), width) for width in set(widths)), default=(0, 0))
+        return 0, 0
+
+    csv.field_size_limit(1 << 30)
+    return table(csv.reader(io.StringIO(text, newline=""), delimiter=stated[1] if stated else max("\t;,|", key=fit)))
+
+
+def _rows(sheet: Any) -> list[list[str]]:
+    sheet.reset_dimensions()  # Some programs state them wrongly.
+    rows, cells = [], 0
+    for row in sheet.iter_rows():
+        if (cells := cells + len(row)) > MOST_CELLS:
+            raise TooManyCells
+        rows.append([as_displayed(cell) for cell in row])
+    return rows
+
+
+def _spread(rows: list[list[str]], merged: Any) -> None:
+    covered = rows[merged.min_row - 1 : merged.max_row]
+    text = "".join(covered[0][merged.min_col - 1 : merged.min_col]) if covered else ""
+    for row in covered if text else ():
+        row += [""] * (merged.max_col - len(row))
+        row[merged.min_col - 1 : merged.max_col] = [text] * (merged.max_col - merged.min_col + 1)
+
+
+def as_displayed(cell: Any) -> str:
+    """With its format's decimals, thousands, percent and currency signs. A date is written the ISO way."""
+    value, written = cell.value, (getattr(cell, "number_format", None) or "").partition(";")[0]
+    if type(value) not in (int, float):
+        return as_typed(cell).upper() if isinstance(value, bool) else as_typed(cell)
+    plain = re.sub(r'\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|[\\"]', lambda match: match[1] or "", written)
+    if not (form := _NUMBER_FORMAT.fullmatch(plain)) or not abs(value) < 1e15:
+        return as_typed(cell)
+    before, whole, decimals, after = form.groups("")
+    number = (Decimal(str(value)) * (100 if "%" in after else 1)).quantize(
+        Decimal(10) ** -min(len(decimals), 10), ROUND_HALF_UP
+    )
+    return f"{'-' * (number < 0)}{before}{abs(number):{',' * (',' in whole)}f}{after}"
+
+
+def as_typed(cell: Any) -> str:
+    """A cell's value, with the zeros that its format puts in front."""
+    value = cell.value
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    mask = re.sub(r'[\\"]', "", getattr(cell, "number_format", None) or "")
+    if type(value) is int and value >= 0 and re.fullmatch(r"0[0 -]*0", mask) and len(str(value)) <= mask.count("0"):
+        digits = iter(str(value).zfill(mask.count("0")))
+        return re.sub("0", lambda _: next(digits), mask)
+    return "" if value is None else str(value)

@@ -1,0 +1,99 @@
+"""Tables as rectangles of text. A cell that spans several places is repeated in each."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple, TypedDict
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from dcrawl.extract.cleaning import clean_line
+
+MOST_CELLS = 5_000_000
+_UNSEEN = 'script, style, template, [hidden], [style*="display:none" i], [style*="display: none" i]'
+_BREAKS = "br, p, div, li, tr, td, th, dt, dd, h1, h2, h3, h4, h5, h6"
+
+
+class TooManyCells(Exception):
+    def __str__(self) -> str:
+        return f"a table has more than {MOST_CELLS:,} cells"
+
+
+class Table(TypedDict):
+    caption: str | None
+    page: int | None
+    rows: list[list[str]]
+
+
+class Cell(NamedTuple):
+    text: str
+    columns: int = 1
+    rows: int = 1
+
+
+def table(rows: Iterable[Iterable[str | None]], caption: str | None = None, page: int | None = None) -> list[Table]:
+    """The table, padded to a rectangle and without its empty rows; nothing if it has no text."""
+    filled = [cells for row in rows if any(cells := [_cleaned(cell) for cell in row])]
+    width = max((max(place for place, cell in enumerate(row, 1) if cell) for row in filled), default=0)
+    if width * len(filled) > MOST_CELLS:
+        raise TooManyCells
+    padded = [row[:width] + [""] * (width - len(row)) for row in filled]
+    return [Table(caption=clean_line(caption), page=page, rows=padded)] if padded else []
+
+
+def _cleaned(cell: str | None) -> str:
+    return cell if cell and cell.isascii() and cell.isalnum() else (cell and clean_line(cell)) or ""
+
+
+def resolve_spans(rows: list[list[Cell]]) -> list[list[str]]:
+    """A column in which no cell starts is left out, so `colspan="100%"` is as wide as the table."""
+    grid: list[dict[int, str]] = [{} for _ in rows]
+    starts, placed = set(), 0
+    for number, row in enumerate(rows):
+        column = 0
+        for cell in row:
+            while column in grid[number]:
+                column += 1
+            starts.add(column)
+            below = grid[number : number + cell.rows]
+            if (placed := placed + len(below) * cell.columns) > MOST_CELLS:
+                raise TooManyCells
+            for line in below:
+                for place in range(column, column + cell.columns):
+                    line.setdefault(place, cell.text)
+            column += cell.columns
+    if len(starts) * len(grid) > MOST_CELLS:
+        raise TooManyCells
+    ordered = sorted(starts)
+    return [[line.get(place, "") for place in ordered] for line in grid]
+
+
+def html_tables(html: str, page: int | None = None) -> list[Table]:
+    tree = LexborHTMLParser(html)
+    for node in reversed(tree.css(f"table :is({_UNSEEN}):not(tr)")):
+        node.decompose()
+    for node in tree.css(f"table :is({_BREAKS})"):
+        node.insert_after(" ")
+    found = []
+    for node in tree.css("table"):
+        groups = [
+            [row for row in group.iter() if row.tag == "tr"]
+            for group in sorted(node.iter(), key=lambda group: group.tag == "tfoot")
+        ]
+        rows = [_cells(row, len(group) - number) for group in groups for number, row in enumerate(group)]
+        caption = next((child.text() for child in node.iter() if child.tag == "caption"), None)
+        found += table(resolve_spans(rows), caption, page)
+    return found
+
+
+def _cells(row: LexborNode, rows_left: int) -> list[Cell]:
+    cells = (cell for cell in row.iter() if cell.tag in ("td", "th"))
+    return [
+        Cell(cell.text(), min(_span(cell, "colspan") or 1, 1000), min(_span(cell, "rowspan") or rows_left, rows_left))
+        for cell in cells
+    ]
+
+
+def _span(cell: LexborNode, name: str) -> int:
+    """As browsers read it: by its leading digits."""
+    digits = re.match(r"\s*\+?([0-9]{1,9})", cell.attrs.get(name) or "")
+    return int(digits[1]) if digits else 1

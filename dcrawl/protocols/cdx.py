@@ -1,0 +1,158 @@
+"""Web archives' indexes: which captures a job wants, the queries for them, and the replies in each of their forms."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from dcrawl.items import Block
+from dcrawl.protocols.replies import NotAsPromised, describe, excerpt, parse_reply
+from dcrawl.protocols.urls import key_of
+from dcrawl.vocabulary import BlockerType
+
+_COLUMNS = ("urlkey", "timestamp", "original", "mimetype", "statuscode", "digest", "length")
+_ALIASES = {"url": "original", "status": "statuscode", "mime": "mimetype"}
+_PERIOD_DIGITS = {"latest": 0, "yearly": 4, "monthly": 6, "all": 14}
+_REFUSAL = re.compile(rb"[\w.]*AccessControlException[^\n]*")
+
+
+class Snapshot(NamedTuple):
+    """One capture of a URL."""
+
+    url: str
+    timestamp: str
+    status: str = "200"  # "-" for a revisit
+    filename: str = ""
+    offset: int = 0
+    length: int = 0
+
+
+@dataclass
+class IndexPage:
+    snapshots: list[Snapshot] = field(default_factory=list)
+    resume_key: str | None = None
+    pages: int | None = None  # in a reply to `showNumPages`
+
+
+@dataclass(frozen=True)
+class Selection:
+    match: str | None = None
+    since: str = ""  # the first digits of a timestamp
+    until: str = ""
+    captures: str = "latest"
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+
+    @property
+    def query(self) -> dict[str, str | None]:
+        return {"url": self.match, "output": "json", "from": self.since or None, "to": self.until or None}
+
+    def is_in_time(self, timestamp: str) -> bool:
+        return self.since <= timestamp and timestamp[: len(self.until)] <= self.until
+
+    def is_excluded(self, url: str) -> bool:
+        is_allowed = not self.allow or any(re.search(pattern, url) for pattern in self.allow)
+        return not is_allowed or any(re.search(pattern, url) for pattern in self.deny)
+
+    def matches(self, url: str) -> bool:
+        """As a CDX server matches: `*.example.org` is a domain, a last `*` a prefix, and anything else one URL."""
+        if self.match is None:
+            return True
+        name, wanted = url_name(url), url_name(self.match.strip("*").removeprefix("."))
+        if self.match.startswith("*."):
+            return f".{re.split('[/:?]', name)[0]}".endswith(f".{wanted.partition('/')[0]}")
+        if self.match.endswith("*"):
+            return f"{name}/".startswith(wanted + "/" * (self.match.endswith("/*") or "/" not in wanted))
+        return name == wanted
+
+    def group(self, snapshot: Snapshot) -> str:
+        """One capture is taken of each group."""
+        return f"{url_name(snapshot.url)} {snapshot.timestamp[: _PERIOD_DIGITS[self.captures]]}"
+
+    def chosen(self, snapshots: Iterable[Snapshot]) -> list[Snapshot]:
+        """The last of a URL, or the first of each period, which later captures cannot displace."""
+        groups: dict[str, Snapshot] = {}
+        for snapshot in snapshots:
+            if snapshot.status[0] in "2-" and self.is_in_time(snapshot.timestamp):
+                other = groups.setdefault(group := self.group(snapshot), snapshot)
+                groups[group] = (max if self.captures == "latest" else min)(
+                    other, snapshot, key=lambda each: each.timestamp
+                )
+        return list(groups.values())
+
+
+def url_name(url: str) -> str:
+    """What the spellings of a URL have in common for an archive: no scheme, `www`, default port or last slash."""
+    name = key_of(url if "://" in url else f"http://{url}").partition("://")[2]
+    return re.sub(r"^www\d*\.|/(?=\?|$)", "", name)
+
+
+def moment_of(timestamp: str) -> datetime | None:
+    try:
+        return datetime.strptime(timestamp + "00000101000000"[len(timestamp) :], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
+    except ValueError:
+        return None
+
+
+def timestamp_of(moment: datetime) -> str:
+    return f"{moment.year:04}{moment:%m%d%H%M%S}"
+
+
+def read_index(body: bytes, shared: None = None) -> IndexPage | Block:
+    """Text or CDXJ, a JSON table or JSON lines."""
+    try:
+        return _read_index(body)
+    except NotAsPromised as refusal:
+        return refusal.block
+
+
+def _read_index(body: bytes) -> IndexPage:
+    if refusal := _REFUSAL.search(body):
+        raise NotAsPromised(BlockerType.FORBIDDEN, f"the archive withholds this site: {excerpt(refusal[0])}")
+    if not body.lstrip().startswith((b"[", b"{", b"<")):
+        return _read_text(body.decode(errors="replace"))
+    document = parse_reply(body, "").document
+    if isinstance(document, dict) and type(document.get("pages")) is int:
+        return IndexPage(pages=document["pages"])
+    rows = document if isinstance(document, list) else [document]
+    if not rows or not all(isinstance(row, list) for row in rows):
+        return IndexPage([_snapshot(row) for row in rows])
+    has_key = len(rows) > 1 and rows[-2] == [] and len(rows[-1]) == 1
+    snapshots = [
+        _snapshot(dict(zip(map(str, rows[0]), row, strict=False))) for row in rows[1 : -2 if has_key else None] if row
+    ]
+    return IndexPage(snapshots, str(rows[-1][0]) if has_key else None)
+
+
+def _read_text(text: str) -> IndexPage:
+    listed, _, key = text.replace("\r\n", "\n").rstrip().rpartition("\n\n")
+    if " " in key:
+        listed, key = text, ""
+    elif not listed and key and not text.startswith("\n"):
+        if key.isdecimal():
+            return IndexPage(pages=int(key))
+        listed, key = key, ""
+    return IndexPage([_snapshot(_fields(line)) for line in listed.splitlines() if line.strip()], key.strip() or None)
+
+
+def _fields(line: str) -> dict[str, Any]:
+    words = line.split(" ")
+    if len(words) > 2 and words[2].startswith("{"):
+        try:
+            return {"timestamp": words[1], **json.loads(line.split(" ", 2)[2])}
+        except (ValueError, RecursionError):
+            words = []
+    return dict(zip(_COLUMNS, words, strict=False)) if len(words) >= len(_COLUMNS) else {"line": line}
+
+
+def _snapshot(row: Any) -> Snapshot:
+    fields = {_ALIASES.get(name, name): str(value) for name, value in row.items()} if isinstance(row, dict) else {}
+    if not fields.get("original") or not re.fullmatch(r"[0-9]{4,17}", fields.get("timestamp", "")):
+        raise NotAsPromised(BlockerType.MALFORMED, f"the reply is no list of captures: {describe(row)}")
+    offset, length = (
+        int(text) if re.fullmatch(r"[0-9]{1,18}", text := fields.get(name, "")) else 0 for name in ("offset", "length")
+    )
+    status = fields.get("statuscode") or "-"
+    return Snapshot(fields["original"], fields["timestamp"][:14], status, fields.get("filename", ""), offset, length)

@@ -1,0 +1,22 @@
+"""The limits that the large archives have published, and that their replies do not state."""
+
+from typing import NamedTuple
+
+
+class Limits(NamedTuple):
+    delay: float = 0.0
+    index_path: str | None = None
+    rest_after_index: float = 0.0
+    pause_if_refused: float = 0.0  # after a 429 that names no time
+
+
+_LIMITS = {
+    # It asks for 80% of 600 replays and 30 index queries a minute, and blocks those who go on within 60 s of a 429.
+    "web.archive.org": Limits(0.125, "/cdx/", 2.5, 60.0),
+    "index.commoncrawl.org": Limits(1.0),
+    "data.commoncrawl.org": Limits(0.55),
+}
+
+
+def limits_of(host: str) -> Limits:
+    return _LIMITS.get(host, Limits())

@@ -1,0 +1,70 @@
+"""An HTTP reply as an archive holds it, where the headers may describe a framing that has since been undone."""
+
+import base64
+import hashlib
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from dcrawl.protocols.compression import GZIP_MAGIC, BadStream, CutStream, TooLarge, decode_content
+from dcrawl.protocols.http import MAX_HEAD_BYTES, Head, MalformedReply, ReplyReader
+
+_HEAD_END = re.compile(rb"\r?\n\r?\n|\Z")
+_CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+class Stored(NamedTuple):
+    head: Head
+    payload: bytes  # all that follows the head
+    entity: bytes  # that, less any chunk framing
+    body: bytes  # and decompressed
+    is_cut: bool = False
+
+    def matches(self, digest: str) -> bool:
+        """Tools differ on which of the three a payload digest covers, and on how it is written."""
+        algorithm, _, written = digest.partition(":")
+        name = algorithm.lower().replace("-", "")
+        if name not in ("md5", "sha1", "sha256", "sha512"):
+            return True
+        sums = (
+            hashlib.new(name, data, usedforsecurity=False).digest() for data in (self.payload, self.entity, self.body)
+        )
+        forms = (base64.b32encode, base64.b16encode, base64.b64encode, base64.urlsafe_b64encode)
+        return any(
+            form(each).decode().rstrip("=").lower() == written.rstrip("=").lower() for each in sums for form in forms
+        )
+
+
+def read_stored(block: bytes, limit: int) -> Stored:
+    """Raises MalformedReply if it is no HTTP reply, and TooLarge."""
+    end = _HEAD_END.search(block, 0, MAX_HEAD_BYTES)
+    assert end is not None
+    head, payload = Head.parse(block[: end.end()]), block[end.end() :]
+    entity, is_cut = _unchunked(payload) if head.chunked else (payload, False)
+    coding = head.headers.get("content-encoding", "")
+    try:
+        return Stored(head, payload, entity, decode_content(entity, coding, limit), is_cut)
+    except TooLarge:
+        raise
+    except BadStream as error:
+        # Only gzip has a signature. With the other codings, failing at once means that it was decoded already.
+        was_coded = entity.startswith(GZIP_MAGIC) or (isinstance(error, CutStream) and bool(error.readable))
+        return Stored(head, payload, entity, error.readable if was_coded else entity, is_cut or was_coded)
+
+
+def as_stored(content_type: str, content: bytes) -> Stored:
+    """A resource that was archived without HTTP."""
+    head = Head.parse(
+        f"HTTP/1.1 200 OK\r\nContent-Type: {' '.join(content_type.split())}\r\n\r\n".encode(errors="replace")
+    )
+    return Stored(head, content, content, content)
+
+
+def _unchunked(payload: bytes) -> tuple[bytes, bool]:
+    reader = ReplyReader()
+    with suppress(MalformedReply):
+        reader.feed(_CHUNKED + payload)
+        reader.close()
+        if reader.complete or (reader.body and re.match(rb"[0-9a-fA-F]+[^\n]*\r\n", payload)):
+            return reader.body, not reader.complete
+    return payload, False
