@@ -28,11 +28,26 @@ def escaper_for(content_type: str) -> Callable[[str], str]:
 
 def _spellings(value: str) -> set[str]:
     """The forms in which a server may echo a value."""
-    encoded = {quote(value, safe=""), quote(value), quote_plus(value)}
+    encoded = {in_url(value), quote(value, errors="surrogateescape"), quote_plus(value, errors="surrogateescape")}
     lower_hex = {re.sub(r"%[0-9A-F]{2}", lambda match: match[0].lower(), form) for form in encoded}
     twice = {quote(form, safe="") for form in encoded}
     in_json = json.dumps(value)[1:-1]
     return {value, *encoded, *lower_hex, *twice, in_json, in_json.replace("/", "\\/"), html.escape(value)}
+
+
+def _in_any_escapes(value: str) -> bytes:
+    """A pattern for a value in which each sign may be escaped in its own way, as .NET writes + as \\u002B."""
+
+    def forms(character: str) -> bytes:
+        if character.isascii() and character.isalnum():
+            return character.encode()
+        units = character.encode("utf-16-be", errors="replace").hex()
+        numeric = [re.sub("(....)", r"\\u\1", units), f"&#{ord(character)};", f"&#x{ord(character):x};"]
+        percent = "".join(f"%{byte:02x}" for byte in character.encode(errors="surrogateescape"))
+        written = sorted({*_spellings(character), *numeric, percent}, key=len, reverse=True)
+        return b"(?i:%s)" % b"|".join(re.escape(form.encode(errors="surrogateescape")) for form in written)
+
+    return b"".join(map(forms, value))
 
 
 class Secrets:
@@ -43,14 +58,16 @@ class Secrets:
             for name, value in self._values.items()
             for spelling in _spellings(value)
         }
-        longest_first = sorted(self._tokens, key=len, reverse=True)
-        self._pattern = re.compile(b"|".join(map(re.escape, longest_first)))
+        longest_first = sorted(self._values, key=lambda name: -len(self._values[name]))
+        self._pattern = re.compile(
+            b"|".join(b"(?P<%s>%s)" % (name.encode(), _in_any_escapes(self._values[name])) for name in longest_first)
+        )
 
     def __bool__(self) -> bool:
         return bool(self._values)
 
     def mask_bytes(self, data: bytes) -> bytes:
-        return self._pattern.sub(lambda match: self._tokens[match[0]], data) if self else data
+        return self._pattern.sub(lambda match: token(match.lastgroup or "").encode(), data) if self else data
 
     def mask_tail(self, data: bytes) -> bytes:
         """Mask data that was cut short, perhaps in the middle of a secret."""

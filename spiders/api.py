@@ -19,6 +19,7 @@ from dcrawl.job import api_requests
 from dcrawl.job.each import Input, halves
 from dcrawl.job.services import ApiSource
 from dcrawl.protocols.paging import PageSeen, is_past_the_end
+from dcrawl.protocols.replies import describe
 from dcrawl.protocols.statuses import PLAIN_ENDS
 from dcrawl.store.frontier import Entry
 from dcrawl.vocabulary import AccessMethod, BlockerType
@@ -27,7 +28,7 @@ from dcrawl.vocabulary import AccessMethod, BlockerType
 class ApiSpider(ListingSpider):
     """A bookmark's own part has the input's `values`, its `windows` still to read, `now` and `since`.
 
-    On the way it gains `newest` (for the watermark), `broken`, `root`, and `keys` while a `then` request is due.
+    On the way it gains `newest` (for the watermark), `broken`, `shape`, and `keys` while a `then` request is due.
     """
 
     name = "api"
@@ -36,7 +37,7 @@ class ApiSpider(ListingSpider):
         super().prepare()
         assert isinstance(self.crawl.source, ApiSource)
         self.source = self.crawl.source
-        self.paging = self.source.paging
+        self.paging = api_requests.paging_of(self.source)
         self.rules, self.then_rules = self.source.listing_rules, self.source.then_rules
 
     def seeds(self) -> Iterator[Link]:
@@ -91,14 +92,20 @@ class ApiSpider(ListingSpider):
         by_status = self.explained(unit, stated) if unit.verdict else None
         if stated and stated.type is BlockerType.RATE_LIMITED:
             if not (by_status and by_status.type is stated.type):  # Then the host is not paused yet.
-                self.crawl.run.observe(unit.slot.host, replace(unit.reply, block=stated), 0.0)
+                head = unit.reply.head and replace(unit.reply.head, status=429)
+                self.crawl.run.observe(unit.slot.host, replace(unit.reply, head=head, block=stated), 0.0)
             return stated
         if by_status:
             return stated if listing.is_final else by_status
         # Some services leave the list out when it is empty, and XML has no other way.
         total = bookmark.walk.total if listing.total is None else listing.total
         is_exhausted = total is not None and bookmark.walk.distinct >= total
-        is_like_earlier_pages = listing.root is not None and listing.root == bookmark.own.get("root")
+        earlier = bookmark.own.get("shape") if not bookmark.own.get("keys") else None
+        if not stated and earlier == ["list"] and listing.shape == ["dict"] and self.source.records == "@":
+            return Block(
+                BlockerType.MALFORMED, f"earlier pages were lists, but this is {describe(listing.records[0].data)}"
+            )
+        is_like_earlier_pages = earlier and earlier != ["dict"] and set(listing.shape) <= set(earlier)
         return None if listing.found_nothing and (is_exhausted or is_like_earlier_pages) else stated
 
     def _read_page(self, unit: Unit, listing: Listing, bookmark: Bookmark) -> list[ReadRecord]:
@@ -116,7 +123,7 @@ class ApiSpider(ListingSpider):
             unit.warn(
                 f"`paginate.path` finds nothing, but the reply seems to have its next page at {listing.other_pointer}"
             )
-        bookmark = self._with_newest(unit, bookmark.having(root=listing.root), listing)
+        bookmark = self._with_newest(unit, bookmark.having(shape=listing.shape), listing)
         if source.then and (keys := [record.key for record in records if record.key]):
             # If the listing broke off here, `blocked` takes the chain on, and this request ends with itself.
             details = bookmark.having(keys=keys, goes_on=goes_on)
@@ -131,7 +138,9 @@ class ApiSpider(ListingSpider):
 
     def _read_details(self, unit: Unit, listing: Listing, bookmark: Bookmark) -> list[ReadRecord]:
         if len(listing.records) < len(bookmark.own["keys"]):
-            unit.warn("`then` gave fewer records than it was asked for; the service may have withdrawn some")
+            unit.warn("`then` gave fewer records than it was asked for; the run's diagnostics.jsonl has their keys")
+            missing = set(bookmark.own["keys"]) - {record.key for record in listing.records}
+            self.crawl.run.store.note("records_missing", keys=sorted(missing))
         self._go_on(unit, bookmark.having(keys=None), goes_on=bookmark.own["goes_on"])
         return listing.records
 

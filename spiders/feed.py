@@ -7,10 +7,13 @@ from scrapy.http import Response
 from dcrawl.crawl.page_spider import PageSpider
 from dcrawl.crawl.records import record_item
 from dcrawl.crawl.unit import Unit
-from dcrawl.extract.listings import read_entries
+from dcrawl.extract.listings import ReadEntry, read_entries
+from dcrawl.extract.records import ReadRecord
 from dcrawl.items import Block, Item, Link, Role
 from dcrawl.protocols.scope import Scope
+from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import Entry
+from dcrawl.store.versions import Identity
 from dcrawl.vocabulary import AccessMethod, BlockerType, SkipReason
 
 
@@ -41,6 +44,21 @@ class FeedSpider(PageSpider):
         entries, unit.verdict = await self.extract(
             read_entries, response.body, unit.entry.url, content_type, shared=None
         )
-        addresses = filter(None, (entry.values["link"] for entry in entries)) if self.follows else ()
+        await unit.hold(self.crawl.run.dedup_lock)
+        addresses = filter(None, (entry.record.values["link"] for entry in entries)) if self.follows else ()
         unit.links += filter(None, (self.scope.link(address, None) for address in addresses))
-        return [record_item(entry, unit, AccessMethod.PUBLIC_FILE, wants_key=False) for entry in entries]
+        records = [self._identified(entry) for entry in entries]
+        # Two feeds may describe one page differently. Taking both would make it seem to change in every pass.
+        marks = [mark_of("entry", record.key or record.essence or "") for record in records]
+        seen = self.crawl.memory.seen(marks)
+        unit.landmarks += marks
+        firsts = (record for record, mark in zip(records, marks, strict=True) if mark not in seen)
+        return [record_item(record, unit, AccessMethod.PUBLIC_FILE, wants_key=False) for record in firsts]
+
+    def _identified(self, entry: ReadEntry) -> ReadRecord:
+        """An entry keeps the key that it was first stored under, as others with its link come and go."""
+        record, versions, source = entry.record, self.crawl.run.store.versions, self.crawl.source.name
+        short, long = (versions.current(Identity(source, "record", key or "")) for key in (record.key, entry.long_key))
+        if long or (entry.shares_link and not (short and short.digest == record.essence)):
+            record.key = entry.long_key
+        return record

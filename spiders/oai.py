@@ -65,6 +65,8 @@ class OaiSpider(ListingSpider):
         unit.is_index = bool(endpoint)
         verb = "Identify" if endpoint else "ListRecords"
         harvest = await self.extract(read_harvest, response.body, unit.entry.url, verb, shared=self.rules)
+        if harvest.errors.keys() == {"noRecordsMatch"} and not endpoint:
+            unit.verdict, harvest.errors = None, {}
         if harvest.errors and not endpoint and response.status not in (429, 503):
             unit.verdict = None
             self._handle_errors(unit, harvest)
@@ -88,9 +90,6 @@ class OaiSpider(ListingSpider):
 
     def _handle_errors(self, unit: Unit, harvest: Harvest) -> None:
         bookmark = Bookmark.of(unit.entry)
-        if harvest.errors.keys() == {"noRecordsMatch"}:
-            self._finish(unit, _dated(bookmark, harvest))
-            return
         if "badResumptionToken" not in harvest.errors or not bookmark.walk.position:
             unit.verdict = _api_error(harvest)
             return

@@ -125,6 +125,8 @@ class SiteSpider(PageSpider):
 
     def records_of(self, page: Page, document: Document, unit: Unit) -> Iterator[Record]:
         url = document.url
+        if self.source.rows and unit.entry.role is Role.NEXT_PAGE and not page.rows:
+            unit.warn(f"a listing's page has no rows, so it may have ended early: {url}")
         for row in page.rows:
             flags = [Flag.INVALID_VALUE] if row.invalid else []
             unit.counts.update(INVALID + name for name in row.invalid)

@@ -12,6 +12,11 @@ from support.project import api
 from support.services import items, keys, paged
 from support.web import Answer, after, as_json, as_xml, gaps, in_turn, moved, text_file
 
+from dcrawl.extract import watermarks
+from dcrawl.masking import Secrets
+from dcrawl.protocols.paths import find_one
+from dcrawl.protocols.replies import parse_reply
+
 PAGE = {"type": "page"}
 
 
@@ -84,6 +89,27 @@ def test_a_listing_is_complete_only_if_it_was_read_to_its_end(serve, project):
         (pages(first, as_json({"error": "no"})), {}, ("partial", 10, "malformed")),
         (first, {}, ("partial", 10, "stalled")),
         (first, {"paginate": None, "total": "n"}, ("partial", 10, "truncated")),
+        (
+            pages(as_json({"items": items(2), "more": True}), as_json({"items": None})),
+            {"paginate": {**PAGE, "has_more": "more"}},
+            ("partial", 2, "truncated"),
+        ),
+        (
+            pages(as_xml("<r><i><id>1</id></i></r>"), as_xml("<r><error>Timeout</error></r>")),
+            {"records": "i"},
+            ("partial", 1, "malformed"),
+        ),
+        (pages(as_xml("<r><n/><i><id>1</id></i></r>"), as_xml("<r><n/></r>")), {"records": "i"}, ("complete", 1)),
+        (pages(as_json(items(2)), as_json({"message": "Down"})), {"records": "@"}, ("partial", 2, "malformed")),
+        (
+            pages(first, as_json({"items": items(14, 11), "n": 24}), as_json({"items": []})),
+            {"total": "n"},
+            ("partial", 24, "truncated"),
+        ),
+        (pages(third, Answer("No such page", 400)), {"params": {"per_page": 10}}, ("complete", 5)),
+        (pages(first, second, third, empty), {"total": "n", "paginate": {**PAGE, "start": 2}}, ("complete", 15)),
+        (as_json({"items": [{}, {}], "n": 2}), {"total": "n", "key": None}, ("complete", 1)),
+        (as_json({"items": items(1), "c": "ftp://x"}), {"paginate": {**cursor, "type": "next_url"}}, ("partial", 1)),
         (as_json({"n": 0}), {"total": "n"}, ("complete", 0)),
         (
             in_turn(as_json({"items": items(3), "c": "x"}), as_json({"items": None, "c": "x"})),
@@ -219,6 +245,67 @@ def test_json_lines_xml_and_sparql_are_read_and_no_entity_is_loaded(serve, proje
     assert project.keys("s2") == ['ASK { ?s ?p "a \\"b\\" & c" }']
 
 
+def test_the_request_is_sent_as_it_was_meant(serve, project):
+    def echo(visit):
+        return as_json(
+            {
+                "items": [{"id": visit.body.decode() or visit.target}],
+                "after": [5, "a"] if b"after" not in visit.body else None,
+            }
+        )
+
+    server = serve({"*": echo})
+    once, form = {"max_pages": 1}, {"Content-Type": "application/x-www-form-urlencoded"}
+    project.write(
+        api(server.url + "/?page=0", paginate=PAGE, **once),
+        api(server.url, method="POST", body={"page": 0}, paginate={**PAGE, "in": "body"}, **once),
+        api(server.url, method="POST", body="q={{value}}&n=5", headers=form, each=["C++ & D"]),
+        api(
+            server.url,
+            method="POST",
+            body={},
+            paginate={"type": "cursor", "in": "body", "param": "after", "path": "after"},
+        ),
+        api("{{value}}/v1", each=[server.url + "/"]),
+    ).run(expect=3)
+    assert [project.keys(f"s{n}")[0] for n in range(5)] == [
+        "/?page=0",
+        '{"page": 0}',
+        "q=C%2B%2B%20%26%20D&n=5",
+        '{"after": [5, "a"]}',
+        "/v1",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "charset"), [("<r><t>Привет</t></r>", "windows-1251"), ('{"t": "日本語"}', "Shift_JIS")]
+)
+def test_a_reply_is_decoded_by_its_declared_charset(text, charset):
+    assert find_one("t", parse_reply(text.encode(charset), f"text/plain; charset={charset}").document) in (
+        "Привет",
+        "日本語",
+    )
+
+
+def test_a_long_decimal_keeps_its_digits():
+    assert parse_reply(b"[1234567890123456789.1, 0.30000000000000004, 1e999]", "").document == [
+        "1234567890123456789.1",
+        0.1 + 0.2,
+        "1e999",
+    ]
+
+
+def test_a_secret_is_masked_however_each_of_its_signs_is_escaped():
+    echoes = rb"a+b/\u00e9= a\u002Bb\/\u00E9\u003d a%2bb%2F%C3%A9%3D a&#43;b&#x2f;&#233;= a%252Bb%252F%25C3%25A9%253D"
+    assert Secrets({"KEY": "a+b/é="}).mask_bytes(echoes).split() == [b"~secret.KEY~"] * 5
+
+
+def test_a_watermark_in_seconds_or_milliseconds_stops_at_now_and_takes_its_overlap():
+    now = datetime.fromtimestamp(1_800_000_000, UTC)
+    assert watermarks.newest("0", [4102444800, 5], now) == "1800000000" and watermarks.newest("0", [7, 12], now) == "12"
+    assert watermarks.since("1000000000000", watermarks.mark_at("1000000000000", now), 60) == "1799999940000"
+
+
 def test_a_killed_listing_goes_on_from_its_page(serve, project):
     pages = paged(items(300))
     server = serve({"/": lambda visit: after(0.02, pages(visit))(visit)})
@@ -271,7 +358,7 @@ def test_a_secret_goes_only_to_its_own_origin_and_into_no_output(serve, project)
     assert [(visit.query["key"], visit.headers["x-key"], json.loads(visit.body)["key"]) for visit in server.pages] == [
         (secret,) * 3
     ] * 3
-    assert project.keys() == keys(3) and b"secret" not in elsewhere.pages[0].raw and b"X-" not in elsewhere.pages[0].raw
+    assert project.keys() == keys(3) and elsewhere.pages[0].method == "POST" and b"X-" not in elsewhere.pages[0].raw
     assert project.by_key()["0"]["flags"] == ["redacted"] and "sesame" not in done.stdout + done.stderr + str(
         elsewhere.visits
     )
@@ -299,7 +386,7 @@ def test_terms_replace_robots_txt_only_for_the_services_own_origin(serve, projec
 
 def test_a_services_own_limit_and_its_word_for_too_fast_slow_the_host(serve, project):
     steady = serve({"/": paged(items(20))})
-    throttling = serve({"/": in_turn(as_json({"error": "slow"}, 400), as_json({"items": items(1)}))})
+    throttling = serve({"/": in_turn(as_json({"error": "slow"}, **{"Retry-After": 1}), as_json({"items": items(1)}))})
     paid = serve({"/": as_json({"error": "Pay"}, 429)})
     errors = {"error": "error", "throttled": "error == 'slow'", "final": "error == 'Pay'"}
     project.write(
@@ -308,7 +395,7 @@ def test_a_services_own_limit_and_its_word_for_too_fast_slow_the_host(serve, pro
         api(paid.url, **errors),
         politeness={"backoff": 0.3},
     ).run(expect=3)
-    assert min(gaps(steady.visits) + gaps(throttling.pages)) >= 0.3 and project.keys("s1") == ["0"]
+    assert min(gaps(steady.visits)) >= 0.3 and gaps(throttling.pages)[0] >= 1 and project.keys("s1") == ["0"]
     assert project.blocker["type"] == "api_error" and len(paid.pages) == 1
 
 

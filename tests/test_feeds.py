@@ -4,10 +4,11 @@ import json
 from datetime import UTC, datetime
 from itertools import count
 
+import pytest
 from support.pages import page
 from support.project import public_data
 from support.services import rss
-from support.web import Answer, as_json, as_xml, text_file
+from support.web import Answer, as_json, as_xml, in_turn, text_file
 
 from dcrawl.extract.listings import read_entries
 
@@ -72,6 +73,44 @@ def test_entries_are_known_by_their_links_whatever_their_ids(serve, project):
     assert [row["title"] for row in project.rows("records/s0")] == ["a", "b", "Episode 1", "Episode 2", "c"]
 
 
+def test_an_entry_keeps_its_key_as_the_feed_moves_on_and_two_feeds_do_not_take_turns(serve, project):
+    def episodes(*numbers):
+        return rss(*({"link": f"/show?utm_campaign={len(numbers)}", "title": f"Episode {n}"} for n in numbers))
+
+    alerts = rss(
+        *({"guid": f"urn:{n}", "link": "/alerts", "title": "Alert", "description": f"Text {n}"} for n in (1, 2)),
+        {"link": "/x", "description": "One"},
+    )
+    server = serve(
+        {
+            "/a": in_turn(episodes(1), episodes(2, 1), episodes(2)),
+            "/b": alerts,
+            "/c": rss({"link": "/x", "description": "Other"}),
+        }
+    )
+    project.write(feed(*(server.url + path for path in server.routes)))
+    for _ in range(3):
+        project.run()
+    assert [(row["change"], row["summary"] or row["title"]) for row in project.rows("records/s0")] == [
+        ("new", text) for text in ("Episode 1", "Text 1", "Text 2", "One", "Episode 2")
+    ]
+
+
+@pytest.mark.parametrize("flaw", ["<![CDATA[Left open", "<!-- left open"])
+def test_a_broken_entry_is_repaired_and_swallows_no_other(flaw):
+    body = (
+        rss({"link": "/a", "description": "FLAW"}, {"link": "/b?id=1AMPcopy=2"}, {"link": "/c"})
+        .body.replace("FLAW", flaw)
+        .replace("AMP", "&")
+    )
+    entries, problem = read_entries(body.encode(), "http://localhost", "")
+    assert problem is None and [(each.record.values["link"][16:], each.record.was_repaired) for each in entries] == [
+        ("/a", True),
+        ("/b?id=1&copy=2", True),
+        ("/c", False),
+    ]
+
+
 def test_a_date_is_right_or_null_with_its_text_kept():
     dates = ["2016/6/29 15:07:41", "Wed, 29 Jun 16 15:07:41 GMT", "01/02/03"]
     records, _ = read_entries(
@@ -79,10 +118,10 @@ def test_a_date_is_right_or_null_with_its_text_kept():
         "http://localhost/",
         "",
     )
-    assert [record.values["published"] for record in records] == [datetime(2016, 6, 29, 15, 7, 41, tzinfo=UTC)] * 2 + [
-        None
-    ]
-    assert [record.data["published"] for record in records] == dates
+    assert [record.values["published"] for record, _, _ in records] == [
+        datetime(2016, 6, 29, 15, 7, 41, tzinfo=UTC)
+    ] * 2 + [None]
+    assert [record.data["published"] for record, _, _ in records] == dates
 
 
 def test_a_cut_feed_keeps_its_whole_entries_and_a_page_is_no_feed(serve, project):
@@ -100,9 +139,9 @@ def test_public_feeds_give_their_links_and_titles():
     folder = public_data("feeds")
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
         records, problem = read_entries((folder / name).read_bytes(), "http://localhost/", "application/xml")
-        links = {(record.values["link"] or "").rstrip("/") for record in records}
+        links = {(record.values["link"] or "").rstrip("/") for record, _, _ in records}
         assert (
             problem is None and {url.rstrip("/") for url in expected["urls"] if url and url.startswith("http")} <= links
         ), name
         if name.startswith("reencoded/"):
-            assert [record.values["title"] for record in records] == expected["titles"], name
+            assert [record.values["title"] for record, _, _ in records] == expected["titles"], name

@@ -98,6 +98,7 @@ def test_a_file_that_cannot_be_read_for_certain_is_refused_with_the_cause(projec
         (api("localhost", incremental={"start": "2020-01-01"}), "no {{since}}"),
         (api("localhost", fields={"data": "x"}), "built-in column"),
         ({"kind": "api", "preset": "crosref"}, 'did you mean "crossref"?'),
+        ({"kind": "api", "preset": "hackernews", "params": {"numericFilters": "points>9"}}, "needs {{start}}"),
         ({"kind": "api", "preset": "ckan"}, "needs `base_url` or `url`"),
         ({"kind": "oai", "url": "localhost", "form": "2020-01-01"}, 'did you mean "from"?'),
     ],
@@ -183,6 +184,24 @@ def test_a_later_source_asks_for_rows_that_are_new_or_changed_or_failed_last_tim
         "5": "5",
         "6": "6",
     }
+
+
+def test_an_input_is_asked_for_again_if_its_request_changes_or_a_page_below_it_failed(serve, project):
+    routes = {
+        "/": as_json({"items": [{"id": "a"}]}),
+        "/detail": lambda visit: as_json({"items": visit.query if "lang" in visit.query else None}),
+    }
+    server = serve({**routes, "/a": page("Landing", "/file"), "/file": in_turn(Answer("Oops", 500), page("File"))})
+    each = {"each": {"source": "s0"}}
+    for query in ("", "&lang=en"):
+        project.write(
+            api(server.url),
+            api(server.url + "/detail?id={{value}}" + query, **each),
+            site(server.url + "/{{value}}", **each),
+            politeness={"retries": 0},
+        ).run(expect=0 if query else 3)
+    assert [row["type"] for row in project.rows("blockers")] == ["not_found", "server_error"]
+    assert project.keys("s1") == ["a"] and list(project.by_path("documents")) == ["/a", "/file"]
 
 
 def test_inputs_that_a_restart_drops_are_asked_for_again(serve, project):

@@ -123,7 +123,7 @@ def test_an_expired_token_restarts_the_list_also_after_a_kill(serve, project):
 
 def test_a_list_that_cannot_be_finished_is_never_complete_and_is_asked_for_whole_again(serve, project):
     def then(answer):
-        return lambda visit: answer if "resumptionToken" in visit.query else oai_list([1, 2], "t")
+        return lambda visit: answer if "resumptionToken" in visit.query else oai_list([1, 2], "t", 3000)
 
     cut = as_xml(oai_list([3, 4], "u").body[:-300])
     cases = [
@@ -132,13 +132,14 @@ def test_a_list_that_cannot_be_finished_is_never_complete_and_is_asked_for_whole
         (then(cut), "truncated", "stops before"),
         (then(Answer("<html><p>Down for repairs</p></html>")), "malformed", "Down for repairs"),
         (then(oai("")), "malformed", "neither ListRecords nor an error"),
+        (then(oai_error("noRecordsMatch")), "truncated", "2 of the 3,000"),
         (oai_error("cannotDisseminateFormat", 422), "api_error", "cannotDisseminateFormat: Sorry"),
     ]
     servers = [serve({"/oai": repository(route)}) for route, _, _ in cases]
     project.write(*map(harvest, servers)).run(expect=3)
     for row, (_, kind, sign) in zip(project.rows("blockers"), cases, strict=True):
         assert row["type"] == kind and sign in row["evidence"]
-    assert [source["outcome"] for source in project.run_json["sources"].values()] == ["partial"] * 5 + ["failed"]
+    assert [source["outcome"] for source in project.run_json["sources"].values()] == ["partial"] * 6 + ["failed"]
     assert len(lists(servers[0])) == 8 and project.keys() == ["1", "2"]
     project.run(expect=3)
     assert not any("from" in query for server in servers for query in lists(server))
@@ -195,12 +196,12 @@ def test_recorded_replies_of_zenodo_and_dspace(serve, project):
         (folder / f"{name}.xml").read_bytes()
         for name in ("zenodo-listrecords-with-token", "zenodo-norecordsmatch-422", "dspace-listrecords-deleted")
     )
-    routes = [in_turn(as_xml(zenodo, **{"Retry-After": 59}), oai_list([])), as_xml(nothing, 422), as_xml(deleted)]
+    routes = [in_turn(as_xml(zenodo, **{"Retry-After": 59}), oai_list(["last"])), as_xml(nothing, 422), as_xml(deleted)]
     servers = [serve({"/oai": repository(route)}) for route in routes]
     project.write(*map(harvest, servers)).run()
     tree = etree.fromstring(zenodo)
-    assert [row["title"] for row in project.rows("records/s0")] == [title.text for title in tree.iter("{*}title")]
-    assert all(row["creator"] and row["identifier"] and row["datestamp"] for row in project.rows("records/s0"))
+    assert [row["title"] for row in project.rows("records/s0")[:-1]] == [title.text for title in tree.iter("{*}title")]
+    assert all(row["creator"] and row["identifier"] and row["datestamp"] for row in project.rows("records/s0")[:-1])
     assert lists(servers[0])[1]["resumptionToken"] == tree.findtext(".//{*}resumptionToken")
     assert project.keys("s1") == [] and [row["change"] for row in project.rows("records/s2")] == ["deleted"]
     headers = (folder / "dspace-listidentifiers-last-page.xml").read_bytes()

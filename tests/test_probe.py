@@ -50,9 +50,22 @@ def test_it_obeys_robots_txt_and_says_what_blocked_it(serve, project):
             {},
         ),
         (json.dumps({"id": 1, "authors": items(2)}), "api", {"records": "@", "key": "id"}, {"records": 1}),
+        (
+            json.dumps({"count": 2, "page": 0, "has_more": True, "hits": items(2)}),
+            "api",
+            {"paginate": {"type": "page", "param": "page", "start": 0, "has_more": "has_more"}},
+            {"total": None},
+        ),
+        (json.dumps({"total_pages": 3, "hits": items(2)}), "api", {"paginate": {"type": "page", "param": "page"}}, {}),
+        (
+            "<a><total>9</total><b><c/></b><b><c/></b><next>/2</next></a>",
+            "api",
+            {"total": "total", "paginate": {"type": "next_url", "path": "next"}},
+            {},
+        ),
         ("%PDF-1.4", "file", {"max_depth": 0}, {"media_type": "application/pdf"}),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_an_address_is_known_by_its_content(body, kind, source, facts):
     found = recognise(body.encode(), URL, {})

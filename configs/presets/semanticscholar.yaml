@@ -1,6 +1,6 @@
 about:
   title: Semantic Scholar's bulk search
-  use: "`params: {query: ...}`; add `headers: {x-api-key: ${NAME}}`, as callers without a key often get 429."
+  use: "`params: {query: ...}`; add `headers: {x-api-key: '${NAME}'}`, as callers without a key often get 429."
   limit: One request a second.
   notes: "For ranked results, up to 1,000: `url: /graph/v1/paper/search` and `paginate: {param: offset, path: next}`."
   checked: recorded replies

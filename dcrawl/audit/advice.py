@@ -93,7 +93,7 @@ FLAG_MEANINGS = {
     Flag.REDACTED: "The server echoed a secret, which was masked before the reply was archived.",
     Flag.INVALID_VALUE: "A field's value did not fit its type or was ambiguous, and is null; `data` has what came.",
     Flag.NO_KEY: "Its `key` field was empty, so its content hash is its key.",
-    Flag.REPAIRED: "Its XML was not well-formed, and was mended before it was read; the WARC has it as it came.",
+    Flag.REPAIRED: "Its XML was not well-formed, and was mended to be read; the WARC has it as it came.",
     Flag.NO_TEXT_LAYER: "It is a picture, or has scanned pages. `extract.ocr` reads them, with Tesseract.",
     Flag.UNUSABLE_TEXT: "Pages whose fonts have no Unicode map are left out of its text. `extract.ocr` reads them.",
     Flag.OCR: "Some or all of its text was read from pictures, and may have mistakes.",

@@ -44,6 +44,7 @@ def report_error(error: DcrawlError) -> int:
 
 
 def counts_line(counts: Mapping[str, int]) -> str:
-    always = ("records" if counts.get("records") else "documents", "blocked", "pending")
+    rows = () if counts.get("records") or counts.get("documents") else ("documents", "records")
+    always = (*rows, "blocked", "pending")
     shown = [(counts.get(name, 0), words) for name, words in _COUNT_WORDS.items() if counts.get(name) or name in always]
     return ", ".join(f"{count:,} {words[count != 1]}" for count, words in shown)

@@ -5,10 +5,11 @@ from typing import Any
 
 from dcrawl.audit.advice import advice_for
 from dcrawl.audit.ledger import blocker_claim
+from dcrawl.audit.summary import BROKEN_LISTINGS
 from dcrawl.crawl.exchange import Reply
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.walls import is_login_address
-from dcrawl.items import Block, Row
+from dcrawl.items import Block, Role, Row
 from dcrawl.job.source import Source
 from dcrawl.store.frontier import Entry, Frontier, State
 from dcrawl.store.rows import encode_row
@@ -94,6 +95,11 @@ class Books:
         row = {"url": entry.url, "outcome": outcome, "attempts": entry.attempts, "depth": entry.depth, **more}
         self._store.parts.stage([encode_row(URLS, {**row, "found_on": entry.found_on, **self.common(entry)})])
         self.count(outcome)
+        if entry.role is Role.CONTINUATION and more.get("reason") in (
+            SkipReason.INVALID_URL,
+            SkipReason.PRIVATE_ADDRESS,
+        ):
+            self.count(BROKEN_LISTINGS)
 
     def _blocker(self, entry: Entry, block: Block, result: Row) -> Row:
         self._url_row(entry, UrlOutcome.BLOCKED, {**result, "reason": block.type})

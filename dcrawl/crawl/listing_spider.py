@@ -4,6 +4,7 @@ Each input's listing is a chain of requests. A request's entry holds a bookmark,
 that request and to go on after it, so paging is checkpointed with everything else.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -55,9 +56,13 @@ class ListingSpider(JobSpider):
     def prepare(self) -> None:
         source = self.crawl.source
         assert isinstance(source, ServiceSource)
-        # A cursor or watermark means nothing to a different request, so both go by this name.
-        self.plan = text_hash(canonical_json(source.request))[:12]
+        self.plan = source.plan
         self._prefix = f"listing {self.plan} "
+        self._labels = (
+            {given.label for given in self.crawl.inputs}
+            if source.each and (source.each.values or source.each.file)
+            else None
+        )
         self._records_left = source.max_records
         if self._records_left:
             self._records_left -= self.crawl.run.store.tally.by_source[source.name][RECORDS_READ]
@@ -90,7 +95,8 @@ class ListingSpider(JobSpider):
         return link_to(location, entry.url, f"{entry.key}>", entry.role)._replace(data=data)
 
     def refusal(self, entry: Entry) -> SkipReason | None:
-        return None if self.plan in entry.key else SkipReason.EXCLUDED
+        is_wanted = entry.input is None or self._labels is None or entry.input in self._labels
+        return None if self.plan in entry.key and is_wanted else SkipReason.EXCLUDED
 
     def refuse(self, unit: Unit, block: Block, *, ask_again: bool = False) -> bool:
         """Give a unit its block. Returns whether it is to be tried again instead."""
@@ -114,7 +120,12 @@ class ListingSpider(JobSpider):
         """
         bookmark = Bookmark.of(unit.entry)
         lap = f"{bookmark.listing} {bookmark.lap}"
-        marks = [mark_of(lap, record.key or canonical_json(record.data)) for record in records]
+        names, repeats = [record.key or canonical_json(record.data) for record in records], Counter[str]()
+        for number, record in enumerate(records):
+            if record.key is None:  # With no key, equal rows on one page are still two rows of the listing.
+                repeats[names[number]] += 1
+                names[number] += str(repeats[names[number]])
+        marks = [mark_of(lap, name) for name in names]
         seen = self.crawl.memory.seen(marks) if bookmark.walk.pages or bookmark.taken else {}
         signature = text_hash(str(marks))[:16]
         page = replace(page, count=len(marks), new=len({*marks} - seen.keys()) + bookmark.taken, signature=signature)

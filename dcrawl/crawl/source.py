@@ -19,7 +19,7 @@ from dcrawl.crawl.unit import Redirect, Retry, Unit
 from dcrawl.items import LOCAL, Block, Link, Role, Row
 from dcrawl.job.each import Input
 from dcrawl.job.source import Source
-from dcrawl.protocols.statuses import PLAIN_ENDS
+from dcrawl.protocols.statuses import PLAIN_ENDS, RETRYABLE
 from dcrawl.store.captures import Captures
 from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import Entry, Frontier
@@ -93,7 +93,7 @@ class SourceCrawl:
         if each is None or each.source is None:
             return list(each.stated_inputs(self.now.date())) if each else [Input()]
         earlier = next(source for source in self.run.job.sources if source.name == each.source)
-        news = take_new_rows(store, self.memory, earlier, each)
+        news = take_new_rows(store, self.memory, earlier, each, self.source.plan)
         self.books.count(_NEW_INPUTS, news)
         inputs = list(self.memory.wanted(each.batch))
         had_news = news or store.runs.pass_count(self.source.name, self.turn.pass_number, _NEW_INPUTS)
@@ -172,6 +172,8 @@ class SourceCrawl:
             )
         is_hosts_own = entry.host != LOCAL and not (unit.reply and unit.reply.is_history)
         block = verdict if isinstance(verdict, Block) and is_hosts_own else None
+        if block and block.type is BlockerType.TRUNCATED and unit.reply and unit.reply.is_whole:
+            block = None  # A listing fell short, but the host is well.
         if reason := unit.slot.host.settled(block):
             self.run.hosts.leave(entry.host, reason)
         if verdict in (None, SkipReason.OPT_OUT) or unit.versions or unit.counts["unchanged_rows"]:
@@ -199,7 +201,7 @@ class SourceCrawl:
                     self.queue([inquiry])
                 else:
                     self.books.report_blocker(entry.key, blocker)
-            if entry.input and entry.role in (Role.LISTED, Role.CONTINUATION):
+            if entry.input and (entry.role in (Role.LISTED, Role.CONTINUATION) or verdict.type in RETRYABLE):
                 self.memory.want_again(entry.input)
             self.on_block(entry, verdict)
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.extract.dates import read_date
@@ -34,6 +34,7 @@ class ListingRules:
     has_more: str | None = None
     newest: str | None = None  # in each record: what `incremental` follows
     is_paged: bool = False
+    is_lookup: bool = False  # Each input asks for one thing, so null means that it is not there.
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Listing:
     other_pointer: str | None = None  # where the next page seems to be, if nothing is at the job's path
     has_more: bool | None = None
     stamps: list[Any] = field(default_factory=list)  # each record's value at `newest`
-    root: str | None = None
+    shape: list[str] = field(default_factory=list)  # the kind of its root, and in XML the names below that
     warning: str | None = None
 
 
@@ -86,7 +87,16 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
         return Listing(problem=Block(BlockerType.NOT_FOUND, "the reply is null"))
     found = find_records(rules.records, document)
     listing = Listing([read_record(each, rules.key, rules.fields) for each in found or ()])
-    listing.root = str(document.tag) if is_element(document) else None
+    if rules.is_lookup and not found and not is_element(document) and find_one(rules.records, document) is None:
+        return Listing(
+            problem=Block(
+                BlockerType.NOT_FOUND if found == [] else BlockerType.MALFORMED,
+                f"`records` ({rules.records}) finds nothing in {describe(document)}",
+            )
+        )
+    listing.shape = (
+        sorted({str(each.tag) for each in (document, *document)}) if is_element(document) else [type(document).__name__]
+    )
     if rules.total and re.fullmatch(r"[0-9]{1,18}", total := as_text(find_one(rules.total, document))):
         listing.total = int(total)
     elif rules.total and found:
@@ -94,9 +104,8 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
     if rules.has_more and (more := find_one(rules.has_more, document)) is not None:
         listing.has_more = as_text(more).lower() not in ("false", "0", "")
     pointer = find_one(rules.pointer, document) if rules.pointer else next_link(headers.get("link", ""))
-    listing.pointer = (
-        None if pointer in (None, "") or pointer is False else pointer if type(pointer) is int else as_text(pointer)
-    )
+    if pointer not in (None, "", [], {}) and pointer is not False:
+        listing.pointer = pointer if type(pointer) in (int, list, dict) else as_text(pointer)
     if rules.newest:
         listing.stamps = [find_one(rules.newest, each) for each in found or ()]
     if found is None:
@@ -104,12 +113,10 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
         listing.problem = Block(
             BlockerType.MALFORMED, f"`records` ({rules.records}) finds nothing in {describe(document)}"
         )
-    elif not is_element(document) and not rules.is_paged:
+    elif not rules.is_paged:
         listing.warning = _overlooked(document, url, headers, rules, len(found)) or listing.warning
     elif rules.pointer and found and not is_element(document) and find_records(rules.pointer, document) is None:
         listing.other_pointer = (guessing.guess_paging(document, {}, url, len(found)) or {}).get("path")
-    elif not rules.is_paged and listing.pointer:
-        listing.warning = _unfollowed({"type": "link_header"})
     return listing
 
 
@@ -163,17 +170,22 @@ def read_harvest(body: bytes, url: str, verb: str, rules: tuple[PathRule, ...]) 
     return harvest
 
 
-def read_entries(
-    body: bytes, url: str, content_type: str, shared: None = None
-) -> tuple[list[ReadRecord], Block | None]:
+class ReadEntry(NamedTuple):
+    record: ReadRecord  # Its key is its link.
+    long_key: str | None  # which tells it from other entries with that link
+    shares_link: bool
+
+
+def read_entries(body: bytes, url: str, content_type: str, shared: None = None) -> tuple[list[ReadEntry], Block | None]:
     entries, problem = feeds.read_feed(body, url, content_type)
-    records = []
-    for key, entry in zip(feeds.entry_keys(entries), entries, strict=True):
+    read = []
+    for (key, long_key, shares_link), entry in zip(feeds.entry_keys(entries), entries, strict=True):
         moment = read_date(entry.published or "")
         title, link, summary = map(clean_line, (entry.title, entry.link, entry.summary))
         record = ReadRecord(clean_line(key), entry.data, {"title": title, "link": link, "summary": summary})
         record.values["published"] = moment and moment.time
         record.invalid = ["published"] if entry.published and not record.values["published"] else []
-        record.essence = text_hash(json.dumps([title, link, summary, entry.content, entry.published]))
-        records.append(record)
-    return records, problem and (wall_in(body, url) or problem)
+        record.essence = text_hash(json.dumps([title, key, summary, entry.content, entry.published]))
+        record.was_repaired = entry.was_repaired
+        read.append(ReadEntry(record, clean_line(long_key), shares_link))
+    return read, problem and (wall_in(body, url) or problem)

@@ -43,7 +43,7 @@ def recognise(body: bytes, url: str, headers: Mapping[str, str], shared: None = 
     if xml.local_name(document) == "OAI-PMH":
         return Finding("oai", {"kind": "oai", "url": without_params(url, oai.ARGUMENTS)})
     path, count = guessing.guess_elements(document)
-    return Finding("api", {"kind": "api", "url": url, "records": path}, {"format": "XML", "records": count})
+    return _listing(document, url, headers, {"records": path}, {"format": "XML", "records": count})
 
 
 def describe_repository(body: bytes, shared: None = None) -> tuple[dict[str, Any], str | None]:
@@ -89,18 +89,37 @@ def _json(document: Any, url: str, headers: Mapping[str, str]) -> Finding:
     path, records = guessing.guess_records(document) or ("@", [document])
     if path != "@" and not guessing.is_list_name(path) and guessing.guess_key([document]):
         path, records = "@", [document]  # It is one record, which has a list among its members.
-    paginate = guessing.guess_paging(document, headers, url, len(records))
-    total = guessing.guess_total(document, len(records)) if records != [document] else None
+    keys = {"records": path, "key": guessing.guess_key(records)}
+    facts = {
+        "format": "JSON",
+        "records": len(records),
+        "members": list(records[0]) if records and isinstance(records[0], dict) else [],
+    }
+    return (
+        Finding("api", {"kind": "api", "url": url, **keys}, facts)
+        if records == [document]
+        else _listing(document, url, headers, keys, facts)
+    )
+
+
+def _listing(
+    document: Any, url: str, headers: Mapping[str, str], keys: dict[str, Any], facts: dict[str, Any]
+) -> Finding:
+    paginate = guessing.guess_paging(document, headers, url, facts["records"])
+    total = guessing.guess_total(document, facts["records"])
+    if total and paginate and total[1] == facts["records"]:  # Then it counts only this page.
+        total = None
+    if (
+        paginate
+        and paginate["type"] == "cursor"
+        and dict(parse_qsl(url.partition("?")[2])).get(paginate["param"]) == "*"
+    ):
+        paginate["start"] = "*"
     # The listing is to start at its first page, wherever the address that was tried stood.
-    param = (paginate or {}).get("param", "")
-    if paginate and (start := dict(parse_qsl(url.partition("?")[2])).get(param)) in ("0", "*"):
-        paginate["start"] = start
-    source = {"kind": "api", "url": without_params(url, [param]), "records": path, "key": guessing.guess_key(records)}
-    source |= {"total": total[0] if total else None}
-    keys = {name: value for name, value in {**source, "paginate": paginate}.items() if value is not None}
-    members = list(records[0]) if records and isinstance(records[0], dict) else []
+    first = without_params(url, [paginate.get("param", ""), "page", "offset", "cursor"]) if paginate else url
+    source = {"kind": "api", "url": first, **keys, "total": total and total[0], "paginate": paginate}
     return Finding(
         "api",
-        keys,
-        {"format": "JSON", "records": len(records), "total": total[1] if total else None, "members": members},
+        {name: value for name, value in source.items() if value is not None},
+        facts | {"total": total and total[1]},
     )

@@ -15,7 +15,7 @@ def since(start: str, mark: str | None, overlap: float) -> str:
     if mark is None:
         return start
     if isinstance(first, int):
-        return str(max(first, int(mark) - int(overlap)))
+        return str(max(first, int(mark) - int(overlap * _ticks(int(mark)))))
     with suppress(OverflowError):
         moment = datetime.fromisoformat(mark) - timedelta(seconds=overlap)
         if isinstance(first, datetime):
@@ -30,8 +30,9 @@ def newest(start: str, values: Iterable[Any], now: datetime) -> str | None:
     texts = {as_text(value) for value in values if value is not None}
     if isinstance(read_stamp(start), int):
         numbers = (text.partition(".")[0] for text in texts)
+        whole = [int(number) for number in numbers if number.isascii() and number.isdigit() and len(number) <= 30]
         return max(
-            (number for number in numbers if number.isascii() and number.isdigit() and len(number) <= 30),
+            (str(min(number, _epoch(now, number)) if len(str(number)) in (10, 13) else number) for number in whole),
             key=int,
             default=None,
         )
@@ -40,4 +41,13 @@ def newest(start: str, values: Iterable[Any], now: datetime) -> str | None:
 
 
 def mark_at(start: str, now: datetime) -> str:
-    return str(int(now.timestamp())) if isinstance(read_stamp(start), int) else now.isoformat()
+    return str(_epoch(now, first)) if isinstance(first := read_stamp(start), int) else now.isoformat()
+
+
+def _ticks(number: int) -> int:
+    """In a second. Thirteen digits are taken for milliseconds since 1970, as ten are for seconds."""
+    return 1000 if len(str(number)) == 13 else 1
+
+
+def _epoch(now: datetime, like: int) -> int:
+    return int(now.timestamp()) * _ticks(like)

@@ -95,6 +95,10 @@ class ArchiveSource(Source):
         return [self.match or implied, self.since, self.until]
 
     @property
+    def request(self) -> Any:
+        return self.model_dump(exclude={"max_pages", "each", "source_type", "license", "min_delay", "max_connections"})
+
+    @property
     def columns(self) -> list[Column] | None:
         return None
 

@@ -149,6 +149,8 @@ class _Environment:
                 f"needs the secret {name} to have at least {masking.MIN_LENGTH} characters, as it is masked wherever "
                 f"it occurs; write ${{env:{name}}} if it is no secret"
             )
+        elif not value.strip().isprintable():
+            problem = f"needs the secret {name} to be one line of printable characters"
         else:
             self.secrets[name] = value.strip()
             return masking.token(name)

@@ -24,7 +24,6 @@ from dcrawl.job.values import (
     WebAddress,
     XPath,
 )
-from dcrawl.protocols.paging import Paging
 from dcrawl.protocols.templates import placeholders
 from dcrawl.tables import Column
 from dcrawl.vocabulary import FieldType
@@ -183,16 +182,11 @@ class ApiSource(ServiceSource):
 
     @property
     def request(self) -> Any:
-        parts = self.model_dump(include={"method", "paginate", "incremental", "split"}, exclude_defaults=True)
+        parts = self.model_dump(
+            include={"method", "paginate", "incremental", "split", "records"}, exclude_defaults=True
+        )
         parts.get("incremental", {}).pop("overlap", None)
         return [self.templated, parts]
-
-    @property
-    def paging(self) -> Paging:
-        paginate, cap = self.paginate, self.split.at if self.split else None
-        if paginate is None:
-            return Paging(None, self.total_is_estimate, most_reachable=cap)
-        return Paging(paginate.type, self.total_is_estimate, paginate.ends_on_repeat, cap)
 
     @property
     def listing_rules(self) -> ListingRules:
@@ -206,6 +200,7 @@ class ApiSource(ServiceSource):
             has_more=self.paginate.has_more if self.paginate else None,
             newest=self.incremental.path if self.incremental else None,
             is_paged=bool(self.paginate),
+            is_lookup=bool(self.each and not self.paginate and not self.total),
         )
 
     @property
@@ -245,6 +240,8 @@ class ApiSource(ServiceSource):
             "has `incremental`, but no {{since}} in its request": self.incremental
             and not self.split
             and "since" not in used,
+            "has `split`, which needs {{start}} and {{end}} in its request; give dates with `each`": self.split
+            and not ("start" in used and used & {"end", "stop"}),
             "has `split`, which needs `total`": self.split and not self.total,
             "has {{keys}} outside `then`": "keys" in used,
             "has `then`, which needs the listing's `key`": self.then and not self.key,

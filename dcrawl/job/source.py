@@ -9,6 +9,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from dcrawl import masking
+from dcrawl.extract.cleaning import text_hash
+from dcrawl.items import canonical_json
 from dcrawl.job.each import Each, Input
 from dcrawl.job.values import (
     AnyCase,
@@ -100,6 +102,16 @@ class Source(Section):
     def templated(self) -> list[Any]:
         """Every value in which placeholders are filled."""
         return list(self.url_templates)
+
+    @property
+    def request(self) -> Any:
+        """All that decides what the source is given for an input, and in what order."""
+        return self.templated
+
+    @cached_property
+    def plan(self) -> str:
+        """Names the request. A cursor, a watermark or a finished input means nothing to a different one."""
+        return text_hash(canonical_json(self.request))[:12]
 
     @property
     def variable_names(self) -> set[str]:
@@ -232,11 +244,6 @@ class ServiceSource(Source):
     @property
     def limits(self) -> dict[str, tuple[Counted, int | None]]:
         return {"max_pages": ("input_page", self.max_pages), "max_records": ("record", self.max_records)}
-
-    @property
-    def request(self) -> Any:
-        """All that decides which records a listing has, and in what order."""
-        return self.templated
 
     def is_invited_to(self, origin: str) -> bool:
         return self.robots != "obey" and origin in self.secrets_by_origin

@@ -14,7 +14,7 @@ from dcrawl.extract.licenses import SPDX_SYNTAX, spdx
 from dcrawl.job.document import Unquoted
 from dcrawl.protocols import urls
 from dcrawl.protocols.paths import check_path
-from dcrawl.protocols.templates import PLACEHOLDER
+from dcrawl.protocols.templates import ADDRESS_PLACEHOLDER, PLACEHOLDER
 
 
 class Section(BaseModel):
@@ -34,7 +34,7 @@ class Section(BaseModel):
 
 def _web_address(typed: str) -> str:
     """An address with placeholders is checked with a stand-in for each, and kept as it is written."""
-    if PLACEHOLDER.fullmatch(typed.strip()):
+    if ADDRESS_PLACEHOLDER.match(typed.strip()):
         return typed.strip()
     if PLACEHOLDER.search(typed):
         sample = PLACEHOLDER.sub("1" if ":{{" in typed else "x", typed)

@@ -2,8 +2,9 @@
 
 import io
 import json
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urljoin
 
@@ -11,9 +12,12 @@ from dcrawl.items import Block
 from dcrawl.protocols import xml
 from dcrawl.protocols.paths import strip_tags
 from dcrawl.protocols.replies import NotAsPromised, describe, excerpt, parse_reply
+from dcrawl.protocols.urls import resolve
 from dcrawl.vocabulary import BlockerType
 
 FEED_ROOTS = ("rss", "feed", "RDF")
+_ENTRY_START = re.compile(r"(?=<(?:item|entry)[\s>])")
+_LEFT_OPEN = re.compile(r"<!\[CDATA\[(.*?\]\]>)?|<!--(.*?-->)?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class FeedEntry:
     summary: str | None
     content: str | None
     data: dict[str, Any]
+    was_repaired: bool = False
 
 
 def read_feed(body: bytes, url: str, content_type: str) -> tuple[list[FeedEntry], Block | None]:
@@ -36,17 +41,26 @@ def read_feed(body: bytes, url: str, content_type: str) -> tuple[list[FeedEntry]
         return [], refusal.block
 
 
-def entry_keys(entries: list[FeedEntry]) -> list[str | None]:
+def entry_keys(entries: list[FeedEntry]) -> list[tuple[str | None, str | None, bool]]:
     """An entry is known by its link, since ids are shared by different entries or change with each fetch.
 
-    Where a feed gives one link to several entries, as podcasts do, their titles and dates tell them apart.
+    Each also gets a longer key, and whether it needs that: podcasts give one link to all their episodes.
     """
-    names = [entry.link or entry.id for entry in entries]
-    distinct = Counter(name for name, *_ in {(n, e.title, e.published) for n, e in zip(names, entries, strict=True)})
-    return [
-        name and (name if distinct[name] == 1 else " ".join(filter(None, [name, entry.published, entry.title])))
-        for name, entry in zip(names, entries, strict=True)
+    names = [
+        resolved.url if entry.link and (resolved := resolve(entry.link)) else entry.link or entry.id
+        for entry in entries
     ]
+    longer = [
+        " ".join(filter(None, [name, entry.published, entry.title])) for name, entry in zip(names, entries, strict=True)
+    ]
+    texts = {(key, entry.summary, entry.content) for key, entry in zip(longer, entries, strict=True)}
+    alike = Counter(key for key, *_ in texts)
+    longer = [
+        f"{key} {entry.id or entry.summary}" if alike[key] > 1 else key
+        for key, entry in zip(longer, entries, strict=True)
+    ]
+    sharing = Counter(name for name, _ in set(zip(names, longer, strict=True)))
+    return [(name, name and key, sharing[name] > 1) for name, key in zip(names, longer, strict=True)]
 
 
 def is_json_feed(document: Any) -> bool:
@@ -81,14 +95,31 @@ def _read_xml(text: str, url: str) -> tuple[list[FeedEntry], Block | None]:
     root = xml.root_of(text)
     if root is None or root[0].rpartition(":")[2] not in FEED_ROOTS:
         raise NotAsPromised(BlockerType.MALFORMED, f"not a feed: it starts {excerpt(text)}")
-    is_whole = xml.is_closed(text[root[1] :], root[0])
+    # feedparser gets the text from the root on, so it sees no DTD.
+    text, is_whole = text[root[1] :], xml.is_closed(text[root[1] :], root[0])
     if not is_whole:
         text = text[: max(text.rfind("</item>") + 7, text.rfind("</entry>") + 8)]
-    # It gets the text from the root on, in UTF-8, so it sees no DTD. Given a string, it would open it as a file or URL.
-    source = io.BytesIO(text[root[1] :].encode(errors="replace"))
+    pieces = mended = [text]
+    if xml.parse_strictly(text) is None:  # An entry at a time, so that what one leaves open cannot swallow the rest.
+        pieces = _ENTRY_START.split(text)
+        mended = [
+            xml.repair(_LEFT_OPEN.sub(lambda match: match[0] if match[1] or match[2] else "", piece))
+            for piece in pieces
+        ]
+    source = io.BytesIO("".join(mended).encode(errors="replace"))  # It would open a string as a file or URL.
     parsed = feedparser.parse(source, response_headers={"content-type": "application/xml; charset=utf-8"})
+    entries = [_xml_entry(dict(entry), url) for entry in parsed.entries]
     problem = None if is_whole else Block(BlockerType.TRUNCATED, f"the feed stops before </{root[0]}>")
-    return [_xml_entry(dict(entry), url) for entry in parsed.entries], problem
+    if len(entries) == len(pieces) - 1:
+        entries = [
+            replace(entry, was_repaired=old != new)
+            for entry, old, new in zip(entries, pieces[1:], mended[1:], strict=True)
+        ]
+    elif len(entries) < len(pieces) - 1:
+        problem = problem or Block(
+            BlockerType.TRUNCATED, f"only {len(entries)} of its {len(pieces) - 1} entries can be read"
+        )
+    return entries, problem
 
 
 def _xml_entry(entry: dict[str, Any], url: str) -> FeedEntry:

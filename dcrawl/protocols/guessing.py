@@ -1,4 +1,4 @@
-"""Guesses at how a JSON reply lists and pages its records, for `dcrawl probe` and for warnings."""
+"""Guesses at how a reply lists and pages its records, for `dcrawl probe` and for warnings."""
 
 import re
 from collections import Counter
@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from dcrawl.protocols import xml
 from dcrawl.protocols.paging import next_link
+from dcrawl.protocols.paths import is_element
 
 _LIST_NAMES = re.compile(r"items|results?|data|records|hits|docs|entries|nodes|edges|rows|bindings|features|value")
 _NEXT = re.compile(
@@ -15,6 +16,8 @@ _NEXT = re.compile(
 )
 _MORE = re.compile(r"has(?:more|next(?:page)?)|more")
 _TOTAL = re.compile(r"total(?:count|results|hits|items|records|elements)?|count|numfound|nbhits")
+_PAGES = re.compile(r"(?:total|num|nb)pages|pages|pagecount|lastpage")
+OFFSETS = ("offset", "start", "skip", "from")
 _KEYS = ("id", "uuid", "doi", "key", "identifier", "objectid", "uri", "url")
 
 
@@ -68,28 +71,37 @@ def guess_paging(document: Any, headers: Mapping[str, str], url: str, count: int
     if next_link(headers.get("link", "")):
         return {"type": "link_header"}
     members = list(_members(document))
-    if any(_MORE.fullmatch(name) and value is False for _, name, value in members):
+    more = next(((path, value) for path, name, value in members if _MORE.fullmatch(name) and type(value) is bool), None)
+    if more and not more[1]:
         return None
+    flag = {"has_more": more[0]} if more else {}
     for path, name, value in members:
         target = value.get("href") if isinstance(value, dict) else value
         if _NEXT.fullmatch(name) and isinstance(target, str) and target:
             if re.match(r"https?://|[/?]", target):
                 return {"type": "next_url", "path": path if target is value else f"{path}.href"}
             param = {"nextpagetoken": "pageToken", "after": "after", "nexttoken": "token"}.get(name, "cursor")
-            return {"type": "cursor", "param": param, "path": path}
-    total = guess_total(document, count)
-    says_more = any(
-        (_MORE.fullmatch(n) and v is True) or (_NEXT.fullmatch(n) and type(v) is int) for _, n, v in members
-    )
-    if not says_more and not (total and total[1] > count):
+            return {"type": "cursor", "param": param, "path": path, **flag}
+    numbers, total = {name: value for _, name, value in members if type(value) is int}, guess_total(document, count)
+    says_more = any(_NEXT.fullmatch(name) or (_PAGES.fullmatch(name) and value > 1) for name, value in numbers.items())
+    if not (more or says_more or (total and total[1] > count)):
         return None
-    names = [name for name, _ in parse_qsl(urlsplit(url).query)] + [name for _, name, _ in members]
-    offset = next((name for name in names if name in ("offset", "start", "skip", "from")), None)
-    return {"type": "offset", "param": offset} if offset else {"type": "page", "param": "page"}
+    asked = dict(parse_qsl(urlsplit(url).query))
+    if offset := next((name for name in [*asked, *numbers] if name in OFFSETS), None):
+        return {"type": "offset", "param": offset, **flag}
+    start = {"start": 0} if asked.get("page") == "0" or numbers.get("page") == 0 else {}
+    return {"type": "page", "param": "page", **start, **flag}
 
 
 def _members(value: Any, prefix: str = "", depth: int = 4) -> Iterator[tuple[str, str, Any]]:
-    """Each member outside any list: its JMESPath, its name in plain lower case, and its value."""
+    """Each member outside any list: its path, its name in plain lower case, and its value."""
+    if is_element(value):
+        for child in (
+            child for child in value[:10] + value[10:][-10:] if isinstance(child.tag, str) and not len(child)
+        ):
+            name, text = xml.local_name(child), (child.text or "").strip()
+            plain = int(text) if re.fullmatch(r"[0-9]{1,18}", text) else {"true": True, "false": False}.get(text, text)
+            yield name, re.sub(r"[^a-z]", "", name.lower()), plain
     if isinstance(value, dict) and depth:
         for name, member in list(value.items())[:200]:
             if '"' not in name and "\\" not in name:

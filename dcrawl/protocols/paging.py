@@ -15,7 +15,7 @@ MOST_EMPTY_PAGES = 10  # in a row, each with a new cursor
 MOST_PAGES_WITHOUT_NEWS = 3
 _LINK = re.compile(r"""<([^<>]*)>((?:\s*;\s*[\w*-]+\s*=\s*(?:"[^"]*"|[^;,]*))*)""")
 
-Position = int | str | None
+Position = int | str | list[Any] | dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Paging:
     total_is_estimate: bool = False
     ends_on_repeat: bool = False
     most_reachable: int | None = None
+    page_size: int = 0  # as asked for, where the request shows it
 
     @property
     def is_counted(self) -> bool:
@@ -89,15 +90,18 @@ def advance(paging: Paging, before: Walk, page: PageSeen) -> Walk | End:
     """The walk after a page: at its next position, or ended."""
     # A page that is empty by mistake often says that the total is 0.
     believable = page.total is not None and (page.count or before.total is None)
+    total = page.total if believable else before.total
+    if paging.is_counted and total is not None:  # If records were removed, later ones have moved to pages already read.
+        total = max(total, before.total or 0)
     walk = replace(
         before,
         position=PAGINATORS[paging.type](before.position, page) if paging.type else None,
         pages=before.pages + 1,
         received=before.received + page.count,
         distinct=before.distinct + page.new,
-        total=page.total if believable else before.total,
+        total=total,
         largest_page=max(before.largest_page, page.count),
-        was_short=page.count < before.largest_page,
+        was_short=page.count < (before.largest_page or paging.page_size),
         said_more=bool(page.has_more),
         last_page=page.signature,
         barren=0 if page.new else before.barren + 1,
@@ -105,7 +109,10 @@ def advance(paging: Paging, before: Walk, page: PageSeen) -> Walk | End:
     promised = None if paging.total_is_estimate else walk.total
     is_short = promised is not None and walk.distinct < promised
     is_reached = promised is not None and not is_short and not page.has_more
-    if not page.count and is_short:
+    # An empty page that was promised is an end only if it says so, and any estimate nearly agrees.
+    is_far_short = walk.total is not None and walk.total - walk.distinct > walk.largest_page > 0
+    was_promised = before.said_more and page.pointer is None and (page.has_more is None or is_far_short)
+    if not page.count and (is_short or was_promised):
         return End(walk, _short(walk, "a page came back empty"), ask_again=True)
     if paging.most_reachable and paging.most_reachable <= walk.received < (walk.total or 0):
         return End(walk, _short(walk, f"the service gives at most {paging.most_reachable:,} records for a query"))

@@ -1,6 +1,7 @@
 """An API's reply as a document, or what it was instead."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -44,7 +45,7 @@ def parse_reply(body: bytes, content_type: str) -> Parsed:
     if found is None or found[0].lower() in ("html", "head", "body", "title", "h1", "p", "div", "br", "meta", "script"):
         raise NotAsPromised(BlockerType.MALFORMED, f"a web page came instead of data: {excerpt(text)}")
     try:
-        root, repaired = xml.parse_xml(body)
+        root, repaired = xml.parse_xml(body, content_type)
     except xml.CutXml as error:
         raise NotAsPromised(BlockerType.TRUNCATED, f"{error}; it ends {text[-100:]!r}") from None
     if root is None:
@@ -79,16 +80,16 @@ def _decode(body: bytes, content_type: str) -> str:
     try:
         return body.decode(json.detect_encoding(body)).strip()
     except UnicodeDecodeError:
-        declared = re.search(r"charset=\"?(iso-8859-\d+|windows-125\d|latin-?1)", content_type.lower())
+        declared = re.search(r"charset=\"?([\w.-]+)", content_type.lower())
     try:
         return body.decode(declared[1] if declared else "utf-8", errors="replace").strip()
-    except LookupError:
+    except (LookupError, UnicodeError):
         return body.decode(errors="replace").strip()
 
 
 def _parse_json(text: str, *, as_lines: bool) -> Any:
     # Services put raw line breaks in strings, and NaN where they mean null.
-    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None, parse_float=_decimal)
     values, position, gap = [], 0, re.compile(r"[\s\x1e]*")
     try:
         while (position := gap.match(text, position).end()) < len(text):  # type: ignore[union-attr]
@@ -110,6 +111,16 @@ def _parse_json(text: str, *, as_lines: bool) -> Any:
     if values is None or (text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(values)):
         raise NotAsPromised(BlockerType.TOO_LARGE, f"the JSON is nested more than {MAX_DEPTH} levels deep")
     return values if as_lines or len(values) > 1 else values[0]
+
+
+def _decimal(written: str) -> float | str:
+    """A number that a float cannot hold stays text, with every digit."""
+    number = float(written)
+    return (
+        number
+        if math.isfinite(number) and (len(written) < 19 or len(written.lower().partition("e")[0].strip("-0.")) <= 18)
+        else written
+    )
 
 
 def _is_too_deep(level: list[Any]) -> bool:

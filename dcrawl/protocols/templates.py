@@ -9,6 +9,7 @@ from urllib.parse import quote
 from dcrawl.protocols.urls import starts_with_host, with_scheme
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*(?::([^{}]*?))?\s*\}\}")
+ADDRESS_PLACEHOLDER = re.compile(PLACEHOLDER.pattern + r"(?=/|$)")  # at a URL's start: all of it, or its base
 _IN_QUOTES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 Variables = Mapping[str, str | int | float | date | list[str]]
@@ -28,9 +29,14 @@ def fill_text(template: str, variables: Variables) -> str:
 
 
 def fill_url(template: str, variables: Variables) -> str:
-    if PLACEHOLDER.fullmatch(template):
-        value = fill_text(template, variables)
-        return with_scheme(value) if starts_with_host(value) else value
+    if start := ADDRESS_PLACEHOLDER.match(template):
+        value, rest = fill_text(start[0], variables), template[start.end() :]
+        address = with_scheme(value) if starts_with_host(value) else value
+        return (
+            address.rstrip("/") + fill_url(f"http://host{rest}", variables).removeprefix("http://host")
+            if rest
+            else address
+        )
 
     def escape(value: str, before: str) -> str:
         if "/" not in before.partition("://")[2]:  # It names the host, and may not name anything more.
@@ -39,6 +45,10 @@ def fill_url(template: str, variables: Variables) -> str:
         return escaped.replace(".", "%252E") if "?" not in before and value in (".", "..") else escaped
 
     return _fill(template, variables, escape)
+
+
+def fill_form(template: str, variables: Variables) -> str:
+    return _fill(template, variables, lambda value, before: quote(value, safe="", errors="replace"))
 
 
 def fill_data(template: Any, variables: Variables) -> Any:

@@ -68,17 +68,18 @@ def parse_repaired(text: str) -> Element | None:
         return None
 
 
-def parse_xml(body: bytes) -> tuple[Element | None, bool]:
+def parse_xml(body: bytes, content_type: str = "") -> tuple[Element | None, bool]:
     """The root element, or None if there is none, and whether it had to be repaired. Raises CutXml."""
     if (root := parse_strictly(body)) is not None:
         return root, False
-    text = decode_xml(body)
+    text = decode_xml(body, content_type)
     if (found := root_of(text)) is None:
         return None, False
     name, start = found
     if not is_closed(text[start:], name):
         raise CutXml(f"the XML stops before </{name}>")
-    return parse_repaired(text[start:]), True
+    root = parse_strictly(text[start:]) if "\ufffd" not in text else None
+    return (parse_repaired(text[start:]), True) if root is None else (root, False)
 
 
 def local_name(element: Element) -> str:

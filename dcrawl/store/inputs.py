@@ -17,14 +17,14 @@ from dcrawl.tables import DOCUMENTS
 from dcrawl.vocabulary import Change, FieldType
 
 
-def take_new_rows(store: Store, memory: Memory, earlier: Source, each: Each) -> int:
+def take_new_rows(store: Store, memory: Memory, earlier: Source, each: Each, plan: str) -> int:
     """Want the values of the current rows that were added since the last call. Returns how many there were."""
     field = each.field
     table = next(table for table in earlier.tables if field is None or field in table.types)
     identifier = "url" if table is DOCUMENTS else "key"
     column = field or identifier
     store.publish(least_bytes=1, only=table.name)
-    note = f"read {earlier.name} {table.name} {column} {each.regex}"
+    note = f"read {plan} {earlier.name} {table.name} {column} {each.regex}"
     last_read = memory.note(note) or ""
     parts = [part for part in store.folder.parts(table.name) if part.name > last_read]
 

@@ -12,7 +12,6 @@ from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.fallback import SNAPSHOT
 from dcrawl.crawl.page_spider import PageSpider
 from dcrawl.crawl.unit import Unit
-from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Block, Capture, Document, Link, Role
 from dcrawl.job.archive import ArchiveSource
 from dcrawl.protocols.archive_records import ForeignRecord
@@ -47,7 +46,7 @@ class Provider:
         self.spider = spider
         self.crawl = spider.crawl
         self.source = source
-        self.plan = text_hash(source.model_dump_json(exclude={"max_pages", "each", "source_type", "license"}))[:12]
+        self.plan = source.plan
 
     def index_link(self, step: Step) -> Link:
         raise NotImplementedError
