@@ -1,3 +1,20 @@
-"""Crash-safe, polite collection of public data with Scrapy. Every submodule is private."""
+"""Crash-safe, polite collection of public data with Scrapy. `run`, `open` and `Addon` are public; no submodule is."""
 
-__version__ = "0.1.0"
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dcrawl.version import VERSION
+
+__version__ = VERSION
+__all__ = ["Addon", "open", "run"]
+
+if TYPE_CHECKING:
+    from dcrawl.crawl.addon import Addon
+    from dcrawl.library import open, run
+
+
+def __getattr__(name: str) -> Any:
+    """Each is imported when it is first used, so that the command starts at once."""
+    if name not in __all__:
+        raise AttributeError(f"module 'dcrawl' has no attribute {name!r}")
+    return getattr(import_module("dcrawl.crawl.addon" if name == "Addon" else "dcrawl.library"), name)

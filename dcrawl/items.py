@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from dcrawl.vocabulary import AccessMethod, BlockerType, Change, DuplicateKind, 
 
 Row = dict[str, Any]
 FREE = "free"  # in a link's data: no limit holds it back
+SILENT = "silent"  # likewise: it stands for no URL, so it gets no row
 LOCAL = "(files)"  # the host of work that needs no request
 
 
@@ -35,6 +36,7 @@ class Link(NamedTuple):
     skip: SkipReason | None = None
     data: dict[str, Any] | None = None
     input: str | None = None  # if None, that of the page on which it was found
+    priority: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +85,7 @@ class Item:
     flags: list[Flag] = field(default_factory=list)
     access_method: AccessMethod = AccessMethod.FETCH
     deleted: bool = False
+    input: str | None = None  # if None, that of its request
 
     published: datetime | None = None
     published_date: str | None = None  # YYYY, YYYY-MM or YYYY-MM-DD: as exact as the source was
@@ -126,5 +129,13 @@ class Record(Item):
 
 def canonical_json(data: Any) -> str:
     """One spelling for equal data. A lone surrogate, which UTF-8 cannot hold, stays a JSON escape."""
-    text = json.dumps(data, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=str)
+    text = json.dumps(data, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=_as_json)
     return text.encode(errors="backslashreplace").decode()
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return value.isoformat() if isinstance(value, date) else str(value)

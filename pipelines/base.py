@@ -2,6 +2,7 @@ from typing import Self
 
 from scrapy.crawler import Crawler
 
+from dcrawl.crawl.collector import Collector
 from dcrawl.crawl.source import SourceCrawl
 
 
@@ -15,4 +16,4 @@ class SourcePipeline:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(SourceCrawl.of(crawler))
+        return cls(Collector.of(crawler).crawl)

@@ -14,14 +14,18 @@ from .base import SourcePipeline
 
 class DedupPipeline(SourcePipeline):
     async def process_item(self, item: Item) -> Item:
+        await current_unit().hold(self.crawl.run.dedup_lock)
+        return self.compare(item)
+
+    def compare(self, item: Item) -> Item:
         unit = current_unit()
         if isinstance(item, Record):
             item.content_hash = text_hash(item.data_json)
             item.key = item.key or item.content_hash
+            unit.keys.append(item.key)
         elif isinstance(item, Document) and item.text is not None:
             item.content_hash = text_hash(item.text)
         identity = identity_of(self.source.name, item)
-        await unit.hold(self.crawl.run.dedup_lock)
         self._number(item, identity, unit)
         if isinstance(item, Document):
             item.doc_id = f"{identity.lineage}-{item.version}"
@@ -31,9 +35,10 @@ class DedupPipeline(SourcePipeline):
     def _number(self, item: Item, identity: Identity, unit: Unit) -> None:
         current = unit.versions.get(identity) or self.crawl.run.store.versions.current(identity)
         before = current.digest if current else None
-        # A record's tombstone says something even if the record was never seen; a page's 404 does not.
-        if digest_of(item) == before and (current or isinstance(item, Document)):
-            unit.counts["unchanged_rows"] += not item.deleted or isinstance(item, Record)
+        # A repository's tombstone says something even if the record was never seen; a 404 does not.
+        has_content = not item.deleted or (isinstance(item, Record) and item.data is not None)
+        if digest_of(item) == before and (current or not has_content):
+            unit.counts["unchanged_rows"] += has_content
             raise DropItem("nothing has changed")
         if current and current.pass_number == self.crawl.turn.pass_number:
             unit.counts["repeated_keys"] += 1

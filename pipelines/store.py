@@ -24,7 +24,8 @@ class StorePipeline(SourcePipeline):
         if item.claim:
             rows.append((LEDGER, item.claim))
         # All are encoded before any is added, so that an item that cannot be stored leaves nothing behind.
-        unit.rows += [encode_row(table, row | self.crawl.books.common(unit.entry)) for table, row in rows]
+        common = self.crawl.books.common(unit.entry) | ({"input": item.input} if item.input else {})
+        unit.rows += [encode_row(table, row | common) for table, row in rows]
         unit.versions[identity] = Version(item.version, digest_of(item), self.crawl.turn.pass_number)
         unit.counts.update(["records" if isinstance(item, Record) else "documents", str(item.change)])
         if isinstance(item, Document):

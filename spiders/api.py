@@ -7,10 +7,12 @@ from typing import Any
 
 from scrapy.http import Response
 
+from dcrawl.crawl.absences import AFTER, Absences
 from dcrawl.crawl.listing_spider import SEE_OTHER, Bookmark, ListingSpider
 from dcrawl.crawl.records import record_item
 from dcrawl.crawl.unit import Unit
 from dcrawl.extract import watermarks
+from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.dates import read_stamp
 from dcrawl.extract.listings import Listing, read_listing
 from dcrawl.extract.records import ReadRecord
@@ -20,13 +22,13 @@ from dcrawl.job.each import Input, halves
 from dcrawl.job.services import ApiSource
 from dcrawl.protocols.paging import PageSeen, is_past_the_end
 from dcrawl.protocols.replies import describe
-from dcrawl.protocols.statuses import PLAIN_ENDS
+from dcrawl.protocols.statuses import GONE, PLAIN_ENDS
 from dcrawl.store.frontier import Entry
 from dcrawl.vocabulary import AccessMethod, BlockerType
 
 
 class ApiSpider(ListingSpider):
-    """A bookmark's own part has the input's `values`, its `windows` still to read, `now` and `since`.
+    """A bookmark's own part has the input's `values`, its `windows` still to read, `now`, `since` and `pass`.
 
     On the way it gains `newest` (for the watermark), `broken`, `shape`, and `keys` while a `then` request is due.
     """
@@ -38,14 +40,19 @@ class ApiSpider(ListingSpider):
         assert isinstance(self.crawl.source, ApiSource)
         self.source = self.crawl.source
         self.paging = api_requests.paging_of(self.source)
+        self.absences = Absences(self.crawl)
         self.rules, self.then_rules = self.source.listing_rules, self.source.then_rules
 
     def seeds(self) -> Iterator[Link]:
         for given in self.unstarted():
             since = self._since(given.label)
             own: dict[str, Any] = {"values": given.values, "now": self.crawl.now.isoformat(), "since": since}
+            own["pass"] = self.crawl.turn.pass_number
             own["windows"] = [window] if (window := self._window(given, since)) else []
             yield self.first_link(given, api_requests.first_position(self.source), own)
+
+    def last_links(self) -> list[Link]:
+        return self.absences.first_links() if self.source.shows_deletions else []
 
     def address(self, bookmark: Bookmark) -> str:
         if bookmark.own.get("keys"):
@@ -53,6 +60,8 @@ class ApiSpider(ListingSpider):
         return api_requests.page_url(self.source, _variables(bookmark), bookmark.walk.position)
 
     def request_options(self, entry: Entry) -> dict[str, Any]:
+        if AFTER in entry.data:
+            return {}
         bookmark = Bookmark.of(entry)
         plain = SEE_OTHER in entry.data or bool(bookmark.own.get("keys"))
         return api_requests.message(
@@ -60,6 +69,8 @@ class ApiSpider(ListingSpider):
         )._asdict()
 
     def blocked(self, entry: Entry, block: Block) -> None:
+        if AFTER in entry.data:
+            return
         bookmark = Bookmark.of(entry)
         is_paged = self.paging.type and block.type not in PLAIN_ENDS
         if entry.role is Role.CONTINUATION or is_paged or block.type is BlockerType.TRUNCATED:
@@ -68,7 +79,12 @@ class ApiSpider(ListingSpider):
         self.crawl.queue(self._onward(entry, bookmark.having(broken=True, keys=None), goes_on=goes_on))
 
     async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
+        if AFTER in unit.entry.data:
+            return self.absences.read(unit)
         bookmark, entry = Bookmark.of(unit.entry), unit.entry
+        unit.listing = text_hash(self.watermark_name(entry.input))[:16] if self.source.shows_deletions else None
+        if unit.listing and self.rules.is_lookup and response.status in GONE:
+            self.absences.listing_ended(unit, unit.listing, bookmark.own["pass"])
         keys = bookmark.own.get("keys")
         rules = self.then_rules if keys else self.rules
         listing = await self.extract(
@@ -76,6 +92,7 @@ class ApiSpider(ListingSpider):
         )
         if listing.warning:
             unit.warn(listing.warning)
+            unit.listing = None  # It may not be whole.
         if not keys and unit.verdict and is_past_the_end(self.paging, bookmark.walk, response.status):
             unit.verdict = None
             self._go_on(unit, bookmark, goes_on=False)
@@ -120,6 +137,7 @@ class ApiSpider(ListingSpider):
             unit, listing.records, PageSeen(pointer, listing.has_more, listing.total)
         )
         if listing.other_pointer:
+            unit.listing = None
             unit.warn(
                 f"`paginate.path` finds nothing, but the reply seems to have its next page at {listing.other_pointer}"
             )
@@ -148,6 +166,8 @@ class ApiSpider(ListingSpider):
         following = self._onward(unit.entry, bookmark, goes_on=goes_on)
         unit.links += following
         incremental, own = self.source.incremental, bookmark.own
+        if unit.listing and not following and not own.get("broken"):
+            self.absences.listing_ended(unit, unit.listing, own["pass"])
         if incremental and not following and not own.get("broken"):
             name, now = self.watermark_name(bookmark.label), datetime.fromisoformat(own["now"])
             reached = own.get("newest") if incremental.path else watermarks.mark_at(incremental.start, now)

@@ -38,7 +38,7 @@ class FeedSpider(PageSpider):
     async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
         if unit.entry.role is not Role.LISTED:
             return await super().read(response, unit)
-        if unit.verdict:
+        if unit.verdict or self.is_as_before(response, unit):
             return []
         content_type = unit.headers.get("content-type", "")
         entries, unit.verdict = await self.extract(
@@ -52,6 +52,7 @@ class FeedSpider(PageSpider):
         marks = [mark_of("entry", record.key or record.essence or "") for record in records]
         seen = self.crawl.memory.seen(marks)
         unit.landmarks += marks
+        self.remember(unit)
         firsts = (record for record, mark in zip(records, marks, strict=True) if mark not in seen)
         return [record_item(record, unit, AccessMethod.PUBLIC_FILE, wants_key=False) for record in firsts]
 

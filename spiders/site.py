@@ -8,7 +8,7 @@ from scrapy.http import Response
 from dcrawl.audit.summary import INVALID
 from dcrawl.crawl.books import OPTIONAL
 from dcrawl.crawl.fallback import ARCHIVE, SNAPSHOT
-from dcrawl.crawl.page_spider import PageSpider
+from dcrawl.crawl.page_spider import RECHECK, PageSpider
 from dcrawl.crawl.unit import Unit
 from dcrawl.extract import traps
 from dcrawl.extract.fields import FieldRule
@@ -18,7 +18,7 @@ from dcrawl.job.site import AUTO, SiteSource
 from dcrawl.protocols.cdx import read_index
 from dcrawl.protocols.robots import Robots
 from dcrawl.protocols.scope import Scope
-from dcrawl.protocols.statuses import PLAIN_ENDS
+from dcrawl.protocols.statuses import PLAIN_ENDS, RETRYABLE
 from dcrawl.protocols.urls import Url, host_of, key_of, site_of
 from dcrawl.store.frontier import Entry
 from dcrawl.vocabulary import Flag, SkipReason
@@ -53,6 +53,12 @@ class SiteSpider(PageSpider):
         self.rules = replace(self.rules, scope=self.scope)
         return seeds
 
+    def last_links(self) -> Iterator[Link]:
+        """A page that was removed has often lost its links too, so only asking for it can show that it is gone."""
+        if not (self.source.each and self.source.each.source):
+            for key, url, label in self.crawl.pages.missed():
+                yield Link(url, key, host_of(url), Role.SITEMAP_ENTRY, None, {RECHECK: True}, label)
+
     def robots_read(self, origin: str, robots: Robots) -> None:
         if self.source.sitemaps != AUTO or origin in self.origins_searched:
             return
@@ -67,6 +73,8 @@ class SiteSpider(PageSpider):
         return self.scope.refusal(Url(entry.url, entry.key, entry.host), entry.role)
 
     def blocked(self, entry: Entry, block: Block) -> None:
+        if RECHECK in entry.data and block.type in RETRYABLE:
+            self.crawl.pages.ask_again(entry.key)
         if entry.role in (Role.SITEMAP, Role.NEXT_PAGE) and OPTIONAL not in entry.data and block.type not in PLAIN_ENDS:
             self.listing_broke()
 
@@ -122,6 +130,10 @@ class SiteSpider(PageSpider):
         return [
             link._replace(skip=link.skip or SkipReason.TRAP) if link.key in trapped else link for link in page.links
         ]
+
+    def records_gone(self, document: Document) -> Iterator[Record]:
+        if self.source.fields and not (self.source.rows or self.source.key):
+            yield Record(url=document.url, capture=document.capture, key=key_of(document.url), data=None, deleted=True)
 
     def records_of(self, page: Page, document: Document, unit: Unit) -> Iterator[Record]:
         url = document.url

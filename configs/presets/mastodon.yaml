@@ -11,6 +11,7 @@ min_delay: 3
 params: {limit: 40}
 error: error
 key: id
+deletions: false
 volatile: [account]
 paginate: {type: link_header}
 fields:

@@ -14,6 +14,7 @@ params: {format: json}
 records: results
 error: "error || (!results && unresponsive_engines)"
 key: url
+deletions: false
 volatile: [score, positions, engine, engines]
 paginate: {type: page, param: pageno, ends_on_repeat: true}
 fields:

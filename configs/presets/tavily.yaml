@@ -15,6 +15,7 @@ body: {max_results: 20}
 records: results
 error: detail.error || detail
 key: url
+deletions: false
 volatile: [score]
 fields:
   title: title

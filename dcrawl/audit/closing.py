@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+from collections.abc import Iterator
 from importlib.metadata import version
 
 from dcrawl.audit.blockers import grouped_blockers
@@ -14,22 +15,39 @@ from dcrawl.audit.summary import Summary
 from dcrawl.store.folder import Folder
 from dcrawl.store.frontier import Frontier
 from dcrawl.store.manifests import signing_key
+from dcrawl.store.runs import RunRecord
 from dcrawl.store.store import Store
 
 _LIBRARIES = ("scrapy", "pyarrow", "resiliparse", "trafilatura", "selectolax", "lxml")  # those that shape the rows
 
 
+REPORTS = ("blockers.md", "report.md", "report.html")
+
+
 def write_outputs(store: Store, summary: Summary) -> None:
     folder, run = store.folder, summary.run
     home, sources = folder.run(run.id), store.runs.sources()
-    facts = gather(store, {name: Frontier(store.db, sources[name].id).pending_by_host() for name in run.sources})
-    chart = chart_of(store.runs.samples(run.id))
-    with grouped_blockers(folder, run.id) as blockers:
-        for name in ("blockers.md", "report.md", "report.html"):
-            folder.write_text(home / name, render(name, summary, facts, blockers, chart))
+    facts = gather(
+        store, run.id, {name: Frontier(store.db, sources[name].id).pending_by_host() for name in run.sources}
+    )
+    for name, pieces in reports(store, summary, facts):
+        folder.write_text(home / name, pieces)
     folder.write_json(home / "sources.json", _sources(summary, facts))
     write_run_json(folder, summary)
-    with (home / "report.html").open("rb") as report, folder.writing(folder.report) as copy:
+    write_derived(store, run)
+
+
+def reports(store: Store, summary: Summary, facts: Facts) -> Iterator[tuple[str, Iterator[str]]]:
+    chart = chart_of(store.runs.samples(summary.run.id))
+    with grouped_blockers(store.folder, summary.run.id) as blockers:
+        for name in REPORTS:
+            yield name, render(name, summary, facts, blockers, chart)
+
+
+def write_derived(store: Store, run: RunRecord) -> None:
+    """The files at the folder's top, as of a run."""
+    folder = store.folder
+    with (folder.run(run.id) / "report.html").open("rb") as report, folder.writing(folder.report) as copy:
         shutil.copyfileobj(report, copy)
     folder.write_json(folder.datapackage, datapackage(folder, run.job["name"], store.tables()))
     if run.job["ledger_csv"]:

@@ -22,27 +22,21 @@ _TYPES = {
 
 def datapackage(folder: Folder, name: str, tables: Iterable[Table]) -> dict[str, Any]:
     return {
-        "name": _slug(name),
+        "name": slug(name),
         "title": name,
         "format_version": FORMAT_VERSION,
         "resources": [
-            {
-                "name": _slug(table.name),
-                "description": table.description,
-                "path": [folder.relative(part) for part in folder.parts(table.name)],
-                "format": "parquet",
-                "mediatype": "application/vnd.apache.parquet",
-                "schema": {
-                    "fields": [
-                        {"name": c.name, "type": _TYPES[c.type], "description": c.description} for c in table.columns
-                    ]
-                },
-            }
-            for table in tables
+            resource(table, [folder.relative(part) for part in folder.parts(table.name)]) for table in tables
         ],
     }
 
 
-def _slug(name: str) -> str:
+def resource(table: Table, path: str | list[str]) -> dict[str, Any]:
+    fields = [{"name": c.name, "type": _TYPES[c.type], "description": c.description} for c in table.columns]
+    about = {"name": slug(table.name), "description": table.description, "path": path}
+    return about | {"format": "parquet", "mediatype": "application/vnd.apache.parquet", "schema": {"fields": fields}}
+
+
+def slug(name: str) -> str:
     """Frictionless names are lower-case ASCII; other letters are spelled in hex, so that names stay distinct."""
     return re.sub(r"[^a-z0-9._-]", lambda match: "-" if match[0] == "/" else f"{ord(match[0]):x}", name.lower())

@@ -4,12 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 
+from dcrawl.audit.changes import Difference, differences
 from dcrawl.items import LOCAL, Row
 from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.store import Store
 from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS, URLS, Table
-from dcrawl.vocabulary import UrlOutcome
+from dcrawl.vocabulary import Change, UrlOutcome
 
 SAMPLE_ROWS = 8
 
@@ -55,12 +56,16 @@ class Facts:
     opt_outs: Counter[str] = field(default_factory=Counter)
     documents: list[Row] = field(default_factory=list)
     records: list[RecordSample] = field(default_factory=list)
+    changes: list[Difference] = field(default_factory=list)  # a few of each kind, after a first run
 
 
-def gather(store: Store, pending: dict[str, dict[str, int]]) -> Facts:
+def gather(store: Store, run_id: str, pending: dict[str, dict[str, int]]) -> Facts:
     """`pending` is by source and host."""
-    facts, folder, run_id = Facts(), store.folder, store.run.id
-    _read_urls(facts, store, pending)
+    facts, folder = Facts(), store.folder
+    _read_urls(facts, store, run_id, pending)
+    if any(turn.pass_number > 1 for turn in store.runs.turns(run_id).values()):
+        for kind in (Change.CHANGED, Change.DELETED, Change.NEW):
+            facts.changes += islice(differences(folder, [run_id], only=kind, most=SAMPLE_ROWS), 2 * SAMPLE_ROWS)
     _read_documents(facts, folder, run_id)
     for name, source in store.runs.sources().items():
         if source.records:
@@ -68,13 +73,13 @@ def gather(store: Store, pending: dict[str, dict[str, int]]) -> Facts:
     return facts
 
 
-def _read_urls(facts: Facts, store: Store, pending: dict[str, dict[str, int]]) -> None:
+def _read_urls(facts: Facts, store: Store, run_id: str, pending: dict[str, dict[str, int]]) -> None:
     hosts = {
         (source, host): HostFacts(source, host, pending=count)
         for source, by_host in pending.items()
         for host, count in by_host.items()
     }
-    for row in store.folder.rows(URLS.name, ("source", "url", "outcome", "reason", "elapsed_ms"), store.run.id):
+    for row in store.folder.rows(URLS.name, ("source", "url", "outcome", "reason", "elapsed_ms"), run_id):
         if row["outcome"] == UrlOutcome.SKIPPED:
             facts.skips[row["reason"]] += 1
             continue
@@ -84,7 +89,7 @@ def _read_urls(facts: Facts, store: Store, pending: dict[str, dict[str, int]]) -
         host.outcomes[row["outcome"]] += 1
         if row["elapsed_ms"] is not None:
             host.timed, host.total_ms = host.timed + 1, host.total_ms + row["elapsed_ms"]
-    turns = store.runs.turns(store.run.id)
+    turns = store.runs.turns(run_id)
     for host in hosts.values():
         files = store.hosts.policy_files(host.origin) if host.origin else None
         host.robots = files.summary if files else host.robots

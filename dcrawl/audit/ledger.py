@@ -25,7 +25,7 @@ def anchor(warc_file: str | None, warc_offset: int | None) -> str | None:
 def evidence_for(item: Item) -> str | None:
     """A verbatim excerpt: of a record's data, or of a text from its first real paragraph."""
     if isinstance(item, Record):
-        return item.data_json[:_EXCERPT]
+        return "The source no longer has it." if item.data is None else item.data_json[:_EXCERPT]
     assert isinstance(item, Document)
     if item.deleted:
         return "The server answered that the page is gone."

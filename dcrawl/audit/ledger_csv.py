@@ -18,7 +18,7 @@ def cells_of(rows: Iterable[Row]) -> Iterator[Sequence[str]]:
     """The header, then each row's cells."""
     yield COLUMNS
     for row in rows:
-        yield [_inert(row[name] or "") for name in COLUMNS]
+        yield [inert(row[name] or "") for name in COLUMNS]
 
 
 def csv_line(cells: Iterable[str], ending: str = "\r\n") -> bytes:
@@ -53,6 +53,6 @@ def write_ledger_csv(folder: Folder, key: bytes | None) -> None:
         folder.write_text(folder.ledger_signature, [signer.line()])
 
 
-def _inert(cell: str) -> str:
+def inert(cell: str) -> str:
     """A cell that a spreadsheet will not run as a formula."""
     return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell

@@ -1,25 +1,30 @@
 """A run's reports, from the templates beside this file. Text from servers is escaped for each format."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from dcrawl import __version__
 from dcrawl.audit.advice import FLAG_MEANINGS, SKIP_MEANINGS
 from dcrawl.audit.blockers import GroupedBlockers
 from dcrawl.audit.chart import Chart
 from dcrawl.audit.facts import Facts
 from dcrawl.audit.score import band
 from dcrawl.audit.summary import Summary, duration, plural
+from dcrawl.items import canonical_json
+from dcrawl.version import VERSION
 
 
 def render(
     template: str, summary: Summary, facts: Facts, blockers: GroupedBlockers, chart: Chart | None
 ) -> Iterator[str]:
     values = {"summary": summary, "counts": summary.counts, "facts": facts, "blockers": blockers, "chart": chart}
-    return _environment().get_template(template).generate(values, name=summary.run.job.get("name", ""))
+    return fill(template, {**values, "name": summary.run.job.get("name", "")})
+
+
+def fill(template: str, values: Mapping[str, object]) -> Iterator[str]:
+    return _environment().get_template(template).generate(values)
 
 
 def _code(text: object) -> str:
@@ -57,6 +62,7 @@ def _environment() -> Environment:
         text=_markdown_text,
         excerpt=_excerpt,
         band=band,
+        json=canonical_json,
     )
-    environment.globals.update(version=__version__, skip_meanings=SKIP_MEANINGS, flag_meanings=FLAG_MEANINGS)
+    environment.globals.update(version=VERSION, skip_meanings=SKIP_MEANINGS, flag_meanings=FLAG_MEANINGS)
     return environment

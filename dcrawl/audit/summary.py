@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import Any
 
-from dcrawl import __version__
 from dcrawl.store.database import Database
 from dcrawl.store.frontier import Frontier
 from dcrawl.store.runs import RunRecord, Runs, Tally, Turn
 from dcrawl.tables import FORMAT_VERSION
+from dcrawl.version import VERSION
 from dcrawl.vocabulary import RunOutcome
 
 # Counts that decide the outcome.
@@ -98,9 +98,19 @@ class Summary:
             "resumes": self.run.starts - 1,
             "counts": self.counts,
             "sources": {source.name: source.as_json() for source in self.sources},
-            "versions": {"dcrawl": __version__},
+            "versions": {"dcrawl": VERSION},
             "job": self.run.job,
         }
+
+
+def summary_from(run: RunRecord, facts: dict[str, Any]) -> Summary:
+    """A sealed run's, from its run.json."""
+    sources = []
+    for name, source in facts["sources"].items():
+        own = {key: source[key] for key in ("reason", "counts", "put_off", "invalid_values", "warnings")}
+        sources.append(SourceSummary(name, source["pass"], RunOutcome(source["outcome"]), **own))
+    ended_at = datetime.fromisoformat(facts["ended_at"])
+    return Summary(run, Ending.FINISHED, RunOutcome(facts["outcome"]), facts["reason"], sources, ended_at)
 
 
 def summarise(db: Database, run: RunRecord, ending: Ending = Ending.FINISHED, error: str = "") -> Summary:
@@ -115,7 +125,7 @@ def summarise(db: Database, run: RunRecord, ending: Ending = Ending.FINISHED, er
             name in known
             and known[name].shape["fields"]
             and counts["new"]
-            and not counts["records"] + counts["unchanged_rows"]
+            and not counts["records"] + counts["unchanged_rows"] + counts["unchanged"]
         ):
             source.warnings.append("no page gave a record; check the selectors in `rows` and `fields`")
         sources.append(source)

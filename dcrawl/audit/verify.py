@@ -4,6 +4,7 @@ import hmac
 import json
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -48,6 +49,7 @@ class _Verifier:
         self._key = key
         self._result = Verification()
         self._listed: set[str] = set()
+        self._rewritten: dict[str, str] = {}  # by path, the last redaction that rewrote it
         self._unsealed: str | None = None
         self._signed_without_key = False
 
@@ -76,6 +78,7 @@ class _Verifier:
         known_sealed = self._sealed_in_state()
         run_ids = sorted({*folder.run_ids(), *known_sealed})
         previous, is_signed = None, False
+        self._find_rewritten(run_ids)
         for run_id in run_ids:
             if folder.manifest(run_id).exists():
                 is_signed = self._check_manifest(run_id, previous)
@@ -92,6 +95,18 @@ class _Verifier:
             result.problem(
                 f"the newest manifest is not signed, though {KEY_VARIABLE} is set; unset it to check the rest"
             )
+
+    def _find_rewritten(self, run_ids: list[str]) -> None:
+        """A redaction's manifest speaks for each file that it rewrote. Until it has one, nothing does."""
+        for run_id in run_ids:
+            if (self._folder.run_json(run_id) or {}).get("redaction"):
+                with suppress(OSError, ValueError, KeyError, TypeError):
+                    listed = json.loads(self._folder.manifest(run_id).read_bytes())["files"]
+                    self._rewritten |= {entry["path"]: run_id for entry in listed}
+        with suppress(StoreError), snapshot(self._folder) as db:
+            if db and (run := Runs(db).latest()) and not run.sealed and not run.sources:
+                self._result.problem("a redaction was stopped before its end; run it, or the job, again")
+                self._rewritten |= dict(db.execute("SELECT path, run FROM files WHERE run = ?", run.id).fetchall())
 
     def _sealed_in_state(self) -> list[str]:
         try:
@@ -112,7 +127,9 @@ class _Verifier:
             if manifest["run_id"] != run_id or manifest["previous"] != link:
                 result.problem(f"{name} does not follow from the manifest before it: a run was changed or removed")
             for entry in manifest["files"]:
-                self._check_file(entry["path"], entry["size"], entry["sha256"])
+                self._listed.add(entry["path"])
+                if self._rewritten.get(entry["path"], run_id) <= run_id:
+                    self._check_file(entry["path"], entry["size"], entry["sha256"])
             if "signature" in manifest:
                 self._check_signature(name, manifest["signature"], self._key and signature(manifest, self._key))
         except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -122,7 +139,6 @@ class _Verifier:
         return "signature" in manifest
 
     def _check_file(self, name: str, size: int, sha256: str) -> None:
-        self._listed.add(name)
         path = self._folder.inside(name)
         if path is None or not path.is_file():
             self._result.problem(f"{name} is missing")

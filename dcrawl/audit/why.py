@@ -25,7 +25,7 @@ def why(folder: Folder, typed: str) -> dict[str, Any]:
         spellings = [urls.with_scheme(typed), f"http://{typed.strip()}", typed]
         answers = (_Inquiry(folder, db, spelling).answer() for spelling in spellings)
         first = next(answers)
-        answer = next((each for each in chain([first], answers) if each["history"]), first)
+        answer = next((each for each in chain([first], answers) if each["outcome"] != UNKNOWN), first)
         last, seen = answer, {answer["url"]}
         while (target := last.get("redirect_to")) and target not in seen and len(seen) <= MAX_HOPS:
             seen.add(target)
@@ -42,6 +42,15 @@ class _Inquiry:
         self._url, self._key, self._host = resolved or (url, url, url)
 
     def answer(self) -> dict[str, Any]:
+        if self._db and (reason := self._db.value("SELECT reason FROM redactions WHERE key = ?", self._key)):
+            meaning = f"{SKIP_MEANINGS[SkipReason.REDACTED]} The reason given: {reason}"
+            return {
+                "url": self._url,
+                "outcome": UrlOutcome.SKIPPED,
+                "reason": SkipReason.REDACTED,
+                "meaning": meaning,
+                "history": [],
+            }
         history = [*self._rows(URLS), *self._unsettled()] or self._archived()
         if not history:
             meaning = "No seed, sitemap or collected page led to it."

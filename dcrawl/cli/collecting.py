@@ -1,14 +1,19 @@
-"""`dcrawl run` and `dcrawl demo`."""
+"""`dcrawl run`, `replay` and `dcrawl demo`."""
 
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from dcrawl.audit.summary import Summary, plural
 from dcrawl.cli.display import Display
-from dcrawl.cli.printing import say_json
+from dcrawl.cli.printing import counts_line, say_json, tell
 from dcrawl.errors import UsageError
 from dcrawl.job.loading import job_for_urls, load_job, select_sources
 from dcrawl.job.model import Job
 from dcrawl.protocols.urls import starts_with_host
+
+if TYPE_CHECKING:
+    from dcrawl.crawl.run import Run
 
 _FILE_ENDINGS = (".yaml", ".yml", ".json", ".txt", ".csv", ".toml")
 
@@ -18,7 +23,35 @@ def run(arguments: Namespace) -> int:
     if files and len(arguments.targets) > 1:
         raise UsageError(f'"{files[0]}" is not a URL; give one job file, or one or more URLs')
     job = load_job(Path(files[0]), arguments.output) if files else job_for_urls(arguments.targets, arguments.output)
+    if arguments.every:
+        from dcrawl.cli.scheduling import repeat
+
+        select_sources(job, arguments.source)
+        return repeat(arguments)
     return _collect(job, arguments, arguments.source, restart=arguments.restart)
+
+
+def replay(arguments: Namespace) -> int:
+    from dcrawl.crawl import replaying
+    from dcrawl.crawl.runner import collect, stopping_on_signals
+
+    job = load_job(arguments.job, arguments.recorded, needs_secrets=False)
+    with stopping_on_signals() as signals:
+
+        def one_pass(run: "Run") -> Summary:
+            with Display(signals.watch(run), verbose=arguments.verbose, announces=False) as display:
+                collect(run, display.progress)
+            return run.close()
+
+        summaries = replaying.replay(job, arguments.output, one_pass)
+    last = summaries[-1]
+    counts = {name: sum(summary.counts[name] for summary in summaries) for name in last.counts}
+    tell(f"Replayed {plural(len(summaries), 'pass', 'passes')} into {arguments.output}: {counts_line(counts)}")
+    tell(*(f"  Warning in {source.name}: {warning}" for source in last.sources for warning in source.warnings))
+    tell(f"The last is {last.outcome}: {last.reason}.")
+    if arguments.json:
+        say_json({"output": str(arguments.output), **last.as_json(), "counts": counts, "passes": len(summaries)})
+    return last.outcome.exit_code
 
 
 def demo(arguments: Namespace) -> int:

@@ -25,8 +25,9 @@ _COLOURS = {RunOutcome.COMPLETE: "green", RunOutcome.PARTIAL: "yellow", RunOutco
 class Display:
     """While it is entered, Scrapy's warnings go to the run's diagnostics, and its log to stderr only if asked for."""
 
-    def __init__(self, run: "Run", *, verbose: bool = False) -> None:
+    def __init__(self, run: "Run", *, verbose: bool = False, announces: bool = True) -> None:
         self._run = run
+        self._announces = announces
         self._log = _RunLog(run, verbose=verbose)
         self._is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._verbose = verbose
@@ -36,7 +37,8 @@ class Display:
     def __enter__(self) -> Self:
         run = self._run
         verb = "Starting" if run.record.starts == 1 else "Resuming"
-        self._tell(f"{verb} run {run.record.id} of {run.job.name} in {run.job.folder}")
+        if self._announces:
+            self._tell(f"{verb} run {run.record.id} of {run.job.name} in {run.job.folder}")
         logging.captureWarnings(True)
         logging.root.addHandler(self._log)
         logging.root.setLevel(logging.DEBUG if self._verbose else logging.WARNING)

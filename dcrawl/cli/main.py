@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from dcrawl import __version__
 from dcrawl.cli.printing import report_error
 from dcrawl.errors import DcrawlError
+from dcrawl.version import VERSION
 
 _EXIT_CODES = """exit codes:
   0  complete (there may be blockers)
@@ -24,7 +24,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Collect public data politely, to WARC, Parquet, an evidence ledger and a blocker report.",
         epilog="Start with `dcrawl demo`, or `dcrawl init` to write a job.",
     )
-    parser.add_argument("--version", action="version", version=f"dcrawl {__version__}")
+    parser.add_argument("--version", action="version", version=f"dcrawl {VERSION}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
 
     def command(name: str, module: str, about: str, *, epilog: str | None = None) -> argparse.ArgumentParser:
@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(module=module)
         if name != "init":
             sub.add_argument("--json", action="store_true", help="print the result as JSON")
-        if module == "reading":
+        if module in ("reading", "keeping"):
             sub.add_argument("folder", type=Path, metavar="FOLDER", help="a job's output folder")
         if module == "collecting":
             sub.add_argument("-v", "--verbose", action="store_true", help="show Scrapy's log of every request")
@@ -71,6 +71,19 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--source", metavar="NAME", help="collect only this source")
     run.add_argument("--restart", action="store_true", help="drop pending work and start a new pass; rows are kept")
 
+    run.add_argument(
+        "--every",
+        metavar="WHEN",
+        help='keep running: at an interval such as 6h, or by a cron expression such as "0 3 * * *"',
+    )
+
+    replay = command(
+        "replay", "collecting", "rebuild the tables from the WARC in a job's output, offline", epilog=_EXIT_CODES
+    )
+    replay.add_argument("job", type=Path, metavar="JOB", help="the job as it is to be now")
+    replay.add_argument("-o", "--output", type=Path, metavar="NEW", required=True, help="a new folder")
+    replay.add_argument("--from", dest="recorded", type=Path, metavar="FOLDER", help="default: the job's output")
+
     command("status", "reading", "show where a collection stands, also during a run")
     why = command("why", "reading", "say what became of a URL")
     why.add_argument("url", metavar="URL", help="in any spelling that leads to the same page")
@@ -80,6 +93,29 @@ def _parser() -> argparse.ArgumentParser:
         "check files, rows and signatures against the archive",
         epilog="Exits 0 if all is well, else 1.",
     )
+    diff = command("diff", "keeping", "show what the last run found new, changed or gone")
+    diff.add_argument(
+        "--since", metavar="RUN", help="show all that changed after this run; the start of its id will do"
+    )
+    diff.add_argument("--exit-code", action="store_true", help="exit 4 if anything changed")
+
+    export = command("export", "keeping", "write the current rows, or the archive, in another format")
+    export.add_argument("--format", required=True, choices=("csv", "jsonl", "wacz", "prov", "package"))
+    export.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="PATH",
+        help="for csv and jsonl, a file for one table or a folder for all",
+    )
+    export.add_argument("--table", metavar="NAME", help="documents, blockers, ledger, urls, or a source with records")
+    export.add_argument("--history", action="store_true", help="every version, deletion and duplicate")
+    export.add_argument("--without", default="", metavar="PARTS", help="for a package: warc, text, or warc,text")
+
+    redact = command("redact", "keeping", "remove a URL's content from a collection, for good")
+    redact.add_argument("url", metavar="URL")
+    redact.add_argument("--reason", required=True, metavar="TEXT", help="kept with the tombstone")
     return parser
 
 

@@ -1,19 +1,46 @@
-"""The Scrapy add-on that wires dcrawl's components into a crawler."""
+"""The Scrapy add-on that wires dcrawl's components into a crawler: a job's, or any project's."""
 
+import os
+from typing import Any, Self
+
+from scrapy.crawler import Crawler
 from scrapy.settings import Settings
 
 from dcrawl.crawl import internals
+from dcrawl.crawl.collector import Collector
+from dcrawl.errors import UsageError
+from dcrawl.version import VERSION
 
 _DOWNLOADER = "scrapy.downloadermiddlewares"
-_COMPONENTS: dict[str, dict[str, int | None]] = {
+_CONDUCT = "dcrawl.crawl.middlewares.ConductMiddleware"
+_HANDLER = "dcrawl.crawl.handler.WireDownloadHandler"
+_SCHEDULER = "dcrawl.crawl.scheduler.FrontierScheduler"
+_ABOVE_ALL = 100
+# No other setting may replace these, or a crawl would silently lose its WARC and its manners.
+_ESSENTIAL = {
+    "SCHEDULER": _SCHEDULER,
+    "HTTPCACHE_ENABLED": False,
+    "ROBOTSTXT_OBEY": False,
+    "RETRY_ENABLED": False,
+    "JOBDIR": None,
+}
+_HANDLERS = {"http": _HANDLER, "https": _HANDLER, "file": None, "ftp": None, "s3": None, "data": None}
+_FOR_ALL = {
+    # Scrapy opens a listening port for each of these.
+    "TELNETCONSOLE_ENABLED": False,
+    "REMOTE_CONTROL_ENABLED": False,
+    # The handler has decoded the body. Every WARC reader can undo these two codings.
+    "DOWNLOADER_MIDDLEWARES": {f"{_DOWNLOADER}.httpcompression.HttpCompressionMiddleware": None},
+    "DEFAULT_REQUEST_HEADERS": {"Accept-Encoding": "gzip, deflate"},
+}
+_FOR_JOBS = {
     "DOWNLOADER_MIDDLEWARES": {
-        "dcrawl.crawl.middlewares.ConductMiddleware": 550,
+        _CONDUCT: 550,
         "dcrawl.crawl.middlewares.LazyCookiesMiddleware": 700,
         f"{_DOWNLOADER}.cookies.CookiesMiddleware": None,
         f"{_DOWNLOADER}.downloadtimeout.DownloadTimeoutMiddleware": None,
         f"{_DOWNLOADER}.httpauth.HttpAuthMiddleware": None,
         f"{_DOWNLOADER}.httpcache.HttpCacheMiddleware": None,
-        f"{_DOWNLOADER}.httpcompression.HttpCompressionMiddleware": None,
         f"{_DOWNLOADER}.offsite.OffsiteMiddleware": None,
         f"{_DOWNLOADER}.redirect.MetaRefreshMiddleware": None,
         f"{_DOWNLOADER}.redirect.RedirectMiddleware": None,
@@ -27,39 +54,77 @@ _COMPONENTS: dict[str, dict[str, int | None]] = {
         "dcrawl.pipelines.ledger.LedgerPipeline": 900,
         "dcrawl.pipelines.store.StorePipeline": 1000,
     },
-}
-_HANDLER = "dcrawl.crawl.handler.WireDownloadHandler"
-# No other setting may replace these, or a crawl would silently lose its WARC and its manners.
-_ESSENTIAL = {
-    "SCHEDULER": "dcrawl.crawl.scheduler.FrontierScheduler",
-    "DOWNLOAD_HANDLERS": {"http": _HANDLER, "https": _HANDLER, "file": None, "ftp": None, "s3": None, "data": None},
-}
-_ABOVE_ALL = 100
-_DEFAULTS = {
-    # Scrapy opens a listening port for each of these.
-    "TELNETCONSOLE_ENABLED": False,
-    "REMOTE_CONTROL_ENABLED": False,
     "CONCURRENT_ITEMS": 1,
     "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 32_000_000,
     "DEFAULT_DROPITEM_LOG_LEVEL": "DEBUG",
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
-    # No language is asked for, so that a site answers in its own. Every WARC reader can undo these two codings.
+    # No language is asked for, so that a site answers in its own.
     "DEFAULT_REQUEST_HEADERS": {
         "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
-        "Accept-Encoding": "gzip, deflate",
         "Accept-Language": None,
     },
 }
+_FOR_GUESTS = {"DOWNLOADER_MIDDLEWARES": {_CONDUCT: 950}, "USER_AGENT": f"dcrawl/{VERSION}"}
 
 
 class Addon:
+    """With `ADDONS = {"dcrawl.Addon": 0}` and `DCRAWL_OUTPUT`, a project's spiders get dcrawl's promises."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
     def update_settings(self, settings: Settings) -> None:
+        spider = self._crawler.spider
+        # `scrapy shell`, `fetch` and `check` collect nothing.
+        if spider is None or spider.name == "default" or settings.getbool("KEEP_ALIVE") or "SCRAPY_CHECK" in os.environ:
+            return
         internals.use_bundled_suffix_list()
-        settings.setdict(_ESSENTIAL, _ABOVE_ALL)
-        for name, value in {**_DEFAULTS, **_COMPONENTS}.items():
-            if isinstance(value, dict):
-                settings[name].update(value, "addon")
-            else:
-                settings.set(name, value, "addon")
+        _update(settings, _FOR_ALL, "addon")
+        if isinstance(spider, Collector):
+            _update(settings, _FOR_JOBS, "addon")
+        else:
+            self._take_guest(spider.name, settings)
+        _update(settings, {**_ESSENTIAL, "DOWNLOAD_HANDLERS": _HANDLERS}, _ABOVE_ALL)
         if not settings.getbool("REMOTE_CONTROL_ENABLED"):  # Merely loading it costs a tenth of a second.
             settings["EXTENSIONS"].set("scrapy.extensions.remote_control.RemoteControl", None, "addon")
+
+    def _take_guest(self, name: str, settings: Settings) -> None:
+        from dcrawl.crawl.guest import Guest
+        from dcrawl.job.guest import guest_job
+
+        rivals = {
+            "SCHEDULER": settings["SCHEDULER"] if settings.getpriority("SCHEDULER") else None,
+            "JOBDIR": settings["JOBDIR"],
+        }
+        rivals |= {
+            f"DOWNLOAD_HANDLERS for {scheme}": settings["DOWNLOAD_HANDLERS"].get(scheme) for scheme in ("http", "https")
+        }
+        if rival := next((setting for setting, value in rivals.items() if value), None):
+            raise UsageError(f"dcrawl.Addon schedules, fetches and resumes by itself; remove the setting {rival}")
+        if "asyncio" not in str(settings["TWISTED_REACTOR"]) and settings.getbool("TWISTED_REACTOR_ENABLED", True):
+            raise UsageError("dcrawl.Addon needs Scrapy's default, asyncio reactor; remove the setting TWISTED_REACTOR")
+        _update(settings, _FOR_GUESTS, "addon")
+        values = {**settings, "DOWNLOAD_SLOTS": settings.getdict("DOWNLOAD_SLOTS")}
+        job = guest_job(
+            name,
+            values,
+            retries=settings.getbool("RETRY_ENABLED"),
+            allow_private=settings.getbool("DCRAWL_ALLOW_PRIVATE"),
+        )
+        # The scheduler now keeps these as floors. Kept twice, they would hold download slots.
+        concurrency = job.politeness.concurrency
+        settings.setdict({"DOWNLOAD_DELAY": 0, "CONCURRENT_REQUESTS_PER_DOMAIN": concurrency}, _ABOVE_ALL)
+        settings.delete("DOWNLOAD_SLOTS", _ABOVE_ALL)
+        Guest(self._crawler, job)
+
+
+def _update(settings: Settings, values: dict[str, Any], priority: int | str) -> None:
+    for name, value in values.items():
+        if isinstance(value, dict):
+            settings[name].update(value, priority)
+        else:
+            settings.set(name, value, priority)

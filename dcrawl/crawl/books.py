@@ -9,7 +9,7 @@ from dcrawl.audit.summary import BROKEN_LISTINGS
 from dcrawl.crawl.exchange import Reply
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.walls import is_login_address
-from dcrawl.items import Block, Role, Row
+from dcrawl.items import SILENT, Block, Role, Row
 from dcrawl.job.source import Source
 from dcrawl.store.frontier import Entry, Frontier, State
 from dcrawl.store.rows import encode_row
@@ -19,6 +19,7 @@ from dcrawl.tables import BLOCKERS, LEDGER, URLS
 from dcrawl.vocabulary import BlockerType, SkipReason, UrlOutcome
 
 OPTIONAL = "optional"  # in an entry's data: the URL is only a guess, so its absence needs no row
+_DEAD_ENDS = (SkipReason.INVALID_URL, SkipReason.PRIVATE_ADDRESS, SkipReason.NOT_ARCHIVED, SkipReason.REDACTED)
 _WALLS = (BlockerType.LOGIN, BlockerType.PAYWALL, BlockerType.CAPTCHA)
 
 
@@ -30,8 +31,8 @@ def result_of(reply: Reply | None) -> dict[str, Any]:
         "status": reply.head.status if reply.head else None,
         "elapsed_ms": reply.elapsed_ms,
         "fetched_at": reply.capture.fetched_at,
-        "warc_file": reply.capture.warc_file,
-        "warc_offset": reply.capture.warc_offset,
+        "warc_file": reply.place[0],
+        "warc_offset": reply.place[1],
     }
 
 
@@ -52,7 +53,8 @@ class Books:
 
     def collected(self, entry: Entry, outcome: UrlOutcome, result: Row) -> None:
         self._frontier.settle(entry)
-        self._url_row(entry, outcome, result)
+        if SILENT not in entry.data:
+            self._url_row(entry, outcome, result)
 
     def skipped(self, entry: Entry, reason: SkipReason, result: Row) -> None:
         self._frontier.settle(entry, reason)
@@ -95,10 +97,7 @@ class Books:
         row = {"url": entry.url, "outcome": outcome, "attempts": entry.attempts, "depth": entry.depth, **more}
         self._store.parts.stage([encode_row(URLS, {**row, "found_on": entry.found_on, **self.common(entry)})])
         self.count(outcome)
-        if entry.role is Role.CONTINUATION and more.get("reason") in (
-            SkipReason.INVALID_URL,
-            SkipReason.PRIVATE_ADDRESS,
-        ):
+        if entry.role is Role.CONTINUATION and more.get("reason") in _DEAD_ENDS:
             self.count(BROKEN_LISTINGS)
 
     def _blocker(self, entry: Entry, block: Block, result: Row) -> Row:

@@ -27,7 +27,7 @@ class PageBudget:
         self._run_id = crawl.turn.run
         self._counts = crawl.run.store.tally.by_source[source.name]
         self._given = source.model_fields_set
-        self._limits = source.limits
+        self._limits = {} if crawl.run.recording else source.limits
 
     def limit_against(self, entry: Entry) -> Cut | None:
         """The limit that keeps an entry in the queue, if one does."""

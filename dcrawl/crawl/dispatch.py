@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 
 from dcrawl.crawl.budget import PageBudget
+from dcrawl.crawl.collector import Collector
 from dcrawl.crawl.pacing import Host, Slot
 from dcrawl.crawl.policies import OPEN, Policy
 from dcrawl.crawl.source import SourceCrawl
-from dcrawl.crawl.spider import JobSpider
 from dcrawl.crawl.unit import Unit
 from dcrawl.items import LOCAL, Block
 from dcrawl.protocols.urls import origin_of
@@ -23,7 +23,7 @@ _LOOK_AGAIN_SECONDS = 0.02
 class Dispatcher:
     """Keeps a heap of the hosts that may have work, by when each is due. The queues themselves stay in the database."""
 
-    def __init__(self, crawl: SourceCrawl, spider: JobSpider, wake: Callable[[], None]) -> None:
+    def __init__(self, crawl: SourceCrawl, spider: Collector, wake: Callable[[], None]) -> None:
         self._crawl = crawl
         self._run = crawl.run
         self._spider = spider
@@ -102,8 +102,10 @@ class Dispatcher:
             return None
         if reason := SkipReason.TOO_DEEP if crawl.frontier.is_too_deep(entry) else self._spider.refusal(entry):
             crawl.frontier.withdraw(entry, reason)
-        elif self._spider.has_already(entry):
-            crawl.pass_over(entry)
+        elif crawl.is_redacted(entry):
+            crawl.refuse(entry, SkipReason.REDACTED)
+        elif (links := self._spider.recall(entry)) is not None:
+            crawl.pass_over(entry, links)
         elif self._run.hosts.is_put_off(host):
             return None
         elif cut := self._budget.limit_against(entry):
@@ -113,7 +115,7 @@ class Dispatcher:
             crawl.frontier.set_aside(entry)
         elif (policy := self._policy(entry)) is None:
             return None
-        elif verdict := policy.verdict(entry.url) or self._crash_verdict(entry):
+        elif verdict := policy.verdict(entry.url) or self._crash_verdict(entry) or self._other_verdict(entry):
             crawl.refuse(entry, verdict)
         elif entry.not_before > time.time():
             crawl.frontier.lease(entry)
@@ -148,6 +150,12 @@ class Dispatcher:
             return None
         evidence = f"the crawl process died {crashes} times while this request was in flight, the last time alone"
         return Block(BlockerType.PROCESSING_ERROR, evidence)
+
+    def _other_verdict(self, entry: Entry) -> Block | SkipReason | None:
+        recording = self._run.recording
+        if recording and entry.host != LOCAL:
+            return recording.refusal(self._crawl.source, entry.url)
+        return self._spider.verdict_before(entry)
 
     def _start(self, entry: Entry, host: Host, policy: Policy) -> Unit | None:
         store, mark = self._run.store, self._crawl.mark(entry)

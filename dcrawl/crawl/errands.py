@@ -36,7 +36,9 @@ class Errands:
             await run.hosts.wait_for(host_of(url))
             try:
                 async with self._room:
-                    response = await self._download(exact_request(url, meta, headers=headers))
+                    response = await self._download(
+                        exact_request(url, {"allow_offsite": True, **(meta or {})}, headers=headers)
+                    )
                 errand = Errand(response.meta[REPLY], response.body, attempts + 1, response)
             except FetchFailed as failure:
                 errand = Errand(failure.reply, failure.readable, attempts + 1, None)

@@ -40,7 +40,7 @@ class Fallback:
             return None
         last_good = {} if archive.is_pywb else {"filter": "statuscode:200", "limit": -5}
         url = archive.index_url({"url": entry.url, "output": "json", "matchType": "exact", **last_good})
-        link = link_to(url, None, f"fallback {entry.key}", Role.CONTINUATION)
+        link = link_to(url, None, f"fallback {entry.key}", Role.LISTED)
         return link._replace(
             data={ARCHIVE: archive.base, _BLOCKER: [entry.key, blocker], FREE: True}, input=entry.input
         )
@@ -55,7 +55,7 @@ class Fallback:
         address = Wayback(entry.data[ARCHIVE]).capture_url(chosen[0].url, chosen[0].timestamp)
         data = {**entry.data, SNAPSHOT: chosen[0][:2]}
         del entry.data[_BLOCKER]
-        return link_to(address, None, f"fallback copy {url_key}", Role.CONTINUATION)._replace(data=data)
+        return link_to(address, None, f"fallback copy {url_key}", Role.LISTED)._replace(data=data)
 
     def settled(self, entry: Entry, verdict: Block | SkipReason | UrlOutcome) -> None:
         if _BLOCKER not in entry.data:

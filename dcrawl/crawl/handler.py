@@ -17,8 +17,9 @@ from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 
+from dcrawl.crawl.collector import Collector
 from dcrawl.crawl.connection import Allowance, BodyTooLarge, Connection, Connections, Route
-from dcrawl.crawl.exchange import Exchange, Reply, archive
+from dcrawl.crawl.exchange import Exchange, Reply, archive, question_in
 from dcrawl.crawl.fetching import CAPTURE, READ_TO_LIMIT, REPLY, FetchFailed
 from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pacing import Slot
@@ -42,7 +43,7 @@ class WireDownloadHandler:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(SourceCrawl.of(crawler))
+        return cls(Collector.of(crawler).crawl)
 
     async def close(self) -> None:
         self._connections.close()
@@ -67,9 +68,29 @@ class WireDownloadHandler:
         limit = request.meta.get("download_maxsize") or self._run.job.limits.max_body_bytes
         allowance = Allowance(self._run.job.politeness.timeout, limit, READ_TO_LIMIT in request.meta)
         message = self._message(request, url, route)
-        connection = self._connections.take(route)
+        if self._run.recording:
+            exchange = self._run.recording.exchange_for(
+                self._crawl.source, url, question_in(self._run.job.secrets.mask_bytes(message))
+            )
+            reply, body = archive(exchange, self._run.store, self._run.job.secrets, limit)
+        else:
+            exchange, reply, body = await self._ask(
+                url, message, route, slot, allowance, head_only=request.method == "HEAD"
+            )
+        if CAPTURE in request.meta and reply.head and reply.is_whole and "memento-datetime" in reply.head.headers:
+            reply = replace(reply, is_history=True)
+        self._run.observe(slot.host, reply, exchange.latency)
+        request.meta[REPLY], request.meta["download_latency"] = reply, exchange.latency
+        if reply.head is None or (not reply.is_whole and reply.head.status < 300):
+            raise FetchFailed(reply, body)
+        return _response(exchange, reply, body)
+
+    async def _ask(
+        self, url: str, message: bytes, route: Route, slot: Slot, allowance: Allowance, *, head_only: bool
+    ) -> tuple[Exchange, Reply, bytes]:
+        connection, limit = self._connections.take(route), allowance.body_bytes
         while True:
-            exchange = Exchange(url, ReplyReader(head_only=request.method == "HEAD"))
+            exchange = Exchange(url, ReplyReader(head_only=head_only))
             try:
                 await self._exchange(exchange, message, route, connection, slot, allowance)
             except asyncio.CancelledError:
@@ -80,15 +101,8 @@ class WireDownloadHandler:
             reply, body = self._archive(exchange, limit)
             # A server may close an idle connection just as it is reused. That says nothing about the server or the URL.
             if not (connection and connection.heard_nothing and exchange.cut_by == "disconnect"):
-                break
+                return exchange, reply, body
             connection = None
-        if CAPTURE in request.meta and reply.head and reply.is_whole and "memento-datetime" in reply.head.headers:
-            reply = replace(reply, is_history=True)
-        self._run.observe(slot.host, reply, exchange.latency)
-        request.meta[REPLY], request.meta["download_latency"] = reply, exchange.latency
-        if reply.head is None or (not reply.is_whole and reply.head.status < 300):
-            raise FetchFailed(reply, body)
-        return _response(exchange, reply, body)
 
     async def _exchange(
         self,
@@ -130,6 +144,7 @@ class WireDownloadHandler:
                 connection.close()
 
     def _archive(self, exchange: Exchange, limit: int) -> tuple[Reply, bytes]:
+        exchange.ended = datetime.now(UTC)
         return archive(exchange, self._run.store, self._run.job.secrets, limit)
 
     def _message(self, request: Request, url: str, route: Route) -> bytes:

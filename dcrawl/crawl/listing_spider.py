@@ -63,7 +63,7 @@ class ListingSpider(JobSpider):
             if source.each and (source.each.values or source.each.file)
             else None
         )
-        self._records_left = source.max_records
+        self._records_left = None if self.crawl.run.recording else source.max_records
         if self._records_left:
             self._records_left -= self.crawl.run.store.tally.by_source[source.name][RECORDS_READ]
 

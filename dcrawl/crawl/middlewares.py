@@ -1,5 +1,6 @@
 """Downloader middlewares. They turn each reply into its unit's verdict; the scheduler acts on that."""
 
+import asyncio
 from typing import Self
 
 from scrapy import Request
@@ -8,28 +9,29 @@ from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
+from dcrawl.crawl.collector import Collector
 from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.fetching import HOPS_LEFT, POLICY_FILE, REPLY, FetchFailed, exact_request
-from dcrawl.crawl.spider import JobSpider
+from dcrawl.crawl.recording import NotRecorded
 from dcrawl.crawl.unit import Redirect, Retry, Unit, verdict_for
 from dcrawl.errors import DcrawlError
 from dcrawl.protocols.statuses import RETRYABLE
 from dcrawl.protocols.urls import origin_of, resolve
 from dcrawl.store.frontier import MAX_HOPS
+from dcrawl.vocabulary import SkipReason
 
 
 class ConductMiddleware:
     """Stands in for Scrapy's robots.txt, retry and redirect middlewares."""
 
-    def __init__(self, spider: JobSpider) -> None:
+    def __init__(self, spider: Collector) -> None:
         self._spider = spider
         self._crawl = spider.crawl
         self._run = spider.crawl.run
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        assert isinstance(crawler.spider, JobSpider)
-        return cls(crawler.spider)
+        return cls(Collector.of(crawler))
 
     async def process_request(self, request: Request) -> None:
         """A request that bypasses the scheduler, as a pipeline's can, still obeys robots.txt."""
@@ -38,8 +40,10 @@ class ConductMiddleware:
         target = resolve(request.url, keep_noise=True)
         if target is None:
             raise IgnoreRequest(f"{request.url} is not an http or https address")
+        if target.key in self._run.store.redacted:
+            raise IgnoreRequest(f"{request.url} was redacted")
         policies, origin = self._crawl.policies, origin_of(target.url)
-        policy = policies.known(origin) or await policies.read(origin)
+        policy = policies.known(origin) or await asyncio.shield(policies.read(origin))
         if policy is None or policy.verdict(target.url):
             raise IgnoreRequest(f"robots.txt does not allow {request.url}")
 
@@ -47,11 +51,13 @@ class ConductMiddleware:
         reply: Reply | None = request.meta.get(REPLY)
         if reply is None or reply.head is None:
             return response
-        location = reply.head.headers.get("location") if 300 <= response.status < 400 and not reply.block else None
+        is_ours = not self._spider.follows_redirects or POLICY_FILE in request.meta
+        is_redirect = 300 <= response.status < 400 and response.status != 304 and not reply.block
+        location = reply.head.headers.get("location") if is_redirect and is_ours else None
         unit = self._crawl.units.get(request)
         if unit is None:
             return (location and _next_hop(request, location)) or response
-        self._judge(unit, reply, may_retry=not self._spider.reads_refusals)
+        self._judge(unit, reply, may_retry=not (self._spider.reads_refusals or request.meta.get("dont_retry")))
         if location:
             unit.verdict = Redirect(self._spider.hop(unit.entry, location, response.status))
         return request if isinstance(unit.verdict, Retry | Redirect) else response
@@ -62,8 +68,10 @@ class ConductMiddleware:
         unit = self._crawl.units.get(request)
         if unit is None:
             return None
-        if isinstance(exception, FetchFailed):
-            self._judge(unit, exception.reply, may_retry=True)
+        if isinstance(exception, NotRecorded):
+            unit.verdict = SkipReason.NOT_ARCHIVED
+        elif isinstance(exception, FetchFailed):
+            self._judge(unit, exception.reply, may_retry=not request.meta.get("dont_retry"))
         else:
             unit.verdict = verdict_for(exception)
         return request if isinstance(unit.verdict, Retry) else None
@@ -80,7 +88,11 @@ def _next_hop(request: Request, location: str) -> Request | None:
     hops_left, target = request.meta.get(HOPS_LEFT, MAX_HOPS), resolve(location, request.url, keep_noise=True)
     if not hops_left or target is None:
         return None
-    kept = {name: value for name, value in request.meta.items() if name.startswith(("dcrawl_", "download_max"))}
+    kept = {
+        name: value
+        for name, value in request.meta.items()
+        if name.startswith(("dcrawl_", "download_max", "allow_offsite"))
+    }
     return exact_request(target.url, {**kept, HOPS_LEFT: hops_left - 1})
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -11,19 +12,25 @@ from scrapy.http import Response
 from dcrawl.crawl.browser import NoBrowser
 from dcrawl.crawl.fallback import ARCHIVE, SNAPSHOT
 from dcrawl.crawl.fetching import CAPTURE
-from dcrawl.crawl.rendering import BrowserCrashed, Renderer
+from dcrawl.crawl.rendering import BrowserCrashed, Renderer, archive_dom
 from dcrawl.crawl.spider import JobSpider
 from dcrawl.crawl.unit import Redirect, Retry, Unit
-from dcrawl.extract.page import Page, PageRules, read_page, read_rendered
-from dcrawl.items import Block, Document, Item, Link, Record, Role
+from dcrawl.extract.cleaning import text_hash
+from dcrawl.extract.dates import read_date
+from dcrawl.extract.page import LASTMOD, Page, PageRules, read_page, read_rendered
+from dcrawl.items import Block, Document, Item, Link, Record, Role, canonical_json
 from dcrawl.protocols.cdx import moment_of
 from dcrawl.protocols.scope import Scope, link_to
 from dcrawl.protocols.statuses import GONE
 from dcrawl.protocols.urls import resolve
 from dcrawl.protocols.wayback import Wayback, original_headers
 from dcrawl.store.frontier import Entry
+from dcrawl.store.pages import Memo, packed
 from dcrawl.store.versions import document_identity
 from dcrawl.vocabulary import AccessMethod, BlockerType, SkipReason, SourceType
+
+RECHECK = "recheck"  # in an entry's data: no link led to it in this pass
+_TELLING_HEADERS = ("content-type", "x-robots-tag", "tdm-reservation", "content-signal")
 
 
 class PageSpider(JobSpider):
@@ -35,6 +42,9 @@ class PageSpider(JobSpider):
         return ()
 
     def records_of(self, page: Page, document: Document, unit: Unit) -> Iterable[Record]:
+        return ()
+
+    def records_gone(self, document: Document) -> Iterable[Record]:
         return ()
 
     def listed(self, templates: list[str], role: Role) -> Iterator[Link]:
@@ -52,25 +62,69 @@ class PageSpider(JobSpider):
         return self.scope.exact(location, entry.url, entry.role)
 
     def request_options(self, entry: Entry) -> dict[str, Any]:
-        return {"meta": {CAPTURE: True}} if SNAPSHOT in entry.data else {}
+        if SNAPSHOT in entry.data:
+            return {"meta": {CAPTURE: True}}
+        memo = self.memo_of(entry)
+        return {"headers": memo.validators} if memo and not self.crawl.run.recording else {}
 
-    def has_already(self, entry: Entry) -> bool:
+    def recall(self, entry: Entry) -> list[Link] | None:
+        if LASTMOD in entry.data and (memo := self.memo_of(entry)) and memo.lastmod == entry.data[LASTMOD]:
+            return memo.unpacked()[0]
         if SNAPSHOT not in entry.data or "hops" in entry.data:
-            return False
+            return None
         url, timestamp, *_ = entry.data[SNAPSHOT]
         current = self.crawl.run.store.versions.current(
             document_identity(self.crawl.source.name, url, moment_of(timestamp))
         )
-        return current is not None and current.pass_number < self.crawl.turn.pass_number
+        return [] if current and current.pass_number < self.crawl.turn.pass_number else None
+
+    def memo_of(self, entry: Entry) -> Memo | None:
+        """What is remembered of a page, unless the job would now read it in another way."""
+        memo = self.crawl.pages.memo(entry.key) if self.crawl.turn.pass_number > 1 else None
+        return memo if memo and memo.rules == self._way_of_reading else None
+
+    def is_as_before(self, response: Response, unit: Unit) -> bool:
+        """If the reply is the one that was read last time, the unit goes on from what was found then."""
+        memo = None if unit.verdict else self.memo_of(unit.entry)
+        if memo is None or (response.status != 304 and memo.reply != _sameness(unit)):
+            return False
+        links, unit.landmarks = memo.unpacked()
+        unit.links, unit.is_unchanged = [] if RECHECK in unit.entry.data else links, True
+        etag, modified = (
+            (unit.headers.get("etag"), unit.headers.get("last-modified")) if response.status != 304 else memo[2:4]
+        )
+        if (renewed := memo._replace(etag=etag, modified=modified, lastmod=_lastmod(unit))) != memo:
+            unit.memo = renewed
+        return True
+
+    def remember(self, unit: Unit) -> None:
+        headers = unit.headers
+        leads = packed(unit.links, unit.landmarks)
+        unit.memo = Memo(
+            self._way_of_reading,
+            _sameness(unit),
+            headers.get("etag"),
+            headers.get("last-modified"),
+            _lastmod(unit),
+            leads,
+        )
+
+    @cached_property
+    def _way_of_reading(self) -> str:
+        job = self.crawl.run.job
+        source = self.crawl.source.model_dump(
+            mode="json", include={"allow", "deny", "follow_external", "follow", "next_page", "rows", "render"}
+        )
+        parts = job.model_dump(mode="json", include={"extract", "access", "settings"})
+        return text_hash(canonical_json([source, sorted(self.crawl.source.sites), self.crawl.source.shape, parts]))[:16]
 
     async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
         assert unit.reply is not None
         entry = unit.entry
         if response.status in GONE:
-            return [
-                Document(url=entry.url, requested_url=entry.requested_url, capture=unit.reply.capture, deleted=True)
-            ]
-        if unit.verdict:
+            gone = Document(url=entry.url, requested_url=entry.requested_url, capture=unit.reply.capture, deleted=True)
+            return [gone, *self.records_gone(gone)]
+        if unit.verdict or self.is_as_before(response, unit):
             return []
         page = await self.extract(read_page, response.body, entry.url, unit.headers, shared=self.rules)
         if self._needs_browser(page):
@@ -81,6 +135,11 @@ class PageSpider(JobSpider):
         if page.moved_to:
             unit.verdict = Redirect(self.hop(entry, page.moved_to, response.status))
             return []
+        self.remember(unit)
+        if page.was_rendered:  # Its scripts may get new data, however the page itself stays.
+            unit.memo = Memo()
+        if RECHECK in entry.data:
+            unit.links = []
         documents = self.documents_of(page, unit, entry.url, entry.requested_url)
         return [*documents, *(record for document in documents for record in self.records_of(page, document, unit))]
 
@@ -99,12 +158,18 @@ class PageSpider(JobSpider):
     async def _rendered(self, plain: Page, response: Response, unit: Unit) -> Page:
         assert unit.reply is not None
         url = unit.entry.url
+        if recording := self.crawl.run.recording:
+            if (dom := recording.dom_for(self.crawl.source, url)) is None:
+                return plain
+            unit.reply = replace(unit.reply, capture=archive_dom(self.crawl.run, url, dom, unit.reply.capture)[0])
+            return await self.extract(read_rendered, dom, url, unit.headers, shared=self.rules)
         try:
             async with self._renderer.visiting(url, response) as visit:
                 if visit.problem or visit.moved_to:
                     return Page(plain.media_type, visit.problem, visit.moved_to)
-                unit.reply = replace(unit.reply, capture=self._renderer.archive(visit, unit.reply.capture))
-                page = await self.extract(read_rendered, visit.dom, url, unit.headers, shared=self.rules)
+                capture, dom = archive_dom(self.crawl.run, url, visit.dom, unit.reply.capture)
+                unit.reply = replace(unit.reply, capture=capture)
+                page = await self.extract(read_rendered, dom, url, unit.headers, shared=self.rules)
                 if page.wall and page.wall.type is BlockerType.NEEDS_BROWSER:
                     refused = f"; it did not get {', '.join(visit.refused[:3])}" if visit.refused else ""
                     page.wall = Block(page.wall.type, f"the page stayed empty in a browser{refused}")
@@ -176,3 +241,18 @@ class PageSpider(JobSpider):
             source_type=SourceType.PAPER if page.is_scholarly else SourceType.UNKNOWN,
         )
         return [document]
+
+
+def _sameness(unit: Unit) -> str:
+    assert unit.reply is not None
+    return text_hash(str([unit.reply.capture.body_hash, *map(unit.headers.get, _TELLING_HEADERS), unit.opt_outs]))[:32]
+
+
+def _lastmod(unit: Unit) -> str | None:
+    """A day that is not over everywhere says nothing about changes later on that day."""
+    assert unit.reply is not None
+    lastmod: str | None = unit.entry.data.get(LASTMOD)
+    moment = read_date(lastmod or "")
+    if lastmod is None or moment is None or moment.time is None:
+        return None
+    return lastmod if ":" in lastmod or unit.reply.capture.fetched_at - moment.time > timedelta(days=2) else None

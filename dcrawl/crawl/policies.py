@@ -33,9 +33,10 @@ class Policy:
     rules: robots.Robots | None = None
     tdm: TdmRules | None = None
     refusal: Block | SkipReason | None = None  # of the whole origin
+    binds: bool = True  # False in a replay, where the recording says what was refused
 
     def verdict(self, url: str) -> Block | SkipReason | None:
-        if self.rules is None or self.rules.allows(url):
+        if self.rules is None or not self.binds or self.rules.allows(url):
             return self.refusal
         return Block(
             BlockerType.ROBOTS, f"{origin_of(url)}/robots.txt disallows this path for the agent {robots.AGENT}"
@@ -67,6 +68,11 @@ class Policies:
         if policy and time.time() < policy.expires:
             self._parsed.move_to_end(origin)
             return policy
+        if self._run.recording:
+            recorded = self._run.recording.policy_files(origin)
+            return self._remember(
+                origin, Policy(float("inf"), robots.Robots(recorded.robots), TdmRules(recorded.tdm or b""), binds=False)
+            )
         files = None if origin in self.reading else self._run.store.hosts.policy_files(origin)
         if files is None or time.time() - files.read_at > _MAX_AGE or (files.tdm is None and self._source.reads_pages):
             return None
@@ -114,7 +120,7 @@ class Policies:
             return self._unreadable(origin, Block(kind, f"robots.txt could not be read in {tries}: {block.evidence}"))
         summary = "read" if readable else f"none (HTTP {status})"
         files = PolicyFiles(time.time(), summary, body if readable else b"", None)
-        rules = robots.Robots(files.robots)
+        rules = robots.Robots(files.robots, also=self._source.robots_agent)
         self._set_delay(origin, rules)
         if rules.delay:
             self._run.checkpoint()  # so that it holds even if the process dies now
@@ -146,7 +152,7 @@ class Policies:
         return self._remember(origin, Policy(time.time() + _REFUSAL_AGE, refusal=refusal))
 
     def _adopt(self, origin: str, files: PolicyFiles) -> Policy:
-        rules = robots.Robots(files.robots)
+        rules = robots.Robots(files.robots, also=self._source.robots_agent)
         self._set_delay(origin, rules)
         return self._remember(origin, Policy(files.read_at + _MAX_AGE, rules, TdmRules(files.tdm or b"")))
 

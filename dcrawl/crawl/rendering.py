@@ -18,6 +18,7 @@ from dcrawl.crawl.browser import Chromium
 from dcrawl.crawl.connection import PrivateAddress
 from dcrawl.crawl.fetching import FetchFailed
 from dcrawl.crawl.halt import HostPutOff, NotNow
+from dcrawl.crawl.run import Run
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.extract.page import DOM_TYPE
 from dcrawl.items import Block, Capture
@@ -122,16 +123,6 @@ class Renderer:
                     task.cancel()
                 with suppress(Exception):  # It may be dead already.
                     await asyncio.wait_for(context.close(), 10) if context else None
-
-    def archive(self, visit: Visit, served: Capture) -> Capture:
-        """The DOM as a `conversion` record."""
-        dom = self._run.job.secrets.mask_bytes(visit.dom)
-        redacted, visit.dom = served.redacted or dom != visit.dom, dom
-        record = WarcRecord("conversion", datetime.now(UTC), DOM_TYPE, dom)
-        record.headers = {"WARC-Target-URI": visit.url, "WARC-Refers-To": served.record_id}
-        with self._run.store.writing():
-            place = self._run.store.warc.append(record)
-        return Capture(*place, served.fetched_at, hashlib.sha256(dom).hexdigest(), redacted)
 
     async def _settle(self, tab: "Page", visit: Visit) -> None:
         """Wait until the page has all that it asked for and stands still. Time spent on its requests is not counted."""
@@ -240,6 +231,18 @@ class Renderer:
         if len(visit.refused) < MOST_REQUESTS:
             visit.refused.append(f"{url[:200]} ({cause})")
             self._run.store.note("page_request_refused", page=visit.url, url=url, cause=cause)
+
+
+def archive_dom(run: Run, url: str, dom: bytes, served: Capture) -> tuple[Capture, bytes]:
+    """Write the DOM, with any secret masked, as a `conversion` record."""
+    masked = run.job.secrets.mask_bytes(dom)
+    record = WarcRecord("conversion", datetime.now(UTC), DOM_TYPE, masked)
+    record.headers = {"WARC-Target-URI": url, "WARC-Refers-To": served.record_id}
+    with run.store.writing():
+        place = run.store.warc.append(record)
+    return Capture(
+        *place, served.fetched_at, hashlib.sha256(masked).hexdigest(), served.redacted or masked != dom
+    ), masked
 
 
 def _is_in_main_frame(request: Any, visit: Visit) -> bool:

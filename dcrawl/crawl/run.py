@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from dcrawl.audit.closing import write_outputs, write_run_json
+from dcrawl.audit.redaction import finish_redaction
 from dcrawl.audit.summary import Ending, Summary, summarise
 from dcrawl.crawl.books import Books
 from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.halt import GRACE_SECONDS, Halt
 from dcrawl.crawl.pacing import Host, Hosts
 from dcrawl.crawl.pool import Pool
+from dcrawl.crawl.recording import Recording
+from dcrawl.crawl.webhook import notify
 from dcrawl.errors import DcrawlError
 from dcrawl.job.model import Job
 from dcrawl.job.source import Source
@@ -29,8 +32,11 @@ logger = logging.getLogger(__name__)
 
 
 class Run:
-    def __init__(self, job: Job, sources: Sequence[Source], *, restart: bool = False) -> None:
+    def __init__(
+        self, job: Job, sources: Sequence[Source], *, restart: bool = False, recording: Recording | None = None
+    ) -> None:
         self.job = job
+        self.recording = recording  # if it stands in for the web
         self.sources = sources
         self.opened_at = time.time()
         self.halt = Halt()
@@ -39,7 +45,7 @@ class Run:
         self.pool = Pool(job.worker_count, job.limits.max_parse_seconds)
         # Held from a unit's first look at the dedup index until its rows are applied, so that twins see each other.
         self.dedup_lock = asyncio.Lock()
-        self._named_sites = frozenset().union(*(source.sites | source.archive_sites for source in job.sources))
+        self.named_sites = set[str]().union(*(source.sites | source.archive_sites for source in job.sources))
         self._uncommitted = 0
         self._checkpointed_at = self._ticked_at = time.monotonic()
         self._next_sample = 0.0
@@ -64,7 +70,7 @@ class Run:
 
     def is_guarded(self, host: str) -> bool:
         """Whether a host may be fetched only at a public address."""
-        return not self.job.access.allow_private and site_of(host) not in self._named_sites
+        return not self.job.access.allow_private and site_of(host) not in self.named_sites
 
     def sending(self) -> None:
         """Raises StoreError once the folder cannot be written: a reply that cannot be kept is not asked for."""
@@ -72,6 +78,8 @@ class Run:
             self.store.flights.touch()
 
     def observe(self, host: Host, reply: Reply, latency: float) -> None:
+        if self.recording:
+            return
         self.hosts.changed(host)
         head, block = (None, None) if reply.is_history else (reply.head, reply.block)
         if pause := host.observe(head, block, latency):
@@ -126,12 +134,18 @@ class Run:
 
     def close(self) -> Summary:
         """Publish everything, write the reports, seal the run unless it is to be resumed, and let go of the folder."""
+        summary = self._close()
+        if self.job.webhook and (problem := notify(self.job, summary)):
+            summary.sources[-1].warnings.append(problem)
+        return summary
+
+    def _close(self) -> Summary:
         self.pool.close()
         try:
             if self.error is None:
                 self.hosts.save()
                 resumable = self.interrupted and not all(map(self.has_finished, self.sources))
-                return self._conclude(Ending.INTERRUPTED if resumable else Ending.FINISHED)
+                return conclude(self.store, Ending.INTERRUPTED if resumable else Ending.FINISHED)
             return self._report_failure()
         except Exception as error:
             self.fail(error)
@@ -142,11 +156,10 @@ class Run:
     def _take_up(self, restart: bool) -> None:
         """Resume the unsealed run if it had the same sources. Otherwise seal it as it stands, and start a new one."""
         store, names = self.store, [source.name for source in self.sources]
+        finish_redaction(store)
         record = store.runs.latest()
         if record and not record.sealed and (restart or record.sources != names):
-            store.take_up(record)
-            self._report_held()
-            self._conclude(Ending.SUPERSEDED)
+            supersede(store, record)
         if record is None or record.sealed:
             record = store.runs.new({}, names)
         declare_sources(store, self.job)
@@ -164,23 +177,6 @@ class Run:
         else:
             store.note("run_resumed", requests_returned=store.returned_leases, warc_bytes_removed=store.torn_bytes)
 
-    def _report_held(self) -> None:
-        sources = self.store.runs.sources()
-        for turn in self.store.runs.turns(self.record.id).values():
-            if not turn.ended:
-                Books(self.store, turn, Frontier(self.store.db, sources[turn.source].id)).report_held()
-
-    def _conclude(self, ending: Ending) -> Summary:
-        store = self.store
-        store.publish_all()
-        summary = summarise(store.db, self.record, ending)
-        store.note("run_ended", outcome=summary.outcome, reason=summary.reason)
-        with store.writing():
-            write_outputs(store, summary)
-        if ending is not Ending.INTERRUPTED:
-            store.seal()
-        return summary
-
     def _report_failure(self) -> Summary:
         assert self.error is not None
         summary = summarise(
@@ -190,3 +186,24 @@ class Run:
             self.store.folder.manifest(self.record.id).unlink(missing_ok=True)
             write_run_json(self.store.folder, summary)
         return summary
+
+
+def supersede(store: Store, record: RunRecord) -> None:
+    """Seal an unfinished run as it stands."""
+    store.take_up(record)
+    sources = store.runs.sources()
+    for turn in store.runs.turns(record.id).values():
+        if not turn.ended:
+            Books(store, turn, Frontier(store.db, sources[turn.source].id)).report_held()
+    conclude(store, Ending.SUPERSEDED)
+
+
+def conclude(store: Store, ending: Ending) -> Summary:
+    store.publish_all()
+    summary = summarise(store.db, store.run, ending)
+    store.note("run_ended", outcome=summary.outcome, reason=summary.reason)
+    with store.writing():
+        write_outputs(store, summary)
+    if ending is not Ending.INTERRUPTED:
+        store.seal()
+    return summary

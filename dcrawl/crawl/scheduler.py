@@ -12,23 +12,20 @@ from scrapy.crawler import Crawler
 from twisted.python.failure import Failure
 
 from dcrawl.crawl import internals
+from dcrawl.crawl.collector import Collector
 from dcrawl.crawl.dispatch import Dispatcher
 from dcrawl.crawl.progress import PROGRESS, Progress
-from dcrawl.crawl.spider import JobSpider
 from dcrawl.crawl.unit import CURRENT, Retry, Unit, processing_error, running_unit
 from dcrawl.errors import DcrawlError
-from dcrawl.items import LOCAL, Block
-from dcrawl.vocabulary import BlockerType
 
 _TICK_SECONDS = 0.2
 
 
 class FrontierScheduler(BaseScheduler):
     def __init__(self, crawler: Crawler) -> None:
-        assert isinstance(crawler.spider, JobSpider)
         self._crawler = crawler
-        self._spider = crawler.spider
-        self._crawl = crawler.spider.crawl
+        self._spider = Collector.of(crawler)
+        self._crawl = self._spider.crawl
         self._run = self._crawl.run
         self._dispatcher = Dispatcher(self._crawl, self._spider, self._wake)
         # Units stay open while their pages are extracted. This bounds memory, and the work that a crash repeats.
@@ -47,7 +44,6 @@ class FrontierScheduler(BaseScheduler):
         self._crawler.signals.connect(self._failed, signals.item_error)
         self._crawl.offer = self._dispatcher.offer
         with self._vital():
-            self._run.pool.warm_up()
             if not self._crawl.turn.ended:
                 self._crawl.queue(self._spider.seeds())
                 for host in self._crawl.frontier.pending_by_host():
@@ -65,21 +61,24 @@ class FrontierScheduler(BaseScheduler):
         with self._vital():
             self._dispatcher.release_parked()
             run.tick(crawl.frontier.pending, sample=True)
-            if not crawl.turn.ended and not (run.interrupted and crawl.frontier.pending):
+            if not crawl.turn.ended and not crawl.frontier.pending:
+                crawl.queue_last(self._spider.last_links)
+            has_more = crawl.frontier.pending or not self._spider.has_all_seeds
+            if not crawl.turn.ended and not (run.interrupted and has_more):
                 by_time = f"limits.max_seconds ({run.job.limits.max_seconds:g})" if run.out_of_time else None
                 crawl.end_turn(by_time or (self._dispatcher.cut_by if reason == "finished" else f"Scrapy's {reason}"))
             run.checkpoint()
 
     def has_pending_requests(self) -> bool:
+        if not self._crawl.frontier.pending and not self._crawl.turn.ended and not self._run.halt.called:
+            with self._vital():
+                self._crawl.queue_last(self._spider.last_links)
         return bool(self._crawl.units) or (not self._run.halt.called and self._dispatcher.has_work)
 
     def enqueue_request(self, request: Request) -> bool:
         """A unit's own request comes back here after a retry or a redirect, which its verdict already describes."""
-        if request in self._crawl.units:
-            return True
-        if unit := running_unit():
-            evidence = f"a component asked for {request.url}, but only a job's own spider can add to its queue"
-            unit.verdict = Block(BlockerType.PROCESSING_ERROR, evidence)
+        with self._vital():
+            return request in self._crawl.units or self._spider.take_request(request)
         return False
 
     def next_request(self) -> Request | None:
@@ -109,8 +108,8 @@ class FrontierScheduler(BaseScheduler):
             self._run.finished(len(unit.versions))
 
     def _apply(self, unit: Unit) -> None:
-        if unit.verdict is None and unit.reply is None and unit.entry.host != LOCAL:
-            unit.verdict = Block(BlockerType.PROCESSING_ERROR, "a Scrapy component answered in the server's place")
+        CURRENT.set(unit)
+        self._spider.complete(unit)
         with self._run.store.writing():
             self._run.store.flights.land(unit.flight)
         self._crawl.apply(unit)
@@ -129,9 +128,7 @@ class FrontierScheduler(BaseScheduler):
     def _tick(self) -> None:
         self._ticker = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
         running = self._crawler.engine.running
-        if self._run.interrupted or (
-            self._engine_started and not running
-        ):  # The second is Scrapy's own handler's doing.
+        if self._run.interrupted or (self._engine_started and not running):  # as after Scrapy's own signal handler
             self._run.interrupt()
         self._engine_started |= running
         with self._vital():

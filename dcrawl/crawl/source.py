@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 from dcrawl.audit.summary import ANSWERS, IDLE, LISTINGS
 from dcrawl.crawl.books import OPTIONAL, Books, result_of
 from dcrawl.crawl.errands import Errands
-from dcrawl.crawl.fallback import Fallback
+from dcrawl.crawl.fallback import SNAPSHOT, Fallback
 from dcrawl.crawl.pacing import Host
 from dcrawl.crawl.policies import Policies
 from dcrawl.crawl.run import Run
@@ -20,14 +20,17 @@ from dcrawl.items import LOCAL, Block, Link, Role, Row
 from dcrawl.job.each import Input
 from dcrawl.job.source import Source
 from dcrawl.protocols.statuses import PLAIN_ENDS, RETRYABLE
+from dcrawl.protocols.urls import key_of
 from dcrawl.store.captures import Captures
 from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import Entry, Frontier
 from dcrawl.store.inputs import take_new_rows
 from dcrawl.store.memory import Memory
+from dcrawl.store.pages import Pages
 from dcrawl.store.runs import Turn
 from dcrawl.vocabulary import BlockerType, SkipReason, UrlOutcome
 
+_WOUND_UP = "wound up"
 _NEW_INPUTS = "new_inputs"
 _NO_SUCH_FILE = (*PLAIN_ENDS, BlockerType.FORBIDDEN, BlockerType.LOGIN, BlockerType.MALFORMED)
 
@@ -45,20 +48,15 @@ class SourceCrawl:
         self.records = self._record.records
         self.frontier = Frontier(store.db, self._record.id, source.depth_limit)
         self.memory, self.captures = Memory(store.db, self._record.id), Captures(store.db, self._record.id)
+        self.pages = Pages(store.db, self._record.id)
         self.turn = store.runs.turns(run.record.id).get(source.name) or self._begin_turn()
         self.books = Books(store, self.turn, self.frontier, source)
         self.fallback = Fallback(source.fallback_archive, self.books)
         pass_began = store.runs.pass_began(source.name, self.turn.pass_number)
-        self.now = datetime.fromtimestamp(int(pass_began), UTC)  # `{{now}}`
+        began = run.recording.pass_began(source) if run.recording else pass_began
+        self.now = datetime.fromtimestamp(int(began), UTC)  # `{{now}}`
         self.errands = Errands(run, lambda request: crawler.engine.download_async(request))
         self.policies = Policies(run, source, self.errands, pass_began)
-
-    @staticmethod
-    def of(crawler: Crawler) -> "SourceCrawl":
-        crawl = getattr(crawler.spider, "crawl", None)
-        if not isinstance(crawl, SourceCrawl):
-            raise TypeError("dcrawl's components work only with dcrawl's spiders")
-        return crawl
 
     def _begin_turn(self) -> Turn:
         record, runs = self._record, self.run.store.runs
@@ -114,6 +112,15 @@ class SourceCrawl:
         self.frontier.add(links)
         self._offer_woken()
 
+    def queue_last(self, links: Callable[[], Iterable[Link]]) -> None:
+        if self.memory.note(_WOUND_UP) != self.turn.pass_number:
+            self.memory.save_notes({_WOUND_UP: self.turn.pass_number})
+            self.queue(list(links()))
+
+    def is_redacted(self, entry: Entry) -> bool:
+        redacted = self.run.store.redacted
+        return bool(redacted) and any(key_of(url) in redacted for url in (entry.url, *entry.data.get(SNAPSHOT, ())[:1]))
+
     def mark(self, entry: Entry) -> int:
         return mark_of(self.source.name, entry.key)
 
@@ -133,9 +140,11 @@ class SourceCrawl:
         self._settle(entry, verdict, {})
         self.run.finished(0)
 
-    def pass_over(self, entry: Entry) -> None:
+    def pass_over(self, entry: Entry, links: list[Link]) -> None:
         """Settle an entry that is known to be unchanged."""
         self.books.count(ANSWERS)
+        self.frontier.add(links, entry)
+        self._offer_woken()
         self._settle(entry, UrlOutcome.UNCHANGED, {})
         self.run.finished(0)
 
@@ -152,6 +161,12 @@ class SourceCrawl:
         self.memory.save_notes(unit.notes)
         store.parts.stage(unit.rows)
         store.versions.save(unit.versions)
+        if unit.listing:
+            store.versions.sighted(self.source.name, unit.keys, unit.listing, self.turn.pass_number)
+        if verdict is None and unit.memo:
+            self.pages.save(entry.key, entry.url, unit.memo, entry.input)
+        elif unit.reply and not unit.is_unchanged and not (isinstance(verdict, Block) and verdict.type in RETRYABLE):
+            self.pages.forget(entry.key)
         for lineage, original in unit.originals.items():
             store.originals.remove(lineage)
             if original:
@@ -178,7 +193,7 @@ class SourceCrawl:
             self.run.hosts.leave(entry.host, reason)
         if verdict in (None, SkipReason.OPT_OUT) or unit.versions or unit.counts["unchanged_rows"]:
             self.books.count(LISTINGS if entry.role is Role.SITEMAP or unit.is_index else ANSWERS)
-        unchanged = unit.counts["unchanged_rows"] and not unit.versions
+        unchanged = unit.is_unchanged or (unit.counts["unchanged_rows"] and not unit.versions)
         self._settle(
             entry, verdict or (UrlOutcome.UNCHANGED if unchanged else UrlOutcome.FETCHED), result, unit.screenshot
         )

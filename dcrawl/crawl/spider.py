@@ -1,6 +1,6 @@
 """What every kind of spider shares: its place in a run, and the way that its requests and replies go."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -10,21 +10,20 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from dcrawl.audit.summary import BROKEN_LISTINGS
+from dcrawl.crawl.collector import Collector
 from dcrawl.crawl.fetching import exact_request
 from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pool import ExtractionFailed
 from dcrawl.crawl.run import Run
-from dcrawl.crawl.source import SourceCrawl
 from dcrawl.crawl.unit import Retry, Unit, current_unit, verdict_for
 from dcrawl.errors import UsageError
-from dcrawl.items import LOCAL, Block, Item, Link
+from dcrawl.items import LOCAL, Block, Item
 from dcrawl.job.each import Input
 from dcrawl.job.loading import load_job, select_sources
 from dcrawl.job.settings import scrapy_settings
 from dcrawl.job.source import Source
-from dcrawl.protocols.robots import Robots
 from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import BlockerType, SkipReason
+from dcrawl.vocabulary import BlockerType
 
 _T = TypeVar("_T")
 # These work on requests that a spider yields. A job's spider gives its links to the frontier in one batch instead.
@@ -38,15 +37,13 @@ _IDLE_MIDDLEWARES = (
 )
 
 
-class JobSpider(Spider):
+class JobSpider(Spider, Collector):
     """Collects one source of a job. A subclass is named after the source's `kind`."""
-
-    crawl: SourceCrawl
-    reads_refusals = False  # whether `read` gets a reply that could be retried, and decides that itself
 
     @classmethod
     def open_run(cls, config: str | None = None, source: str | None = None, **others: str) -> Run:
         """The run that a spider's `-a` arguments ask for."""
+        others = {name: value for name, value in others.items() if not name.startswith("_")}  # Scrapyd adds `_job`.
         if others or not config:
             unknown = f'unknown argument "{next(iter(others))}"; ' if others else ""
             raise UsageError(f"{unknown}the {cls.name} spider takes -a config=JOB and, optionally, -a source=NAME")
@@ -59,53 +56,31 @@ class JobSpider(Spider):
         spider = super().from_crawler(crawler)
         run: Run = kwargs.get("run") or cls.open_run(**kwargs)
         if "run" not in kwargs:
-            crawler.signals.connect(spider._close_run, signals.engine_stopped)
+            crawler.signals.connect(spider.close_run, signals.engine_stopped)
         source: Source = kwargs["source"] if "run" in kwargs else run.sources[0]
         settings = crawler.settings
         settings.setdict(scrapy_settings(run.job), "spider")
-        settings["ADDONS"]["dcrawl.crawl.addon.Addon"] = 0
+        settings["ADDONS"]["dcrawl.Addon"] = 0
         settings["SPIDER_MIDDLEWARES"].update(
             {f"scrapy.spidermiddlewares.{n}": None for n in _IDLE_MIDDLEWARES}, "addon"
         )
-        spider.crawl = SourceCrawl(run, source, crawler)
-        spider.crawl.on_block = spider.blocked
+        spider.attach(run, source, crawler)
+        crawler.signals.connect(run.pool.warm_up, signals.spider_opened)
         spider.prepare()
         return spider
 
     def prepare(self) -> None:
         """Called once `crawl` is set."""
 
-    def seeds(self) -> Iterable[Link]:
-        """Where the pass starts. They are asked for again at each resume."""
-        raise NotImplementedError
-
     async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
         """A reply's items. Its links go on the unit. A refusal comes too, with the unit's verdict set."""
         raise NotImplementedError
-
-    def hop(self, entry: Entry, location: str, status: int) -> Link:
-        """Judge where a redirect leads."""
-        raise NotImplementedError
-
-    def refusal(self, entry: Entry) -> SkipReason | None:
-        """A last look at a queued entry, since the job may have changed after it was queued."""
-        return None
-
-    def has_already(self, entry: Entry) -> bool:
-        """Whether an earlier pass collected what an entry names, and it cannot have changed."""
-        return False
-
-    def blocked(self, entry: Entry, block: Block) -> None:
-        """Called as an entry is given up, in the same transaction."""
 
     def listing_broke(self) -> None:
         self.crawl.books.count(BROKEN_LISTINGS)
 
     def variables(self, given: Input) -> dict[str, Any]:
         return {"now": self.crawl.now, **given.variables}
-
-    def robots_read(self, origin: str, robots: Robots) -> None:
-        """Called before each request to an origin whose robots.txt is known."""
 
     def request_options(self, entry: Entry) -> dict[str, Any]:
         """The request's method, headers and body, where they are not the usual ones."""
@@ -140,6 +115,3 @@ class JobSpider(Spider):
         unit = current_unit()
         assert isinstance(failure.value, Exception)
         unit.verdict = unit.verdict or verdict_for(failure.value)
-
-    def _close_run(self) -> None:
-        self.crawler.stats.set_value("dcrawl/outcome", self.crawl.run.close().outcome.value)

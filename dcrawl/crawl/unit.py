@@ -19,6 +19,7 @@ from dcrawl.errors import DcrawlError
 from dcrawl.extract.sketch import Sketch
 from dcrawl.items import Block, Link
 from dcrawl.store.frontier import Entry
+from dcrawl.store.pages import Memo
 from dcrawl.store.versions import Identity, Version
 from dcrawl.vocabulary import BlockerType, SkipReason
 
@@ -64,6 +65,10 @@ class Unit:
 
     links: list[Link] = field(default_factory=list)
     landmarks: list[int] = field(default_factory=list)
+    memo: Memo | None = None  # to keep of the page, if it is collected
+    is_unchanged: bool = False
+    listing: str | None = None  # the API listing that it is a page of, if absence from that means deletion
+    keys: list[str] = field(default_factory=list)  # of that page's records
     notes: dict[str, Any] = field(default_factory=dict)
     rows: list[tuple[str, bytes]] = field(default_factory=list)  # encoded, each with its table's name
     counts: Counter[str] = field(default_factory=Counter)

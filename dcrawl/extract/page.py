@@ -25,6 +25,7 @@ from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.protocols.urls import key_of
 from dcrawl.vocabulary import BlockerType, Flag
 
+LASTMOD = "lastmod"  # in the data of a sitemap's link
 DOM_TYPE = "text/html; charset=utf-8"
 _LOADING_NOTICE = 20  # characters of text
 _PROMPT_REFRESH = 5  # seconds
@@ -174,6 +175,9 @@ def _apply_selectors(page: Page, html: str, base: str, rules: PageRules, scope: 
 def read_sitemap_links(body: bytes, url: str, scope: Scope) -> tuple[list[Link], Block | None]:
     """A sitemap's entries as judged links, and what kept it from being read whole."""
     sitemap = read_sitemap(body)
-    entries = [scope.link(each, url, Role.SITEMAP_ENTRY) for each in sitemap.pages]
+    entries = []
+    for each in sitemap.pages:
+        link, lastmod = scope.link(each, url, Role.SITEMAP_ENTRY), sitemap.lastmods.get(each)
+        entries.append(link._replace(data={LASTMOD: lastmod}) if link and lastmod else link)
     entries += [scope.link(each, url, Role.SITEMAP) for each in sitemap.sitemaps]
     return list(filter(None, entries)), sitemap.problem

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -22,8 +23,8 @@ from dcrawl.protocols import urls
 _VARIABLE = re.compile(r"\$(\$?)\{(env:)?([A-Za-z_]\w*)\}", re.ASCII)
 
 
-def load_job(path: Path, output: Path | None = None) -> Job:
-    return _validate(read_document(path), path.parent, output)
+def load_job(path: Path, output: Path | None = None, *, needs_secrets: bool = True) -> Job:
+    return _validate(read_document(path), path.parent, output, needs_secrets=needs_secrets)
 
 
 def job_for_urls(addresses: Sequence[str], output: Path | None = None, **keys: Any) -> Job:
@@ -51,10 +52,10 @@ def select_sources(job: Job, name: str | None = None, kind: str | None = None) -
     return chosen
 
 
-def _validate(document: Document, base: Path, output: Path | None) -> Job:
+def _validate(document: Document, base: Path, output: Path | None, *, needs_secrets: bool = True) -> Job:
     if not isinstance(document.data, dict):
         raise UsageError(f'{document.place(())}: a job is a map with "name" and "sources"; `dcrawl init` writes one')
-    environment = _Environment(document.data)
+    environment = _Environment(document.data, needs_secrets)
     data = environment.fill(document.data, ())
     _apply_presets(data, base, environment)
     if environment.mistakes:
@@ -65,6 +66,8 @@ def _validate(document: Document, base: Path, output: Path | None) -> Job:
         job = Job.model_validate(data, context={"base": base})
     except ValidationError as error:
         raise refuse(document, explain(data, error.errors())) from None
+    if job.settings and str(base.resolve()) not in sys.path:  # for the user's own components
+        sys.path.append(str(base.resolve()))
     if mistakes := list(_conflicts(job)):
         raise refuse(document, mistakes)
     job.place(document, Path() if output else base, masking.Secrets(environment.secrets))
@@ -114,15 +117,16 @@ def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
     for name, path, cause in unloadable_components(job.settings):
         yield (
             ("settings", name, path),
-            f'{name} names "{path}", which cannot be imported ({cause}); is it on PYTHONPATH?',
+            f'{name} names "{path}", which cannot be imported ({cause}); is it beside the job file?',
         )
 
 
 class _Environment:
     """Fills in `${env:NAME}` with its value and `${NAME}` with a secret's token. `$${NAME}` is the text itself."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, needs_secrets: bool) -> None:
         self._data = data
+        self._needs_secrets = needs_secrets
         self.secrets: dict[str, str] = {}
         self.mistakes: list[tuple[Location, str]] = []
 
@@ -140,6 +144,8 @@ class _Environment:
         value = os.environ.get(name)
         if escaped:
             return match[0][1:]
+        if not (public or self._needs_secrets):
+            return masking.token(name)
         if value is None:
             problem = f"needs the environment variable {name}, which is not set"
         elif public:

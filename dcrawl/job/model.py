@@ -46,6 +46,8 @@ class _Kind(BaseModel):
 
 
 def _of_its_kind(source: Any, info: ValidationInfo) -> Source:
+    if isinstance(source, Source):
+        return source
     return KINDS[_Kind.model_validate(source).kind].model_validate(source, context=info.context)
 
 
@@ -156,6 +158,8 @@ class Job(Section):
     score: Score = Field(default_factory=Score)
     ledger_csv: bool = True
     """Also write the ledger as `ledger.csv`."""
+    webhook: Annotated[str, Field(pattern=r"^(https?://\S+|~secret\.\w+~)$")] | None = None
+    """A URL that is sent each run's outcome and counts, as JSON. `${NAME}` keeps it out of the outputs."""
     settings: dict[str, Untyped] = Field(default_factory=dict)
     """Raw Scrapy settings, for experts."""
     sources: Annotated[list[Annotated[Source, PlainValidator(_of_its_kind)]], Field(min_length=1)]
@@ -181,6 +185,14 @@ class Job(Section):
         """Say where the job came from, and what its secret tokens stand for."""
         self._document, self._secrets = document, secrets
         self._folder = base / Path(secrets.reveal(self.output or f"out/{self.name}")).expanduser()
+
+    def offline(self, folder: Path) -> "Job":
+        """The job for a replay, in which nothing is worth waiting for or trying again."""
+        politeness = self.politeness.model_copy(update={"retries": 0})
+        limits = self.limits.model_copy(update={"max_seconds": None, "max_error_rate": 1.0})
+        job = self.model_copy(update={"politeness": politeness, "limits": limits, "webhook": None})
+        job._folder = folder
+        return job
 
     def as_json(self) -> dict[str, Any]:
         """Every key with its value. Secrets are tokens here, as they are everywhere in a job."""

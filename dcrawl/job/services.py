@@ -1,6 +1,7 @@
 """The keys of `api`, `oai` and `feed` sources."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -161,6 +162,8 @@ class ApiSource(ServiceSource):
     """A path that is true for an error that no wait cures, though it has the status 429 or 5xx."""
     volatile: Annotated[list[str], OneOrMore] = Field(default_factory=list)
     """A record's members, such as a search rank, in which a difference is no change."""
+    deletions: bool = True
+    """A record that a whole listing no longer has is `deleted`. Not for one that shows only the best or newest."""
     paginate: Paginate | None = None
     """How to get the next page."""
     incremental: Incremental | None = None
@@ -187,6 +190,11 @@ class ApiSource(ServiceSource):
         )
         parts.get("incremental", {}).pop("overlap", None)
         return [self.templated, parts]
+
+    @cached_property
+    def shows_deletions(self) -> bool:
+        """A listing whose dates move on says nothing about what it has left behind."""
+        return self.deletions and not self.incremental and "now" not in dict(placeholders(self.templated))
 
     @property
     def listing_rules(self) -> ListingRules:

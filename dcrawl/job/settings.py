@@ -4,8 +4,8 @@ import pkgutil
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from dcrawl import __version__
 from dcrawl.job.model import Job
+from dcrawl.version import VERSION
 
 # Raw settings that would do nothing, or would undo a promise, and what to write instead.
 _RESERVED = {
@@ -45,7 +45,7 @@ def unloadable_components(settings: dict[str, Any]) -> Iterator[tuple[str, str, 
 
 
 def user_agent(job: Job) -> str:
-    return f"dcrawl/{__version__}" + (f" (+{' '.join(job.contact.split())})" if job.contact else "")
+    return f"dcrawl/{VERSION}" + (f" (+{' '.join(job.contact.split())})" if job.contact else "")
 
 
 def scrapy_settings(job: Job) -> dict[str, Any]:

@@ -188,6 +188,11 @@ class Source(Section):
         return frozenset(map(urls.site_of, self.hosts))
 
     @property
+    def robots_agent(self) -> str | None:
+        """Another name that it goes by, whose rules in robots.txt hold besides dcrawl's."""
+        return None
+
+    @property
     def fallback_archive(self) -> Wayback | None:
         return None
 

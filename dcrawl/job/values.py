@@ -150,11 +150,16 @@ def _stamp(text: str) -> str:
     return text
 
 
+def seconds_in(text: str) -> float | None:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)\s*(s|m|min|h|d|w)", text.strip().lower())
+    return float(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[found[2][0]] if found else None
+
+
 def _duration(value: Any) -> Any:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(s|m|min|h|d|w)", str(value).strip().lower())
-    if found is None and not re.fullmatch(r"[\d.]+", str(value)):
+    seconds = seconds_in(str(value))
+    if seconds is None and not re.fullmatch(r"[\d.]+", str(value)):
         raise ValueError("must be a length of time such as 1d, 6h, 30m or 10s")
-    return float(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}[found[2][0]] if found else value
+    return value if seconds is None else seconds
 
 
 def _typed(value: Any) -> Any:

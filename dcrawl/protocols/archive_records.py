@@ -39,6 +39,7 @@ class ForeignRecord(NamedTuple):
     content_type: str
     id: str
     digest: str
+    concurrent_to: str
     refers_to: str
     refers_to_url: str
     refers_to_date: datetime | None
@@ -190,6 +191,7 @@ def _described(position: Position, header: Any) -> ForeignRecord:
         header("Content-Type", ""),
         header("WARC-Record-ID", ""),
         header("WARC-Payload-Digest", ""),
+        header("WARC-Concurrent-To", ""),
         header("WARC-Refers-To", ""),
         header("WARC-Refers-To-Target-URI", "").strip("<>"),
         _moment(header("WARC-Refers-To-Date", "")),

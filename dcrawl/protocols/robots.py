@@ -18,7 +18,9 @@ _US, _OTHER = "us", "other"
 
 
 class Robots:
-    def __init__(self, body: bytes, agent: str = AGENT) -> None:
+    def __init__(self, body: bytes, agent: str = AGENT, also: str | None = None) -> None:
+        """With `also`, a second name's rules must allow a URL too."""
+        self._other = Robots(body, also) if also and also != agent else None
         lines = _lines(body)
         self._signals: dict[str, list[tuple[str, list[str]]]] = {}
         group: set[str] = set()
@@ -38,12 +40,13 @@ class Robots:
         self._rules = Protego.parse("\n".join(lines))
 
     def allows(self, url: str) -> bool:
-        return self._rules.can_fetch(url, _US)
+        return self._rules.can_fetch(url, _US) and (self._other is None or self._other.allows(url))
 
     @property
     def delay(self) -> float:
         rate = self._rules.request_rate(_US)
-        return max(self._rules.crawl_delay(_US) or 0.0, rate.seconds / rate.requests if rate and rate.requests else 0.0)
+        stated = self._rules.crawl_delay(_US) or 0.0, rate.seconds / rate.requests if rate and rate.requests else 0.0
+        return max(*stated, self._other.delay if self._other else 0.0)
 
     @property
     def sitemaps(self) -> list[str]:

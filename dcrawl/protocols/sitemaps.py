@@ -21,6 +21,7 @@ _URL_LINE = re.compile(r"https?://\S", re.IGNORECASE)
 class Sitemap:
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
+    lastmods: dict[str, str] = field(default_factory=dict)  # by page, as written
     problem: Block | None = None  # The lists then hold what could be read.
 
 
@@ -51,14 +52,16 @@ def read_sitemap(body: bytes, limit: int = MAX_BYTES) -> Sitemap:
 
 def _read_xml(text: str, root: str, sitemap: Sitemap) -> None:
     """`text` starts at the root element, so no DTD is ever seen."""
-    for kind, location in _entries(xml.repair(text)):
+    for kind, location, lastmod in _entries(xml.repair(text)):
+        if lastmod:
+            sitemap.lastmods[location] = lastmod
         (sitemap.pages if kind == "url" else sitemap.sitemaps).append(location)
     if not xml.is_closed(text, root) and not sitemap.problem:
         sitemap.problem = Block(BlockerType.TRUNCATED, f"the sitemap stops before </{root}>")
 
 
-def _entries(text: str) -> Iterator[tuple[str, str]]:
-    """Each whole entry's kind and own location. The parser is never closed, so a cut entry is never reported."""
+def _entries(text: str) -> Iterator[tuple[str, str, str]]:
+    """Each whole entry's kind, own location and lastmod. The parser is never closed, so a cut one is left out."""
     parser = etree.XMLPullParser(("end",), recover=True, resolve_entities=False, no_network=True, remove_comments=True)
     for start in range(0, len(text), 1 << 16):
         parser.feed(text[start : start + (1 << 16)])
@@ -68,7 +71,7 @@ def _entries(text: str) -> Iterator[tuple[str, str]]:
             locations = [child for child in element if _name(child) == "loc"]
             own = next((child for child in locations if _prefix(child) == _prefix(element)), None)
             if location := ((element if own is None else own).text or "").strip():
-                yield kind, location
+                yield kind, location, (element.findtext("{*}lastmod") or "").strip()[:40]
             element.clear()
 
 

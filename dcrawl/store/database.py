@@ -88,6 +88,13 @@ class Database:
         except sqlite3.Error as error:
             raise self.fail(f"cannot use {self._path}: {error}") from error
 
+    def scrub(self) -> None:
+        """Commit, and leave nothing that was deleted in the file's free space or its log."""
+        try:
+            self._connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE); BEGIN;")
+        except sqlite3.Error as error:
+            raise self.fail(f"cannot use {self._path}: {error}") from error
+
     def close(self) -> None:
         """Whatever was not committed is dropped."""
         self._connection.close()

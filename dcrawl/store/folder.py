@@ -1,7 +1,7 @@
 """The layout of an output folder, and reading what it has published."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -95,12 +95,31 @@ class Folder:
         self.write_text(path, [json.dumps(value, indent=1, ensure_ascii=False), "\n"])
 
 
-def read_rows(parts: Iterable[Path], columns: Sequence[str] | None = None) -> Iterator[Row]:
-    """The rows of Parquet files, a few in memory at a time."""
+def read_batches(parts: Iterable[Path], columns: Sequence[str] | None = None) -> Iterator[Any]:
     for part in parts:
         with _opened(part) as file:
-            for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
-                yield from batch.to_pylist()
+            yield from file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False)
+
+
+def read_rows(parts: Iterable[Path], columns: Sequence[str] | None = None) -> Iterator[Row]:
+    """The rows of Parquet files, a few in memory at a time."""
+    for batch in read_batches(parts, columns):
+        yield from batch.to_pylist()
+
+
+def rows_where(
+    parts: Iterable[Path],
+    judged_by: Sequence[str],
+    is_wanted: Callable[[Row], bool],
+    columns: Sequence[str] | None = None,
+) -> Iterator[Row]:
+    """The rows that a few small columns pick. The other columns are read only where there is one."""
+    for part in parts:
+        with _opened(part) as file:
+            for group in range(file.num_row_groups):
+                small = file.read_row_group(group, judged_by, use_threads=False).to_pylist()
+                if picked := [number for number, row in enumerate(small) if is_wanted(row)]:
+                    yield from file.read_row_group(group, columns, use_threads=False).take(picked).to_pylist()
 
 
 def rows_containing(parts: Iterable[Path], column: str, text: str, columns: Sequence[str]) -> Iterator[Row]:

@@ -244,7 +244,13 @@ class Frontier:
             "INSERT INTO frontier (source, key, url, host, role, state, rank, depth, found_on, reason, data, input) "
             "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(self._source, key, None if link.url == key else link.url, link.host, link.role.value),
-            *(State.SKIPPED if reason else State.PENDING, _rank(link.role, depth), depth, found_on, reason),
+            *(
+                State.SKIPPED if reason else State.PENDING,
+                _rank(link.role, depth) - 1000 * link.priority,
+                depth,
+                found_on,
+                reason,
+            ),
             *(json.dumps(link.data) if link.data else None, label),
         ).lastrowid
         if not reason:
@@ -266,6 +272,8 @@ class Frontier:
                 *(link.url, json.dumps(link.data or {}), SkipReason.TOO_DEEP, _UNLIMITED, _UNLIMITED, entry.id),
             )
             entry.reason, entry.depth = SkipReason.TOO_DEEP, _UNLIMITED
+        elif link.data and not entry.data and entry.state is State.PENDING:
+            self._db.execute("UPDATE frontier SET data = ? WHERE id = ?", json.dumps(link.data), entry.id)
         if depth < entry.depth:
             self._lower(entry.id, depth, found_on)
 

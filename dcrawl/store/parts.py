@@ -6,6 +6,7 @@ that is it moved into its table. So a part that readers can see never changes, a
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 import orjson
@@ -45,7 +46,7 @@ class Parts:
         """Finish publishing each part that was recorded, and drop every other file that was being written."""
         for staged in sorted(self._folder.staging.iterdir()):
             path = staged.name.replace(_SLASH, "/")
-            if self._db.row("SELECT 1 FROM files WHERE path = ?", path):
+            if self._db.row("SELECT 1 FROM files WHERE path = ? AND sha256 = ?", path, files.sha256_of(staged)):
                 files.move_into_place(staged, self._folder.root / path)
             else:
                 staged.unlink()
@@ -76,17 +77,22 @@ class Parts:
         """Publish all of a table's staged rows. Call this straight after a checkpoint, as it commits."""
         earlier = self._db.value("SELECT count(*) FROM files WHERE run = ?", run_id)
         path = f"{table.name}/{run_id}-{earlier:06}.parquet"
-        staged = self._folder.staging / path.replace("/", _SLASH)
-        with staged.open("wb") as file:
+        with self.putting(path, run_id) as file:
             _write(file, table, self._groups(table.name))
+            self._db.execute("DELETE FROM staged WHERE table_name = ?", table.name)
+        del self._staged[table.name]
+
+    @contextmanager
+    def putting(self, path: str, run_id: str) -> Iterator[BinaryIO]:
+        """A file that is recorded as a run's, by a commit, and then put at `path` in place of any other."""
+        staged = self._folder.staging / path.replace("/", _SLASH)
+        with staged.open("w+b") as file:
+            yield file
         files.sync(staged)
         files.sync(staged.parent)
-        self._db.execute(
-            "INSERT INTO files VALUES (?, ?, ?, ?)", path, run_id, staged.stat().st_size, files.sha256_of(staged)
-        )
-        self._db.execute("DELETE FROM staged WHERE table_name = ?", table.name)
+        facts = (path, run_id, staged.stat().st_size, files.sha256_of(staged))
+        self._db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", *facts)
         self._db.commit()
-        del self._staged[table.name]
         files.move_into_place(staged, self._folder.root / path)
 
     def _groups(self, name: str) -> Iterator[list[Row]]:

@@ -51,13 +51,20 @@ class Sample(NamedTuple):
     pending: int
 
 
+def _run(row: Any) -> RunRecord:
+    return RunRecord(row[0], json.loads(row[1]), json.loads(row[2]), *row[3:])
+
+
 class Runs:
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def latest(self, *, sealed_only: bool = False) -> RunRecord | None:
         row = self._db.row("SELECT * FROM runs WHERE sealed >= ? ORDER BY id DESC LIMIT 1", sealed_only)
-        return RunRecord(row[0], json.loads(row[1]), json.loads(row[2]), *row[3:]) if row else None
+        return _run(row) if row else None
+
+    def all(self) -> list[RunRecord]:
+        return [_run(row) for row in self._db.execute("SELECT * FROM runs ORDER BY id")]
 
     def sealed_ids(self) -> list[str]:
         return [run_id for (run_id,) in self._db.execute("SELECT id FROM runs WHERE sealed ORDER BY id")]

@@ -125,8 +125,40 @@ CREATE TABLE versions (
     version INTEGER NOT NULL,
     digest TEXT,                        -- null once deleted
     pass INTEGER NOT NULL,
+    listing TEXT,                       -- the API listing that last had the record
+    seen INTEGER NOT NULL DEFAULT 0,    -- and in which pass
     PRIMARY KEY (source, kind, identity)
 ) WITHOUT ROWID;
+
+-- What a source needs to tell that a page or feed is unchanged, and to go on from it without reading it again.
+CREATE TABLE pages (
+    source INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    url TEXT NOT NULL,
+    rules TEXT,                         -- a hash of how it was read; null if it must be read each time
+    reply TEXT,                         -- a hash of its body and of the headers that matter
+    etag TEXT,
+    modified TEXT,
+    lastmod TEXT,                       -- as its sitemap gave it
+    leads BLOB,                         -- its links and landmarks
+    input TEXT,
+    missed INTEGER NOT NULL DEFAULT 0,  -- passes since a link last led to it
+    UNIQUE (source, key)
+);
+
+-- The last body that the WARC has for each request, so that the same one again is only a revisit.
+CREATE TABLE bodies (
+    request INTEGER PRIMARY KEY,        -- a hash
+    body TEXT NOT NULL,                 -- a hash of it and of its framing
+    warc_file TEXT NOT NULL,
+    warc_offset INTEGER NOT NULL,
+    record_id TEXT NOT NULL,
+    date TEXT NOT NULL,
+    digest TEXT NOT NULL
+);
+
+-- URLs that are never to be fetched again.
+CREATE TABLE redactions (key TEXT PRIMARY KEY, url TEXT NOT NULL, reason TEXT NOT NULL, run TEXT NOT NULL);
 
 -- Current documents that are no duplicates, and their MinHash bands.
 CREATE TABLE originals (

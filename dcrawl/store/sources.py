@@ -33,7 +33,8 @@ def check_shapes(db: Database, job: Job) -> None:
         if changed and Versions(db).any_of(source.name):
             raise UsageError(
                 f'{job.line_of("sources", index, changed[0])}: "{changed[0]}" in source "{source.name}" has changed, '
-                f"but {job.folder} already has its rows; give the source a new name, or the job a new output folder"
+                f"but {job.folder} already has its rows; rebuild them with `dcrawl replay {job.origin} -o NEW`, "
+                "or give the source a new name"
             )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from dcrawl.errors import StoreError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.store import files
+from dcrawl.store.bodies import Bodies
 from dcrawl.store.database import Database
 from dcrawl.store.flights import Flights
 from dcrawl.store.folder import Folder
@@ -54,7 +55,8 @@ class Store:
         self.db = db = Database.for_writing(folder)
         self._open.callback(db.close)
         self.runs, self.hosts, self.parts = Runs(db), HostRecords(db), Parts(folder, db)
-        self.versions, self.originals = Versions(db), Originals(db)
+        self.versions, self.originals, self.bodies = Versions(db), Originals(db), Bodies(db)
+        self.redacted = {key for (key,) in db.execute("SELECT key FROM redactions")}
         latest, on_disk = self.runs.latest(), folder.run_ids()
         if on_disk and on_disk[-1] > (latest.id if latest else ""):
             raise StoreError(
@@ -117,6 +119,11 @@ class Store:
         with self.writing():
             self.warc.finish()
         self.publish(least_bytes=1)
+
+    def keep_redacted(self, redactions: list[tuple[str, str, str, str]]) -> None:
+        """Each is a URL's key, the URL, the reason and the run."""
+        self.db.execute_many("INSERT OR IGNORE INTO redactions VALUES (?, ?, ?, ?)", redactions)
+        self.redacted.update(key for key, *_ in redactions)
 
     def save_screenshot(self, about: str, picture: bytes) -> str:
         path = self.folder.run(self.run.id) / "screenshots" / f"{text_hash(about)[:24]}.png"

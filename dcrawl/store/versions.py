@@ -1,5 +1,6 @@
 """The current version of each document and record, so that a pass adds only what changed."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -39,7 +40,19 @@ class Versions:
 
     def save(self, versions: dict[Identity, Version]) -> None:
         rows = [(*identity, *version) for identity, version in versions.items()]
-        self._db.execute_many("INSERT OR REPLACE INTO versions VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self._db.execute_many("INSERT OR REPLACE INTO versions VALUES (?, ?, ?, ?, ?, ?, NULL, 0)", rows)
+
+    def sighted(self, source: str, keys: list[str], listing: str, pass_number: int) -> None:
+        sql = "UPDATE versions SET listing = ?, seen = ? WHERE source = ? AND kind = 'record' AND identity = ?"
+        self._db.execute_many(sql, [(listing, pass_number, source, key) for key in keys])
+
+    def unsighted(self, source: str, pass_number: int, after: str) -> Iterator[tuple[str, str, int]]:
+        """The current records that a listing once had but this pass has not met: key, listing and pass, by key."""
+        yield from self._db.execute(
+            "SELECT identity, listing, seen FROM versions WHERE source = ? AND kind = 'record' AND identity > ? "
+            "AND digest IS NOT NULL AND listing IS NOT NULL AND seen < ? ORDER BY identity",
+            *(source, after, pass_number),
+        )
 
     def any_of(self, source: str) -> bool:
         return self._db.row("SELECT 1 FROM versions WHERE source = ? LIMIT 1", source) is not None

@@ -11,14 +11,15 @@ import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import BinaryIO
 
 from isal import isal_zlib
 
-from dcrawl import __version__
 from dcrawl.store import files
 from dcrawl.store.database import Database
 from dcrawl.store.folder import Folder
+from dcrawl.version import VERSION
 
 ROTATE_BYTES = 1_000_000_000
 _LINE_BREAK = re.compile(r"[\r\n]+")
@@ -46,15 +47,23 @@ class WarcRecord:
     headers: dict[str, str] = field(default_factory=dict)
     id: str = field(default_factory=lambda: f"<urn:uuid:{uuid.uuid4()}>")
 
+    @cached_property
+    def payload_digest(self) -> str:
+        return digest(self.payload or b"")
+
+    @property
+    def stamp(self) -> str:
+        return f"{self.date.year:04}{self.date:-%m-%dT%H:%M:%S.%f}Z"
+
     def gzipped(self) -> bytes:
         payload = self.payload or b""
         headers = {
             "WARC-Type": self.type,
             "WARC-Record-ID": self.id,
-            "WARC-Date": self.date.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+            "WARC-Date": self.stamp,
             **self.headers,
             "WARC-Block-Digest": digest(self.head, payload),
-            **({} if self.payload is None else {"WARC-Payload-Digest": digest(payload)}),
+            **({} if self.payload is None else {"WARC-Payload-Digest": self.payload_digest}),
             "Content-Type": self.content_type,
             "Content-Length": len(self.head) + len(payload),
         }
@@ -115,7 +124,7 @@ class WarcWriter:
         files.make_folder(path.parent)
         self._file = path.open("xb", buffering=0)
         files.sync(path.parent)
-        about = {"software": f"dcrawl/{__version__}", "format": "WARC File Format 1.1", "isPartOf": self._run_id}
+        about = {"software": f"dcrawl/{VERSION}", "format": "WARC File Format 1.1", "isPartOf": self._run_id}
         info = WarcRecord("warcinfo", datetime.now(UTC), "application/warc-fields", warc_fields(about))
         info.headers["WARC-Filename"] = name
         self._write(info.gzipped())

@@ -102,8 +102,9 @@ class Provider:
         copy.headers = {"WARC-Target-URI": record.url, "WARC-Source-URI": origin}
         with run.store.writing():
             capture = Capture(*run.store.warc.append(copy), now, hashlib.sha256(stored.body).hexdigest())
+        place = (capture.warc_file, capture.warc_offset)
         unit.reply = Reply(
-            stored.head, capture, unit.reply.elapsed_ms if unit.reply else 0, None, True, is_history=True
+            stored.head, capture, place, unit.reply.elapsed_ms if unit.reply else 0, None, True, is_history=True
         )
         documents = await self.spider.read_copy(stored.body, record.url, stored.head.headers, unit)
         is_cut = record.is_truncated or stored.is_cut

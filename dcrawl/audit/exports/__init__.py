@@ -1,0 +1,1 @@
+"""`dcrawl export`, a module for each format. All of them stream."""

@@ -1,0 +1,72 @@
+"""The job that stands for an ordinary spider under the add-on. It is made from the project's settings."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from dcrawl.errors import UsageError
+from dcrawl.job.document import Document
+from dcrawl.job.model import Job
+from dcrawl.job.source import Source
+from dcrawl.masking import Secrets
+
+_SETTING_OF = {
+    "delay": "DOWNLOAD_DELAY",
+    "concurrency": "CONCURRENT_REQUESTS",
+    "concurrency_per_host": "CONCURRENT_REQUESTS_PER_DOMAIN",
+    "timeout": "DOWNLOAD_TIMEOUT",
+    "retries": "RETRY_TIMES",
+}
+
+
+class GuestSource(Source):
+    key: str | None = None
+    agent: str | None = None
+
+    @property
+    def url_templates(self) -> list[str]:
+        return []
+
+    @property
+    def robots_agent(self) -> str | None:
+        return self.agent
+
+
+def guest_job(spider_name: str, settings: Mapping[str, Any], *, retries: bool, allow_private: bool) -> Job:
+    if not settings.get("DCRAWL_OUTPUT"):
+        raise UsageError('dcrawl.Addon needs the setting DCRAWL_OUTPUT, such as "out/shop"')
+    name = re.sub(r"^\W+|[^\w.-]", "_", spider_name)[:64]
+    agent = re.match(r"[\w-]*", settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
+    politeness = {key: settings.get(setting) for key, setting in _SETTING_OF.items()} | (
+        {} if retries else {"retries": 0}
+    )
+    politeness["hosts"] = {
+        host: {"delay": slot.get("delay"), "concurrency_per_host": slot.get("concurrency")}
+        for host, slot in dict(settings.get("DOWNLOAD_SLOTS") or {}).items()
+        if re.fullmatch(r"[\w.-]+", host)
+    }
+    keys = {
+        "name": name,
+        "output": str(settings["DCRAWL_OUTPUT"]),
+        "workers": 1,
+        "access": {"allow_private": allow_private},
+    }
+    keys |= {
+        "politeness": politeness,
+        "limits": {"max_body_bytes": int(settings.get("DOWNLOAD_MAXSIZE") or 0) or 2**53},
+    }
+    try:
+        source = GuestSource(
+            name=name, kind="scrapy", key=settings.get("DCRAWL_KEY") or None, agent=agent[0] if agent else None
+        )
+        job = Job.model_validate({**keys, "sources": [source]})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(
+            f"dcrawl.Addon cannot use {_SETTING_OF.get(str(first['loc'][-1]), first['loc'][-1])}: {first['msg']}"
+        ) from None
+    job.place(Document("the Scrapy settings"), Path(), Secrets())
+    return job

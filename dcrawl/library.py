@@ -1,0 +1,187 @@
+"""`dcrawl.run` and `dcrawl.open`."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack, overload
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dcrawl.errors import DcrawlError
+from dcrawl.store.current import current_batches, schema_of
+from dcrawl.store.folder import Folder, rows_where
+from dcrawl.store.warc_reading import BadRecord, read_record
+from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, RECORD_COLUMNS, records_name
+
+PathLike = str | os.PathLike[str]
+Filters = Sequence[tuple[str, str, Any]] | Sequence[Sequence[tuple[str, str, Any]]]
+# With a null beside it, pandas would make a whole number a float, and lose digits past 2**53.
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Literal["complete", "partial", "failed"]
+    reason: str
+    run_id: str
+    counts: dict[str, int]
+    output: Path
+
+
+def run(job: PathLike, *, output: PathLike | None = None, source: str | None = None, restart: bool = False) -> Result:
+    """Run or resume a job, as `dcrawl run` does, in a process of its own.
+
+    Raises ValueError for a bad job, and RuntimeError if the run cannot start, as when another holds the folder.
+    """
+    options = {"--output": output and os.fspath(output), "--source": source}
+    arguments = [*(f"{name}={value}" for name, value in options.items() if value), *["--restart"] * restart]
+    command = [sys.executable, "-P", "-m", "dcrawl", "run", "--json", *arguments, os.path.join(os.curdir, job)]  # noqa: PTH118
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment
+    ) as process:
+        try:
+            printed, told = process.communicate()
+        except KeyboardInterrupt:  # A notebook's stop button reaches only this process.
+            process.send_signal(signal.SIGTERM)
+            process.communicate()
+            raise
+    if (start := printed.rfind('{\n "output"')) < 0:  # A pipeline of the user's may have printed before it.
+        raise (ValueError if process.returncode == 2 else RuntimeError)(
+            told.strip() or f"exit status {process.returncode}"
+        )
+    facts = json.JSONDecoder().raw_decode(printed, start)[0]
+    return Result(facts["outcome"], facts["reason"], facts["run_id"], facts["counts"], Path(facts["output"]).absolute())
+
+
+class Choice(TypedDict, total=False):
+    columns: Sequence[str]
+    filters: Filters  # as for `pandas.read_parquet`, such as [("score", ">=", 13)]
+    history: bool  # every version and deletion, not only the current rows
+    duplicates: bool
+
+
+class Collection:
+    """An output folder, which may be read while a run is going.
+
+    Each table comes as a DataFrame or, with `chunksize`, as an iterator of them, each with at most that many rows.
+    """
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+
+    @overload
+    def documents(self, **choice: Unpack[Choice]) -> pd.DataFrame: ...
+    @overload
+    def documents(self, *, chunksize: int, **choice: Unpack[Choice]) -> Iterator[pd.DataFrame]: ...
+    def documents(self, *, chunksize: int | None = None, **choice: Unpack[Choice]) -> Any:
+        return self._read(DOCUMENTS.name, chunksize, choice)
+
+    @overload
+    def records(self, source: str | None = None, **choice: Unpack[Choice]) -> pd.DataFrame: ...
+    @overload
+    def records(
+        self, source: str | None = None, *, chunksize: int, **choice: Unpack[Choice]
+    ) -> Iterator[pd.DataFrame]: ...
+    def records(self, source: str | None = None, *, chunksize: int | None = None, **choice: Unpack[Choice]) -> Any:
+        """Where the source declared no fields, the members of `data` become columns."""
+        names = [name.partition("/")[2] for name in self._folder.table_names() if name.startswith("records/")]
+        if source not in names and (source or len(names) != 1):
+            raise ValueError(f"name one of the sources that have records: {', '.join(names) or 'there are none'}")
+        return self._read(records_name(source or names[0]), chunksize, choice)
+
+    @overload
+    def blockers(self, **choice: Unpack[Choice]) -> pd.DataFrame: ...
+    @overload
+    def blockers(self, *, chunksize: int, **choice: Unpack[Choice]) -> Iterator[pd.DataFrame]: ...
+    def blockers(self, *, chunksize: int | None = None, **choice: Unpack[Choice]) -> Any:
+        return self._read(BLOCKERS.name, chunksize, choice)
+
+    @overload
+    def ledger(self, **choice: Unpack[Choice]) -> pd.DataFrame: ...
+    @overload
+    def ledger(self, *, chunksize: int, **choice: Unpack[Choice]) -> Iterator[pd.DataFrame]: ...
+    def ledger(self, *, chunksize: int | None = None, **choice: Unpack[Choice]) -> Any:
+        return self._read(LEDGER.name, chunksize, choice)
+
+    def body(self, doc_id: str) -> bytes:
+        """The bytes that a document was made from, decompressed. Raises KeyError if there is no such document."""
+        parts, place = self._folder.parts(DOCUMENTS.name), ("warc_file", "warc_offset")
+        row = next(rows_where(parts, ["doc_id"], lambda each: each["doc_id"] == doc_id, place), None)
+        if row is None or (path := self._folder.inside(row["warc_file"])) is None:
+            raise KeyError(doc_id)
+        try:
+            return read_record(path, row["warc_offset"]).stored(1 << 32).body
+        except BadRecord as error:
+            raise RuntimeError(f"the record in {path} at {row['warc_offset']} cannot be read: {error}") from None
+
+    def _read(self, table: str, chunksize: int | None, choice: Choice) -> pd.DataFrame | Iterator[pd.DataFrame]:
+        if unknown := choice.keys() - Choice.__annotations__.keys():
+            raise TypeError(
+                f"unexpected argument {min(unknown)}; there are {', '.join(Choice.__annotations__)} and chunksize"
+            )
+        schema, asked, filters = schema_of(self._folder, table), choice.get("columns"), choice.get("filters")
+        asked = [asked] if isinstance(asked, str) else asked
+        spreads = table.startswith("records/") and len(schema.names) == len(RECORD_COLUMNS)
+        conditions = [each for part in filters or () for each in ([part] if isinstance(part[0], str) else part)]
+        judged = [str(condition[0]) for condition in conditions]
+        if missing := [name for name in [*(() if spreads else asked or ()), *judged] if name not in schema.names]:
+            raise ValueError(f'{table} has no column "{missing[0]}"; it has {", ".join(schema.names)}')
+        spreads = spreads and not (asked and set(asked) <= set(schema.names))
+        names = [
+            name for name in schema.names if not asked or name in (*asked, *judged) or (spreads and name == "data")
+        ]
+        batches = current_batches(
+            self._folder, table, names, history=choice.get("history", False), duplicates=choice.get("duplicates", False)
+        )
+        if filters:
+            condition = pq.filters_to_expression(filters)
+            batches = (batch.filter(condition) for batch in batches)
+
+        def frame(rows: Any) -> pd.DataFrame:
+            made: pd.DataFrame = rows.to_pandas(types_mapper=_NULLABLE.get)
+            made = _spread(made) if spreads else made
+            return made.reindex(columns=list(asked)) if asked else made
+
+        own = pa.schema([schema.field(name) for name in names])
+        return (
+            frame(pa.Table.from_batches(batches, own))
+            if chunksize is None
+            else map(frame, _chunks(batches, own, chunksize))
+        )
+
+
+def _chunks(batches: Iterator[Any], schema: Any, size: int) -> Iterator[Any]:
+    if size < 1:
+        raise ValueError("chunksize must be at least 1")
+    waiting = schema.empty_table()
+    for batch in batches:
+        waiting = pa.concat_tables([waiting, pa.Table.from_batches([batch], schema)])
+        while len(waiting) >= size:
+            yield waiting[:size]
+            waiting = waiting[size:]
+    if len(waiting):
+        yield waiting
+
+
+def _spread(frame: pd.DataFrame) -> pd.DataFrame:
+    """A member that is named like a built-in column becomes `data.<name>`."""
+    members = [data if isinstance(data := json.loads(text), dict) else {} for text in frame["data"]]
+    spread = pd.DataFrame(members, frame.index, dtype=object).convert_dtypes(convert_string=False).infer_objects()
+    built_in = {column.name for column in RECORD_COLUMNS}
+    return pd.concat([frame, spread.rename(columns=lambda name: f"data.{name}" if name in built_in else name)], axis=1)
+
+
+def open(folder: PathLike) -> Collection:
+    """Raises ValueError unless it is an output folder that this version can read."""
+    try:
+        return Collection(Folder.existing(Path(folder)))
+    except DcrawlError as error:
+        raise ValueError(str(error)) from None

@@ -1,0 +1,96 @@
+"""Taking a URL's content out of tables, WARC files and state. Each step can be repeated after a crash."""
+
+import shutil
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dcrawl.errors import StoreError
+from dcrawl.items import Row
+from dcrawl.protocols.archive_records import ForeignRecord
+from dcrawl.store.files import sha256_of
+from dcrawl.store.folder import read_rows
+from dcrawl.store.store import Store
+from dcrawl.store.warc import warc_fields
+from dcrawl.store.warc_index import Member, members
+
+REDACTED = "application/x-redacted"  # a tombstone's content type
+
+
+def check_unaltered(store: Store, path: Path) -> None:
+    """A new hash must not vouch for a file that someone else has changed."""
+    name = store.folder.relative(path)
+    recorded = store.db.value("SELECT sha256 FROM files WHERE path = ?", name)
+    if recorded != sha256_of(path):
+        raise StoreError(f"{path} has changed since its run was sealed; restore it, then redact again")
+
+
+def erase_rows(store: Store, part: Path, judged_by: list[str], is_doomed: Callable[[Row], bool]) -> None:
+    if not any(map(is_doomed, read_rows([part], judged_by))):
+        return
+    check_unaltered(store, part)
+    with (
+        store.parts.putting(store.folder.relative(part), store.run.id) as file,
+        pq.ParquetFile(part) as old,
+        pq.ParquetWriter(file, old.schema_arrow, compression="zstd") as writer,
+    ):
+        for group in map(old.read_row_group, range(old.num_row_groups)):
+            writer.write_table(
+                group.filter(pa.array([not is_doomed(row) for row in group.select(judged_by).to_pylist()], pa.bool_()))
+            )
+
+
+def erase_records(store: Store, path: Path, is_doomed: Callable[[ForeignRecord], bool]) -> None:
+    """Each record gives way to a tombstone of its own length, so every other row's offset still holds."""
+    doomed = [
+        each
+        for each in _with_companions(members(path, path.stat().st_size), is_doomed)
+        if each.record.content_type != REDACTED
+    ]
+    if not doomed:
+        return
+    check_unaltered(store, path)
+    name = store.folder.relative(path)
+    with store.parts.putting(name, store.run.id) as file, path.open("rb") as old:
+        shutil.copyfileobj(old, file)
+        for member in doomed:
+            file.seek(member.offset)
+            file.write(tombstone(member.record, member.length))
+        store.bodies.forget(name, [member.offset for member in doomed])
+
+
+def _with_companions(found: Iterator[Member], is_doomed: Callable[[ForeignRecord], bool]) -> Iterator[Member]:
+    last = None
+    for member in found:
+        if is_doomed(member.record) or (last and member.record.concurrent_to == last):
+            last = member.record.concurrent_to or member.record.id
+            yield member
+
+
+def tombstone(record: ForeignRecord, length: int) -> bytes:
+    """A gzip member of exactly `length` bytes. Spaces that are not compressed fill it, and then the gzip comment."""
+    assert record.date is not None
+    spaces = max(length - 1000 - length // 5000 - len(record.url or ""), 0)
+    about = {"WARC-Type": "metadata", "WARC-Record-ID": record.id, "WARC-Date": f"{record.date:%Y-%m-%dT%H:%M:%SZ}"}
+    about |= {"WARC-Target-URI": record.url or "", "Content-Type": REDACTED, "Content-Length": str(spaces)}
+    plain = b"WARC/1.1\r\n" + warc_fields(about) + b"\r\n" + b" " * spaces + b"\r\n\r\n"
+    packed = zlib.compress(plain, 0 if spaces else 9, wbits=-15) + struct.pack(
+        "<II", zlib.crc32(plain), len(plain) & 0xFFFFFFFF
+    )
+    header = b"\x1f\x8b\x08\x10\0\0\0\0\0\xff"
+    assert len(header) + len(packed) < length, "a tombstone has fewer headers than any record"
+    return header + b" " * (length - len(header) - len(packed) - 1) + b"\0" + packed
+
+
+def erase_state(store: Store, keys: set[str], lineages: list[str]) -> None:
+    for lineage in lineages:
+        store.originals.remove(lineage)
+    for key in keys:
+        store.db.execute("DELETE FROM pages WHERE key = ?", key)
+        store.db.execute("DELETE FROM versions WHERE kind = 'document' AND instr(identity || ' ', ? || ' ') = 1", key)
+        blanked = "json_set(data, '$.blocker[1].evidence', 'redacted')"  # of one that waits for its fallback
+        store.db.execute(f"UPDATE frontier SET data = {blanked} WHERE json_extract(data, '$.blocker[0]') = ?", key)
