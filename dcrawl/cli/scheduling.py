@@ -34,7 +34,8 @@ def timetable(when: str, start: float) -> Callable[[float], float]:
     except (CronSimError, StopIteration) as error:
         cause = f" ({error})" if len(when.split()) >= 5 and str(error) else ""
         raise UsageError(
-            f'--every takes an interval such as 30m, 6h or 1d, or a cron expression such as "0 3 * * *", not "{when}"{cause}'
+            "--every takes an interval such as 30m, 6h or 1d, "
+            f'or a cron expression such as "0 3 * * *", not "{when}"{cause}'
         ) from None
     return by_cron
 
