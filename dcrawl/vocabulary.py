@@ -82,6 +82,7 @@ class Flag(StrEnum):
     OCR = auto()
     TRUNCATED = auto()
     BAD_DIGEST = auto()
+    PARTLY_RENDERED = auto()
 
 
 class SourceType(StrEnum):

@@ -40,7 +40,7 @@ class DedupPipeline(SourcePipeline):
         if digest_of(item) == before and (current or not has_content):
             unit.counts["unchanged_rows"] += has_content
             raise DropItem("nothing has changed")
-        if current and current.pass_number == self.crawl.turn.pass_number:
+        if isinstance(item, Record) and current and current.pass_number == self.crawl.turn.pass_number:
             unit.counts["repeated_keys"] += 1
         item.version = current.number + 1 if current else 1
         item.change = Change.DELETED if item.deleted else Change.CHANGED if before else Change.NEW

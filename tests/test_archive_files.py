@@ -4,6 +4,7 @@ import base64
 import gzip
 import hashlib
 import json
+import shutil
 import zipfile
 from collections import Counter
 
@@ -198,3 +199,30 @@ def test_reading_survives_kills_and_limits_and_a_later_pass_adds_only_new_captur
     project.run()
     assert project.run_json["counts"]["documents"] == 1 and size() - before < 5000
     project.verify()
+
+
+def test_a_partial_capture_is_flagged_and_an_undated_one_reported(project):
+    whole, body = bytes(Answer(html("Page"))), html("Page").encode()
+    records = [
+        record(SITE + "/short", "2020-01-01", whole[:-20]),
+        record(
+            SITE + "/part", "2020-01-01", bytes(Answer(body, 206, {"Content-Range": f"bytes 0-{len(body) - 1}/99999"}))
+        ),
+        record(SITE + "/segment", "2020-01-01", whole, WARC_Segment_Number="1"),
+        record(
+            SITE + "/range",
+            "2020-01-01",
+            bytes(Answer(body, 206, {"Content-Range": f"bytes 0-{len(body) - 1}/{len(body)}"})),
+        ),
+        record(SITE + "/continued", "2020-01-01", b"HTTP/1.1 100 Continue\r\n\r\n" + whole),
+        record(SITE + "/undated", "9999-99-99", whole),
+    ]
+    (project.folder / "a.warc.gz").write_bytes(b"".join(records))
+    project.write(files("a.warc.gz", max_pages=2)).run(expect=3)
+    assert "without a valid WARC-Date" in (project.last_run / "report.md").read_text()
+    moved = project.copy("moved")
+    shutil.rmtree(project.folder)
+    moved.write(files("a.warc.gz")).run()
+    cut = {path: ["truncated"] for path in ("/short", "/part", "/segment")}
+    assert moved.by_path("documents", "flags") == {**cut, "/range": [], "/continued": []}
+    moved.verify()

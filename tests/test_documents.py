@@ -6,6 +6,7 @@ import re
 import shutil
 import zipfile
 from datetime import UTC, date, datetime
+from email.message import EmailMessage
 
 import openpyxl
 import pypdf
@@ -138,6 +139,7 @@ def test_a_crawl_follows_citation_pdf_url_and_lists_what_it_cannot_read(serve, p
             [["a", "b"], ["a", "c"], ["z", ""]],
         ),
         ('<tr><td><span style="display:none">0001</span>1<br>2<td>&nbsp;<td>x<b>y</b>', [["1 2", "", "xy"]]),
+        ("<tr><td>12<div>34</div><td>10<sup>3</sup><td>1<sup>st</sup>", [["12 34", "10^3", "1st"]]),
     ],
 )
 def test_spans_are_resolved_and_every_cell_is_kept_as_displayed(cells, expected):
@@ -256,3 +258,50 @@ def test_ocr_reads_pictures_and_scanned_pages(serve, project):
         "ocr" in documents["/unmapped"]["flags"]
         and "no data for the language xyz" in read(picture("PNG"), ocr="xyz").warning
     )
+
+
+@pytest.mark.parametrize(
+    ("value", "form", "shown"),
+    [
+        (12.5, '0.0"%"', "12.5%"),
+        (12.5, "0.0\\%", "12.5%"),
+        (0.25, "#%", "25%"),
+        (1234567, '0.0,,"M"', "1.2M"),
+        (1234.5, "#,###.00", "1,234.50"),
+        (1234.5, '#,##0.00 "EUR"', "1,234.50 EUR"),
+        (1234.5, "0.00E+00", "1234.5"),
+    ],
+)
+def test_a_number_format_never_changes_a_value_by_mistake(value, form, shown):
+    book = openpyxl.Workbook()
+    book.active.cell(1, 1, value).number_format = form
+    book.save(saved := io.BytesIO())
+    assert rows(read(saved.getvalue())) == [[[shown]]]
+
+
+def test_decimal_commas_do_not_split_a_semicolon_file():
+    assert rows(read(b"1,5;2,5\n3,5;4,5\n", "text/csv")) == [[["1,5", "2,5"], ["3,5", "4,5"]]]
+
+
+def test_every_inline_part_of_a_message_is_read_but_only_one_alternative():
+    message = EmailMessage()
+    message.set_content("First part")
+    message.add_alternative("<p>First part</p>", "html")
+    message.add_attachment("Second part", disposition="inline")
+    message.add_attachment("Enclosed", filename="a.txt")
+    assert read(bytes(message), "message/rfc822").text.split() == ["First", "part", "Second", "part"]
+
+
+def test_a_scan_with_a_librarys_stamp_is_still_a_scan():
+    scan = pypdf.PdfWriter(io.BytesIO(picture("PDF")))
+    stamp = pypdf.PdfReader(io.BytesIO(pdf("", "Downloaded from the library on 1 May"))).pages[0]
+    scan.pages[0].merge_translated_page(stamp, 0, -700)
+    scan.write(saved := io.BytesIO())
+    file = read(saved.getvalue())
+    assert "Downloaded from the library" in file.text and file.flags == ["no_text_layer"]
+
+
+def test_a_damaged_pdf_keeps_the_text_that_can_be_read():
+    assert read(b"\xef\xbb\xbf" + pdf("", LINE), "text/html").text == LINE
+    file = read(pdf("", LINE).replace(b"/MediaBox", b"/MediaBax"))
+    assert file.text == LINE and "too damaged for its tables" in file.warning

@@ -7,6 +7,7 @@ import socket
 import threading
 from pathlib import Path
 
+import pytest
 from support.pages import page, words
 from support.project import BIN, children_of, site, wait_until
 from support.web import Answer, as_json, gaps, moved, text_file
@@ -117,7 +118,31 @@ def test_a_rendered_blocker_has_a_screenshot_and_a_challenge_is_never_run(chromi
     project.verify()
 
 
-def test_a_browser_crash_loses_no_url_and_a_kill_leaves_no_browser(chromium, serve, project):
+def test_a_page_is_read_as_it_is_displayed_and_one_that_lacks_its_data_says_so(chromium, serve, project):
+    refused = "fetch('/graphql', {method: 'POST'}).catch(() => 0)"
+    routes = {
+        "/markup": app(f"const tag = '<noscript>'; {showing(1)}"),
+        "/shadow": app(
+            f"show('<main>{words(2)}</main>'); root.firstChild.attachShadow({{mode: 'open'}}).innerHTML = '<p>{words(3)}</p><p><slot></slot></p>'"
+        ),
+        "/router": app(f"history.replaceState(0, '', '/shop/'); {showing(4, '<a href=item>item</a>')}"),
+        "/frame": app(f"{refused}; show('<h1>Shop</h1><p>Something went wrong, please try again in a moment.</p>')"),
+        "/half": app(f"{refused}; {showing(5)}"),
+    }
+    server = serve({**routes, "/shop/item": page("Item")})
+    project.write(site(*(server.url + path for path in routes))).run()
+    project.dcrawl("replay", project.file, "-o", "again")
+    for name in ("out", "again"):
+        project.out = project.folder / name
+        documents = project.by_path("documents")
+        assert words(1) in documents["/markup"]["text"] and "/shop/item" in documents
+        assert documents["/shadow"]["text"].split() == f"{words(3)} {words(2)}".split()
+        assert {path: row["flags"] for path, row in documents.items() if row["flags"]} == {"/half": ["partly_rendered"]}
+        assert project.by_path("blockers", "type") == {"/frame": "needs_browser"}
+
+
+@pytest.mark.parametrize("victim", ["chromium", "run-driver"])
+def test_a_browser_crash_loses_no_url_and_a_kill_leaves_no_browser(chromium, serve, project, victim):
     asked, answer = threading.Semaphore(0), threading.Event()
 
     def data(visit):
@@ -136,7 +161,7 @@ def test_a_browser_crash_loses_no_url_and_a_kill_leaves_no_browser(chromium, ser
     with project.running() as process:
         wait_until(lambda: "/data" in server.paths)
         os.kill(
-            next(pid for pid in descendants(process.pid) if "chromium" in Path(f"/proc/{pid}/comm").read_text()),
+            next(pid for pid in descendants(process.pid) if victim in Path(f"/proc/{pid}/cmdline").read_text()),
             signal.SIGKILL,
         )
         answer.set()

@@ -141,7 +141,11 @@ def test_recorded_index_replies():
 
 
 def test_common_crawl_is_read_by_crawl_page_and_range(serve, project):
-    new = [[(DEAD + "/a", "2025-02-01", "A new")], [], [(DEAD + "/b", "2025-03-01", "B")]]
+    new = [
+        [(DEAD + "/a", "2025-01-01", "A early")],
+        [],
+        [(DEAD + "/a", "2025-02-01", "A new"), (DEAD + "/b", "2025-03-01", "B")],
+    ]
     routes = common_crawl(
         {"CC-2025": new, "CC-2024": [[(DEAD + "/a", "2024-02-01", "A old"), (DEAD + "/c", "2024-02-01", "C")]]}
     )
@@ -154,7 +158,8 @@ def test_common_crawl_is_read_by_crawl_page_and_range(serve, project):
     ).run()
     titles = [[title for *_, title in found(project, source)] for source in ("s0", "s1", "s2")]
     assert (
-        titles == [["A new", "B"], ["A new", "B", "C"], ["A old", "A new", "B", "C"]] and project.rows("blockers") == []
+        titles == [["A new", "B"], ["A new", "B", "C"], ["A old", "A early", "B", "C"]]
+        and project.rows("blockers") == []
     )
     assert {(row["archive_url"], row["robots_status"]) for row in project.rows("ledger")} == {
         (server.url + "/data.warc.gz", "not_applicable")
@@ -271,3 +276,17 @@ def test_the_fallback_is_tried_once_for_public_pages_and_each_result_is_recorded
     )
     assert "Web archive: `found: " in (project.last_run / "blockers.md").read_text()
     project.verify()
+
+
+def test_a_revisit_of_an_error_page_is_not_the_latest_capture():
+    lines = [("2019", "200", "GOOD"), ("2020", "404", "GONE"), ("2021", "-", "GONE")]
+    index = "".join(f"key {year}0101000000 {DEAD}/ text/html {status} {digest} 9\n" for year, status, digest in lines)
+    assert [each.timestamp[:4] for each in Selection().chosen(read_index(index.encode()).snapshots)] == ["2019"]
+
+
+def test_a_blocker_is_reported_even_if_its_archive_is_put_off(serve, project):
+    server, copies = serve({"/": page("Home", "/a", "/b")}), serve({"*": Answer("Later", 429, {"Retry-After": 9999})})
+    project.write(site(server.url, fallback={"provider": "wayback", "base_url": copies.url})).run()
+    results = project.by_path("blockers", "fallback")
+    assert "gave rate_limited" in results["/a"] and "the archive was put off" in results["/b"]
+    assert len(copies.pages) == 1

@@ -99,6 +99,7 @@ FLAG_MEANINGS = {
     Flag.OCR: "Some or all of its text was read from pictures, and may have mistakes.",
     Flag.TRUNCATED: "The archive holds only its start.",
     Flag.BAD_DIGEST: "Its bytes do not match the digest that the archive gave for them.",
+    Flag.PARTLY_RENDERED: "In a browser, it did not get all the scripts or data that it asked its own site for.",
 }
 
 

@@ -53,6 +53,15 @@ class Chromium:
                 self._browser = await self._launch()
             return self._browser
 
+    async def discard_if_dead(self, browser: "Browser") -> None:
+        """A browser whose driver has died still says that it is connected."""
+        async with self._lock:
+            try:
+                await asyncio.wait_for(browser.new_browser_cdp_session(), _CLOSING_SECONDS)
+            except Exception:
+                if browser is self._browser:
+                    await self.close()
+
     async def close(self) -> None:
         browser, provider, self._browser, self._provider = self._browser, self._provider, None, None
         for thing in filter(None, (browser, provider)):

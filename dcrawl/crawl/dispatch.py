@@ -107,7 +107,10 @@ class Dispatcher:
         elif (links := self._spider.recall(entry)) is not None:
             crawl.pass_over(entry, links)
         elif self._run.hosts.is_put_off(host):
-            return None
+            if not crawl.fallback.is_awaited(entry):
+                return None
+            kind = BlockerType.RATE_LIMITED if host.asks_too_much() else BlockerType.SERVER_ERROR
+            crawl.refuse(entry, Block(kind, f"the archive was put off: {self._run.hosts.put_off[host.name]}"))
         elif cut := self._budget.limit_against(entry):
             self.cut_by = cut.limit
             if not cut.spares_others:

@@ -57,8 +57,12 @@ class Fallback:
         del entry.data[_BLOCKER]
         return link_to(address, None, f"fallback copy {url_key}", Role.LISTED)._replace(data=data)
 
+    def is_awaited(self, entry: Entry) -> bool:
+        """Whether a blocker's row waits for this request."""
+        return _BLOCKER in entry.data
+
     def settled(self, entry: Entry, verdict: Block | SkipReason | UrlOutcome) -> None:
-        if _BLOCKER not in entry.data:
+        if not self.is_awaited(entry):
             return
         if isinstance(verdict, Block):
             is_refusal = verdict.type in (BlockerType.FORBIDDEN, BlockerType.ROBOTS, BlockerType.GEO)

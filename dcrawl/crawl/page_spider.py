@@ -27,9 +27,10 @@ from dcrawl.protocols.wayback import Wayback, original_headers
 from dcrawl.store.frontier import Entry
 from dcrawl.store.pages import Memo, packed
 from dcrawl.store.versions import document_identity
-from dcrawl.vocabulary import AccessMethod, BlockerType, SkipReason, SourceType
+from dcrawl.vocabulary import AccessMethod, BlockerType, Flag, SkipReason, SourceType
 
 RECHECK = "recheck"  # in an entry's data: no link led to it in this pass
+_FRAME_CHARACTERS = 200  # An application that got no data still draws its menus and an error notice.
 _TELLING_HEADERS = ("content-type", "x-robots-tag", "tdm-reservation", "content-signal")
 
 
@@ -156,20 +157,15 @@ class PageSpider(JobSpider):
         return renderer
 
     async def _rendered(self, plain: Page, response: Response, unit: Unit) -> Page:
-        assert unit.reply is not None
         url = unit.entry.url
         if recording := self.crawl.run.recording:
-            if (dom := recording.dom_for(self.crawl.source, url)) is None:
-                return plain
-            unit.reply = replace(unit.reply, capture=archive_dom(self.crawl.run, url, dom, unit.reply.capture)[0])
-            return await self.extract(read_rendered, dom, url, unit.headers, shared=self.rules)
+            recorded = recording.dom_for(self.crawl.source, url)
+            return await self._read_dom(plain, unit, *recorded) if recorded else plain
         try:
             async with self._renderer.visiting(url, response) as visit:
                 if visit.problem or visit.moved_to:
                     return Page(plain.media_type, visit.problem, visit.moved_to)
-                capture, dom = archive_dom(self.crawl.run, url, visit.dom, unit.reply.capture)
-                unit.reply = replace(unit.reply, capture=capture)
-                page = await self.extract(read_rendered, dom, url, unit.headers, shared=self.rules)
+                page = await self._read_dom(plain, unit, visit.dom, visit.lacks_data)
                 if page.wall and page.wall.type is BlockerType.NEEDS_BROWSER:
                     refused = f"; it did not get {', '.join(visit.refused[:3])}" if visit.refused else ""
                     page.wall = Block(page.wall.type, f"the page stayed empty in a browser{refused}")
@@ -184,6 +180,17 @@ class PageSpider(JobSpider):
             if not self.crawl.retry(unit) and unit.entry.attempts == 1:  # Another page may have been the cause.
                 unit.verdict = Retry()
             return plain
+
+    async def _read_dom(self, plain: Page, unit: Unit, dom: bytes, lacks_data: bool) -> Page:
+        assert unit.reply is not None
+        capture, dom = archive_dom(self.crawl.run, unit.entry.url, dom, unit.reply.capture, lacks_data=lacks_data)
+        unit.reply = replace(unit.reply, capture=capture)
+        page = await self.extract(read_rendered, dom, unit.entry.url, unit.headers, shared=self.rules)
+        if lacks_data:
+            page.flags.append(Flag.PARTLY_RENDERED)
+            if not page.rows and len(page.text or "") < _FRAME_CHARACTERS:
+                page.wall = page.wall or plain.wall
+        return page
 
     async def read_memento(self, response: Response, unit: Unit) -> list[Document]:
         """A Wayback server's reply for a capture."""

@@ -19,6 +19,7 @@ from dcrawl.store.warc_reading import ArchivedRecord, BadRecord, read_record
 from dcrawl.tables import BLOCKERS, URLS
 from dcrawl.vocabulary import BlockerType, SkipReason
 
+PARTLY_RENDERED = "Dcrawl-Partly-Rendered"  # a header of a `conversion` record
 _SCHEMA = """
     CREATE TABLE records (id TEXT, file TEXT, offset INTEGER, type TEXT, url TEXT, about TEXT, question TEXT);
     CREATE TABLE asked (source TEXT, pass INTEGER, run TEXT, url TEXT, reason TEXT, status INTEGER, ms INTEGER,
@@ -130,10 +131,11 @@ class Recording:
                 exchange.reader.complete = "WARC-Truncated" not in reply.headers
         return exchange
 
-    def dom_for(self, source: Source, url: str) -> bytes | None:
+    def dom_for(self, source: Source, url: str) -> tuple[bytes, bool] | None:
+        """A rendered page, and whether it lacked data that it asked for."""
         asked = self._find(source, url, "")
         conversion = asked and self._about(asked["id"], "conversion")
-        return conversion.block if conversion else None
+        return (conversion.block, PARTLY_RENDERED in conversion.headers) if conversion else None
 
     def policy_files(self, origin: str) -> PolicyFiles:
         """The last that were read, for their opt-outs and sitemaps."""

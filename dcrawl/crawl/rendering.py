@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from scrapy.crawler import Crawler
@@ -18,11 +19,12 @@ from dcrawl.crawl.browser import Chromium
 from dcrawl.crawl.connection import PrivateAddress
 from dcrawl.crawl.fetching import FetchFailed
 from dcrawl.crawl.halt import HostPutOff, NotNow
+from dcrawl.crawl.recording import PARTLY_RENDERED
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.extract.page import DOM_TYPE
 from dcrawl.items import Block, Capture
-from dcrawl.protocols.urls import host_of, key_of, origin_of, resolve
+from dcrawl.protocols.urls import host_of, key_of, origin_of, resolve, site_of
 from dcrawl.store.warc import WarcRecord
 from dcrawl.vocabulary import BlockerType
 
@@ -48,6 +50,7 @@ _NOT_PASSED_BACK = (
 _WITHOUT_SOCKETS = (
     """for (const name of ["RTCPeerConnection", "webkitRTCPeerConnection", "WebTransport"]) delete window[name]"""
 )
+_SERIALISE = files(__package__).joinpath("serialise.js").read_text()
 _STATE = "[document.readyState, document.getElementsByTagName('*').length, document.body?.innerText.trim().length ?? 0]"
 
 
@@ -65,6 +68,8 @@ class Visit:
     moved_to: str | None = None  # where its scripts tried to go
     problem: Block | None = None
     refused: list[str] = field(default_factory=list)  # what it asked for and did not get, and why
+    lacks_data: bool = False  # Its own site's scripts or data are among those.
+    context: Any = None
     tab: Any = None
 
     is_served: bool = False
@@ -95,34 +100,38 @@ class Renderer:
     @asynccontextmanager
     async def visiting(self, url: str, reply: Response) -> AsyncIterator[Visit]:
         """Load a reply that was already fetched, in a fresh profile. Raises NoBrowser, BrowserCrashed or NotNow."""
-        from playwright.async_api import Error
-
-        visit, context = Visit(url, reply), None
+        visit = Visit(url, reply)
         async with self._run.halt.abortable(), self._tabs:
             try:
-                browser = await self._chromium.running()
-                options: dict[str, Any] = {
-                    "service_workers": "block",
-                    "accept_downloads": False,
-                    "viewport": {"width": 1100, "height": 700},
-                }
-                async with asyncio.timeout(self._run.job.limits.max_parse_seconds):
-                    context = await browser.new_context(user_agent=self._crawler.settings["USER_AGENT"], **options)
-                    await context.add_init_script(_WITHOUT_SOCKETS)
-                    await context.route("**/*", lambda route: self._answer(route, visit))
-                    visit.tab = await context.new_page()
-                    await visit.tab.goto(url, wait_until="commit", timeout=0)
-                await self._settle(visit.tab, visit)
-                yield visit
-            except (Error, TimeoutError) as error:
-                if visit.moved_to is None:
-                    raise BrowserCrashed(str(error).partition("\n")[0] or "it did not answer") from None
+                await self._load(visit)
                 yield visit
             finally:
                 for task in visit.answers.values():
                     task.cancel()
                 with suppress(Exception):  # It may be dead already.
-                    await asyncio.wait_for(context.close(), 10) if context else None
+                    await asyncio.wait_for(visit.context.close(), 10) if visit.context else None
+
+    async def _load(self, visit: Visit) -> None:
+        browser = await self._chromium.running()
+        options: dict[str, Any] = {
+            "service_workers": "block",
+            "accept_downloads": False,
+            "viewport": {"width": 1100, "height": 700},
+        }
+        try:
+            async with asyncio.timeout(self._run.job.limits.max_parse_seconds):
+                visit.context = await browser.new_context(user_agent=self._crawler.settings["USER_AGENT"], **options)
+                await visit.context.add_init_script(_WITHOUT_SOCKETS)
+                await visit.context.route("**/*", lambda route: self._answer(route, visit))
+                visit.tab = await visit.context.new_page()
+                await visit.tab.goto(visit.url, wait_until="commit", timeout=0)
+            await self._settle(visit.tab, visit)
+        except NotNow:
+            raise
+        except Exception as error:  # When its driver dies, Playwright raises a bare Exception.
+            if visit.moved_to is None:
+                await self._chromium.discard_if_dead(browser)
+                raise BrowserCrashed(str(error).partition("\n")[0] or "it did not answer") from None
 
     async def _settle(self, tab: "Page", visit: Visit) -> None:
         """Wait until the page has all that it asked for and stands still. Time spent on its requests is not counted."""
@@ -140,7 +149,8 @@ class Renderer:
                 quiet = _QUIET_SECONDS if state[0] == "complete" and state[2] > 50 else _QUIET_IF_EMPTY
                 is_still = now - max(changed_at, visit.active_at) >= quiet or now - visit.active_at >= _LONGEST_UNREST
                 if is_still and not visit.open_requests and not visit.postponed:
-                    visit.dom = (await asyncio.wait_for(tab.content(), limit)).encode(errors="replace")
+                    html = await asyncio.wait_for(tab.evaluate(_SERIALISE, visit.url), limit)
+                    visit.dom = str(html).encode(errors="replace")
                     break
         except TimeoutError:
             visit.problem = Block(
@@ -150,9 +160,7 @@ class Renderer:
             visit.problem = Block(BlockerType.TOO_LARGE, f"the rendered page is past the limit of {most:,} bytes")
 
     async def _answer(self, route: "Route", visit: Visit) -> None:
-        from playwright.async_api import Error
-
-        with suppress(Error):  # The page may be gone by now.
+        with suppress(Exception):  # The page, or the whole browser, may be gone by now.
             response = await self._response_for(route.request, visit)
             if response is None:
                 await route.abort("aborted")
@@ -177,7 +185,7 @@ class Renderer:
             return None
         if request.method != "GET" or len(visit.answers) >= MOST_REQUESTS:
             cause = f"past {MOST_REQUESTS} requests" if request.method == "GET" else f"a {request.method} request"
-            self._refuse(visit, target.url, cause)
+            self._refuse(visit, request, cause)
             return None
         if target.url in self._assets:
             self._assets.move_to_end(target.url)
@@ -194,13 +202,13 @@ class Renderer:
         except HostPutOff as postponement:
             if host_of(url) == host_of(visit.url):
                 visit.postponed = postponement
-            self._refuse(visit, url, "its host was put off")
+            self._refuse(visit, request, "its host was put off")
             return None
         except NotNow as postponement:
             visit.postponed = postponement
             return None
         except (IgnoreRequest, PrivateAddress, FetchFailed) as refusal:
-            self._refuse(visit, url, str(refusal))
+            self._refuse(visit, request, str(refusal))
             return None
         except Exception as error:
             self._run.fail(error)
@@ -208,7 +216,7 @@ class Renderer:
         finally:
             visit.open_requests, visit.active_at = visit.open_requests - 1, time.monotonic()
         if response.status >= 300:
-            self._refuse(visit, url, f"HTTP {response.status}")
+            self._refuse(visit, request, f"HTTP {response.status}")
         elif request.resource_type in ("script", "stylesheet"):
             self._assets[url] = response
             while sum(len(each.body) + 1000 for each in self._assets.values()) > _CACHE_BYTES:
@@ -227,17 +235,22 @@ class Renderer:
             raise FetchFailed(errand.reply, errand.body)
         return errand.response
 
-    def _refuse(self, visit: Visit, url: str, cause: str) -> None:
+    def _refuse(self, visit: Visit, request: Any, cause: str) -> None:
+        url, own = request.url, site_of(host_of(visit.url))
+        is_own = f".{host_of(url)}".endswith(f".{own}")
+        visit.lacks_data |= is_own and request.resource_type != "stylesheet"
         if len(visit.refused) < MOST_REQUESTS:
             visit.refused.append(f"{url[:200]} ({cause})")
             self._run.store.note("page_request_refused", page=visit.url, url=url, cause=cause)
 
 
-def archive_dom(run: Run, url: str, dom: bytes, served: Capture) -> tuple[Capture, bytes]:
+def archive_dom(run: Run, url: str, dom: bytes, served: Capture, *, lacks_data: bool) -> tuple[Capture, bytes]:
     """Write the DOM, with any secret masked, as a `conversion` record."""
     masked = run.job.secrets.mask_bytes(dom)
     record = WarcRecord("conversion", datetime.now(UTC), DOM_TYPE, masked)
     record.headers = {"WARC-Target-URI": url, "WARC-Refers-To": served.record_id}
+    if lacks_data:
+        record.headers[PARTLY_RENDERED] = "true"
     with run.store.writing():
         place = run.store.warc.append(record)
     return Capture(

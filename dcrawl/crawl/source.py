@@ -129,7 +129,9 @@ class SourceCrawl:
         block, entry, politeness = unit.verdict, unit.entry, self.run.job.politeness
         assert isinstance(block, Block)
         # A host that asks for a very long wait has not refused the URL; it stays pending, whatever its attempts.
-        if entry.attempts > politeness.retries and not unit.slot.host.asks_too_much():
+        # But a blocker does not wait so long for its fallback.
+        is_put_off = unit.slot.host.asks_too_much()
+        if self.fallback.is_awaited(entry) if is_put_off else entry.attempts > politeness.retries:
             return False
         unit.verdict = Retry(politeness.retry_wait(entry.attempts))
         self.run.store.note("retry", url=entry.url, attempt=entry.attempts, cause=block.evidence)

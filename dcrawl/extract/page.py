@@ -1,6 +1,5 @@
 """One fetched body, read once for everything that a site source wants from it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -98,9 +97,8 @@ def read_page(body: bytes, url: str, headers: Mapping[str, str], rules: PageRule
 
 
 def read_rendered(dom: bytes, url: str, headers: Mapping[str, str], rules: PageRules) -> Page:
-    """A page as a browser left it. What it says to readers without JavaScript is then no part of it."""
-    html = re.sub(rb"(?is)<noscript\b.*?(?:</noscript>|\Z)", b"", dom)
-    page = read_page(html, url, {**headers, "content-type": DOM_TYPE}, rules)
+    """A page as a browser left it."""
+    page = read_page(dom, url, {**headers, "content-type": DOM_TYPE}, rules)
     page.was_rendered = True
     if page.wall and page.wall.type is BlockerType.NEEDS_BROWSER and len(page.text or "") > _LOADING_NOTICE:
         page.wall = None

@@ -72,7 +72,11 @@ def html_tables(html: str, page: int | None = None) -> list[Table]:
     for node in reversed(tree.css(f"table :is({_UNSEEN}):not(tr)")):
         node.decompose()
     for node in tree.css(f"table :is({_BREAKS})"):
+        node.insert_before(" ")
         node.insert_after(" ")
+    for node in tree.css("table sup"):  # Run together, a 10 and a raised 3 would be another number.
+        if re.match(r"[-+\u2212]?\d", node.text()):
+            node.insert_before("^")
     found = []
     for node in tree.css("table"):
         groups = [

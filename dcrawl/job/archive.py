@@ -57,6 +57,7 @@ class ArchiveSource(Source):
     """Captures to read in a run; null, as is the default for `files`, for no limit."""
 
     _files: list[Path] = PrivateAttr(default_factory=list)
+    _base: Path = PrivateAttr(default_factory=Path)
 
     @model_validator(mode="before")
     @classmethod
@@ -72,15 +73,21 @@ class ArchiveSource(Source):
         if not (is_files or self.templated[0]):
             raise ValueError("needs `match`, such as example.org/*")
         found: set[Path] = set()
+        self._base = base = (info.context or {}).get("base", Path()).resolve()
         for pattern in self.paths:
-            if not (paths := _expand(pattern, (info.context or {}).get("base", Path()))):
+            if not (paths := _expand(pattern, base)):
                 raise ValueError(f"has the path {pattern}, which matches no file")
             found |= paths
-        self._files = sorted(found)
+        self._files = sorted(path.relative_to(base) if path.is_relative_to(base) else path for path in found)
         return self
 
     @property
+    def base(self) -> Path:
+        return self._base
+
+    @property
     def files(self) -> list[Path]:
+        """From `base`, unless they are outside it."""
         return self._files
 
     @property

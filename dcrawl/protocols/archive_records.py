@@ -47,8 +47,12 @@ class ForeignRecord(NamedTuple):
     is_truncated: bool
 
     @property
+    def is_of_the_web(self) -> bool:
+        return self.type in ("response", "resource", "revisit", "conversion") and bool(self.url)
+
+    @property
     def is_capture(self) -> bool:
-        return self.type in ("response", "resource", "revisit", "conversion") and bool(self.url and self.date)
+        return self.is_of_the_web and self.date is not None
 
 
 class ArchiveReader:
@@ -196,7 +200,7 @@ def _described(position: Position, header: Any) -> ForeignRecord:
         header("WARC-Refers-To-Target-URI", "").strip("<>"),
         _moment(header("WARC-Refers-To-Date", "")),
         header("WARC-Profile", "").endswith("server-not-modified"),
-        bool(header("WARC-Truncated")),
+        bool(header("WARC-Truncated") or header("WARC-Segment-Number")),
     )
 
 

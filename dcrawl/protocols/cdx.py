@@ -118,11 +118,10 @@ def _read_index(body: bytes) -> IndexPage:
         return IndexPage(pages=document["pages"])
     rows = document if isinstance(document, list) else [document]
     if not rows or not all(isinstance(row, list) for row in rows):
-        return IndexPage([_snapshot(row) for row in rows])
+        return IndexPage(_snapshots(rows))
     has_key = len(rows) > 1 and rows[-2] == [] and len(rows[-1]) == 1
-    snapshots = [
-        _snapshot(dict(zip(map(str, rows[0]), row, strict=False))) for row in rows[1 : -2 if has_key else None] if row
-    ]
+    listed = (row for row in rows[1 : -2 if has_key else None] if row)
+    snapshots = _snapshots(dict(zip(map(str, rows[0]), row, strict=False)) for row in listed)
     return IndexPage(snapshots, str(rows[-1][0]) if has_key else None)
 
 
@@ -134,7 +133,7 @@ def _read_text(text: str) -> IndexPage:
         if key.isdecimal():
             return IndexPage(pages=int(key))
         listed, key = key, ""
-    return IndexPage([_snapshot(_fields(line)) for line in listed.splitlines() if line.strip()], key.strip() or None)
+    return IndexPage(_snapshots(_fields(line) for line in listed.splitlines() if line.strip()), key.strip() or None)
 
 
 def _fields(line: str) -> dict[str, Any]:
@@ -145,6 +144,20 @@ def _fields(line: str) -> dict[str, Any]:
         except (ValueError, RecursionError):
             words = []
     return dict(zip(_COLUMNS, words, strict=False)) if len(words) >= len(_COLUMNS) else {"line": line}
+
+
+def _snapshots(rows: Iterable[Any]) -> list[Snapshot]:
+    """A revisit has no status of its own, so one of an error page would pass for a success."""
+    snapshots, statuses = [], dict[tuple[str, str], str]()
+    for row in rows:
+        snapshot = _snapshot(row)
+        content = (snapshot.url, str(row.get("digest")))
+        if snapshot.status != "-":
+            statuses[content] = snapshot.status
+        elif row.get("digest") and not statuses.get(content, "2").startswith("2"):
+            snapshot = snapshot._replace(status=statuses[content])
+        snapshots.append(snapshot)
+    return snapshots
 
 
 def _snapshot(row: Any) -> Snapshot:

@@ -10,6 +10,7 @@ from dcrawl.protocols.compression import GZIP_MAGIC, BadStream, CutStream, TooLa
 from dcrawl.protocols.http import MAX_HEAD_BYTES, Head, MalformedReply, ReplyReader
 
 _HEAD_END = re.compile(rb"\r?\n\r?\n|\Z")
+_INTERIM = re.compile(rb"(?:HTTP/\S+ 1\d\d[^\n]*\n(?:[^\r\n][^\n]*\n)*+\r?\n)+(?=HTTP/)")
 _CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
@@ -37,11 +38,14 @@ class Stored(NamedTuple):
 
 def read_stored(block: bytes, limit: int) -> Stored:
     """Raises MalformedReply if it is no HTTP reply, and TooLarge."""
+    if interim := _INTERIM.match(block, 0, MAX_HEAD_BYTES):
+        block = block[interim.end() :]
     end = _HEAD_END.search(block, 0, MAX_HEAD_BYTES)
     assert end is not None
     head, payload = Head.parse(block[: end.end()]), block[end.end() :]
     entity, is_cut = _unchunked(payload) if head.chunked else (payload, False)
     coding = head.headers.get("content-encoding", "")
+    is_cut = is_cut or _is_part(head) or (not coding and _declared_length(head) > len(payload))
     try:
         return Stored(head, payload, entity, decode_content(entity, coding, limit), is_cut)
     except TooLarge:
@@ -50,6 +54,17 @@ def read_stored(block: bytes, limit: int) -> Stored:
         # Only gzip has a signature. With the other codings, failing at once means that it was decoded already.
         was_coded = entity.startswith(GZIP_MAGIC) or (isinstance(error, CutStream) and bool(error.readable))
         return Stored(head, payload, entity, error.readable if was_coded else entity, is_cut or was_coded)
+
+
+def _is_part(head: Head) -> bool:
+    whole = re.search(r"\b0-(\d{1,18})/(\d{1,18})", head.headers.get("content-range", ""))
+    return head.status == 206 and not (whole and int(whole[1]) + 1 == int(whole[2]))
+
+
+def _declared_length(head: Head) -> int:
+    with suppress(MalformedReply):
+        return head.length or 0
+    return 0
 
 
 def as_stored(content_type: str, content: bytes) -> Stored:

@@ -37,7 +37,7 @@ class CommonCrawlProvider(Provider):
             return
         number, pages = step.own["page"], step.own["pages"]
         is_past_the_end = response.status == 400 and number is not None and (number > 0 or b"Page" in response.body)
-        if response.status == 404 or is_past_the_end:  # A 404 is only about its own page.
+        if is_past_the_end or (response.status == 404 and b"No Captures" in response.body):  # only about this page
             unit.verdict, page = None, IndexPage()
         elif unit.verdict:
             return
@@ -46,16 +46,17 @@ class CommonCrawlProvider(Provider):
             return
         else:
             page = found
-        data = self.source.url_templates[-1].rstrip("/")
-        for snapshot in step.selection.chosen(each for each in page.snapshots if each.status != "-"):
-            link = self.capture_link(f"{data}/{snapshot.filename}", snapshot, step.selection)
-            unit.links.append(link._replace(url=f"{link.url}#{snapshot.url}"))  # Many captures are in one file.
         # A server that does not count its pages has sent the first.
         following, signature = 0 if page.pages is not None else (number or 0) + 1, text_hash(str(page.snapshots))
         pages = pages if page.pages is None else page.pages
         is_new = bool(page.snapshots) and signature != step.own.get("signature")
-        if not is_past_the_end and (is_new if pages is None else following < pages):
-            unit.links.append(self.index_link(step.then(page=following, pages=pages, signature=signature)))
+        goes_on = not is_past_the_end and (is_new if pages is None else following < pages)
+        chosen = step.selection.chosen([*step.undecided, *(each for each in page.snapshots if each.status != "-")])
+        undecided = chosen[-1:] if goes_on else []
+        unit.links += [self._link(snapshot, step) for snapshot in chosen[: len(chosen) - len(undecided)]]
+        if goes_on:
+            step = step.then(page=following, pages=pages, signature=signature, open=undecided)
+            unit.links.append(self.index_link(step))
         else:
             unit.links += self._next_crawl(step, step.own["crawls"][1:])
 
@@ -64,7 +65,7 @@ class CommonCrawlProvider(Provider):
             return []
         if step.own["page"] is not None and step.own["page"] + 1 < (step.own["pages"] or 0):
             return [self.index_link(step.then(page=step.own["page"] + 1))]
-        return self._next_crawl(step, step.own["crawls"][1:])
+        return [*(self._link(each, step) for each in step.undecided), *self._next_crawl(step, step.own["crawls"][1:])]
 
     async def read_capture(self, response: Response, unit: Unit) -> list[Document]:
         if unit.verdict:
@@ -97,7 +98,13 @@ class CommonCrawlProvider(Provider):
             unit.verdict = refusal.block
 
     def _next_crawl(self, step: Step, crawls: list[str]) -> list[Link]:
-        return [self.index_link(step.then(crawls=crawls, page=None, pages=None, signature=None))] if crawls else []
+        first = step.then(crawls=crawls, page=None, pages=None, signature=None, open=[])
+        return [self.index_link(first)] if crawls else []
+
+    def _link(self, snapshot: Snapshot, step: Step) -> Link:
+        data = self.source.url_templates[-1].rstrip("/")
+        link = self.capture_link(f"{data}/{snapshot.filename}", snapshot, step.selection)
+        return link._replace(url=f"{link.url}#{snapshot.url}")  # Many captures are in one file.
 
 
 def range_of(snapshot: Snapshot) -> dict[str, str]:

@@ -28,7 +28,7 @@ _AFTER_SCANS = "after_scans"  # in an entry's data: its selection. It needs to k
 class FilesProvider(Provider):
     def __init__(self, spider: PageSpider, source: ArchiveSource) -> None:
         super().__init__(spider, source)
-        self._scanner, self._reader, self._originals = Shelf(), Shelf(), Shelf()
+        self._scanner, self._reader, self._originals = (Shelf(source.base) for _ in range(3))
         self._thread = ThreadPoolExecutor(1, "dcrawl-files")
         self._is_scanned = False
 
@@ -39,13 +39,16 @@ class FilesProvider(Provider):
 
     def index_link(self, step: Step) -> Link:
         place = self._place(step)
-        url = Path(place.path).as_uri() + (f"#{'-'.join(map(str, place[1:]))}" if any(place[1:]) else "")
+        url = (self.source.base / place.path).as_uri() + (f"#{'-'.join(map(str, place[1:]))}" if any(place[1:]) else "")
         return self.step_link(url, step)._replace(url=url, host=LOCAL, skip=None)
 
     async def read_index(self, response: Response, unit: Unit, step: Step) -> None:
         scan, selection = await self._in_thread(self._scanner.scan, self._place(step)), step.selection
         for record, status, place in scan.captures:
-            assert record.url and record.date
+            assert record.url
+            if record.date is None:
+                unit.warn(f"{Path(place.path).name} has records without a valid WARC-Date, which were not read")
+                continue
             snapshot = Snapshot(record.url, timestamp_of(record.date), status)
             self.crawl.captures.add(record, snapshot, place)  # Adding it again after a crash changes nothing.
             if not (selection.is_in_time(snapshot.timestamp) and selection.matches(record.url)):
@@ -102,7 +105,9 @@ class FilesProvider(Provider):
         except BadArchive as error:
             unit.verdict = Block(error.kind, str(error))
             return []
-        return await self.take_in(record, block, f"{Path(place.path).as_uri()}#offset={place.offset}", unit)
+        return await self.take_in(
+            record, block, f"{(self.source.base / place.path).as_uri()}#offset={place.offset}", unit
+        )
 
     def _place(self, step: Step) -> Place:
         return Place(*step.own.get("place") or [str(self.source.files[0])])

@@ -37,6 +37,11 @@ class Step:
         stored = entry.data["step"]
         return cls(**stored | {"selection": Selection(**stored["selection"])})
 
+    @property
+    def undecided(self) -> list[Snapshot]:
+        """The last page's last choice, since this page may have later captures of that URL."""
+        return [Snapshot(*each) for each in self.own.get("open", ())]
+
     def then(self, **own: Any) -> "Step":
         return Step(self.chain, self.number + 1, self.selection, self.own | own)
 

@@ -14,11 +14,11 @@ from dcrawl.protocols.archive_records import ArchiveReader, BadArchive, ForeignR
 from dcrawl.vocabulary import BlockerType
 
 RECORDS_A_SCAN = 1000
-_STATUS = re.compile(rb"HTTP/[\d.]+[ \t]+([0-9]{3})")
+_STATUS = re.compile(rb"HTTP/[\d.]+[ \t]+([2-9][0-9]{2})")  # An interim reply is passed over when the block is read.
 
 
 class Place(NamedTuple):
-    path: str
+    path: str  # from the job's folder if it is inside that, so that both can be moved
     member: int = 0  # which of a WACZ's WARC files
     offset: int = 0
     inside: int = 0
@@ -33,7 +33,8 @@ class Scan(NamedTuple):
 class Shelf:
     """Keeps one file open, since reads mostly follow each other."""
 
-    def __init__(self) -> None:
+    def __init__(self, base: Path = Path()) -> None:
+        self._base = base
         self._open = ExitStack()
         self._current: tuple[Place, ArchiveReader] | None = None
         self._members: list[str] = []
@@ -59,7 +60,7 @@ class Shelf:
                         _STATUS.match(reader.start_of_block(40)) if record.type in ("response", "revisit") else None
                     )
                     reader.skip_block()
-                    if record.is_capture:
+                    if record.is_of_the_web:
                         code = status[1].decode() if status else "200"
                         captures.append(
                             (
@@ -106,7 +107,7 @@ class Shelf:
 
     def _reader_for(self, place: Place) -> ArchiveReader:
         self._members = []
-        file = self._open.enter_context(Path(place.path).open("rb"))  # noqa: SIM115
+        file = self._open.enter_context((self._base / place.path).open("rb"))
         if file.read(2) != b"PK":
             return ArchiveReader(file)
         try:

@@ -50,8 +50,7 @@ class WaybackProvider(Provider):
             unit.verdict = Block(
                 BlockerType.TRUNCATED, f"the index stops at its cap of {count:,} captures; narrow `match` or the dates"
             )
-        # The next page may have later captures of this page's last URL.
-        chosen = step.selection.chosen([*(Snapshot(*each) for each in step.own.get("open", ())), *page.snapshots])
+        chosen = step.selection.chosen([*step.undecided, *page.snapshots])
         undecided = chosen[-1:] if key else []
         for snapshot in chosen[: len(chosen) - len(undecided)]:
             unit.links.append(self._link(snapshot, step))
@@ -60,7 +59,7 @@ class WaybackProvider(Provider):
             unit.links.append(self.index_link(step.then(key=key, open=undecided)))
 
     def after_block(self, step: Step) -> list[Link]:
-        return [self._link(Snapshot(*each), step) for each in step.own.get("open", ())]
+        return [self._link(each, step) for each in step.undecided]
 
     async def read_capture(self, response: Response, unit: Unit) -> list[Document]:
         return await self.spider.read_memento(response, unit)

@@ -1,6 +1,7 @@
 """Which format a file has, by its content before its header, and the reader for each."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -24,6 +25,7 @@ _CSV_ALIASES = (
     "text/x-csv",
 )
 _BY_MEMBER = {"word/document": DOCX, "xl/workbook.xml": XLSX, "META-INF/container.xml": EPUB}
+_PDF_START = re.compile(rb"(?:\s|\xef\xbb\xbf)*+%PDF-")
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
@@ -54,12 +56,12 @@ def format_of(body: bytes, content_type: str, url: str) -> str:
         return declared
     if picture := next((kind for magic, kind in ocr.PICTURES.items() if body.startswith(magic)), None):
         return picture
-    if declared in charset.HTML_TYPES and not body.lstrip().startswith(b"%PDF-"):
+    if declared in charset.HTML_TYPES and not _PDF_START.match(body):
         return declared
     by_content = charset.media_type_of(body, "")
     if by_content in charset.HTML_TYPES and not charset.is_text(declared):  # as a login page in a file's place
         return by_content
-    if body.lstrip().startswith(b"%PDF-"):
+    if _PDF_START.match(body):
         return PDF
     if mail.SEPARATOR.match(body):
         return MBOX

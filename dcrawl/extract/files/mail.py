@@ -1,9 +1,11 @@
 """Mailboxes and single messages."""
 
 import re
+from collections.abc import Iterator
 from email import policy
-from email.message import EmailMessage
+from email.message import EmailMessage, MIMEPart
 from email.parser import BytesParser
+from typing import cast
 
 from dcrawl.extract import charset
 from dcrawl.extract.files.reading import Content, FileRules
@@ -26,12 +28,21 @@ def read_mail(body: bytes, rules: FileRules) -> Content:
 
 def _text(message: EmailMessage) -> str:
     lines = [f"{name}: {value}" for name in ("From", "Date", "Subject") if (value := _header(message, name))]
-    part = message.get_body(("plain", "html"))
-    payload = None if part is None else part.get_payload(decode=True)
-    if part is None or not isinstance(payload, bytes):
-        return "\n".join(lines)
-    text = charset.decode(payload, f"charset={part.get_content_charset() or ''}", markup=False)[0]
-    return "\n".join([*lines, "", whole_text(text) if part.get_content_subtype() == "html" else text])
+    return "\n\n".join(["\n".join(lines), *_bodies(message)])
+
+
+def _bodies(part: MIMEPart) -> Iterator[str]:
+    """Each text that is shown in line. Of alternatives, one."""
+    if part.is_attachment():
+        return
+    if part.get_content_type() == "multipart/alternative" and (chosen := part.get_body(("plain", "html"))) is not None:
+        part = chosen
+    for child in part.get_payload() if part.is_multipart() else ():
+        yield from _bodies(cast(MIMEPart, child))
+    kind = part.get_content_type()
+    if kind in ("text/plain", "text/html") and isinstance(payload := part.get_payload(decode=True), bytes):
+        text = charset.decode(payload, f"charset={part.get_content_charset() or ''}", markup=False)[0]
+        yield whole_text(text) if kind == "text/html" else text
 
 
 def _header(message: EmailMessage, name: str) -> str | None:

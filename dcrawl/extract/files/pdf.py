@@ -10,11 +10,12 @@ from pypdfium2 import raw
 
 from dcrawl.extract.files import ocr
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
-from dcrawl.extract.tables import Table, table
+from dcrawl.extract.tables import Table, TooManyCells, table
 from dcrawl.vocabulary import BlockerType, Flag
 
 _OCR_DPI, _OCR_LONGEST_SIDE = 300, 6000
-_FEW_CHARACTERS = 20  # as in a page number or a stamp on a scan
+_FEW_CHARACTERS = 20  # as in a page number
+_STAMP_CHARACTERS = 200  # as in a library's notice on a scan
 _NO_CHARACTER = re.compile(r"[\x00-\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _LINE_END_HYPHEN = re.compile(r"(\w+)[\x02\ufffe](\w+)")
 
@@ -33,7 +34,12 @@ def read_pdf(body: bytes, rules: FileRules) -> Content:
         raise Unreadable(BlockerType.MALFORMED, f"the PDF is damaged: {error}") from None
     content.pages = _dehyphenated(content.pages)
     if rules.tables:
-        content.tables = _tables(body)
+        try:
+            content.tables = _tables(body)
+        except TooManyCells:
+            raise
+        except Exception:  # pdfminer gives up on damage that PDFium repairs, and in many ways.
+            content.warning = "a PDF's text was read, but it is too damaged for its tables to be"
     return content
 
 
@@ -41,8 +47,7 @@ def _page_text(page: Any, rules: FileRules, content: Content) -> str:
     with closing(page.get_textpage()) as characters:
         text: str = characters.get_text_range(errors="replace")
         is_garbled = _is_garbled(characters, text)
-    pictures = page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])
-    if not is_garbled and (len(text.strip()) >= _FEW_CHARACTERS or next(pictures, None) is None):
+    if not is_garbled and not _is_scan(page, len(text.strip())):
         return text
     recognised = ocr.recognise(_picture(page), rules, content) if ocr.is_available(rules, content) else None
     if recognised is not None:
@@ -50,6 +55,14 @@ def _page_text(page: Any, rules: FileRules, content: Content) -> str:
         return recognised
     content.flags.append(Flag.UNUSABLE_TEXT if is_garbled else Flag.NO_TEXT_LAYER)
     return "" if is_garbled else text
+
+
+def _is_scan(page: Any, characters: int) -> bool:
+    if characters >= _STAMP_CHARACTERS:
+        return False
+    boxes = [picture.get_bounds() for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
+    covered = sum((right - left) * (top - bottom) for left, bottom, right, top in boxes)
+    return bool(boxes) and (characters < _FEW_CHARACTERS or 2 * covered > page.get_width() * page.get_height())
 
 
 def _is_garbled(characters: Any, text: str) -> bool:

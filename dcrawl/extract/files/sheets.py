@@ -13,7 +13,9 @@ from dcrawl.extract.files.packages import office_properties
 from dcrawl.extract.files.reading import Content, FileRules, open_zip
 from dcrawl.extract.tables import MOST_CELLS, Table, TooManyCells, table
 
-_NUMBER_FORMAT = re.compile(r"([^#0?]*)(#,##0|0)(?:\.(0+))?([^#0?E/]*)")
+_LITERAL = r'"[^"]*"|\\.|\[[^\]]*\]|[_*].'
+_AFFIX = rf"((?:{_LITERAL}|[^#0?E/])*+)"
+_NUMBER_FORMAT = re.compile(rf"{_AFFIX}(#,##[#0]|#*0|#)(?:\.(0+))?(,*){_AFFIX}")
 _MOST_BYTES_TO_MERGE = 20_000_000  # Merged cells are known only to a reader that holds the whole workbook.
 
 
@@ -38,19 +40,22 @@ def read_xlsx(body: bytes, rules: FileRules) -> Content:
 
 
 def csv_table(text: str) -> list[Table]:
-    """The separator is the one that gives the most lines the same number of columns, above one."""
+    """The separator is the one that gives the most lines the same number of columns, above one.
+
+    A comma loses a tie, since it is also a decimal mark.
+    """
     stated = re.match(r'"?sep=(.)"?\r?\n', text)
     text = text[stated.end() :] if stated else text
 
-    def fit(separator: str) -> tuple[int, int]:
+    def fit(separator: str) -> int:
         with suppress(csv.Error):
             widths = [
                 len(row)
                 for row in csv.reader(io.StringIO(text[:65536], newline=""), delimiter=separator)
                 if len(row) > 1
             ]
-            return max(((widths.count(width), width) for width in set(widths)), default=(0, 0))
-        return 0, 0
+            return max(map(widths.count, set(widths)), default=0)
+        return 0
 
     csv.field_size_limit(1 << 30)
     return table(csv.reader(io.StringIO(text, newline=""), delimiter=stated[1] if stated else max("\t;,|", key=fit)))
@@ -79,14 +84,19 @@ def as_displayed(cell: Any) -> str:
     value, written = cell.value, (getattr(cell, "number_format", None) or "").partition(";")[0]
     if type(value) not in (int, float):
         return as_typed(cell).upper() if isinstance(value, bool) else as_typed(cell)
-    plain = re.sub(r'\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|[\\"]', lambda match: match[1] or "", written)
-    if not (form := _NUMBER_FORMAT.fullmatch(plain)) or not abs(value) < 1e15:
+    if not (form := _NUMBER_FORMAT.fullmatch(written)) or not abs(value) < 1e15:
         return as_typed(cell)
-    before, whole, decimals, after = form.groups("")
-    number = (Decimal(str(value)) * (100 if "%" in after else 1)).quantize(
-        Decimal(10) ** -min(len(decimals), 10), ROUND_HALF_UP
-    )
-    return f"{'-' * (number < 0)}{before}{abs(number):{',' * (',' in whole)}f}{after}"
+    before, whole, decimals, thousands, after = form.groups("")
+    is_percent = "%" in re.sub(_LITERAL, "", before + after)  # In quotes, it is only a sign.
+    number = Decimal(str(value)).scaleb(2 * is_percent - 3 * len(thousands))
+    number = number.quantize(Decimal(10) ** -min(len(decimals), 10), ROUND_HALF_UP)
+    return f"{'-' * (number < 0)}{_shown(before)}{abs(number):{',' * (',' in whole)}f}{_shown(after)}"
+
+
+def _shown(affix: str) -> str:
+    """Quoted and escaped text and currency signs are shown; colours and padding are not."""
+    parts = r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].'
+    return re.sub(parts, lambda match: "".join(match.groups("")), affix)
 
 
 def as_typed(cell: Any) -> str:
