@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PEERS := .venv/peers
 
-.PHONY: demo test lint install constraints
+# Otherwise each of the many short runs compiles dcrawl afresh.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test bench soak lint install constraints
 
 demo: $(READY)
 	$(BIN)/dcrawl demo
@@ -10,6 +14,17 @@ demo: $(READY)
 # The tests mostly wait for crawls, so three processes suit two cores.
 test: $(READY)
 	$(BIN)/python -m pytest -n 3 $(TESTS)
+
+bench: $(READY) $(PEERS)/.ready
+	PYTHONPATH=tests $(BIN)/python benchmarks/bench.py --peers $(PEERS)/bin/python $(WORK)
+
+soak: $(READY)
+	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py $(SOAK)
+
+$(PEERS)/.ready: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,0 +1,31 @@
+"""A real nginx on loopback."""
+
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+
+from .project import wait_until
+
+NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
+MANUALS = {"127.0.0.1": "/usr/share/doc/python3.11/html", "127.0.0.2": "/usr/share/doc/postgresql-doc-15/html"}
+
+
+@contextmanager
+def nginx(folder, servers):
+    """`servers` has each address's directives. Gives their URLs."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    blocks = "".join(f"server {{ listen {host}:{port}; {rules} }}" for host, rules in servers.items())
+    scratch = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {folder}/pid; events {{}}"
+        f"http {{ access_log off; types {{ text/html html; text/plain txt py; }} {scratch} {blocks} }}"
+    )
+    with subprocess.Popen([NGINX, "-e", folder / "errors", "-c", folder / "nginx.conf"]) as process:
+        try:
+            wait_until((folder / "pid").exists, 20)
+            yield [f"http://{host}:{port}" for host in servers]
+        finally:
+            process.terminate()
