@@ -95,7 +95,7 @@ def endless_site(folder: Path, shared_words: int = 0) -> Iterator[str]:
     words = [word + "${n}" * (place >= shared_words) for place, word in enumerate(vocabulary(150))]
     links = "".join(f"<a href=/p/${{n}}{letter}>{letter}</a> " for letter in "abcdefghijk")
     page = f"<html lang=en><title>Page ${{n}}</title><nav>{links}</nav><main><p>{' '.join(words)}</p></main></html>"
-    with nginx(folder, {"127.0.0.1": f'location ~ ^/p/(?<n>\\w+)$ {{ default_type text/html; return 200 "{page}"; }}'}) as [
-        url
-    ]:
+    with nginx(
+        folder, {"127.0.0.1": f'location ~ ^/p/(?<n>\\w+)$ {{ default_type text/html; return 200 "{page}"; }}'}
+    ) as [url]:
         yield f"{url}/p/x"

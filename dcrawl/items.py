@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import Enum, auto
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from dcrawl.vocabulary import AccessMethod, BlockerType, Change, DuplicateKind, Flag, SkipReason, SourceType
@@ -59,8 +58,7 @@ class Capture:
     record_id: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Scores:
+class Scores(NamedTuple):
     type: int
     authority: int
     recency: int
@@ -69,10 +67,10 @@ class Scores:
 
     @property
     def total(self) -> int:
-        return self.type + self.authority + self.recency + self.methodology + self.independence
+        return sum(self)
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Item:
     """What documents and records share. A spider gives the first group of fields; the pipelines add the rest."""
 
@@ -97,7 +95,7 @@ class Item:
     claim: Row | None = None
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Document(Item):
     requested_url: str
     media_type: str | None = None
@@ -114,23 +112,20 @@ class Document(Item):
     duplicate_kind: DuplicateKind | None = None
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class Record(Item):
     key: str | None
     data: Any
     values: dict[str, Any] = field(default_factory=dict)  # the source's `fields`, typed
     essence: str | None = None  # what must differ for it to count as changed, where that is not all of `data`
 
-    @cached_property
-    def data_json(self) -> str:
-        """Fixed when first read, which the dedup pipeline does."""
-        return canonical_json(self.data)
+    data_json: str = ""  # Set by the dedup pipeline; a later change to `data` is not stored.
 
 
 def canonical_json(data: Any) -> str:
     """One spelling for equal data. A lone surrogate, which UTF-8 cannot hold, stays a JSON escape."""
-    text = json.dumps(data, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=_as_json)
-    return text.encode(errors="backslashreplace").decode()
+    text = _CANONICAL.encode(data)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def _as_json(value: Any) -> Any:
@@ -139,3 +134,6 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value.isoformat() if isinstance(value, date) else str(value)
+
+
+_CANONICAL = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=_as_json)

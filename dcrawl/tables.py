@@ -18,7 +18,7 @@ class Column(NamedTuple):
     description: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     name: str  # also its folder
     description: str

@@ -26,7 +26,7 @@ class CleanPipeline(SourcePipeline):
         item.published_raw = clean_line(item.published_raw, 200)
         if moment := read_date(item.published_raw or ""):
             item.published, item.published_date = moment
-        item.license = spdx(item.license) or self.source.license
+        item.license = (item.license and spdx(item.license)) or self.source.license
         if item.capture.redacted:
             item.flags.append(Flag.REDACTED)
         if isinstance(item, Document):

@@ -5,7 +5,7 @@ from scrapy.exceptions import DropItem
 from dcrawl.crawl.unit import Unit, current_unit
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.sketch import sketch
-from dcrawl.items import Document, Item, Record
+from dcrawl.items import Document, Item, Record, canonical_json
 from dcrawl.store.versions import Identity, digest_of, identity_of
 from dcrawl.vocabulary import Change
 
@@ -20,6 +20,7 @@ class DedupPipeline(SourcePipeline):
     def compare(self, item: Item) -> Item:
         unit = current_unit()
         if isinstance(item, Record):
+            item.data_json = canonical_json(item.data)
             item.content_hash = text_hash(item.data_json)
             item.key = item.key or item.content_hash
             unit.keys.append(item.key)

@@ -6,36 +6,44 @@ from dcrawl.crawl.unit import Unit, current_unit
 from dcrawl.items import Document, Item, Record, Row
 from dcrawl.store.rows import encode_row
 from dcrawl.store.versions import Version, digest_of, identity_of
-from dcrawl.tables import DOCUMENTS, LEDGER, RECORD_COLUMNS, Column
+from dcrawl.tables import DOCUMENTS, LEDGER
 
 from .base import SourcePipeline
+
+_DOCUMENT_FIELDS = [name for name in ItemAdapter.get_field_names_from_class(Document) or () if name in DOCUMENTS.types]
 
 
 class StorePipeline(SourcePipeline):
     def process_item(self, item: Item) -> Item:
         unit, identity = current_unit(), identity_of(self.source.name, item)
+        common = self.crawl.books.common(unit.entry)
+        common["input"] = item.input or common["input"]
         if isinstance(item, Record):
             if self.crawl.records is None:
                 raise TypeError("a source without `fields` cannot store a record")
-            own = {"fetched_from": item.url, "data": item.data_json, **item.values}
-            rows = [(self.crawl.records, _row(item, RECORD_COLUMNS) | own)]
+            own = {"key": item.key, "fetched_from": item.url, "data": item.data_json, **item.values}
+            rows = [encode_row(self.crawl.records, own | _versioned(item) | common)]
         else:
-            rows = [(DOCUMENTS, _row(item, DOCUMENTS.columns))]
+            own = {name: getattr(item, name) for name in _DOCUMENT_FIELDS}
+            rows = [encode_row(DOCUMENTS, own | _versioned(item) | common)]
         if item.claim:
-            rows.append((LEDGER, item.claim))
-        # All are encoded before any is added, so that an item that cannot be stored leaves nothing behind.
-        common = self.crawl.books.common(unit.entry) | ({"input": item.input} if item.input else {})
-        unit.rows += [encode_row(table, row | common) for table, row in rows]
+            rows.append(encode_row(LEDGER, item.claim | common))
+        unit.rows += rows  # only now, so that an item that cannot be stored leaves nothing behind
         unit.versions[identity] = Version(item.version, digest_of(item), self.crawl.turn.pass_number)
-        unit.counts.update(["records" if isinstance(item, Record) else "documents", str(item.change)])
+        unit.counts["records" if isinstance(item, Record) else "documents"] += 1
+        unit.counts[str(item.change)] += 1
         if isinstance(item, Document):
             _index(item, identity.lineage, unit)
         return item
 
 
-def _row(item: Item, columns: tuple[Column, ...]) -> Row:
-    fields, capture = ItemAdapter(item), item.capture
-    return {column.name: fields[column.name] for column in columns if column.name in fields} | {
+def _versioned(item: Item) -> Row:
+    capture = item.capture
+    return {
+        "content_hash": item.content_hash,
+        "version": item.version,
+        "change": item.change,
+        "flags": item.flags,
         "score": item.scores.total if item.scores else None,
         "fetched_at": capture.fetched_at,
         "body_hash": capture.body_hash,

@@ -99,13 +99,12 @@ class Pool:
         if not self._processes:
             self._start()
 
-    async def call(self, function: Callable[..., _T], *arguments: Any, shared: object = None) -> _T:
+    def call(self, function: Callable[..., _T], *arguments: Any, shared: object = None) -> asyncio.Future[_T]:
         """`function(*arguments, shared)`. `shared` is sent to each process once, so it may be large."""
         call = _Call(function, arguments, shared, asyncio.get_running_loop().create_future())
         self._waiting.append(call)
         self._dispatch()
-        result: _T = await call.result
-        return result
+        return call.result
 
     def close(self) -> None:
         for process, task in self._processes.items():

@@ -6,19 +6,19 @@ from dcrawl.extract.records import ReadRecord
 from dcrawl.items import Record
 from dcrawl.vocabulary import AccessMethod, Flag
 
-_DATE_FIELDS = ("published", "date", "year")
-
 
 def record_item(read: ReadRecord, unit: Unit, access_method: AccessMethod, *, wants_key: bool) -> Record:
     """The ledger takes its title and date from fields with the usual names."""
     assert unit.reply is not None
     values = {} if read.is_deleted else read.values
-    signs = {
-        Flag.INVALID_VALUE: read.invalid,
-        Flag.REPAIRED: read.was_repaired,
-        Flag.NO_KEY: wants_key and not read.key,
-    }
-    unit.counts.update(INVALID + name for name in read.invalid)
+    flags = [Flag.INVALID_VALUE] if read.invalid else []
+    if read.was_repaired:
+        flags.append(Flag.REPAIRED)
+    if wants_key and not read.key:
+        flags.append(Flag.NO_KEY)
+    for name in read.invalid:
+        unit.counts[INVALID + name] += 1
+    published = values.get("published") or values.get("date") or values.get("year")
     title = values.get("title")
     return Record(
         url=unit.entry.url,
@@ -29,8 +29,8 @@ def record_item(read: ReadRecord, unit: Unit, access_method: AccessMethod, *, wa
         essence=read.essence,
         deleted=read.is_deleted,
         title=title if isinstance(title, str) else None,
-        published_raw=next((str(values[name]) for name in _DATE_FIELDS if values.get(name)), None),
+        published_raw=str(published) if published else None,
         opt_outs=unit.opt_outs,
-        flags=[flag for flag, is_shown in signs.items() if is_shown],
+        flags=flags,
         access_method=access_method,
     )

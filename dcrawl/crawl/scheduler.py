@@ -1,9 +1,11 @@
 """The Scrapy scheduler. It opens a unit of work for each request, and applies it when the engine is done with it."""
 
 import asyncio
+import contextvars
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Self
 
 from scrapy import Request, Spider, signals
@@ -17,6 +19,7 @@ from dcrawl.crawl.dispatch import Dispatcher
 from dcrawl.crawl.progress import PROGRESS, Progress
 from dcrawl.crawl.unit import CURRENT, Retry, Unit, processing_error, running_unit
 from dcrawl.errors import DcrawlError
+from dcrawl.items import Role
 
 _TICK_SECONDS = 0.2
 
@@ -56,6 +59,7 @@ class FrontierScheduler(BaseScheduler):
                 timer.cancel()
         self._stop_reading_policies()
         run, crawl = self._run, self._crawl
+        run.store.catch_up()
         if reason == "shutdown":
             run.interrupt()
         with self._vital():
@@ -70,6 +74,7 @@ class FrontierScheduler(BaseScheduler):
             run.checkpoint()
 
     def has_pending_requests(self) -> bool:
+        self._run.store.catch_up()
         if not self._crawl.frontier.pending and not self._crawl.turn.ended and not self._run.halt.called:
             with self._vital():
                 self._crawl.queue_last(self._spider.last_links)
@@ -97,7 +102,17 @@ class FrontierScheduler(BaseScheduler):
         return None
 
     def _finished(self, request: Request) -> None:
-        unit = self._crawl.units.pop(request)
+        """A listing's next page is asked for first, and this page's records are stored while that one is being read."""
+        unit, store = self._crawl.units.pop(request), self._run.store
+        store.catch_up()
+        if unit.items and unit.verdict is None and [link.role for link in unit.links] == [Role.CONTINUATION]:
+            store.owed = partial(contextvars.copy_context().run, self._finish, unit)
+            with self._vital():
+                self._crawl.lead_on(unit)
+        else:
+            self._finish(unit)
+
+    def _finish(self, unit: Unit) -> None:
         with self._vital():
             try:
                 self._apply(unit)
@@ -131,6 +146,7 @@ class FrontierScheduler(BaseScheduler):
         if self._run.interrupted or (self._engine_started and not running):  # as after Scrapy's own signal handler
             self._run.interrupt()
         self._engine_started |= running
+        self._run.store.catch_up()
         with self._vital():
             self._run.tick(self._crawl.frontier.pending)
             progress = Progress.of(self._crawl, self._dispatcher.waiting_hosts)

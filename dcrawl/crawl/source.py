@@ -150,6 +150,14 @@ class SourceCrawl:
         self._settle(entry, UrlOutcome.UNCHANGED, {})
         self.run.finished(0)
 
+    def lead_on(self, unit: Unit) -> None:
+        """The first part of applying a unit: all that the requests which follow from it need."""
+        unit.entry.depth = self.frontier.depth_of(unit.entry)
+        self.frontier.add(unit.links, unit.entry)
+        self.memory.remember(unit.landmarks)
+        unit.links, unit.landmarks = [], []
+        self._offer_woken()
+
     def apply(self, unit: Unit) -> None:
         """Write all of a unit into the open transaction. No checkpoint can come between its parts."""
         entry, verdict, store = unit.entry, unit.verdict, self.run.store
@@ -157,9 +165,7 @@ class SourceCrawl:
             entry.not_before = time.time() + verdict.wait
             self.frontier.postpone(entry)
             return
-        entry.depth = self.frontier.depth_of(entry)
-        self.frontier.add(unit.links, entry)
-        self.memory.remember(unit.landmarks)
+        self.lead_on(unit)
         self.memory.save_notes(unit.notes)
         store.parts.stage(unit.rows)
         store.versions.save(unit.versions)

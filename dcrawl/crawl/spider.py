@@ -1,6 +1,7 @@
 """What every kind of spider shares: its place in a run, and the way that its requests and replies go."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -11,6 +12,7 @@ from twisted.python.failure import Failure
 
 from dcrawl.audit.summary import BROKEN_LISTINGS
 from dcrawl.crawl.collector import Collector
+from dcrawl.crawl.direct import DirectPipelines, has_onlookers
 from dcrawl.crawl.fetching import exact_request
 from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pool import ExtractionFailed
@@ -97,14 +99,29 @@ class JobSpider(Spider, Collector):
     async def extract(self, function: Callable[..., _T], *arguments: Any, shared: object) -> _T:
         """Call a pure function in an extraction process."""
         async with self.crawl.run.halt.abortable():
-            return await self.crawl.run.pool.call(function, *arguments, shared=shared)
+            result = self.crawl.run.pool.call(function, *arguments, shared=shared)
+            self.crawl.run.store.catch_up()
+            return await result
+
+    def complete(self, unit: Unit) -> None:
+        super().complete(unit)
+        if self._direct and unit.items:
+            self.crawler.stats.inc_value("item_scraped_count", self._direct.take(unit.items, unit))
+
+    @cached_property
+    def _direct(self) -> DirectPipelines | None:
+        return None if has_onlookers(self.crawler.settings) else DirectPipelines(self.crawl)
 
     async def parse(self, response: Response) -> AsyncIterator[Item]:
         unit = current_unit()
         if unit.reply is None and unit.entry.host != LOCAL:
             return
         try:
-            for item in await self.read(response, unit):
+            items = await self.read(response, unit)
+            if self._direct:
+                unit.items = items
+                return
+            for item in items:
                 yield item
         except ExtractionFailed as error:
             unit.verdict = Block(BlockerType.PROCESSING_ERROR, str(error))

@@ -3,7 +3,7 @@
 import asyncio
 import traceback
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +17,7 @@ from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pacing import Slot
 from dcrawl.errors import DcrawlError
 from dcrawl.extract.sketch import Sketch
-from dcrawl.items import Block, Link
+from dcrawl.items import Block, Item, Link
 from dcrawl.store.frontier import Entry
 from dcrawl.store.pages import Memo
 from dcrawl.store.versions import Identity, Version
@@ -64,6 +64,7 @@ class Unit:
     finished: bool = False
 
     links: list[Link] = field(default_factory=list)
+    items: Sequence[Item] = ()  # that are still to go through the pipelines
     landmarks: list[int] = field(default_factory=list)
     memo: Memo | None = None  # to keep of the page, if it is collected
     is_unchanged: bool = False

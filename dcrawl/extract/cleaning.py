@@ -40,7 +40,10 @@ def _squeeze_inside(line: str) -> str:
 
 def clean_line(text: str | None, limit: int | None = None) -> str | None:
     """Clean text on one line, cut to a length; None if nothing is left."""
-    line = " ".join(clean_text(text or "").split())
+    if not text:
+        return None
+    is_clean = text.isprintable() and "  " not in text and (text.isascii() or unicodedata.is_normalized("NFC", text))
+    line = text.strip() if is_clean else " ".join(clean_text(text).split())
     return line[:limit].rstrip() or None
 
 

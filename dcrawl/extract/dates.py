@@ -3,7 +3,7 @@
 import re
 import warnings
 from datetime import UTC, date, datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from dateutil import parser
@@ -12,6 +12,7 @@ _ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT
 _OFFSETS = {name: hours * 3600 for name, hours in _ZONES.items()}
 # Whatever differs between readings with these two defaults was not in the text.
 _DEFAULTS = (datetime(1904, 1, 1, tzinfo=UTC), datetime(1908, 3, 3, tzinfo=UTC))
+_ISO_DAY = re.compile(r"[12]\d{3}-\d\d-\d\d")
 _YEAR = re.compile(r"(?<![\d:+])(?<!\d\d:\d\d-)(?<!\d\d:\d\d -)[12]\d{3}(?![\d:])|^[12]\d{7}")
 _MAIL_DATE = re.compile(r"(?:[a-z]{3},? )?\d\d? [a-z]{3} \d\d \d\d?:\d\d", re.IGNORECASE)
 _GMT_OFFSET = re.compile(r"\b(?:GMT|UTC)\s*(?=[+-]\d)")
@@ -22,6 +23,7 @@ class Moment(NamedTuple):
     date: str  # YYYY, YYYY-MM or YYYY-MM-DD, as the source wrote it
 
 
+@lru_cache(maxsize=256)
 def read_date(text: str, locale: str | None = None) -> Moment | None:
     """None if the text is no date or could be two, as 01/02/2024 can without a locale. No zone means UTC."""
     text = text.strip()
@@ -44,15 +46,17 @@ def read_stamp(text: str) -> date | int | None:
 
 
 def _read(text: str, locale: str | None) -> Moment | None:
+    if _ISO_DAY.match(text):
+        try:
+            if len(text) == 10:
+                return Moment(datetime.fromisoformat(text + "T00Z"), text)
+            return _whole(datetime.fromisoformat(text))
+        except ValueError:
+            pass
     if re.fullmatch(r"[12]\d{3}(?:-(?:0[1-9]|1[0-2]))?", text):
         return Moment(None, text)
     if re.fullmatch(r"[1-4]\d{9}(?:\d{3})?", text):
         return _whole(datetime.fromtimestamp(int(text[:10]), UTC))
-    if re.match(r"[12]\d{3}-\d\d-\d\d", text):
-        try:
-            return _whole(datetime.fromisoformat(text))
-        except ValueError:
-            pass
     if locale:
         text = _in_english(text, locale)
     # A two-digit year is certain only in the mail format, which fixes its place.

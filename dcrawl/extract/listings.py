@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.extract.dates import read_date
-from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_record
+from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_records
 from dcrawl.extract.walls import wall_in
 from dcrawl.items import Block, canonical_json
 from dcrawl.protocols import feeds, guessing, oai
@@ -86,7 +86,7 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
     if document is None:
         return Listing(problem=Block(BlockerType.NOT_FOUND, "the reply is null"))
     found = find_records(rules.records, document)
-    listing = Listing([read_record(each, rules.key, rules.fields) for each in found or ()])
+    listing = Listing(list(read_records(found or (), rules.key, rules.fields)))
     if rules.is_lookup and not found and not is_element(document) and find_one(rules.records, document) is None:
         return Listing(
             problem=Block(
@@ -159,8 +159,8 @@ def read_harvest(body: bytes, url: str, verb: str, rules: tuple[PathRule, ...]) 
         harvest.problem = Block(
             BlockerType.MALFORMED, f"the reply has neither {verb} nor an error: {excerpt(body[-600:])}"
         )
-    for found in reply.records:
-        record = read_record(found.element, None, rules)
+    records = read_records((found.element for found in reply.records), None, rules)
+    for found, record in zip(reply.records, records, strict=True):
         record.key, record.is_deleted, record.was_repaired = (
             found.identifier or None,
             found.is_deleted,

@@ -2,14 +2,18 @@
 
 import json
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from dcrawl.extract.cleaning import clean_line, storable
 from dcrawl.extract.values import convert, matches
 from dcrawl.protocols import xml
-from dcrawl.protocols.paths import BadPath, find, find_one, is_element, plain
+from dcrawl.protocols.paths import BadPath, find_each, find_one, is_element, plain
 from dcrawl.vocabulary import FieldType
+
+_UNUSUAL = object()
+_STRING, _INT, _BOOL, _LIST = FieldType.STRING, FieldType.INT, FieldType.BOOL, FieldType.LIST
 
 
 @dataclass(frozen=True)
@@ -33,19 +37,48 @@ class ReadRecord:
     was_repaired: bool = False
     essence: str | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Several times faster than how a dataclass is pickled."""
+        flags = self.is_deleted, self.was_repaired
+        return ReadRecord, (self.key, self.data, self.values, self.invalid, *flags, self.essence)
 
-def read_record(record: Any, key_path: str | None, rules: tuple[PathRule, ...]) -> ReadRecord:
-    key = find_one(key_path, record) if key_path else None
-    read = ReadRecord(
-        None if key in (None, "", [], {}) else as_text(key), xml.as_data(record) if is_element(record) else record
-    )
-    for rule in rules:
-        try:
-            read.values[rule.name] = _value(record, rule)
-        except (ValueError, OverflowError, BadPath):
-            read.values[rule.name] = None
-            read.invalid.append(rule.name)
-    return read
+
+def read_records(records: Iterable[Any], key_path: str | None, rules: tuple[PathRule, ...]) -> Iterator[ReadRecord]:
+    paths = tuple(rule.path for rule in rules)
+    plain_types = [None if rule.regex or rule.item or rule.join is not None else rule.type for rule in rules]
+    for record in records:
+        key, in_xml = find_one(key_path, record) if key_path else None, is_element(record)
+        read = ReadRecord(
+            None if key in (None, "", [], {}) else as_text(key), xml.as_data(record) if in_xml else record
+        )
+        quickly = _from_elements if in_xml else _from_json
+        for rule, kind, found in zip(rules, plain_types, find_each(paths, record), strict=True):
+            try:
+                value = quickly(found, kind)
+                read.values[rule.name] = _value(record, found, rule) if value is _UNUSUAL else value
+            except (ValueError, OverflowError, BadPath):
+                read.values[rule.name] = None
+                read.invalid.append(rule.name)
+        yield read
+
+
+def _from_json(found: Any, kind: FieldType | None) -> Any:
+    """What `_value` gives in the usual cases, for a fraction of the work."""
+    if type(found) is str:
+        return storable(found) if kind is _STRING else _UNUSUAL
+    if type(found) is int:
+        return found if kind is _INT and -(2**63) <= found < 2**63 else _UNUSUAL
+    return found if type(found) is bool and kind is _BOOL else _UNUSUAL
+
+
+def _from_elements(found: Any, kind: FieldType | None) -> Any:
+    """Likewise."""
+    if found == []:
+        return None
+    if (kind is not _STRING and kind is not _LIST) or type(found) is not list or not is_element(found[0]):
+        return _UNUSUAL
+    texts = [text for each in found if (text := clean_line(plain(each)))]
+    return (texts if kind is _LIST else texts[0]) if texts else None
 
 
 def as_text(value: Any) -> str:
@@ -55,9 +88,11 @@ def as_text(value: Any) -> str:
     return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, allow_nan=False))
 
 
-def _value(record: Any, rule: PathRule) -> Any:
-    # A record that is a bare string, such as an id, is its own only value.
-    found = record if rule.path == "." and isinstance(record, str) else find(rule.path, record)
+def _value(record: Any, found: Any, rule: PathRule) -> Any:
+    if rule.path == "." and isinstance(record, str):  # A bare string, such as an id, is its own only value.
+        found = record
+    if isinstance(found, BadPath):
+        raise found
     in_xml = is_element(record)
     if rule.type is FieldType.JSON and not in_xml:
         return None if found is None else storable(json.dumps(found, ensure_ascii=False, allow_nan=False))

@@ -96,10 +96,10 @@ def read_oai(body: bytes) -> OaiReply:
 
 
 def _record(element: xml.Element, was_repaired: bool) -> OaiRecord:
-    header = element if xml.local_name(element) == "header" else element.find("{*}header")
+    header = element if xml.local_name(element) == "header" else next(element.iterchildren("{*}header"), None)
     if header is None:
         return OaiRecord(element, "", False, was_repaired)
-    identifier = (header.findtext("{*}identifier") or "").strip()
+    identifier = next((each.text or "" for each in header.iterchildren("{*}identifier")), "").strip()
     return OaiRecord(element, identifier, header.get("status", "").strip().lower() == "deleted", was_repaired)
 
 

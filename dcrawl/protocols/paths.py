@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jmespath
@@ -29,6 +29,7 @@ NAMESPACES = {
     "xsi": "http://www.w3.org/2001/XMLSchema-instance",
     "xml": "http://www.w3.org/XML/1998/namespace",
 }
+_ELEMENT: Any = etree._Element
 _XPATH_TOKEN = re.compile(r"""\s*("[^"]*"|'[^']*'|::|(?:[^\W\d][\w.-]*:(?!:))?[^\W\d][\w.-]*|\d[\d.]*|\S)""")
 _BEFORE_AN_OPERAND = frozenset("( [ , / | + - = < > ! @ :: and or div mod".split()) | {""}
 _BLOCK_TAG = re.compile(r"</?(?:\w+:)?(?:p|br|div|li|tr|td|h\d|title|sec|blockquote)\b[^<>]*>", re.IGNORECASE)
@@ -63,7 +64,7 @@ _OPTIONS = jmespath.Options(custom_functions=_Functions())
 
 
 def is_element(value: Any) -> bool:
-    return bool(etree.iselement(value))
+    return isinstance(value, _ELEMENT)
 
 
 def check_path(path: str, *, xml_only: bool = False) -> None:
@@ -85,7 +86,7 @@ def find(path: str, document: Any) -> Any:
     """Any JSON value or, in XML, a list of elements and strings, or one string, number or boolean."""
     try:
         if not is_element(document):
-            return _jmespath(path).search(document, _OPTIONS)
+            return _jmespath(path)(document)
         found = _xpath(path)(document)
         if found == [] and document.getparent() is None and re.match(r"\w[\w:.-]*(?:/|$)", path):
             return _xpath("/" + path)(document)  # People also start a path with the root's own name.
@@ -105,11 +106,60 @@ def plain(value: Any) -> Any:
 
 
 @lru_cache(maxsize=512)
-def _jmespath(path: str) -> Any:
+def _jmespath(path: str) -> Callable[[Any], Any]:
     # To JMESPath `meta.next-cursor` is a mistake, and to everyone else it is plain.
     if re.fullmatch(r"[\w@:-]+(?:\.[\w@:-]+)*", path) and path != "@":
-        path = ".".join(f'"{name}"' for name in path.removeprefix("@.").split("."))
-    return jmespath.compile(path)
+        return partial(_member, path.removeprefix("@.").split("."))
+    return partial(jmespath.compile(path).search, options=_OPTIONS)
+
+
+def _member(names: list[str], value: Any) -> Any:
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def find_each(paths: tuple[str, ...], record: Any) -> list[Any]:
+    """`find` for each of a record's paths, with a BadPath in the place of one that fails.
+
+    The commonest XPaths, such as `.//dc:title` and `header/setSpec`, share one walk over the record.
+    """
+    if not is_element(record):
+        return [_find_or_fail(path, record) for path in paths]
+    by_tag: dict[Any, list[Any]] = {}
+    for element in record.iterdescendants():
+        by_tag.setdefault(element.tag, []).append(element)
+    found = []
+    for path, (tag, steps) in zip(paths, _shortcuts(paths), strict=True):
+        if tag:
+            found.append(by_tag.get(tag) or [])
+        elif steps and record.getparent() is not None:
+            level = [record]
+            for step in steps:
+                level = [child for parent in level for child in parent.iterchildren(step)]
+            found.append(level)
+        else:
+            found.append(_find_or_fail(path, record))
+    return found
+
+
+def _find_or_fail(path: str, record: Any) -> Any:
+    try:
+        return find(path, record)
+    except BadPath as error:
+        return error
+
+
+@lru_cache(maxsize=64)
+def _shortcuts(paths: tuple[str, ...]) -> list[tuple[str | None, list[str] | None]]:
+    """For each path, the tag of the descendants that it names, or else its steps from child to child."""
+    shortcuts = []
+    for path in paths:
+        anywhere = re.fullmatch(r"\.//(\w+):(\w+)", path)
+        tag = f"{{{NAMESPACES[anywhere[1]]}}}{anywhere[2]}" if anywhere and anywhere[1] in NAMESPACES else None
+        is_plain = re.fullmatch(r"[A-Za-z]\w*(?:/[A-Za-z]\w*)*", path)
+        shortcuts.append((tag, [f"{{*}}{name}" for name in path.split("/")] if is_plain else None))
+    return shortcuts
 
 
 @lru_cache(maxsize=512)

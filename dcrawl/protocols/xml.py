@@ -3,6 +3,7 @@
 import codecs
 import html.entities
 import re
+from functools import lru_cache
 from typing import Any
 
 from lxml import etree
@@ -27,7 +28,7 @@ def decode_xml(body: bytes, content_type: str = "") -> str:
     if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return body.decode("utf-16", errors="replace").strip()
     try:
-        return body.decode("utf-8-sig").strip()
+        return codecs.getincrementaldecoder("utf-8-sig")().decode(body).strip()  # It may be cut inside a character.
     except UnicodeDecodeError:
         declared = _DECLARED_ENCODING.search(body[:1024].decode("latin-1"))
         declared = declared or re.search(r"charset=\"?([\w.-]+)", content_type)
@@ -92,23 +93,31 @@ def text_of(element: Element) -> str:
 
 def as_data(element: Element) -> Any:
     """An element as JSON data: attributes as `@name`, repeated children as a list, and text beside them as `#text`."""
-    if not len(element) and not element.attrib:
-        return (element.text or "").strip()
-    data: dict[str, Any] = {f"@{name.rpartition('}')[2]}": value for name, value in element.attrib.items()}
-    has_text = bool(element.text and element.text.strip())
+    text, attributes = element.text, element.items()
+    if not attributes and not len(element):
+        return text.strip() if text else ""
+    data: dict[str, Any] = {f"@{name.rpartition('}')[2]}": value for name, value in attributes} if attributes else {}
+    has_text = bool(text and text.strip())
     for child in element:
-        has_text = has_text or bool(child.tail and child.tail.strip()) or not isinstance(child.tag, str)
-        if isinstance(child.tag, str):
-            name = f"{child.prefix}:{local_name(child)}" if child.prefix else child.tag.rpartition("}")[2]
-            if name not in data:
-                data[name] = as_data(child)
-            elif isinstance(data[name], list):
-                data[name].append(as_data(child))
-            else:
-                data[name] = [data[name], as_data(child)]
+        if (tail := child.tail) and tail.strip():
+            has_text = True
+        if not isinstance(tag := child.tag, str):
+            has_text = True
+        elif (name := _member_name(tag, child.prefix)) not in data:
+            data[name] = as_data(child)
+        elif isinstance(data[name], list):
+            data[name].append(as_data(child))
+        else:
+            data[name] = [data[name], as_data(child)]
     if has_text:
         data["#text"] = text_of(element).strip()
     return data
+
+
+@lru_cache(maxsize=1024)
+def _member_name(tag: str, prefix: str | None) -> str:
+    name = tag.rpartition("}")[2]
+    return f"{prefix}:{name.rpartition(':')[2]}" if prefix else name
 
 
 def _parser(*, recover: bool) -> Any:

@@ -4,13 +4,14 @@ A part is written in `state/staging` and synced. One transaction then records it
 that is it moved into its table. So a part that readers can see never changes, and recovery just finishes the move.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 import orjson
 import pyarrow as pa
+import pyarrow.json
 import pyarrow.parquet as pq
 
 from dcrawl.items import Row
@@ -23,6 +24,9 @@ from dcrawl.vocabulary import FieldType
 PART_BYTES = 64_000_000  # of staged rows, before compression
 _SLASH = "%"  # stands for "/" in a staged part's name; no table's name has one
 _GROUP_BYTES = 8_000_000
+_CHUNK_BYTES = 1_000_000
+_PACKER = pa.Codec("lz4")
+_NEVER_ALIKE = frozenset("text data content_hash tables structured claim_id claim evidence".split())
 _ARROW_TYPES = {
     FieldType.STRING: pa.string(),
     FieldType.INT: pa.int64(),
@@ -39,8 +43,10 @@ class Parts:
     def __init__(self, folder: Folder, db: Database) -> None:
         self._folder = folder
         self._db = db
-        sizes = db.execute("SELECT table_name, sum(length(row)) FROM staged GROUP BY table_name")
+        sizes = db.execute("SELECT table_name, sum(size) FROM staged GROUP BY table_name")
         self._staged: Counter[str] = Counter(dict(sizes.fetchall()))
+        self._held: dict[str, list[bytes]] = defaultdict(list)  # not yet in the database
+        self._held_bytes = 0
 
     def recover(self) -> None:
         """Finish publishing each part that was recorded, and drop every other file that was being written."""
@@ -66,9 +72,21 @@ class Parts:
 
     def stage(self, rows: list[tuple[str, bytes]]) -> None:
         """Add encoded rows, each with its table's name."""
-        self._db.execute_many("INSERT INTO staged (table_name, row) VALUES (?, ?)", rows)
         for name, row in rows:
-            self._staged[name] += len(row)
+            self._held[name].append(row)
+            self._held_bytes += len(row)
+        if self._held_bytes >= _CHUNK_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        """Put the rows into the open transaction, in one chunk for each table. No commit may come without this."""
+        for name, rows in self._held.items():
+            lines = b"\n".join([*rows, b""])
+            sql = "INSERT INTO staged (table_name, size, lines) VALUES (?, ?, ?)"
+            self._db.execute(sql, name, len(lines), _PACKER.compress(lines, asbytes=True))
+            self._staged[name] += len(lines)
+        self._held.clear()
+        self._held_bytes = 0
 
     def waiting(self, least_bytes: int) -> list[str]:
         return [name for name, size in self._staged.items() if size >= least_bytes]
@@ -92,39 +110,50 @@ class Parts:
         files.sync(staged.parent)
         facts = (path, run_id, staged.stat().st_size, files.sha256_of(staged))
         self._db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", *facts)
+        self.flush()
         self._db.commit()
         files.move_into_place(staged, self._folder.root / path)
 
-    def _groups(self, name: str) -> Iterator[list[Row]]:
-        group, size = [], 0
-        for (row,) in self._db.execute("SELECT row FROM staged WHERE table_name = ? ORDER BY id", name):
-            group.append(orjson.loads(row))
-            size += len(row)
-            if size >= _GROUP_BYTES:
+    def _groups(self, name: str) -> Iterator[bytearray]:
+        group = bytearray()
+        for lines in _chunks(self._db, name):
+            group += lines
+            if len(group) >= _GROUP_BYTES:
                 yield group
-                group, size = [], 0
+                group = bytearray()
         if group:
             yield group
 
 
 def staged_rows(db: Database, name: str) -> Iterator[Row]:
     """A table's committed rows that are not published yet."""
-    for (row,) in db.execute("SELECT row FROM staged WHERE table_name = ? ORDER BY id", name):
-        yield orjson.loads(row)
+    for lines in _chunks(db, name):
+        yield from map(orjson.loads, lines.splitlines())
 
 
-def _write(file: BinaryIO, table: Table, groups: Iterable[list[Row]]) -> None:
+def _chunks(db: Database, name: str) -> Iterator[bytes]:
+    for size, lines in db.execute("SELECT size, lines FROM staged WHERE table_name = ? ORDER BY id", name):
+        yield _PACKER.decompress(lines, size, asbytes=True)
+
+
+def _write(file: BinaryIO, table: Table, groups: Iterable[bytearray]) -> None:
     schema = pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in table.columns])
-    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        for rows in groups:
-            columns = [_array([row.get(field.name) for row in rows], field.type) for field in schema]
-            writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+    as_staged = pa.schema([(each.name, pa.string() if each.type == pa.date32() else each.type) for each in schema])
+    repetitive = [name for name in table.types if name not in _NEVER_ALIKE]
+    with pq.ParquetWriter(
+        file, schema, compression="zstd", use_dictionary=repetitive, write_statistics=repetitive
+    ) as writer:
+        for lines in groups:
+            rows = _parsed(lines, as_staged)
+            writer.write_table(rows if as_staged == schema else rows.cast(schema))
 
 
-def _array(values: list[Any], arrow_type: Any) -> Any:
-    """Dates and times are staged as ISO text."""
-    return (
-        pa.array(values, pa.string()).cast(arrow_type)
-        if pa.types.is_temporal(arrow_type)
-        else pa.array(values, arrow_type)
-    )
+def _parsed(lines: bytearray, schema: Any) -> Any:
+    """Arrow reads JSON Lines without making a Python object, but refuses a line of more than a megabyte or so."""
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines))
+    with suppress(pa.ArrowInvalid):
+        return pyarrow.json.read_json(pa.BufferReader(lines), reading, pyarrow.json.ParseOptions(schema))
+    rows = [orjson.loads(line) for line in lines.splitlines()]
+    staged = (pa.string() if pa.types.is_temporal(each.type) else each.type for each in schema)
+    columns = [pa.array([row.get(name) for row in rows], kind) for name, kind in zip(schema.names, staged, strict=True)]
+    return pa.Table.from_arrays(columns, schema.names).cast(schema)

@@ -1,8 +1,8 @@
 """Encoding a row for the database, where it waits to be published."""
 
-import math
 from collections.abc import Callable
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -11,36 +11,43 @@ from dcrawl.items import Row
 from dcrawl.tables import Table
 from dcrawl.vocabulary import FieldType
 
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str)
-
-
-def _is_int(value: Any) -> bool:
-    return type(value) is int and -(2**63) <= value < 2**63
-
-
+_KINDS = {
+    FieldType.INT: int,
+    FieldType.FLOAT: float,
+    FieldType.BOOL: bool,
+    FieldType.DATE: date,
+    FieldType.TIMESTAMP: datetime,
+    FieldType.LIST: list,
+}
 _FITS: dict[FieldType, Callable[[Any], bool]] = {
-    FieldType.STRING: _is_text,
-    FieldType.JSON: _is_text,
-    FieldType.INT: _is_int,
-    FieldType.FLOAT: lambda value: type(value) is float and math.isfinite(value),
-    FieldType.BOOL: lambda value: isinstance(value, bool),
-    FieldType.DATE: lambda value: type(value) is date,
-    FieldType.TIMESTAMP: lambda value: isinstance(value, datetime) and value.tzinfo is not None,
-    FieldType.LIST: lambda value: isinstance(value, list) and all(map(_is_text, value)),
+    FieldType.INT: range(-(2**63), 2**63).__contains__,
+    FieldType.TIMESTAMP: lambda value: value.tzinfo is not None,
+    FieldType.LIST: lambda value: not value or all(map(str.__instancecheck__, value)),
 }
 
 
 def encode_row(table: Table, row: Row) -> tuple[str, bytes]:
-    """The table's name and the row's bytes.
+    """The table's name and the row's bytes. A float that is not finite becomes null.
 
     Raises TypeError for a row that does not fit. Once committed, such a row would make every publication fail.
     """
-    types = table.types
-    for name, value in row.items():
-        if name not in types:
-            raise TypeError(f'the table {table.name} has no column "{name}"')
-        if value is not None and not _FITS[types[name]](value):
-            raise TypeError(f'the column "{name}" of {table.name} takes {types[name]} values, not {value!r:.60}')
+    for name, kind in _left_to_check(table, tuple(row), tuple(map(type, row.values()))):
+        if not _FITS[kind](row[name]):
+            raise TypeError(f'the column "{name}" of {table.name} takes {kind} values, not {row[name]!r:.60}')
     return table.name, orjson.dumps(row)
+
+
+@lru_cache(maxsize=4096)
+def _left_to_check(table: Table, names: tuple[str, ...], types: tuple[type, ...]) -> list[tuple[str, FieldType]]:
+    """Most rows have the types of an earlier one. Gives the columns for which the right type is not enough."""
+    left = []
+    for name, given in zip(names, types, strict=True):
+        if (kind := table.types.get(name)) is None:
+            raise TypeError(f'the table {table.name} has no column "{name}"')
+        if given is type(None):
+            continue
+        if not (given is _KINDS[kind] if kind in _KINDS else issubclass(given, str)):
+            raise TypeError(f'the column "{name}" of {table.name} takes {kind} values, not {given.__name__}')
+        if kind in _FITS:
+            left.append((name, kind))
+    return left

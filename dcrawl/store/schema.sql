@@ -172,8 +172,8 @@ CREATE TABLE originals (
 CREATE INDEX originals_by_hash ON originals (content_hash);
 CREATE TABLE bands (band INTEGER NOT NULL, original INTEGER NOT NULL, PRIMARY KEY (band, original)) WITHOUT ROWID;
 
--- Rows that wait to be published as a Parquet part.
-CREATE TABLE staged (id INTEGER PRIMARY KEY, table_name TEXT NOT NULL, row BLOB NOT NULL);
+-- Rows that wait to be published as a Parquet part: JSON Lines of `size` bytes, in an LZ4 frame.
+CREATE TABLE staged (id INTEGER PRIMARY KEY, table_name TEXT NOT NULL, size INTEGER NOT NULL, lines BLOB NOT NULL);
 CREATE INDEX staged_by_table ON staged (table_name, id);
 
 -- WARC files and Parquet parts. Until a WARC is closed it has no hash, and `size` is its committed length.

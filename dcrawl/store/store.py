@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -37,6 +37,7 @@ class Store:
         self.folder = Folder(root)
         self._open = ExitStack()
         self._clocks_saved = False
+        self.owed: Callable[[], None] | None = None  # writes the rest of a unit that is only partly in the transaction
         try:
             self._lock_and_recover()
         except BaseException as error:
@@ -98,10 +99,17 @@ class Store:
     def tables(self) -> list[Table]:
         return [*FIXED_TABLES, *(source.records for source in self.runs.sources().values() if source.records)]
 
+    def catch_up(self) -> None:
+        owed, self.owed = self.owed, None
+        if owed:
+            owed()
+
     def checkpoint(self) -> None:
         """Sync the WARC, then commit every finished unit of work with the WARC's length."""
+        self.catch_up()
         with self.writing():
             self.warc.sync()
+            self.parts.flush()
             self.tally.save()
             self.runs.save_seconds(self.run)
             self.db.commit()
