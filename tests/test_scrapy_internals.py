@@ -42,6 +42,24 @@ def test_a_request_is_finished_once_after_its_items_have_left_the_pipelines():
     assert events == ["item", "item", "data:,first"]
 
 
+def test_what_the_downloader_middlewares_made_of_a_request_is_seen_before_the_spider_sees_it():
+    events = []
+
+    class Refusing:
+        def process_response(self, request, response):
+            raise ValueError("refused")
+
+    class Spider(scrapy.Spider):
+        name = "downloading"
+
+        async def start(self):
+            internals.on_downloaded(self.crawler.engine, lambda request, result: events.append(str(result.value)))
+            yield scrapy.Request("data:,first", errback=lambda failure: events.append("errback"))
+
+    crawl(Spider, DOWNLOADER_MIDDLEWARES={Refusing: 1})
+    assert events == ["refused", "errback"]
+
+
 def test_waking_the_engine_makes_it_ask_the_scheduler_before_its_heartbeat():
     asked = []
 

@@ -22,6 +22,17 @@ def on_request_finished(engine: ExecutionEngine, callback: Callable[[Request], N
     engine._remove_request = finished  # type: ignore[method-assign, assignment]
 
 
+def on_downloaded(engine: ExecutionEngine, callback: Callable[[Request, Any], None]) -> None:
+    """Call back with the response, request or failure that the downloader middlewares made of a scheduled request."""
+    handle_output = engine._handle_downloader_output
+
+    def downloaded(result: Any, request: Request) -> Any:
+        callback(request, result)
+        return handle_output(result, request)
+
+    engine._handle_downloader_output = downloaded  # type: ignore[method-assign]
+
+
 def wake(engine: ExecutionEngine) -> None:
     """Have the engine ask the scheduler now. Left alone, it asks again only after five seconds."""
     if engine._slot is not None and engine._slot.closing is None:
