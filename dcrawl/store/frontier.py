@@ -105,6 +105,10 @@ class Frontier:
         sql = f"SELECT DISTINCT input FROM frontier WHERE source = ?1 AND state < 2 AND {has_prefix}"
         return {label for (label,) in self._db.execute(sql, self._source, key_prefix)}
 
+    def listed_hosts(self) -> list[str]:
+        sql = "SELECT DISTINCT host FROM frontier WHERE source = ? AND role = ?"
+        return [host for (host,) in self._db.execute(sql, self._source, Role.LISTED.value)]
+
     def unsettled(self, url: str) -> Entry | None:
         """The entry that asks for a URL under a key of its own, as a listing's requests do."""
         sql = f"SELECT {_COLUMNS} FROM frontier WHERE source = ? AND state < 4 AND url = ?"
