@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> int:
     if files and len(arguments.targets) > 1:
         raise UsageError(f'"{files[0]}" is not a URL; give one job file, or one or more URLs')
     job = load_job(Path(files[0]), arguments.output) if files else job_for_urls(arguments.targets, arguments.output)
-    if arguments.every:
+    if arguments.every is not None:
         from dcrawl.cli.scheduling import repeat
 
         select_sources(job, arguments.source)
