@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from scrapy import Spider
 from scrapy.commands import crawl
 from scrapy.exceptions import UsageError as ScrapyUsageError
 
@@ -10,6 +11,7 @@ from dcrawl.cli.printing import report_error
 from dcrawl.crawl.progress import PROGRESS
 from dcrawl.crawl.spider import JobSpider
 from dcrawl.errors import DcrawlError
+from dcrawl.vocabulary import RunOutcome
 
 
 class Command(crawl.Command):
@@ -20,12 +22,23 @@ class Command(crawl.Command):
             raise ScrapyUsageError(f"name one spider: {', '.join(spiders.list())}")
         spider_class = spiders.load(args[0])
         if not issubclass(spider_class, JobSpider):
-            super().run(args, opts)
+            self.exitcode = self._crawl_as_guest(spider_class, opts.spargs)
             return
         try:
             self.exitcode = self._collect(spider_class, opts.spargs)
         except DcrawlError as error:
             self.exitcode = report_error(error)
+
+    def _crawl_as_guest(self, spider_class: type[Spider], arguments: dict[str, str]) -> int:
+        """Any other project's spider. Without the add-on it has no outcome, and exits as under Scrapy."""
+        process = self.crawler_process
+        assert process is not None
+        crawler = process.create_crawler(spider_class)
+        process.crawl(crawler, **arguments)
+        process.start()
+        if process.bootstrap_failed:
+            return RunOutcome.FAILED.exit_code
+        return RunOutcome(crawler.stats.get_value("dcrawl/outcome", RunOutcome.COMPLETE)).exit_code
 
     def _collect(self, spider_class: type[JobSpider], arguments: dict[str, str]) -> int:
         process = self.crawler_process
