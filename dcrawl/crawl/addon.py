@@ -1,15 +1,19 @@
 """The Scrapy add-on that wires dcrawl's components into a crawler: a job's, or any project's."""
 
-import os
+import logging
+from collections.abc import Callable
 from typing import Any, Self
 
+from scrapy import Spider
 from scrapy.crawler import Crawler
-from scrapy.settings import Settings
+from scrapy.settings import SETTINGS_PRIORITIES, Settings
 
 from dcrawl.crawl import internals
 from dcrawl.crawl.collector import Collector
 from dcrawl.errors import UsageError
 from dcrawl.version import VERSION
+
+logger = logging.getLogger("dcrawl")
 
 _DOWNLOADER = "scrapy.downloadermiddlewares"
 _CONDUCT = "dcrawl.crawl.middlewares.ConductMiddleware"
@@ -64,7 +68,24 @@ _FOR_JOBS = {
         "Accept-Language": None,
     },
 }
-_FOR_GUESTS = {"DOWNLOADER_MIDDLEWARES": {_CONDUCT: 950}, "USER_AGENT": f"dcrawl/{VERSION}"}
+_FOR_GUESTS = {
+    "DOWNLOADER_MIDDLEWARES": {_CONDUCT: 950},
+    "SPIDER_MIDDLEWARES": {"dcrawl.crawl.guest.YieldedRequestsMiddleware": 10_000},
+    "USER_AGENT": f"dcrawl/{VERSION}",
+}
+# Scrapy still honours these, but reads them only after the add-ons have run.
+_SPIDER_ATTRIBUTES = {
+    "download_delay": "DOWNLOAD_DELAY",
+    "download_timeout": "DOWNLOAD_TIMEOUT",
+    "max_concurrent_requests": "CONCURRENT_REQUESTS_PER_DOMAIN",
+    "user_agent": "USER_AGENT",
+}
+_OVERRULED: dict[str, tuple[Callable[[Settings, str], object], str]] = {
+    "ROBOTSTXT_OBEY": (lambda settings, name: not settings.getbool(name), "robots.txt is always obeyed"),
+    "HTTPCACHE_ENABLED": (Settings.getbool, "every row must come from a reply in the WARC"),
+    "DUPEFILTER_CLASS": (Settings.get, "its queue drops repeated requests, unless they have dont_filter"),
+    "RETRY_HTTP_CODES": (Settings.get, "it retries 408, 429, 5xx and network failures"),
+}
 
 
 class Addon:
@@ -79,38 +100,33 @@ class Addon:
 
     def update_settings(self, settings: Settings) -> None:
         spider = self._crawler.spider
-        # `scrapy shell`, `fetch` and `check` collect nothing.
-        if spider is None or spider.name == "default" or settings.getbool("KEEP_ALIVE") or "SCRAPY_CHECK" in os.environ:
+        if spider is None or _is_only_looking(spider):
             return
         internals.use_bundled_suffix_list()
         _update(settings, _FOR_ALL, "addon")
         if isinstance(spider, Collector):
             _update(settings, _FOR_JOBS, "addon")
         else:
-            self._take_guest(spider.name, settings)
+            self._take_guest(spider, settings)
         _update(settings, {**_ESSENTIAL, "DOWNLOAD_HANDLERS": _HANDLERS}, _ABOVE_ALL)
         if not settings.getbool("REMOTE_CONTROL_ENABLED"):  # Merely loading it costs a tenth of a second.
             settings["EXTENSIONS"].set("scrapy.extensions.remote_control.RemoteControl", None, "addon")
 
-    def _take_guest(self, name: str, settings: Settings) -> None:
+    def _take_guest(self, spider: Spider, settings: Settings) -> None:
         from dcrawl.crawl.guest import Guest
         from dcrawl.job.guest import guest_job
 
-        rivals = {
-            "SCHEDULER": settings["SCHEDULER"] if settings.getpriority("SCHEDULER") else None,
-            "JOBDIR": settings["JOBDIR"],
-        }
-        rivals |= {
-            f"DOWNLOAD_HANDLERS for {scheme}": settings["DOWNLOAD_HANDLERS"].get(scheme) for scheme in ("http", "https")
-        }
-        if rival := next((setting for setting, value in rivals.items() if value), None):
-            raise UsageError(f"dcrawl.Addon schedules, fetches and resumes by itself; remove the setting {rival}")
-        if "asyncio" not in str(settings["TWISTED_REACTOR"]) and settings.getbool("TWISTED_REACTOR_ENABLED", True):
-            raise UsageError("dcrawl.Addon needs Scrapy's default, asyncio reactor; remove the setting TWISTED_REACTOR")
+        _refuse_rivals(settings)
+        for name, (is_overruled, cause) in _OVERRULED.items():
+            if settings.getpriority(name) and is_overruled(settings, name):
+                logger.warning("%s has no effect under dcrawl.Addon: %s", name, cause)
         _update(settings, _FOR_GUESTS, "addon")
         values = {**settings, "DOWNLOAD_SLOTS": settings.getdict("DOWNLOAD_SLOTS")}
+        for attribute, name in _SPIDER_ATTRIBUTES.items():
+            if hasattr(spider, attribute) and (settings.getpriority(name) or 0) < SETTINGS_PRIORITIES["spider"]:
+                values[name] = getattr(spider, attribute)
         job = guest_job(
-            name,
+            spider.name,
             values,
             retries=settings.getbool("RETRY_ENABLED"),
             allow_private=settings.getbool("DCRAWL_ALLOW_PRIVATE"),
@@ -119,7 +135,32 @@ class Addon:
         concurrency = job.politeness.concurrency
         settings.setdict({"DOWNLOAD_DELAY": 0, "CONCURRENT_REQUESTS_PER_DOMAIN": concurrency}, _ABOVE_ALL)
         settings.delete("DOWNLOAD_SLOTS", _ABOVE_ALL)
-        Guest(self._crawler, job)
+        try:
+            Guest(self._crawler, job)
+        except UsageError as error:
+            if not str(error).startswith(job.origin):
+                raise
+            raise UsageError(  # The advice for a job file does not fit a project.
+                f'{job.folder} already has rows of a "{job.name}" that differs from this spider in its DCRAWL_KEY or '
+                "otherwise; put the key back, or use another DCRAWL_OUTPUT"
+            ) from None
+
+
+def _is_only_looking(spider: Spider) -> bool:
+    """`scrapy fetch`, `view`, `parse`, `check` and `bench` bring their own `start`; `shell` has no spider yet."""
+    return getattr(spider.start, "__module__", "").startswith("scrapy.commands.")
+
+
+def _refuse_rivals(settings: Settings) -> None:
+    rivals = {
+        "SCHEDULER": settings["SCHEDULER"] if settings.getpriority("SCHEDULER") else None,
+        "JOBDIR": settings["JOBDIR"],
+        **{f"DOWNLOAD_HANDLERS for {name}": settings["DOWNLOAD_HANDLERS"].get(name) for name in ("http", "https")},
+    }
+    if rival := next((setting for setting, value in rivals.items() if value), None):
+        raise UsageError(f"dcrawl.Addon schedules, fetches and resumes by itself; remove the setting {rival}")
+    if "asyncio" not in str(settings["TWISTED_REACTOR"]) and settings.getbool("TWISTED_REACTOR_ENABLED", True):
+        raise UsageError("dcrawl.Addon needs Scrapy's default, asyncio reactor; remove the setting TWISTED_REACTOR")
 
 
 def _update(settings: Settings, values: dict[str, Any], priority: int | str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from scrapy import Request
 from scrapy.crawler import Crawler
 
+from dcrawl.audit.summary import Ending
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.crawl.unit import Unit, running_unit
@@ -16,6 +17,7 @@ from dcrawl.store.frontier import Entry
 from dcrawl.vocabulary import BlockerType, RunOutcome, SkipReason
 
 logger = logging.getLogger("dcrawl")
+_LOGGED_COUNTS = ("new", "changed", "blocked", "skipped", "pending")
 
 
 class Collector:
@@ -89,13 +91,9 @@ class Collector:
         level = {RunOutcome.COMPLETE: logging.INFO, RunOutcome.PARTIAL: logging.WARNING}.get(
             summary.outcome, logging.ERROR
         )
-        logger.log(
-            level,
-            "Run %s is %s: %s. Report: %s",
-            summary.run.id,
-            summary.outcome,
-            summary.reason,
-            self.crawl.run.store.folder.report,
-        )
+        counts = ", ".join(f"{summary.counts[name]:,} {name}" for name in _LOGGED_COUNTS)
+        has_report = summary.ending is not Ending.BROKE_DOWN
+        advice = f"Report: {self.crawl.run.store.folder.report}" if has_report else summary.next_step
+        logger.log(level, "Run %s is %s: %s (%s). %s", summary.run.id, summary.outcome, summary.reason, counts, advice)
         for warning in (warning for source in summary.sources for warning in source.warnings):
             logger.warning("%s", warning)

@@ -1,32 +1,55 @@
 """An ordinary spider under the add-on: its requests go into the frontier, and its items into records."""
 
 import json
-from collections import Counter
+import logging
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from typing import Any
 
 from itemadapter import ItemAdapter
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import DropItem
+from scrapy.exceptions import DropItem, IgnoreRequest
+from scrapy.http import HtmlResponse, Response
+from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from scrapy.utils.misc import load_object
+from twisted.python.failure import Failure
 
 from dcrawl.audit.summary import WARNING
+from dcrawl.crawl import internals
 from dcrawl.crawl.collector import Collector
-from dcrawl.crawl.plain_requests import as_plain, from_plain
+from dcrawl.crawl.plain_requests import as_plain, from_plain, own_meta
 from dcrawl.crawl.run import Run
-from dcrawl.crawl.unit import Redirect, Retry, Unit, processing_error, running_unit
+from dcrawl.crawl.unit import Redirect, Retry, Unit, Verdict, processing_error, running_unit, verdict_for
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.records import as_text
+from dcrawl.extract.walls import wall_in
 from dcrawl.items import SILENT, Block, Link, Record, Role, canonical_json
 from dcrawl.job.guest import GuestSource
 from dcrawl.job.model import Job
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.urls import site_of
-from dcrawl.store.frontier import Entry
+from dcrawl.store.frontier import Entry, State
 from dcrawl.vocabulary import BlockerType, Flag, SkipReason
+
+logger = logging.getLogger("dcrawl")
 
 _OURS = "dcrawl_scheduled"  # in `meta`, and so in that of its retries and redirects
 _PIPELINES = ("clean.Clean", "dedup.Dedup", "score.Score", "ledger.Ledger", "store.Store")
+_MOST_RETURNS = 20
+
+
+@dataclass
+class _Work:
+    """What the project's own components made of one unit."""
+
+    response: Response | None = None
+    successor: Request | None = None  # which a downloader middleware gave in place of a response
+    is_redirect: bool = False
+    items: list[Any] = field(default_factory=list)
+    unscheduled: dict[bytes, Request] = field(default_factory=dict)  # yielded requests, by fingerprint
+    has_posted: bool = False
+    has_errands: bool = False  # downloads of its own, such as a FilesPipeline's
 
 
 class Guest(Collector):
@@ -36,41 +59,44 @@ class Guest(Collector):
     def __init__(self, crawler: Crawler, job: Job) -> None:
         assert crawler.spider is not None and isinstance(job.sources[0], GuestSource)
         self._crawler, self._spider, self._source = crawler, crawler.spider, job.sources[0]
-        self.attach(Run(job, job.sources), self._source, crawler)
-        self._live: dict[str, Request] = {}  # by key, those that cannot be stored
+        run = Run(job, job.sources)
+        self.attach(run, self._source, crawler)
+        # A resumed queue does not wait for `start` to name its hosts again.
+        run.named_sites.update(map(site_of, self.crawl.frontier.listed_hosts()))
+        self._live: dict[str, Request] = {}  # by key, those under way and those that cannot be stored
         self._starts: Counter[str] = Counter()
-        self._items: dict[Unit, list[Any]] = {}
+        self._returns: Counter[str] = Counter()
+        self._work: defaultdict[Unit, _Work] = defaultdict(_Work)
         self._unclaimed: tuple[Request, Unit | None] | None = None
         clean, dedup, *others = (load_object(f"dcrawl.pipelines.{name}Pipeline")(self.crawl) for name in _PIPELINES)
         self._steps = [clean.process_item, dedup.compare, *(pipeline.process_item for pipeline in others)]
+        crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._offered, signals.request_scheduled)
+        crawler.signals.connect(self._downloading, signals.request_reached_downloader)
         crawler.signals.connect(self._scraped, signals.item_scraped)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self.close_run, signals.engine_stopped)
 
+    def yielded(self, request: Request) -> None:
+        if unit := running_unit():
+            self._work[unit].unscheduled[self._fingerprint(request)] = request
+
     def take_request(self, request: Request) -> bool:
         self._unclaimed, unit = None, _parent_of(request)
+        if unit and isinstance(unit.verdict, Retry):
+            return True
         link = self._link(request, unit)
         try:
             link = link._replace(data={"request": as_plain(request, self._spider)})
         except ValueError as cause:
             self.crawl.books.count(f"{WARNING}a request cannot be resumed after a stop, because {cause}")
-            if link.key not in self._live and not self.crawl.frontier.find(link.key):
-                self._live[link.key] = request
+            known = self.crawl.frontier.find(link.key)
+            if known is None or (known.state is not State.DONE and known.data.get("request") is None):
+                self._live.setdefault(link.key, request)
             link = link._replace(data={"request": None, "cause": str(cause)})
         if unit is None:
             self.crawl.run.named_sites.add(site_of(link.host))
-            self._queue(link)
-        elif (
-            _OURS in request.meta
-            and len(request.meta.get("redirect_urls", ())) > unit.entry.data.get("redirects", 0)
-            and unit.reply
-        ):
-            assert link.data is not None
-            link.data["redirects"] = len(request.meta["redirect_urls"])
-            unit.verdict = Redirect(link)
-        else:
-            unit.links.append(link)
+        self._add(link, request, unit)
         return True
 
     def verdict_before(self, entry: Entry) -> Block | None:
@@ -85,24 +111,73 @@ class Guest(Collector):
 
     def request_for(self, entry: Entry) -> Request:
         request = self._live[entry.key]
-        return request.replace(meta={**request.meta, _OURS: True})
+        return request.replace(meta={**own_meta(request), _OURS: True})
 
     def blocked(self, entry: Entry, block: Block) -> None:
         self._live.pop(entry.key, None)
 
     def complete(self, unit: Unit) -> None:
         self._account_for_unclaimed()
-        items = self._items.pop(unit, [])
+        work, key = self._work.pop(unit, None) or _Work(), unit.entry.key
+        if work.has_errands and self.crawl.run.halt.called:  # The stop may have cut them short.
+            unit.verdict = Retry()
         if isinstance(unit.verdict, Retry):
             return
-        if unit.entry.data["request"] is not None or not isinstance(unit.verdict, Redirect):
-            self._live.pop(unit.entry.key, None)
-        if unit.reply is None and unit.verdict is None and unit.links and not items:
+        self._returns.pop(key, None)
+        if not (isinstance(unit.verdict, Redirect) and unit.verdict.target.key == key):
+            self._live.pop(key, None)
+        for request in work.unscheduled.values():
+            unit.links.append(self._skipped(request, unit, SkipReason.EXCLUDED))
+        if unit.reply is None and unit.verdict is None and work.successor:
             unit.entry.data[SILENT] = unit.is_index = True  # A middleware put another request in its place.
+            return
+        super().complete(unit)
+        if unit.verdict is None and (wall := _wall_met(work)):
+            unit.verdict = wall
+        elif unit.reply:
+            for data in work.items:
+                self._store(data, unit)
+
+    def _opened(self) -> None:
+        internals.on_downloaded(self._crawler.engine, self._downloaded)
+        record = self.crawl.run.record
+        verb = "Starting" if record.starts == 1 else "Resuming"
+        logger.info("%s run %s in %s", verb, record.id, self.crawl.run.job.folder)
+
+    def _downloading(self, request: Request) -> None:
+        if request not in self.crawl.units and (unit := running_unit()):
+            self._work[unit].has_errands = True
+
+    def _downloaded(self, request: Request, result: Response | Request | Failure) -> None:
+        """The project's downloader middlewares come after dcrawl's verdict, and may have undone it."""
+        unit = self.crawl.units[request]
+        if isinstance(unit.verdict, Retry):
+            return
+        work = self._work[unit]
+        if isinstance(result, Response):
+            work.response = result
+        elif isinstance(result, Request):
+            work.successor = result
+            hops_before, hops = (len(each.meta.get("redirect_urls", ())) for each in (request, result))
+            work.is_redirect = unit.reply is not None and hops > hops_before
+            if work.is_redirect:
+                # The middlewares that added these will add them again, so they need not reach the disk.
+                for name in {b"Cookie", b"Authorization"} - self._live[unit.entry.key].headers.keys():
+                    result.headers.pop(name, None)
+            elif self._fingerprint(result) == self._fingerprint(request):
+                self._ask_again(result, unit)
+        elif unit.verdict is None:
+            unit.verdict = _verdict_after_reply(result)
+
+    def _ask_again(self, request: Request, unit: Unit) -> None:
+        """A middleware's own retry, as with a fresh token, is another attempt at the same URL."""
+        key = unit.entry.key
+        self._returns[key] += 1
+        if self._returns[key] <= _MOST_RETURNS:
+            self._live[key], unit.verdict = request, Retry()
         else:
-            super().complete(unit)
-        for data in items if unit.reply else ():
-            self._store(data, unit)
+            evidence = f"a downloader middleware sent the request back more than {_MOST_RETURNS} times"
+            unit.verdict = unit.verdict or Block(BlockerType.PROCESSING_ERROR, evidence)
 
     def _store(self, data: Any, unit: Unit) -> None:
         """The project's own pipelines have had it. Nothing here waits, so no other unit can come between."""
@@ -115,37 +190,57 @@ class Guest(Collector):
             data=data,
             title=title if isinstance(title, str) else None,
             opt_outs=unit.opt_outs,
-            flags=[Flag.NO_KEY] if self._source.key and key in (None, "") else [],
         )
+        if self._source.key and record.key is None:
+            record.flags.append(Flag.NO_KEY)
+            unit.warn(f'an item has no "{self._source.key}", which DCRAWL_KEY names, so its content is its key')
         try:
             for step in self._steps:
                 step(record)
         except DropItem:
             pass
 
+    def _fingerprint(self, request: Request) -> bytes:
+        return self._crawler.request_fingerprinter.fingerprint(request)
+
     def _link(self, request: Request, unit: Unit | None) -> Link:
-        key = self._crawler.request_fingerprinter.fingerprint(request).hex()
+        key = self._fingerprint(request).hex()
         if request.dont_filter:  # Each is its own entry, under a key that is the same when the work is repeated.
-            self._starts[key] += unit is None
+            if unit is None:
+                self._starts[key] += 1
             key = text_hash(f"{key} {unit.entry.key} {len(unit.links)}" if unit else f"{key} {self._starts[key]}")
         link = link_to(request.url, None, key, Role.LINK if unit else Role.LISTED)
         return link._replace(priority=max(min(request.priority, 10**9), -(10**9)))
 
-    def _queue(self, link: Link) -> None:
-        if not self.crawl.turn.ended:
-            self.crawl.queue([link])
+    def _skipped(self, request: Request, unit: Unit | None, reason: SkipReason) -> Link:
+        link = self._link(request, unit)
+        return link._replace(skip=link.skip or reason)
+
+    def _add(self, link: Link, request: Request, unit: Unit | None) -> None:
+        if unit is None:
+            if not self.crawl.turn.ended:
+                self.crawl.queue([link])
+            return
+        work = self._work[unit]
+        work.has_posted |= request.method == "POST"
+        if request is work.successor and work.is_redirect:
+            unit.verdict = Redirect(link)
+        elif request is not work.successor or self._returns[unit.entry.key] <= _MOST_RETURNS:
+            unit.links.append(link)
 
     def _offered(self, request: Request) -> None:
         """Scrapy's offsite filter drops a request after this signal, and tells no one."""
         self._account_for_unclaimed()
-        self._unclaimed = None if request in self.crawl.units else (request, _parent_of(request))
+        if request not in self.crawl.units:
+            unit = _parent_of(request)
+            self._unclaimed = request, unit
+            if unit:
+                self._work[unit].unscheduled.pop(self._fingerprint(request), None)
 
     def _account_for_unclaimed(self) -> None:
         if self._unclaimed:
             (request, unit), self._unclaimed = self._unclaimed, None
-            link = self._link(request, unit)
-            link = link._replace(skip=link.skip or SkipReason.OFF_SITE)
-            unit.links.append(link) if unit else self._queue(link)
+            self._add(self._skipped(request, unit, SkipReason.OFF_SITE), request, unit)
 
     def _scraped(self, item: Any) -> None:
         unit = running_unit()
@@ -159,13 +254,39 @@ class Guest(Collector):
         except (TypeError, ValueError, RecursionError) as error:
             unit.verdict = processing_error(error)
         else:
-            self._items.setdefault(unit, []).append(data)
+            self._work[unit].items.append(data)
 
     def _idle(self) -> None:
         self._account_for_unclaimed()
         self.has_all_seeds = True
 
 
+class YieldedRequestsMiddleware(BaseSpiderMiddleware):
+    """Next to the spider, it sees the requests that `DEPTH_LIMIT` or another middleware will drop without a word."""
+
+    def get_processed_request(self, request: Request, response: Response | None) -> Request:
+        guest = Collector.of(self.crawler)
+        if response is not None and isinstance(guest, Guest):
+            guest.yielded(request)
+        return request
+
+
 def _parent_of(request: Request) -> Unit | None:
     """`start` runs beside the crawl, and may see a unit that has nothing to do with it."""
     return None if request.meta.get("is_start_request") and _OURS not in request.meta else running_unit()
+
+
+def _verdict_after_reply(failure: Failure) -> Verdict:
+    error = failure.value
+    assert isinstance(error, Exception)
+    if isinstance(error, IgnoreRequest) and "max redirections" in str(error):
+        return Block(BlockerType.REDIRECT_LOOP, "the redirects go on past REDIRECT_MAX_TIMES")
+    return verdict_for(error)
+
+
+def _wall_met(work: _Work) -> Block | None:
+    """A challenge is never content. A login page or a teaser is, if the spider found an item or a form in it."""
+    if not isinstance(work.response, HtmlResponse):
+        return None
+    wall = wall_in(work.response.body, work.response.url)
+    return wall if wall and (wall.type is BlockerType.CAPTCHA or not (work.items or work.has_posted)) else None

@@ -18,13 +18,18 @@ _FROM_TEXT = {
 }
 
 
+def own_meta(request: Request) -> dict[str, Any]:
+    """Without what dcrawl noted there of an earlier download, which a spider may have copied."""
+    return {name: value for name, value in request.meta.items() if not str(name).startswith("dcrawl_")}
+
+
 def as_plain(request: Request, spider: Spider) -> Any:
     """Raises ValueError, with the cause, for a request that could not be made again exactly."""
     try:
         fields = request.to_dict(spider=spider)
     except ValueError:
         raise ValueError("its callback or errback is not a method of the spider") from None
-    fields["meta"] = {name: value for name, value in request.meta.items() if not str(name).startswith("dcrawl_")}
+    fields["meta"] = own_meta(request)
     fields["headers"] = dict(fields["headers"])
     try:
         return _encoded({name: value for name, value in fields.items() if value or name == "body"})

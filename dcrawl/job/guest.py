@@ -20,6 +20,7 @@ _SETTING_OF = {
     "timeout": "DOWNLOAD_TIMEOUT",
     "retries": "RETRY_TIMES",
 }
+_OTHER_SETTINGS = {"key": "DCRAWL_KEY", "output": "DCRAWL_OUTPUT", "max_body_bytes": "DOWNLOAD_MAXSIZE"}
 
 
 class GuestSource(Source):
@@ -39,7 +40,7 @@ def guest_job(spider_name: str, settings: Mapping[str, Any], *, retries: bool, a
     if not settings.get("DCRAWL_OUTPUT"):
         raise UsageError('dcrawl.Addon needs the setting DCRAWL_OUTPUT, such as "out/shop"')
     name = re.sub(r"^\W+|[^\w.-]", "_", spider_name)[:64]
-    agent = re.match(r"[\w-]*", settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
+    agent = _product_in(settings.get("ROBOTSTXT_USER_AGENT") or settings.get("USER_AGENT") or "")
     politeness = {key: settings.get(setting) for key, setting in _SETTING_OF.items()} | (
         {} if retries else {"retries": 0}
     )
@@ -50,7 +51,7 @@ def guest_job(spider_name: str, settings: Mapping[str, Any], *, retries: bool, a
     }
     keys = {
         "name": name,
-        "output": str(settings["DCRAWL_OUTPUT"]),
+        "output": str(settings["DCRAWL_OUTPUT"]).replace("%(name)s", name),
         "workers": 1,
         "access": {"allow_private": allow_private},
     }
@@ -59,14 +60,18 @@ def guest_job(spider_name: str, settings: Mapping[str, Any], *, retries: bool, a
         "limits": {"max_body_bytes": int(settings.get("DOWNLOAD_MAXSIZE") or 0) or 2**53},
     }
     try:
-        source = GuestSource(
-            name=name, kind="scrapy", key=settings.get("DCRAWL_KEY") or None, agent=agent[0] if agent else None
-        )
+        source = GuestSource(name=name, kind="scrapy", key=settings.get("DCRAWL_KEY") or None, agent=agent)
         job = Job.model_validate({**keys, "sources": [source]})
     except ValidationError as error:
         first = error.errors()[0]
-        raise UsageError(
-            f"dcrawl.Addon cannot use {_SETTING_OF.get(str(first['loc'][-1]), first['loc'][-1])}: {first['msg']}"
-        ) from None
+        key = str(first["loc"][-1])
+        setting = "DOWNLOAD_SLOTS" if "hosts" in first["loc"] else (_SETTING_OF | _OTHER_SETTINGS).get(key, key)
+        raise UsageError(f"dcrawl.Addon cannot use {setting}: {first['msg']}") from None
     job.place(Document("the Scrapy settings"), Path(), Secrets())
     return job
+
+
+def _product_in(user_agent: str) -> str | None:
+    """The name that robots.txt knows a crawler by: `shopbot` in `Mozilla/5.0 (compatible; shopbot/1.0)` too."""
+    found = re.search(r"compatible; *([\w-]+)", user_agent) or re.match(r"([\w-]+)", user_agent)
+    return found[1] if found else None
