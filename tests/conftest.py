@@ -7,6 +7,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("support")
 
+from support.guests import guest, started_project  # noqa: E402, F401
 from support.project import Project, need  # noqa: E402
 from support.web import Site  # noqa: E402
 
