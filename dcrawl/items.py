@@ -1,10 +1,14 @@
 """What spiders yield and pipelines complete, and the small values that travel with them."""
 
 import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from enum import Enum, auto
 from typing import Any, NamedTuple
+
+import orjson
 
 from dcrawl.vocabulary import AccessMethod, BlockerType, Change, DuplicateKind, Flag, SkipReason, SourceType
 
@@ -12,6 +16,8 @@ Row = dict[str, Any]
 FREE = "free"  # in a link's data: no limit holds it back
 SILENT = "silent"  # likewise: it stands for no URL, so it gets no row
 LOCAL = "(files)"  # the host of work that needs no request
+_ONLY_PLAIN_DATA = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
+_EXPONENT = re.compile(rb"e[-+0-9](?<=[0-9]e.)[0-9]*(?:[],}]|$)")
 
 
 class Role(Enum):
@@ -124,8 +130,12 @@ class Record(Item):
 
 def canonical_json(data: Any) -> str:
     """One spelling for equal data. A lone surrogate, which UTF-8 cannot hold, stays a JSON escape."""
-    text = _CANONICAL.encode(data)
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    with suppress(TypeError):  # orjson is ten times as fast, and writes the same but for very large or small floats.
+        quick = orjson.dumps(data, option=_ONLY_PLAIN_DATA)
+        if b"0.0000" not in quick and not _EXPONENT.search(quick):
+            return quick.decode()
+    text = json.dumps(data, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=_as_json)
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _as_json(value: Any) -> Any:
@@ -134,6 +144,3 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value.isoformat() if isinstance(value, date) else str(value)
-
-
-_CANONICAL = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=_as_json)

@@ -19,13 +19,14 @@ from dcrawl.extract.cleaning import clean_line, clean_text
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.records import PathRule, read_records
 from dcrawl.extract.sketch import SHINGLE_WORDS, sketch
+from dcrawl.items import canonical_json
 from dcrawl.protocols import oai, xml
 from dcrawl.protocols.archive_records import ArchiveReader, BadArchive
 from dcrawl.protocols.cdx import IndexPage, read_index
 from dcrawl.protocols.feeds import read_feed
 from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.protocols.paging import End, PageSeen, Paging, Walk, advance
-from dcrawl.protocols.paths import NAMESPACES, find, find_each
+from dcrawl.protocols.paths import NAMESPACES
 from dcrawl.protocols.replies import NotAsPromised, parse_reply
 from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.store.originals import Originals
@@ -202,7 +203,18 @@ TREES = st.recursive(
 def test_the_shortcuts_for_common_paths_find_what_xpath_finds(trees):
     [element] = etree.fromstring(f'<all xmlns:dc="{NAMESPACES["dc"]}"><one>{"".join(trees)}</one></all>')
     paths = (".//dc:a", "a", "a/b", "b/a/a")
-    assert find_each(paths, element) == [find(path, element) for path in paths]
+    rules = [tuple(PathRule(path, form.format(path), FieldType.LIST) for path in paths) for form in ("{}", "({})")]
+    assert list(read_records([element], None, rules[0])) == list(read_records([element], None, rules[1]))
+
+
+@given(
+    st.recursive(
+        SCALARS | st.floats(allow_nan=False, allow_infinity=False),
+        lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    )
+)
+def test_data_has_one_spelling_whichever_library_writes_it(value):
+    assert canonical_json(value) == json.dumps(value, ensure_ascii=False, sort_keys=True, separators=(",", ":"))
 
 
 def test_near_duplicates_agree_with_exact_jaccard(tmp_path):
@@ -248,3 +260,8 @@ def test_rows_of_any_size_are_published_as_they_were_given(tmp_path, padding):
     store.parts.publish(table, "run")
     store.close()
     assert list(store.folder.rows(table.name, list(values))) == [values, dict.fromkeys(values) | {"list": []}]
+
+
+@given(st.text("aB _-¶é日本—\u0e01\u0e31²", max_size=12), st.integers(0, 3))
+def test_a_texts_sketch_does_not_depend_on_how_much_of_it_is_ascii(text, dots):
+    assert sketch(text + "." * dots).sample == sketch(text + "." * 1000).sample

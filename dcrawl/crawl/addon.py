@@ -10,6 +10,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings
 
 from dcrawl.crawl import internals
 from dcrawl.crawl.collector import Collector
+from dcrawl.crawl.direct import PIPELINES
 from dcrawl.errors import UsageError
 from dcrawl.version import VERSION
 
@@ -41,23 +42,8 @@ _FOR_JOBS = {
     "DOWNLOADER_MIDDLEWARES": {
         _CONDUCT: 550,
         "dcrawl.crawl.middlewares.LazyCookiesMiddleware": 700,
-        f"{_DOWNLOADER}.cookies.CookiesMiddleware": None,
-        f"{_DOWNLOADER}.downloadtimeout.DownloadTimeoutMiddleware": None,
-        f"{_DOWNLOADER}.httpauth.HttpAuthMiddleware": None,
-        f"{_DOWNLOADER}.httpcache.HttpCacheMiddleware": None,
-        f"{_DOWNLOADER}.offsite.OffsiteMiddleware": None,
-        f"{_DOWNLOADER}.redirect.MetaRefreshMiddleware": None,
-        f"{_DOWNLOADER}.redirect.RedirectMiddleware": None,
-        f"{_DOWNLOADER}.retry.RetryMiddleware": None,
-        f"{_DOWNLOADER}.robotstxt.RobotsTxtMiddleware": None,
     },
-    "ITEM_PIPELINES": {
-        "dcrawl.pipelines.clean.CleanPipeline": 100,
-        "dcrawl.pipelines.dedup.DedupPipeline": 700,
-        "dcrawl.pipelines.score.ScorePipeline": 800,
-        "dcrawl.pipelines.ledger.LedgerPipeline": 900,
-        "dcrawl.pipelines.store.StorePipeline": 1000,
-    },
+    "ITEM_PIPELINES": PIPELINES,
     "CONCURRENT_ITEMS": 1,
     "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 32_000_000,
     "DEFAULT_DROPITEM_LOG_LEVEL": "DEBUG",
@@ -68,6 +54,14 @@ _FOR_JOBS = {
         "Accept-Language": None,
     },
 }
+# Scrapy's components that a job does without, by module. The spider middlewares work on requests that a spider yields,
+# and a job's spider gives its links to the frontier in one batch instead.
+_IDLE_IN_JOBS = {
+    "DOWNLOADER_MIDDLEWARES": "cookies downloadtimeout httpauth httpcache offsite redirect retry robotstxt",
+    "SPIDER_MIDDLEWARES": "depth httperror metacopy referer start urllength",
+    "EXTENSIONS": "memdebug spiderstate throttle",
+}
+_IDLE_EXTENSIONS_WITHOUT = {"REMOTE_CONTROL_ENABLED": "remote_control", "TELNETCONSOLE_ENABLED": "telnet"}
 _FOR_GUESTS = {
     "DOWNLOADER_MIDDLEWARES": {_CONDUCT: 950},
     "SPIDER_MIDDLEWARES": {"dcrawl.crawl.guest.YieldedRequestsMiddleware": 10_000},
@@ -102,15 +96,17 @@ class Addon:
         spider = self._crawler.spider
         if spider is None or _is_only_looking(spider):
             return
-        internals.use_bundled_suffix_list()
         _update(settings, _FOR_ALL, "addon")
         if isinstance(spider, Collector):
             _update(settings, _FOR_JOBS, "addon")
+            for name, modules in _IDLE_IN_JOBS.items():
+                _leave_out(settings, name, modules.split())
         else:
+            internals.use_bundled_suffix_list()
             self._take_guest(spider, settings)
         _update(settings, {**_ESSENTIAL, "DOWNLOAD_HANDLERS": _HANDLERS}, _ABOVE_ALL)
-        if not settings.getbool("REMOTE_CONTROL_ENABLED"):  # Merely loading it costs a tenth of a second.
-            settings["EXTENSIONS"].set("scrapy.extensions.remote_control.RemoteControl", None, "addon")
+        unused = [module for name, module in _IDLE_EXTENSIONS_WITHOUT.items() if not settings.getbool(name)]
+        _leave_out(settings, "EXTENSIONS", unused)
 
     def _take_guest(self, spider: Spider, settings: Settings) -> None:
         from dcrawl.crawl.guest import Guest
@@ -169,3 +165,10 @@ def _update(settings: Settings, values: dict[str, Any], priority: int | str) -> 
             settings[name].update(value, priority)
         else:
             settings.set(name, value, priority)
+
+
+def _leave_out(settings: Settings, name: str, modules: list[str]) -> None:
+    """A component that is set to None is still imported, and some take a tenth of a second."""
+    defaults = settings[f"{name}_BASE"]
+    for path in [path for path in defaults if str(path).startswith("scrapy.") and path.split(".")[-2] in modules]:
+        del defaults[path]

@@ -9,15 +9,15 @@ from typing import Any
 from itemadapter import ItemAdapter
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import DropItem, IgnoreRequest
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse, Response
 from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
-from scrapy.utils.misc import load_object
 from twisted.python.failure import Failure
 
 from dcrawl.audit.summary import WARNING
 from dcrawl.crawl import internals
 from dcrawl.crawl.collector import Collector
+from dcrawl.crawl.direct import DirectPipelines
 from dcrawl.crawl.plain_requests import as_plain, from_plain, own_meta
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.unit import Redirect, Retry, Unit, Verdict, processing_error, running_unit, verdict_for
@@ -35,7 +35,6 @@ from dcrawl.vocabulary import BlockerType, Flag, SkipReason
 logger = logging.getLogger("dcrawl")
 
 _OURS = "dcrawl_scheduled"  # in `meta`, and so in that of its retries and redirects
-_PIPELINES = ("clean.Clean", "dedup.Dedup", "score.Score", "ledger.Ledger", "store.Store")
 _MOST_RETURNS = 20
 
 
@@ -68,8 +67,7 @@ class Guest(Collector):
         self._returns: Counter[str] = Counter()
         self._work: defaultdict[Unit, _Work] = defaultdict(_Work)
         self._unclaimed: tuple[Request, Unit | None] | None = None
-        clean, dedup, *others = (load_object(f"dcrawl.pipelines.{name}Pipeline")(self.crawl) for name in _PIPELINES)
-        self._steps = [clean.process_item, dedup.compare, *(pipeline.process_item for pipeline in others)]
+        self._pipelines = DirectPipelines(self.crawl)
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._offered, signals.request_scheduled)
         crawler.signals.connect(self._downloading, signals.request_reached_downloader)
@@ -135,8 +133,7 @@ class Guest(Collector):
         if unit.verdict is None and (wall := _wall_met(work)):
             unit.verdict = wall
         elif unit.reply:
-            for data in work.items:
-                self._store(data, unit)
+            self._pipelines.take((self._record(data, unit) for data in work.items), unit)
 
     def _opened(self) -> None:
         internals.on_downloaded(self._crawler.engine, self._downloaded)
@@ -179,8 +176,8 @@ class Guest(Collector):
             evidence = f"a downloader middleware sent the request back more than {_MOST_RETURNS} times"
             unit.verdict = unit.verdict or Block(BlockerType.PROCESSING_ERROR, evidence)
 
-    def _store(self, data: Any, unit: Unit) -> None:
-        """The project's own pipelines have had it. Nothing here waits, so no other unit can come between."""
+    def _record(self, data: Any, unit: Unit) -> Record:
+        """The project's own pipelines have had it."""
         assert unit.reply is not None
         key, title = data.get(self._source.key), data.get("title")
         record = Record(
@@ -194,11 +191,7 @@ class Guest(Collector):
         if self._source.key and record.key is None:
             record.flags.append(Flag.NO_KEY)
             unit.warn(f'an item has no "{self._source.key}", which DCRAWL_KEY names, so its content is its key')
-        try:
-            for step in self._steps:
-                step(record)
-        except DropItem:
-            pass
+        return record
 
     def _fingerprint(self, request: Request) -> bytes:
         return self._crawler.request_fingerprinter.fingerprint(request)

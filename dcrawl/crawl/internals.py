@@ -5,8 +5,6 @@ from typing import Any
 
 from scrapy import Request
 from scrapy.core.engine import ExecutionEngine
-from scrapy.downloadermiddlewares import cookies
-from tldextract import TLDExtract
 
 
 def on_request_finished(engine: ExecutionEngine, callback: Callable[[Request], None]) -> None:
@@ -41,4 +39,7 @@ def wake(engine: ExecutionEngine) -> None:
 
 def use_bundled_suffix_list() -> None:
     """Otherwise the first cookie makes Scrapy download the public suffix list, from a host that no job names."""
+    from scrapy.downloadermiddlewares import cookies
+    from tldextract import TLDExtract
+
     cookies._split_domain = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)

@@ -1,14 +1,14 @@
 """Downloader middlewares. They turn each reply into its unit's verdict; the scheduler acts on that."""
 
 import asyncio
-from typing import Self
+from typing import Any, Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
-from scrapy.exceptions import IgnoreRequest
+from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import Response
 
+from dcrawl.crawl import internals
 from dcrawl.crawl.collector import Collector
 from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.fetching import HOPS_LEFT, POLICY_FILE, REPLY, FetchFailed, exact_request
@@ -96,11 +96,32 @@ def _next_hop(request: Request, location: str) -> Request | None:
     return exact_request(target.url, {**kept, HOPS_LEFT: hops_left - 1})
 
 
-class LazyCookiesMiddleware(CookiesMiddleware):
-    """Scrapy's cookies, at no cost until a server sets one."""
+class LazyCookiesMiddleware:
+    """Scrapy's cookies, at no cost until there is one."""
 
-    def process_request(self, request: Request) -> Request | Response | None:  # type: ignore[override]
-        return super().process_request(request) if self.jars or request.cookies else None
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._scrapys: Any = None
 
-    def process_response(self, request: Request, response: Response) -> Request | Response:  # type: ignore[override]
-        return super().process_response(request, response) if b"Set-Cookie" in response.headers else response
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not crawler.settings.getbool("COOKIES_ENABLED"):
+            raise NotConfigured
+        return cls(crawler)
+
+    def process_request(self, request: Request) -> None:
+        if self._scrapys or request.cookies:
+            self._loaded().process_request(request)
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        if b"Set-Cookie" in response.headers:
+            self._loaded().process_response(request, response)
+        return response
+
+    def _loaded(self) -> Any:
+        if self._scrapys is None:
+            from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
+
+            internals.use_bundled_suffix_list()
+            self._scrapys = CookiesMiddleware.from_crawler(self._crawler)
+        return self._scrapys

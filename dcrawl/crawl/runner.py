@@ -1,33 +1,43 @@
 """Collecting a run's sources in order, a Scrapy crawler for each."""
 
 import asyncio
+import gc
 import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from scrapy import Spider
-from scrapy.crawler import AsyncCrawlerRunner
-from scrapy.settings import Settings
-
-from dcrawl.crawl.progress import PROGRESS, Progress
+from dcrawl.crawl import worker
 from dcrawl.crawl.run import Run
+
+if TYPE_CHECKING:
+    from scrapy import Spider
+
+    from dcrawl.crawl.progress import Progress
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def collect(run: Run, on_progress: Callable[[Progress], None], spider: type[Spider] | None = None) -> None:
+def collect(run: Run, on_progress: Callable[["Progress"], None], spider: "type[Spider] | None" = None) -> None:
     """Returns when the sources are done or the run is stopped. The caller closes the run.
 
     `spider` takes the place of those that are named after the sources' kinds.
     """
     try:
-        asyncio.run(_collect(run, on_progress, spider))
+        run.pool.warm_up()
+        with _collecting_garbage_rarely():
+            asyncio.run(_collect(run, on_progress, spider))
     except Exception as error:
         run.fail(error)
 
 
-async def _collect(run: Run, on_progress: Callable[[Progress], None], spider: type[Spider] | None) -> None:
+async def _collect(run: Run, on_progress: Callable[["Progress"], None], spider: "type[Spider] | None") -> None:
+    from scrapy.crawler import AsyncCrawlerRunner
+    from scrapy.settings import Settings
+
+    from dcrawl.crawl.progress import PROGRESS
+
     # With no Twisted reactor, which cannot be started twice, a process can run any number of jobs.
     runner = AsyncCrawlerRunner(Settings({"TWISTED_REACTOR_ENABLED": False, "SPIDER_MODULES": ["dcrawl.spiders"]}))
     try:
@@ -41,6 +51,17 @@ async def _collect(run: Run, on_progress: Callable[[Progress], None], spider: ty
                 await runner.crawl(crawler, run=run, source=source)
     finally:
         run.pool.close()
+
+
+@contextmanager
+def _collecting_garbage_rarely() -> Iterator[None]:
+    """By default, a page's records set the collector off dozens of times, and it often walks all of Scrapy."""
+    before = gc.get_threshold()
+    gc.set_threshold(*worker.GC_THRESHOLDS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 class SignalWatch:

@@ -28,15 +28,6 @@ from dcrawl.store.frontier import Entry
 from dcrawl.vocabulary import BlockerType
 
 _T = TypeVar("_T")
-# These work on requests that a spider yields. A job's spider gives its links to the frontier in one batch instead.
-_IDLE_MIDDLEWARES = (
-    "depth.DepthMiddleware",
-    "httperror.HttpErrorMiddleware",
-    "metacopy.MetaCopyDetectionMiddleware",
-    "referer.RefererMiddleware",
-    "start.StartSpiderMiddleware",
-    "urllength.UrlLengthMiddleware",
-)
 
 
 class JobSpider(Spider, Collector):
@@ -63,11 +54,8 @@ class JobSpider(Spider, Collector):
         settings = crawler.settings
         settings.setdict(scrapy_settings(run.job), "spider")
         settings["ADDONS"]["dcrawl.Addon"] = 0
-        settings["SPIDER_MIDDLEWARES"].update(
-            {f"scrapy.spidermiddlewares.{n}": None for n in _IDLE_MIDDLEWARES}, "addon"
-        )
         spider.attach(run, source, crawler)
-        crawler.signals.connect(run.pool.warm_up, signals.spider_opened)
+        run.pool.warm_up()
         spider.prepare()
         return spider
 

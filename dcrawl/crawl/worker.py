@@ -1,5 +1,6 @@
 """An extraction process. It answers calls on a socket until the crawl process goes away."""
 
+import gc
 import pickle
 import resource
 import signal
@@ -11,6 +12,7 @@ from typing import Any
 
 MEMORY_BYTES = 4 << 30
 LENGTH_BYTES = 8
+GC_THRESHOLDS = (20_000, 10, 10)
 
 
 def frame(value: Any) -> bytes:
@@ -43,6 +45,7 @@ def main(descriptor: int, seconds: float) -> None:
     for limit, most in ((resource.RLIMIT_DATA, MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
         with suppress(ValueError, OSError):  # A lower limit is already in force.
             resource.setrlimit(limit, (most, most))
+    gc.set_threshold(*GC_THRESHOLDS)
     import dcrawl.extract.page  # noqa: F401  (loaded now, while the first requests are on their way)
 
     with suppress(ConnectionError, EOFError):

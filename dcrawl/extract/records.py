@@ -9,10 +9,10 @@ from typing import Any
 from dcrawl.extract.cleaning import clean_line, storable
 from dcrawl.extract.values import convert, matches
 from dcrawl.protocols import xml
-from dcrawl.protocols.paths import BadPath, find_each, find_one, is_element, plain
+from dcrawl.protocols.paths import BadPath, find, find_one, is_element, plain, tag_anywhere
 from dcrawl.vocabulary import FieldType
 
-_UNUSUAL = object()
+# Looking a member up in its enum takes as long as reading a field.
 _STRING, _INT, _BOOL, _LIST = FieldType.STRING, FieldType.INT, FieldType.BOOL, FieldType.LIST
 
 
@@ -44,56 +44,50 @@ class ReadRecord:
 
 
 def read_records(records: Iterable[Any], key_path: str | None, rules: tuple[PathRule, ...]) -> Iterator[ReadRecord]:
-    paths = tuple(rule.path for rule in rules)
-    plain_types = [None if rule.regex or rule.item or rule.join is not None else rule.type for rule in rules]
+    """Most fields are a plain path to a value of their own type, and those are taken without further ado."""
+    plans = [
+        (rule, None, None)
+        if rule.regex or rule.item or rule.join is not None
+        else (rule, rule.type, tag_anywhere(rule.path) if rule.type in (_STRING, _LIST) else None)
+        for rule in rules
+    ]
+    tags = [tag for *_, tag in plans if tag]
     for record in records:
         key, in_xml = find_one(key_path, record) if key_path else None, is_element(record)
-        read = ReadRecord(
-            None if key in (None, "", [], {}) else as_text(key), xml.as_data(record) if in_xml else record
-        )
-        quickly = _from_elements if in_xml else _from_json
-        for rule, kind, found in zip(rules, plain_types, find_each(paths, record), strict=True):
+        texts: dict[str, list[str]] = {tag: [] for tag in tags} if in_xml else {}
+        values: dict[str, Any] = {}
+        data, invalid = xml.as_data(record, texts) if in_xml else record, []
+        for rule, kind, tag in plans:
+            if tag in texts:
+                lines = texts[tag] and list(filter(None, map(clean_line, texts[tag])))
+                values[rule.name] = (lines if kind is _LIST else lines[0]) if lines else None
+                continue
             try:
-                value = quickly(found, kind)
-                read.values[rule.name] = _value(record, found, rule) if value is _UNUSUAL else value
+                # A record that is a bare string, such as an id, is its own only value.
+                found = record if rule.path == "." and isinstance(record, str) else find(rule.path, record)
+                is_ready = kind is _STRING and type(found) is str and not in_xml
+                values[rule.name] = storable(found) if is_ready else _value(found, rule, in_xml=in_xml)
             except (ValueError, OverflowError, BadPath):
-                read.values[rule.name] = None
-                read.invalid.append(rule.name)
-        yield read
-
-
-def _from_json(found: Any, kind: FieldType | None) -> Any:
-    """What `_value` gives in the usual cases, for a fraction of the work."""
-    if type(found) is str:
-        return storable(found) if kind is _STRING else _UNUSUAL
-    if type(found) is int:
-        return found if kind is _INT and -(2**63) <= found < 2**63 else _UNUSUAL
-    return found if type(found) is bool and kind is _BOOL else _UNUSUAL
-
-
-def _from_elements(found: Any, kind: FieldType | None) -> Any:
-    """Likewise."""
-    if found == []:
-        return None
-    if (kind is not _STRING and kind is not _LIST) or type(found) is not list or not is_element(found[0]):
-        return _UNUSUAL
-    texts = [text for each in found if (text := clean_line(plain(each)))]
-    return (texts if kind is _LIST else texts[0]) if texts else None
+                values[rule.name] = None
+                invalid.append(rule.name)
+        yield ReadRecord(None if key in (None, "", [], {}) else as_text(key), data, values, invalid)
 
 
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON, with every digit."""
+    if isinstance(value, str):
+        return storable(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
-    return storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, allow_nan=False))
+    return storable(json.dumps(value, ensure_ascii=False, allow_nan=False))
 
 
-def _value(record: Any, found: Any, rule: PathRule) -> Any:
-    if rule.path == "." and isinstance(record, str):  # A bare string, such as an id, is its own only value.
-        found = record
-    if isinstance(found, BadPath):
-        raise found
-    in_xml = is_element(record)
+def _value(found: Any, rule: PathRule, *, in_xml: bool) -> Any:
+    if not (rule.regex or rule.item or rule.join is not None):
+        if type(found) is int and rule.type is _INT and -(2**63) <= found < 2**63:
+            return found
+        if type(found) is bool and rule.type is _BOOL:
+            return found
     if rule.type is FieldType.JSON and not in_xml:
         return None if found is None else storable(json.dumps(found, ensure_ascii=False, allow_nan=False))
     items = found if isinstance(found, list) else [found]

@@ -6,7 +6,9 @@ depends on a library's choice of hash.
 
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from zlib import crc32
 
 import numpy as np
@@ -21,7 +23,8 @@ SAMPLE_SIZE = 512
 # Scripts that put no spaces between words are shingled by character.
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
-_ASCII_WORDS = bytes(c if re.fullmatch(rb"\w", bytes([c])) else 32 for c in range(256))
+_WORD_BYTES = bytes(c if c > 127 or re.fullmatch(rb"\w", bytes([c])) else 32 for c in range(256))
+_NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*")
 _SEEDS = np.frombuffer(hashlib.shake_128(b"dcrawl minhash").digest(8 * BANDS * ROWS), "<u4").reshape(2, -1, 1)
 _FACTORS, _TERMS = _SEEDS[0] | 1, _SEEDS[1]
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -56,11 +59,24 @@ def similarity(sample: bytes, other: bytes) -> float:
     return shared / (samples[0].size + samples[1].size - shared) if shared else 0.0
 
 
+def _words(text: str) -> Iterable[bytes]:
+    """What `_WORD` finds. Where nearly all is ASCII, it is many times faster to leave only the rest to that."""
+    encoded = text.encode(errors="replace")
+    if len(encoded) > len(text) * 1.05:
+        return map(str.encode, _WORD.findall(text))
+    if len(encoded) > len(text):
+        encoded = _NOT_ASCII.sub(lambda run: _spaced(run[0]), encoded)
+    return encoded.translate(_WORD_BYTES).split()
+
+
+@lru_cache(maxsize=1024)
+def _spaced(run: bytes) -> bytes:
+    return re.sub(f"([{_UNSPACED}])|\\W", r" \1 ", run.decode()).encode()
+
+
 def _shingles(text: str) -> npt.NDArray[np.uint32]:
     """The sorted hashes of each run of words."""
-    text = text.lower()
-    words = text.encode().translate(_ASCII_WORDS).split() if text.isascii() else map(str.encode, _WORD.findall(text))
-    codes = np.fromiter(map(crc32, words), np.uint64)
+    codes = np.fromiter(map(crc32, _words(text.lower())), np.uint64)
     width = min(SHINGLE_WORDS, codes.size)
     hashes = np.zeros(codes.size - width + 1 if width else 0, np.uint64)
     for offset in range(width):

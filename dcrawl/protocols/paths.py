@@ -119,52 +119,26 @@ def _member(names: list[str], value: Any) -> Any:
     return value
 
 
-def find_each(paths: tuple[str, ...], record: Any) -> list[Any]:
-    """`find` for each of a record's paths, with a BadPath in the place of one that fails.
-
-    The commonest XPaths, such as `.//dc:title` and `header/setSpec`, share one walk over the record.
-    """
-    if not is_element(record):
-        return [_find_or_fail(path, record) for path in paths]
-    by_tag: dict[Any, list[Any]] = {}
-    for element in record.iterdescendants():
-        by_tag.setdefault(element.tag, []).append(element)
-    found = []
-    for path, (tag, steps) in zip(paths, _shortcuts(paths), strict=True):
-        if tag:
-            found.append(by_tag.get(tag) or [])
-        elif steps and record.getparent() is not None:
-            level = [record]
-            for step in steps:
-                level = [child for parent in level for child in parent.iterchildren(step)]
-            found.append(level)
-        else:
-            found.append(_find_or_fail(path, record))
-    return found
+def tag_anywhere(path: str) -> str | None:
+    """The tag that an XPath such as `.//dc:title` looks for."""
+    name = re.fullmatch(r"\.//(\w+):(\w+)", path)
+    return f"{{{NAMESPACES[name[1]]}}}{name[2]}" if name and name[1] in NAMESPACES else None
 
 
-def _find_or_fail(path: str, record: Any) -> Any:
-    try:
-        return find(path, record)
-    except BadPath as error:
-        return error
-
-
-@lru_cache(maxsize=64)
-def _shortcuts(paths: tuple[str, ...]) -> list[tuple[str | None, list[str] | None]]:
-    """For each path, the tag of the descendants that it names, or else its steps from child to child."""
-    shortcuts = []
-    for path in paths:
-        anywhere = re.fullmatch(r"\.//(\w+):(\w+)", path)
-        tag = f"{{{NAMESPACES[anywhere[1]]}}}{anywhere[2]}" if anywhere and anywhere[1] in NAMESPACES else None
-        is_plain = re.fullmatch(r"[A-Za-z]\w*(?:/[A-Za-z]\w*)*", path)
-        shortcuts.append((tag, [f"{{*}}{name}" for name in path.split("/")] if is_plain else None))
-    return shortcuts
+def _children(steps: list[str], element: Any) -> list[Any]:
+    level = [element]
+    for step in steps:
+        parents, level = level, []
+        for parent in parents:
+            level += parent.iterchildren(step)
+    return level
 
 
 @lru_cache(maxsize=512)
 def _xpath(path: str) -> Callable[[Any], Any]:
     """A name with no prefix matches in any namespace, and a prefix that is not a usual one matches as written."""
+    if re.fullmatch(r"[A-Za-z]\w*(?:/[A-Za-z]\w*)*", path):
+        return partial(_children, [f"{{*}}{name}" for name in path.split("/")])
     tokens = _XPATH_TOKEN.findall(path)
     pieces = []
     for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):

@@ -91,8 +91,11 @@ def text_of(element: Element) -> str:
     return "".join(element.itertext()) if len(element) else element.text or ""
 
 
-def as_data(element: Element) -> Any:
-    """An element as JSON data: attributes as `@name`, repeated children as a list, and text beside them as `#text`."""
+def as_data(element: Element, texts: dict[str, list[str]] | None = None) -> Any:
+    """An element as JSON data: attributes as `@name`, repeated children as a list, and text beside them as `#text`.
+
+    `texts` has tags. Each is given the text of every element below that has it, which spares a search.
+    """
     text, attributes = element.text, element.items()
     if not attributes and not len(element):
         return text.strip() if text else ""
@@ -101,14 +104,21 @@ def as_data(element: Element) -> Any:
     for child in element:
         if (tail := child.tail) and tail.strip():
             has_text = True
-        if not isinstance(tag := child.tag, str):
+        if type(tag := child.tag) is not str:
             has_text = True
-        elif (name := _member_name(tag, child.prefix)) not in data:
-            data[name] = as_data(child)
-        elif isinstance(data[name], list):
-            data[name].append(as_data(child))
+            continue
+        is_plain = not (len(child) or child.keys())
+        value: Any = (child.text or "").strip() if is_plain else None
+        if texts and tag in texts:
+            texts[tag].append(value if is_plain else text_of(child).strip())
+        if not is_plain:
+            value = as_data(child, texts)
+        if (name := _member_name(tag, child.prefix)) not in data:
+            data[name] = value
+        elif type(data[name]) is list:
+            data[name].append(value)
         else:
-            data[name] = [data[name], as_data(child)]
+            data[name] = [data[name], value]
     if has_text:
         data["#text"] = text_of(element).strip()
     return data
