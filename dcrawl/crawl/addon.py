@@ -57,7 +57,7 @@ _FOR_JOBS = {
 # Scrapy's components that a job does without, by module. The spider middlewares work on requests that a spider yields,
 # and a job's spider gives its links to the frontier in one batch instead.
 _IDLE_IN_JOBS = {
-    "DOWNLOADER_MIDDLEWARES": "cookies downloadtimeout httpauth httpcache offsite redirect retry robotstxt",
+    "DOWNLOADER_MIDDLEWARES": "cookies downloadtimeout httpauth httpcache offsite redirect retry robotstxt stats",
     "SPIDER_MIDDLEWARES": "depth httperror metacopy referer start urllength",
     "EXTENSIONS": "memdebug spiderstate throttle",
 }

@@ -9,12 +9,13 @@ import socket
 import ssl
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.http import Headers, Response
+from scrapy.http import Response
 from scrapy.responsetypes import responsetypes
 
 from dcrawl.crawl.collector import Collector
@@ -31,6 +32,8 @@ from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.vocabulary import BlockerType
 
 _SET_HERE = (b"Host", b"Content-Length", b"Transfer-Encoding")
+_TELLING_THE_TYPE = (b"content-type", b"content-disposition")
+_parsed_address = lru_cache(maxsize=1024)(ip_address)
 
 
 class WireDownloadHandler:
@@ -202,14 +205,12 @@ def _response(exchange: Exchange, reply: Reply, body: bytes) -> Response:
     # The body is already decoded. Cookies go to the jar as they came; they never reach the disk.
     fields = [field for field in reply.head.fields if field[0].lower() not in (b"content-encoding", b"set-cookie")]
     fields += [field for field in exchange.reader.head.fields if field[0].lower() == b"set-cookie"]
-    headers = Headers()
-    for name, value in fields:
-        headers.appendlist(name, value)
-    return responsetypes.from_args(headers=headers, body=body)(
+    telling = {name.title(): value for name, value in fields if name.lower() in _TELLING_THE_TYPE}
+    return responsetypes.from_args(headers=telling, body=body)(
         url=exchange.url,
         status=reply.head.status,
-        headers=headers,
+        headers=fields,
         body=body,
-        ip_address=ip_address(exchange.address) if exchange.address else None,
+        ip_address=_parsed_address(exchange.address) if exchange.address else None,
         protocol=f"HTTP/{reply.head.version}",
     )

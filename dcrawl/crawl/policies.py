@@ -5,7 +5,6 @@ import contextvars
 import time
 from collections import OrderedDict
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from dcrawl.crawl.connection import PrivateAddress
 from dcrawl.crawl.errands import Errands
@@ -43,7 +42,7 @@ class Policy:
         )
 
     def opt_outs(self, url: str) -> list[str]:
-        path = urlsplit(url).path
+        path = url.removeprefix(origin_of(url)).partition("?")[0].partition("#")[0]
         return [*self.rules.opt_outs(path), *self.tdm.opt_outs(path)] if self.rules and self.tdm else []
 
 

@@ -89,11 +89,13 @@ def starts_with_host(typed: str) -> bool:
     return bool(_HOST.match(typed))
 
 
+@lru_cache(maxsize=256)
 def key_of(url: str) -> str:
     found = resolve(url, longest=MAX_REQUEST_LENGTH)
     return found.key if found else url
 
 
+@lru_cache(maxsize=256)
 def host_of(url: str) -> str:
     try:
         return (urlsplit(url).hostname or "").rstrip(".")

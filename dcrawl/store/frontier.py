@@ -60,6 +60,7 @@ class Entry:
         return str(self.data.get("requested_url", self.url))
 
 
+_ROLES, _STATES = {role.value: role for role in Role}, list(State)
 _COLUMNS = (
     "id, key, coalesce(url, key), host, role, state, depth, found_on, reason, data, charged, attempts, not_before, "
     "returns, target, result, reported, input"
@@ -68,8 +69,8 @@ _COLUMNS = (
 
 def _entry(row: Any) -> Entry:
     entry = Entry(*row)
-    entry.role, entry.state = Role(entry.role), State(entry.state)
-    entry.data, entry.result = json.loads(row[9] or "{}"), json.loads(row[15] or "{}")
+    entry.role, entry.state = _ROLES[row[4]], _STATES[row[5]]
+    entry.data, entry.result = json.loads(row[9]) if row[9] else {}, json.loads(row[15]) if row[15] else {}
     return entry
 
 

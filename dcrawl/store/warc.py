@@ -34,7 +34,8 @@ def digest(*pieces: bytes) -> str:
 
 
 def warc_fields(values: Mapping[str, object]) -> bytes:
-    return "".join(f"{name}: {_LINE_BREAK.sub(' ', str(value))}\r\n" for name, value in values.items()).encode()
+    lines = [f"{name}: {value}" for name, value in values.items()]
+    return "".join([f"{line if line.isprintable() else _LINE_BREAK.sub(' ', line)}\r\n" for line in lines]).encode()
 
 
 @dataclass
@@ -53,7 +54,7 @@ class WarcRecord:
 
     @property
     def stamp(self) -> str:
-        return f"{self.date.year:04}{self.date:-%m-%dT%H:%M:%S.%f}Z"
+        return self.date.isoformat(timespec="microseconds")[:26] + "Z"
 
     def gzipped(self) -> bytes:
         payload = self.payload or b""
