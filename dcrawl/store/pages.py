@@ -57,6 +57,10 @@ class Pages:
     def forget(self, key: str) -> None:
         self._db.execute("DELETE FROM pages WHERE source = ? AND key = ?", self._source, key)
 
+    def distrust(self, key: str) -> None:
+        """Keep only a page's address, so that it is read whole next time, and still asked for if links to it go."""
+        self._db.execute("UPDATE pages SET rules = NULL WHERE source = ? AND key = ?", self._source, key)
+
     def missed(self) -> Iterator[tuple[str, str, str | None]]:
         """Count the pass against each page that it did not meet, and give those that are due: key, URL and input.
 
