@@ -165,7 +165,10 @@ class SourceCrawl:
             store.versions.sighted(self.source.name, unit.keys, unit.listing, self.turn.pass_number)
         if verdict is None and unit.memo:
             self.pages.save(entry.key, entry.url, unit.memo, entry.input)
-        elif unit.reply and not unit.is_unchanged and not (isinstance(verdict, Block) and verdict.type in RETRYABLE):
+        elif isinstance(verdict, Block) and verdict.type is not BlockerType.NOT_FOUND:
+            if verdict.type not in RETRYABLE:
+                self.pages.distrust(entry.key)
+        elif unit.reply and not unit.is_unchanged:
             self.pages.forget(entry.key)
         for lineage, original in unit.originals.items():
             store.originals.remove(lineage)
