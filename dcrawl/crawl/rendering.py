@@ -213,6 +213,8 @@ class Renderer:
             self._assets[url] = response
             while sum(len(each.body) + 1000 for each in self._assets.values()) > _CACHE_BYTES:
                 self._assets.popitem(last=False)
+        else:  # Redacting the page removes these replies too.
+            self._run.store.note("page_data", page=visit.url, url=response.url)
         return None if 300 <= response.status < 400 else response
 
     async def _download(self, url: str, headers: dict[str, str]) -> Response:
