@@ -80,7 +80,7 @@ class Provider:
 
     async def take_in(self, record: ForeignRecord, block: bytes, origin: str, unit: Unit) -> list[Document]:
         """Copy another archive's record into the WARC, so that its row is proved like any other, and read it."""
-        run, now = self.crawl.run, datetime.now(UTC)
+        run, now = self.crawl.run, unit.reply.capture.fetched_at if unit.reply else datetime.now(UTC)
         try:
             is_http = record.type == "response" and block.startswith(b"HTTP/")
             limit = run.job.limits.max_body_bytes
