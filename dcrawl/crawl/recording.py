@@ -46,6 +46,7 @@ class Recording:
         self._folder = folder
         self._db = db = sqlite3.connect("")  # on disk, and gone when it is closed
         self.pass_number = 1
+        self.mixed: set[tuple[str, int]] = set()  # each source and pass that was given another pass's reply
         db.executescript(_SCHEMA)
         rows = (
             {**row, "url": row["url"].partition("#")[0]}
@@ -113,6 +114,8 @@ class Recording:
         if asked is None or not asked["file"]:
             raise NotRecorded
         self._db.execute("UPDATE asked SET used = ? WHERE rowid = ?", (self.pass_number, asked["rowid"]))
+        if asked["pass"] != self.pass_number:
+            self.mixed.add((source.name, self.pass_number))
         own = self._read(asked["file"], asked["offset"])
         exchange = Exchange(url, ReplyReader(), datetime.fromisoformat(own.headers["WARC-Date"]))
         exchange.ended = exchange.started + timedelta(milliseconds=asked["ms"] or 0)
