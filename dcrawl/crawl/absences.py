@@ -40,6 +40,8 @@ class Absences:
         counts = crawl.run.store.tally.by_source[name]
         if counts[BROKEN_LISTINGS] or crawl.run.store.runs.pass_count(name, crawl.turn.pass_number, BROKEN_LISTINGS):
             return []
+        if crawl.run.recording and (name, crawl.turn.pass_number) in crawl.run.recording.mixed:
+            return []  # Pages from different times make no whole listing.
         return [self._link("")] if next(self._tombstones(""), None) else []
 
     def read(self, unit: Unit) -> list[Record]:
