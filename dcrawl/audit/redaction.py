@@ -5,6 +5,8 @@ What it is to remove is worked out and committed first, so any later process can
 
 import base64
 import json
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,19 +15,28 @@ from typing import Any
 from dcrawl.audit.closing import reports, write_derived
 from dcrawl.audit.facts import gather
 from dcrawl.audit.summary import Ending, Summary, summary_from
-from dcrawl.errors import UsageError
+from dcrawl.errors import StoreError, UsageError
+from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
 from dcrawl.protocols.archive_records import ForeignRecord
 from dcrawl.protocols.urls import key_of
 from dcrawl.store import erasing
 from dcrawl.store.current import lineage_of
-from dcrawl.store.manifests import KEY_VARIABLE, signing_key
-from dcrawl.store.runs import RunRecord
+from dcrawl.store.database import snapshot
+from dcrawl.store.folder import Folder, read_rows, rows_containing
+from dcrawl.store.manifests import KEY_VARIABLE, signature, signing_key
+from dcrawl.store.runs import RunRecord, Runs
 from dcrawl.store.store import Store
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, URLS
 from dcrawl.vocabulary import RunOutcome
 
 _PLAN = "redaction"  # in a redaction run's job
+_PLANNED_FROM = {
+    DOCUMENTS.name: ("doc_id",),
+    BLOCKERS.name: ("screenshot",),
+    URLS.name: ("warc_file", "warc_offset"),
+}
+_URL = re.compile(r"https?://[^\s<>\"]+")
 _BLANK_PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
 )
@@ -41,7 +52,7 @@ class Plan:
     places: list[tuple[str, int]] = field(default_factory=list)  # of replies that hold it under another address
     screenshots: list[str] = field(default_factory=list)
     runs: list[str] = field(default_factory=list)  # whose reports may quote it
-    twins: list[str] = field(default_factory=list)  # other URLs with the same text
+    page_data: list[str] = field(default_factory=list)  # the keys of what its scripts fetched
 
     def covers(self, url: str | None) -> bool:
         """Also an archive's address for its copy."""
@@ -49,14 +60,26 @@ class Plan:
         return any(key_of(each) in self.keys for each in (url, url.partition("id_/")[2], url.partition("#")[2]) if each)
 
 
-def redact(store: Store, url: str, reason: str) -> Plan:
-    """The folder's last run must be sealed."""
+def check_key(store: Store) -> None:
+    """Sealing anything without it would leave a signed folder unsigned."""
+    sealed = store.runs.latest(sealed_only=True)
+    try:
+        manifest = json.loads(store.folder.manifest(sealed.id).read_bytes()) if sealed else {}
+    except (OSError, ValueError):  # That is for `verify` to report.
+        return
+    if "signature" in manifest and manifest["signature"] != signature(manifest, signing_key() or b""):
+        raise UsageError(f"{store.folder.root} is signed, so redacting it needs the same key in {KEY_VARIABLE}")
+
+
+def redact(store: Store, url: str, reason: str) -> tuple[Plan, dict[str, str]]:
+    """The folder's last run must be sealed. Also returns the related URLs that are kept, each with its tie."""
     latest = store.runs.latest()
     if latest is None:
         raise UsageError(f"{store.folder.root} has no runs")
-    if not signing_key() and '"signature"' in store.folder.manifest(latest.id).read_text():
-        raise UsageError(f"{store.folder.root} is signed, so redacting it needs its key in {KEY_VARIABLE}")
     plan = _plan(store, url, reason)
+    page_data = _page_data(store.folder, plan)
+    kept = _relatives(store.folder, plan, page_data)
+    plan.page_data = sorted(page_data - set(map(key_of, kept)))
     run = store.runs.new(
         {"name": latest.job["name"], "ledger_csv": latest.job["ledger_csv"], "sources": [], _PLAN: asdict(plan)}, []
     )
@@ -65,7 +88,7 @@ def redact(store: Store, url: str, reason: str) -> Plan:
     store.runs.save(run)
     store.db.commit()
     finish_redaction(store)
-    return plan
+    return plan, kept
 
 
 def finish_redaction(store: Store) -> None:
@@ -91,37 +114,74 @@ def finish_redaction(store: Store) -> None:
     store.seal()
 
 
+def refuse_half_redacted(folder: Folder) -> None:
+    """For commands that would copy what a stopped redaction has yet to remove."""
+    with snapshot(folder) as db:
+        if db and (run := Runs(db).latest()) and not run.sealed and _PLAN in run.job:
+            raise StoreError(f"a redaction of {folder.root} was stopped before its end; run it, or the job, again")
+
+
 def _plan(store: Store, url: str, reason: str) -> Plan:
-    folder, plan, runs = store.folder, Plan(url, reason, [key_of(url)]), set()
+    folder, plan = store.folder, Plan(url, reason, [key_of(url)])
+    runs, tables, files = set(), set(), set()
     led_to = (
         row["url"] for row in folder.rows(DOCUMENTS.name, ("url", "requested_url")) if plan.covers(row["requested_url"])
     )
     plan.keys = sorted({*plan.keys, *map(key_of, led_to)})
-    hashes = set()
     for table in folder.table_names():
         name = _url_column(table)
-        more = {
-            DOCUMENTS.name: ("doc_id", "content_hash"),
-            BLOCKERS.name: ("screenshot",),
-            URLS.name: ("warc_file", "warc_offset"),
-        }
-        for row in folder.rows(table, (name, "run_id", *more.get(table, ()))):
-            if plan.covers(row[name]):
+        for part in folder.parts(table):
+            rows = read_rows([part], (name, "run_id", *_PLANNED_FROM.get(table, ())))
+            for row in (row for row in rows if plan.covers(row[name])):
                 runs.add(row["run_id"])
+                tables.add(table)
+                files.add(folder.inside(row["warc_file"] or "") if table == URLS.name else part)
                 plan.rows += table not in (URLS.name, LEDGER.name)
                 plan.lineages += [lineage_of(row)] if "doc_id" in row else []
                 plan.screenshots += filter(None, [row.get("screenshot")])
-                plan.places += (
-                    [(row["warc_file"], row["warc_offset"])] if row.get("warc_file") and "#" in row[name] else []
-                )
-                hashes.add(row.get("content_hash"))
-    twins = (
-        row
-        for row in folder.rows(DOCUMENTS.name, ("url", "content_hash"))
-        if row["content_hash"] and row["content_hash"] in hashes
-    )
-    plan.twins, plan.runs = sorted({row["url"] for row in twins if not plan.covers(row["url"])}), sorted(runs)
+                if row.get("warc_file") and "#" in row[name]:
+                    plan.places.append((row["warc_file"], row["warc_offset"]))
+    for path in filter(None, files):  # Once it has begun, a redaction holds up every run until it is finished.
+        erasing.check_unaltered(store, path)
+    for table in (table for table in tables if table.startswith("records/")):
+        # A later report may show what a record was before, though its new version came from another URL.
+        runs.update(run_id for run_id in folder.run_ids() if run_id > min(runs) and folder.parts(table, run_id))
+    plan.runs = sorted(runs)
     return plan
+
+
+def _page_data(folder: Folder, plan: Plan) -> set[str]:
+    """The keys of what the page's scripts asked for, other than scripts and styles."""
+    keys = set()
+    for run_id in plan.runs:
+        for event in map(_event, _diagnostics(folder, run_id)):
+            if event.get("event") == "page_data" and plan.covers(event["page"]):
+                keys.add(key_of(event["url"]))
+    return keys
+
+
+def _relatives(folder: Folder, plan: Plan, page_data: set[str]) -> dict[str, str]:
+    """Other URLs that may hold the content, each with its tie to it. Whether they go is for a person to decide."""
+    columns = ("url", "doc_id", "content_hash", "duplicate_of")
+    own = [row for row in folder.rows(DOCUMENTS.name, columns) if plan.covers(row["url"])]
+    hashes = {row["content_hash"] for row in own} - {None, text_hash("")}
+    family = {row["duplicate_of"] or row["doc_id"] for row in own}
+    ties = {}
+    for row in folder.rows(URLS.name, ("url", "redirect_to")):
+        if row["redirect_to"] and plan.covers(row["url"]):
+            ties[row["redirect_to"]] = "is where it redirected"
+        elif page_data and key_of(row["url"]) in page_data:
+            ties[row["url"]] = "gave the page data, but has rows of its own"
+    for table in (table for table in folder.table_names() if table.startswith("records/")):
+        for url in {plan.url, *plan.keys}:
+            for row in rows_containing(folder.parts(table), "data", json.dumps(url), ("data", "fetched_from")):
+                ties[row["fetched_from"]] = f"gave a record of {table} that names it"
+    for row in folder.rows(DOCUMENTS.name, columns):
+        if row["content_hash"] in hashes:
+            ties[row["url"]] = "has the same text"
+        elif (row["duplicate_of"] or row["doc_id"]) in family:
+            ties.setdefault(row["url"], "has nearly the same text")
+    return {url: tie for url, tie in sorted(ties.items()) if not plan.covers(url)}
 
 
 def _url_column(table: str) -> str:
@@ -132,6 +192,8 @@ def _erase(store: Store, plan: Plan) -> None:
     """Rows go first, so that none ever points to a tombstone."""
     folder, places = store.folder, {tuple(place) for place in plan.places}
     erasing.erase_state(store, set(plan.keys), plan.lineages)
+    for table in (table for table in folder.table_names() if table.startswith("records/")):
+        erasing.erase_versions(store, table, plan.covers)
     for table in (table for table in folder.table_names() if table != URLS.name):
         name = _url_column(table)
 
@@ -143,7 +205,8 @@ def _erase(store: Store, plan: Plan) -> None:
     for path in sorted(folder.root.glob("warc/*.warc.gz")):
 
         def holds_it(record: ForeignRecord, name: str = folder.relative(path)) -> bool:
-            return plan.covers(record.url) or (name, record.position.offset) in places
+            is_page_data = plan.page_data and key_of(record.url or "") in plan.page_data
+            return bool(is_page_data) or plan.covers(record.url) or (name, record.position.offset) in places
 
         erasing.erase_records(store, path, holds_it)
     for name in plan.screenshots:
@@ -155,15 +218,24 @@ def _rewrite_reports(store: Store, run: RunRecord, plan: Plan) -> None:
     if facts := store.folder.run_json(run.id):
         for name, pieces in reports(store, summary_from(run, facts), gather(store, run.id, {})):
             _replace(store, home / name, "".join(pieces).encode(errors="replace"))
-    lines = (home / "diagnostics.jsonl").read_bytes().splitlines(keepends=True)
+    lines = _diagnostics(store.folder, run.id)
     _replace(store, home / "diagnostics.jsonl", b"".join(line for line in lines if not _is_about(line, plan)))
 
 
+def _diagnostics(folder: Folder, run_id: str) -> Iterator[bytes]:
+    with suppress(FileNotFoundError), (folder.run(run_id) / "diagnostics.jsonl").open("rb") as file:
+        yield from file
+
+
+def _event(line: bytes) -> dict[str, Any]:
+    with suppress(ValueError):  # A full disk can leave half a line.
+        return dict(json.loads(line))
+    return {}
+
+
 def _is_about(line: bytes, plan: Plan) -> bool:
-    with suppress(ValueError):
-        event: dict[str, Any] = json.loads(line)
-        return any(isinstance(value, str) and (plan.covers(value) or plan.url in value) for value in event.values())
-    return False
+    texts = (value for value in _event(line).values() if isinstance(value, str))
+    return any(plan.covers(url) or plan.covers(url.rstrip(".,:;)'")) for text in texts for url in _URL.findall(text))
 
 
 def _replace(store: Store, path: Path, content: bytes) -> None:

@@ -5,15 +5,18 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import islice
 
 from dcrawl.audit.changes import Difference, differences
 from dcrawl.audit.summary import plural
-from dcrawl.cli.printing import say, say_json
+from dcrawl.cli.printing import say, say_json, tell
 from dcrawl.errors import UsageError
 from dcrawl.items import canonical_json
+from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
 from dcrawl.store.folder import Folder
 
 CHANGED = 4
+_MOST_SHOWN = 200
 
 
 def diff(arguments: Namespace) -> int:
@@ -25,6 +28,7 @@ def diff(arguments: Namespace) -> int:
         run_ids = [each for each in run_ids if each > named[-1]]
     else:
         raise UsageError(f'{folder.root} has no run "{arguments.since}"; its last are {", ".join(run_ids[-5:])}')
+    _warn_if_unsealed(folder)
     counts: Counter[str] = Counter(new=0, changed=0, deleted=0)
     if arguments.json:  # It is written as it is found, since it may be larger than memory.
         print(f'{{"runs": {json.dumps(run_ids)}, "changes": [', end="")
@@ -42,6 +46,12 @@ def diff(arguments: Namespace) -> int:
     return CHANGED if arguments.exit_code and counts.total() else 0
 
 
+def _warn_if_unsealed(folder: Folder) -> None:
+    for run_id in folder.run_ids()[-1:]:
+        if not folder.manifest(run_id).exists():
+            tell(f"Warning: run {run_id} is going, or was stopped, so some of its rows may be missing here.")
+
+
 def _lines(difference: Difference) -> Iterator[str]:
     title = f" ({difference.title})" if difference.title else ""
     yield " ".join(f"{difference.change} {difference.source}: {difference.name}{title}".split())
@@ -56,10 +66,14 @@ def export(arguments: Namespace) -> int:
 
     without = set(arguments.without.lower().replace(",", " ").split())
     folder = Folder.existing(arguments.folder)
-    write(folder, arguments.format, arguments.output, table=arguments.table, history=arguments.history, without=without)
-    say_json({"format": arguments.format, "output": str(arguments.output)}) if arguments.json else say(
-        [f"Wrote {arguments.output}."]
-    )
+    form, target = arguments.format, arguments.output
+    rows = write(folder, form, target, table=arguments.table, history=arguments.history, without=without)
+    _warn_if_unsealed(folder)
+    if arguments.json:
+        say_json({"format": form, "output": str(target), "rows": rows})
+    else:
+        tables = ", ".join(f"{plural(count, 'row')} of {name}" for name, count in rows.items())
+        say([f"Wrote {target}: {tables}." if tables else f"Wrote {target}."])
     return 0
 
 
@@ -73,19 +87,23 @@ def redact(arguments: Namespace) -> int:
     if not arguments.reason.strip():
         raise UsageError("--reason must say something")
     url = why(folder, arguments.url)["url"]
-    if "://" not in url:
+    if resolve(url, longest=MAX_REQUEST_LENGTH) is None:
         raise UsageError(f'"{arguments.url}" is not an http or https address')
     store = Store(folder.root)
     try:
+        redaction.check_key(store)
         redaction.finish_redaction(store)
         if (run := store.runs.latest()) and not run.sealed:
             supersede(store, run)
-        plan = redaction.redact(store, url, arguments.reason)
+        plan, kept = redaction.redact(store, url, arguments.reason)
     finally:
         store.close(clocks_saved=not store.flights.last_contact)
     if arguments.json:
-        say_json({"url": plan.url, "urls": plan.keys, "rows": plan.rows, "same_text": plan.twins})
+        say_json({"url": plan.url, "urls": plan.keys, "rows": plan.rows, "kept": kept})
         return 0
-    say([f"Redacted {', '.join(plan.keys)}, which had {plural(plan.rows, 'row')}. It will not be fetched again."])
-    say(f"The same text is also at {twin}, which is kept." for twin in plan.twins[:20])
+    had = plural(plan.rows, "row") if plan.rows else "no rows"
+    say([f"Redacted {', '.join(plan.keys)}, which had {had}. It will not be fetched again."])
+    say(["These are kept; redact each that must go too:"] if kept else ())
+    say(f"  {other} {tie}" for other, tie in islice(kept.items(), _MOST_SHOWN))
+    say([f"  and {len(kept) - _MOST_SHOWN:,} more"] if len(kept) > _MOST_SHOWN else ())
     return 0

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from dcrawl.audit.redaction import refuse_half_redacted
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.crawl.recording import Recording
 from dcrawl.crawl.run import Run
@@ -17,6 +18,7 @@ from dcrawl.store.folder import Folder
 def replay(job: Job, new: Path, collect: Callable[[Run], Summary]) -> list[Summary]:
     """The new folder is built under another name, so it is there whole or not at all."""
     old = Folder.existing(job.folder)
+    refuse_half_redacted(old)
     if new.resolve().is_relative_to(old.root.resolve()) or (new.exists() and (new.is_file() or any(new.iterdir()))):
         raise UsageError(f"{new} is in use; replay writes a new folder, outside {old.root}")
     unfinished, summaries = new.resolve().with_name(f".{new.resolve().name}.replaying"), []

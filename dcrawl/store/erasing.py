@@ -25,7 +25,7 @@ def check_unaltered(store: Store, path: Path) -> None:
     """A new hash must not vouch for a file that someone else has changed."""
     name = store.folder.relative(path)
     recorded = store.db.value("SELECT sha256 FROM files WHERE path = ?", name)
-    if recorded != sha256_of(path):
+    if not path.is_file() or recorded != sha256_of(path):
         raise StoreError(f"{path} has changed since its run was sealed; restore it, then redact again")
 
 
@@ -84,6 +84,23 @@ def tombstone(record: ForeignRecord, length: int) -> bytes:
     header = b"\x1f\x8b\x08\x10\0\0\0\0\0\xff"
     assert len(header) + len(packed) < length, "a tombstone has fewer headers than any record"
     return header + b" " * (length - len(header) - len(packed) - 1) + b"\0" + packed
+
+
+def erase_versions(store: Store, table: str, is_doomed: Callable[[str], bool]) -> None:
+    """Forget the records that came from doomed URLs, since a key is content too. Call it before their rows go.
+
+    Where another URL gave a version, numbering must go on, and the record counts as changed when it is next met.
+    """
+    source, columns = table.partition("/")[2], ("key", "version", "fetched_from")
+    doomed = {row["key"]: row["version"] for row in store.folder.rows(table, columns) if is_doomed(row["fetched_from"])}
+    rows = store.folder.rows(table, columns) if doomed else ()
+    shared = {row["key"] for row in rows if row["key"] in doomed and not is_doomed(row["fetched_from"])}
+    where = "WHERE source = ? AND kind = 'record' AND identity = ?"
+    store.db.execute_many(f"DELETE FROM versions {where}", [(source, key) for key in doomed.keys() - shared])
+    store.db.execute_many(
+        f"UPDATE versions SET digest = 'redacted' {where} AND version = ?",
+        [(source, key, doomed[key]) for key in shared],
+    )
 
 
 def erase_state(store: Store, keys: set[str], lineages: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,9 @@ from dcrawl.audit.exports.flat import write_csv, write_jsonl
 from dcrawl.audit.exports.package import write_package
 from dcrawl.audit.exports.prov import write_prov
 from dcrawl.audit.exports.wacz import write_wacz
+from dcrawl.audit.redaction import refuse_half_redacted
 from dcrawl.errors import StoreError, UsageError
+from dcrawl.items import Row
 from dcrawl.store.current import current_batches, is_versioned
 from dcrawl.store.database import snapshot
 from dcrawl.store.folder import Folder, count_rows
@@ -18,40 +21,48 @@ from dcrawl.store.runs import Runs
 from dcrawl.tables import DOCUMENTS, FIXED_TABLES, URLS, Table, records_name
 
 _FLAT = {"csv": write_csv, "jsonl": write_jsonl}
+_FILE_ENDINGS = (".csv", ".jsonl", ".ndjson", ".json", ".txt")
 
 
-def export(folder: Folder, form: str, target: Path, *, table: str | None, history: bool, without: set[str]) -> None:
+def export(
+    folder: Folder, form: str, target: Path, *, table: str | None, history: bool, without: set[str]
+) -> dict[str, int]:
+    """Returns the number of rows of each table that was written as CSV or JSON Lines."""
     if form not in _FLAT and (table or history):
         raise UsageError("--table and --history go only with the formats csv and jsonl")
     if without - ({"warc", "text"} if form == "package" else set()):
         raise UsageError("--without takes warc, text or both, and goes only with the format package")
+    refuse_half_redacted(folder)
     with snapshot(folder) as db:
         if db is None or (latest := Runs(db).latest()) is None:
             raise StoreError(f"{folder.root} has no state, which describes its tables")
         tables = [*FIXED_TABLES, *(source.records for source in Runs(db).sources().values() if source.records)]
-    is_one_file = form != "package" and (
-        form not in _FLAT or bool(table) or target.suffix.lower() in (".csv", ".jsonl")
-    )
+    is_one_file = form != "package" and (form not in _FLAT or bool(table) or target.suffix.lower() in _FILE_ENDINGS)
     chosen = (
         [_chosen(folder, tables, table)]
         if form in _FLAT and is_one_file
         else [each for each in tables if each is not URLS]
     )
+    written: Counter[str] = Counter()
     with _placing(target, folder, is_one_file=is_one_file) as staged:
         if form == "package":
             write_package(staged, folder, chosen, without, latest.job["name"])
         elif form in _FLAT:
             for each in chosen:
-                rows = (
-                    row
-                    for batch in current_batches(folder, each.name, history=history, duplicates=history)
-                    for row in batch.to_pylist()
-                )
+                rows = _rows(folder, each.name, written, history=history)
                 with (staged if is_one_file else staged / f"{each.name.replace('/', '-')}.{form}").open("wb") as file:
                     _FLAT[form](file, each, list(each.types), rows)
         else:
             with staged.open("wb") as file:
                 write_prov(file, folder) if form == "prov" else write_wacz(file, folder, latest.job["name"])
+    return dict(written)
+
+
+def _rows(folder: Folder, table: str, counts: Counter[str], *, history: bool) -> Iterator[Row]:
+    counts[table] = 0
+    for batch in current_batches(folder, table, history=history, duplicates=history):
+        counts[table] += len(batch)
+        yield from batch.to_pylist()
 
 
 def _chosen(folder: Folder, tables: list[Table], name: str | None) -> Table:
@@ -75,10 +86,9 @@ def _chosen(folder: Folder, tables: list[Table], name: str | None) -> Table:
 def _placing(target: Path, folder: Folder, *, is_one_file: bool) -> Iterator[Path]:
     target = target.resolve()
     root = folder.root.resolve()
-    if any(
-        target.is_relative_to(root / name)
-        for name in (*folder.table_names(), "records", "warc", "runs", "state", "ledger.csv")
-    ):
+    derived = (path.name for path in (folder.ledger_csv, folder.ledger_signature, folder.datapackage, folder.report))
+    own = (*folder.table_names(), "records", "warc", "runs", "state", *derived)
+    if any(target.is_relative_to(root / name) for name in own):
         raise UsageError(f"{target} is part of the collection; export to another place")
     if (target.is_dir() and (is_one_file or any(target.iterdir()))) or (
         target.exists() and not target.is_dir() and not (is_one_file and target.is_file())
