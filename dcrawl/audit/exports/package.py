@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -26,6 +27,7 @@ _TEXT_COLUMNS = {
     BLOCKERS.name: ("evidence",),
 }
 _GROUP_BYTES = 64_000_000
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.float64(): pd.Float64Dtype()}
 
 
 @dataclass
@@ -35,7 +37,8 @@ class SourceFacts:
     outcome: str = ""
     reason: str = ""
     terms: str | None = None
-    rows: int = 0
+    documents: int = 0
+    records: int = 0
     first: datetime | None = None
     last: datetime | None = None
     hosts: Counter[str] = field(default_factory=Counter)
@@ -52,9 +55,7 @@ def write_package(target: Path, folder: Folder, tables: list[Table], without: se
         )
         kept, path = Table(table.name, table.description, columns), target / f"{table.name.replace('/', '-')}.parquet"
         rows = _write_table(path, folder, kept)
-        resources.append(
-            resource(kept, path.name) | {"bytes": path.stat().st_size, "hash": f"sha256:{sha256_of(path)}"}
-        )
+        resources.append(_described(kept, path))
         described.append((path.name, kept, rows))
     for path, length in ({} if "warc" in without else warc_lengths(folder)).items():
         (target / "warc").mkdir(exist_ok=True)
@@ -69,7 +70,8 @@ def write_package(target: Path, folder: Folder, tables: list[Table], without: se
     }
     (target / "datapackage.json").write_text(json.dumps({**about, "resources": resources}, indent=1) + "\n")
     values = {"name": name, "now": now, "tables": described, "without": without, "sources": _sources(folder, tables)}
-    values["redactions"] = sum(bool((folder.run_json(run_id) or {}).get("redaction")) for run_id in folder.run_ids())
+    runs = filter(None, map(folder.run_json, folder.run_ids()))
+    values["redactions"] = len({run["redaction"]["url"] for run in runs if run.get("redaction")})
     for file, template in (("README.md", "card.md"), ("DICTIONARY.md", "dictionary.md")):
         (target / file).write_text("".join(fill(template, values)), encoding="utf-8")
     files = sorted(path for path in target.rglob("*") if path.is_file())
@@ -78,8 +80,24 @@ def write_package(target: Path, folder: Folder, tables: list[Table], without: se
     )
 
 
+def _described(table: Table, path: Path) -> dict[str, Any]:
+    """Frictionless reads a Parquet list as a NumPy array, which it then refuses as an `array`."""
+    described: dict[str, Any] = resource(table, path.name) | {"hash": f"sha256:{sha256_of(path)}"}
+    for column in described["schema"]["fields"]:
+        if column["type"] == "array":
+            column |= {"type": "any", "description": f"{column['description']} A list of strings.".strip()}
+    return described
+
+
+def _with_pandas_types(schema: Any) -> Any:
+    """Without these hints pandas, and so Frictionless, reads whole numbers beside a null as floats."""
+    empty = schema.empty_table().to_pandas(types_mapper=_NULLABLE.get)
+    return schema.with_metadata(pa.Table.from_pandas(empty, schema, preserve_index=False).schema.metadata)
+
+
 def _write_table(path: Path, folder: Folder, table: Table) -> int:
-    schema, waiting, rows, size = pa.schema(map(schema_of(folder, table.name).field, table.types)), [], 0, 0
+    schema = _with_pandas_types(pa.schema(map(schema_of(folder, table.name).field, table.types)))
+    waiting, rows, size = [], 0, 0
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for batch in current_batches(folder, table.name, list(table.types)):
             waiting.append(batch)
@@ -115,12 +133,11 @@ def _sources(folder: Folder, tables: list[Table]) -> dict[str, SourceFacts]:
 
 def _count(facts: SourceFacts, row: Row) -> None:
     moment = row["fetched_at"]
-    facts.rows, facts.first, facts.last = (
-        facts.rows + 1,
-        min(facts.first or moment, moment),
-        max(facts.last or moment, moment),
-    )
+    facts.first, facts.last = min(facts.first or moment, moment), max(facts.last or moment, moment)
     facts.hosts[host_of(row.get("url") or row["fetched_from"])] += 1
     facts.opt_outs.update(row.get("opt_outs") or ())
     if "license" in row:
+        facts.documents += 1
         facts.licenses[row["license"] or "not stated"] += 1
+    else:
+        facts.records += 1
