@@ -4,13 +4,14 @@ import hashlib
 import json
 import re
 import sqlite3
+import string
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from dcrawl.protocols.cdx import timestamp_of
 from dcrawl.store.current import current_batches
@@ -19,6 +20,8 @@ from dcrawl.store.warc_index import members, pieces_of, warc_lengths
 from dcrawl.tables import DOCUMENTS
 from dcrawl.version import VERSION
 
+_UNESCAPED = string.punctuation.replace("#", "").replace("%", "")
+_SESSION = re.compile(r"(?:(?:jsessionid|phpsessid|sid)=[0-9a-z]{32}|aspsessionid[a-z]{8}=[a-z]{24})(?:&|$)")
 _STATUS = re.compile(rb"HTTP/\S+[ \t]+(\d{3})")
 _TYPE = re.compile(rb"(?im)^content-type:[ \t]*([^;\s]+)")
 
@@ -44,9 +47,18 @@ def surt(url: str) -> str:
     parts = urlsplit(url.lower())
     host = re.sub(r"^www\d*\.", "", (parts.hostname or "").rstrip("."))
     port = f":{parts.port}" if parts.port else ""
-    query = "&".join(sorted(parts.query.split("&"), key=lambda pair: pair.split("=", 1)))
-    path = re.sub("/+", "/", parts.path).removesuffix("/") or "/"
+    pairs = _SESSION.sub("", _one_spelling(parts.query)).split("&")
+    query = "&".join(sorted(pairs, key=lambda pair: pair.split("=", 1)))
+    path = re.sub("/+", "/", _one_spelling(parts.path)).removesuffix("/") or "/"
     return f"{','.join(reversed(host.split('.')))}{port}){path}" + (f"?{query}" if query else "")
+
+
+def _one_spelling(part: str) -> str:
+    """Unescaped to the end, then escaped only where it must be."""
+    plain = part.encode()
+    while (plainer := unquote_to_bytes(plain)) != plain:
+        plain = plainer
+    return quote(plain, safe=_UNESCAPED).lower()
 
 
 def _add(package: zipfile.ZipFile, name: str, pieces: Iterable[bytes]) -> dict[str, Any]:
