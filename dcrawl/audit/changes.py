@@ -18,8 +18,9 @@ from dcrawl.tables import DOCUMENTS
 from dcrawl.vocabulary import Change
 
 _SENTENCE_END = re.compile(r"\n+|(?<=[.!?。]) +")
-_DOCUMENT_COLUMNS = ("doc_id", "version", "change", "source", "url", "title", "text", "tables", "archived_at")
-_RECORD_COLUMNS = ("key", "version", "change", "source", "data")
+_SHARED_COLUMNS = ("version", "change", "source")
+_DOCUMENT_COLUMNS = ("doc_id", *_SHARED_COLUMNS, "url", "title", "text", "tables", "archived_at", "body_hash")
+_RECORD_COLUMNS = ("key", *_SHARED_COLUMNS, "data")
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Difference:
     name: str  # a document's URL or a record's key
     change: Change
     title: str | None = None
-    removed: list[str] = field(default_factory=list)  # sentences
+    removed: list[str] = field(default_factory=list)  # sentences, or else the rows of tables
     added: list[str] = field(default_factory=list)
     fields: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # each before and after
 
@@ -87,9 +88,12 @@ def _compare(table: str, before: Row | None, after: Row) -> Difference | None:
     if "data" in new:
         difference.fields = dict(_unequal(json.loads(old["data"]), json.loads(new["data"]), ""))
         return difference if difference.fields else None
-    difference.fields = {name: (old[name], new[name]) for name in ("title", "tables") if old[name] != new[name]}
-    difference.removed, difference.added = _sentences_changed(old["text"] or "", new["text"] or "")
-    return difference if difference.fields or old["text"] != new["text"] or not new["text"] else None
+    if all(old[name] == new[name] for name in ("title", "text", "tables" if new["text"] else "body_hash")):
+        return None
+    difference.fields = dict(_unequal(old["title"], new["title"], "title"))
+    lines_of = _sentences if old["text"] != new["text"] else _table_rows
+    difference.removed, difference.added = _lines_changed(lines_of(old), lines_of(new))
+    return difference
 
 
 def _unequal(old: Any, new: Any, path: str) -> Iterator[tuple[str, tuple[Any, Any]]]:
@@ -102,9 +106,15 @@ def _unequal(old: Any, new: Any, path: str) -> Iterator[tuple[str, tuple[Any, An
         yield path.removeprefix(".") or "data", (old, new)
 
 
-def _sentences_changed(old: str, new: str) -> tuple[list[str], list[str]]:
-    before, after = (list(filter(None, _SENTENCE_END.split(text))) for text in (old, new))
+def _sentences(document: Row) -> list[str]:
+    return list(filter(None, _SENTENCE_END.split(document["text"] or "")))
+
+
+def _table_rows(document: Row) -> list[str]:
+    return [" | ".join(map(str, row)) for table in json.loads(document["tables"] or "[]") for row in table["rows"]]
+
+
+def _lines_changed(before: list[str], after: list[str]) -> tuple[list[str], list[str]]:
     edits = [edit for edit in difflib.SequenceMatcher(None, before, after).get_opcodes() if edit[0] != "equal"]
-    return [line for _, start, end, _, _ in edits for line in before[start:end]], [
-        line for *_, start, end in edits for line in after[start:end]
-    ]
+    removed = [line for _, start, end, _, _ in edits for line in before[start:end]]
+    return removed, [line for *_, start, end in edits for line in after[start:end]]
