@@ -35,17 +35,28 @@ class Result:
     output: Path
 
 
-def run(job: PathLike, *, output: PathLike | None = None, source: str | None = None, restart: bool = False) -> Result:
+def run(
+    job: PathLike,
+    *,
+    output: PathLike | None = None,
+    source: str | None = None,
+    restart: bool = False,
+    replay: PathLike | None = None,
+) -> Result:
     """Run or resume a job, as `dcrawl run` does, in a process of its own.
 
+    With `replay`, that output folder answers in place of the web, as in `dcrawl replay`, and `output` must be new.
     Raises ValueError for a bad job, and RuntimeError if the run cannot start, as when another holds the folder.
     """
-    options = {"--output": output and os.fspath(output), "--source": source}
+    if replay and (source or restart or not output):
+        raise ValueError("replay needs an output, and goes with neither source nor restart")
+    options = {"--output": output and os.fspath(output), "--source": source, "--from": replay and os.fspath(replay)}
     arguments = [*(f"{name}={value}" for name, value in options.items() if value), *["--restart"] * restart]
-    command = [sys.executable, "-P", "-m", "dcrawl", "run", "--json", *arguments, os.path.join(os.curdir, job)]  # noqa: PTH118
+    arguments.append(os.path.join(os.curdir, job))  # noqa: PTH118 (Path would drop the "./" that marks it as a file)
+    command = [sys.executable, "-P", "-m", "dcrawl", "replay" if replay else "run", "--json", *arguments]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, errors="replace", env=environment
     ) as process:
         try:
             printed, told = process.communicate()
@@ -127,6 +138,8 @@ class Collection:
             raise TypeError(
                 f"unexpected argument {min(unknown)}; there are {', '.join(Choice.__annotations__)} and chunksize"
             )
+        if chunksize is not None and chunksize < 1:
+            raise ValueError("chunksize must be at least 1")
         schema, asked, filters = schema_of(self._folder, table), choice.get("columns"), choice.get("filters")
         asked = [asked] if isinstance(asked, str) else asked
         spreads = table.startswith("records/") and len(schema.names) == len(RECORD_COLUMNS)
@@ -159,8 +172,6 @@ class Collection:
 
 
 def _chunks(batches: Iterator[Any], schema: Any, size: int) -> Iterator[Any]:
-    if size < 1:
-        raise ValueError("chunksize must be at least 1")
     waiting = schema.empty_table()
     for batch in batches:
         waiting = pa.concat_tables([waiting, pa.Table.from_batches([batch], schema)])
@@ -174,9 +185,22 @@ def _chunks(batches: Iterator[Any], schema: Any, size: int) -> Iterator[Any]:
 def _spread(frame: pd.DataFrame) -> pd.DataFrame:
     """A member that is named like a built-in column becomes `data.<name>`."""
     members = [data if isinstance(data := json.loads(text), dict) else {} for text in frame["data"]]
-    spread = pd.DataFrame(members, frame.index, dtype=object).convert_dtypes(convert_string=False).infer_objects()
+    names = dict.fromkeys(name for member in members for name in member)
+    spread = pd.DataFrame({name: _series([member.get(name) for member in members]) for name in names}, frame.index)
     built_in = {column.name for column in RECORD_COLUMNS}
     return pd.concat([frame, spread.rename(columns=lambda name: f"data.{name}" if name in built_in else name)], axis=1)
+
+
+def _series(values: list[Any]) -> "pd.Series[Any]":
+    """pandas' own inference takes whole numbers through floats."""
+    present = [value for value in values if value is not None]
+    kinds = set(map(type, present))
+    if kinds == {bool}:
+        return pd.Series(values, dtype="boolean")
+    if kinds == {int} and all(-(2**63) <= value < 2**63 for value in present):
+        return pd.Series(values, dtype="Int64")
+    is_number = kinds <= {int, float} and all(type(value) is float or abs(value) <= 2**53 for value in present)
+    return pd.Series(values, dtype=None if kinds and (is_number or kinds == {str}) else object)
 
 
 def open(folder: PathLike) -> Collection:
