@@ -7,10 +7,13 @@ import time
 from datetime import UTC, date, datetime
 
 import pytest
+import yaml
 from support.pages import html, page, words
-from support.project import children_of, site, wait_until
+from support.project import Project, children_of, site, wait_until
+from support.shop import FIXTURES, URL
 from support.web import Answer, text_file
 
+import dcrawl
 from dcrawl.audit.score import band, infer_source_type, score
 from dcrawl.extract.sketch import sketch
 from dcrawl.job.model import Score
@@ -18,16 +21,53 @@ from dcrawl.store.originals import Originals
 from dcrawl.store.store import Store
 
 
-def test_a_document_and_its_claim_carry_what_the_page_states(serve, project):
-    head = (
-        '<meta property="article:published_time" content="2020-03-05T23:30:00-05:00"><meta name="robots" content="noai">'
-        '<link rel="license" href="https://creativecommons.org/licenses/by/4.0/">'
-    )
-    paper = '<meta name="citation_title" content="Tides"><meta name="citation_publication_date" content="2019">'
-    routes = {"/": page("  Cafe\u0301\n news ", "/paper", head=head), "/paper": page("Tides", head=paper)}
-    server = serve(routes)
-    project.write(site(server.url + "/", license="MIT"), score={"authority": {server.host: 4}}).run()
-    news, paper = (project.by_path("documents")[path] for path in routes)
+def replayed(folder, **keys):
+    """The recorded shop under its job, with some keys changed. This is how the manual has users test theirs."""
+    project = Project(folder)
+    project.file.write_text(yaml.safe_dump(yaml.safe_load((FIXTURES / "job.yaml").read_text()) | keys))
+    result = dcrawl.run(project.file, replay=FIXTURES / "format-1", output=project.out)
+    assert result.outcome == "complete"
+    return project
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    return replayed(tmp_path_factory.mktemp("shop"), score={"authority": {"shop.example.test": 4}})
+
+
+def by_path(project, **choice):
+    documents = dcrawl.open(project.out).documents(**choice)
+    return documents.set_index(documents.url.str.removeprefix(URL))
+
+
+def test_twins_are_marked_and_kept_and_only_the_original_is_claimed(shop):
+    documents = by_path(shop, duplicates=True)
+    twins = documents.dropna(subset="duplicate_of")
+    assert twins.duplicate_kind.to_dict() == {"/story/print": "exact", "/story/longer": "near"}
+    assert set(twins.duplicate_of) == {documents.doc_id["/story"]}
+    claimed = set(dcrawl.open(shop.out).ledger().row_key)
+    assert documents.doc_id["/story"] in claimed and claimed.isdisjoint(twins.doc_id)
+
+
+def test_each_change_is_a_version_with_a_claim_of_its_own(shop):
+    collection = dcrawl.open(shop.out)
+    products = collection.records("products", history=True)
+    assert products[["key", "version", "change"]].values.tolist() == [
+        ["lamp", 1, "new"], ["hat", 1, "new"], ["lamp", 2, "changed"], ["hat", 2, "deleted"],
+    ]  # fmt: skip
+    claims = collection.ledger(filters=[("source", "=", "products")])
+    assert list(claims.snapshot_status) == ["intact", "intact", "edited", "deleted"]
+    assert list(claims.content_hash) == list(products.content_hash)
+
+
+def test_the_jobs_rules_decide_what_is_a_twin_and_what_is_left_out(tmp_path):
+    documents = by_path(replayed(tmp_path, dedup={"near": None}, access={"opt_outs": "skip"}))
+    assert sorted(documents.index) == ["/", "/lamp", "/paper", "/story", "/story/longer"]
+
+
+def test_a_document_and_its_claim_carry_what_the_page_states(shop):
+    documents = {row["url"]: row for row in shop.rows("documents")}
+    news, paper = documents[URL + "/news"], documents[URL + "/paper"]
     assert (news["title"], news["language"], news["license"], news["opt_outs"]) == (
         "Café news",
         "en",
@@ -36,12 +76,12 @@ def test_a_document_and_its_claim_carry_what_the_page_states(serve, project):
     )
     assert news["published"] == datetime(2020, 3, 6, 4, 30, tzinfo=UTC)
     assert (paper["published"], paper["published_raw"], paper["license"]) == (None, "2019", "MIT")
-    claims = {row["row_key"]: row for row in project.rows("ledger")}
+    claims = {row["row_key"]: row for row in shop.rows("ledger")}
     claim = claims[news["doc_id"]]
     assert claim["evidence"] in news["text"] and claim["content_hash"] == news["content_hash"]
     assert claim["quote_or_anchor"] == f"{news['warc_file']}#offset={news['warc_offset']}"
     assert (claim["date_published"], claim["score_authority"], claim["robots_status"]) == ("2020-03-05", 4, "allowed")
-    assert claim["prov_activity_id"] == f"prov:s0:{news['run_id']}"
+    assert claim["prov_activity_id"] == f"prov:pages:{news['run_id']}"
     assert news["score"] == sum(value for name, value in claim.items() if name.startswith("score_"))
     assert (claims[paper["doc_id"]]["source_type"], claims[paper["doc_id"]]["date_published"]) == ("paper", "2019")
 
