@@ -52,8 +52,7 @@ class Block:
     evidence: str
 
 
-@dataclass(frozen=True, slots=True)
-class Capture:
+class Capture(NamedTuple):
     """Where and when a reply was archived."""
 
     warc_file: str

@@ -1,10 +1,11 @@
 """The ledger's rows: a checkable statement for each thing collected, and for each thing refused."""
 
 from datetime import datetime
+from functools import lru_cache
 
 from dcrawl.audit.score import band, infer_source_type
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.items import Document, Item, Record, Row
+from dcrawl.items import Capture, Document, Item, Record, Row, Scores
 from dcrawl.job.source import Source
 from dcrawl.protocols.urls import origin_of
 from dcrawl.tables import BLOCKERS, DOCUMENTS, SCORE_AXES, records_name
@@ -36,43 +37,53 @@ def evidence_for(item: Item) -> str | None:
 
 def item_claim(item: Item, source: Source, run_id: str) -> Row:
     assert item.scores is not None and item.change is not None
-    capture, when = item.capture, _when(item.capture.fetched_at)
     if isinstance(item, Record):
         table, key, thing = records_name(source.name), item.key, f'the record "{item.key}"'
     else:
         assert isinstance(item, Document)
         table, key = DOCUMENTS.name, item.doc_id
         thing = f'"{item.title}"' if item.title else f"a file of type {item.media_type}"
-    notes = [f"change={item.change}", f"version={item.version}"]
-    notes += [
-        f"{name}={','.join(words)}" for name, words in (("flags", item.flags), ("opt_outs", item.opt_outs)) if words
-    ]
-    is_api = item.access_method is AccessMethod.PUBLIC_API
+    notes = f"change={item.change} version={item.version}"
+    if item.flags:
+        notes += f" flags={','.join(item.flags)}"
+    if item.opt_outs:
+        notes += f" opt_outs={','.join(item.opt_outs)}"
     gone = f"no longer had {thing}." if isinstance(item, Record) else "was gone."
-    return _shared(source.name, run_id, item.url, capture.fetched_at) | {
-        "claim_id": _claim_id("C", table, key, item.version),
-        "claim": f"On {when}, {item.url} " + (gone if item.deleted else f"served {thing}."),
-        "source_title": item.title,
-        "source_type": item.source_type,
-        "date_published": item.published_date,
-        "access_method": item.access_method,
-        "evidence": evidence_for(item),
+    claim = _about_reply(source.name, run_id, item.url, item.capture).copy()
+    claim["claim"] += gone if item.deleted else f"served {thing}."
+    claim["claim_id"] = _claim_id("C", f"{table} {key} {item.version}")
+    claim["source_title"], claim["source_type"], claim["date_published"] = (
+        item.title,
+        item.source_type,
+        item.published_date,
+    )
+    claim["access_method"], claim["evidence"], claim["notes"] = item.access_method, evidence_for(item), notes
+    claim["content_hash"], claim["snapshot_status"] = item.content_hash, _SNAPSHOT_STATUS[item.change]
+    claim["license_spdx"], claim["robots_status"] = item.license, _permission(source, item.url)
+    claim["row_table"], claim["row_key"], claim["row_version"] = table, key, item.version
+    claim.update(_about_scores(item.scores))
+    if item.access_method is AccessMethod.PUBLIC_API:
+        claim["verifiability"] = "direct_api_deleted" if item.deleted else "direct_api"
+    if isinstance(item, Document) and item.archived_at:
+        claim.update(_about_archived(item, thing, source))
+    return claim
+
+
+@lru_cache(maxsize=4)
+def _about_reply(source: str, run_id: str, url: str, capture: Capture) -> Row:
+    """What the claims for all of a reply's records share, and how each starts."""
+    return _shared(source, run_id, url, capture.fetched_at) | {
+        "claim": f"On {_when(capture.fetched_at)}, {url} ",
         "quote_or_anchor": anchor(capture.warc_file, capture.warc_offset),
-        "confidence": band(item.scores.total),
-        "notes": " ".join(notes),
-        "content_hash": item.content_hash,
-        "snapshot_status": _SNAPSHOT_STATUS[item.change],
-        "verifiability": ("direct_api_deleted" if item.deleted else "direct_api") if is_api else None,
+        "verifiability": None,
         "verifiability_note": "Fetched from the source itself; the reply is in the WARC record at the anchor.",
-        "license_spdx": item.license,
-        "robots_status": _permission(source, item.url),
         "record_type": "claim",
-        "row_table": table,
-        "row_key": key,
-        "row_version": item.version,
-        **{f"score_{axis}": getattr(item.scores, axis) for axis in SCORE_AXES},
-        **(_about_archived(item, thing, source) if isinstance(item, Document) and item.archived_at else {}),
     }
+
+
+@lru_cache(maxsize=256)
+def _about_scores(scores: Scores) -> Row:
+    return {"confidence": band(scores.total), **{f"score_{axis}": getattr(scores, axis) for axis in SCORE_AXES}}
 
 
 def _about_archived(document: Document, thing: str, source: Source) -> Row:
@@ -95,7 +106,7 @@ def blocker_claim(blocker: Row, url_key: str, source: Source | None) -> Row:
     # A request is made only once robots.txt has allowed it.
     robots_status = _ROBOTS_STATUS.get(kind, _permission(source, url) if blocker["attempts"] else RobotsStatus.UNKNOWN)
     return _shared(blocker["source"], blocker["run_id"], url, blocker["blocked_at"]) | {
-        "claim_id": _claim_id("B", blocker["source"], url_key, blocker["pass"]),
+        "claim_id": _claim_id("B", f"{blocker['source']} {url_key} {blocker['pass']}"),
         "claim": f"On {_when(blocker['blocked_at'])}, {url} could not be collected ({kind}).",
         "source_type": (source and source.source_type) or infer_source_type(url),
         "access_method": AccessMethod.MANUAL_NEEDED,
@@ -127,9 +138,9 @@ def _shared(source: str, run_id: str, url: str, accessed: datetime) -> Row:
     }
 
 
-def _claim_id(letter: str, *about: object) -> str:
+def _claim_id(letter: str, about: str) -> str:
     """Made only from what the claim is about, so that work repeated after a crash gives the same id."""
-    return f"{letter}-{text_hash(' '.join(map(str, about)))[:24]}"
+    return f"{letter}-{text_hash(about)[:24]}"
 
 
 def _when(moment: datetime) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import date
+from functools import lru_cache
 from typing import TypeVar
 
 from dcrawl.items import Scores
@@ -24,7 +25,7 @@ INDEPENDENCE_POINTS = {
     **dict.fromkeys((_S.OFFICIAL, _S.COMMUNITY), 2),
     **dict.fromkeys((_S.PAPER, _S.PRIMARY, _S.DATASET, _S.CODE), 4),
 }
-_RECENCY_POINTS = ((1, 5), (3, 4), (7, 3), (15, 2))  # up to this many whole years
+_RECENCY_POINTS = [5] * 2 + [4] * 2 + [3] * 4 + [2] * 8  # by age in whole years
 
 # Second-level names such as go.jp are reserved only in some countries; elsewhere anyone can register them.
 _GOVERNMENT = [
@@ -54,11 +55,12 @@ _TYPE_BY_DOMAIN = {
 }
 _TYPE_BY_MEDIA = {"application/pdf": _S.PDF, "text/csv": _S.DATASET}
 _PROMOTIONAL = re.compile(
-    r"\b(?:press[-_ ]releases?|sponsored|advertorial|pricing|case[-_ ]studies|testimonials|promo)\b", re.IGNORECASE
+    r"\W(?:press[-_ ]releases?|sponsored|advertorial|pricing|case[-_ ]studies|testimonials|promo)\b"
 )
 _REPEATABLE = (AccessMethod.FETCH, AccessMethod.PLAYWRIGHT, AccessMethod.PUBLIC_FILE, AccessMethod.PUBLIC_API)
 
 
+@lru_cache(maxsize=8)
 def infer_source_type(url: str, media_type: str | None = None) -> SourceType:
     return _by_suffix(host_of(url), _TYPE_BY_DOMAIN) or _TYPE_BY_MEDIA.get(media_type or "", _S.UNKNOWN)
 
@@ -76,16 +78,29 @@ def score(
     evidence: str | None,
 ) -> Scores:
     host = host_of(url)
-    own_domains = {name.lstrip("*."): points for name, points in overrides.authority.items()}
-    authorities = (_by_suffix(host, own_domains), _by_suffix(host, AUTHORITY_POINTS), 2)
+    authority = _usual_authority(host)
+    if overrides.authority:
+        own = _by_suffix(host, {name.lstrip("*."): points for name, points in overrides.authority.items()})
+        authority = authority if own is None else own
     independence = overrides.independence.get(source_type, INDEPENDENCE_POINTS.get(source_type, 3))
+    is_promotional = _is_promotional(url) or (title and _is_promotional(title))
     return Scores(
         type=overrides.type.get(source_type, TYPE_POINTS[source_type]),
-        authority=next(points for points in authorities if points is not None),
+        authority=authority,
         recency=_recency(published, accessed),
         methodology=2 * bool(anchor) + bool(url) + (access_method in _REPEATABLE) + (len(evidence or "") > 30),
-        independence=min(independence, 2) if _PROMOTIONAL.search(f"{url} {title}") else independence,
+        independence=min(independence, 2) if is_promotional else independence,
     )
+
+
+@lru_cache(maxsize=256)
+def _usual_authority(host: str) -> int:
+    return _by_suffix(host, AUTHORITY_POINTS) or 2
+
+
+@lru_cache(maxsize=8)
+def _is_promotional(text: str) -> bool:
+    return bool(_PROMOTIONAL.search(f" {text.lower()}"))
 
 
 def band(total: int) -> str:
@@ -96,9 +111,8 @@ def _recency(published: str | None, accessed: date) -> int:
     """A date that lacks its month or day counts from the start of its year or month."""
     if not published:
         return 1
-    year, month, day = [*map(int, published.split("-")), 1, 1][:3]
-    years = accessed.year - year - ((accessed.month, accessed.day) < (month, day))
-    return next((points for most, points in _RECENCY_POINTS if 0 <= years <= most), 1)
+    years = accessed.year - int(published[:4]) - (accessed.isoformat()[5:] < published[5:])
+    return _RECENCY_POINTS[years] if 0 <= years < len(_RECENCY_POINTS) else 1
 
 
 def _by_suffix(host: str, table: Mapping[str, _T]) -> _T | None:

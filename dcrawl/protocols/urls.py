@@ -103,6 +103,7 @@ def host_of(url: str) -> str:
         return ""
 
 
+@lru_cache(maxsize=256)
 def origin_of(url: str) -> str:
     """The scheme, host and port of a resolved URL."""
     return "/".join(url.split("/", 3)[:3])
