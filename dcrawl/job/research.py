@@ -1,0 +1,72 @@
+"""The keys of the `research` block: what a collection is meant to answer."""
+
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from dcrawl.extract.cleaning import clean_line
+from dcrawl.job.values import OneOrMore, Section
+
+MAX_LENGTH = 2000
+
+
+def _line(text: str) -> str:
+    line = clean_line(text)
+    if not line or len(line) > MAX_LENGTH:
+        raise ValueError(f"must be 1 to {MAX_LENGTH:,} characters")
+    return line
+
+
+Line = Annotated[str, AfterValidator(_line)]
+
+
+class SubQuestion(Section):
+    id: Line
+    """Names it in `claim --question` and `depends_on`; `q1`, `q2` and so on if not given."""
+    question: Line
+    """The question. A bare string in place of the map is this."""
+    criteria: Annotated[list[Line], OneOrMore] = Field(default_factory=list)
+    """What an answer must show. Each needs a claim that names it with `--criterion`."""
+    depends_on: Annotated[list[Line], OneOrMore] = Field(default_factory=list)
+    """The ids of sub-questions that need evidence first."""
+    min_sources: Annotated[int, Field(ge=1, le=100)] = 2
+    """Independent sources that it needs to be covered."""
+
+
+class Research(Section):
+    question: Line
+    """What the collection is to answer."""
+    constraints: Annotated[list[Line], OneOrMore] = Field(default_factory=list)
+    """Bounds on the answer, such as a period or place. They are shown in the plan and report, not enforced."""
+    sub_questions: Annotated[list[SubQuestion], OneOrMore, Field(max_length=200)] = Field(default_factory=list)
+    """Its parts. With none, the question itself is the only one, `q1`."""
+    require_approval: bool = False
+    """Fetch and claim nothing until `dcrawl plan JOB --approve NAME` has been run for the job as it is."""
+
+    @field_validator("sub_questions", mode="before")
+    @classmethod
+    def _numbered(cls, value: Any) -> Any:
+        entries = [value] if isinstance(value, str) else value
+        if not isinstance(entries, list):
+            return value
+        maps = [{"question": entry} if isinstance(entry, str) else entry for entry in entries]
+        return [{"id": f"q{n}", **entry} if isinstance(entry, dict) else entry for n, entry in enumerate(maps, 1)]
+
+    @model_validator(mode="after")
+    def _can_be_ordered(self) -> Self:
+        ids = [part.id for part in self.sub_questions]
+        for part in self.sub_questions:
+            if sum(other.casefold() == part.id.casefold() for other in ids) > 1:
+                raise ValueError(f'has two sub-questions with the id "{part.id}"')
+            if unknown := [other for other in part.depends_on if other not in ids]:
+                raise ValueError(f'has "{part.id}" depend on "{unknown[0]}", which is none of {", ".join(ids)}')
+        try:
+            TopologicalSorter({part.id: part.depends_on for part in self.sub_questions}).prepare()
+        except CycleError as error:
+            raise ValueError(f"has sub-questions that depend on each other: {' -> '.join(error.args[1])}") from None
+        return self
+
+    @property
+    def parts(self) -> list[SubQuestion]:
+        return self.sub_questions or [SubQuestion(id="q1", question=self.question)]
