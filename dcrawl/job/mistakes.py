@@ -109,7 +109,9 @@ def _model_at(data: Any, location: Location) -> type[BaseModel]:
         model, location = KINDS[data["sources"][location[1]]["kind"].strip().lower()], location[2:]
     parts = iter(location)
     for part in parts:
-        annotation = model.model_fields[str(part)].annotation
+        if isinstance(part, int):  # an entry of a list
+            continue
+        annotation = model.model_fields[part].annotation
         if get_origin(annotation) is dict:
             next(parts, None)  # a name of the user's
         model = _model_in(annotation) or model

@@ -12,6 +12,7 @@ from dcrawl.extract.page import PageRules
 from dcrawl.extract.text import TextMode
 from dcrawl.job.archive import ArchiveSource
 from dcrawl.job.document import Document
+from dcrawl.job.research import Research
 from dcrawl.job.services import ApiSource, FeedSource, OaiSource
 from dcrawl.job.site import SiteSource
 from dcrawl.job.source import Source
@@ -156,6 +157,8 @@ class Job(Section):
     dedup: Dedup = Field(default_factory=Dedup)
     access: Access = Field(default_factory=Access)
     score: Score = Field(default_factory=Score)
+    research: Research | None = None
+    """The question that the collection is to answer; see [Evidence](evidence.md#the-plan)."""
     ledger_csv: bool = True
     """Also write the ledger as `ledger.csv`."""
     webhook: Annotated[str, Field(pattern=r"^(https?://\S+|~secret\.\w+~)$")] | None = None
@@ -216,6 +219,11 @@ class Job(Section):
     @property
     def origin(self) -> str:
         return self._document.name
+
+    @property
+    def written(self) -> Any:
+        """The file's own keys and values."""
+        return self._document.data
 
     def line_of(self, *location: str | int) -> str:
         return self._document.place(location)
