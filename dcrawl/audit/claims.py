@@ -1,0 +1,122 @@
+"""Checked claims as the ledger holds them: reading them, checking their quotes again, and sealing their runs.
+
+A claim is a run with no sources. Its row is committed together with the run, so any later process can finish it.
+"""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dcrawl.audit.ledger import anchor
+from dcrawl.audit.ledger_csv import write_ledger_csv
+from dcrawl.audit.quotes import find_quote, id_of, text_of, url_of
+from dcrawl.audit.summary import Ending, Summary
+from dcrawl.items import Row
+from dcrawl.store.folder import Folder, rows_containing, rows_where
+from dcrawl.store.manifests import signing_key
+from dcrawl.store.store import Store
+from dcrawl.tables import DOCUMENTS, LEDGER
+from dcrawl.vocabulary import RunOutcome
+
+ID_PREFIX = "Q-"
+NUMBER = "claim"  # in the job of a claim's run
+
+
+@dataclass(frozen=True)
+class Claim:
+    row: Row
+
+    @cached_property
+    def notes(self) -> dict[str, str]:
+        try:
+            return dict(note.partition("=")[::2] for note in shlex.split(self.row["notes"] or ""))
+        except ValueError:
+            return {}
+
+    @property
+    def id(self) -> str:
+        return str(self.row["claim_id"])
+
+    @property
+    def number(self) -> int:
+        """What an answer cites it by. It is stored, since a redaction must not move the numbers of other claims."""
+        return int(stated) if (stated := self.notes.get("n", "")).isdecimal() else 0
+
+    @property
+    def doc_id(self) -> str:
+        return self.notes.get("doc", "")
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "n": self.number,
+            "claim_id": self.id,
+            "claim": self.row["claim"],
+            "quote": self.row["evidence"],
+            "doc_id": self.doc_id,
+            "url": self.row["source_url"],
+            "question": self.row["sub_question"],
+            "criterion": self.notes.get("criterion"),
+            "contradicts": self.notes.get("contradicts"),
+            "anchor": self.row["quote_or_anchor"],
+        }
+
+
+def notes_of(**notes: object) -> str:
+    return " ".join(f"{name}={shlex.quote(str(value))}" for name, value in notes.items() if value)
+
+
+def is_claim_run(job: dict[str, Any] | None) -> bool:
+    return NUMBER in (job or {})
+
+
+def read_claims(folder: Folder) -> list[Claim]:
+    return list(map(Claim, rows_containing(folder.parts(LEDGER.name), "claim_id", ID_PREFIX, list(LEDGER.types))))
+
+
+def quoted_rows(folder: Folder, claims: Iterable[Claim]) -> dict[str, Row]:
+    """By `doc_id`, the versions of documents and records that some claims quote."""
+    wanted: dict[str, set[str]] = defaultdict(set)
+    for claim in claims:
+        wanted[claim.row["row_table"]].add(claim.row["row_key"])
+    found: dict[str, Row] = {}
+    for table in wanted.keys() & set(folder.table_names()):
+        column = "doc_id" if table == DOCUMENTS.name else "key"
+
+        def is_quoted(row: Row, column: str = column, keys: set[str] = wanted[table]) -> bool:
+            return row[column] in keys
+
+        found |= {id_of(row): row for row in rows_where(folder.parts(table), [column], is_quoted)}
+    return found
+
+
+def faults(claims: Iterable[Claim], quoted: dict[str, Row]) -> Iterator[tuple[Claim, str]]:
+    for claim in claims:
+        row, stated = quoted.get(claim.doc_id), claim.row
+        if row is None:
+            yield claim, "quotes a document that is not in the folder"
+        elif not find_quote(stated["evidence"] or "", text_of(row)):
+            yield claim, f"has a quote that is not in {url_of(row)}"
+        elif (stated["source_url"], stated["quote_or_anchor"]) != (
+            url_of(row),
+            anchor(row["warc_file"], row["warc_offset"]),
+        ):
+            yield claim, "names another source than the one that it quotes"
+
+
+def finish_claim(store: Store) -> None:
+    run = store.runs.latest()
+    if run is None or run.sealed or not is_claim_run(run.job):
+        return
+    store.take_up(run)
+    store.publish_all()
+    reason = f"claim {run.job[NUMBER]} was added"
+    with store.writing():
+        summary = Summary(run, Ending.FINISHED, RunOutcome.COMPLETE, reason, [])
+        store.folder.write_json(store.folder.run(run.id) / "run.json", summary.as_json())
+        if run.job["ledger_csv"]:
+            write_ledger_csv(store.folder, signing_key())
+    store.note("claimed", number=run.job[NUMBER])
+    store.seal()
