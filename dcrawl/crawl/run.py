@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 
+from dcrawl.audit.claims import finish_claim
 from dcrawl.audit.closing import write_outputs, write_run_json
 from dcrawl.audit.redaction import finish_redaction
 from dcrawl.audit.summary import Ending, Summary, summarise
@@ -18,6 +19,7 @@ from dcrawl.crawl.pool import Pool
 from dcrawl.crawl.recording import Recording
 from dcrawl.crawl.webhook import notify
 from dcrawl.errors import DcrawlError
+from dcrawl.job.approval import origin_of, require_approval
 from dcrawl.job.model import Job
 from dcrawl.job.source import Source
 from dcrawl.protocols.urls import site_of
@@ -35,6 +37,8 @@ class Run:
     def __init__(
         self, job: Job, sources: Sequence[Source], *, restart: bool = False, recording: Recording | None = None
     ) -> None:
+        if recording is None:
+            require_approval(job)
         self.job = job
         self.recording = recording  # if it stands in for the web
         self.sources = sources
@@ -157,6 +161,7 @@ class Run:
         """Resume the unsealed run if it had the same sources. Otherwise seal it as it stands, and start a new one."""
         store, names = self.store, [source.name for source in self.sources]
         finish_redaction(store)
+        finish_claim(store)
         record = store.runs.latest()
         if record and not record.sealed and (restart or record.sources != names):
             supersede(store, record)
@@ -169,7 +174,7 @@ class Run:
                     frontier = Frontier(store.db, source.id)
                     Memory(store.db, source.id).begin_pass(frontier.pending_inputs(), carried=False)
                     frontier.begin_pass(keep_pending=False)
-        record.job = self.job.as_json()
+        record.job = self.job.as_json() | {"origin": origin_of(self.job)}
         record.starts += 1
         store.take_up(record)
         if record.starts == 1:
