@@ -117,8 +117,8 @@ BLOCKERS = Table(
 )
 LEDGER_CSV_COLUMNS = (
     Column("claim_id", _TEXT, "Unique, and the same after a resume."),
-    Column("claim", _TEXT, "What was retrieved or refused, from where and when."),
-    Column("sub_question", _TEXT, "The source's name."),
+    Column("claim", _TEXT, "What was retrieved or refused, from where and when; or a checked claim's text."),
+    Column("sub_question", _TEXT, "The sub-question that a checked claim serves, else the source's name."),
     Column("source_title", _TEXT, "The page's title, or the record's field `title`."),
     Column("source_url", _TEXT, "The URL as fetched, secrets masked."),
     Column("source_type", _TEXT, "The job's `source_type`, else inferred from the host and content."),
@@ -129,7 +129,7 @@ LEDGER_CSV_COLUMNS = (
     ),
     Column("evidence", _TEXT, "A short verbatim excerpt; for a blocker, what showed the block."),
     Column("quote_or_anchor", _TEXT, "The WARC file and offset."),
-    Column("contradiction", _TEXT, "`none`: a capture is compared with no other claim."),
+    Column("contradiction", _TEXT, "`direct` for a checked claim that contradicts another, else `none`."),
     Column("confidence", _TEXT, "The score's band: `high`, `medium` or `low`."),
     Column("notes", _TEXT, "`name=value` pairs; for a blocker `result=blocked reason=<type>`."),
     Column("archive_url", _TEXT, "The address of a web archive's copy, if one was read."),
@@ -148,7 +148,7 @@ LEDGER_CSV_COLUMNS = (
 SCORE_AXES = ("type", "authority", "recency", "methodology", "independence")
 LEDGER = Table(
     "ledger",
-    "A row for each record, each document that is no duplicate, and each blocker.",
+    "A row for each record, each document that is no duplicate, each blocker, and each checked claim.",
     (
         *LEDGER_CSV_COLUMNS,
         Column("record_type", _TEXT, "`claim` or `blocker`."),

@@ -12,7 +12,7 @@ from dcrawl.store.runs import Runs
 def status(folder: Folder) -> dict[str, Any]:
     """`state` is `running`, `resumable` (stopped before its end) or `idle`. Counts are as of the last checkpoint."""
     running, run_ids = is_locked(folder), folder.run_ids()
-    run_id = run_ids[-1] if run_ids else None
+    run_id = next((each for each in reversed(run_ids) if not _is_sealed_claim(folder, each)), None)
     run = (folder.run_json(run_id) if run_id else None) or {}
     is_sealed = run_id is not None and folder.manifest(run_id).exists()
     if not is_sealed:
@@ -36,6 +36,11 @@ def status(folder: Folder) -> dict[str, Any]:
         "runs": len(run_ids),
         "tables": {name: count_rows(folder.parts(name)) for name in folder.table_names()},
     }
+
+
+def _is_sealed_claim(folder: Folder, run_id: str) -> bool:
+    """Such a run says nothing about how the collecting stands."""
+    return "claim" in (folder.run_json(run_id) or {}).get("job", ()) and folder.manifest(run_id).exists()
 
 
 def _unfinished(running: bool) -> dict[str, str | None]:

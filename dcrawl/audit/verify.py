@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from dcrawl.audit import ledger_csv
+from dcrawl.audit import claims, ledger_csv
 from dcrawl.audit.proof import Prover
 from dcrawl.errors import StoreError
 from dcrawl.store.database import snapshot
@@ -35,7 +35,7 @@ class Verification:
             self.problems.append(text)
 
     def as_json(self) -> dict[str, Any]:
-        checked = {name: self.checked[name] for name in ("runs", "files", "rows", "signatures")}
+        checked = {name: self.checked[name] for name in ("runs", "files", "rows", "quotes", "signatures")}
         return {"ok": not self.problem_count, **vars(self), "checked": checked}
 
 
@@ -65,6 +65,7 @@ class _Verifier:
                 except StoreError as error:
                     self._result.problem(str(error))
         self._result.checked["rows"] = prover.rows
+        self._check_quotes()
         try:
             self._check_ledger_csv()
         except (StoreError, KeyError) as error:
@@ -104,7 +105,7 @@ class _Verifier:
                     listed = json.loads(self._folder.manifest(run_id).read_bytes())["files"]
                     self._rewritten |= {entry["path"]: run_id for entry in listed}
         with suppress(StoreError), snapshot(self._folder) as db:
-            if db and (run := Runs(db).latest()) and not run.sealed and not run.sources:
+            if db and (run := Runs(db).latest()) and not run.sealed and "redaction" in run.job:
                 self._result.problem("a redaction was stopped before its end; run it, or the job, again")
                 self._rewritten |= dict(db.execute("SELECT path, run FROM files WHERE run = ?", run.id).fetchall())
 
@@ -153,6 +154,15 @@ class _Verifier:
             self._result.checked["signatures"] += 1
         else:
             self._result.problem(f"the signature of {name} is wrong: the file was changed, or the key is another one")
+
+    def _check_quotes(self) -> None:
+        try:
+            stated = claims.read_claims(self._folder)
+            for claim, fault in claims.faults(stated, claims.quoted_rows(self._folder, stated)):
+                self._result.problem(f"the claim {claim.id} {fault}")
+            self._result.checked["quotes"] = len(stated)
+        except (StoreError, KeyError) as error:
+            self._result.problem(f"the claims' quotes cannot be checked: {error}")
 
     def _check_for_strangers(self) -> None:
         """Readers take in every file of a table's folder, so one that no run added changes the data."""

@@ -80,7 +80,7 @@ def _why_lines(answer: dict[str, Any]) -> Iterator[str]:
 def _verify_lines(result: verification.Verification) -> Iterator[str]:
     yield from (f"Problem: {problem}" for problem in result.problems)
     yield from (f"Not checked: {note}" for note in result.not_checked)
-    kinds = [kind for kind in ("run", "file", "row", "signature") if result.checked[kind + "s"] or kind != "signature"]
+    kinds = ["run", "file", "row", *(kind for kind in ("quote", "signature") if result.checked[kind + "s"])]
     checked = ", ".join(plural(result.checked[kind + "s"], kind) for kind in kinds)
     verdict = f"Failed, with {plural(result.problem_count, 'problem')}" if result.problem_count else "Verified"
     yield f"{verdict}. Checked {checked}."
