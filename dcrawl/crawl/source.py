@@ -89,7 +89,10 @@ class SourceCrawl:
         """The inputs of this pass; one empty input if the source has no `each`."""
         each, store = self.source.each, self.run.store
         if each is None or each.source is None:
-            return list(each.stated_inputs(self.now.date())) if each else [Input()]
+            inputs = list(each.stated_inputs(self.now.date())) if each else [Input()]
+            if each and each.shared and not inputs:
+                self.books.count(IDLE)
+            return inputs
         earlier = next(source for source in self.run.job.sources if source.name == each.source)
         news = take_new_rows(store, self.memory, earlier, each, self.source.plan)
         self.books.count(_NEW_INPUTS, news)

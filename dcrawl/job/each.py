@@ -64,10 +64,13 @@ class Each(Section):
     """That source's column; `key`, or `url` for its documents, if null. Lists are flattened."""
     regex: Regex | None = None
     """Keeps only the first group of this expression, or its whole match. A row's value that lacks it is left out."""
+    shared: bool = False
+    """Other sources read the same list: a value in which `regex` finds nothing is left to them."""
     batch: Annotated[int, Field(ge=1, le=10_000)] = 1
     """Values for each request."""
 
     _listed: list[str] = PrivateAttr(default_factory=list)
+    _misfits: list[str] = PrivateAttr(default_factory=list)
 
     @model_validator(mode="before")
     @classmethod
@@ -92,10 +95,18 @@ class Each(Section):
                 )
             except ValueError as error:
                 raise ValueError(f"names the file {self.file}, which {error}") from None
-        if misfit := next((value for value in listed if not self.wanted_part(value)), None):
-            raise ValueError(f"has the value {misfit[:80]!r}, in which `regex` finds nothing")
+        self._misfits = [value for value in listed if not self.wanted_part(value)]
+        if self._misfits and not self.shared:
+            raise ValueError(f"has the value {self._misfits[0][:80]!r}, in which `regex` finds nothing")
         self._listed = list(dict.fromkeys(filter(None, map(self.wanted_part, listed))))
         return self
+
+    def unwanted(self, everyones: Iterable["Each"]) -> str | None:
+        """The first value of a shared list that no source takes."""
+        sharers = [
+            each for each in everyones if (each.file, each.column, each.values) == (self.file, self.column, self.values)
+        ]
+        return next((value for value in self._misfits if not any(each.wanted_part(value) for each in sharers)), None)
 
     def wanted_part(self, value: str) -> str | None:
         return next(iter(matches(self.regex, value)), None) if self.regex else value

@@ -112,6 +112,13 @@ def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
         if mistake := _upstream_mistake(source, earlier):
             yield ("sources", index, "each", mistake[0]), mistake[1]
         earlier[source.name] = source
+    lists = {index: source.each for index, source in enumerate(job.sources) if source.each}
+    unwanted = {value: index for index, each in lists.items() if (value := each.unwanted(lists.values()))}
+    for value, index in unwanted.items():
+        yield (
+            ("sources", index, "each"),
+            f"the shared list has the value {value[:80]!r}, which no source's `regex` fits",
+        )
     for name, advice in reserved_settings(job.settings):
         yield ("settings", name), f"the setting {name} is dcrawl's to manage; {advice}"
     for name, path, cause in unloadable_components(job.settings):
