@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from dcrawl.cli.evidence_arguments import add_evidence_commands
 from dcrawl.cli.printing import report_error
 from dcrawl.errors import DcrawlError
 from dcrawl.version import VERSION
@@ -38,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(module=module)
         if name != "init":
             sub.add_argument("--json", action="store_true", help="print the result as JSON")
-        if module in ("reading", "keeping"):
+        if module in ("reading", "keeping", "answering"):
             sub.add_argument("folder", type=Path, metavar="FOLDER", help="a job's output folder")
         if module == "collecting":
             sub.add_argument("-v", "--verbose", action="store_true", help="show Scrapy's log of every request")
@@ -53,7 +54,8 @@ def _parser() -> argparse.ArgumentParser:
         nargs="?",
         default="site",
         metavar="EXAMPLE",
-        help="site (the default), listing, sitemap, api, feed, repository, journals, dois, pubmed, graphql or archive",
+        help="site (the default), listing, sitemap, api, feed, repository, journals, dois, pubmed, graphql, "
+        "archive, research or identifiers",
     )
     init.add_argument("-o", "--output", type=Path, default=Path("job.yaml"), metavar="FILE", help="default: job.yaml")
 
@@ -116,6 +118,8 @@ def _parser() -> argparse.ArgumentParser:
     redact = command("redact", "keeping", "remove a URL's content from a collection, for good")
     redact.add_argument("url", metavar="URL")
     redact.add_argument("--reason", required=True, metavar="TEXT", help="kept with the tombstone")
+
+    add_evidence_commands(command)
     return parser
 
 

@@ -1,0 +1,233 @@
+"""`dcrawl ask`: rounds of searching, reading and claiming, within a budget."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from math import ceil
+from typing import NamedTuple
+
+from dcrawl.audit.claims import Claim
+from dcrawl.audit.summary import Ending, Summary
+from dcrawl.errors import StoreError, UsageError
+from dcrawl.evidence.chat import ModelFailed
+from dcrawl.evidence.claiming import Proposal, QuoteRefused, add_claim
+from dcrawl.evidence.coverage import Coverage, Evidence
+from dcrawl.evidence.errands import Errands, as_query
+from dcrawl.evidence.passages import key_words, words
+from dcrawl.evidence.plans import plan_of
+from dcrawl.evidence.proposals import Proposer
+from dcrawl.evidence.report import Findings
+from dcrawl.evidence.search import MOST_WORDS, Hit, open_index
+from dcrawl.store.folder import Folder, count_rows
+from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS
+from dcrawl.vocabulary import BlockerType, RunOutcome, SkipReason
+
+_BEST_PASSAGES = 8  # in a report with no answer, and for each sub-question in what a model is shown
+_MOST_PARTS = 4
+
+
+class Budget(NamedTuple):
+    searches: int
+    reads: int
+    seconds: float
+
+
+DEPTHS = {"quick": Budget(2, 2, 60), "standard": Budget(3, 3, 120), "deep": Budget(8, 8, 300)}
+
+
+class Inquiry:
+    def __init__(
+        self,
+        question: str,
+        folder: Folder,
+        errands: Errands,
+        proposer: Proposer | None,
+        budget: Budget,
+        tell: Callable[[str], None],
+    ) -> None:
+        self._question, self._folder, self._errands, self._proposer = question, folder, errands, proposer
+        self._budget, self._tell = budget, tell
+        self._started = time.monotonic()
+        self._findings = Findings()
+        self._troubles: list[str] = []
+        self._shown: set[Hit] = set()
+        self.queries: list[str] = []
+        self.urls: list[str] = []
+
+    def pursue(self) -> Findings:
+        try:
+            queries = self._first_queries()
+            while self._round(queries):
+                queries = self._further_queries()
+            self._answer()
+        except KeyboardInterrupt:
+            if not self._folder.run_ids():
+                raise
+            self._troubles.append("a signal stopped it")
+        findings = self._findings
+        findings.passages = self._passages(self._question)[:_BEST_PASSAGES]
+        if not count_rows(self._folder.parts(DOCUMENTS.name)):
+            cause = self._troubles[0] if self._troubles else "the searches gave no address that could be read"
+            findings.shortfall = (RunOutcome.FAILED, f"no page was collected: {cause}")
+        elif self._troubles or not (findings.passages or findings.answer):
+            causes = "; ".join(dict.fromkeys(self._troubles)) or "no page has a word of the question"
+            findings.shortfall = (RunOutcome.PARTIAL, causes)
+        return findings
+
+    def _deadline(self, share: float) -> float:
+        return self._started + share * self._budget.seconds
+
+    def _seconds_to_collect(self) -> float:
+        """With a model, the rest of the time is kept for its claims and its answer."""
+        return self._deadline(0.6 if self._proposer else 0.95) - time.monotonic()
+
+    def _first_queries(self) -> list[str]:
+        was_asked = bool(self._folder.run_ids())
+        if was_asked and (self._errands.has_plan or not self._proposer or Evidence(self._folder).claims):
+            if self._gaps():
+                self._claim()
+            return self._further_queries() if self._gaps() else []
+        if self._proposer:
+            with self._consulting("plan"):
+                parts = self._proposer.plan(min(_MOST_PARTS, self._share()), self._deadline(0.3))
+                self._errands.set_plan([part.question for part in parts])
+                if queries := self._new([part.query for part in parts]):
+                    return queries
+        return self._new([self._question])
+
+    def _further_queries(self) -> list[str]:
+        if not self._share() or len(self.urls) >= self._budget.reads or self._seconds_to_collect() <= 0:
+            return []
+        if self._proposer:
+            with self._consulting("queries"):
+                return self._new(
+                    self._proposer.queries(self._gaps(), self._tried(), self._share(), self._deadline(0.6))
+                )
+        wanted = key_words(self._question)[:MOST_WORDS]
+        with open_index(self._folder) as index:
+            lacking = [word for word in wanted if not index.by_words(word, 1, documents_only=True)]
+        # Without a model, a gap is a word of the question that no page has. It goes first, with a few for context.
+        narrowed = " ".join([*lacking, *[word for word in wanted if word not in lacking][:3]])
+        return self._new([self._question, *[narrowed] * bool(lacking)])[:1]
+
+    def _share(self) -> int:
+        """A round takes half of the searches that are left, so that some remain for what it fails to find."""
+        return ceil((self._budget.searches - len(self.queries)) / 2)
+
+    def _tried(self) -> list[str]:
+        return list(dict.fromkeys([*self._errands.answered_queries(), *self.queries]))
+
+    def _new(self, proposed: list[str]) -> list[str]:
+        tried = {query.casefold() for query in self._tried()}
+        fresh = {
+            query.casefold(): query for query in map(as_query, proposed) if query and query.casefold() not in tried
+        }
+        return list(fresh.values())[: self._share()]
+
+    def _round(self, queries: list[str]) -> bool:
+        """Returns whether another is worth having."""
+        reads, searches = self._budget.reads - len(self.urls), self._budget.searches - len(self.queries)
+        if self._folder.run_ids() and not (reads and self._gaps() and self._has_time()):
+            return False
+        if queries:
+            self.queries += queries
+            for query in queries:
+                self._tell(f"Searching: {query}")
+            self._note("a search failed", self._errands.search(queries, self._seconds_to_collect()))
+        untried = [lead for lead in self._errands.leads() if lead.url not in self.urls]
+        leads = untried[: ceil(reads * len(queries) / searches) if queries else reads]
+        if leads and self._has_time():
+            self.urls += [lead.url for lead in leads]
+            for lead in leads:
+                self._tell(f"Reading: {lead.url}")
+            self._note(None, self._errands.read(leads, self._seconds_to_collect()))
+            self._claim(queries)
+        return bool(queries or leads) and bool(self._gaps())
+
+    def _has_time(self) -> bool:
+        if self._seconds_to_collect() <= 0:
+            self._troubles.append("the time ran out")
+        return self._seconds_to_collect() > 0
+
+    def _note(self, trouble: str | None, summary: Summary) -> None:
+        """A page that is refused is an ordinary blocker. A search that is refused is a shortfall."""
+        if summary.ending is Ending.BROKE_DOWN:
+            raise StoreError(summary.reason)
+        if trouble and summary.counts["blocked"]:
+            blocker = next(self._folder.rows(BLOCKERS.name, ("type", "evidence"), summary.run.id))
+            hint = "; for a server of your own, add --search-terms URL" if blocker["type"] == BlockerType.ROBOTS else ""
+            self._troubles.append(f"{trouble} ({blocker['type']}: {blocker['evidence']}){hint}")
+        elif summary.counts["pending"]:
+            self._troubles.append("the time ran out" if self._seconds_to_collect() <= 0 else summary.reason)
+        if any(
+            row["reason"] == SkipReason.PRIVATE_ADDRESS
+            for row in self._folder.rows(URLS.name, ("reason",), summary.run.id)
+        ):
+            self._findings.failures.append("A result at a private address was not read; --allow-private permits that.")
+
+    def _gaps(self) -> list[Coverage]:
+        coverage = Evidence(self._folder).coverage(plan_of(self._folder).research)
+        return [each for each in coverage if each.status != "covered"]
+
+    def _passages(self, topic: str) -> list[Hit]:
+        """A search result's snippet is not the page, so only documents count."""
+        query = " ".join(words(topic)[:MOST_WORDS])
+        with open_index(self._folder) as index:
+            return index.search(query, 4 * _BEST_PASSAGES, documents_only=True) if query else []
+
+    def _claim(self, queries: Sequence[str] = ()) -> None:
+        """Passages are also sought by the queries, which may be in the pages' language when the question is not."""
+        if self._proposer is None:
+            return
+        evidence = Evidence(self._folder)
+        coverage = evidence.coverage(plan_of(self._folder).research)
+        topics = [*(each.part.question for each in coverage), *queries]
+        unseen = ([hit for hit in self._passages(topic) if hit not in self._shown] for topic in topics)
+        hits = list(dict.fromkeys(hit for each in unseen for hit in each[:_BEST_PASSAGES]))
+        if not hits:
+            return
+        with self._consulting("claims"):
+            proposals = self._proposer.claims(coverage, evidence.claims, hits, self._deadline(0.8))
+            self._shown.update(hits)
+            has_criteria, labels = any(each.part.criteria for each in coverage), dict[str | None, str]()
+            for each in proposals:
+                filing = (each.question, each.criterion if has_criteria else None)
+                opposed = each.contradicts and labels.get(each.contradicts, each.contradicts)
+                if claim := self._add(
+                    Proposal(each.claim or "", each.doc_id or "", each.quote or "", *filing, opposed)
+                ):
+                    labels[each.label] = claim.id
+                    self._tell(f"Claim [{claim.number}]: {claim.row['claim']}")
+
+    def _add(self, proposal: Proposal) -> Claim | None:
+        try:
+            if any(hit.doc_id == proposal.doc_id for hit in self._shown):
+                return add_claim(self._folder, proposal)[0]
+            cause = "it names no document that the model was shown"
+        except QuoteRefused as refusal:
+            cause = f"its quote is not in {refusal.url}"
+        except UsageError as error:
+            cause = str(error)
+        self._fail(f"A claim of the model's was refused: {cause}")
+        return None
+
+    def _answer(self) -> None:
+        if self._proposer is None:
+            return
+        if not (claims := Evidence(self._folder).claims):
+            self._troubles.append("there is no checked claim to answer from")
+            return
+        with self._consulting("answer"):
+            self._findings.answer = self._proposer.answer(claims, self._gaps(), self._deadline(1))
+
+    @contextmanager
+    def _consulting(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except ModelFailed as error:
+            self._troubles.append(f"the model gave no {what}")
+            self._fail(f"The model gave no {what}: {error}")
+
+    def _fail(self, message: str) -> None:
+        self._findings.failures.append(message)
+        self._tell(message)

@@ -1,0 +1,214 @@
+"""Adding a claim to the ledger, if its quote is in the document that it names."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from dcrawl.audit.claims import ID_PREFIX, NUMBER, Claim, finish_claim, notes_of, read_claims
+from dcrawl.audit.ledger import anchor
+from dcrawl.audit.quotes import find_quote, id_of, text_of, url_of
+from dcrawl.audit.redaction import finish_redaction
+from dcrawl.audit.score import band, infer_source_type, score
+from dcrawl.errors import DcrawlError, UsageError
+from dcrawl.evidence.passages import nearest
+from dcrawl.evidence.plans import collecting_runs, plan_of
+from dcrawl.extract.cleaning import clean_line, text_hash
+from dcrawl.items import Row, canonical_json
+from dcrawl.job.model import Score
+from dcrawl.job.research import MAX_LENGTH, Research
+from dcrawl.store.folder import Folder, rows_where
+from dcrawl.store.manifests import KEY_VARIABLE, signature, signing_key
+from dcrawl.store.rows import encode_row
+from dcrawl.store.store import Store
+from dcrawl.tables import DOCUMENTS, LEDGER, SCORE_AXES, records_name
+from dcrawl.vocabulary import AccessMethod, RobotsStatus, SourceType
+
+
+@dataclass(frozen=True)
+class Proposal:
+    text: str
+    doc_id: str
+    quote: str
+    question: str | None = None
+    criterion: str | None = None
+    contradicts: str | None = None
+
+
+class QuoteRefused(DcrawlError):
+    def __init__(self, url: str, passage: str) -> None:
+        hint = f"The nearest passage is:\n{passage}" if passage else "That version has no text."
+        super().__init__(f"the quote is not in {url}, so nothing was claimed. {hint}")
+        self.url, self.passage = url, passage
+
+
+def add_claim(folder: Folder, proposal: Proposal) -> tuple[Claim, bool]:
+    """The claim, and whether it is new: making the same one twice adds nothing."""
+    plan = plan_of(folder)
+    plan.require_approval()
+    text, quote = _bounded("the claim", proposal.text), _bounded("the quote", proposal.quote)
+    question, criterion = _filed_under(plan.research, proposal.question, proposal.criterion)
+    _require_key(folder)
+    store = Store(folder.root)
+    try:
+        finish_redaction(store)
+        finish_claim(store)
+        source = _row_named(folder, proposal.doc_id.strip().lower())
+        if (evidence := find_quote(quote, text_of(source))) is None:
+            raise QuoteRefused(url_of(source), nearest(quote, text_of(source)))
+        claims = read_claims(folder)
+        opposed = _claim_named(claims, proposal.contradicts).id if proposal.contradicts else None
+        about = [text, id_of(source), evidence, question, criterion, opposed]
+        claim_id = ID_PREFIX + text_hash(canonical_json(about))[:16]
+        if known := next((claim for claim in claims if claim.id == claim_id), None):
+            return known, False
+        _seal_stopped_run(store)
+        runs = store.runs.all()
+        number = 1 + max(run.job.get(NUMBER, 0) for run in runs)
+        job = {name: runs[-1].job[name] for name in ("name", "ledger_csv")}
+        run = store.runs.new({**job, "sources": [], NUMBER: number}, [])
+        run.starts = 1
+        row = _about_source(folder, source, evidence) | {
+            "claim_id": claim_id,
+            "claim": text,
+            "sub_question": question or source["source"],
+            "contradiction": "direct" if opposed else "none",
+            "notes": notes_of(n=number, doc=id_of(source), question=question, criterion=criterion, contradicts=opposed),
+            "prov_activity_id": f"prov:claim:{run.id}",
+            "run_id": run.id,
+        }
+        store.parts.stage([encode_row(LEDGER, row)])
+        store.runs.save(run)
+        store.db.commit()
+        finish_claim(store)
+        return Claim(row), True
+    finally:
+        store.close(clocks_saved=not store.flights.last_contact)
+
+
+def _bounded(what: str, text: str) -> str:
+    line = clean_line(text) or ""
+    if not 0 < len(line) <= MAX_LENGTH:
+        raise UsageError(f"{what} must be 1 to {MAX_LENGTH:,} characters, not {len(line):,}")
+    return line
+
+
+def _filed_under(
+    research: Research | None, question: str | None, criterion: str | None
+) -> tuple[str | None, str | None]:
+    """A sub-question's id and a criterion's text. Without a plan, they are whatever was typed."""
+    question, criterion = clean_line(question, MAX_LENGTH), clean_line(criterion, MAX_LENGTH)
+    if research is None:
+        return question, criterion
+    parts = research.parts
+    named = [
+        part for part in parts if question and question.casefold() in (part.id.casefold(), part.question.casefold())
+    ]
+    if not named and (question or len(parts) > 1):
+        if not (question or criterion):
+            return None, None
+        problem = f'the plan has no sub-question "{question}"' if question else "--criterion needs --question"
+        raise UsageError(f"{problem}; choose from {', '.join(part.id for part in parts)}")
+    part = (named or parts)[0]
+    if criterion is None:
+        return part.id, None
+    choices = {str(n): each for n, each in enumerate(part.criteria, 1)} | {
+        each.casefold(): each for each in part.criteria
+    }
+    if criterion.casefold() not in choices:
+        listed = "; ".join(f"{n} ({each})" for n, each in enumerate(part.criteria, 1))
+        raise UsageError(
+            f'{part.id} has no criterion "{criterion}"; ' + (f"choose from {listed}" if listed else "it has none")
+        )
+    return part.id, choices[criterion.casefold()]
+
+
+def _require_key(folder: Folder) -> None:
+    """A seal without the signature, or with another key's, would make the folder fail `verify` for good."""
+    manifests = [path for run_id in folder.run_ids() if (path := folder.manifest(run_id)).exists()]
+    try:
+        last = json.loads(manifests[-1].read_bytes()) if manifests else {}
+    except ValueError:
+        raise DcrawlError(f"{manifests[-1]} cannot be read; `dcrawl verify` says what else is wrong") from None
+    if "signature" in last and last["signature"] != signature(last, signing_key() or b""):
+        raise UsageError(f"{folder.root} is signed, so a claim needs the same key in {KEY_VARIABLE}")
+
+
+def _row_named(folder: Folder, doc_id: str) -> Row:
+    def is_named(row: Row) -> bool:
+        return doc_id == (row["doc_id"] if "doc_id" in row else id_of({**row, "data": None}))
+
+    for table in folder.table_names():
+        if table.startswith("records/") if doc_id.startswith("r") else table == DOCUMENTS.name:
+            small = ["doc_id"] if table == DOCUMENTS.name else ["source", "key", "version"]
+            if row := next(rows_where(folder.parts(table), small, is_named), None):
+                return row
+    raise UsageError(f'{folder.root} has no document or record "{doc_id[:100]}"; `dcrawl search` shows their ids')
+
+
+def _claim_named(claims: list[Claim], name: str) -> Claim:
+    wanted = name.strip().strip("[]").lower()
+    for claim in claims:
+        if wanted in (claim.id.lower(), str(claim.number)):
+            return claim
+    raise UsageError(
+        f'there is no claim "{name[:100]}" to contradict; give its number or id, as `dcrawl gate` lists them'
+    )
+
+
+def _seal_stopped_run(store: Store) -> None:
+    """Its pending work is kept for the next run."""
+    if (run := store.runs.latest()) and not run.sealed:
+        from dcrawl.crawl.run import supersede
+
+        supersede(store, run)
+
+
+def _about_source(folder: Folder, source: Row, evidence: str) -> Row:
+    """The cells of the source's own ledger row, scored again for this evidence."""
+    is_record = "data" in source
+    table, key = (records_name(source["source"]), source["key"]) if is_record else (DOCUMENTS.name, source["doc_id"])
+    place = {"row_table": table, "row_key": key, "row_version": source["version"]}
+    job: dict[str, Any] = next((run["job"] for run in collecting_runs(folder) if run["run_id"] == source["run_id"]), {})
+    own = rows_where(folder.parts(LEDGER.name), list(place), lambda row: row == place)
+    row = next(own, None) or _about_duplicate(source, job) | place
+    scores = score(
+        Score.model_validate(job.get("score")),
+        source_type=SourceType(row["source_type"]),
+        url=row["source_url"],
+        title=row["source_title"],
+        published=row["date_published"],
+        accessed=source["fetched_at"].date(),
+        access_method=AccessMethod(row["access_method"]),
+        anchor=row["quote_or_anchor"],
+        evidence=evidence,
+    )
+    return row | {
+        "evidence": evidence,
+        "confidence": band(scores.total),
+        "verifiability_note": "The evidence was found in the text of the WARC record at the anchor.",
+        **{f"score_{axis}": getattr(scores, axis) for axis in SCORE_AXES},
+    }
+
+
+def _about_duplicate(document: Row, job: dict[str, Any]) -> Row:
+    """A duplicate has no ledger row of its own."""
+    declared = next(
+        (each["source_type"] for each in job.get("sources", ()) if each["name"] == document["source"]), None
+    )
+    is_copy = document["archived_at"] is not None
+    return {
+        **{
+            name: document[name] for name in ("source", "pass", "input", "access_method", "archive_url", "content_hash")
+        },
+        "source_title": document["title"],
+        "source_url": document["url"],
+        "source_type": declared or infer_source_type(document["url"], document["media_type"]),
+        "date_published": document["published"] and document["published"].date().isoformat(),
+        "date_accessed": document["fetched_at"].date().isoformat(),
+        "quote_or_anchor": anchor(document["warc_file"], document["warc_offset"]),
+        "snapshot_status": "edited" if document["change"] == "changed" else "intact",
+        "verifiability": "archive_snapshot" if is_copy else None,
+        "license_spdx": document["license"],
+        "robots_status": RobotsStatus.NOT_CHECKED if is_copy else RobotsStatus.ALLOWED,
+        "record_type": "claim",
+    }

@@ -1,0 +1,125 @@
+"""Five mechanical checks on a collection and its claims. They measure the process, not whether a claim is true."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dcrawl.audit.claims import Claim
+from dcrawl.audit.verify import verify
+from dcrawl.evidence.coverage import Evidence
+from dcrawl.evidence.plans import collecting_runs, plan_of
+from dcrawl.store.folder import Folder
+from dcrawl.store.manifests import signing_key
+from dcrawl.vocabulary import RobotsStatus, RunOutcome
+
+PASS_MARK = 8
+_PERMITTED = (RobotsStatus.ALLOWED, RobotsStatus.NOT_APPLICABLE)
+
+
+class Check(NamedTuple):
+    score: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Turn:
+    """How a source's last run went."""
+
+    source: str
+    outcome: str
+    reason: str
+
+
+class Gate:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self.verification = verify(folder, signing_key())
+        self.plan, self.evidence = plan_of(folder), Evidence(folder)
+        self.coverage = self.evidence.coverage(self.plan.research)
+        self.outdated = self.evidence.outdated()
+        runs = collecting_runs(folder)
+        last = {name: turn for run in runs for name, turn in run["sources"].items()}
+        self.turns = [Turn(name, turn["outcome"], turn["reason"]) for name, turn in last.items()]
+        declared = (source["name"] for run in runs[-1:] for source in run["job"]["sources"])
+        self.turns += [Turn(name, RunOutcome.FAILED, "it has not been run") for name in declared if name not in last]
+        self.checks = {
+            "alignment": self._alignment(),
+            "evidence": self._evidence(),
+            "execution": self._execution(),
+            "conduct": self._conduct(),
+            "readiness": self._readiness(),
+        }
+
+    @property
+    def score(self) -> int:
+        return sum(check.score for check in self.checks.values())
+
+    @property
+    def passed(self) -> bool:
+        """A failed verification makes readiness 0."""
+        return self.score >= PASS_MARK and all(check.score for check in self.checks.values())
+
+    @property
+    def verdict(self) -> str:
+        zeros = [name for name, check in self.checks.items() if not check.score]
+        return f"{self.score} of 10" + (f", with 0 for {' and '.join(zeros)}" if zeros else "")
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "passed": self.passed,
+            "score": self.score,
+            "checks": {name: check._asdict() for name, check in self.checks.items()},
+            "coverage": [each.as_json() for each in self.coverage],
+            "claims": [claim.as_json() for claim in self.evidence.claims],
+            "verification": self.verification.as_json(),
+        }
+
+    def _alignment(self) -> Check:
+        filed = {claim.id for each in self.coverage for claim in each.claims}
+        stray = [claim for claim in self.evidence.claims if claim.id not in filed]
+        if not filed:
+            return Check(0, "no claim is filed under a sub-question")
+        if self.plan.research is None:
+            return Check(1, "the job has no `research` block to hold the claims against")
+        if stray:
+            return Check(1, f"under no sub-question of the plan: {_numbers(stray)}")
+        return Check(2, "every claim is filed under a sub-question of the plan")
+
+    def _evidence(self) -> Check:
+        for score, statuses in enumerate((("missing",), ("thin", "contested"))):
+            if short := [f"{each.part.id} is {each.status}" for each in self.coverage if each.status in statuses]:
+                return Check(score, "; ".join(short))
+        return Check(2, "every sub-question is covered") if self.coverage else Check(0, "there is no checked claim")
+
+    def _execution(self) -> Check:
+        if not all(self._folder.manifest(run_id).exists() for run_id in self._folder.run_ids()[-1:]):
+            return Check(0, "the last run is going, or was stopped; finish it")
+        if all(turn.outcome == RunOutcome.FAILED for turn in self.turns):
+            return Check(0, "no source got a usable answer")
+        if short := [f"{turn.source} is {turn.outcome}" for turn in self.turns if turn.outcome != RunOutcome.COMPLETE]:
+            return Check(1, "; ".join(short))
+        return Check(2, "every source's last run was complete")
+
+    def _conduct(self) -> Check:
+        claims = self.evidence.claims
+        if self.plan.lacks_approval:
+            return Check(0, "the plan needs approval, and has none as it now stands")
+        if opted_out := [claim for claim in claims if self.evidence.quoted[claim.doc_id].get("opt_outs")]:
+            return Check(1, f"from a page whose publisher has opted out of reuse: {_numbers(opted_out)}")
+        if unasked := [claim for claim in claims if claim.row["robots_status"] not in _PERMITTED]:
+            return Check(1, f"from a copy for which no robots.txt was read: {_numbers(unasked)}")
+        return Check(2, "no approval is lacking, and robots.txt or the terms allow every quoted source")
+
+    def _readiness(self) -> Check:
+        if self.verification.problem_count:
+            return Check(0, f"verification failed: {self.verification.problems[0]}")
+        if not self.evidence.claims:
+            return Check(0, "there is nothing that an answer could cite")
+        if self.evidence.conflicts:
+            return Check(1, f"in conflict: {_numbers([claim for pair in self.evidence.conflicts for claim in pair])}")
+        if self.outdated:
+            return Check(1, f"no longer in the source's latest version: {_numbers(self.outdated)}")
+        return Check(2, "the folder verifies, and no claim is contradicted or outdated")
+
+
+def _numbers(claims: list[Claim]) -> str:
+    return " ".join(f"[{number}]" for number in sorted({claim.number for claim in claims}))

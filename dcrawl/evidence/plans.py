@@ -1,0 +1,126 @@
+"""A job's plan, as it is shown for approval, and the plan that holds for a folder."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from dcrawl.job.approval import Approval, approval_of, last_approval, not_approved, plan_digest, written_digest
+from dcrawl.job.document import read_document
+from dcrawl.job.mistakes import explain, refuse
+from dcrawl.job.model import Job
+from dcrawl.job.research import Research
+from dcrawl.job.site import SiteSource
+from dcrawl.job.source import Source
+from dcrawl.store.folder import Folder
+
+_REPLY_SECONDS = 0.3  # what a request is taken to cost where the delay is shorter
+
+
+@dataclass(frozen=True)
+class Plan:
+    research: Research | None
+    approval: Approval | None = None
+    job_file: Path | None = None
+
+    @property
+    def lacks_approval(self) -> bool:
+        return bool(self.research and self.research.require_approval and not self.approval)
+
+    def require_approval(self) -> None:
+        if self.lacks_approval:
+            raise not_approved(self.job_file or Path("JOB"))
+
+
+def collecting_runs(folder: Folder) -> list[dict[str, Any]]:
+    """The run.json of each run that had sources, oldest first."""
+    return [run for run in map(folder.run_json, folder.run_ids()) if run and run.get("sources")]
+
+
+def plan_of(folder: Folder) -> Plan:
+    """That of the job file, while it is where the last run found it; otherwise the one that the run recorded.
+
+    The file is only read, never loaded as a job: that would need its secrets, and import the code that it names.
+    """
+    job: dict[str, Any] = next((run["job"] for run in reversed(collecting_runs(folder))), {})
+    origin = job.get("origin") or {}
+    recorded = Research.model_validate(job["research"]) if job.get("research") else None
+    approval = Approval.model_validate(origin["approval"]) if origin.get("approval") else None
+    file = folder.root.resolve() / (origin.get("file") or "")
+    if not file.is_file():
+        return Plan(recorded, approval)
+    document = read_document(file := file.parent.resolve() / file.name)
+    data, digest, latest = document.data, written_digest(document.data), last_approval(file)
+    if not isinstance(data, dict) or (data.get("name") != job["name"] and "${" not in str(data.get("name"))):
+        return Plan(recorded, approval)  # Another job has taken the file's place.
+    latest = latest if latest and latest.written == digest else None
+    if digest == origin["written"]:
+        return Plan(recorded, latest or approval, file)
+    try:
+        return Plan(Research.model_validate(data["research"]) if data.get("research") else None, latest, file)
+    except ValidationError as error:
+        errors: list[Any] = [{**each, "loc": ("research", *each["loc"])} for each in error.errors()]
+        raise refuse(document, explain(data, errors)) from None
+
+
+def describe(job: Job) -> dict[str, Any]:
+    sources = [_describe_source(job, source) for source in job.sources]
+    seconds = [source["seconds"] for source in sources]
+    estimate = None if None in seconds else sum(seconds)
+    if job.limits.max_seconds:
+        estimate = min(job.limits.max_seconds, job.limits.max_seconds if estimate is None else estimate)
+    approval, research = approval_of(job), job.research
+    status = "approved" if approval else "void" if research and last_approval(Path(job.origin)) else "not approved"
+    return {
+        "name": job.name,
+        "research": research
+        and research.model_dump() | {"sub_questions": [part.model_dump() for part in research.parts]},
+        "sources": sources,
+        "hosts": sorted({host for source in sources for host in source["hosts"]}),
+        "max_seconds": job.limits.max_seconds,
+        "allow_private": job.access.allow_private,
+        "estimated_seconds": estimate,
+        "digest": plan_digest(job),
+        "status": status,
+        "approval": approval and approval.model_dump(),
+    }
+
+
+def _describe_source(job: Job, source: Source) -> dict[str, Any]:
+    hosts = {host: job.pace_for(host, source)[0] for host in sorted(source.hosts | source.archive_sites)}
+    is_fed = bool(source.each and source.each.source)
+    roams = getattr(source, "follow_external", False) or getattr(source, "follow", False) or (is_fed and not hosts)
+    requests, delay = _most_requests(source), max(hosts.values(), default=job.pace_for("", source)[0])
+    return {
+        "name": source.name,
+        "kind": source.kind,
+        "hosts": hosts,
+        "other_hosts": bool(roams),
+        "robots": getattr(source, "robots", "obey"),
+        "limits": {key: most for key, (_, most) in source.limits.items() if most},
+        "requests": requests,
+        "seconds": None if requests is None else round(requests * max(delay, _REPLY_SECONDS), 1),
+    }
+
+
+def _most_requests(source: Source) -> int | None:
+    """If every limit on pages is reached; None if nothing in the job bounds them."""
+    limits = Counter({counted: most for counted, most in source.limits.values() if most})
+    if source.each and source.each.source:
+        return limits["page"] or None
+    inputs = sum(1 for _ in source.each.stated_inputs(datetime.now(UTC).date())) if source.each else 1
+    starts = inputs * len(source.url_templates)
+    if isinstance(source, SiteSource):
+        if source.max_depth == 0 and not (source.sitemaps or source.next_page):
+            return min(starts, limits["page"] if "max_pages" in source.model_fields_set and limits["page"] else starts)
+        by_host = 0 if source.follow_external else limits["host_page"] * len(source.hosts)
+        most = min(filter(None, [limits["page"], by_host]), default=None)
+        return most if most is None or "max_pages" in source.model_fields_set else max(most, starts)
+    if (source.kind == "api" and not getattr(source, "paginate", None)) or (
+        source.kind == "feed" and not source.reads_pages
+    ):
+        return starts
+    return limits["input_page"] * starts or limits["page"] or None
