@@ -26,6 +26,8 @@ EXAMPLES = (
     "pubmed",
     "graphql",
     "archive",
+    "research",
+    "identifiers",
 )
 _LIMITS = {
     "page": ("page", "a run"),

@@ -18,7 +18,7 @@ CHANGED = 4
 
 def diff(arguments: Namespace) -> int:
     folder = Folder.existing(arguments.folder)
-    run_ids = [each for each in folder.run_ids() if not (folder.run_json(each) or {}).get("redaction")]
+    run_ids = [each for each in folder.run_ids() if (folder.run_json(each) or {}).get("sources") != {}]
     if arguments.since is None:
         run_ids = run_ids[-1:]
     elif named := [each for each in folder.run_ids() if each.startswith(arguments.since)]:
@@ -65,8 +65,10 @@ def export(arguments: Namespace) -> int:
 
 def redact(arguments: Namespace) -> int:
     from dcrawl.audit import redaction
+    from dcrawl.audit.claims import finish_claim
     from dcrawl.audit.why import why
     from dcrawl.crawl.run import supersede
+    from dcrawl.evidence.cache import drop_index
     from dcrawl.store.store import Store
 
     folder = Folder.existing(arguments.folder)
@@ -78,10 +80,12 @@ def redact(arguments: Namespace) -> int:
     store = Store(folder.root)
     try:
         redaction.finish_redaction(store)
+        finish_claim(store)
         if (run := store.runs.latest()) and not run.sealed:
             supersede(store, run)
         plan = redaction.redact(store, url, arguments.reason)
     finally:
+        drop_index(folder)
         store.close(clocks_saved=not store.flights.last_contact)
     if arguments.json:
         say_json({"url": plan.url, "urls": plan.keys, "rows": plan.rows, "same_text": plan.twins})
