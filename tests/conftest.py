@@ -7,6 +7,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("support")
 
+from support.harbour import Desk, collect_harbour, sample_web  # noqa: E402
 from support.project import Project, need  # noqa: E402
 from support.web import Site  # noqa: E402
 
@@ -31,6 +32,22 @@ def serve():
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def harbour(tmp_path_factory):
+    """The sample web's server, and a project that has collected it once."""
+    with sample_web() as server:
+        yield server, collect_harbour(tmp_path_factory.mktemp("harbour") / "project", server)
+
+
+@pytest.fixture
+def desk(harbour, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.delenv("DCRAWL_LEDGER_KEY", raising=False)
+    project = Project(tmp_path / "desk")
+    shutil.copytree(harbour[1].folder, project.folder, dirs_exist_ok=True)
+    return Desk(project, capsys)
 
 
 @pytest.fixture
