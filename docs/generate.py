@@ -12,6 +12,7 @@ from dcrawl.job.archive import ArchiveSource
 from dcrawl.job.each import Each
 from dcrawl.job.model import Job
 from dcrawl.job.presets import built_in
+from dcrawl.job.research import Research, SubQuestion
 from dcrawl.job.services import ApiSource, FeedSource, Incremental, OaiSource, Paginate, PathField, Split, Then
 from dcrawl.job.site import FallbackArchive, SiteField, SiteSource
 from dcrawl.job.source import BaseField, ServiceSource, Source
@@ -36,6 +37,8 @@ MODELS = {
     "feed": FeedSource,
     "archive": ArchiveSource,
     "fallback": FallbackArchive,
+    "research": Research,
+    "sub question": SubQuestion,
 }
 TABLES = {table.name: table for table in FIXED_TABLES} | {"records": records_table("<source>", [])}
 WORDS = {
