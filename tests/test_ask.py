@@ -1,10 +1,12 @@
 """`dcrawl ask`, against the sample web and stand-ins for a search service and a model."""
 
 import json
+import signal
 import time
 from pathlib import Path
 
 import pytest
+from support.project import BIN
 from support.web import Answer, as_json, in_turn, moved, text_file
 
 from dcrawl.cli.main import main
@@ -190,6 +192,19 @@ def test_when_the_time_is_up_it_reports_what_it_has(rig):
     rig.engine.routes["/search"] = lambda visit: time.sleep(10)
     result = rig.ask("--seconds", "1", "--depth", "deep", expect=1)
     assert "the time ran out" in result["reason"] and len(result["searches"]) == 1
+
+
+def test_a_signal_ends_it_with_a_report_and_a_claim_can_follow(rig):
+    rig.finds(rig.results("/notices/ferry"), rig.results("/pilot"))
+    answer = rig.engine.routes["/search"]
+    rig.engine.routes["/search"] = lambda visit: time.sleep(10) if len(rig.engine.pages) > 1 else answer(visit)
+    command = (BIN / "dcrawl", "ask", QUESTION, "--depth", "quick", "-o", "out")
+    assert rig.project.stop_when(lambda: len(rig.engine.pages) > 1, signal.SIGTERM, *command) == 3
+    report = (rig.project.folder / "out-report" / "report.md").read_text()
+    assert "a signal stopped it" in report and "every forty minutes" in report
+    [document] = rig.project.rows("documents")
+    rig.project.ask("claim", "Often", "--doc", document["doc_id"], "--quote", "every forty minutes")
+    assert rig.project.verify()["not_checked"] == []
 
 
 def test_a_models_endpoint_is_retried_once_never_followed_and_never_waited_for_past_the_deadline(serve, monkeypatch):

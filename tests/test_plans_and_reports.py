@@ -135,6 +135,8 @@ def test_coverage_follows_the_claims_and_a_duplicate_is_no_second_source(desk):
     assert statuses(desk, 0) == {"works": "covered", "ferry": "contested"} and scores(desk, 0) == [2, 1, 2, 2, 1]
     desk.claim("/bylaws.pdf", "five knots")
     assert scores(desk, 1) == [1, 1, 2, 2, 1] and "Not passed: 7 of 10" in desk.call("gate", desk.out, expect=1).out
+    desk.claim("/bylaws.pdf", "five knots", "--question", "ferry")
+    assert scores(desk, 0)[0] == 2
 
 
 def test_a_cut_run_and_an_opt_out_each_cost_a_point(fresh, serve):

@@ -1,6 +1,5 @@
 """How well the checked claims cover each sub-question."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -78,7 +77,7 @@ class Evidence:
         own = claims[part.id]
         if not own:
             return Coverage(part, "missing", [], 0, ["it has no checked claim"])
-        sources = _independent(self.quoted[claim.doc_id] for claim in own)
+        sources = _independent([self.quoted[claim.doc_id] for claim in own])
         met = {claim.notes.get("criterion") for claim in own}
         conflicts = [pair for pair in self.conflicts if pair[0] in own or pair[1] in own]
         lacks = [f"[{later.number}] contradicts [{earlier.number}]" for earlier, later in conflicts]
@@ -98,9 +97,10 @@ def _filed(claim: Claim, research: Research | None) -> str | None:
     return next((part.id for part in parts if named in (part.id.casefold(), part.question.casefold())), None)
 
 
-def _independent(rows: Iterable[Row]) -> int:
+def _independent(rows: list[Row]) -> int:
     """Rows that share a mark are one source: versions, copies of an address, duplicates, and records of one DOI."""
     groups: list[set[str]] = []
+    pages = {key_of(row["url"]) for row in rows if "data" not in row}
     for row in rows:
         if "data" in row:
             marks = {
@@ -108,6 +108,7 @@ def _independent(rows: Iterable[Row]) -> int:
                 str(row.get("doi") or "").lower(),
                 key_of(str(row.get("link") or "")),
             }
+            marks |= {key_of(row["fetched_from"])} & pages  # It was read from a page that is quoted too.
         else:
             marks = {lineage_of(row), (row["duplicate_of"] or "").rpartition("-")[0], key_of(row["url"])}
         marks = {*marks, row["content_hash"]} - {"", None}

@@ -74,14 +74,15 @@ class Gate:
         }
 
     def _alignment(self) -> Check:
-        filed = {claim.id for each in self.coverage for claim in each.claims}
-        stray = [claim for claim in self.evidence.claims if claim.id not in filed]
+        filed = {(claim.doc_id, claim.row["evidence"]) for each in self.coverage for claim in each.claims}
+        # No claim can be withdrawn, so one that lacks its sub-question is mended by making it again with one.
+        stray = [claim for claim in self.evidence.claims if (claim.doc_id, claim.row["evidence"]) not in filed]
         if not filed:
             return Check(0, "no claim is filed under a sub-question")
         if self.plan.research is None:
             return Check(1, "the job has no `research` block to hold the claims against")
         if stray:
-            return Check(1, f"under no sub-question of the plan: {_numbers(stray)}")
+            return Check(1, f"under no sub-question of the plan: {_numbers(stray)}; claim again with --question")
         return Check(2, "every claim is filed under a sub-question of the plan")
 
     def _evidence(self) -> Check:

@@ -59,7 +59,8 @@ def references(folder: Folder, *, claimed_only: bool = False) -> list[Item]:
     merged: dict[str, Item] = {}
     for number, row in enumerate(rows):
         item = {name: value for name, value in (_work(row) if "data" in row else _page(row)).items() if value}
-        identity = item.get("DOI") or ("URL" in item and f"{key_of(item['URL'])} {item['title']}") or str(number)
+        has_address = item.get("URL") not in (None, row.get("fetched_from"))
+        identity = item.get("DOI") or (f"{key_of(item['URL'])} {item['title']}" if has_address else str(number))
         first = merged.setdefault(identity, item)
         first |= {name: value for name, value in item.items() if name not in first}
     taken: Counter[str] = Counter()
