@@ -44,4 +44,4 @@ $(READY): pyproject.toml constraints.txt
 # Pins whatever is installed. Upgrade with pip first, and run the tests after.
 constraints:
 	(echo '# The versions that dcrawl is tested with. Written by `make constraints`.'; \
-		$(BIN)/pip freeze --exclude-editable) > constraints.txt
+		$(BIN)/pip freeze --exclude-editable --exclude torch) > constraints.txt

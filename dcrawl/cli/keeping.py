@@ -21,7 +21,7 @@ _MOST_SHOWN = 200
 
 def diff(arguments: Namespace) -> int:
     folder = Folder.existing(arguments.folder)
-    run_ids = [each for each in folder.run_ids() if not (folder.run_json(each) or {}).get("redaction")]
+    run_ids = [each for each in folder.run_ids() if (folder.run_json(each) or {}).get("sources") != {}]
     if arguments.since is None:
         run_ids = run_ids[-1:]
     elif named := [each for each in folder.run_ids() if each.startswith(arguments.since)]:
@@ -79,8 +79,10 @@ def export(arguments: Namespace) -> int:
 
 def redact(arguments: Namespace) -> int:
     from dcrawl.audit import redaction
+    from dcrawl.audit.claims import finish_claim
     from dcrawl.audit.why import why
     from dcrawl.crawl.run import supersede
+    from dcrawl.evidence.cache import drop_index
     from dcrawl.store.store import Store
 
     folder = Folder.existing(arguments.folder)
@@ -93,10 +95,12 @@ def redact(arguments: Namespace) -> int:
     try:
         redaction.check_key(store)
         redaction.finish_redaction(store)
+        finish_claim(store)
         if (run := store.runs.latest()) and not run.sealed:
             supersede(store, run)
         plan, kept = redaction.redact(store, url, arguments.reason)
     finally:
+        drop_index(folder)
         store.close(clocks_saved=not store.flights.last_contact)
     if arguments.json:
         say_json({"url": plan.url, "urls": plan.keys, "rows": plan.rows, "kept": kept})
