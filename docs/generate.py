@@ -1,7 +1,11 @@
 """Rewrites the reference tables in the manual from the declarations in the code."""
 
+import ast
+import inspect
 import json
 import re
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
@@ -49,6 +53,17 @@ WORDS = {
 BLOCK = re.compile(r"(<!-- (keys|columns|words|list): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
+@cache
+def described(model: type[BaseModel]) -> dict[str, str]:
+    """Each key's docstring."""
+    found = {}
+    for owner in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
+        for key, after in pairwise(ast.parse(inspect.getsource(owner)).body[0].body):
+            if isinstance(key, ast.AnnAssign) and isinstance(after, ast.Expr):
+                found[key.target.id] = inspect.cleandoc(after.value.value)
+    return found
+
+
 def markdown(header, rows):
     lines = [header, ["---"] * len(header), *rows]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
@@ -67,7 +82,7 @@ def keys(model, prefix=""):
         yield (
             f"`{prefix}{field.alias or name}`",
             "`" + shown.strip('"') + "`" if shown else "required",
-            field.description,
+            described(model)[name],
         )
 
 

@@ -1,12 +1,14 @@
 """Adds an item's rows to its unit of work, which is committed whole or not at all."""
 
+from collections.abc import Callable
+
 from itemadapter import ItemAdapter
 
 from dcrawl.crawl.unit import Unit, current_unit
 from dcrawl.items import Document, Item, Record, Row
-from dcrawl.store.rows import encode_row
+from dcrawl.store.rows import encode_row, encode_unchecked
 from dcrawl.store.versions import Version, digest_of, identity_of
-from dcrawl.tables import DOCUMENTS, LEDGER
+from dcrawl.tables import DOCUMENTS, LEDGER, Table
 
 from .base import SourcePipeline
 
@@ -15,6 +17,9 @@ _DOCUMENT_FIELDS = [name for name in ItemAdapter.get_field_names_from_class(Docu
 
 class StorePipeline(SourcePipeline):
     def process_item(self, item: Item) -> Item:
+        return self.add(item, encode_row)
+
+    def add(self, item: Item, encode_claim: Callable[[Table, Row], tuple[str, bytes]] = encode_unchecked) -> Item:
         unit, identity = current_unit(), identity_of(self.source.name, item)
         common = self.crawl.books.common(unit.entry)
         common["input"] = item.input or common["input"]
@@ -27,7 +32,7 @@ class StorePipeline(SourcePipeline):
             own = {name: getattr(item, name) for name in _DOCUMENT_FIELDS}
             rows = [encode_row(DOCUMENTS, own | _versioned(item) | common)]
         if item.claim:
-            rows.append(encode_row(LEDGER, item.claim | common))
+            rows.append(encode_claim(LEDGER, item.claim | common))
         unit.rows += rows  # only now, so that an item that cannot be stored leaves nothing behind
         unit.versions[identity] = Version(item.version, digest_of(item), self.crawl.turn.pass_number)
         unit.counts["records" if isinstance(item, Record) else "documents"] += 1

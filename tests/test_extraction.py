@@ -3,7 +3,10 @@
 import gzip
 import json
 import random
+import re
+from collections import Counter
 from datetime import UTC, datetime
+from statistics import fmean, harmonic_mean
 
 import pytest
 from support.pages import html, words
@@ -140,13 +143,26 @@ def test_render_never_keeps_a_shell_as_served():
 
 def test_no_public_article_is_taken_for_a_wall_and_its_text_is_found():
     folder = public_data("articles")
-    recalls = []
+    precisions, recalls = [], []
     for name, truth in json.loads((folder / "truth.json").read_text()).items():
         page = read(gzip.decompress((folder / f"{name}.html.gz").read_bytes()), "text/html; charset=utf-8")
         assert page.wall is None and page.title, name
-        wanted = set(truth["text"].split())
-        recalls.append(len(wanted & set(page.text.split())) / len(wanted))
-    assert len(recalls) == 91 and sum(recalls) / len(recalls) > 0.95
+        wanted, found = runs_of_four(truth["text"]), runs_of_four(page.text)
+        precisions.append((wanted & found).total() / found.total())
+        recalls.append((wanted & found).total() / wanted.total())
+    f1 = harmonic_mean([fmean(precisions), fmean(recalls)])
+    print(f"F1 {f1:.4f}")
+    assert len(recalls) == 91 and f1 >= 0.96
+
+
+def runs_of_four(text):
+    tokens = re.findall(r"\w+", text)
+    return Counter(tuple(tokens[at : at + 4]) for at in range(max(len(tokens) - 3, 1)))
+
+
+def test_coloured_code_keeps_every_token():
+    code = '<span class="k">if</span> x: <span class="token comment"># why</span>\n  <span class="n">y</span>'
+    assert "if x: # why\n  y" in read(f"<main><p>{words(1)}</p><pre>{code}</pre></main>").text
 
 
 def test_a_record_is_read_from_deep_nesting_and_its_text_is_as_displayed():

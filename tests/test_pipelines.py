@@ -207,7 +207,7 @@ def test_an_error_in_a_pipeline_costs_only_its_url(serve, project):
     project.write(site(server.url + "/"), settings={"ITEM_PIPELINES": {"picky.Picky": 300}}).run()
     assert project.by_path("blockers", "evidence") == {
         "/bad": "ValueError: not this one",
-        "/odd": 'TypeError: the column "language" of documents takes string values, not 7',
+        "/odd": 'TypeError: the column "language" of documents takes string values, not int',
     }
     assert sorted(project.by_path("documents")) == ["/", "/behind"]
     assert project.by_path("documents", "text")["/"] == words("Home").upper()

@@ -126,6 +126,7 @@ def _read_records(facts: Facts, folder: Folder, run_id: str, source: str, table:
 
 
 def _count(facts: Facts, row: Row) -> None:
-    facts.flags.update(row["flags"] or ())
+    if row["flags"]:
+        facts.flags.update(row["flags"])
     if row["score"] is not None:
         facts.scores[row["score"]] += 1

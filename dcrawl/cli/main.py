@@ -1,6 +1,8 @@
 """The `dcrawl` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -9,6 +11,7 @@ from pathlib import Path
 
 from dcrawl.cli.evidence_arguments import add_evidence_commands
 from dcrawl.cli.printing import report_error
+from dcrawl.crawl.worker import GC_THRESHOLDS
 from dcrawl.errors import DcrawlError
 from dcrawl.version import VERSION
 
@@ -124,6 +127,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(*GC_THRESHOLDS)
+    atexit.register(gc.freeze)  # There is no point in looking for garbage in a process that is ending.
     parser = _parser()
     arguments = parser.parse_args(argv)
     if arguments.command is None:

@@ -40,8 +40,8 @@ def has_onlookers(settings: BaseSettings) -> bool:
 
 class DirectPipelines:
     def __init__(self, crawl: SourceCrawl) -> None:
-        clean, dedup, *others = (load_object(name)(crawl) for name in PIPELINES)
-        self._steps = [clean.process_item, dedup.compare, *(pipeline.process_item for pipeline in others)]
+        clean, dedup, score, ledger, store = (load_object(name)(crawl) for name in PIPELINES)
+        self._steps = [clean.process_item, dedup.compare, score.process_item, ledger.process_item, store.add]
 
     def take(self, items: Iterable[Item], unit: Unit) -> int:
         """Returns how many were stored. Nothing here waits, so no other unit can come between and no lock is needed."""

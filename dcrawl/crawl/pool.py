@@ -93,13 +93,13 @@ class Pool:
         self._seconds = seconds
         self._waiting: deque[_Call] = deque()
         self._processes: dict[_Process, asyncio.Task[None]] = {}
-        self._spare: _Process | None = None
+        self._spares: list[_Process] = []
         self._failed_starts = 0
 
     def warm_up(self) -> None:
-        """Have a process load its libraries while the crawl process loads its own. This needs no event loop."""
-        if not (self._processes or self._spare):
-            self._spare = _Process(self._seconds)
+        """Have processes load their libraries while the crawl process loads its own. This needs no event loop."""
+        if not (self._processes or self._spares):
+            self._spares = [_Process(self._seconds) for _ in range(min(self._size, 2))]
 
     def call(self, function: Callable[..., _T], *arguments: Any, shared: object = None) -> asyncio.Future[_T]:
         """`function(*arguments, shared)`. `shared` is sent to each process once, so it may be large."""
@@ -114,13 +114,13 @@ class Pool:
                 task.cancel()
             process.end()
         self._processes.clear()
-        if spare := self._spare:
-            self._spare = None
+        while self._spares:
+            spare = self._spares.pop()
             spare.channel.close()
             spare.end()
 
     def _start(self) -> None:
-        process, self._spare = self._spare or _Process(self._seconds), None
+        process = self._spares.pop() if self._spares else _Process(self._seconds)
         self._processes[process] = asyncio.get_running_loop().create_task(self._attend(process))
 
     def _dispatch(self) -> None:

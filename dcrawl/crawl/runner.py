@@ -1,14 +1,12 @@
 """Collecting a run's sources in order, a Scrapy crawler for each."""
 
 import asyncio
-import gc
 import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from dcrawl.crawl import worker
 from dcrawl.crawl.run import Run
 
 if TYPE_CHECKING:
@@ -26,8 +24,7 @@ def collect(run: Run, on_progress: Callable[["Progress"], None], spider: "type[S
     """
     try:
         run.pool.warm_up()
-        with _collecting_garbage_rarely():
-            asyncio.run(_collect(run, on_progress, spider))
+        asyncio.run(_collect(run, on_progress, spider))
     except Exception as error:
         run.fail(error)
 
@@ -51,17 +48,6 @@ async def _collect(run: Run, on_progress: Callable[["Progress"], None], spider: 
                 await runner.crawl(crawler, run=run, source=source)
     finally:
         run.pool.close()
-
-
-@contextmanager
-def _collecting_garbage_rarely() -> Iterator[None]:
-    """By default, a page's records set the collector off dozens of times, and it often walks all of Scrapy."""
-    before = gc.get_threshold()
-    gc.set_threshold(*worker.GC_THRESHOLDS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 class SignalWatch:

@@ -12,7 +12,7 @@ from typing import Any
 
 MEMORY_BYTES = 4 << 30
 LENGTH_BYTES = 8
-GC_THRESHOLDS = (20_000, 10, 10)
+GC_THRESHOLDS = (20_000, 10, 10)  # By default, a reply's records set the collector off dozens of times.
 
 
 def frame(value: Any) -> bytes:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
@@ -128,7 +128,9 @@ class LedgerFile:
             )
             is_blocker = row.get("record_type", "").lower() == "blocker" or "result=blocked" in row["notes"].split()
             about = {"claim_id": row["claim_id"], "source_url": row["source_url"]}
-            yield about | asdict(scores) | {"total": scores.total, "band": "low" if is_blocker else band(scores.total)}
+            yield (
+                about | scores._asdict() | {"total": scores.total, "band": "low" if is_blocker else band(scores.total)}
+            )
 
 
 def _bytes_of(path: Path) -> bytes:

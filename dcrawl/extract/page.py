@@ -14,7 +14,7 @@ from dcrawl.extract.files.sheets import csv_table
 from dcrawl.extract.metadata import read_metadata
 from dcrawl.extract.sketch import Sketch, sketch
 from dcrawl.extract.structured import structured_data
-from dcrawl.extract.text import TextMode, main_text
+from dcrawl.extract.text import TextMode, main_text, without_highlighting
 from dcrawl.extract.traps import Landmarks, landmarks
 from dcrawl.items import Block, Link, Role, canonical_json
 from dcrawl.protocols.optouts import opt_outs, robot_directives
@@ -130,10 +130,11 @@ def _take_content(page: Page, content: Content, rules: PageRules) -> None:
 
 
 def _read_html(page: Page, html: str, url: str, directives: set[str], rules: PageRules) -> None:
-    tree = LexborHTMLParser(html)
+    plain = without_highlighting(html)
+    tree = LexborHTMLParser(plain)
     about = read_metadata(tree)
     base = links.base_url(tree, url)
-    text = main_text(html, tree, rules.text, is_article=about.is_article)
+    text = main_text(plain, tree, rules.text, is_article=about.is_article)
     text = clean_text(text, indented=tree.css_first("pre") is not None)
     page.wall = walls.find_wall(tree, html, text, about, url)
     if page.wall:

@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 TextMode = Literal["auto", "accurate", "fast", "none"]
 
 _THIN = 200
+_TOKEN = re.compile(r'<span class="(?!ad")(?:[a-z][a-z0-9]?|pre|(?:hljs-|token )[\w -]+)">([^<]*)</span>')
 _MARGINS = ("nav", "body > header", "body > footer", "[role=navigation]", "[role=banner]", "[role=contentinfo]")
 _OUTER_LISTS = "ul:not(li *, nav *, header *, footer *, aside *, [role=navigation] *)"
 _FURNITURE = re.compile(r"nav|menu|share|social|crumb|pagina|pager|footer|related|comment|cookie|meta|tags", re.I)
@@ -28,6 +29,11 @@ def main_text(html: str, page: LexborHTMLParser, mode: TextMode, *, is_article: 
     if not text.strip() or len(inner) > 4 * _THIN:
         return inner if inner.strip() else _by_resiliparse(tree, main_content=False)
     return text
+
+
+def without_highlighting(html: str) -> str:
+    """Coloured code has an element for each token, and each costs the parsers as much as a paragraph."""
+    return "".join(_TOKEN.split(html)) if "<pre" in html else html
 
 
 def visible_text(html: str) -> str:

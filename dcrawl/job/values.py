@@ -18,7 +18,9 @@ from dcrawl.protocols.templates import ADDRESS_PLACEHOLDER, PLACEHOLDER
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    """Each key's docstring goes into the manual. Having pydantic read them would slow every start."""
+
+    model_config = ConfigDict(defer_build=True, extra="forbid", frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod

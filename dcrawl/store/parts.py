@@ -5,8 +5,10 @@ that is it moved into its table. So a part that readers can see never changes, a
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, BinaryIO
 
 import orjson
@@ -143,9 +145,20 @@ def _write(file: BinaryIO, table: Table, groups: Iterable[bytearray]) -> None:
     with pq.ParquetWriter(
         file, schema, compression="zstd", use_dictionary=repetitive, write_statistics=repetitive
     ) as writer:
-        for lines in groups:
-            rows = _parsed(lines, as_staged)
+        for rows in _one_ahead(partial(_parsed, schema=as_staged), groups):
             writer.write_table(rows if as_staged == schema else rows.cast(schema))
+
+
+def _one_ahead(function: Callable[[bytearray], Any], groups: Iterable[bytearray]) -> Iterator[Any]:
+    """Each result, while another thread works on the next."""
+    with ThreadPoolExecutor(1) as thread:
+        last = None
+        for group in groups:
+            last, done = thread.submit(function, group), last
+            if done:
+                yield done.result()
+        if last:
+            yield last.result()
 
 
 def _parsed(lines: bytearray, schema: Any) -> Any:

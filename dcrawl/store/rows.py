@@ -37,6 +37,11 @@ def encode_row(table: Table, row: Row) -> tuple[str, bytes]:
     return table.name, orjson.dumps(row)
 
 
+def encode_unchecked(table: Table, row: Row) -> tuple[str, bytes]:
+    """For a row that only dcrawl's own code has touched."""
+    return table.name, orjson.dumps(row)
+
+
 @lru_cache(maxsize=4096)
 def _left_to_check(table: Table, names: tuple[str, ...], types: tuple[type, ...]) -> list[tuple[str, FieldType]]:
     """Most rows have the types of an earlier one. Gives the columns for which the right type is not enough."""

@@ -68,9 +68,8 @@ class WarcRecord:
             "Content-Type": self.content_type,
             "Content-Length": len(self.head) + len(payload),
         }
-        packer = isal_zlib.compressobj(2, isal_zlib.DEFLATED, 31)
-        pieces = (b"WARC/1.1\r\n" + warc_fields(headers) + b"\r\n" + self.head, payload, b"\r\n\r\n")
-        return b"".join(map(packer.compress, pieces)) + packer.flush()
+        pieces = (b"WARC/1.1\r\n", warc_fields(headers), b"\r\n", self.head, payload, b"\r\n\r\n")
+        return isal_zlib.compress(b"".join(pieces), 1, wbits=31)
 
 
 class WarcWriter:
