@@ -228,6 +228,11 @@ def test_a_models_endpoint_is_retried_once_never_followed_and_never_waited_for_p
         server.routes["*"] = route
         with pytest.raises(ModelFailed, match=cause):
             Chat("m").ask("", {}, time.monotonic() + seconds)
+    server.routes["*"], chat, before = Answer(status=429, headers={"Retry-After": 600}), Chat("m"), len(server.visits)
+    for cause in ("HTTP 429", "longer wait"):
+        with pytest.raises(ModelFailed, match=cause):
+            chat.ask("", {}, time.monotonic() + 60)
+    assert len(server.visits) == before + 1
     assert elsewhere.visits == []
 
 

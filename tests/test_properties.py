@@ -256,7 +256,7 @@ def test_rows_of_any_size_are_published_as_they_were_given(tmp_path, padding):
     table = records_table("s", (Column(kind, FieldType(kind), "") for kind in values))
     store = Store(tmp_path)
     store.parts.stage([encode_row(table, values), encode_row(table, {"list": []})])
-    store.parts.flush()
+    store.db.commit()
     store.parts.publish(table, "run")
     store.close()
     assert list(store.folder.rows(table.name, list(values))) == [values, dict.fromkeys(values) | {"list": []}]

@@ -14,6 +14,7 @@ from urllib.error import HTTPError
 from dcrawl.errors import UsageError
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.masking import MIN_LENGTH, Secrets
+from dcrawl.protocols.ratelimit import asked_wait
 from dcrawl.protocols.urls import resolve, with_scheme
 from dcrawl.version import VERSION
 
@@ -40,6 +41,7 @@ class Chat:
         if not (key.isascii() and key.isprintable()):
             raise UsageError("OPENAI_API_KEY must be one line of ASCII characters")
         self._model = model
+        self._not_before = 0.0
         self._url = with_scheme(base).rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
         self._headers = {"Content-Type": "application/json", "User-Agent": f"dcrawl/{VERSION}"}
         self._headers |= {"Authorization": f"Bearer {key}"} if key else {}
@@ -55,9 +57,10 @@ class Chat:
         ]
         body = json.dumps({"model": self._model, "messages": messages}).encode()
         status, reply = self._post(body, deadline)
-        if (status == 429 or status >= 500) and deadline - time.monotonic() > 2 * _RETRY_SECONDS:
-            time.sleep(_RETRY_SECONDS)
-            status, reply = self._post(body, deadline)
+        if status == 429 or status >= 500:
+            self._not_before = max(self._not_before, time.monotonic() + _RETRY_SECONDS)
+            if self._not_before + _RETRY_SECONDS < deadline:
+                status, reply = self._post(body, deadline)
         if status != 200:
             raise ModelFailed(f"its endpoint answered HTTP {status}: {clean_line(reply, 200) or 'no message'}")
         try:
@@ -68,6 +71,9 @@ class Chat:
 
     def _post(self, body: bytes, deadline: float) -> tuple[int, str]:
         """In a thread, as a socket's timeout never ends a reply that comes a byte at a time."""
+        if self._not_before > max(deadline, time.monotonic()):
+            raise ModelFailed("its endpoint asked for a longer wait than there was time for")
+        time.sleep(max(self._not_before - time.monotonic(), 0))
         seconds, result = deadline - time.monotonic(), Future[tuple[int, bytes]]()
         if seconds <= 0:
             raise ModelFailed("the time was up")
@@ -79,6 +85,8 @@ class Chat:
                     reply = urllib.request.build_opener(_NoRedirects).open(request, timeout=seconds + 1)
                 except HTTPError as refusal:
                     reply = refusal
+                headers = {name.lower(): value for name, value in reply.headers.items()}
+                self._not_before = time.monotonic() + (asked_wait(reply.status, headers, time.time()) or 0)
                 with reply:
                     result.set_result((reply.status, reply.read(_MAX_BYTES)))
             except (OSError, ValueError, HTTPException) as error:

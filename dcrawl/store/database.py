@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -27,6 +27,7 @@ class Database:
         self._connection = connection
         self._path = path
         self.failure: StoreError | None = None
+        self.before_commit: Callable[[], None] = lambda: None  # writes what is still held in memory
 
     @classmethod
     def for_writing(cls, folder: Folder) -> "Database":
@@ -67,6 +68,7 @@ class Database:
         return row[0] if row else None
 
     def commit(self) -> None:
+        self.before_commit()
         self.execute("COMMIT")
         self.execute("BEGIN")
 
@@ -83,6 +85,7 @@ class Database:
 
     def shrink(self) -> None:
         """Commit, and give back the space that staged rows took."""
+        self.before_commit()
         try:
             self._connection.executescript("PRAGMA incremental_vacuum; BEGIN;")
         except sqlite3.Error as error:
@@ -90,6 +93,7 @@ class Database:
 
     def scrub(self) -> None:
         """Commit, and leave nothing that was deleted in the file's free space or its log."""
+        self.before_commit()
         try:
             self._connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE); BEGIN;")
         except sqlite3.Error as error:

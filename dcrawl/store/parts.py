@@ -49,6 +49,7 @@ class Parts:
         self._staged: Counter[str] = Counter(dict(sizes.fetchall()))
         self._held: dict[str, list[bytes]] = defaultdict(list)  # not yet in the database
         self._held_bytes = 0
+        db.before_commit = self._flush
 
     def recover(self) -> None:
         """Finish publishing each part that was recorded, and drop every other file that was being written."""
@@ -78,10 +79,10 @@ class Parts:
             self._held[name].append(row)
             self._held_bytes += len(row)
         if self._held_bytes >= _CHUNK_BYTES:
-            self.flush()
+            self._flush()
 
-    def flush(self) -> None:
-        """Put the rows into the open transaction, in one chunk for each table. No commit may come without this."""
+    def _flush(self) -> None:
+        """Put the rows into the open transaction, in one chunk for each table."""
         for name, rows in self._held.items():
             lines = b"\n".join([*rows, b""])
             sql = "INSERT INTO staged (table_name, size, lines) VALUES (?, ?, ?)"
@@ -112,7 +113,6 @@ class Parts:
         files.sync(staged.parent)
         facts = (path, run_id, staged.stat().st_size, files.sha256_of(staged))
         self._db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", *facts)
-        self.flush()
         self._db.commit()
         files.move_into_place(staged, self._folder.root / path)
 

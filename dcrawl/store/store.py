@@ -109,7 +109,6 @@ class Store:
         self.catch_up()
         with self.writing():
             self.warc.sync()
-            self.parts.flush()
             self.tally.save()
             self.runs.save_seconds(self.run)
             self.db.commit()

@@ -30,6 +30,10 @@ def api(url, **keys):
     return {"kind": "api", "url": url, "records": "items", "key": "id", **keys}
 
 
+def preset(name, server, **keys):
+    return {"kind": "api", "preset": name, "base_url": server.url, "min_delay": 0, **keys}
+
+
 class Project:
     def __init__(self, folder):
         self.folder, self.file, self.out = folder, folder / "job.yaml", folder / "out"

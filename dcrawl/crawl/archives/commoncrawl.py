@@ -12,7 +12,7 @@ from dcrawl.crawl.unit import Unit
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Block, Document, Link
 from dcrawl.protocols.archive_records import ArchiveReader, BadArchive
-from dcrawl.protocols.cdx import IndexPage, Selection, Snapshot, read_index
+from dcrawl.protocols.cdx import Selection, Snapshot
 from dcrawl.protocols.replies import NotAsPromised, describe, parse_reply
 from dcrawl.protocols.urls import with_params
 from dcrawl.vocabulary import BlockerType
@@ -37,15 +37,8 @@ class CommonCrawlProvider(Provider):
             return
         number, pages = step.own["page"], step.own["pages"]
         is_past_the_end = response.status == 400 and number is not None and (number > 0 or b"Page" in response.body)
-        if is_past_the_end or (response.status == 404 and b"No Captures" in response.body):  # only about this page
-            unit.verdict, page = None, IndexPage()
-        elif unit.verdict:
+        if (page := await self.index_page(response, unit, is_empty=is_past_the_end)) is None:
             return
-        elif isinstance(found := await self.spider.extract(read_index, response.body, shared=None), Block):
-            unit.verdict = found
-            return
-        else:
-            page = found
         # A server that does not count its pages has sent the first.
         following, signature = 0 if page.pages is not None else (number or 0) + 1, text_hash(str(page.snapshots))
         pages = pages if page.pages is None else page.pages

@@ -15,7 +15,7 @@ from dcrawl.crawl.unit import Unit
 from dcrawl.items import Block, Capture, Document, Link, Role
 from dcrawl.job.archive import ArchiveSource
 from dcrawl.protocols.archive_records import ForeignRecord
-from dcrawl.protocols.cdx import Selection, Snapshot
+from dcrawl.protocols.cdx import IndexPage, Selection, Snapshot, read_index
 from dcrawl.protocols.compression import TooLarge
 from dcrawl.protocols.http import MalformedReply
 from dcrawl.protocols.scope import link_to
@@ -71,6 +71,19 @@ class Provider:
 
     def close(self) -> None:
         pass
+
+    async def index_page(self, response: Response, unit: Unit, *, is_empty: bool = False) -> IndexPage | None:
+        """None if the unit has a verdict instead. An index with no captures may say so with a 404."""
+        if is_empty or (response.status == 404 and b"No Captures" in response.body):
+            unit.verdict = None
+            return IndexPage()
+        if unit.verdict:
+            return None
+        found = await self.spider.extract(read_index, response.body, shared=None)
+        if isinstance(found, Block):
+            unit.verdict = found
+            return None
+        return found
 
     def step_link(self, url: str, step: Step, **data: Any) -> Link:
         """An index is read like a sitemap: when its captures are needed."""

@@ -9,7 +9,7 @@ from dcrawl.crawl.fallback import ARCHIVE
 from dcrawl.crawl.unit import Unit
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Block, Document, Link
-from dcrawl.protocols.cdx import IndexPage, Snapshot, read_index
+from dcrawl.protocols.cdx import Snapshot
 from dcrawl.protocols.wayback import Wayback
 from dcrawl.vocabulary import BlockerType
 
@@ -30,15 +30,8 @@ class WaybackProvider(Provider):
         )
 
     async def read_index(self, response: Response, unit: Unit, step: Step) -> None:
-        if response.status == 404 and b"No Captures found" in response.body:
-            unit.verdict, page = None, IndexPage()
-        elif unit.verdict:
+        if (page := await self.index_page(response, unit)) is None:
             return
-        elif isinstance(found := await self.spider.extract(read_index, response.body, shared=None), Block):
-            unit.verdict = found
-            return
-        else:
-            page = found
         key, count = page.resume_key, len(page.snapshots)
         if count == ROWS_A_PAGE and not key and not step.number and not self.archive.is_pywb:
             unit.links.append(self.index_link(step.then(whole=True)))  # It may know `limit` but no resume keys.
