@@ -48,6 +48,7 @@ class Bench:
                 "dcrawl, text: accurate",
                 lambda folder: run_job(write_job(folder, source, extract={"text": "accurate"})),
                 lambda cost: cost.counts["documents"],
+                repeats=1,
             )
             stack = self.peer("Scrapy stack", sys.executable, "scrapy_stack.py", *urls)
             crawlee = self.peer("Crawlee", self.peers_python, "crawlee_site.py", *urls)
@@ -78,7 +79,7 @@ class Bench:
             source = {"kind": "api", "url": url, "records": "items", "key": "id", "total": "total", "fields": fields}
             source |= {"paginate": {"type": "cursor", "param": "cursor", "path": "next"}, "max_pages": None}
             ours = self.median(
-                "dcrawl", lambda folder: run_job(write_job(folder, source)), lambda cost: cost.counts["records"]
+                "dcrawl", lambda folder: run_job(write_job(folder, source)), lambda cost: cost.counts["records"], 1
             )
             theirs = self.peer("dlt", self.peers_python, "dlt_api.py", url)
         self.judge("speed, times dlt's", theirs.wall / ours.wall, least=1)
@@ -87,7 +88,7 @@ class Bench:
         with serving.repository(self.folder / "oai", RECORDS) as url:
             source = {"kind": "oai", "url": url}
             ours = self.median(
-                "dcrawl", lambda folder: run_job(write_job(folder, source)), lambda cost: cost.counts["records"]
+                "dcrawl", lambda folder: run_job(write_job(folder, source)), lambda cost: cost.counts["records"], 1
             )
             theirs = self.peer("oaipmh-scythe", self.peers_python, "scythe_oai.py", url)
         self.judge("speed, times oaipmh-scythe's", theirs.wall / ours.wall, least=1)
@@ -172,7 +173,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="*", help=f"any of {', '.join(works)}; all by default")
     parser.add_argument("--peers", type=Path, required=True, help="the Python that has peers/requirements.txt")
-    parser.add_argument("--repeats", type=int, default=3, help="runs of dcrawl and wget, of which the median is shown")
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="runs of each command that takes seconds, of which the median is shown"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.work) - set(works):
         parser.error(f"no such work: {', '.join(unknown)}")

@@ -128,6 +128,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(*GC_THRESHOLDS)
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what it has freed.
     atexit.register(gc.freeze)  # There is no point in looking for garbage in a process that is ending.
     parser = _parser()
     arguments = parser.parse_args(argv)

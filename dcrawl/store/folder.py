@@ -127,8 +127,10 @@ def rows_containing(parts: Iterable[Path], column: str, text: str, columns: Sequ
 
     for part in parts:
         with _opened(part) as file:
-            for batch in file.iter_batches(columns=columns):
-                yield from batch.filter(pc.match_substring(batch[column], text)).to_pylist()
+            for group in range(file.num_row_groups):
+                found = pc.match_substring(file.read_row_group(group, [column], use_threads=False)[column], text)
+                if pc.any(found).as_py():
+                    yield from file.read_row_group(group, columns, use_threads=False).filter(found).to_pylist()
 
 
 def count_rows(parts: Iterable[Path]) -> int:
@@ -145,7 +147,7 @@ def _opened(part: Path) -> Iterator[Any]:
     import pyarrow.parquet as pq
 
     try:
-        with pq.ParquetFile(part) as file:
+        with pq.ParquetFile(part, pre_buffer=False) as file:
             yield file
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise StoreError(f"{part} cannot be read: {error}") from None

@@ -25,7 +25,7 @@ from dcrawl.vocabulary import FieldType
 
 PART_BYTES = 64_000_000  # of staged rows, before compression
 _SLASH = "%"  # stands for "/" in a staged part's name; no table's name has one
-_GROUP_BYTES = 8_000_000
+_GROUP_BYTES = 4_000_000
 _CHUNK_BYTES = 1_000_000
 _PACKER = pa.Codec("lz4")
 _NEVER_ALIKE = frozenset("text data content_hash tables structured claim_id claim evidence".split())
