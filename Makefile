@@ -6,7 +6,7 @@ PEERS := .venv/peers
 # Otherwise each of the many short runs compiles dcrawl afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench soak lint install constraints
+.PHONY: demo test bench bench-cluster soak lint install constraints
 
 demo: $(READY)
 	$(BIN)/dcrawl demo
@@ -17,6 +17,9 @@ test: $(READY)
 
 bench: $(READY) $(PEERS)/.ready
 	PYTHONPATH=tests $(BIN)/python benchmarks/bench.py --peers $(PEERS)/bin/python $(WORK)
+
+bench-cluster: $(READY)
+	PYTHONPATH=tests $(BIN)/python benchmarks/cluster.py $(WORK)
 
 soak: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py $(SOAK)
@@ -38,10 +41,10 @@ $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
 		"dcrawl needs Python 3.11 or later; name one, as in: make demo PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	PYTHONWARNINGS=ignore $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	PYTHONWARNINGS=ignore $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev,cluster]'
 	touch $@
 
 # Pins whatever is installed. Upgrade with pip first, and run the tests after.
 constraints:
 	(echo '# The versions that dcrawl is tested with. Written by `make constraints`.'; \
-		$(BIN)/pip freeze --exclude-editable --exclude torch) > constraints.txt
+		$(BIN)/pip freeze --all --exclude-editable --exclude pip --exclude torch) > constraints.txt

@@ -20,6 +20,11 @@ _ONLY_PLAIN_DATA = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATETIME | orjs
 _EXPONENT = re.compile(rb"e[-+0-9](?<=[0-9]e.)[0-9]*(?:[],}]|$)")
 
 
+def is_local(host: str) -> bool:
+    """A cluster shares such work out under several names that begin alike."""
+    return host.startswith(LOCAL)
+
+
 class Role(Enum):
     """Why a URL is wanted. It sets the URL's place in the queue and which limits apply to it."""
 

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dcrawl.errors import DcrawlError
+from dcrawl.places import locate
 from dcrawl.store.current import current_batches, schema_of
 from dcrawl.store.folder import Folder, rows_where
 from dcrawl.store.warc_reading import BadRecord, read_record
@@ -50,7 +51,7 @@ def run(
     """
     if replay and (source or restart or not output):
         raise ValueError("replay needs an output, and goes with neither source nor restart")
-    options = {"--output": output and os.fspath(output), "--source": source, "--from": replay and os.fspath(replay)}
+    options = {"--output": output and locate(output), "--source": source, "--from": replay and locate(replay)}
     arguments = [*(f"{name}={value}" for name, value in options.items() if value), *["--restart"] * restart]
     arguments.append(os.path.join(os.curdir, job))  # noqa: PTH118 (Path would drop the "./" that marks it as a file)
     command = [sys.executable, "-P", "-m", "dcrawl", "replay" if replay else "run", "--json", *arguments]
@@ -69,7 +70,9 @@ def run(
             told.strip() or f"exit status {process.returncode}"
         )
     facts = json.JSONDecoder().raw_decode(printed, start)[0]
-    return Result(facts["outcome"], facts["reason"], facts["run_id"], facts["counts"], Path(facts["output"]).absolute())
+    return Result(
+        facts["outcome"], facts["reason"], facts["run_id"], facts["counts"], locate(facts["output"]).absolute()
+    )
 
 
 class Choice(TypedDict, total=False):
@@ -206,6 +209,6 @@ def _series(values: list[Any]) -> "pd.Series[Any]":
 def open(folder: PathLike) -> Collection:
     """Raises ValueError unless it is an output folder that this version can read."""
     try:
-        return Collection(Folder.existing(Path(folder)))
+        return Collection(Folder.existing(locate(folder)))
     except DcrawlError as error:
         raise ValueError(str(error)) from None

@@ -1,11 +1,14 @@
 """Drops what is unchanged since the last pass, numbers the rest, and marks documents that repeat another."""
 
+from functools import cached_property
+
 from scrapy.exceptions import DropItem
 
 from dcrawl.crawl.unit import Unit, current_unit
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.extract.sketch import sketch
+from dcrawl.extract.sketch import Sketch, sketch
 from dcrawl.items import Document, Item, Record, canonical_json
+from dcrawl.store.flights import mark_of
 from dcrawl.store.versions import Identity, digest_of, identity_of
 from dcrawl.vocabulary import Change
 
@@ -27,11 +30,27 @@ class DedupPipeline(SourcePipeline):
         elif isinstance(item, Document) and item.text is not None:
             item.content_hash = text_hash(item.text)
         identity = identity_of(self.source.name, item)
+        if self._is_shared:
+            self._reserve(item, identity, unit)
         self._number(item, identity, unit)
         if isinstance(item, Document):
             item.doc_id = f"{identity.lineage}-{item.version}"
             self._mark_duplicate(item, identity, unit)
         return item
+
+    @cached_property
+    def _is_shared(self) -> bool:
+        return self.crawl.run.store.db.is_shared
+
+    def _reserve(self, item: Item, identity: Identity, unit: Unit) -> None:
+        """Near twins share a band, so two workers cannot each take theirs for the original."""
+        if not isinstance(item, Document):
+            self.crawl.reserve_records(unit)
+            return
+        names = [mark_of("document", identity.lineage)]
+        if item.text and item.content_hash:
+            names += [mark_of("text", item.content_hash), *_sketch_of(item, unit).bands]
+        self.crawl.run.reserve(unit, names)
 
     def _number(self, item: Item, identity: Identity, unit: Unit) -> None:
         current = unit.versions.get(identity) or self.crawl.run.store.versions.current(identity)
@@ -49,8 +68,13 @@ class DedupPipeline(SourcePipeline):
     def _mark_duplicate(self, document: Document, identity: Identity, unit: Unit) -> None:
         if not document.text or not document.content_hash:
             return
-        if document.content_hash not in unit.sketches:
-            unit.sketches[document.content_hash] = sketch(document.text)
         originals = self.crawl.run.store.originals
-        if found := originals.find(unit.sketches[document.content_hash], identity.lineage, self.job.dedup.near):
+        if found := originals.find(_sketch_of(document, unit), identity.lineage, self.job.dedup.near):
             document.duplicate_of, document.duplicate_kind = found
+
+
+def _sketch_of(document: Document, unit: Unit) -> Sketch:
+    assert document.text and document.content_hash
+    if document.content_hash not in unit.sketches:
+        unit.sketches[document.content_hash] = sketch(document.text)
+    return unit.sketches[document.content_hash]

@@ -42,7 +42,8 @@ class ArchiveSpider(PageSpider):
             except ValueError as error:
                 raise UsageError(f'with the input "{given.label}", `from` and `until` {error}') from None
             chain = f"index {self.provider.plan} {self.crawl.turn.pass_number} {text_hash(given.label or '')[:24]}"
-            yield self.provider.index_link(Step(chain, 0, selection, {}))._replace(input=given.label)
+            for link in self.provider.first_links(Step(chain, 0, selection, {})):
+                yield link._replace(input=given.label)
 
     def request_options(self, entry: Entry) -> dict[str, Any]:
         if self.source.provider == "commoncrawl" and SNAPSHOT in entry.data:

@@ -45,6 +45,7 @@ class FeedSpider(PageSpider):
             read_entries, response.body, unit.entry.url, content_type, shared=None
         )
         await unit.hold(self.crawl.run.dedup_lock)
+        self.crawl.reserve_records(unit)
         addresses = filter(None, (entry.record.values["link"] for entry in entries)) if self.follows else ()
         unit.links += filter(None, (self.scope.link(address, None) for address in addresses))
         records = [self._identified(entry) for entry in entries]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import cached_property
 
 from scrapy.http import Response
 
@@ -35,12 +36,17 @@ class OaiSpider(ListingSpider):
         assert isinstance(self.crawl.source, OaiSource)
         self.source = self.crawl.source
         self.rules = path_rules(self.source.declared_fields)
-        self.waiting: dict[str, list[Input]] = defaultdict(list)  # for their endpoint's Identify
+
+    @cached_property
+    def waiting(self) -> dict[str, list[Input]]:
+        """The inputs that wait for each endpoint's Identify."""
+        waiting: dict[str, list[Input]] = defaultdict(list)
+        for given in self.unstarted():
+            waiting[self.source.address(self.source.url, self.variables(given))].append(given)
+        return waiting
 
     def seeds(self) -> Iterator[Link]:
-        for given in self.unstarted():
-            self.waiting[self.source.address(self.source.url, self.variables(given))].append(given)
-        for endpoint in list(self.waiting):
+        for endpoint in self.waiting:
             identified = self.crawl.memory.note(self._identity_name(endpoint))
             if identified and identified["pass"] == self.crawl.turn.pass_number:
                 yield from self._first_pages(endpoint, takes_seconds=identified["takes_seconds"])

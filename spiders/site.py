@@ -33,6 +33,8 @@ class SiteSpider(PageSpider):
         assert isinstance(self.crawl.source, SiteSource)
         self.source = source = self.crawl.source
         self.scope = Scope(source.sites, tuple(source.allow), tuple(source.deny), source.follow_external)
+        if source.each and source.each.source:  # Inputs from rows name their hosts only now.
+            self.scope = replace(self.scope, sites=source.sites | {site_of(seed.host) for seed in self.seeds()})
         self.renders = source.render
         self.rules = self.crawl.run.job.page_rules(
             self.scope,
@@ -43,15 +45,9 @@ class SiteSpider(PageSpider):
         )
         self.origins_searched: set[str] = set()
 
-    def seeds(self) -> list[Link]:
-        seeds = [
-            *self.listed(self.source.seed_templates, Role.LISTED),
-            *self.listed(self.source.named_sitemaps, Role.SITEMAP),
-        ]
-        sites = self.scope.sites | {site_of(seed.host) for seed in seeds}  # Inputs from rows name hosts only now.
-        self.scope = replace(self.scope, sites=sites)
-        self.rules = replace(self.rules, scope=self.scope)
-        return seeds
+    def seeds(self) -> Iterator[Link]:
+        yield from self.listed(self.source.seed_templates, Role.LISTED)
+        yield from self.listed(self.source.named_sitemaps, Role.SITEMAP)
 
     def last_links(self) -> Iterator[Link]:
         """A page that was removed has often lost its links too, so only asking for it can show that it is gone."""

@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("support")
 from support.guests import guest, started_project  # noqa: E402, F401
 from support.harbour import Desk, collect_harbour, sample_web  # noqa: E402
 from support.project import Project, need  # noqa: E402
+from support.servers import bucket, postgres, s3_endpoint  # noqa: E402, F401
 from support.web import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)

@@ -13,7 +13,7 @@ from support.harbour import Desk
 from support.project import ROOT
 
 from dcrawl.audit.quotes import find_quote
-from dcrawl.store.database import Database
+from dcrawl.store.sqlite import Sqlite
 from dcrawl.store.store import Store
 
 
@@ -165,7 +165,7 @@ class Died(BaseException):
 
 
 def test_a_claim_that_dies_at_any_commit_is_there_once_when_made_again(desk, monkeypatch, capsys):
-    commit = Database.commit
+    commit = Sqlite.commit
     for fatal in itertools.count(1):
         other, commits = Desk(desk.project.copy(f"copy{fatal}"), capsys), itertools.count(1)
 
@@ -175,7 +175,7 @@ def test_a_claim_that_dies_at_any_commit_is_there_once_when_made_again(desk, mon
                 raise Died
 
         with monkeypatch.context() as patch:
-            patch.setattr(Database, "commit", dying)
+            patch.setattr(Sqlite, "commit", dying)
             try:
                 other.claim("/pilot", "the ferry runs")
                 break

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from dcrawl.audit.changes import Difference, differences
-from dcrawl.items import LOCAL, Row
+from dcrawl.items import LOCAL, Row, is_local
 from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.store import Store
@@ -74,11 +74,11 @@ def gather(store: Store, run_id: str, pending: dict[str, dict[str, int]]) -> Fac
 
 
 def _read_urls(facts: Facts, store: Store, run_id: str, pending: dict[str, dict[str, int]]) -> None:
-    hosts = {
-        (source, host): HostFacts(source, host, pending=count)
-        for source, by_host in pending.items()
-        for host, count in by_host.items()
-    }
+    hosts: dict[tuple[str, str], HostFacts] = {}
+    for source, by_host in pending.items():
+        for name, count in by_host.items():
+            key = (source, LOCAL if is_local(name) else name)
+            hosts.setdefault(key, HostFacts(*key)).pending += count
     for row in store.folder.rows(URLS.name, ("source", "url", "outcome", "reason", "elapsed_ms"), run_id):
         if row["outcome"] == UrlOutcome.SKIPPED:
             facts.skips[row["reason"]] += 1

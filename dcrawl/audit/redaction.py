@@ -22,10 +22,10 @@ from dcrawl.protocols.archive_records import ForeignRecord
 from dcrawl.protocols.urls import key_of
 from dcrawl.store import erasing
 from dcrawl.store.current import lineage_of
-from dcrawl.store.database import snapshot
 from dcrawl.store.folder import Folder, read_rows, rows_containing
 from dcrawl.store.manifests import KEY_VARIABLE, signature, signing_key
 from dcrawl.store.runs import RunRecord, Runs
+from dcrawl.store.sqlite import snapshot
 from dcrawl.store.store import Store
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, URLS
 from dcrawl.vocabulary import RunOutcome
@@ -202,7 +202,7 @@ def _erase(store: Store, plan: Plan) -> None:
 
         for part in folder.parts(table):
             erasing.erase_rows(store, part, [name], is_doomed)
-    for path in sorted(folder.root.glob("warc/*.warc.gz")):
+    for path in folder.warcs():
 
         def holds_it(record: ForeignRecord, name: str = folder.relative(path)) -> bool:
             is_page_data = plan.page_data and key_of(record.url or "") in plan.page_data

@@ -1,12 +1,14 @@
 """Where a collection stands, whether or not a run is going."""
 
+import json
+from contextlib import suppress
 from typing import Any
 
 from dcrawl.audit.summary import summarise
-from dcrawl.store.database import snapshot
 from dcrawl.store.folder import Folder, count_rows
 from dcrawl.store.lock import is_locked
 from dcrawl.store.runs import Runs
+from dcrawl.store.sqlite import snapshot
 
 
 def status(folder: Folder) -> dict[str, Any]:
@@ -15,15 +17,12 @@ def status(folder: Folder) -> dict[str, Any]:
     run_id = next((each for each in reversed(run_ids) if not _is_sealed_claim(folder, each)), None)
     run = (folder.run_json(run_id) if run_id else None) or {}
     is_sealed = run_id is not None and folder.manifest(run_id).exists()
-    if not is_sealed:
-        with snapshot(folder) as db:
-            record = Runs(db).latest() if db else None
-            if db and record and not record.sealed:
-                live = summarise(db, record).as_json()
-                if running or run.get("resumes") != live["resumes"]:  # Then run.json, if any, is from an earlier start.
-                    run = live | _unfinished(running)
-                    for source in run["sources"].values():
-                        source.update(outcome=None, reason=None)
+    progress = {} if is_sealed else _progress(folder)
+    # After a start that was stopped in good order, run.json is as new as the state.
+    if (live := progress.get("run")) and (running or run.get("resumes") != live["resumes"]):
+        run = live | _unfinished(running)
+        for source in run["sources"].values():
+            source.update(outcome=None, reason=None)
     return {
         "folder": str(folder.root),
         "state": "running" if running else "idle" if is_sealed else "resumable",
@@ -33,9 +32,19 @@ def status(folder: Folder) -> dict[str, Any]:
         },
         "counts": run.get("counts", {}),
         "sources": run.get("sources", {}),
+        "workers": progress.get("workers", []) if running else [],
         "runs": len(run_ids),
         "tables": {name: count_rows(folder.parts(name)) for name in folder.table_names()},
     }
+
+
+def _progress(folder: Folder) -> dict[str, Any]:
+    """Of the unsealed run: as a cluster's driver last wrote it down, or else from the state."""
+    with suppress(OSError, ValueError):
+        return dict(json.loads(folder.progress.read_bytes()))
+    with snapshot(folder) as db:
+        record = Runs(db).latest() if db else None
+        return {"run": summarise(db, record).as_json()} if db and record and not record.sealed else {}
 
 
 def _is_sealed_claim(folder: Folder, run_id: str) -> bool:

@@ -12,11 +12,11 @@ from typing import Any, BinaryIO
 from dcrawl.audit import claims, ledger_csv
 from dcrawl.audit.proof import Prover
 from dcrawl.errors import StoreError
-from dcrawl.store.database import snapshot
 from dcrawl.store.files import sha256_of
 from dcrawl.store.folder import EMPTY_PART, Folder, count_rows, read_rows
 from dcrawl.store.manifests import KEY_VARIABLE, signature
 from dcrawl.store.runs import Runs
+from dcrawl.store.sqlite import snapshot
 from dcrawl.tables import LEDGER
 
 _MOST_PROBLEMS = 100

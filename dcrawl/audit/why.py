@@ -7,11 +7,12 @@ from typing import Any
 from dcrawl.audit.advice import SKIP_MEANINGS
 from dcrawl.items import Row
 from dcrawl.protocols import urls
-from dcrawl.store.database import Database, snapshot
+from dcrawl.store.database import Database
 from dcrawl.store.folder import Folder, rows_containing
 from dcrawl.store.frontier import MAX_HOPS, Frontier, State
 from dcrawl.store.parts import staged_rows
 from dcrawl.store.runs import Runs
+from dcrawl.store.sqlite import snapshot
 from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS, Table
 from dcrawl.vocabulary import SkipReason, UrlOutcome
 

@@ -8,11 +8,13 @@ from dcrawl.audit.summary import Summary, plural
 from dcrawl.cli.display import Display
 from dcrawl.cli.printing import counts_line, say_json, tell
 from dcrawl.errors import UsageError
-from dcrawl.job.loading import job_for_urls, load_job, select_sources
+from dcrawl.job.loading import job_for_urls, load_job, require_cluster_extra, select_sources
 from dcrawl.job.model import Job
+from dcrawl.job.source import Source
 from dcrawl.protocols.urls import starts_with_host
 
 if TYPE_CHECKING:
+    from dcrawl.cluster.driver import DriversRun
     from dcrawl.crawl.run import Run
 
 _FILE_ENDINGS = (".yaml", ".yml", ".json", ".txt", ".csv", ".toml")
@@ -74,11 +76,19 @@ def _collect(job: Job, arguments: Namespace, source: str | None = None, *, resta
     from dcrawl.crawl.runner import collect, stopping_on_signals
 
     with stopping_on_signals() as signals:
-        run = signals.watch(Run(job, sources, restart=restart))
+        driver = _driver(job, sources, restart=restart) if job.cluster else None
+        run = signals.watch(driver or Run(job, sources, restart=restart))
         with Display(run, verbose=arguments.verbose) as display:
-            collect(run, display.progress)
+            driver.collect(display.progress) if driver else collect(run, display.progress)
         summary = run.close()
     display.summary(summary)
     if arguments.json:
         say_json({"output": job.secrets.mask(str(job.folder)), **summary.as_json()})
     return summary.outcome.exit_code
+
+
+def _driver(job: Job, sources: list[Source], *, restart: bool) -> "DriversRun":
+    require_cluster_extra(job)
+    from dcrawl.cluster.driver import DriversRun
+
+    return DriversRun(job, sources, restart=restart)

@@ -1,15 +1,14 @@
 """What a person sees of a run: live progress on a terminal, and a few plain lines anywhere else."""
 
-import logging
 import os
 import sys
 from collections import deque
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Self
 
 from dcrawl.audit.summary import Ending, Summary, duration, plural
 from dcrawl.cli.printing import counts_line, inert, tell
-from dcrawl.errors import StoreError
+from dcrawl.crawl.run_log import logging_to
 from dcrawl.vocabulary import RunOutcome
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ class Display:
     def __init__(self, run: "Run", *, verbose: bool = False, announces: bool = True) -> None:
         self._run = run
         self._announces = announces
-        self._log = _RunLog(run, verbose=verbose)
+        self._log = ExitStack()
         self._is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._verbose = verbose
         self._live: Live | None = None
@@ -39,9 +38,7 @@ class Display:
         verb = "Starting" if run.record.starts == 1 else "Resuming"
         if self._announces:
             self._tell(f"{verb} run {run.record.id} of {run.job.name} in {run.job.folder}")
-        logging.captureWarnings(True)
-        logging.root.addHandler(self._log)
-        logging.root.setLevel(logging.DEBUG if self._verbose else logging.WARNING)
+        self._log.enter_context(logging_to(run, tell if self._verbose else None))
         if self._is_terminal and not self._verbose:
             from rich.console import Console
             from rich.live import Live
@@ -51,7 +48,7 @@ class Display:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        logging.root.removeHandler(self._log)
+        self._log.close()
         if self._live:
             with suppress(OSError):
                 self._live.stop()
@@ -110,21 +107,3 @@ def _second_line(progress: "Progress") -> str:
     named = ", ".join(f"{host} {duration(seconds)}" for host, seconds in waiting[:3])
     line = f"{plural(len(waiting), 'host')} waiting" + (f": {named}" if named else "")
     return (f"{plural(progress.put_off, 'host')} put off; " if progress.put_off else "") + line
-
-
-class _RunLog(logging.Handler):
-    def __init__(self, run: "Run", *, verbose: bool) -> None:
-        super().__init__()
-        self._run = run
-        self._verbose = verbose
-        self.setFormatter(logging.Formatter("%(asctime)s [%(name)s] %(levelname)s: %(message)s"))
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno < logging.WARNING and not record.name.startswith(("scrapy", "dcrawl")):
-            return
-        message = self._run.job.secrets.mask(self.format(record))
-        if self._verbose:
-            tell(message)
-        if record.levelno >= logging.WARNING:
-            with suppress(StoreError):
-                self._run.store.note("log", level=record.levelname, message=message[-4000:])

@@ -3,7 +3,8 @@
 import math
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
-from pathlib import Path
+
+from dcrawl.places import local_path
 
 _OUTCOMES = "Exits 0 if complete, 3 if partial, and 1 if failed."
 _ASK = f"""environment:
@@ -52,19 +53,19 @@ def add_evidence_commands(command: Callable[..., ArgumentParser]) -> None:
     claim.add_argument("--contradicts", metavar="CLAIM", help="an earlier claim's number or id")
 
     plan = command("plan", "planning", "show a job's questions, hosts, limits and time, without any request")
-    plan.add_argument("job", type=Path, metavar="JOB", help="a job file")
+    plan.add_argument("job", type=local_path, metavar="JOB", help="a job file")
     plan.add_argument("--approve", metavar="NAME", help="record that NAME approves this exact plan")
 
     command("gate", "answering", "score how well the claims cover the plan", epilog="Exits 0 if it passes, else 1.")
 
     report = command("report", "answering", "write the answer and its evidence as HTML and Markdown", epilog=_OUTCOMES)
-    report.add_argument("--answer", type=Path, metavar="FILE", help="text or Markdown that cites claims as [n]")
+    report.add_argument("--answer", type=local_path, metavar="FILE", help="text or Markdown that cites claims as [n]")
 
     cite = command("cite", "answering", "write references as BibTeX, RIS and CSL-JSON")
     cite.add_argument("--style", help="also print them in a CSL style: apa, ieee, vancouver, any other, or a .csl file")
     cite.add_argument("--claimed", action="store_true", help="only the sources that claims quote")
     for each in (report, cite):
-        each.add_argument("-o", "--output", type=Path, metavar="DIR", help="default: FOLDER-report, beside it")
+        each.add_argument("-o", "--output", type=local_path, metavar="DIR", help="default: FOLDER-report, beside it")
 
     _add_ask(command("ask", "asking", "search the web for a question, collect the pages, and report", epilog=_ASK))
 
@@ -75,7 +76,7 @@ def add_evidence_commands(command: Callable[..., ArgumentParser]) -> None:
         epilog="Exits 1 if the ledger has a problem.",
     )
     ledger.add_argument("action", choices=("validate", "sign", "verify", "score"))
-    ledger.add_argument("file", type=Path, metavar="FILE", help="its signature is FILE.hmac")
+    ledger.add_argument("file", type=local_path, metavar="FILE", help="its signature is FILE.hmac")
     ledger.add_argument("--key-env", default="DCRAWL_LEDGER_KEY", metavar="NAME", help="default: DCRAWL_LEDGER_KEY")
 
 
@@ -97,5 +98,5 @@ def _add_ask(ask: ArgumentParser) -> None:
     ask.add_argument("--allow-private", action="store_true", help="also read results at private addresses")
     ask.add_argument("--contact", metavar="ADDRESS", help="sent in the User-Agent")
     ask.add_argument(
-        "-o", "--output", type=Path, metavar="FOLDER", help="default: one in out/, named after the question"
+        "-o", "--output", type=local_path, metavar="FOLDER", help="default: one in out/, named after the question"
     )

@@ -9,7 +9,7 @@ from dcrawl.audit.summary import plural
 from dcrawl.cli.printing import say, say_json
 from dcrawl.errors import UsageError
 from dcrawl.job.archive import ArchiveSource
-from dcrawl.job.loading import load_job
+from dcrawl.job.loading import load_job, require_cluster_extra
 from dcrawl.job.site import SiteSource
 from dcrawl.job.source import ServiceSource, Source
 from dcrawl.store.sources import check_folder
@@ -55,6 +55,7 @@ def init(arguments: Namespace) -> int:
 def check(arguments: Namespace) -> int:
     try:
         job = load_job(arguments.job)
+        require_cluster_extra(job)
         check_folder(job)
     except UsageError as error:
         if arguments.json:

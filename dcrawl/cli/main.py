@@ -12,7 +12,8 @@ from pathlib import Path
 from dcrawl.cli.evidence_arguments import add_evidence_commands
 from dcrawl.cli.printing import report_error
 from dcrawl.crawl.worker import GC_THRESHOLDS
-from dcrawl.errors import DcrawlError
+from dcrawl.errors import DcrawlError, StoreError
+from dcrawl.places import local_path, locate, storage_fault
 from dcrawl.version import VERSION
 
 _EXIT_CODES = """exit codes:
@@ -43,13 +44,15 @@ def _parser() -> argparse.ArgumentParser:
         if name != "init":
             sub.add_argument("--json", action="store_true", help="print the result as JSON")
         if module in ("reading", "keeping", "answering"):
-            sub.add_argument("folder", type=Path, metavar="FOLDER", help="a job's output folder")
+            sub.add_argument("folder", type=locate, metavar="FOLDER", help="a job's output folder")
         if module == "collecting":
             sub.add_argument("-v", "--verbose", action="store_true", help="show Scrapy's log of every request")
         return sub
 
     demo = command("demo", "collecting", "crawl a bundled sample web on this machine")
-    demo.add_argument("-o", "--output", type=Path, default=Path("out/demo"), metavar="FOLDER", help="default: out/demo")
+    demo.add_argument(
+        "-o", "--output", type=local_path, default=Path("out/demo"), metavar="FOLDER", help="default: out/demo"
+    )
 
     init = command("init", "jobs", "write a commented job file")
     init.add_argument(
@@ -60,7 +63,9 @@ def _parser() -> argparse.ArgumentParser:
         help="site (the default), listing, sitemap, api, feed, repository, journals, dois, pubmed, graphql, "
         "archive, research or identifiers",
     )
-    init.add_argument("-o", "--output", type=Path, default=Path("job.yaml"), metavar="FILE", help="default: job.yaml")
+    init.add_argument(
+        "-o", "--output", type=local_path, default=Path("job.yaml"), metavar="FILE", help="default: job.yaml"
+    )
 
     probe = command(
         "probe", "probing", "say what an address is, and print a job for it", epilog="Exits 1 if it is blocked."
@@ -68,11 +73,11 @@ def _parser() -> argparse.ArgumentParser:
     probe.add_argument("url", metavar="URL", help="a site, sitemap, feed, OAI-PMH endpoint or API")
 
     check = command("check", "jobs", "validate a job file, without any request")
-    check.add_argument("job", type=Path, metavar="JOB", help="a job file, in YAML or JSON")
+    check.add_argument("job", type=local_path, metavar="JOB", help="a job file, in YAML or JSON")
 
     run = command("run", "collecting", "run or resume a job, or crawl some URLs with the defaults", epilog=_EXIT_CODES)
     run.add_argument("targets", nargs="+", metavar="JOB|URL", help="a job file, or one or more URLs")
-    run.add_argument("-o", "--output", type=Path, metavar="FOLDER", help="default: the job's output, or out/<host>")
+    run.add_argument("-o", "--output", type=locate, metavar="FOLDER", help="default: the job's output, or out/<host>")
     run.add_argument("--source", metavar="NAME", help="collect only this source")
     run.add_argument("--restart", action="store_true", help="drop pending work and start a new pass; rows are kept")
 
@@ -85,9 +90,9 @@ def _parser() -> argparse.ArgumentParser:
     replay = command(
         "replay", "collecting", "rebuild the tables from the WARC in a job's output, offline", epilog=_EXIT_CODES
     )
-    replay.add_argument("job", type=Path, metavar="JOB", help="the job as it is to be now")
-    replay.add_argument("-o", "--output", type=Path, metavar="NEW", required=True, help="a new folder")
-    replay.add_argument("--from", dest="recorded", type=Path, metavar="FOLDER", help="default: the job's output")
+    replay.add_argument("job", type=local_path, metavar="JOB", help="the job as it is to be now")
+    replay.add_argument("-o", "--output", type=local_path, metavar="NEW", required=True, help="a new folder")
+    replay.add_argument("--from", dest="recorded", type=locate, metavar="FOLDER", help="default: the job's output")
 
     command("status", "reading", "show where a collection stands, also during a run")
     why = command("why", "reading", "say what became of a URL")
@@ -109,7 +114,7 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument(
         "-o",
         "--output",
-        type=Path,
+        type=local_path,
         required=True,
         metavar="PATH",
         help="for csv and jsonl, a file for one table or a folder for all",
@@ -131,11 +136,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what it has freed.
     atexit.register(gc.freeze)  # There is no point in looking for garbage in a process that is ending.
     parser = _parser()
-    arguments = parser.parse_args(argv)
-    if arguments.command is None:
-        parser.print_help(sys.stderr)
-        return 2
     try:
+        arguments = parser.parse_args(argv)
+        if arguments.command is None:
+            parser.print_help(sys.stderr)
+            return 2
         exit_code: int = getattr(import_module(f"dcrawl.cli.{arguments.module}"), arguments.command)(arguments)
         sys.stdout.flush()
     except DcrawlError as error:
@@ -145,4 +150,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `dcrawl status | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception as error:
+        if not (cause := storage_fault(error)):
+            raise
+        return report_error(StoreError(f"cannot use {getattr(error, 'filename', None) or 'the storage'}: {cause}"))
     return exit_code

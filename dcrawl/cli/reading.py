@@ -46,6 +46,9 @@ def _status_lines(facts: dict[str, Any]) -> Iterator[str]:
             else f"  {name}: not begun"
         )
         yield from (f"    {host} was put off: {reason}" for host, reason in list(source["put_off"].items())[:10])
+    for worker in facts["workers"]:
+        hosts = plural(worker["hosts_leased"], "host")
+        yield f"  Worker {worker['pid']} on {worker['host']}: {hosts}, {worker['rate']:,.1f} URLs a second"
     yield "Rows in the tables: " + ", ".join(f"{count:,} {name}" for name, count in facts["tables"].items())
     if facts["next_step"]:
         yield facts["next_step"]

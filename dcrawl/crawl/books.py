@@ -14,7 +14,7 @@ from dcrawl.job.source import Source
 from dcrawl.store.frontier import Entry, Frontier, State
 from dcrawl.store.rows import encode_row
 from dcrawl.store.runs import Turn
-from dcrawl.store.store import Store
+from dcrawl.store.writer import Writer
 from dcrawl.tables import BLOCKERS, LEDGER, URLS
 from dcrawl.vocabulary import BlockerType, SkipReason, UrlOutcome
 
@@ -37,7 +37,7 @@ def result_of(reply: Reply | None) -> dict[str, Any]:
 
 
 class Books:
-    def __init__(self, store: Store, turn: Turn, frontier: Frontier, source: Source | None = None) -> None:
+    def __init__(self, store: Writer, turn: Turn, frontier: Frontier, source: Source | None = None) -> None:
         self._store = store
         self._turn = turn
         self._frontier = frontier

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.items import FREE, Role
 from dcrawl.job.source import Counted
+from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import Entry
 
 RECORDS_READ = "records_read"
@@ -13,6 +14,7 @@ RECORDS_READ = "records_read"
 PAGES_IN_RUN = "pages_in_run"
 HELD = "held"  # In a sitemap's data: it is not counted, but waits once a limit is reached.
 _TAKEN = "taken"
+_LAST_PLACES = mark_of("limit", _TAKEN)
 
 
 class Cut(NamedTuple):
@@ -25,25 +27,46 @@ class PageBudget:
         source = crawl.source
         self._books = crawl.books
         self._run_id = crawl.turn.run
-        self._counts = crawl.run.store.tally.by_source[source.name]
+        self._name = source.name
+        self._store = crawl.run.store
+        self._crew = crawl.run.crew
         self._given = source.model_fields_set
         self._limits = {} if crawl.run.recording else source.limits
 
     def limit_against(self, entry: Entry) -> Cut | None:
         """The limit that keeps an entry in the queue, if one does."""
         for name, counted, limit in self._limits_on(entry):
-            used = (
-                pages_in_run(entry, self._run_id) if counted == "input_page" else self._counts[_counter(counted, entry)]
-            )
+            used = self._used(counted, entry)
             # A default never cuts a URL that the job lists.
             if used >= limit and (name in self._given or entry.role is not Role.LISTED):
                 return Cut(f"{name} ({limit:,})", spares_others=counted == "input_page")
         return None
 
-    def charge(self, entry: Entry) -> None:
-        for _, counted, _ in self._limits_on(entry):
-            if counted in ("page", "host_page") and entry.role is not Role.SITEMAP:
+    def charge(self, entry: Entry) -> bool:
+        """Count an entry against the limits, unless another worker has just taken the last place."""
+        counters = [each for each in self._limits_on(entry) if each[1] in ("page", "host_page")]
+        if not counters or entry.role is Role.SITEMAP:
+            return True
+        db = self._store.db
+        # Each worker commits each page that it takes, so only the last few need be taken in turn.
+        is_close = db.is_shared and any(
+            counted == "page" and limit - self._used(counted, entry) <= self._crew.size
+            for _, counted, limit in counters
+        )
+        if is_close:
+            db.reserve([_LAST_PLACES])
+        if is_charged := not (is_close and self.limit_against(entry)):
+            for _, counted, _ in counters:
                 self._books.count(_counter(counted, entry))
+        if is_close:
+            self._store.checkpoint()
+            db.release([_LAST_PLACES])
+        return is_charged
+
+    def _used(self, counted: Counted, entry: Entry) -> int:
+        if counted == "input_page":
+            return pages_in_run(entry, self._run_id)
+        return self._store.tally.current(self._name, _counter(counted, entry))
 
     def _limits_on(self, entry: Entry) -> Iterator[tuple[str, Counted, int]]:
         if not (entry.charged or (entry.role is Role.SITEMAP and HELD not in entry.data) or entry.data.get(FREE)):

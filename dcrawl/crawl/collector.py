@@ -10,7 +10,7 @@ from dcrawl.audit.summary import Ending
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.crawl.unit import Unit, running_unit
-from dcrawl.items import LOCAL, Block, Link
+from dcrawl.items import Block, Link, is_local
 from dcrawl.job.source import Source
 from dcrawl.protocols.robots import Robots
 from dcrawl.store.frontier import Entry
@@ -63,7 +63,7 @@ class Collector:
 
     def complete(self, unit: Unit) -> None:
         """A last word on a unit, just before it is applied."""
-        if unit.verdict is None and unit.reply is None and unit.entry.host != LOCAL:
+        if unit.verdict is None and unit.reply is None and not is_local(unit.entry.host):
             unit.verdict = Block(BlockerType.PROCESSING_ERROR, "a Scrapy component answered in the server's place")
 
     def refusal(self, entry: Entry) -> SkipReason | None:

@@ -10,8 +10,8 @@ from dcrawl.crawl.pacing import Host, Slot
 from dcrawl.crawl.policies import OPEN, Policy
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.crawl.unit import Unit
-from dcrawl.items import LOCAL, Block
-from dcrawl.protocols.urls import origin_of
+from dcrawl.items import Block, is_local
+from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.store.frontier import Entry
 from dcrawl.vocabulary import BlockerType, SkipReason
 
@@ -39,7 +39,18 @@ class Dispatcher:
     @property
     def has_work(self) -> bool:
         put_off = self._run.hosts.put_off
-        return bool(self._hosts or self._crawl.policies.reading or any(x[2] not in put_off for x in self._retries))
+        is_reading = self._crawl.units or self._crawl.policies.reading
+        return bool(self._hosts or is_reading or any(x[2] not in put_off for x in self._retries))
+
+    def busy_hosts(self) -> set[str]:
+        """Those with work that this process will come back to by itself."""
+        parked = (host for _, _, host in self._retries if host not in self._run.hosts.put_off)
+        open_hosts = (unit.entry.host for unit in self._crawl.units.values())
+        return {*self._queued, *parked, *open_hosts, *self.unready_hosts()}
+
+    def unready_hosts(self) -> set[str]:
+        """Those whose robots.txt is being read."""
+        return set(map(host_of, self._crawl.policies.reading))
 
     @property
     def next_due(self) -> float | None:
@@ -80,7 +91,9 @@ class Dispatcher:
                 break
             _, name = heapq.heappop(self._hosts)
             self._queued.remove(name)
-            if unit := self._visit(self._run.hosts[name]):
+            if not self._run.crew.holds(name):
+                self._run.crew.call_for(name)
+            elif unit := self._visit(self._run.hosts[name]):
                 return unit
             if self._is_clearing:
                 break
@@ -89,8 +102,12 @@ class Dispatcher:
     def _push(self, host: str, due: float) -> bool:
         if host in self._queued:
             return False
+        if not self._run.crew.holds(host):
+            self._run.crew.call_for(host)
+            return False
         self._queued.add(host)
-        heapq.heappush(self._hosts, (due, host))
+        # Files are read in the order of their names, one after another.
+        heapq.heappush(self._hosts, (0.0 if is_local(host) else due, host))
         return True
 
     def _visit(self, host: Host) -> Unit | None:
@@ -131,7 +148,7 @@ class Dispatcher:
         return None
 
     def _policy(self, entry: Entry) -> Policy | None:
-        if entry.host == LOCAL:
+        if is_local(entry.host):
             return OPEN
         policies, origin = self._crawl.policies, origin_of(entry.url)
         policy = policies.known(origin)
@@ -156,22 +173,27 @@ class Dispatcher:
 
     def _other_verdict(self, entry: Entry) -> Block | SkipReason | None:
         recording = self._run.recording
-        if recording and entry.host != LOCAL:
+        if recording and not is_local(entry.host):
             return recording.refusal(self._crawl.source, entry.url)
         return self._spider.verdict_before(entry)
 
     def _start(self, entry: Entry, host: Host, policy: Policy) -> Unit | None:
         store, mark = self._run.store, self._crawl.mark(entry)
-        if store.flights.crashes(mark) == CRASHES_BEFORE_SOLO:
-            if self._crawl.units:  # Stay at the front, so that nothing else starts while the others end.
-                self._is_clearing = self._push(host.name, 0.0)
-                return None
-            self._solo = entry
+        is_suspect = store.flights.crashes(mark) == CRASHES_BEFORE_SOLO
+        if is_suspect and self._crawl.units:  # Stay at the front, so that nothing else starts while the others end.
+            self._is_clearing = self._push(host.name, 0.0)
+            return None
+        if is_suspect:
             self._run.checkpoint()
-        self._budget.charge(entry)
+        if not self._budget.charge(entry):
+            self._push(host.name, time.monotonic())
+            return None
+        self._solo = entry if is_suspect else None
         self._crawl.frontier.lease(entry)
         with store.writing():
             unit = Unit(entry, Slot(host), store.flights.depart(mark), policy.opt_outs(entry.url))
+        if store.db.is_shared:  # If this process dies, others must know what it had in flight.
+            store.checkpoint()
         if host.has_room:
             self._push(host.name, time.monotonic())
         return unit

@@ -14,8 +14,8 @@ from dcrawl.protocols.http import Head, ReplyReader
 from dcrawl.protocols.statuses import judge
 from dcrawl.store.bodies import Body
 from dcrawl.store.flights import mark_of
-from dcrawl.store.store import Store
 from dcrawl.store.warc import WarcRecord, warc_fields
+from dcrawl.store.writer import Writer
 from dcrawl.vocabulary import BlockerType
 
 _SET_COOKIE = re.compile(rb"(?im)^(set-cookie2?[ \t]*:(?:[^=;\r\n]*=)?)[^;\r\n]*")
@@ -54,7 +54,7 @@ class Reply:
     is_history: bool = False  # It is an archive's copy, so its status says nothing about the host that sent it.
 
 
-def archive(exchange: Exchange, store: Store, secrets: Secrets, limit: int) -> tuple[Reply, bytes]:
+def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> tuple[Reply, bytes]:
     """Write an exchange to the WARC. Returns the reply and its body, or as much as could be read of it."""
     elapsed_ms = max(round((exchange.ended - exchange.started).total_seconds() * 1000), 0)
     head, body, failure, redacted = exchange.reader.head, b"", exchange.failure, exchange.was_masked
@@ -111,7 +111,7 @@ def question_in(request: bytes) -> str:
     return hashlib.sha256(asked).hexdigest()[:24] if asked else ""
 
 
-def _append_once(store: Store, records: list[WarcRecord], request: int, body: str) -> tuple[Place, Place]:
+def _append_once(store: Writer, records: list[WarcRecord], request: int, body: str) -> tuple[Place, Place]:
     """Write a reply, as a revisit if the WARC has its body. Returns its place, and that of the body."""
     reply, last = records[0], store.bodies.last(request)
     if last is None or last.body != body:

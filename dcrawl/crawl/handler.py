@@ -25,7 +25,7 @@ from dcrawl.crawl.fetching import CAPTURE, READ_TO_LIMIT, REPLY, FetchFailed
 from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pacing import Slot
 from dcrawl.crawl.source import SourceCrawl
-from dcrawl.items import LOCAL, Block
+from dcrawl.items import Block, is_local
 from dcrawl.masking import escaper_for, in_url
 from dcrawl.protocols.http import MalformedReply, ReplyReader, write_request
 from dcrawl.protocols.urls import host_of, origin_of
@@ -54,7 +54,7 @@ class WireDownloadHandler:
     async def download_request(self, request: Request) -> Response:
         unit, slot = self._crawl.units.get(request), None
         try:
-            if unit and unit.entry.host == LOCAL:  # The spider reads it.
+            if unit and is_local(unit.entry.host):  # The spider reads it.
                 slot = unit.slot
                 return Response(request.url)
             async with self._run.halt.abortable():

@@ -63,9 +63,7 @@ class ListingSpider(JobSpider):
             if source.each and (source.each.values or source.each.file)
             else None
         )
-        self._records_left = None if self.crawl.run.recording else source.max_records
-        if self._records_left:
-            self._records_left -= self.crawl.run.store.tally.by_source[source.name][RECORDS_READ]
+        self._max_records = None if self.crawl.run.recording else source.max_records
 
     def address(self, bookmark: Bookmark) -> str:
         """The URL of the request that a bookmark stands for."""
@@ -142,8 +140,7 @@ class ListingSpider(JobSpider):
             records, marks = [record for record, _ in unseen], [mark for _, mark in unseen]
         # A cursor that stays the same has moved on at the server, so its page cannot be asked for again.
         can_return = page.pointer is None or page.pointer != bookmark.walk.position
-        if can_return and self._records_left is not None and len(records) > self._records_left:
-            room = max(self._records_left, 0)
+        if can_return and (room := self._room_for_records(unit)) is not None and len(records) > room:
             self._count(unit, marks[:room])
             unit.verdict = None
             return records[:room], replace(bookmark, taken=bookmark.taken + len({*marks[:room]} - seen.keys())), True
@@ -156,11 +153,19 @@ class ListingSpider(JobSpider):
             isinstance(result, Walk),
         )
 
+    def _room_for_records(self, unit: Unit) -> int | None:
+        if self._max_records is None:
+            return None
+        crawl = self.crawl
+        crawl.run.store.catch_up()
+        crawl.reserve_records(unit)
+        unapplied = sum(each.counts[RECORDS_READ] for each in crawl.units.values())
+        return max(self._max_records - crawl.run.store.tally.current(crawl.source.name, RECORDS_READ) - unapplied, 0)
+
     def _count(self, unit: Unit, marks: list[int]) -> None:
-        if self._records_left is not None:
-            self._records_left -= len(marks)
+        if self._max_records is not None:
             unit.counts[RECORDS_READ] += len(marks)
-        if self.paging.type or self._records_left is not None:
+        if self.paging.type or self._max_records is not None:
             unit.landmarks += marks
 
     def _link(self, bookmark: Bookmark, role: Role, data: dict[str, Any]) -> Link:

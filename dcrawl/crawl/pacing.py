@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections import deque
 
+from dcrawl.crawl.crew import Crew
 from dcrawl.crawl.halt import HostPutOff, NotNow
-from dcrawl.items import LOCAL, Block
+from dcrawl.items import Block, is_local
 from dcrawl.job.model import Job
 from dcrawl.job.source import Source
 from dcrawl.protocols.http import Head
@@ -13,7 +14,7 @@ from dcrawl.protocols.known_hosts import limits_of
 from dcrawl.protocols.ratelimit import asked_delay, asked_wait
 from dcrawl.protocols.urls import origin_of
 from dcrawl.store.hosts import Clock
-from dcrawl.store.store import Store
+from dcrawl.store.writer import Writer
 from dcrawl.vocabulary import BlockerType
 
 BUDGET_WINDOW, BUDGET_MINIMUM = 50, 20
@@ -41,21 +42,24 @@ class Host:
         self.name = name
         self._politeness = job.politeness
         self._job_delay, self._concurrency = (
-            (0.0, job.politeness.concurrency) if name == LOCAL else job.pace_for(name, source)
+            (0.0, job.politeness.concurrency) if is_local(name) else job.pace_for(name, source)
         )
         self._published = limits_of(name)
         self._max_error_rate = job.limits.max_error_rate
+        self.set_clock(clock)
+        self._crawl_delays: dict[str, float] = {}
+        self._latency, self._best_latency = 0.0, float("inf")
+        self._refusals = 0
+        self._failures: deque[bool] = deque(maxlen=BUDGET_WINDOW)
+        self.open = self.unsent = self.waiters = 0
+
+    def set_clock(self, clock: Clock) -> None:
         now, offset = time.monotonic(), time.time() - time.monotonic()
         self.last_sent = min(clock.last_sent - offset, now)
         self.paused_until = clock.paused_until - offset
         recent = now - self.last_sent < _MEMORY_SECONDS
         self._asked_delay, self._slowdown = (clock.asked_delay, clock.slowdown) if recent else (0.0, 0.0)
         self._crawl_delay = clock.crawl_delay
-        self._crawl_delays: dict[str, float] = {}
-        self._latency, self._best_latency = 0.0, float("inf")
-        self._refusals = 0
-        self._failures: deque[bool] = deque(maxlen=BUDGET_WINDOW)
-        self.open = self.unsent = self.waiters = 0
 
     @property
     def clock(self) -> Clock:
@@ -168,7 +172,8 @@ class Slot:
 class Hosts:
     """The hosts of a run, shared by all its sources."""
 
-    def __init__(self, job: Job, store: Store) -> None:
+    def __init__(self, job: Job, store: Writer, crew: Crew) -> None:
+        self._crew = crew
         self._job = job
         self._store = store
         self._hosts: dict[str, Host] = {}
@@ -184,6 +189,7 @@ class Hosts:
         return self._hosts[name]
 
     def changed(self, host: Host) -> None:
+        """For a host that this process holds, or has a request open on."""
         self._unsaved.add(host.name)
 
     def leave(self, name: str, reason: str) -> None:
@@ -203,7 +209,9 @@ class Hosts:
         try:
             while not self.is_put_off(host):
                 wait = host.due - time.monotonic()
-                if wait <= 0 and host.has_room:
+                if not self._crew.holds(name):
+                    self._crew.ask_for(name)
+                elif wait <= 0 and host.has_room:
                     return host
                 await asyncio.sleep(max(wait, _POLL_SECONDS))
         finally:

@@ -158,7 +158,8 @@ class Policies:
     def _set_delay(self, origin: str, rules: robots.Robots) -> None:
         host = self._run.hosts[host_of(origin)]
         host.set_crawl_delay(origin, rules.delay)
-        self._run.hosts.changed(host)
+        if self._run.crew.holds(host.name):
+            self._run.hosts.changed(host)
 
     def _remember(self, origin: str, policy: Policy) -> Policy:
         self._parsed[origin] = policy

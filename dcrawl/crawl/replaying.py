@@ -11,15 +11,16 @@ from dcrawl.crawl.recording import Recording
 from dcrawl.crawl.run import Run
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.job.model import Job
-from dcrawl.store.database import snapshot
 from dcrawl.store.folder import Folder
+from dcrawl.store.sqlite import snapshot
 
 
 def replay(job: Job, new: Path, collect: Callable[[Run], Summary]) -> list[Summary]:
     """The new folder is built under another name, so it is there whole or not at all."""
     old = Folder.existing(job.folder)
     refuse_half_redacted(old)
-    if new.resolve().is_relative_to(old.root.resolve()) or (new.exists() and (new.is_file() or any(new.iterdir()))):
+    is_inside = not old.is_remote and new.resolve().is_relative_to(old.root.resolve())
+    if is_inside or (new.exists() and (new.is_file() or any(new.iterdir()))):
         raise UsageError(f"{new} is in use; replay writes a new folder, outside {old.root}")
     unfinished, summaries = new.resolve().with_name(f".{new.resolve().name}.replaying"), []
     shutil.rmtree(unfinished, ignore_errors=True)
@@ -32,7 +33,7 @@ def replay(job: Job, new: Path, collect: Callable[[Run], Summary]) -> list[Summa
             for recording.pass_number in range(1, max(passes.values()) + 1):
                 sources = [source for source in job.sources if passes[source.name] >= recording.pass_number]
                 run = Run(offline, sources, recording=recording)
-                run.store.keep_redacted(redactions)
+                run.home.keep_redacted(redactions)
                 summaries.append(collect(run))
                 if run.interrupted or summaries[-1].ending is not Ending.FINISHED:
                     raise StoreError(f"the replay was not finished, so {new} was not written: {summaries[-1].reason}")

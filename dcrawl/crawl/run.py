@@ -12,13 +12,15 @@ from dcrawl.audit.closing import write_outputs, write_run_json
 from dcrawl.audit.redaction import finish_redaction
 from dcrawl.audit.summary import Ending, Summary, summarise
 from dcrawl.crawl.books import Books
+from dcrawl.crawl.crew import Crew
 from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.halt import GRACE_SECONDS, Halt
 from dcrawl.crawl.pacing import Host, Hosts
 from dcrawl.crawl.pool import Pool
 from dcrawl.crawl.recording import Recording
+from dcrawl.crawl.unit import Unit
 from dcrawl.crawl.webhook import notify
-from dcrawl.errors import DcrawlError
+from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.job.approval import origin_of, require_approval
 from dcrawl.job.model import Job
 from dcrawl.job.source import Source
@@ -28,17 +30,19 @@ from dcrawl.store.memory import Memory
 from dcrawl.store.runs import RunRecord, Sample
 from dcrawl.store.sources import check_shapes, declare_sources
 from dcrawl.store.store import Store
+from dcrawl.store.writer import Writer
 from dcrawl.vocabulary import UrlOutcome
 
 logger = logging.getLogger(__name__)
 
 
 class Run:
+    home: Store  # the folder, which this process holds unless it is a cluster's worker
+    store: Writer  # where it works: that, or a cluster's database
+
     def __init__(
         self, job: Job, sources: Sequence[Source], *, restart: bool = False, recording: Recording | None = None
     ) -> None:
-        if recording is None:
-            require_approval(job)
         self.job = job
         self.recording = recording  # if it stands in for the web
         self.sources = sources
@@ -53,15 +57,28 @@ class Run:
         self._uncommitted = 0
         self._checkpointed_at = self._ticked_at = time.monotonic()
         self._next_sample = 0.0
-        self.store = Store(job.folder)
-        self.hosts = Hosts(job, self.store)
+        self._open(restart)
+
+    def _open(self, restart: bool) -> None:
+        if self.recording is None:
+            require_approval(self.job)
+        self.home = self._open_folder()
+        self.work_in(self.home, Crew())
         try:
-            check_shapes(self.store.db, job)
-            with self.store.writing():
+            check_shapes(self.home.db, self.job)
+            with self.home.writing():
                 self._take_up(restart)
         except BaseException:
-            self.store.close(clocks_saved=not self.store.flights.last_contact)
+            self.home.close(clocks_saved=not self.home.flights.last_contact)
             raise
+
+    def _open_folder(self) -> Store:
+        if self.job.cluster:
+            raise UsageError(f"{self.job.line_of('cluster')}: a job with a `cluster` is started by `dcrawl run`")
+        return Store(self.job.folder)
+
+    def work_in(self, store: Writer, crew: Crew) -> None:
+        self.store, self.crew, self.hosts = store, crew, Hosts(self.job, store, crew)
 
     @property
     def record(self) -> RunRecord:
@@ -80,6 +97,13 @@ class Run:
         """Raises StoreError once the folder cannot be written: a reply that cannot be kept is not asked for."""
         with self.store.writing():
             self.store.flights.touch()
+        self.crew.check_leases()
+
+    def reserve(self, unit: Unit, names: Sequence[int]) -> None:
+        """Keep other writers from what a unit is about to compare its items with, until it is committed."""
+        if self.store.db.is_shared and (new := sorted(set(names) - unit.reserved)):
+            self.store.db.reserve(new)
+            unit.reserved.update(new)
 
     def observe(self, host: Host, reply: Reply, latency: float) -> None:
         if self.recording:
@@ -93,7 +117,7 @@ class Run:
     def finished(self, items: int) -> None:
         """Count a unit of work towards the next checkpoint."""
         self._uncommitted += max(items, 1)
-        if self._uncommitted >= self.job.checkpoint.items:
+        if self._uncommitted >= self.job.checkpoint.items or self.store.db.is_shared:  # Others may be waiting.
             self.checkpoint()
 
     def checkpoint(self) -> None:
@@ -106,6 +130,7 @@ class Run:
         now = time.monotonic()
         self.record.seconds += now - self._ticked_at
         self._ticked_at = now
+        self.store.runs.save_seconds(self.record)
         if sample or self.record.seconds >= self._next_sample:
             tally = self.store.tally
             done = tally.total(UrlOutcome.FETCHED, UrlOutcome.UNCHANGED)
@@ -149,17 +174,17 @@ class Run:
             if self.error is None:
                 self.hosts.save()
                 resumable = self.interrupted and not all(map(self.has_finished, self.sources))
-                return conclude(self.store, Ending.INTERRUPTED if resumable else Ending.FINISHED)
+                return conclude(self.home, Ending.INTERRUPTED if resumable else Ending.FINISHED)
             return self._report_failure()
         except Exception as error:
             self.fail(error)
             return self._report_failure()
         finally:
-            self.store.close(clocks_saved=self.error is None)
+            self.home.close(clocks_saved=self.error is None)
 
     def _take_up(self, restart: bool) -> None:
         """Resume the unsealed run if it had the same sources. Otherwise seal it as it stands, and start a new one."""
-        store, names = self.store, [source.name for source in self.sources]
+        store, names = self.home, [source.name for source in self.sources]
         finish_redaction(store)
         finish_claim(store)
         record = store.runs.latest()
@@ -185,9 +210,9 @@ class Run:
     def _report_failure(self) -> Summary:
         assert self.error is not None
         summary = summarise(
-            self.store.db.rolled_back(), self.record, Ending.BROKE_DOWN, self.job.secrets.mask(str(self.error))
+            self.home.db.rolled_back(), self.record, Ending.BROKE_DOWN, self.job.secrets.mask(str(self.error))
         )
-        with suppress(OSError):  # The disk may be full.
+        with suppress(Exception):  # The storage may be what failed.
             self.store.folder.manifest(self.record.id).unlink(missing_ok=True)
             write_run_json(self.store.folder, summary)
         return summary
@@ -211,4 +236,8 @@ def conclude(store: Store, ending: Ending) -> Summary:
         write_outputs(store, summary)
     if ending is not Ending.INTERRUPTED:
         store.seal()
+    else:
+        store.write_notes()
+        with store.writing():
+            store.db.commit()
     return summary

@@ -41,16 +41,21 @@ class FrontierScheduler(BaseScheduler):
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
+    @property
+    def _leads_turn(self) -> bool:
+        return self._run.crew.leads and not self._crawl.turn.ended
+
     def open(self, spider: Spider) -> None:
         internals.on_request_finished(self._crawler.engine, self._finished)
         self._crawler.signals.connect(self._failed, signals.spider_error)
         self._crawler.signals.connect(self._failed, signals.item_error)
         self._crawl.offer = self._dispatcher.offer
         with self._vital():
-            if not self._crawl.turn.ended:
+            if self._leads_turn:
                 self._crawl.queue(self._spider.seeds())
                 for host in self._crawl.frontier.pending_by_host():
                     self._dispatcher.offer(host)
+            self._run.crew.begin(self._crawl.frontier, self._crawl.turn, self._dispatcher)
         self._tick()
 
     def close(self, reason: str) -> None:
@@ -64,21 +69,24 @@ class FrontierScheduler(BaseScheduler):
             run.interrupt()
         with self._vital():
             self._dispatcher.release_parked()
+            run.crew.end()
             run.tick(crawl.frontier.pending, sample=True)
-            if not crawl.turn.ended and not crawl.frontier.pending:
+            if self._leads_turn and not crawl.frontier.pending:
                 crawl.queue_last(self._spider.last_links)
             has_more = crawl.frontier.pending or not self._spider.has_all_seeds
-            if not crawl.turn.ended and not (run.interrupted and has_more):
+            if self._leads_turn and not (run.interrupted and has_more):
                 by_time = f"limits.max_seconds ({run.job.limits.max_seconds:g})" if run.out_of_time else None
                 crawl.end_turn(by_time or (self._dispatcher.cut_by if reason == "finished" else f"Scrapy's {reason}"))
             run.checkpoint()
 
     def has_pending_requests(self) -> bool:
         self._run.store.catch_up()
-        if not self._crawl.frontier.pending and not self._crawl.turn.ended and not self._run.halt.called:
-            with self._vital():
+        if self._run.halt.called:
+            return bool(self._crawl.units)
+        with self._vital():
+            if self._leads_turn and not self._run.crew.has_work() and not self._crawl.frontier.pending:
                 self._crawl.queue_last(self._spider.last_links)
-        return bool(self._crawl.units) or (not self._run.halt.called and self._dispatcher.has_work)
+        return self._dispatcher.has_work or self._run.crew.has_work()
 
     def enqueue_request(self, request: Request) -> bool:
         """A unit's own request comes back here after a retry or a redirect, which its verdict already describes."""
@@ -105,7 +113,8 @@ class FrontierScheduler(BaseScheduler):
         """A listing's next page is asked for first, and this page's records are stored while that one is being read."""
         unit, store = self._crawl.units.pop(request), self._run.store
         store.catch_up()
-        if unit.items and unit.verdict is None and [link.role for link in unit.links] == [Role.CONTINUATION]:
+        goes_on = unit.verdict is None and [link.role for link in unit.links] == [Role.CONTINUATION]
+        if unit.items and goes_on and not store.db.is_shared:
             store.owed = partial(contextvars.copy_context().run, self._finish, unit)
             with self._vital():
                 self._crawl.lead_on(unit)
@@ -121,6 +130,7 @@ class FrontierScheduler(BaseScheduler):
             self._dispatcher.offer(unit.entry.host)
             self._dispatcher.finished(unit)
             self._run.finished(len(unit.versions))
+            self._run.store.db.release(unit.reserved)
 
     def _apply(self, unit: Unit) -> None:
         CURRENT.set(unit)
@@ -148,11 +158,13 @@ class FrontierScheduler(BaseScheduler):
         self._engine_started |= running
         self._run.store.catch_up()
         with self._vital():
+            self._run.crew.tend()
             self._run.tick(self._crawl.frontier.pending)
             progress = Progress.of(self._crawl, self._dispatcher.waiting_hosts)
             self._crawler.signals.send_catch_log(PROGRESS, progress=progress)
         if self._run.halt.called:
             self._stop_reading_policies()
+        if self._run.halt.called or self._run.store.db.is_shared:
             self._wake()
 
     def _stop_reading_policies(self) -> None:

@@ -16,14 +16,14 @@ from dcrawl.crawl.pacing import Host
 from dcrawl.crawl.policies import Policies
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.unit import Redirect, Retry, Unit
-from dcrawl.items import LOCAL, Block, Link, Role, Row
+from dcrawl.items import Block, Link, Role, Row, is_local
 from dcrawl.job.each import Input
 from dcrawl.job.source import Source
 from dcrawl.protocols.statuses import PLAIN_ENDS, RETRYABLE
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.captures import Captures
 from dcrawl.store.flights import mark_of
-from dcrawl.store.frontier import Entry, Frontier
+from dcrawl.store.frontier import Entry
 from dcrawl.store.inputs import take_new_rows
 from dcrawl.store.memory import Memory
 from dcrawl.store.pages import Pages
@@ -45,8 +45,8 @@ class SourceCrawl:
         run.hosts.source = source
         store = run.store
         self._record = store.runs.sources()[source.name]
-        self.records = self._record.records
-        self.frontier = Frontier(store.db, self._record.id, source.depth_limit)
+        self.records, self._records_mark = self._record.records, mark_of("records", source.name)
+        self.frontier = store.frontier(self._record.id, source.depth_limit, is_counted=run.crew.leads)
         self.memory, self.captures = Memory(store.db, self._record.id), Captures(store.db, self._record.id)
         self.pages = Pages(store.db, self._record.id)
         self.turn = store.runs.turns(run.record.id).get(source.name) or self._begin_turn()
@@ -90,9 +90,11 @@ class SourceCrawl:
         each, store = self.source.each, self.run.store
         if each is None or each.source is None:
             inputs = list(each.stated_inputs(self.now.date())) if each else [Input()]
-            if each and each.shared and not inputs:
+            if each and each.shared and not inputs and self.run.crew.leads:
                 self.books.count(IDLE)
             return inputs
+        if not self.run.crew.leads:
+            return list(self.memory.wanted(each.batch))
         earlier = next(source for source in self.run.job.sources if source.name == each.source)
         news = take_new_rows(store, self.memory, earlier, each, self.source.plan)
         self.books.count(_NEW_INPUTS, news)
@@ -119,6 +121,10 @@ class SourceCrawl:
         if self.memory.note(_WOUND_UP) != self.turn.pass_number:
             self.memory.save_notes({_WOUND_UP: self.turn.pass_number})
             self.queue(list(links()))
+
+    def reserve_records(self, unit: Unit) -> None:
+        """A page may have thousands of records, so a source's are reserved all together."""
+        self.run.reserve(unit, [self._records_mark])
 
     def is_redacted(self, entry: Entry) -> bool:
         redacted = self.run.store.redacted
@@ -199,7 +205,7 @@ class SourceCrawl:
             verdict = Block(
                 BlockerType.REDIRECT_LOOP, f"the redirects go round or never end; next was {verdict.target.url}"
             )
-        is_hosts_own = entry.host != LOCAL and not (unit.reply and unit.reply.is_history)
+        is_hosts_own = not is_local(entry.host) and not (unit.reply and unit.reply.is_history)
         block = verdict if isinstance(verdict, Block) and is_hosts_own else None
         if block and block.type is BlockerType.TRUNCATED and unit.reply and unit.reply.is_whole:
             block = None  # A listing fell short, but the host is well.

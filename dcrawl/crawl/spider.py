@@ -19,7 +19,7 @@ from dcrawl.crawl.pool import ExtractionFailed
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.unit import Retry, Unit, current_unit, verdict_for
 from dcrawl.errors import UsageError
-from dcrawl.items import LOCAL, Block, Item
+from dcrawl.items import Block, Item, is_local
 from dcrawl.job.each import Input
 from dcrawl.job.loading import load_job, select_sources
 from dcrawl.job.settings import scrapy_settings
@@ -78,7 +78,7 @@ class JobSpider(Spider, Collector):
 
     def request_for(self, entry: Entry) -> Request:
         return exact_request(
-            "http://files.invalid/" if entry.host == LOCAL else entry.url,
+            "http://files.invalid/" if is_local(entry.host) else entry.url,
             callback=self.parse,
             errback=self._download_failed,
             **self.request_options(entry),
@@ -102,7 +102,7 @@ class JobSpider(Spider, Collector):
 
     async def parse(self, response: Response) -> AsyncIterator[Item]:
         unit = current_unit()
-        if unit.reply is None and unit.entry.host != LOCAL:
+        if unit.reply is None and not is_local(unit.entry.host):
             return
         try:
             items = await self.read(response, unit)

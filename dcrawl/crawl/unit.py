@@ -78,6 +78,8 @@ class Unit:
     # By lineage: the doc_id and sketch to put in the dedup index, or None only to take the old version out.
     originals: dict[str, tuple[str, Sketch] | None] = field(default_factory=dict)
 
+    reserved: set[int] = field(default_factory=set)  # in a shared database
+
     _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
     _held: asyncio.Lock | None = None
 

@@ -1,17 +1,15 @@
 """Where a collection's search index is kept. It is outside the folder, and may be deleted at any time."""
 
-import os
 from pathlib import Path
 
-from dcrawl.extract.cleaning import text_hash
+from dcrawl.places import cache_home, short_name
 from dcrawl.store.folder import Folder
 
 _LAYOUT = 1  # Raise it when the tables, or the cutting of passages and words, change.
 
 
 def index_path(folder: Folder) -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dcrawl"
-    return home / f"{text_hash(str(folder.root.resolve()))[:24]}.{_LAYOUT}.sqlite"
+    return cache_home() / f"{short_name(folder.root)}.{_LAYOUT}.sqlite"
 
 
 def drop_index(folder: Folder) -> None:

@@ -49,7 +49,7 @@ def plan_of(folder: Folder) -> Plan:
     origin = job.get("origin") or {}
     recorded = Research.model_validate(job["research"]) if job.get("research") else None
     approval = Approval.model_validate(origin["approval"]) if origin.get("approval") else None
-    file = folder.root.resolve() / (origin.get("file") or "")
+    file = (Path() if folder.is_remote else folder.root.resolve()) / (origin.get("file") or "")
     if not file.is_file():
         return Plan(recorded, approval)
     document = read_document(file := file.parent.resolve() / file.name)

@@ -13,6 +13,7 @@ from dcrawl.evidence.gate import Gate
 from dcrawl.evidence.plans import collecting_runs
 from dcrawl.evidence.search import Hit
 from dcrawl.items import Row
+from dcrawl.places import is_remote
 from dcrawl.store.files import replacing
 from dcrawl.store.folder import Folder
 from dcrawl.tables import BLOCKERS
@@ -33,6 +34,8 @@ class Findings:
 
 def destination(folder: Path, chosen: Path | None) -> Path:
     """Beside the collection, whose own files are all sealed or derived."""
+    if is_remote(folder):
+        folder = Path(folder.name or "collection")
     root = folder.resolve()
     if chosen and chosen.resolve().is_relative_to(root):
         raise UsageError(f"{chosen} is inside the collection; choose a folder outside {folder}")

@@ -132,7 +132,7 @@ class Index:
         """Only a table whose files have changed is read, and only its new rows are indexed."""
         now = {
             table: text_hash(
-                str([(part.name, part.stat().st_size, part.stat().st_mtime_ns) for part in folder.parts(table)])
+                str([(part.name, part.stat().st_size, part.stat().st_mtime) for part in folder.parts(table)])
             )
             for table in folder.table_names()
             if table == DOCUMENTS.name or table.startswith("records/")

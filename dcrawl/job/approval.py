@@ -13,6 +13,7 @@ from dcrawl.errors import UsageError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import canonical_json
 from dcrawl.job.model import Job
+from dcrawl.places import is_remote
 
 
 class Approval(BaseModel):
@@ -78,8 +79,10 @@ def require_approval(job: Job) -> None:
 def origin_of(job: Job) -> dict[str, Any]:
     """What a run records so that commands on its folder can find the job file, and tell whether it was edited."""
     file, approval = Path(job.origin), approval_of(job)
+    whole = file.parent.resolve() / file.name
+    named = str(whole) if is_remote(job.folder) else os.path.relpath(whole, job.folder.resolve())
     return {
-        "file": os.path.relpath(file.parent.resolve() / file.name, job.folder.resolve()) if file.is_file() else None,
+        "file": named if file.is_file() else None,
         "written": written_digest(job.written),
         "approval": approval and approval.model_dump(),
     }

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,11 @@ from dcrawl.job.model import Job
 from dcrawl.job.presets import BadPreset, apply_preset
 from dcrawl.job.settings import reserved_settings, unloadable_components
 from dcrawl.job.source import Source
+from dcrawl.places import INSTALL_CLUSTER
 from dcrawl.protocols import urls
 
 _VARIABLE = re.compile(r"\$(\$?)\{(env:)?([A-Za-z_]\w*)\}", re.ASCII)
+_PASSWORD = re.compile(r"://[^/@:]*:(?!~secret\.)[^/@]+@|\bpassword\s*=(?!\s*'?~secret\.)")
 
 
 def load_job(path: Path, output: Path | None = None, *, needs_secrets: bool = True) -> Job:
@@ -50,6 +53,11 @@ def select_sources(job: Job, name: str | None = None, kind: str | None = None) -
     if kind and len(chosen) > 1:
         raise UsageError(f"{job.origin} has several {kind} sources ({names}); choose one with -a source=NAME")
     return chosen
+
+
+def require_cluster_extra(job: Job) -> None:
+    if job.cluster and not all(map(find_spec, ("psycopg", "ray"))):
+        raise UsageError(f"{job.line_of('cluster')}: `cluster` needs Ray and psycopg; {INSTALL_CLUSTER}")
 
 
 def _validate(document: Document, base: Path, output: Path | None, *, needs_secrets: bool = True) -> Job:
@@ -118,6 +126,11 @@ def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
         yield (
             ("sources", index, "each"),
             f"the shared list has the value {value[:80]!r}, which no source's `regex` fits",
+        )
+    if job.cluster and _PASSWORD.search(job.cluster.database):
+        yield (
+            ("cluster", "database"),
+            '"database" has a password, which every run would record; write ${DCRAWL_DB}, and set that variable',
         )
     for name, advice in reserved_settings(job.settings):
         yield ("settings", name), f"the setting {name} is dcrawl's to manage; {advice}"

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, PlainValidator, PrivateAttr, ValidationInfo, field_validator
 
+from dcrawl.errors import UsageError
 from dcrawl.extract.files.reading import FileRules
 from dcrawl.extract.page import PageRules
 from dcrawl.extract.text import TextMode
@@ -29,6 +30,7 @@ from dcrawl.job.values import (
     Untyped,
 )
 from dcrawl.masking import Secrets
+from dcrawl.places import locate
 from dcrawl.protocols.scope import Scope
 from dcrawl.vocabulary import SourceType
 
@@ -141,11 +143,24 @@ class Score(Section):
     """Points by source type, in place of the built-in ones."""
 
 
+class Cluster(Section):
+    database: Annotated[str, Field(min_length=1)]
+    """A PostgreSQL address, `postgresql://...`. Write `${DCRAWL_DB}` to keep its password out of the outputs."""
+    ray: str | None = None
+    """The address of a Ray cluster, or `auto` for the one that this machine is part of; null starts a local Ray."""
+    workers: Annotated[int, Field(ge=1, le=1000)] = 8
+    """Crawl processes. The job's `workers` is then the extraction processes of each, and `auto` is one."""
+    lease_seconds: Annotated[float, Field(ge=2, le=3600)] = 15
+    """A worker that is silent for this long loses its hosts to the others."""
+    dashboard: bool = False
+    """Start the dashboard of a local Ray, on 127.0.0.1. It needs `ray[default]`."""
+
+
 class Job(Section):
     name: Name
     """Names the job in reports."""
     output: Annotated[str, Field(min_length=1)] | None = None
-    """The output folder, relative to the job file; `out/<name>` if null."""
+    """The output folder, relative to the job file, or a URL such as `s3://bucket/news`; `out/<name>` if null."""
     contact: Annotated[str, Field(max_length=200)] | None = None
     """An address or URL, sent in the User-Agent so that a site's operator can reach you."""
     workers: Annotated[int, Field(ge=1, le=256)] | None = Field(default=None, json_schema_extra={"shown": "auto"})
@@ -157,6 +172,8 @@ class Job(Section):
     dedup: Dedup = Field(default_factory=Dedup)
     access: Access = Field(default_factory=Access)
     score: Score = Field(default_factory=Score)
+    cluster: Cluster | None = None
+    """Shares the work among several processes or machines; see [Cluster](cluster.md)."""
     research: Research | None = None
     """The question that the collection is to answer; see [Evidence](evidence.md#the-plan)."""
     ledger_csv: bool = True
@@ -179,21 +196,24 @@ class Job(Section):
 
     @field_validator("output")
     @classmethod
-    def _local(cls, value: str | None) -> str | None:
-        if value and ("://" in value or not value.isprintable()):
-            raise ValueError("must be the path of a folder on this machine")
+    def _one_line(cls, value: str | None) -> str | None:
+        if value and not value.isprintable():
+            raise ValueError("must be the path or URL of a folder")
         return value
 
     def place(self, document: Document, base: Path, secrets: Secrets) -> None:
         """Say where the job came from, and what its secret tokens stand for."""
         self._document, self._secrets = document, secrets
-        self._folder = base / Path(secrets.reveal(self.output or f"out/{self.name}")).expanduser()
+        try:
+            self._folder = locate(secrets.reveal(self.output or f"out/{self.name}"), base)
+        except UsageError as error:
+            raise UsageError(f"{self.line_of('output')}: {error}") from None
 
     def offline(self, folder: Path) -> "Job":
         """The job for a replay, in which nothing is worth waiting for or trying again."""
         politeness = self.politeness.model_copy(update={"retries": 0})
         limits = self.limits.model_copy(update={"max_seconds": None, "max_error_rate": 1.0})
-        job = self.model_copy(update={"politeness": politeness, "limits": limits, "webhook": None})
+        job = self.model_copy(update={"politeness": politeness, "limits": limits, "webhook": None, "cluster": None})
         job._folder = folder
         return job
 
@@ -239,4 +259,4 @@ class Job(Section):
     @property
     def worker_count(self) -> int:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return self.workers or min(cores, _MOST_AUTO_WORKERS)
+        return self.workers or (1 if self.cluster else min(cores, _MOST_AUTO_WORKERS))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from dcrawl.store.database import Database
+from dcrawl.store.database import AMONG, Database, Many, upsert
 
 
 class Body(NamedTuple):
@@ -14,6 +14,9 @@ class Body(NamedTuple):
     digest: str
 
 
+_SAVE = upsert("bodies", "request", " ".join(Body._fields))
+
+
 class Bodies:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -23,8 +26,7 @@ class Bodies:
         return Body(*row) if row else None
 
     def save(self, request: int, body: Body) -> None:
-        self._db.execute("INSERT OR REPLACE INTO bodies VALUES (?, ?, ?, ?, ?, ?, ?)", request, *body)
+        self._db.execute(_SAVE, request, *body)
 
     def forget(self, warc_file: str, offsets: list[int]) -> None:
-        sql = "DELETE FROM bodies WHERE warc_file = ? AND warc_offset IN (SELECT value FROM json_each(?))"
-        self._db.execute(sql, warc_file, str(offsets))
+        self._db.execute(f"DELETE FROM bodies WHERE warc_file = ? AND warc_offset {AMONG}", warc_file, Many(offsets))

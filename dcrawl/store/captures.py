@@ -15,7 +15,7 @@ class Captures:
 
     def add(self, record: ForeignRecord, snapshot: Snapshot, place: Any) -> None:
         self._db.execute(
-            "INSERT OR IGNORE INTO captures VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO captures VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             *(self._source, json.dumps(place), url_name(snapshot.url), snapshot.timestamp, record.id),
             *(record.digest.lower(), record.type == "revisit", snapshot.status[0] in "2-"),
         )
@@ -23,9 +23,8 @@ class Captures:
     def is_chosen(self, snapshot: Snapshot, selection: Selection) -> bool:
         """Whether no other capture of its group is to be taken in its place."""
         period = selection.group(snapshot).rpartition(" ")[2]
-        sql = (
-            f"SELECT {'min' if period else 'max'}(timestamp) FROM captures WHERE source = ? AND name = ? AND is_success"
-        )
+        sql = f"SELECT {'min' if period else 'max'}(timestamp) FROM captures WHERE source = ? AND name = ?"
+        sql += " AND is_success = 1"
         bounds = max(period, selection.since), min(period + "~", selection.until + "~")
         chosen = self._db.value(f"{sql} AND timestamp BETWEEN ? AND ?", self._source, url_name(snapshot.url), *bounds)
         return chosen in (None, snapshot.timestamp)
@@ -42,9 +41,9 @@ class Captures:
         if revisit.digest and not revisit.is_not_modified:
             signs.append(("digest = ?", (revisit.digest.lower(),)))
         elif not signs:
-            signs.append(("name = ? AND timestamp <= ? AND is_success", (name, timestamp_of(revisit.date))))
+            signs.append(("name = ? AND timestamp <= ? AND is_success = 1", (name, timestamp_of(revisit.date))))
         for condition, values in signs:
-            sql = f"SELECT place FROM captures WHERE source = ? AND NOT is_revisit AND {condition}"
+            sql = f"SELECT place FROM captures WHERE source = ? AND is_revisit = 0 AND {condition}"
             if place := self._db.value(
                 f"{sql} ORDER BY is_success DESC, timestamp DESC LIMIT 1", self._source, *values
             ):

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from dcrawl.store.folder import EMPTY_PART, Folder, read_batches, read_rows
+from dcrawl.store.folder import EMPTY_PART, Folder, open_part, read_batches, read_rows
 from dcrawl.tables import DOCUMENTS
 from dcrawl.vocabulary import Change
 
 
 def schema_of(folder: Folder, table: str) -> Any:
-    return pq.read_schema(folder.root / table / EMPTY_PART)
+    with open_part(folder.root / table / EMPTY_PART) as file:
+        return file.schema_arrow
 
 
 def is_versioned(table: str) -> bool:

@@ -35,7 +35,8 @@ def erase_rows(store: Store, part: Path, judged_by: list[str], is_doomed: Callab
     check_unaltered(store, part)
     with (
         store.parts.putting(store.folder.relative(part), store.run.id) as file,
-        pq.ParquetFile(part) as old,
+        part.open("rb") as source,
+        pq.ParquetFile(source) as old,
         pq.ParquetWriter(file, old.schema_arrow, compression="zstd") as writer,
     ):
         for group in map(old.read_row_group, range(old.num_row_groups)):

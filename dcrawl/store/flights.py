@@ -1,7 +1,7 @@
 """Which requests were in flight when a process died.
 
-Leases reach the database only at a checkpoint, which a request that kills the process never lets happen. So each is
-also noted in a small file, unsynced: the kernel keeps it through the death of the process.
+On one machine, leases reach the database only at a checkpoint, which a request that kills the process never lets
+happen. So each is also noted in a small file, unsynced: the kernel keeps it through the death of the process.
 """
 
 import hashlib
@@ -19,21 +19,22 @@ def mark_of(source: str, key: str) -> int:
     return int.from_bytes(hashlib.blake2b(f"{source} {key}".encode(), digest_size=_SLOT).digest(), signed=True)
 
 
-class Flights:
-    def __init__(self, folder: Folder, db: Database) -> None:
-        self._path = folder.flights
+class Crashes:
+    """How often each request was in flight when its process died."""
+
+    last_contact: float | None = None  # the latest that a dead process may have sent a request
+
+    def __init__(self, db: Database) -> None:
         self._db = db
-        self._free: list[int] = []
-        self._slots = 0
-        # A process that ends in good order removes the file.
-        self.last_contact = self._path.stat().st_mtime + _CLOCK_GRAIN if self._path.exists() else None
-        self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
-        noted = self._path.read_bytes()
-        marks = set(array("q", noted[: len(noted) // _SLOT * _SLOT])) - {0}
-        os.ftruncate(self._descriptor, 0)  # before counting, so that a crash now cannot count them twice
-        sql = "INSERT INTO crashes VALUES (?, 1) ON CONFLICT DO UPDATE SET seen = seen + 1"
-        db.execute_many(sql, [(mark,) for mark in marks])
-        self._crashes: dict[int, int] = dict(db.execute("SELECT mark, seen FROM crashes").fetchall())
+        self.reload()
+
+    def reload(self) -> None:
+        self._crashes: dict[int, int] = dict(self._db.execute("SELECT mark, seen FROM crashes").fetchall())
+
+    def suspect(self, marks: set[int]) -> None:
+        sql = "INSERT INTO crashes VALUES (?, 1) ON CONFLICT (mark) DO UPDATE SET seen = crashes.seen + 1"
+        self._db.execute_many(sql, [(mark,) for mark in marks])
+        self.reload()
 
     def crashes(self, mark: int) -> int:
         return self._crashes.get(mark, 0)
@@ -44,6 +45,29 @@ class Flights:
 
     def depart(self, mark: int) -> int:
         """Note a request as in flight, and return the slot to give to `land`."""
+        return 0
+
+    def land(self, slot: int) -> None:
+        pass
+
+    def touch(self) -> None:
+        """Note that a request is being sent, so that the next process knows how long hosts have had to rest."""
+
+
+class Flights(Crashes):
+    def __init__(self, folder: Folder, db: Database) -> None:
+        super().__init__(db)
+        self._path = folder.flights
+        self._free: list[int] = []
+        self._slots = 0
+        # A process that ends in good order removes the file.
+        self.last_contact = self._path.stat().st_mtime + _CLOCK_GRAIN if self._path.exists() else None
+        self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+        noted = self._path.read_bytes()
+        os.ftruncate(self._descriptor, 0)  # before counting, so that a crash now cannot count them twice
+        self.suspect(set(array("q", noted[: len(noted) // _SLOT * _SLOT])) - {0})
+
+    def depart(self, mark: int) -> int:
         if not self._free:
             self._free.append(self._slots)
             self._slots += 1
@@ -56,7 +80,6 @@ class Flights:
         self._free.append(slot)
 
     def touch(self) -> None:
-        """Note that a request is being sent, so that the next process knows how long hosts have had to rest."""
         os.utime(self._descriptor)
 
     def close(self, *, clocks_saved: bool) -> None:

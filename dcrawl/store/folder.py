@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
-from typing import Any, BinaryIO
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO, cast
 
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.items import Row
+from dcrawl.places import cache_home, is_remote, short_name
 from dcrawl.store.files import replacing
 from dcrawl.tables import FIXED_TABLES, FORMAT_VERSION, records_name
 
@@ -30,7 +31,11 @@ class Folder:
         self.database = self.state / "state.sqlite"
         self.staging = self.state / "staging"
         self.lock = self.state / "lock"
-        self.flights = self.state / "flights"
+        self.progress = self.state / "progress.json"  # of a cluster, whose state readers cannot see
+        self.is_remote = is_remote(root)
+        # For what needs this machine's own disk.
+        self.desk = cache_home() / "state" / short_name(root) if self.is_remote else self.state
+        self.flights = self.desk / "flights"
         self.ledger_csv = root / "ledger.csv"
         self.ledger_signature = root / "ledger.csv.hmac"
         self.datapackage = root / "datapackage.json"
@@ -53,7 +58,7 @@ class Folder:
         return self.root / "runs" / run_id
 
     def run_ids(self) -> list[str]:
-        return sorted(path.name for path in self.root.glob("runs/*Z") if path.is_dir())
+        return [name for name in _folders_in(self.root / "runs") if name.endswith("Z")]
 
     def run_json(self, run_id: str) -> dict[str, Any] | None:
         try:
@@ -66,18 +71,21 @@ class Folder:
         return self.run(run_id) / "manifest.json"
 
     def table_names(self) -> list[str]:
-        records = sorted(records_name(path.name) for path in self.root.glob("records/*") if path.is_dir())
+        records = map(records_name, _folders_in(self.root / "records"))
         return [*(table.name for table in FIXED_TABLES), *records]
 
     def parts(self, table: str, run_id: str | None = None) -> list[Path]:
         """A table's parts, oldest first: all, or those that one run added."""
         return sorted((self.root / table).glob(f"{run_id}-*.parquet" if run_id else "*.parquet"))
 
+    def warcs(self) -> list[Path]:
+        return sorted((self.root / "warc").glob("*.warc.gz"))
+
     def rows(self, table: str, columns: Sequence[str] | None = None, run_id: str | None = None) -> Iterator[Row]:
         return read_rows(self.parts(table, run_id), columns)
 
     def relative(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
+        return "/".join(path.parts[len(self.root.parts) :])
 
     def inside(self, name: str) -> Path | None:
         """The file that a row or manifest names, unless the name leads out of the folder."""
@@ -95,9 +103,18 @@ class Folder:
         self.write_text(path, [json.dumps(value, indent=1, ensure_ascii=False), "\n"])
 
 
+def _folders_in(path: Path) -> list[str]:
+    if is_remote(path):
+        with suppress(FileNotFoundError):
+            listing = cast(Any, path).fs.ls(cast(Any, path).path, detail=True)
+            return sorted(PurePosixPath(each["name"]).name for each in listing if each["type"] == "directory")
+        return []
+    return sorted(each.name for each in path.glob("*") if each.is_dir())
+
+
 def read_batches(parts: Iterable[Path], columns: Sequence[str] | None = None) -> Iterator[Any]:
     for part in parts:
-        with _opened(part) as file:
+        with open_part(part) as file:
             yield from file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False)
 
 
@@ -115,7 +132,7 @@ def rows_where(
 ) -> Iterator[Row]:
     """The rows that a few small columns pick. The other columns are read only where there is one."""
     for part in parts:
-        with _opened(part) as file:
+        with open_part(part) as file:
             for group in range(file.num_row_groups):
                 small = file.read_row_group(group, judged_by, use_threads=False).to_pylist()
                 if picked := [number for number, row in enumerate(small) if is_wanted(row)]:
@@ -126,7 +143,7 @@ def rows_containing(parts: Iterable[Path], column: str, text: str, columns: Sequ
     import pyarrow.compute as pc
 
     for part in parts:
-        with _opened(part) as file:
+        with open_part(part) as file:
             for group in range(file.num_row_groups):
                 found = pc.match_substring(file.read_row_group(group, [column], use_threads=False)[column], text)
                 if pc.any(found).as_py():
@@ -136,18 +153,21 @@ def rows_containing(parts: Iterable[Path], column: str, text: str, columns: Sequ
 def count_rows(parts: Iterable[Path]) -> int:
     total = 0
     for part in parts:
-        with _opened(part) as file:
+        with open_part(part) as file:
             total += file.metadata.num_rows
     return total
 
 
 @contextmanager
-def _opened(part: Path) -> Iterator[Any]:
+def open_part(part: Path) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        with pq.ParquetFile(part, pre_buffer=False) as file:
+        with (
+            part.open("rb") if is_remote(part) else nullcontext(part) as source,
+            pq.ParquetFile(source, pre_buffer=False) as file,
+        ):
             yield file
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise StoreError(f"{part} cannot be read: {error}") from None

@@ -61,13 +61,15 @@ class Entry:
 
 
 _ROLES, _STATES = {role.value: role for role in Role}, list(State)
-_COLUMNS = (
+COLUMNS = (
     "id, key, coalesce(url, key), host, role, state, depth, found_on, reason, data, charged, attempts, not_before, "
     "returns, target, result, reported, input"
 )
+NEW_COLUMNS = "source, key, url, host, role, state, rank, depth, found_on, reason, data, input"
+_INSERT = f"INSERT INTO frontier ({NEW_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
-def _entry(row: Any) -> Entry:
+def entry_from(row: Any) -> Entry:
     entry = Entry(*row)
     entry.role, entry.state = _ROLES[row[4]], _STATES[row[5]]
     entry.data, entry.result = json.loads(row[9]) if row[9] else {}, json.loads(row[15]) if row[15] else {}
@@ -78,20 +80,27 @@ def _rank(role: Role, depth: int) -> int:
     return _RANKS.get(role, 2 + 2 * depth)
 
 
-def _key(link: Link) -> str:
+def depth_for(link: Link, parents: int) -> int:
+    return parents + 1 if link.role is Role.LINK else parents if link.role is Role.NEXT_PAGE else 0
+
+
+def key_for(link: Link) -> str:
     """A URL read as a sitemap is not thereby collected as a page: a missing sitemap may redirect to the home page."""
     return f"sitemap {link.key}" if link.role is Role.SITEMAP else link.key
 
 
 class Frontier:
-    def __init__(self, db: Database, source_id: int, max_depth: int | None = None) -> None:
+    def __init__(self, db: Database, source_id: int, max_depth: int | None = None, *, is_counted: bool = True) -> None:
         self._db = db
         self._source = source_id
         self._max_depth = _UNLIMITED if max_depth is None else max_depth
         # Most links were seen a moment ago. By key: id, and the depth at which it was admitted.
         self._known: dict[str, tuple[int, int]] = {}
         self.woken: set[str] = set()  # hosts that have gained work since the caller last emptied this
-        self.pending = sum(self.pending_by_host().values())
+        self.pending = self.count_pending() if is_counted else 0
+
+    def count_pending(self) -> int:
+        return sum(self.pending_by_host().values())
 
     def pending_by_host(self) -> dict[str, int]:
         hosts: dict[str, int] = {}
@@ -102,9 +111,8 @@ class Frontier:
         return hosts
 
     def pending_inputs(self, key_prefix: str = "") -> set[str | None]:
-        has_prefix = "key >= ?2 AND key < ?2 || char(1114111)"
-        sql = f"SELECT DISTINCT input FROM frontier WHERE source = ?1 AND state < 2 AND {has_prefix}"
-        return {label for (label,) in self._db.execute(sql, self._source, key_prefix)}
+        sql = "SELECT DISTINCT input FROM frontier WHERE source = ? AND state < 2 AND key >= ? AND key < ?"
+        return {label for (label,) in self._db.execute(sql, self._source, key_prefix, key_prefix + "\U0010ffff")}
 
     def listed_hosts(self) -> list[str]:
         sql = "SELECT DISTINCT host FROM frontier WHERE source = ? AND role = ?"
@@ -112,12 +120,12 @@ class Frontier:
 
     def unsettled(self, url: str) -> Entry | None:
         """The entry that asks for a URL under a key of its own, as a listing's requests do."""
-        sql = f"SELECT {_COLUMNS} FROM frontier WHERE source = ? AND state < 4 AND url = ?"
+        sql = f"SELECT {COLUMNS} FROM frontier WHERE source = ? AND state < 4 AND url = ?"
         row = self._db.row(sql, self._source, url)
-        return _entry(row) if row else None
+        return entry_from(row) if row else None
 
     def begin_pass(self, *, keep_pending: bool) -> None:
-        self._db.execute("DELETE FROM frontier WHERE source = ? AND (state != 0 OR ?)", self._source, not keep_pending)
+        self._db.execute("DELETE FROM frontier WHERE source = ? AND (state != 0 OR ? = 0)", self._source, keep_pending)
         self._db.execute(
             "UPDATE frontier SET attempts = 0, not_before = 0, returns = 0, target = NULL WHERE source = ?",
             self._source,
@@ -137,23 +145,24 @@ class Frontier:
         return entry.depth > self._max_depth
 
     def get(self, id_: int) -> Entry:
-        return _entry(self._db.row(f"SELECT {_COLUMNS} FROM frontier WHERE id = ?", id_))
+        return entry_from(self._db.row(f"SELECT {COLUMNS} FROM frontier WHERE id = ?", id_))
 
     def find(self, key: str) -> Entry | None:
-        row = self._db.row(f"SELECT {_COLUMNS} FROM frontier WHERE source = ? AND key = ?", self._source, key)
-        return _entry(row) if row else None
+        row = self._db.row(f"SELECT {COLUMNS} FROM frontier WHERE source = ? AND key = ?", self._source, key)
+        return entry_from(row) if row else None
 
     def peek(self, host: str) -> Entry | None:
-        sql = f"SELECT {_COLUMNS} FROM frontier WHERE source = ? AND host = ? AND state = 0 ORDER BY rank, id LIMIT 1"
+        sql = f"SELECT {COLUMNS} FROM frontier WHERE source = ? AND host = ? AND state = 0 ORDER BY rank, id LIMIT 1"
         row = self._db.row(sql, self._source, host)
-        return _entry(row) if row else None
+        return entry_from(row) if row else None
 
     def lease(self, entry: Entry) -> None:
-        self._db.execute("UPDATE frontier SET state = 1, charged = 1, rank = ? WHERE id = ?", _URGENT, entry.id)
+        sql = "UPDATE frontier SET state = 1, charged = 1, rank = ?, writer = ? WHERE id = ?"
+        self._db.execute(sql, _URGENT, self._db.writer, entry.id)
 
     def set_aside(self, entry: Entry) -> None:
         """Take an entry out of its queue until the next process, so that those behind it can go."""
-        self._db.execute("UPDATE frontier SET state = 1 WHERE id = ?", entry.id)
+        self._db.execute("UPDATE frontier SET state = 1, writer = ? WHERE id = ?", self._db.writer, entry.id)
 
     def postpone(self, entry: Entry) -> None:
         """Note a leased entry's attempts, and when it may be tried again."""
@@ -181,9 +190,8 @@ class Frontier:
         base = parent.depth if parent else 0
         children = array("q")
         for link in links:
-            depth = base + 1 if link.role is Role.LINK else base if link.role is Role.NEXT_PAGE else 0
-            known = self._known.get(link.key) if link.role is Role.LINK else None
-            id_ = known[0] if known and (link.skip or known[1] <= depth) else self._add(link, depth, parent)
+            depth = depth_for(link, base)
+            id_ = self._known_id(link, depth) or self._add(link, depth, parent)
             if base and depth and not link.skip:
                 children.append(id_ if depth > base else -id_)
         if parent and children:
@@ -192,7 +200,7 @@ class Frontier:
     def redirect(self, entry: Entry, target: Link, result: dict[str, Any]) -> bool:
         """Hold an entry as redirected, and queue its target next. False, and nothing done, if that is a loop."""
         hops = entry.data.get("hops", 0) + 1
-        earlier = self.find(_key(target))
+        earlier = self.find(key_for(target))
         comes_back = earlier is not None and any(step.id == entry.id for step in self.chain(earlier))
         # A server may send a client round once to set a cookie; the second time allows for a cookie lost in a crash.
         if hops > MAX_HOPS or (comes_back and entry.returns >= 2):
@@ -203,7 +211,7 @@ class Frontier:
         self._db.execute(sql, State.REDIRECTED, id_, entry.attempts, json.dumps(result, default=str), entry.id)
         self.pending -= 1
         if comes_back:
-            self._queue(self.get(id_))
+            self._queue(self._for_change(id_))
             self._db.execute("UPDATE frontier SET returns = returns + 1, url = ? WHERE id = ?", target.url, id_)
         if not target.skip:
             self._set_children(entry, array("q", [-id_]))
@@ -220,49 +228,57 @@ class Frontier:
 
     def take_held(self) -> Iterator[list[Entry]]:
         """Batches of the skipped and redirected entries that have no row yet, each marked as having one."""
-        sql = f"SELECT {_COLUMNS} FROM frontier WHERE id > ? AND +source = ? AND state IN (2, 3) AND NOT reported"
+        sql = f"SELECT {COLUMNS} FROM frontier WHERE id > ? AND +source = ? AND state IN (2, 3) AND reported = 0"
         last = 0
         while batch := [
-            _entry(row) for row in self._db.execute(f"{sql} ORDER BY id LIMIT {_BATCH}", last, self._source)
+            entry_from(row) for row in self._db.execute(f"{sql} ORDER BY id LIMIT {_BATCH}", last, self._source)
         ]:
             self._db.execute_many("UPDATE frontier SET reported = 1 WHERE id = ?", [(entry.id,) for entry in batch])
             last = batch[-1].id
             yield batch
 
     def _add(self, link: Link, depth: int, parent: Entry | None) -> int:
-        key, found_on = _key(link), parent.url if parent else None
+        key = key_for(link)
         entry = self.find(key)
         if entry is None:
-            id_ = self._insert(key, link, depth, found_on, link.input or (parent.input if parent else None))
+            row = self._new_row(key, link, depth, parent)
+            id_ = self._db.insert(_INSERT, *row)
+            self._inserted(row)
         else:
             id_ = entry.id
             if not link.skip:
-                self._admit(entry, link, depth, found_on)
+                self._admit(entry, link, depth, parent.url if parent else None)
+        self._remember(key, id_, link, depth)
+        return id_
+
+    def _known_id(self, link: Link, depth: int) -> int | None:
+        """The id of a link that can change nothing."""
+        known = self._known.get(link.key) if link.role is Role.LINK else None
+        return known[0] if known and (link.skip or known[1] <= depth) else None
+
+    def _remember(self, key: str, id_: int, link: Link, depth: int) -> None:
         if len(self._known) >= _KNOWN_SIZE:
             self._known.clear()
         self._known[key] = (id_, _UNLIMITED if link.skip else depth)
-        return id_
 
-    def _insert(self, key: str, link: Link, depth: int, found_on: str | None, label: str | None) -> int:
+    def _new_row(self, key: str, link: Link, depth: int, parent: Entry | None) -> tuple[Any, ...]:
+        """The values of NEW_COLUMNS."""
         reason = link.skip or (SkipReason.TOO_DEEP if depth > self._max_depth else None)
-        id_ = self._db.execute(
-            "INSERT INTO frontier (source, key, url, host, role, state, rank, depth, found_on, reason, data, input) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        return (
             *(self._source, key, None if link.url == key else link.url, link.host, link.role.value),
-            *(
-                State.SKIPPED if reason else State.PENDING,
-                _rank(link.role, depth) - 1000 * link.priority,
-                depth,
-                found_on,
-                reason,
-            ),
-            *(json.dumps(link.data) if link.data else None, label),
-        ).lastrowid
-        if not reason:
+            *(int(State.SKIPPED if reason else State.PENDING), _rank(link.role, depth) - 1000 * link.priority, depth),
+            *(parent.url if parent else None, reason, json.dumps(link.data) if link.data else None),
+            link.input or (parent.input if parent else None),
+        )
+
+    def _inserted(self, row: tuple[Any, ...]) -> None:
+        if row[5] == State.PENDING:
             self.pending += 1
-            self.woken.add(link.host)
-        assert id_ is not None
-        return id_
+            self.woken.add(row[3])
+
+    def _for_change(self, id_: int) -> Entry:
+        """An entry that nobody else can change before the next commit."""
+        return self.get(id_)
 
     def _admit(self, entry: Entry, link: Link, depth: int, found_on: str | None) -> None:
         """A followable link to a URL that is already known."""
@@ -289,7 +305,8 @@ class Frontier:
             id_, depth, found_on = waiting.popleft()
             if depth >= self._db.value("SELECT depth FROM frontier WHERE id = ?", id_):
                 continue
-            entry = self.get(id_)
+            if depth >= (entry := self._for_change(id_)).depth:
+                continue
             sql = "UPDATE frontier SET depth = ?, found_on = ?, rank = min(rank, ?) WHERE id = ?"
             self._db.execute(sql, depth, found_on, _rank(entry.role, depth), id_)
             if entry.state is State.SKIPPED and entry.reason == SkipReason.TOO_DEEP and depth <= self._max_depth:

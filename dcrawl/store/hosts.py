@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from dcrawl.store.database import Database
+from dcrawl.store.database import Database, upsert
 
 
 class Clock(NamedTuple):
@@ -22,6 +22,10 @@ class PolicyFiles(NamedTuple):
     tdm: bytes | None  # None if it was not asked for
 
 
+_SAVE_CLOCK = upsert("hosts", "name", " ".join(Clock._fields))
+_SAVE_FILES = upsert("policies", "origin", " ".join(PolicyFiles._fields))
+
+
 class HostRecords:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -31,15 +35,15 @@ class HostRecords:
         return Clock(*row or ())
 
     def save_clock(self, host: str, clock: Clock) -> None:
-        self._db.execute("INSERT OR REPLACE INTO hosts VALUES (?, ?, ?, ?, ?, ?)", host, *clock)
+        self._db.execute(_SAVE_CLOCK, host, *clock)
 
     def assume_contact(self, moment: float) -> None:
         """After a crash, any host may have been contacted as late as this."""
-        self._db.execute("UPDATE hosts SET last_sent = max(last_sent, ?)", moment)
+        self._db.execute("UPDATE hosts SET last_sent = ?1 WHERE last_sent < ?1", moment)
 
     def policy_files(self, origin: str) -> PolicyFiles | None:
         row = self._db.row("SELECT read_at, summary, robots, tdm FROM policies WHERE origin = ?", origin)
         return PolicyFiles(*row) if row else None
 
     def save_policy_files(self, origin: str, policy: PolicyFiles) -> None:
-        self._db.execute("INSERT OR REPLACE INTO policies VALUES (?, ?, ?, ?, ?)", origin, *policy)
+        self._db.execute(_SAVE_FILES, origin, *policy)

@@ -11,13 +11,13 @@ from dcrawl.job.each import Each
 from dcrawl.job.source import Source
 from dcrawl.store.folder import read_rows
 from dcrawl.store.memory import Memory
-from dcrawl.store.store import Store
 from dcrawl.store.versions import Identity, document_identity
+from dcrawl.store.writer import Writer
 from dcrawl.tables import DOCUMENTS
 from dcrawl.vocabulary import Change, FieldType
 
 
-def take_new_rows(store: Store, memory: Memory, earlier: Source, each: Each, plan: str) -> int:
+def take_new_rows(store: Writer, memory: Memory, earlier: Source, each: Each, plan: str) -> int:
     """Want the values of the current rows that were added since the last call. Returns how many there were."""
     field = each.field
     table = next(table for table in earlier.tables if field is None or field in table.types)

@@ -7,13 +7,14 @@ import time
 
 from dcrawl.errors import StoreError
 from dcrawl.store.folder import Folder
+from dcrawl.store.remote import holder_of, is_this_machine
 
 _PATIENCE = 0.5  # seconds; a reader that asks whether a run is going holds the lock for an instant
 
 
 class FolderLock:
     def __init__(self, folder: Folder) -> None:
-        self._descriptor = os.open(folder.lock, os.O_RDWR | os.O_CREAT, 0o666)
+        self._descriptor = os.open(folder.desk / "lock", os.O_RDWR | os.O_CREAT, 0o666)
         deadline = time.monotonic() + _PATIENCE
         while not _take(self._descriptor, fcntl.LOCK_EX):
             if time.monotonic() > deadline:
@@ -28,8 +29,10 @@ class FolderLock:
 
 
 def is_locked(folder: Folder) -> bool:
+    if folder.is_remote and (holder := holder_of(folder)) and not is_this_machine(folder, holder):
+        return bool(holder["until"] > time.time())
     try:
-        with folder.lock.open("rb") as file:
+        with (folder.desk / "lock").open("rb") as file:
             return not _take(file.fileno(), fcntl.LOCK_SH)
     except FileNotFoundError:
         return False

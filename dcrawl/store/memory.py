@@ -6,7 +6,9 @@ from itertools import groupby
 from typing import Any
 
 from dcrawl.job.each import Input, batches
-from dcrawl.store.database import Database
+from dcrawl.store.database import AMONG, Database, Many, upsert
+
+_SAVE_NOTE = upsert("notes", "source name", "value")
 
 
 class Memory:
@@ -19,20 +21,22 @@ class Memory:
         self._db.execute("DELETE FROM landmarks WHERE source = ?", self._source)
         if not (carried and unfinished):
             self._db.execute("DELETE FROM captures WHERE source = ?", self._source)
-        labels = json.dumps([label for label in unfinished if label is not None])
-        ended = "source = ?1 AND input IS NOT NULL AND input NOT IN (SELECT value FROM json_each(?2))"
-        self._db.execute(f"DELETE FROM wanted WHERE {ended} AND NOT again", self._source, labels)
+        labels = Many(label for label in unfinished if label is not None)
+        ended = f"source = ? AND input IS NOT NULL AND NOT input {AMONG}"
+        self._db.execute(f"DELETE FROM wanted WHERE {ended} AND again = 0", self._source, labels)
         self._db.execute(
-            f"UPDATE wanted SET input = NULL, again = 0 WHERE {ended}", self._source, labels if carried else "[]"
+            f"UPDATE wanted SET input = NULL, again = 0 WHERE {ended}", self._source, labels if carried else Many()
         )
 
     def seen(self, marks: Iterable[int]) -> dict[int, int]:
         """How often the pass has met each of these landmarks that it has met at all."""
-        sql = "SELECT mark, seen FROM landmarks WHERE source = ? AND mark IN (SELECT value FROM json_each(?))"
-        return dict(self._db.execute(sql, self._source, json.dumps(list(marks))).fetchall())
+        sql = f"SELECT mark, seen FROM landmarks WHERE source = ? AND mark {AMONG}"
+        return dict(self._db.execute(sql, self._source, Many(marks)).fetchall())
 
     def remember(self, marks: Iterable[int]) -> None:
-        sql = "INSERT INTO landmarks VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET seen = seen + 1"
+        sql = (
+            "INSERT INTO landmarks VALUES (?, ?, 1) ON CONFLICT (source, mark) DO UPDATE SET seen = landmarks.seen + 1"
+        )
         self._db.execute_many(sql, [(self._source, mark) for mark in marks])
 
     def note(self, name: str) -> Any:
@@ -42,11 +46,14 @@ class Memory:
 
     def save_notes(self, notes: Mapping[str, Any]) -> None:
         rows = [(self._source, name, json.dumps(value)) for name, value in notes.items()]
-        self._db.execute_many("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", rows)
+        self._db.execute_many(_SAVE_NOTE, rows)
 
     def want(self, values: Iterable[str]) -> int:
         """Add inputs, and count them. One that this pass has already taken up is asked for again in the next."""
-        sql = "INSERT INTO wanted (source, value) VALUES (?, ?) ON CONFLICT DO UPDATE SET again = input IS NOT NULL"
+        sql = (
+            "INSERT INTO wanted (source, value) VALUES (?, ?) "
+            "ON CONFLICT (source, value) DO UPDATE SET again = CASE WHEN wanted.input IS NULL THEN 0 ELSE 1 END"
+        )
         return sum(self._db.execute(sql, self._source, value).rowcount for value in values)
 
     def want_again(self, label: str) -> None:

@@ -13,6 +13,10 @@ _BAND_SIZE = 12
 _CANDIDATES = 12
 _PACKING = struct.Struct(f"<{BANDS}q")
 _IN_BANDS = f"band IN ({', '.join('?' * BANDS)})"
+_JOIN_BANDS = (
+    f"INSERT INTO bands SELECT DISTINCT column1, ? FROM (VALUES {', '.join(['(?)'] * BANDS)}) AS given "
+    f"WHERE (SELECT count(*) FROM bands WHERE band = column1) < {_BAND_SIZE}"
+)
 
 
 class Originals:
@@ -30,22 +34,19 @@ class Originals:
             id_ for (id_,) in self._db.execute(f"SELECT original FROM bands WHERE {_IN_BANDS}", *sketch.bands)
         )
         for id_, _ in shared.most_common(_CANDIDATES):
-            doc_id, other, sample = self._db.row("SELECT doc_id, lineage, sample FROM originals WHERE id = ?", id_)
-            if other != lineage and similarity(sketch.sample, sample) >= near:
-                return doc_id, DuplicateKind.NEAR
+            row = self._db.row("SELECT doc_id, sample FROM originals WHERE id = ? AND lineage != ?", id_, lineage)
+            if row and similarity(sketch.sample, row[1]) >= near:
+                return row[0], DuplicateKind.NEAR
         return None
 
     def add(self, lineage: str, doc_id: str, sketch: Sketch) -> None:
-        id_ = self._db.execute(
+        id_ = self._db.insert(
             "INSERT INTO originals (lineage, doc_id, content_hash, bands, sample) VALUES (?, ?, ?, ?, ?)",
             *(lineage, doc_id, bytes.fromhex(sketch.content_hash)),
             *(_PACKING.pack(*sketch.bands) if sketch.bands else b"", sketch.sample),
-        ).lastrowid
-        self._db.execute_many(
-            "INSERT OR IGNORE INTO bands SELECT ?1, ?2 "
-            f"WHERE (SELECT count(*) FROM bands WHERE band = ?1) < {_BAND_SIZE}",
-            [(band, id_) for band in sketch.bands],
         )
+        if sketch.bands:
+            self._db.execute(_JOIN_BANDS, id_, *sketch.bands)
 
     def remove(self, lineage: str) -> None:
         if row := self._db.row("SELECT id, bands FROM originals WHERE lineage = ?", lineage):

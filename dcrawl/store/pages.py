@@ -7,7 +7,7 @@ import orjson
 from isal import isal_zlib
 
 from dcrawl.items import Link, Role
-from dcrawl.store.database import Database
+from dcrawl.store.database import Database, upsert
 from dcrawl.vocabulary import SkipReason
 
 _ROLES = {role.value: role for role in Role}
@@ -33,6 +33,9 @@ class Memo(NamedTuple):
         ], landmarks
 
 
+_SAVE = upsert("pages", "source key", f"url {' '.join(Memo._fields)} input")
+
+
 def packed(links: Iterable[Link], landmarks: list[int]) -> bytes:
     plain = [(link.url, link.key != link.url and link.key, link.host, link.role.value, link.skip) for link in links]
     return isal_zlib.compress(orjson.dumps([plain, landmarks]), 1)
@@ -50,9 +53,7 @@ class Pages:
         return Memo(*row) if row else None
 
     def save(self, key: str, url: str, memo: Memo, label: str | None) -> None:
-        updates = ", ".join(f"{name} = excluded.{name}" for name in ("url", "input", *Memo._fields))
-        sql = f"INSERT INTO pages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0) ON CONFLICT DO UPDATE SET {updates}"
-        self._db.execute(sql, self._source, key, url, *memo, label)
+        self._db.execute(_SAVE, self._source, key, url, *memo, label)
 
     def forget(self, key: str) -> None:
         self._db.execute("DELETE FROM pages WHERE source = ? AND key = ?", self._source, key)
@@ -67,9 +68,9 @@ class Pages:
         A page is due after 1, 2, 4, 8... passes, so that those which have only left the front page cost ever less.
         """
         is_met = "EXISTS (SELECT 1 FROM frontier WHERE frontier.source = pages.source AND frontier.key = pages.key)"
-        self._db.execute(f"UPDATE pages SET missed = 0 WHERE source = ? AND missed AND {is_met}", self._source)
+        self._db.execute(f"UPDATE pages SET missed = 0 WHERE source = ? AND missed > 0 AND {is_met}", self._source)
         self._db.execute(f"UPDATE pages SET missed = missed + 1 WHERE source = ? AND NOT {is_met}", self._source)
-        sql = "SELECT key, url, input FROM pages WHERE source = ? AND missed AND NOT missed & (missed - 1)"
+        sql = "SELECT key, url, input FROM pages WHERE source = ? AND missed > 0 AND (missed & (missed - 1)) = 0"
         yield from self._db.execute(sql, self._source)
 
     def ask_again(self, key: str) -> None:

@@ -4,12 +4,14 @@ A part is written in `state/staging` and synced. One transaction then records it
 that is it moved into its table. So a part that readers can see never changes, and recovery just finishes the move.
 """
 
+import hashlib
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import orjson
 import pyarrow as pa
@@ -18,13 +20,13 @@ import pyarrow.parquet as pq
 
 from dcrawl.items import Row
 from dcrawl.store import files
-from dcrawl.store.database import Database
+from dcrawl.store.database import Database, upsert
 from dcrawl.store.folder import EMPTY_PART, Folder
 from dcrawl.tables import Table
 from dcrawl.vocabulary import FieldType
 
 PART_BYTES = 64_000_000  # of staged rows, before compression
-_SLASH = "%"  # stands for "/" in a staged part's name; no table's name has one
+_SLASH = "+"  # stands for "/" in a staged part's name; no table's name has one
 _GROUP_BYTES = 4_000_000
 _CHUNK_BYTES = 1_000_000
 _PACKER = pa.Codec("lz4")
@@ -45,15 +47,17 @@ class Parts:
     def __init__(self, folder: Folder, db: Database) -> None:
         self._folder = folder
         self._db = db
-        sizes = db.execute("SELECT table_name, sum(size) FROM staged GROUP BY table_name")
-        self._staged: Counter[str] = Counter(dict(sizes.fetchall()))
+        self._staged: Counter[str] = Counter()
         self._held: dict[str, list[bytes]] = defaultdict(list)  # not yet in the database
         self._held_bytes = 0
-        db.before_commit = self._flush
 
     def recover(self) -> None:
-        """Finish publishing each part that was recorded, and drop every other file that was being written."""
-        for staged in sorted(self._folder.staging.iterdir()):
+        """Take over all staged rows, finish publishing each part that was recorded, and drop every other file that was
+        being written."""
+        self._db.execute("UPDATE staged SET writer = ?1 WHERE writer != ?1", self._db.writer)
+        sizes = self._db.execute("SELECT table_name, sum(size) FROM staged GROUP BY table_name")
+        self._staged = Counter(dict(sizes.fetchall()))
+        for staged in sorted(self._folder.staging.glob("*")):
             path = staged.name.replace(_SLASH, "/")
             if self._db.row("SELECT 1 FROM files WHERE path = ? AND sha256 = ?", path, files.sha256_of(staged)):
                 files.move_into_place(staged, self._folder.root / path)
@@ -71,7 +75,8 @@ class Parts:
         path = self._folder.root / name / EMPTY_PART
         if path.exists():
             path.unlink()
-            path.parent.rmdir()
+            if path.parent.exists():
+                path.parent.rmdir()
 
     def stage(self, rows: list[tuple[str, bytes]]) -> None:
         """Add encoded rows, each with its table's name."""
@@ -79,14 +84,14 @@ class Parts:
             self._held[name].append(row)
             self._held_bytes += len(row)
         if self._held_bytes >= _CHUNK_BYTES:
-            self._flush()
+            self.flush()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         """Put the rows into the open transaction, in one chunk for each table."""
         for name, rows in self._held.items():
             lines = b"\n".join([*rows, b""])
-            sql = "INSERT INTO staged (table_name, size, lines) VALUES (?, ?, ?)"
-            self._db.execute(sql, name, len(lines), _PACKER.compress(lines, asbytes=True))
+            sql = "INSERT INTO staged (writer, table_name, size, lines) VALUES (?, ?, ?, ?)"
+            self._db.execute(sql, self._db.writer, name, len(lines), _PACKER.compress(lines, asbytes=True))
             self._staged[name] += len(lines)
         self._held.clear()
         self._held_bytes = 0
@@ -96,23 +101,23 @@ class Parts:
 
     def publish(self, table: Table, run_id: str) -> None:
         """Publish all of a table's staged rows. Call this straight after a checkpoint, as it commits."""
-        earlier = self._db.value("SELECT count(*) FROM files WHERE run = ?", run_id)
-        path = f"{table.name}/{run_id}-{earlier:06}.parquet"
+        path = f"{table.name}/{run_id}-{self._db.file_number(run_id, is_warc=False):06}.parquet"
         with self.putting(path, run_id) as file:
             _write(file, table, self._groups(table.name))
-            self._db.execute("DELETE FROM staged WHERE table_name = ?", table.name)
+            self._db.execute("DELETE FROM staged WHERE table_name = ? AND writer = ?", table.name, self._db.writer)
         del self._staged[table.name]
 
     @contextmanager
     def putting(self, path: str, run_id: str) -> Iterator[BinaryIO]:
         """A file that is recorded as a run's, by a commit, and then put at `path` in place of any other."""
         staged = self._folder.staging / path.replace("/", _SLASH)
-        with staged.open("w+b") as file:
+        with files.creating(staged) as file:
             yield file
-        files.sync(staged)
+            file.seek(0)
+            sha256 = hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
+            size = file.seek(0, os.SEEK_END)
         files.sync(staged.parent)
-        facts = (path, run_id, staged.stat().st_size, files.sha256_of(staged))
-        self._db.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", *facts)
+        self._db.execute(upsert("files", "path", "run size sha256"), path, run_id, size, sha256)
         self._db.commit()
         files.move_into_place(staged, self._folder.root / path)
 
@@ -134,7 +139,8 @@ def staged_rows(db: Database, name: str) -> Iterator[Row]:
 
 
 def _chunks(db: Database, name: str) -> Iterator[bytes]:
-    for size, lines in db.execute("SELECT size, lines FROM staged WHERE table_name = ? ORDER BY id", name):
+    sql = "SELECT size, lines FROM staged WHERE table_name = ? AND writer = ? ORDER BY id"
+    for size, lines in db.execute(sql, name, db.writer):
         yield _PACKER.decompress(lines, size, asbytes=True)
 
 

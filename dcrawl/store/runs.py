@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from dcrawl.store.database import Database
+from dcrawl.store.database import Database, upsert
 from dcrawl.tables import Column, Table, records_table
 from dcrawl.vocabulary import FieldType
 
@@ -67,7 +67,7 @@ class Runs:
         return [_run(row) for row in self._db.execute("SELECT * FROM runs ORDER BY id")]
 
     def sealed_ids(self) -> list[str]:
-        return [run_id for (run_id,) in self._db.execute("SELECT id FROM runs WHERE sealed ORDER BY id")]
+        return [run_id for (run_id,) in self._db.execute("SELECT id FROM runs WHERE sealed = 1 ORDER BY id")]
 
     def new(self, job: dict[str, Any], sources: list[str]) -> RunRecord:
         """A run whose id sorts after every earlier one, even if the clock was set back."""
@@ -78,7 +78,7 @@ class Runs:
 
     def save(self, run: RunRecord) -> None:
         values = (run.id, json.dumps(run.job), json.dumps(run.sources), run.started_at, run.seconds, run.starts)
-        self._db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", *values, run.sealed)
+        self._db.execute(upsert("runs", "id", "job sources started_at seconds starts sealed"), *values, run.sealed)
 
     def save_seconds(self, run: RunRecord) -> None:
         self._db.execute("UPDATE runs SET seconds = ? WHERE id = ?", run.seconds, run.id)
@@ -95,7 +95,7 @@ class Runs:
     def declare_source(self, name: str, shape: dict[str, Any], fields: list[Column] | None) -> None:
         self._db.execute(
             "INSERT INTO sources (name, shape, columns) VALUES (?1, ?2, ?3) "
-            "ON CONFLICT DO UPDATE SET shape = ?2, columns = ?3",
+            "ON CONFLICT (name) DO UPDATE SET shape = ?2, columns = ?3",
             *(name, json.dumps(shape), json.dumps(fields)),
         )
 
@@ -109,7 +109,7 @@ class Runs:
 
     def save_turn(self, turn: Turn) -> None:
         values = (turn.run, turn.source, turn.pass_number, turn.ended, turn.cut_by, json.dumps(turn.put_off))
-        self._db.execute("INSERT OR REPLACE INTO turns VALUES (?, ?, ?, ?, ?, ?)", *values)
+        self._db.execute(upsert("turns", "run source", "pass ended cut_by put_off"), *values)
 
     def pass_count(self, source: str, pass_number: int, name: str) -> int:
         """One count, added up over all the runs that worked on a pass."""
@@ -132,24 +132,40 @@ class Runs:
 
 
 class Tally:
-    """A run's counts for each source, kept in memory and saved with each checkpoint."""
+    """A run's counts for each source. Each writer keeps what it adds in memory, and saves it with each checkpoint."""
 
     def __init__(self, db: Database, run_id: str) -> None:
         self._db = db
         self._run_id = run_id
-        self._unsaved: set[tuple[str, str]] = set()
+        self._unsaved: Counter[tuple[str, str]] = Counter()
         self.by_source: dict[str, Counter[str]] = defaultdict(Counter)
-        for source, name, value in db.execute("SELECT source, name, value FROM counts WHERE run = ?", run_id):
-            self.by_source[source][name] = value
+        self.reload()
+
+    def reload(self) -> None:
+        sql = "SELECT source, name, sum(value) FROM counts WHERE run = ? GROUP BY source, name"
+        for source, name, value in self._db.execute(sql, self._run_id):
+            self.by_source[source][name] = value + self._unsaved[source, name]
 
     def add(self, source: str, name: str, amount: int = 1) -> None:
         self.by_source[source][name] += amount
-        self._unsaved.add((source, name))
+        self._unsaved[source, name] += amount
+
+    def current(self, source: str, name: str) -> int:
+        """With what other writers have committed."""
+        if not self._db.is_shared:
+            return self.by_source[source][name]
+        sql = "SELECT sum(value) FROM counts WHERE run = ? AND source = ? AND name = ?"
+        return (self._db.value(sql, self._run_id, source, name) or 0) + self._unsaved[source, name]
 
     def total(self, *names: str) -> int:
         return sum(counts[name] for counts in self.by_source.values() for name in names)
 
     def save(self) -> None:
-        rows = [(self._run_id, source, name, self.by_source[source][name]) for source, name in self._unsaved]
-        self._db.execute_many("INSERT OR REPLACE INTO counts VALUES (?, ?, ?, ?)", rows)
+        if not self._unsaved:
+            return
+        self._db.execute_many(
+            "INSERT INTO counts VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT (run, source, name, writer) DO UPDATE SET value = counts.value + excluded.value",
+            [(self._run_id, *counted, self._db.writer, amount) for counted, amount in self._unsaved.items()],
+        )
         self._unsaved.clear()

@@ -1,4 +1,5 @@
 -- Times are seconds since the epoch. This format is private to dcrawl.
+-- A cluster makes its PostgreSQL tables from this too. A `writer` is one of its workers, and otherwise 0.
 
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
@@ -25,8 +26,9 @@ CREATE TABLE counts (
     run TEXT NOT NULL,
     source TEXT NOT NULL,
     name TEXT NOT NULL,
+    writer INTEGER NOT NULL,
     value INTEGER NOT NULL,
-    PRIMARY KEY (run, source, name)
+    PRIMARY KEY (run, source, name, writer)
 ) WITHOUT ROWID;
 
 CREATE TABLE samples (run TEXT NOT NULL, second REAL NOT NULL, done INTEGER, blocked INTEGER, pending INTEGER);
@@ -63,6 +65,7 @@ CREATE TABLE frontier (
     children BLOB,                      -- so that a lower depth can be passed down
     reported INTEGER NOT NULL DEFAULT 0,
     input TEXT,
+    writer INTEGER NOT NULL DEFAULT 0,  -- who leased it
     UNIQUE (source, key)
 );
 CREATE INDEX frontier_queue ON frontier (source, host, rank, id) WHERE state = 0;
@@ -101,8 +104,8 @@ CREATE TABLE captures (
     is_success INTEGER NOT NULL,
     UNIQUE (source, name, timestamp, place)
 );
-CREATE INDEX captures_by_digest ON captures (source, digest) WHERE NOT is_revisit;
-CREATE INDEX captures_by_id ON captures (source, record_id) WHERE NOT is_revisit;
+CREATE INDEX captures_by_digest ON captures (source, digest) WHERE is_revisit = 0;
+CREATE INDEX captures_by_id ON captures (source, record_id) WHERE is_revisit = 0;
 
 CREATE TABLE crashes (mark INTEGER PRIMARY KEY, seen INTEGER NOT NULL);
 
@@ -173,8 +176,21 @@ CREATE INDEX originals_by_hash ON originals (content_hash);
 CREATE TABLE bands (band INTEGER NOT NULL, original INTEGER NOT NULL, PRIMARY KEY (band, original)) WITHOUT ROWID;
 
 -- Rows that wait to be published as a Parquet part: JSON Lines of `size` bytes, in an LZ4 frame.
-CREATE TABLE staged (id INTEGER PRIMARY KEY, table_name TEXT NOT NULL, size INTEGER NOT NULL, lines BLOB NOT NULL);
-CREATE INDEX staged_by_table ON staged (table_name, id);
+CREATE TABLE staged (
+    id INTEGER PRIMARY KEY,
+    writer INTEGER NOT NULL,
+    table_name TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    lines BLOB NOT NULL
+);
+CREATE INDEX staged_by_table ON staged (table_name, writer, id);
+
+-- Where a file cannot be appended to, its pieces wait here until it is whole.
+CREATE TABLE spool (id INTEGER PRIMARY KEY, path TEXT NOT NULL, piece BLOB NOT NULL);
+CREATE INDEX spool_by_path ON spool (path, id);
+
+-- While a cluster works, the state is in this schema of its database, and what is here is as the cluster found it.
+CREATE TABLE loans (name TEXT NOT NULL);
 
 -- WARC files and Parquet parts. Until a WARC is closed it has no hash, and `size` is its committed length.
 CREATE TABLE files (path TEXT PRIMARY KEY, run TEXT NOT NULL, size INTEGER NOT NULL, sha256 TEXT);

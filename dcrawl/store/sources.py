@@ -2,9 +2,10 @@
 
 from dcrawl.errors import UsageError
 from dcrawl.job.model import Job
-from dcrawl.store.database import Database, snapshot
+from dcrawl.store.database import Database
 from dcrawl.store.folder import Folder
 from dcrawl.store.runs import Runs, SourceRecord
+from dcrawl.store.sqlite import snapshot
 from dcrawl.store.store import Store
 from dcrawl.store.versions import Versions
 from dcrawl.tables import records_name

@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Document, Item, Record
 from dcrawl.protocols.urls import key_of
-from dcrawl.store.database import Database
+from dcrawl.store.database import Database, upsert
 
 Kind = Literal["document", "record"]
+_SAVE = upsert("versions", "source kind identity", "version digest pass listing seen")
+_BATCH = 1000
 
 
 class Identity(NamedTuple):
@@ -39,8 +41,8 @@ class Versions:
         return Version(*row) if row else None
 
     def save(self, versions: dict[Identity, Version]) -> None:
-        rows = [(*identity, *version) for identity, version in versions.items()]
-        self._db.execute_many("INSERT OR REPLACE INTO versions VALUES (?, ?, ?, ?, ?, ?, NULL, 0)", rows)
+        rows = [(*identity, *version, None, 0) for identity, version in versions.items()]
+        self._db.execute_many(_SAVE, rows)
 
     def sighted(self, source: str, keys: list[str], listing: str, pass_number: int) -> None:
         sql = "UPDATE versions SET listing = ?, seen = ? WHERE source = ? AND kind = 'record' AND identity = ?"
@@ -48,11 +50,13 @@ class Versions:
 
     def unsighted(self, source: str, pass_number: int, after: str) -> Iterator[tuple[str, str, int]]:
         """The current records that a listing once had but this pass has not met: key, listing and pass, by key."""
-        yield from self._db.execute(
+        sql = (
             "SELECT identity, listing, seen FROM versions WHERE source = ? AND kind = 'record' AND identity > ? "
-            "AND digest IS NOT NULL AND listing IS NOT NULL AND seen < ? ORDER BY identity",
-            *(source, after, pass_number),
+            f"AND digest IS NOT NULL AND listing IS NOT NULL AND seen < ? ORDER BY identity LIMIT {_BATCH}"
         )
+        while batch := self._db.execute(sql, source, after, pass_number).fetchall():
+            yield from batch
+            after = batch[-1][0]
 
     def any_of(self, source: str) -> bool:
         return self._db.row("SELECT 1 FROM versions WHERE source = ? LIMIT 1", source) is not None

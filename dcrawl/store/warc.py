@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 import uuid
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -72,38 +73,73 @@ class WarcRecord:
         return isal_zlib.compress(b"".join(pieces), 1, wbits=31)
 
 
-class WarcWriter:
-    """Appends to one file at a time. A file is registered before it exists, so recovery knows each one it may cut."""
+class Warc(ABC):
+    """Appends to one file at a time."""
 
-    def __init__(self, folder: Folder, db: Database, run_id: str, checkpoint: Callable[[], None]) -> None:
-        self._folder = folder
+    def __init__(self, db: Database, run_id: str) -> None:
         self._db = db
         self._run_id = run_id
-        self._checkpoint = checkpoint
-        self._file: BinaryIO | None = None
         self._path = ""
-        self._size = self._synced = 0
-        self._hash = hashlib.sha256()
+        self._size = 0
 
     def append(self, *records: WarcRecord) -> tuple[str, int]:
         """Write records side by side, and return the file and offset of the first."""
-        if self._size >= ROTATE_BYTES:
+        if self._is_full():
             self.finish()
-        if self._file is None:
+        if not self._path:
             self._start()
         offset = self._size
         self._write(b"".join(record.gzipped() for record in records))
         return self._path, offset
 
+    @abstractmethod
     def sync(self) -> None:
-        """Make what was written durable, and note its length for the next commit."""
+        """Make what was written as durable as the next commit."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Close the file for good, as of the next commit."""
+
+    def abandon(self) -> None:
+        self._path, self._size = "", 0
+
+    def _start(self) -> None:
+        name = f"{self._run_id}-{self._db.file_number(self._run_id, is_warc=True):05}.warc.gz"
+        self._path = f"warc/{name}"
+        self._open()
+        about = {"software": f"dcrawl/{VERSION}", "format": "WARC File Format 1.1", "isPartOf": self._run_id}
+        info = WarcRecord("warcinfo", datetime.now(UTC), "application/warc-fields", warc_fields(about))
+        info.headers["WARC-Filename"] = name
+        self._write(info.gzipped())
+
+    def _open(self) -> None:  # noqa: B027
+        pass
+
+    @abstractmethod
+    def _is_full(self) -> bool: ...
+
+    @abstractmethod
+    def _write(self, data: bytes) -> None: ...
+
+
+class WarcWriter(Warc):
+    """Writes in place. A file is registered before it exists, so recovery knows each one that it may cut."""
+
+    def __init__(self, folder: Folder, db: Database, run_id: str, checkpoint: Callable[[], None]) -> None:
+        super().__init__(db, run_id)
+        self._folder = folder
+        self._checkpoint = checkpoint
+        self._file: BinaryIO | None = None
+        self._synced = 0
+        self._hash = hashlib.sha256()
+
+    def sync(self) -> None:
         if self._file and self._size > self._synced:
             os.fsync(self._file.fileno())
             self._db.execute("UPDATE files SET size = ? WHERE path = ?", self._size, self._path)
             self._synced = self._size
 
     def finish(self) -> None:
-        """Close the file for good, as of the next commit."""
         if self._file:
             self.sync()
             self._db.execute("UPDATE files SET sha256 = ? WHERE path = ?", self._hash.hexdigest(), self._path)
@@ -112,22 +148,19 @@ class WarcWriter:
     def abandon(self) -> None:
         if self._file:
             self._file.close()
-        self._file, self._size, self._synced, self._hash = None, 0, 0, hashlib.sha256()
+        self._file, self._synced, self._hash = None, 0, hashlib.sha256()
+        super().abandon()
 
-    def _start(self) -> None:
-        earlier = self._db.value("SELECT count(*) FROM files WHERE run = ? AND path LIKE 'warc/%'", self._run_id)
-        name = f"{self._run_id}-{earlier:05}.warc.gz"
-        self._path = f"warc/{name}"
+    def _is_full(self) -> bool:
+        return self._size >= ROTATE_BYTES
+
+    def _open(self) -> None:
         self._db.execute("INSERT INTO files VALUES (?, ?, 0, NULL)", self._path, self._run_id)
         self._checkpoint()
         path = self._folder.root / self._path
         files.make_folder(path.parent)
         self._file = path.open("xb", buffering=0)
         files.sync(path.parent)
-        about = {"software": f"dcrawl/{VERSION}", "format": "WARC File Format 1.1", "isPartOf": self._run_id}
-        info = WarcRecord("warcinfo", datetime.now(UTC), "application/warc-fields", warc_fields(about))
-        info.headers["WARC-Filename"] = name
-        self._write(info.gzipped())
 
     def _write(self, data: bytes) -> None:
         assert self._file is not None

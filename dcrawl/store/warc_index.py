@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from dcrawl.errors import StoreError
 from dcrawl.protocols.archive_records import ArchiveReader, BadArchive, ForeignRecord
-from dcrawl.store.database import snapshot
 from dcrawl.store.folder import Folder
+from dcrawl.store.sqlite import snapshot
 
 
 class Member(NamedTuple):
@@ -21,7 +21,7 @@ def warc_lengths(folder: Folder) -> dict[Path, int]:
     """Each WARC file, with its length as of the last checkpoint. A run may be writing past that."""
     with snapshot(folder) as db:
         unclosed = dict(db.execute("SELECT path, size FROM files WHERE sha256 IS NULL").fetchall()) if db else {}
-        paths = sorted(folder.root.glob("warc/*.warc.gz"))
+        paths = folder.warcs()
     lengths = {path: unclosed.get(folder.relative(path), path.stat().st_size) for path in paths}
     return {path: length for path, length in lengths.items() if length}
 

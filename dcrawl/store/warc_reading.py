@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
 from isal import isal_zlib
 
+from dcrawl.places import is_remote
 from dcrawl.protocols.compression import BadStream, InflateError
 from dcrawl.protocols.http import MalformedReply
 from dcrawl.protocols.stored import Stored, as_stored, read_stored
@@ -32,7 +34,7 @@ class ArchivedRecord:
 def read_record(path: Path, offset: int) -> ArchivedRecord:
     unpacker, plain = isal_zlib.decompressobj(31), bytearray()
     try:
-        with path.open("rb") as file:
+        with cast(Any, path).open("rb", block_size=1 << 17) if is_remote(path) else path.open("rb") as file:
             file.seek(offset)
             while not unpacker.eof:
                 if not (piece := file.read(1 << 15)):

@@ -17,10 +17,11 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from dcrawl.cli.main import main
-from dcrawl.store import database, store, warc
+from dcrawl.store import sqlite, store, warc
 
 PHASES = {
     "_lock_and_recover": "recovery",
+    "recover": "recovery",
     "seal": "sealing",
     "write_outputs": "reporting",
     "publish": "publishing",
@@ -62,7 +63,7 @@ def torn_write(self, data, write=warc.WarcWriter._write):
 
 for function in ("fsync", "replace", "truncate", "ftruncate", "unlink"):
     watch(os, function)
-watch(database.Database, "commit")
+watch(sqlite.Sqlite, "commit")
 warc.WarcWriter._write = torn_write
 store.PART_BYTES, warc.ROTATE_BYTES = 4000, 6000
 sys.exit(main(arguments))

@@ -16,7 +16,7 @@ import sys
 from pathlib import Path
 
 from dcrawl.cli.main import main
-from dcrawl.store.database import Database
+from dcrawl.store.sqlite import Sqlite
 
 for module in ("cli.keeping", "cli.reading", "audit.verify", "crawl.run"):
     importlib.import_module(f"dcrawl.{module}")
@@ -38,7 +38,7 @@ def die_at(fatal_step):
 
     watch(os, "replace")
     for name in ("commit", "scrub", "shrink"):
-        watch(Database, name)
+        watch(Sqlite, name)
 
 
 def command(*arguments, fatal_step=None, output=os.devnull):

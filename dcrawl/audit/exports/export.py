@@ -15,9 +15,9 @@ from dcrawl.audit.redaction import refuse_half_redacted
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.items import Row
 from dcrawl.store.current import current_batches, is_versioned
-from dcrawl.store.database import snapshot
 from dcrawl.store.folder import Folder, count_rows
 from dcrawl.store.runs import Runs
+from dcrawl.store.sqlite import snapshot
 from dcrawl.tables import DOCUMENTS, FIXED_TABLES, URLS, Table, records_name
 
 _FLAT = {"csv": write_csv, "jsonl": write_jsonl}
@@ -88,7 +88,7 @@ def _placing(target: Path, folder: Folder, *, is_one_file: bool) -> Iterator[Pat
     root = folder.root.resolve()
     derived = (path.name for path in (folder.ledger_csv, folder.ledger_signature, folder.datapackage, folder.report))
     own = (*folder.table_names(), "records", "warc", "runs", "state", *derived)
-    if any(target.is_relative_to(root / name) for name in own):
+    if not folder.is_remote and any(target.is_relative_to(root / name) for name in own):
         raise UsageError(f"{target} is part of the collection; export to another place")
     if (target.is_dir() and (is_one_file or any(target.iterdir()))) or (
         target.exists() and not target.is_dir() and not (is_one_file and target.is_file())

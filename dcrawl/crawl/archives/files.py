@@ -1,7 +1,7 @@
 """Archive files on this machine. A step lists the next thousand records, and each capture is then a unit of work."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
@@ -22,6 +22,7 @@ from dcrawl.store.frontier import Entry
 from dcrawl.vocabulary import BlockerType, SkipReason
 
 _T = TypeVar("_T")
+_MOST_LANES = 1000
 _AFTER_SCANS = "after_scans"  # in an entry's data: its selection. It needs to know what all the files hold.
 
 
@@ -31,6 +32,8 @@ class FilesProvider(Provider):
         self._scanner, self._reader, self._originals = (Shelf(source.base) for _ in range(3))
         self._thread = ThreadPoolExecutor(1, "dcrawl-files")
         self._is_scanned = False
+        shared = source.files if self.crawl.run.store.db.is_shared else ()
+        self._lanes = {str(path): number % _MOST_LANES for number, path in enumerate(shared)}
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
@@ -40,7 +43,17 @@ class FilesProvider(Provider):
     def index_link(self, step: Step) -> Link:
         place = self._place(step)
         url = (self.source.base / place.path).as_uri() + (f"#{'-'.join(map(str, place[1:]))}" if any(place[1:]) else "")
-        return self.step_link(url, step)._replace(url=url, host=LOCAL, skip=None)
+        key = f"{step.chain} {' '.join(map(str, place))}"
+        return self.step_link(url, step)._replace(url=url, key=key, host=self._lane(place, waits=False), skip=None)
+
+    def first_links(self, step: Step) -> Iterator[Link]:
+        """One file leads to the next, but a cluster starts on them all."""
+        files = self.source.files if self._lanes else self.source.files[:1]
+        return (self.index_link(step.then(place=Place(str(path)))) for path in files)
+
+    def _lane(self, place: Place, *, waits: bool) -> str:
+        """What stands for a file's host, by which a cluster shares files out. Work that must wait comes last."""
+        return f"{LOCAL} {waits:d} {self._lanes.get(place.path, 0):04}" if self._lanes else LOCAL
 
     async def read_index(self, response: Response, unit: Unit, step: Step) -> None:
         scan, selection = await self._in_thread(self._scanner.scan, self._place(step)), step.selection
@@ -65,7 +78,8 @@ class FilesProvider(Provider):
                 data[_AFTER_SCANS] = asdict(selection)
             key = f"capture {self.plan} {' '.join(map(str, place))}"
             # A found link ranks after an index, and an index's entry before it.
-            unit.links.append(Link(record.url, key, LOCAL, Role.LINK if waits else Role.SITEMAP_ENTRY, skip, data))
+            role = Role.LINK if waits else Role.SITEMAP_ENTRY
+            unit.links.append(Link(record.url, key, self._lane(place, waits=waits), role, skip, data))
         unit.verdict = scan.problem
         if scan.following:
             unit.links.append(self.index_link(step.then(place=scan.following)))
@@ -86,6 +100,9 @@ class FilesProvider(Provider):
         if _AFTER_SCANS in entry.data and not self._is_scanned:
             self._is_scanned = not self.crawl.frontier.pending_inputs("sitemap ")
             unit.verdict = Retry(0.0 if self._is_scanned else 0.2)  # Back in the queue, it is judged again.
+            return []
+        if self.crawl.run.store.db.is_shared and self.is_unwanted(entry):  # Another worker's scan has just ended.
+            unit.verdict = Retry()
             return []
         place = Place(*entry.data["place"])
         try:
@@ -110,7 +127,7 @@ class FilesProvider(Provider):
         )
 
     def _place(self, step: Step) -> Place:
-        return Place(*step.own.get("place") or [str(self.source.files[0])])
+        return Place(*step.own["place"])
 
     def _next_file(self, step: Step) -> list[Link]:
         following = next((path for path in self.source.files if path > Path(self._place(step).path)), None)

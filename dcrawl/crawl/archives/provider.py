@@ -1,6 +1,7 @@
 """What the providers share. Each walks an index in a chain of steps, and queues the captures that it chooses."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -55,6 +56,9 @@ class Provider:
 
     def index_link(self, step: Step) -> Link:
         raise NotImplementedError
+
+    def first_links(self, step: Step) -> Iterator[Link]:
+        yield self.index_link(step)
 
     async def read_index(self, response: Response, unit: Unit, step: Step) -> None:
         raise NotImplementedError

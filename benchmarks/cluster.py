@@ -1,0 +1,150 @@
+"""What a cluster's database sustains, and what more workers gain. `make bench-cluster`."""
+
+import argparse
+import multiprocessing
+import random
+import shutil
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+from measuring import ENVIRONMENT, run_job, write_job
+from support.archives import record
+from support.pages import html, words
+from support.servers import PostgresServer
+
+from dcrawl.cluster import loan
+from dcrawl.cluster.postgres import Postgres
+from dcrawl.cluster.roster import Roster
+from dcrawl.cluster.shared import SharedWriter
+from dcrawl.extract.sketch import sketch
+from dcrawl.items import Link
+from dcrawl.store.folder import Folder
+from dcrawl.store.runs import RunRecord
+from dcrawl.store.store import Store
+from dcrawl.store.versions import Identity, Version
+
+HOSTS, NEW_LINKS, KNOWN_LINKS, WARC_BYTES, ROW_BYTES = 10_000, 10, 10, 20_000, 5_000
+_FILL = """
+    WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ?1)
+    INSERT INTO frontier (source, key, host, role, state, rank, depth, found_on)
+    SELECT 1, printf('https://%05d.invalid/articles/%d', n * ?2 / ?1, n), printf('%05d.invalid', n * ?2 / ?1),
+        2, 0, 4, 1, printf('https://%05d.invalid/', n * ?2 / ?1) FROM numbers
+"""
+
+
+def settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: int, *sizes: int) -> int:
+    """A worker's statements for each page, without the fetching and the extraction."""
+    writers, queued, seconds = sizes
+    rng, db = random.Random(f"{number} {writers}"), Postgres(address, schema)
+    Roster(db).join(3600, None)
+    store = SharedWriter(Folder(root), db, run, None)
+    frontier = store.frontier(1, None, is_counted=False)
+    settled, end = 0, time.monotonic() + seconds
+
+    def link_to(host: int, name: object) -> Link:
+        url = f"https://{host:05}.invalid/articles/{name}"
+        return Link(url, url, f"{host:05}.invalid")
+
+    while time.monotonic() < end:
+        entry = frontier.peek(f"{rng.randrange(number, HOSTS, writers):05}.invalid")
+        frontier.lease(entry)
+        store.checkpoint()
+        store.bodies.last(entry.id)
+        db.execute("INSERT INTO spool (path, piece) VALUES (?, ?)", f"bench/{number}", rng.randbytes(WARC_BYTES))
+        store.tally.add("s", "requests")
+        store.checkpoint()
+        identity, text = Identity("s", "document", entry.key), sketch(words(entry.key, 30))
+        db.reserve(text.bands)
+        store.versions.current(identity)
+        store.originals.find(text, identity.lineage, 0.8)
+        frontier.depth_of(entry)
+        links = [link_to(rng.randrange(HOSTS), rng.random()) for _ in range(NEW_LINKS)]
+        links += [link_to(n * HOSTS // queued, n) for n in rng.sample(range(queued), KNOWN_LINKS)]
+        frontier.add(links, entry)
+        store.parts.stage([("documents", rng.randbytes(ROW_BYTES))])
+        store.versions.save({identity: Version(1, text.content_hash, 1)})
+        store.originals.add(identity.lineage, f"{identity.lineage}-1", text)
+        frontier.settle(entry)
+        store.tally.add("s", "fetched")
+        store.checkpoint()
+        db.release(text.bands)
+        settled += 1
+    return settled
+
+
+def database(folder: Path, server: PostgresServer, queued: int, seconds: int) -> None:
+    with closing(Store(folder / "out")) as home:
+        home.take_up(home.runs.new({}, ["s"]))
+        home.runs.declare_source("s", {}, None)
+        home.db.execute(_FILL, queued, HOSTS)
+        db, began = Postgres(server.url, loan.schema_for(home)), time.monotonic()
+        loan.lend(home, db)
+        size = db.value("SELECT pg_total_relation_size('frontier')")
+        print(
+            f"  {queued:,} URLs moved in: {time.monotonic() - began:.0f} s, {size / queued:.0f} bytes each", flush=True
+        )
+        db.script("CHECKPOINT")
+        for writers in (1, 4):
+            orders = [
+                (server.url, db.schema, home.folder.root, home.run, n, writers, queued, seconds) for n in range(writers)
+            ]
+            with multiprocessing.get_context("spawn").Pool(writers) as pool:
+                before, logged = server.cpu_seconds(), db.value("SELECT pg_current_wal_lsn() - '0/0'")
+                settled = sum(pool.starmap(settle_urls, orders))
+                time.sleep(1)
+                cpu, logged = server.cpu_seconds() - before, db.value("SELECT pg_current_wal_lsn() - '0/0'") - logged
+            print(
+                f"  {writers} writing: {settled / seconds:.0f} URLs a second; for each, {1000 * cpu / settled:.1f} ms "
+                f"of PostgreSQL's CPU and {logged / settled / 1000:.0f} kB of its log",
+                flush=True,
+            )
+        began = time.monotonic()
+        loan.take_back(home, db)
+        print(f"  moved back: {time.monotonic() - began:.0f} s", flush=True)
+
+
+def archives(folder: Path, server: PostgresServer) -> None:
+    for number in range(8):
+        pages = (
+            html(f"{number} {n}", body="".join(f"<p>{words((number, n, k), 40)}</p>" for k in range(300)))
+            for n in range(40)
+        )
+        records = (
+            record(
+                f"http://example.org/{number}/{n}",
+                "2020-01-01",
+                b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n" + page.encode(),
+            )
+            for n, page in enumerate(pages)
+        )
+        (folder / f"{number}.warc.gz").write_bytes(b"".join(records))
+    source = {"kind": "archive", "provider": "files", "paths": [str(folder / "*.warc.gz")]}
+    ENVIRONMENT["DCRAWL_DB"] = server.url
+    for workers in (1, 2):
+        cluster = {"database": "${DCRAWL_DB}", "workers": workers}
+        cost = run_job(write_job(folder / str(workers), source, cluster=cluster, extract={"text": "accurate"}))
+        print(f"  {workers} working: {cost.wall:.0f} s for {cost.counts['documents']:,} documents", flush=True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", nargs="*", default=["database", "archives"])
+    parser.add_argument("--queued", type=int, default=10_000_000)
+    parser.add_argument("--seconds", type=int, default=30)
+    arguments, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="dcrawl-bench-"))
+    with closing(PostgresServer("-c shared_buffers=2GB -c max_wal_size=8GB")) as server:
+        for work in arguments.work:
+            print(work, flush=True)
+            if work == "database":
+                database(folder, server, arguments.queued, arguments.seconds)
+            else:
+                archives(folder, server)
+    shutil.rmtree(folder)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""One job on several machines: Ray places the workers, and PostgreSQL holds the state while they work."""

@@ -1,0 +1,213 @@
+"""The state database in PostgreSQL: a schema for each folder.
+
+A transaction begins with the first change. Others may be waiting for its rows, so `on_begin` sees that it ends soon.
+"""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from enum import Enum
+from functools import lru_cache
+from itertools import count
+from typing import Any
+
+import psycopg
+from psycopg.types.numeric import Int8Dumper, IntLoader
+
+from dcrawl.cluster.long_texts import MARK, has_stand_ins, may_need_stand_ins, stand_in
+from dcrawl.errors import StoreError
+from dcrawl.store.database import AMONG, Database, Rows
+
+# A table that fills within a run has no statistics at first, and a plan made then would read all of it for ever.
+_SETTINGS = "SET search_path = {schema}; SET enable_seqscan = off; SET jit = off; SET lock_timeout = 0;"
+_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
+_LACK_OF_SPACE = ("53100", "53200", "54000")
+_MOST_UNSENT = 1000
+_KEEP_TEXT = b"INSERT INTO long_texts SELECT $1::text, $2 WHERE NOT EXISTS (SELECT 1 FROM long_texts WHERE name = $1)"
+
+
+class Lost(StoreError):
+    """A session has ended, as by a restart, a deadlock or a lease that ran out. A new one may well work."""
+
+
+class _Rows(list[Any]):
+    @property
+    def rowcount(self) -> int:
+        return len(self)
+
+    def fetchone(self) -> Any:
+        return self[0] if self else None
+
+    def fetchall(self) -> list[Any]:
+        return self
+
+
+class _Unsent(_Rows):
+    def __init__(self, cursor: psycopg.RawCursor[Any], send: Callable[[], None]) -> None:
+        self._cursor, self._send = cursor, send
+
+    @property
+    def rowcount(self) -> int:
+        self._send()
+        return self._cursor.rowcount
+
+
+class Postgres(Database):
+    is_shared = True
+
+    def __init__(self, address: str, schema: str) -> None:
+        super().__init__()
+        self.address, self.schema = address, schema
+        self.on_begin: Callable[[], None] = lambda: None
+        self.is_in_transaction = False
+        self._long_texts: dict[str, bytes] = {}  # not yet stored
+        self._unsent: list[tuple[psycopg.RawCursor[Any], bytes, Sequence[Any]]] = []
+        self._whole = lru_cache(maxsize=256)(self._read_whole)
+        with self._translating():
+            options = _TIMEOUTS | psycopg.conninfo.conninfo_to_dict(address) | {"client_encoding": "utf8"}
+            self._connection = psycopg.connect(psycopg.conninfo.make_conninfo("", **options), autocommit=True)
+            self._connection.adapters.register_dumper(int, Int8Dumper)
+            self._connection.adapters.register_loader("numeric", IntLoader)  # of `sum`
+        self.script(_SETTINGS.format(schema=schema))
+
+    @classmethod
+    def when_ready(cls, address: str, schema: str, seconds: float) -> "Postgres":
+        """Waits for a server that is restarting."""
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                return cls(address, schema)
+            except Lost:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.25)
+
+    def act_for(self, writer: int) -> None:
+        """From now on, nothing is committed unless `workers` still has this token."""
+        self.writer = writer
+        self.script(f"SET application_name = '{self.schema} {writer:d}'")
+
+    def execute(self, sql: str, *values: Any) -> Rows:
+        statement, is_change, has_rows = _translated(sql)
+        plain = self.storable(values)
+        if is_change:
+            self.begin()
+        else:
+            self._long_texts.clear()
+        cursor = self._queue(statement, plain)
+        if not has_rows:
+            return _Unsent(cursor, self._send)
+        self._send()
+        rows = _Rows(cursor.fetchall())
+        if has_stand_ins(rows):
+            rows[:] = [tuple(self._whole(x) if type(x) is str and MARK in x else x for x in row) for row in rows]
+        return rows
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        for row in rows:
+            self.execute(sql, *row)
+
+    def insert(self, sql: str, *values: Any) -> int:
+        return int(self.value(f"{sql} RETURNING id", *values))
+
+    def copy_in(self, table: str, rows: list[Sequence[Any]]) -> None:
+        plain = list(map(self.storable, rows)) if may_need_stand_ins(rows) else rows
+        self.begin()
+        self._send()
+        with self._translating(), psycopg.RawCursor(self._connection).copy(f"COPY {table} FROM STDIN".encode()) as copy:
+            for row in plain:
+                copy.write_row(row)
+
+    def script(self, sql: str) -> None:
+        self._send()
+        with self._translating():
+            self._connection.execute(sql.encode(), prepare=False)
+
+    def begin(self) -> None:
+        """Also stores the whole of each text that `storable` has cut."""
+        if not self.is_in_transaction:
+            self._queue(b"BEGIN", ())
+            self.is_in_transaction = True
+            self.on_begin()
+        while self._long_texts:
+            self._queue(_KEEP_TEXT, self._long_texts.popitem())
+
+    def commit(self, *, is_routine: bool = False) -> None:
+        self.before_commit()
+        if self.is_in_transaction and self.writer:
+            self._queue(b"SELECT fence($1)", [self.writer])
+        if self.is_in_transaction:
+            self._queue(b"COMMIT", ())
+        self._send()
+        self.is_in_transaction = False
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def reserve(self, names: Iterable[int]) -> None:
+        self.commit()  # so that whoever has them is not waiting for this writer's rows
+        self.execute(f"SELECT pg_advisory_lock(name) FROM {_OWN_NAMES}", sorted(names))
+
+    def release(self, names: Iterable[int]) -> None:
+        if names := list(names):
+            self.execute(f"SELECT pg_advisory_unlock(name) FROM {_OWN_NAMES}", names)
+
+    def file_number(self, run_id: str, *, is_warc: bool) -> int:
+        return int(self.value("SELECT nextval('file_numbers')"))
+
+    def storable(self, values: Iterable[Any]) -> list[Any]:
+        return [value if value is None or type(value) is int else self._storable(value) for value in values]
+
+    def _storable(self, value: Any) -> Any:
+        value = value.value if isinstance(value, Enum) else value
+        if isinstance(value, str):
+            if short := stand_in(value):
+                self._long_texts[short] = value.encode()
+            return short or value
+        return int(value) if isinstance(value, bool) else self.storable(value) if isinstance(value, list) else value
+
+    def _read_whole(self, short: str) -> str:
+        cursor = self._queue(b"SELECT whole FROM long_texts WHERE name = $1 LIMIT 1", [short])
+        self._send()
+        return bytes(cursor.fetchall()[0][0]).decode()
+
+    def _queue(self, statement: bytes, values: Sequence[Any]) -> psycopg.RawCursor[Any]:
+        """A change waits for the next statement whose result is needed, so that both take one round trip."""
+        if len(self._unsent) >= _MOST_UNSENT or self.failure:
+            self._send()
+        with self._translating():
+            self._unsent.append((cursor := psycopg.RawCursor(self._connection), statement, values))
+        return cursor
+
+    def _send(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        with self._translating(), self._connection.pipeline() if len(unsent) > 1 else nullcontext():
+            for cursor, statement, values in unsent:
+                cursor.execute(statement, values)
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        if self.failure:
+            raise self.failure
+        try:
+            yield
+        except psycopg.Error as error:
+            is_passing = isinstance(error, psycopg.OperationalError) and error.sqlstate not in _LACK_OF_SPACE
+            cause = str(error).strip().partition("\n")[0]
+            raise self.fail(
+                (Lost if is_passing else StoreError)(f"cannot use the cluster's database: {cause}")
+            ) from error
+
+
+# Advisory locks belong to a whole database, which other jobs may share.
+_OWN_NAMES = "(SELECT given # hashtext(current_schema()) AS name FROM unnest(?::bigint[]) AS given) AS names"
+
+
+@lru_cache(maxsize=512)
+def _translated(sql: str) -> tuple[bytes, bool, bool]:
+    """The statement, whether it needs a transaction, and whether it gives rows."""
+    numbers = count(1)
+    marked = re.sub(r"\?(\d*)", lambda mark: f"${mark[1] or next(numbers)}", sql.replace(AMONG, "= ANY(?)"))
+    is_change = not sql.startswith("SELECT") or "FOR UPDATE" in sql or "_xact_" in sql
+    return marked.encode(), is_change, sql.startswith(("SELECT", "FETCH")) or " RETURNING " in sql

@@ -1,0 +1,86 @@
+"""Ray places the workers, and starts again each one that dies."""
+
+import logging
+import os
+import pickle
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dcrawl.cluster.worker import Order, work
+from dcrawl.errors import DcrawlError
+from dcrawl.job.model import Job
+from dcrawl.version import VERSION
+
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
+# Ray reads the first as "this machine is all there is", and then uses only loopback.
+_LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_enable_worker_prestart": "0"}
+
+
+class Tasks:
+    """The workers of one shift."""
+
+    def __init__(self, order: Order) -> None:
+        import ray
+
+        # Pickled here, so that a machine with another dcrawl can say so before it reads the order.
+        task = ray.remote(num_cpus=order.job.worker_count, max_retries=-1, scheduling_strategy="SPREAD")(_work)
+        self._running: list[Any] = [task.remote(VERSION, pickle.dumps(order)) for _ in range(order.cluster.workers)]
+
+    def check(self) -> None:
+        """Raises the error that ended a worker."""
+        import ray
+
+        if self._running:
+            ended, self._running = ray.wait(self._running, num_returns=len(self._running), timeout=0)
+            try:
+                problem = next(filter(None, ray.get(ended)), None)
+            except ray.exceptions.RayError as error:
+                problem = str(error).strip().splitlines()[-1]
+            if problem:
+                raise DcrawlError(f"a worker failed: {problem}")
+
+    def cancel(self) -> None:
+        """Those that Ray has not placed yet are no longer needed. The others have left the shift."""
+        import ray
+
+        for task in self._running:
+            ray.cancel(task)
+
+
+def _work(version: str, order: bytes) -> str | None:
+    if version != VERSION:
+        return f"its machine has dcrawl {VERSION}, and the driver's has {version}; install the same on all"
+    try:
+        work(pickle.loads(order))
+    except DcrawlError as error:
+        return str(error)
+    return None
+
+
+@contextmanager
+def connected(job: Job) -> Iterator[None]:
+    cluster = job.cluster
+    assert cluster is not None
+    for name, value in (_QUIET | ({} if cluster.ray else _LOCAL)).items():
+        os.environ.setdefault(name, value)
+    import ray
+
+    options: dict[str, Any] = {"address": job.secrets.reveal(cluster.ray or "local")}
+    if not cluster.ray:
+        options |= {"include_dashboard": cluster.dashboard, "num_cpus": cluster.workers * job.worker_count}
+        options |= {"num_gpus": 0, "object_store_memory": 80_000_000, "_node_ip_address": "127.0.0.1"}
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+    except Exception as error:
+        where = f"reach Ray at {cluster.ray}" if cluster.ray else "start Ray"
+        raise DcrawlError(f"cannot {where}: {str(error).strip().splitlines()[0]}") from None
+    finally:
+        for number, handler in handlers.items():  # Ray's own would end the process without closing the run.
+            signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        ray.shutdown()

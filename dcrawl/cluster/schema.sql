@@ -1,0 +1,47 @@
+-- What a cluster needs besides the state's own tables. Times here are all by the database's clock.
+
+-- SQLite's `min` of two values.
+CREATE FUNCTION min(bigint, bigint) RETURNS bigint IMMUTABLE LANGUAGE sql AS 'SELECT least($1, $2)';
+
+CREATE TABLE long_texts (name TEXT NOT NULL, whole BYTEA NOT NULL);
+CREATE INDEX long_texts_by_name ON long_texts (name);
+
+CREATE SEQUENCE file_numbers MINVALUE 0;
+
+-- These are compressed already.
+ALTER TABLE spool ALTER piece SET STORAGE EXTERNAL;
+ALTER TABLE staged ALTER lines SET STORAGE EXTERNAL;
+
+-- The source's turn that workers may join, while there is one.
+CREATE TABLE shift (name TEXT, source BIGINT, cut_by TEXT);
+INSERT INTO shift DEFAULT VALUES;
+
+-- A row for each session. Its token is never given out again.
+CREATE TABLE workers (
+    token BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    host TEXT NOT NULL,
+    pid BIGINT NOT NULL,
+    is_driver BIGINT NOT NULL,
+    is_busy BIGINT NOT NULL DEFAULT 0,
+    expires TIMESTAMPTZ NOT NULL
+);
+
+-- The row's lock keeps a token from being taken away between this check and the commit.
+CREATE FUNCTION fence(bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM workers WHERE token = $1 FOR KEY SHARE;
+    IF NOT FOUND THEN
+        RAISE 'the lease of worker % has run out', $1 USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
+END $$;
+
+CREATE TABLE leases (
+    host TEXT COLLATE "C" PRIMARY KEY,
+    worker BIGINT,
+    wanted_by BIGINT,                   -- for a request that does not come from its queue
+    has_work BIGINT NOT NULL DEFAULT 1, -- always, while it is held
+    has_news BIGINT NOT NULL DEFAULT 1, -- its holder has yet to look at this row
+    last_sent TIMESTAMPTZ,
+    put_off TEXT
+);
+CREATE INDEX leases_with_work ON leases (worker, has_news) WHERE has_work = 1;

@@ -1,0 +1,122 @@
+"""A writer among others."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from dcrawl.cluster.postgres import Postgres
+from dcrawl.errors import StoreError
+from dcrawl.items import Link, Role
+from dcrawl.store.database import AMONG
+from dcrawl.store.flights import Crashes
+from dcrawl.store.folder import Folder
+from dcrawl.store.frontier import COLUMNS, NEW_COLUMNS, Entry, Frontier, State, depth_for, entry_from, key_for
+from dcrawl.store.runs import RunRecord
+from dcrawl.store.writer import Writer
+from dcrawl.vocabulary import SkipReason
+
+_BATCH = 2000
+_NUMBERS = ("source", "role", "state", "rank", "depth")
+_VALUES = ", ".join(
+    f"(link ->> {number})::{'bigint' if name in _NUMBERS else 'text'}"
+    for number, name in enumerate(NEW_COLUMNS.split(", "))
+)
+# Ids follow the order of the links. Rows go in by key, so that two pages with the same new links cannot deadlock.
+_INSERT_ALL = (
+    f"INSERT INTO frontier (id, {NEW_COLUMNS}) SELECT id, {_VALUES} FROM ("
+    "SELECT nextval('frontier_id_seq') AS id, link FROM jsonb_array_elements(convert_from(?, 'UTF8')::jsonb) AS link"
+    ') AS links ORDER BY (link ->> 1) COLLATE "C" ON CONFLICT DO NOTHING RETURNING key, id'
+)
+
+
+class SharedWriter(Writer):
+    db: Postgres
+
+    def __init__(self, folder: Folder, db: Postgres, run: RunRecord, last_contact: float | None) -> None:
+        super().__init__(folder, db)
+        self.flights = Crashes(db)
+        self.flights.last_contact = last_contact
+        self.bind(run)
+        db.on_begin = self._commit_soon
+
+    def frontier(self, source_id: int, max_depth: int | None, *, is_counted: bool) -> Frontier:
+        return SharedFrontier(self.db, source_id, max_depth, is_counted=is_counted)
+
+    def _commit_soon(self) -> None:
+        """A unit is applied without a pause, so the event loop's next round finds only whole ones."""
+        with suppress(RuntimeError):
+            asyncio.get_running_loop().call_soon(self._commit_what_is_left)
+
+    def _commit_what_is_left(self) -> None:
+        with suppress(StoreError):  # The next use of the database raises it again.
+            if self.db.is_in_transaction:
+                self.checkpoint()
+
+
+class SharedFrontier(Frontier):
+    """Adds a page's links in two statements, and locks an entry that another's link may be changing.
+
+    `pending` is true only after the driver has counted it.
+    """
+
+    _db: Postgres
+
+    def __init__(self, db: Postgres, source_id: int, max_depth: int | None, *, is_counted: bool) -> None:
+        super().__init__(db, source_id, max_depth, is_counted=is_counted)
+        self._met: dict[str, Entry | int] = {}  # by key: an entry from before, or the id of a new one
+
+    def add(self, links: Iterable[Link], parent: Entry | None = None) -> None:
+        waiting, base = iter(links), parent.depth if parent else 0
+        while batch := list(waiting if parent else islice(waiting, _BATCH)):
+            placed = ((link, depth_for(link, base)) for link in batch)
+            self._meet([each for each in placed if self._known_id(*each) is None], parent)
+            super().add(batch, parent)
+            self._met.clear()
+
+    def depth_of(self, entry: Entry) -> int:
+        return int(self._db.value("SELECT depth FROM frontier WHERE id = ? FOR UPDATE", entry.id))
+
+    def _for_change(self, id_: int) -> Entry:
+        return entry_from(self._db.row(f"SELECT {COLUMNS} FROM frontier WHERE id = ? FOR UPDATE", id_))
+
+    def _meet(self, links: list[tuple[Link, int]], parent: Entry | None) -> None:
+        firsts = {key_for(link): (link, depth) for link, depth in reversed(links)}
+        self._look_up(list(firsts))
+        keys = dict.fromkeys(key_for(link) for link, _ in links)
+        if rows := {key: self._new_row(key, *firsts[key], parent) for key in keys if key not in self._met}:
+            plain = orjson.dumps([self._db.storable(row) for row in rows.values()])
+            for key, id_ in self._db.execute(_INSERT_ALL, plain):
+                self._met[key] = id_
+                self._inserted(rows.pop(key))
+            self._look_up(list(rows))  # Another worker has just added these.
+
+    def _look_up(self, keys: list[Any]) -> None:
+        if keys:
+            found = self._db.execute(
+                f"SELECT {COLUMNS} FROM frontier WHERE source = ? AND key {AMONG}", self._source, keys
+            )
+            self._met.update((entry.key, entry) for entry in map(entry_from, found))
+
+    def _add(self, link: Link, depth: int, parent: Entry | None) -> int:
+        key = key_for(link)
+        if key not in self._met:
+            self._meet([(link, depth)], parent)
+        met = self._met.pop(key)
+        if isinstance(met, Entry) and not link.skip and _may_change(met, link, depth):
+            self._admit(self._for_change(met.id), link, depth, parent.url if parent else None)
+        id_ = met if isinstance(met, int) else met.id
+        self._remember(key, id_, link, depth)
+        return id_
+
+
+def _may_change(entry: Entry, link: Link, depth: int) -> bool:
+    return (
+        depth < entry.depth
+        or (entry.state is State.SKIPPED and entry.reason != SkipReason.TOO_DEEP)
+        or (link.role in (Role.LISTED, Role.NEXT_PAGE) and link.role is not entry.role)
+        or bool(link.data and not entry.data)
+    )

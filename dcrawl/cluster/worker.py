@@ -1,0 +1,238 @@
+"""A worker: the crawl process of one machine, which starts requests only to the hosts that it has leased."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+from dcrawl.cluster.postgres import Lost, Postgres
+from dcrawl.cluster.roster import News, Roster
+from dcrawl.cluster.shared import SharedWriter
+from dcrawl.crawl.crew import Crew, Queues
+from dcrawl.crawl.run import Run
+from dcrawl.crawl.run_log import logging_to
+from dcrawl.crawl.runner import collect
+from dcrawl.errors import StoreError
+from dcrawl.job.model import Cluster, Job
+from dcrawl.store.folder import Folder
+from dcrawl.store.frontier import Frontier
+from dcrawl.store.runs import RunRecord, Turn
+
+PATIENCE_SECONDS = 300.0  # for a database that is away
+_TRUSTED_SHARE = 0.8  # of a lease; the rest allows for clocks that drift
+
+
+@dataclass(frozen=True)
+class Order:
+    """All that a worker is told."""
+
+    job: Job
+    source: str
+    shift: str
+    schema: str
+    run: RunRecord
+    opened_at: float
+    last_contact: float | None
+    folder: str = field(default_factory=os.getcwd)
+    import_paths: list[str] = field(default_factory=lambda: list(sys.path))
+
+    @property
+    def cluster(self) -> Cluster:
+        assert self.job.cluster is not None
+        return self.job.cluster
+
+    def connect(self, seconds: float = 0) -> Postgres:
+        return Postgres.when_ready(self.job.secrets.reveal(self.cluster.database), self.schema, seconds)
+
+
+def work(order: Order) -> None:
+    """Work until the shift is closed, in a new session whenever one is lost."""
+    with suppress(OSError):  # Only a job with relative paths needs it.
+        os.chdir(order.folder)
+    sys.path += [path for path in order.import_paths if path not in sys.path]
+    while True:
+        with suppress(Lost), closing(order.connect(PATIENCE_SECONDS)) as db:
+            asked_at = time.monotonic(), time.time()
+            if not (db.value("SELECT current_schema()") and Roster(db).join(order.cluster.lease_seconds, order.shift)):
+                return
+            _session(order, db, asked_at)
+
+
+def _session(order: Order, db: Postgres, asked_at: tuple[float, float]) -> None:
+    has_ended_well = False
+    try:
+        with closing(Heartbeat(order, db.writer, asked_at)) as heartbeat:
+            run = WorkersRun(order, db, heartbeat)
+            with logging_to(run):
+                collect(run, lambda progress: None)
+            if run.error:
+                raise db.failure or run.error
+            run.hosts.save()
+            run.store.publish_all()
+            has_ended_well = True
+    finally:
+        db.close()
+        with suppress(StoreError), closing(order.connect(order.cluster.lease_seconds)) as other:
+            Roster(other).disconnect([db.writer])
+            Roster(other).strike(db.writer, was_cut_off=not has_ended_well)
+
+
+class Heartbeat:
+    """Renews a worker's lease from a thread and a connection of its own, so that a long write does not cost it."""
+
+    def __init__(self, order: Order, token: int, asked_at: tuple[float, float]) -> None:
+        self._seconds = order.cluster.lease_seconds
+        self._asked_at = asked_at
+        self._db = order.connect()
+        self._db.act_for(token)
+        self._ended = threading.Event()
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def check(self) -> None:
+        """The monotonic clock stands still while a machine is suspended, and the other may be set back."""
+        monotonic, wall = self._asked_at
+        if max(time.monotonic() - monotonic, time.time() - wall) > _TRUSTED_SHARE * self._seconds:
+            raise Lost("the worker's lease has run out")
+
+    def close(self) -> None:
+        self._ended.set()
+
+    def _beat(self) -> None:
+        roster = Roster(self._db)
+        with suppress(StoreError), closing(self._db):
+            while not self._ended.wait(self._seconds / 8):
+                asked_at = time.monotonic(), time.time()
+                if not roster.renew(self._seconds):
+                    return
+                self._asked_at = asked_at
+                if expired := roster.expired():  # The driver itself may be waiting for one of them.
+                    roster.disconnect(expired)
+
+
+class WorkersRun(Run):
+    """The driver keeps the run's time, and opens and closes it."""
+
+    def __init__(self, order: Order, db: Postgres, heartbeat: Heartbeat) -> None:
+        super().__init__(order.job, [source for source in order.job.sources if source.name == order.source])
+        self.opened_at = order.opened_at
+        store = SharedWriter(Folder(order.job.folder), db, order.run, order.last_contact)
+        self.work_in(store, Leases(self, order, Roster(db), heartbeat))
+
+    def _open(self, restart: bool) -> None:
+        pass
+
+    @property
+    def out_of_time(self) -> bool:
+        return False
+
+    def tick(self, pending: int, *, sample: bool = False) -> None:
+        pass
+
+
+class Leases(Crew):
+    leads = False
+
+    def __init__(self, run: Run, order: Order, roster: Roster, heartbeat: Heartbeat) -> None:
+        self.size = order.cluster.workers
+        self._run, self._shift, self._roster, self._heartbeat = run, order.shift, roster, heartbeat
+        self._held: dict[str, float] = {}  # since when
+        self._wanted: set[str] = set()  # by another worker
+        self._leaving: set[str] = set()  # held only until their open requests end
+        self._calls: set[str] = set()
+        self._asks: set[str] = set()
+        self._told_put_off: set[str] = set()
+
+    def begin(self, frontier: Frontier, turn: Turn, queues: Queues) -> None:
+        self._queues = queues
+
+    def has_work(self) -> bool:
+        return True  # until the driver closes the shift
+
+    def holds(self, host: str) -> bool:
+        return host in self._held and host not in self._leaving
+
+    def call_for(self, host: str) -> None:
+        self._calls.add(host)
+
+    def ask_for(self, host: str) -> None:
+        if host not in self._held:
+            self._asks.add(host)
+
+    def check_leases(self) -> None:
+        try:
+            self._heartbeat.check()
+        except Lost as error:
+            raise self._run.store.db.fail(error) from None
+
+    def tend(self) -> None:
+        run, roster = self._run, self._roster
+        self.check_leases()
+        run.checkpoint()
+        if roster.shift()[0] != self._shift:
+            run.interrupt()
+            return
+        roster.take_turn()
+        self._report()
+        self._give_back()
+        share = roster.share()
+        # Once asked for, a host is kept for its asker, who may since have stopped waiting.
+        news = roster.take(share - len(self._held), list(self._asks))
+        run.store.checkpoint()
+        self._hear(news)
+        if (surplus := len(self._held) - len(self._leaving) - share) > 0:
+            kept = self._leaving | self._queues.unready_hosts()
+            spare = (
+                name for name in sorted(self._held, reverse=True) if name not in kept and not run.hosts[name].waiters
+            )
+            self._leaving.update(islice(spare, surplus))
+
+    def end(self) -> None:
+        self._roster.take_turn()
+        self._report()
+        self._run.store.checkpoint()
+
+    def _report(self) -> None:
+        put_off = {host: why for host, why in self._run.hosts.put_off.items() if host not in self._told_put_off}
+        self._told_put_off.update(put_off)
+        self._roster.call(list(self._calls))
+        self._calls.clear()
+        self._roster.ask(list(self._asks))
+        self._roster.report(is_busy=self._queues.has_work, put_off=put_off, cut_by=self._queues.cut_by)
+
+    def _give_back(self) -> None:
+        busy, now, given = self._queues.busy_hosts(), time.monotonic(), []
+        for name in self._wanted | self._leaving | (self._held.keys() - busy):
+            host = self._run.hosts[name]
+            if host.waiters and host.last_sent < self._held[name]:  # Two workers must not just pass it to and fro.
+                self._leaving.discard(name)
+                continue
+            if name in self._wanted:
+                self._leaving.add(name)
+            if not host.open and (name in self._leaving or not host.waiters):
+                given.append((name, name in self._leaving, min(now - host.last_sent, 1e9)))
+                del self._held[name]
+                self._wanted.discard(name)
+                self._leaving.discard(name)
+        self._roster.give_back(given)
+
+    def _hear(self, news: list[News]) -> None:
+        run = self._run
+        if any(each.host not in self._held for each in news):
+            run.store.flights.reload()
+        for name, is_wanted, rested, put_off in news:
+            if name not in self._held:
+                clock = run.store.hosts.clock(name)
+                last_sent = clock.last_sent or run.store.flights.last_contact or 0.0
+                run.hosts[name].set_clock(
+                    clock._replace(last_sent=last_sent if rested is None else time.time() - rested)
+                )
+                self._held[name] = time.monotonic()
+                self._asks.discard(name)
+            if is_wanted:
+                self._wanted.add(name)
+            if put_off:
+                run.hosts.put_off.setdefault(name, put_off)
+            self._queues.offer(name)

@@ -1,0 +1,65 @@
+"""Where an output folder is: on this machine, or at an fsspec URL. Both are handled as paths."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+from typing import Any, cast
+
+from dcrawl.errors import UsageError
+
+INSTALL_CLUSTER = 'install the extra dcrawl[cluster]: in dcrawl\'s source folder, run pip install ".[cluster]"'
+_SCHEME = re.compile(r"([A-Za-z][\w+.-]+)://")
+_S3_OPTIONS = {"default_block_size": 8 << 20}  # s3fs would fetch 50 MB for each record that is read.
+
+
+def locate(written: str | os.PathLike[str], base: Path = Path()) -> Path:
+    if not isinstance(written, str | Path):
+        written = str(written) if hasattr(written, "protocol") else os.fspath(written)
+    if isinstance(written, Path) or not (scheme := _SCHEME.match(written)):
+        return base / Path(written).expanduser()
+    name = scheme[1].lower()
+    if name == "file":
+        return base / written[scheme.end() :]
+    try:
+        import fsspec
+        from upath import UPath
+
+        fsspec.get_filesystem_class(name)
+    except ValueError:
+        raise UsageError(
+            f'"{name}://" is no kind of storage that fsspec knows; write a path, or s3://BUCKET/PATH'
+        ) from None
+    except ImportError as error:
+        is_ours = error.name in ("fsspec", "upath") or name in ("s3", "s3a")
+        advice = INSTALL_CLUSTER if is_ours else f"fsspec says: {error}"
+        raise UsageError(f"a folder at {name}:// needs more libraries; {advice}") from None
+    # Other processes write there too, so no listing may be remembered.
+    options: dict[str, Any] = {"use_listings_cache": False, **(_S3_OPTIONS if name in ("s3", "s3a") else {})}
+    return cast(Path, UPath(name + "://" + written[scheme.end() :].rstrip("/"), **options))
+
+
+def local_path(written: str) -> Path:
+    if _SCHEME.match(written):
+        raise UsageError(f'"{written}" is a URL, where a path on this machine is needed')
+    return Path(written)
+
+
+def is_remote(path: object) -> bool:
+    return not isinstance(path, Path)
+
+
+def cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dcrawl"
+
+
+def short_name(root: Path) -> str:
+    """The same for one folder however it is written."""
+    return hashlib.sha256(os.fsencode(str(root.resolve()))).hexdigest()[:24]
+
+
+def storage_fault(error: BaseException) -> str | None:
+    """The cause, if the error is one of storage. s3fs lets those of its clients through."""
+    if isinstance(error, OSError):
+        return error.strerror or str(error) or type(error).__name__
+    return str(error) if type(error).__module__.startswith(("botocore.", "aiobotocore.", "aiohttp.")) else None

@@ -1,0 +1,120 @@
+"""A real PostgreSQL and an S3 server, on loopback."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import urllib.request
+import uuid
+from pathlib import Path
+
+import psutil
+import psycopg
+import pytest
+
+from support.project import need, wait_until
+
+PASSWORD = "a-password-of-the-tests"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class PostgresServer:
+    def __init__(self, settings=""):
+        installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+        self._bin = Path(need(installed[-1] if installed else shutil.which("initdb"), "PostgreSQL")).parent
+        self._folder, self.port = Path(tempfile.mkdtemp(prefix="dcrawl-postgres-")), free_port()
+        self._user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+        (self._folder / "password").write_text(PASSWORD)
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._call(
+            "initdb", "-D", "data", "-U", "dcrawl", "-E", "UTF8", "-A", "scram-sha-256", "--pwfile=password", "-N"
+        )
+        self._options = f"-p {self.port} -h 127.0.0.1 -k '' {settings}"
+        self.url = f"postgresql://dcrawl:{PASSWORD}@127.0.0.1:{self.port}/postgres"
+        self.start()
+
+    def start(self):
+        self._call("pg_ctl", "-D", "data", "-l", "log", "-o", self._options, "start")
+
+    def crash(self):
+        self._call("pg_ctl", "-D", "data", "-m", "immediate", "stop")
+
+    def close(self):
+        with contextlib.suppress(subprocess.CalledProcessError):
+            self.crash()
+        shutil.rmtree(self._folder)
+
+    def query(self, sql):
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            cursor = connection.execute(sql)
+            return cursor.fetchall() if cursor.description else None
+
+    def cpu_seconds(self):
+        master = psutil.Process(int((self._folder / "data" / "postmaster.pid").read_text().split()[0]))
+        return sum(sum(each.cpu_times()[:4]) for each in (master, *master.children()))
+
+    @property
+    def schemas(self):
+        return [name for (name,) in self.query("SELECT nspname FROM pg_namespace WHERE nspname LIKE 'dcrawl%'")]
+
+    def _call(self, program, *arguments):
+        subprocess.run(
+            [self._bin / program, *arguments], cwd=self._folder, user=self._user, check=True, capture_output=True
+        )
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with contextlib.closing(PostgresServer()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_until(lambda: is_listening(port))
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def bucket(s3_endpoint, project, monkeypatch, tmp_path):
+    """The URL of a new folder in a new bucket, which the project and this process can both reach."""
+    name = uuid.uuid4().hex
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    direct.open(urllib.request.Request(f"{s3_endpoint}/{name}", method="PUT")).close()
+    settings = {"AWS_ENDPOINT_URL": s3_endpoint, "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
+    settings |= {
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "XDG_CACHE_HOME": str(tmp_path / "cache"),
+        "no_proxy": "127.0.0.1",
+    }
+    project.env |= settings
+    for key, value in settings.items():
+        monkeypatch.setenv(key, value)
+    return f"s3://{name}/news"
+
+
+def download(url, project):
+    """Put a copy of a remote folder where the project's readers look."""
+    import s3fs
+
+    shutil.rmtree(project.out, ignore_errors=True)
+    s3fs.S3FileSystem(use_listings_cache=False).get(url + "/", f"{project.out}/", recursive=True)

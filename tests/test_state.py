@@ -1,0 +1,228 @@
+"""The state's parts, against SQLite and against PostgreSQL."""
+
+import uuid
+from contextlib import closing
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from support.pages import words
+
+from dcrawl.cluster import loan
+from dcrawl.cluster.postgres import Lost, Postgres
+from dcrawl.cluster.roster import Roster
+from dcrawl.cluster.shared import SharedWriter
+from dcrawl.errors import StoreError
+from dcrawl.extract.sketch import sketch
+from dcrawl.items import Link, Role
+from dcrawl.store.frontier import State
+from dcrawl.store.hosts import Clock, PolicyFiles
+from dcrawl.store.memory import Memory
+from dcrawl.store.pages import Memo, Pages
+from dcrawl.store.rows import encode_row
+from dcrawl.store.runs import Tally
+from dcrawl.store.store import Store
+from dcrawl.store.versions import Identity, Version
+from dcrawl.tables import URLS
+from dcrawl.vocabulary import SkipReason
+
+AWKWARD = [
+    "",
+    "a\0b",
+    "a\0c",
+    "a\1b",
+    "'; DROP TABLE runs; -- ? $1 %s \\",
+    "é" * 600,
+    *(words(1, 2000) + end for end in "ab"),
+]
+
+
+@pytest.fixture
+def home(tmp_path):
+    with closing(Store(tmp_path / uuid.uuid4().hex)) as store:
+        store.take_up(store.runs.new({}, ["s"]))
+        store.runs.declare_source("s", {}, None)
+        yield store
+
+
+@pytest.fixture
+def connect(home, postgres):
+    """Lends the state, and gives writers of it."""
+    opened = []
+
+    def writer():
+        opened.append(Postgres(postgres.url, loan.schema_for(home)))
+        if len(opened) == 1:
+            loan.lend(home, opened[0])
+        return SharedWriter(home.folder, opened[-1], home.run, None)
+
+    yield writer
+    for db in opened:
+        db.close()
+    postgres.query(f"DROP SCHEMA IF EXISTS {loan.schema_for(home)} CASCADE")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, home):
+    return home if request.param == "sqlite" else request.getfixturevalue("connect")()
+
+
+def link(name, role=Role.LINK, skip=None, host="h"):
+    return Link(name, name, host, role, skip)
+
+
+def frontier_of(store, max_depth=None, source=1):
+    return store.frontier(source, max_depth, is_counted=True)
+
+
+def drain(frontier, links_from, host="h"):
+    order = []
+    while entry := frontier.peek(host):
+        frontier.lease(entry)
+        frontier.add(links_from(entry.key), entry)
+        frontier.settle(entry)
+        order.append(entry.key)
+    return order
+
+
+def test_a_queue_is_breadth_first_in_the_order_of_the_links(store):
+    frontier, web = frontier_of(store), {"seed": "zamz", "z": "qa", "a": "b"}
+    frontier.add([link("seed", Role.LISTED), link("elsewhere", host="other")])
+    assert drain(frontier, lambda key: map(link, web.get(key, ""))) == ["seed", "z", "a", "m", "q", "b"]
+    assert frontier.pending == 1 and frontier.pending_by_host() == {"other": 1}
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.lists(st.tuples(st.integers(0, 7), st.booleans()), max_size=4), min_size=8, max_size=8), st.randoms()
+)
+def test_in_any_order_a_url_ends_at_the_depth_of_its_shortest_path(store, web, random):
+    frontier = frontier_of(store, max_depth=3)
+    frontier.begin_pass(keep_pending=False)
+    frontier.add([link("0", Role.LISTED, host="0")])
+    while hosts := sorted(frontier.pending_by_host()):
+        entry = frontier.peek(random.choice(hosts))
+        frontier.lease(entry)
+        found = web[int(entry.key)]
+        frontier.add([link(str(n), skip=None if ok else SkipReason.NOFOLLOW, host=str(n)) for n, ok in found], entry)
+        frontier.settle(entry)
+    depths = {0: 0}
+    for depth in range(3):
+        reached = [n for page, its in depths.items() if its == depth for n, ok in web[page] if ok]
+        depths |= {n: depth + 1 for n in reached if n not in depths}
+    entries = filter(None, (frontier.find(str(n)) for n in range(8)))
+    assert {int(entry.key): entry.depth for entry in entries if entry.state is State.DONE} == depths
+
+
+def test_a_redirect_is_held_and_a_loop_is_seen(store):
+    frontier = frontier_of(store)
+    frontier.add([link("a", Role.LISTED)])
+    hops = 0
+    while frontier.redirect(entry := frontier.peek("h"), link("b" if entry.key == "a" else "a"), {}):
+        hops += 1
+    assert 2 <= hops < 8
+    frontier.settle(entry)
+    assert [len(batch) for batch in frontier.take_held()] == [1] and not list(frontier.take_held())
+
+
+def test_any_text_can_be_a_key(store):
+    frontier, memory, pages = frontier_of(store), Memory(store.db, 1), Pages(store.db, 1)
+    frontier.add([link(text, Role.LISTED) for text in AWKWARD * 2])
+    store.versions.save({Identity("s", "record", text): Version(n, "digest", 1) for n, text in enumerate(AWKWARD)})
+    memory.save_notes({text: text for text in AWKWARD})
+    for text in AWKWARD:
+        pages.save(text, text, Memo(etag=text, leads=b"\0"), None)
+    store.versions.sighted("s", AWKWARD[1:], "listing", 1)
+    store.checkpoint()
+    assert drain(frontier, lambda key: []) == AWKWARD
+    assert [store.versions.current(Identity("s", "record", text)).number for text in AWKWARD] == list(
+        range(len(AWKWARD))
+    )
+    assert [memory.note(text) for text in AWKWARD] == [pages.memo(text).etag for text in AWKWARD] == AWKWARD
+    assert {key for key, _, _ in store.versions.unsighted("s", 2, "")} == set(AWKWARD[1:])
+    assert not list(pages.missed())
+
+
+def test_a_page_that_is_missed_is_due_ever_less_often(store):
+    pages = Pages(store.db, 1)
+    pages.save("k", "url", Memo(), "input")
+    assert [number for number in range(1, 10) if list(pages.missed())] == [1, 2, 4, 8]
+
+
+def test_inputs_are_wanted_until_they_are_had(store):
+    memory = Memory(store.db, 1)
+    assert memory.want("abcde") == 5
+    assert [given.label for given in memory.wanted(2)] == ["a,b", "c,d", "e"]
+    memory.want_again("a,b")
+    memory.remember([1, 1, 2**62])
+    assert memory.seen([1, 2, 2**62]) == {1: 2, 2**62: 1} and memory.seen([]) == {}
+    memory.begin_pass({"e", None}, carried=True)
+    assert [given.label for given in memory.wanted(3)] == ["a,b", "e"] and memory.seen([1]) == {}
+
+
+def test_the_dedup_index_finds_twins_until_the_original_goes(store):
+    text = words("original", 400)
+    store.originals.add("first", "first-1", sketch(text))
+    assert store.originals.find(sketch(text), "other", 0.8) == ("first-1", "exact")
+    assert store.originals.find(sketch(text + " More."), "other", 0.8) == ("first-1", "near")
+    assert store.originals.find(sketch(text), "first", 0.8) is None
+    store.originals.remove("first")
+    assert store.originals.find(sketch(text), "other", 0.8) is None
+
+
+def test_clocks_policies_and_counts_are_kept(store):
+    store.hosts.save_clock("h", Clock(1.5, crawl_delay=2))
+    store.hosts.assume_contact(1e9 + 0.25)
+    store.hosts.save_policy_files("o", files := PolicyFiles(1.0, "read", b"\xff\0", None))
+    for _ in range(2):
+        store.tally.add("s", "pages", 2)
+        store.checkpoint()
+    assert store.hosts.clock("h") == Clock(1e9 + 0.25, crawl_delay=2) and store.hosts.policy_files("o") == files
+    assert Tally(store.db, store.run.id).total("pages") == 4
+
+
+def test_staged_rows_are_published_once(store):
+    for url in "ab":
+        store.parts.stage([encode_row(URLS, {"url": url})])
+        store.publish_all()
+    assert [row["url"] for row in store.folder.rows("urls")] == ["a", "b"]
+
+
+def dump(db):
+    tables = ("runs", "sources", "frontier", "notes", "staged", "counts")
+    return [db.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
+
+
+def test_state_comes_back_from_a_cluster_as_it_went(home, connect, postgres):
+    frontier_of(home).add(link(text, Role.LISTED) for text in AWKWARD)
+    Memory(home.db, 1).save_notes({text: text for text in AWKWARD})
+    home.parts.stage([encode_row(URLS, {"url": "a"})])
+    home.checkpoint()
+    before = dump(home.db)
+    loan.take_back(home, connect().db)
+    assert dump(home.db) == before and home.loan is None and loan.schema_for(home) not in postgres.schemas
+
+
+def test_a_writer_whose_token_was_taken_cannot_commit(connect):
+    driver, worker = connect(), connect()
+    Roster(driver.db).open_shift("shift", "s")
+    driver.checkpoint()
+    assert not Roster(worker.db).join(60, "an earlier shift") and Roster(worker.db).join(60, "shift")
+    frontier_of(worker).add([link("late")])
+    Roster(driver.db).strike(worker.db.writer)
+    with pytest.raises(Lost, match="has run out"):
+        worker.checkpoint()
+    assert frontier_of(driver).find("late") is None
+
+
+def test_a_lost_database_costs_only_what_the_cluster_did(home, connect, postgres):
+    worker = connect()
+    worker.parts.stage([encode_row(URLS, {"url": "a"})])
+    worker.publish_all()
+    postgres.query(f"DROP SCHEMA {home.loan} CASCADE")
+    [part] = home.folder.parts("urls", home.run.id)
+    with pytest.raises(StoreError, match=f"move these files away.*\n.*{part.name}"):
+        loan.take_back(home, worker.db)
+    part.unlink()
+    loan.take_back(home, worker.db)
+    assert home.loan is None
