@@ -11,9 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(READY)
 	$(BIN)/dcrawl demo
 
-# The tests mostly wait for crawls, so three processes suit two cores.
+# Many tests wait for paced crawls, so four processes suit two cores.
 test: $(READY)
-	$(BIN)/python -m pytest -n 3 $(TESTS)
+	$(BIN)/python -m pytest -n 4 --dist worksteal $(TESTS)
 
 bench: $(READY) $(PEERS)/.ready
 	PYTHONPATH=tests $(BIN)/python benchmarks/bench.py --peers $(PEERS)/bin/python $(WORK)

@@ -1,11 +1,7 @@
 """Rewrites the reference tables in the manual from the declarations in the code."""
 
-import ast
-import inspect
 import json
 import re
-from functools import cache
-from itertools import pairwise
 from pathlib import Path
 
 import yaml
@@ -13,10 +9,12 @@ from pydantic import BaseModel
 
 from dcrawl.audit.advice import FLAG_MEANINGS, SKIP_MEANINGS, advice_for
 from dcrawl.job.archive import ArchiveSource
+from dcrawl.job.converting import KEYS
 from dcrawl.job.each import Each
-from dcrawl.job.model import Job
+from dcrawl.job.model import Cluster, Job
 from dcrawl.job.presets import built_in
 from dcrawl.job.research import Research, SubQuestion
+from dcrawl.job.schema import described
 from dcrawl.job.services import ApiSource, FeedSource, Incremental, OaiSource, Paginate, PathField, Split, Then
 from dcrawl.job.site import FallbackArchive, SiteField, SiteSource
 from dcrawl.job.source import BaseField, ServiceSource, Source
@@ -41,6 +39,7 @@ MODELS = {
     "feed": FeedSource,
     "archive": ArchiveSource,
     "fallback": FallbackArchive,
+    "cluster": Cluster,
     "research": Research,
     "sub question": SubQuestion,
 }
@@ -51,17 +50,6 @@ WORDS = {
     "blocker types": (("Blocker type", "Advice"), {kind: advice_for(kind) for kind in BlockerType}),
 }
 BLOCK = re.compile(r"(<!-- (keys|columns|words|list): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
-
-
-@cache
-def described(model: type[BaseModel]) -> dict[str, str]:
-    """Each key's docstring."""
-    found = {}
-    for owner in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
-        for key, after in pairwise(ast.parse(inspect.getsource(owner)).body[0].body):
-            if isinstance(key, ast.AnnAssign) and isinstance(after, ast.Expr):
-                found[key.target.id] = inspect.cleandoc(after.value.value)
-    return found
 
 
 def markdown(header, rows):
@@ -97,6 +85,10 @@ def presets():
 
 
 def block(kind, name):
+    if name == "conversions":
+        places = {"site": "the site source's `{}`", "api": "the api source's `{}`"}
+        rows = ((f"`{old}`", places.get(part, f"`{part}.{{}}`").format(key)) for old, (part, key, _) in KEYS.items())
+        return markdown(("Config key", "Becomes"), rows)
     if kind == "list":
         return "".join(presets())
     if kind == "keys":

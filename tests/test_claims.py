@@ -169,8 +169,8 @@ def test_a_claim_that_dies_at_any_commit_is_there_once_when_made_again(desk, mon
     for fatal in itertools.count(1):
         other, commits = Desk(desk.project.copy(f"copy{fatal}"), capsys), itertools.count(1)
 
-        def dying(db, commits=commits, fatal=fatal):
-            commit(db)
+        def dying(db, commits=commits, fatal=fatal, **options):
+            commit(db, **options)
             if next(commits) == fatal:
                 raise Died
 

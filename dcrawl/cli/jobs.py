@@ -1,4 +1,4 @@
-"""`dcrawl init` and `dcrawl check`."""
+"""`dcrawl init`, `schema` and `check`."""
 
 import shlex
 from argparse import Namespace
@@ -9,7 +9,9 @@ from dcrawl.audit.summary import plural
 from dcrawl.cli.printing import say, say_json
 from dcrawl.errors import UsageError
 from dcrawl.job.archive import ArchiveSource
+from dcrawl.job.converting import convert
 from dcrawl.job.loading import load_job, require_cluster_extra
+from dcrawl.job.schema import job_schema
 from dcrawl.job.site import SiteSource
 from dcrawl.job.source import ServiceSource, Source
 from dcrawl.store.sources import check_folder
@@ -38,17 +40,32 @@ _LIMITS = {
 
 
 def init(arguments: Namespace) -> int:
-    if arguments.example not in EXAMPLES:
-        hint = f"; to name the file, write -o {arguments.example}" if "." in arguments.example else ""
-        raise UsageError(f'there is no example "{arguments.example}"; choose from {", ".join(EXAMPLES)}{hint}')
+    example, target = arguments.example or "site", arguments.output
+    lines: list[str] = []
+    if arguments.config and arguments.example:
+        raise UsageError("give an example or --from, not both")
+    if arguments.config:
+        text, unused, lines = convert(arguments.config)
+        if unused:
+            lines += [f"These keys of {arguments.config} were not used:", *(f"  {key}" for key in unused)]
+    elif example in EXAMPLES:
+        text = files("dcrawl.configs").joinpath(f"{example}.yaml").read_text(encoding="utf-8")
+    else:
+        hint = f"; to name the file, write -o {example}" if "." in example else ""
+        raise UsageError(f'there is no example "{example}"; choose from {", ".join(EXAMPLES)}{hint}')
     try:
-        with arguments.output.open("xb") as file:
-            file.write(files("dcrawl.configs").joinpath(f"{arguments.example}.yaml").read_bytes())
+        with target.open("x", encoding="utf-8") as file:
+            file.write(text)
     except FileExistsError:
-        raise UsageError(f"{arguments.output} already exists; name another file with -o") from None
+        raise UsageError(f"{target} already exists; name another file with -o") from None
     except OSError as error:
-        raise UsageError(f"cannot write {arguments.output}: {error.strerror}") from None
-    say([f"Wrote {arguments.output}. Put your own URLs in it, then: dcrawl run {shlex.quote(str(arguments.output))}"])
+        raise UsageError(f"cannot write {target}: {error.strerror}") from None
+    say([f"Wrote {target}. Put your own URLs in it, then: dcrawl run {shlex.quote(str(target))}", *lines])
+    return 0
+
+
+def schema(arguments: Namespace) -> int:
+    say_json(job_schema())
     return 0
 
 

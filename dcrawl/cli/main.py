@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         sub.set_defaults(module=module)
-        if name != "init":
+        if name not in ("init", "schema"):
             sub.add_argument("--json", action="store_true", help="print the result as JSON")
         if module in ("reading", "keeping", "answering"):
             sub.add_argument("folder", type=locate, metavar="FOLDER", help="a job's output folder")
@@ -58,7 +58,6 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument(
         "example",
         nargs="?",
-        default="site",
         metavar="EXAMPLE",
         help="site (the default), listing, sitemap, api, feed, repository, journals, dois, pubmed, graphql, "
         "archive, research or identifiers",
@@ -66,6 +65,15 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument(
         "-o", "--output", type=local_path, default=Path("job.yaml"), metavar="FILE", help="default: job.yaml"
     )
+
+    init.add_argument(
+        "--from",
+        dest="config",
+        type=local_path,
+        metavar="FILE",
+        help="take the limits of a D Research research.config.json",
+    )
+    command("schema", "jobs", "print the job file's JSON Schema, for an editor")
 
     probe = command(
         "probe", "probing", "say what an address is, and print a job for it", epilog="Exits 1 if it is blocked."

@@ -17,9 +17,13 @@ import pytest
 import yaml
 from warcio.archiveiterator import ArchiveIterator
 
+from . import warm
+
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).resolve().parents[2]
 _NOT_INHERITED = ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "dcrawl_ledger_key")
+
+_STARTUP_VARIABLES = {"DCRAWL_TEST_COLD", "PYTHONPROFILEIMPORTTIME", "PYTHONIOENCODING"}
 
 
 def site(*urls, **keys):
@@ -51,8 +55,12 @@ class Project:
 
     def call(self, program, *arguments, expect=0, **options):
         command = [BIN / program, *map(str, arguments)]
-        options = {"cwd": self.folder, "env": self.env, "capture_output": True, "text": True, "timeout": 120, **options}
-        done = subprocess.run(command, **options)
+        options = {"cwd": self.folder, "env": self.env, "timeout": 120, **options}
+        starts_otherwise = (self.folder / "sitecustomize.py").exists() or options["env"].keys() & _STARTUP_VARIABLES
+        if program == "dcrawl" and len(options) == 3 and not starts_otherwise:
+            done = warm.run(command, **options)
+        else:
+            done = subprocess.run(command, **{"capture_output": True, "text": True, **options})
         assert expect is None or done.returncode == expect, f"exit {done.returncode}: {done.stdout}{done.stderr}"
         assert "Traceback" not in done.stderr, done.stderr
         return done

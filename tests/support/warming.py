@@ -1,0 +1,20 @@
+"""What the process that `warm.py` forks from has loaded."""
+
+import gc
+from importlib import import_module
+
+from dcrawl.job.model import KINDS, Job
+
+_OWN = (
+    "cli.main cli.collecting cli.reading cli.keeping cli.jobs crawl.runner crawl.addon crawl.scheduler crawl.handler "
+    "crawl.middlewares pipelines.clean pipelines.dedup pipelines.score pipelines.ledger pipelines.store"
+)
+_OTHERS = "scrapy.crawler scrapy.core.engine scrapy.core.downloader scrapy.extensions.feedexport pyarrow.compute"
+
+for name in (*_OWN.split(), *(f"spiders.{kind}" for kind in KINDS)):
+    import_module(f"dcrawl.{name}")
+for name in _OTHERS.split():
+    import_module(name)
+for model in (Job, *KINDS.values()):
+    model.model_rebuild()
+gc.freeze()
