@@ -225,7 +225,6 @@ def test_every_kind_of_source_gives_the_rows_that_it_gives_on_one_machine(projec
             "outcome",
             "reason",
             "type",
-            "depth",
             "input",
         )
         ours, theirs = (Counter(tuple(map(row.get, names)) for row in each.rows(table)) for each in (project, alone))

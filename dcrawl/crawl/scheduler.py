@@ -125,11 +125,12 @@ class FrontierScheduler(BaseScheduler):
         with self._vital():
             try:
                 self._apply(unit)
+                added = len(unit.versions)
             finally:
                 unit.let_go()
             self._dispatcher.offer(unit.entry.host)
             self._dispatcher.finished(unit)
-            self._run.finished(len(unit.versions))
+            self._run.finished(added)
             self._run.store.db.release(unit.reserved)
 
     def _apply(self, unit: Unit) -> None:

@@ -100,6 +100,8 @@ class Unit:
 
     def let_go(self) -> None:
         self.finished = True
+        # Scrapy's objects keep the unit in a cycle, which the collector seldom looks for.
+        self.items, self.rows, self.keys, self.versions, self.sketches = (), [], [], {}, {}
         self.slot.release()
         if self._held:
             self._held.release()

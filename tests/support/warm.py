@@ -53,5 +53,5 @@ def _be_dcrawl(command, cwd, env, *outputs):
     time.tzset()
     sys.argv = command
     libraries = (path for path in sys.path if path not in ("", str(TESTS), str(TESTS.parent)))
-    sys.path[:] = [*env["PYTHONPATH"].split(os.pathsep), *libraries]
+    sys.path[:] = [*filter(None, env.get("PYTHONPATH", "").split(os.pathsep)), *libraries]
     sys.exit(main())
