@@ -110,7 +110,7 @@ def archives(folder: Path, server: PostgresServer) -> None:
     for number in range(8):
         pages = (
             html(f"{number} {n}", body="".join(f"<p>{words((number, n, k), 40)}</p>" for k in range(300)))
-            for n in range(40)
+            for n in range(250)
         )
         records = (
             record(

@@ -1,6 +1,7 @@
 """Rewrites the reference tables in the manual from the declarations in the code."""
 
 import json
+import pkgutil
 import re
 from pathlib import Path
 
@@ -49,6 +50,28 @@ WORDS = {
     "flags": (("Flag", "Meaning"), FLAG_MEANINGS),
     "blocker types": (("Blocker type", "Advice"), {kind: advice_for(kind) for kind in BlockerType}),
 }
+LIMITS = [
+    ("job.document.MAX_BYTES", "bytes in a job file", "exit 2"),
+    ("job.document.MAX_VALUES", "values in a job file", "exit 2"),
+    ("job.document.MAX_DEPTH", "levels of nesting in a job file", "exit 2"),
+    ("job.input_files.MAX_BYTES", "bytes in a file of inputs, also unpacked", "exit 2"),
+    ("job.input_files.MAX_VALUE_LENGTH", "characters in an input", "exit 2"),
+    ("job.research.MAX_LENGTH", "characters in a question, claim or quote", "exit 2"),
+    ("protocols.urls.MAX_LENGTH", "characters in a link or a job's address", "skipped, or exit 2"),
+    ("protocols.urls.MAX_REQUEST_LENGTH", "characters in a URL that a job builds", "skipped"),
+    ("store.frontier.MAX_HOPS", "redirects in a row", "`redirect_loop`"),
+    ("protocols.http.MAX_HEAD_BYTES", "bytes in a reply's headers", "a blocker"),
+    ("protocols.robots.MAX_BYTES", "bytes of robots.txt", "the rest is not read"),
+    ("protocols.sitemaps.MAX_BYTES", "bytes in a sitemap, unpacked", "a blocker"),
+    ("spiders.site.MAX_INDEX_NESTING", "levels of sitemap indexes", "skipped as a `trap`"),
+    ("protocols.replies.MAX_DEPTH", "levels of nesting in JSON", "`too_large`"),
+    ("extract.tables.MOST_CELLS", "cells in a table", "a blocker"),
+    ("crawl.worker.MEMORY_BYTES", "bytes of memory for an extraction process", "a blocker"),
+    ("crawl.rendering.MOST_REQUESTS", "requests by a rendered page", "the rest are refused"),
+    ("evidence.search.MOST_WORDS", "words in a search", "exit 2"),
+    ("evidence.answers.MAX_BYTES", "bytes in an answer", "refused"),
+    ("evidence.ledger_files.MAX_BYTES", "bytes in a ledger CSV", "refused"),
+]
 BLOCK = re.compile(r"(<!-- (keys|columns|words|list): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -85,6 +108,9 @@ def presets():
 
 
 def block(kind, name):
+    if name == "limits":
+        rows = ((f"{pkgutil.resolve_name(f'dcrawl.{where}'):,} {what}", then) for where, what, then in LIMITS)
+        return markdown(("At most", "Past that"), rows)
     if name == "conversions":
         places = {"site": "the site source's `{}`", "api": "the api source's `{}`"}
         rows = ((f"`{old}`", places.get(part, f"`{part}.{{}}`").format(key)) for old, (part, key, _) in KEYS.items())

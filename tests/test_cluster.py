@@ -1,7 +1,10 @@
 """Whole runs on a real local Ray and a real PostgreSQL."""
 
 import os
+import shutil
 import signal
+import subprocess
+import tempfile
 import threading
 import time
 from collections import Counter
@@ -12,8 +15,8 @@ import yaml
 from support.archives import record
 from support.harbour import sample_web
 from support.pages import page
-from support.project import ROOT, api, site, wait_until
-from support.servers import PASSWORD, download
+from support.project import BIN, ROOT, api, site, wait_until
+from support.servers import PASSWORD, download, free_port
 from support.web import Answer, after, as_json, gaps, moved, text_file
 
 DELAY = 0.25
@@ -164,7 +167,7 @@ def test_a_run_moves_between_one_machine_and_a_cluster_and_keeps_its_limit(serve
         project.write(source, politeness={"delay": DELAY}, **keys)
         with project.running() as process:
             ring.wait_for_more(2)
-            process.terminate()
+            os.killpg(process.pid, signal.SIGTERM)
             assert process.wait(60) == 3
     project.write(source, cluster=cluster).run(expect=3)
     assert len({row["url"] for row in project.rows("documents")}) == len(project.rows("documents")) == 90
@@ -269,6 +272,22 @@ def test_inputs_are_shared_out_under_one_limit_on_records(serve, project, cluste
     assert len(project.keys()) == 255
     project.run()
     assert len(project.keys()) == len(set(project.keys())) == 400
+    project.verify()
+
+
+def test_a_ray_that_is_already_running_is_used_and_its_workers_render(serve, project, cluster, chromium):
+    script = "<div id=app></div><script>app.textContent = 'Drawn by a script. '.repeat(30)</script>"
+    server, port = serve({"/": Answer(f"<title>App</title>{script}")}), free_port()
+    project.env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "PYTHONUNBUFFERED": "1", "RAY_TMPDIR": tempfile.mkdtemp()}
+    head = (BIN / "ray", "start", "--head", "--block", f"--port={port}", "--node-ip-address=127.0.0.1", "--num-cpus=1")
+    options = ("--include-dashboard=false", "--disable-usage-stats", "--object-store-memory=80000000")
+    with project.running(*head, *options, stdout=subprocess.PIPE, text=True) as ray:
+        assert any("runtime started" in line for line in ray.stdout)
+        project.write(site(server.url + "/", render="always"), cluster=cluster | {"ray": f"127.0.0.1:{port}"}).run()
+        ray.terminate()
+        ray.wait(60)
+    shutil.rmtree(project.env["RAY_TMPDIR"])
+    assert project.by_path("documents", "text")["/"].startswith("Drawn by a script.")
     project.verify()
 
 

@@ -233,3 +233,10 @@ def test_a_source_with_nothing_to_ask_for_does_not_hide_a_failure(serve, project
     server = serve({"/": in_turn(Answer("No", 403), as_json({"items": []}))})
     project.write(api(server.url), api(server.url + "/{{value}}", each={"source": "s0"})).run(expect=1)
     project.run()
+
+
+def test_a_source_whose_urls_were_all_skipped_says_why(serve, project):
+    other = serve({"/": page("Private")})
+    server = serve({"/list": as_json({"items": [{"id": other.url + "/"}]})})
+    project.write(api(server.url + "/list"), {"kind": "site", "each": {"source": "s0"}})
+    assert "(skipped: 1 private_address; `access.allow_private` allows those)" in project.run(expect=3).stderr

@@ -45,6 +45,8 @@ SAME = {
         CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "  \n\n"),
         CLEAN.replace("  ", "\xa0\xa0"),
+        CLEAN.replace(": ", ":\xa0").replace("- ", "-\xa0"),
+        f"```yaml\n{CLEAN}```\n",
         "---\n" + CLEAN + "...\n",
         CLEAN + "    allow:\n    # - /docs/\npoliteness:\n",
         CLEAN.replace("https://", ""),

@@ -5,8 +5,8 @@ import re
 import runpy
 
 import pytest
-from support.pages import page
 from support.archives import record
+from support.pages import page
 from support.project import BIN, ROOT, preset
 from support.services import oai_list, oai_record, repository
 from support.web import Answer, as_json, in_turn, text_file
@@ -66,14 +66,20 @@ def test_the_recipe_for_watching_a_site(serve, project):
 
 def test_the_recipe_for_a_repository(serve, project):
     server = serve({"/1": page("Landing", "/1.pdf"), "/1.pdf": Answer("The tide is high.", content_type="text/plain")})
-    server.routes["/oai"] = repository(oai_list([oai_record("a", more=f"<dc:identifier>{server.url}/1</dc:identifier>")]))
+    server.routes["/oai"] = repository(
+        oai_list([oai_record("a", more=f"<dc:identifier>{server.url}/1</dc:identifier>")])
+    )
     assert "The tide is high." in follow(project, server, 1)
     assert len((project.folder / "theses.csv").read_text().splitlines()) == 2
 
 
 def test_the_recipe_for_a_listing(serve, project):
     def product(name, *links):
-        return page(name, *links, body=f'<div class="product"><h2>{name}</h2><a href="/{name}"></a><b class="price">$4.50</b></div>')
+        return page(
+            name,
+            *links,
+            body=f'<div class="product"><h2>{name}</h2><a href="/{name}"></a><b class="price">$4.50</b></div>',
+        )
 
     server = serve({"/products": product("Oar", '<a class="next" href="/2">Next</a>'), "/2": product("Rope")})
     assert follow(project, server, 2).split() == ["name", "price", "0", "Oar", "4.5", "1", "Rope", "4.5"]

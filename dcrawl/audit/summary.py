@@ -11,7 +11,7 @@ from dcrawl.store.frontier import Frontier
 from dcrawl.store.runs import RunRecord, Runs, Tally, Turn
 from dcrawl.tables import FORMAT_VERSION
 from dcrawl.version import VERSION
-from dcrawl.vocabulary import RunOutcome
+from dcrawl.vocabulary import RunOutcome, SkipReason
 
 # Counts that decide the outcome.
 ANSWERS = "answers"  # pages that were usable, or whose absence told something
@@ -173,9 +173,13 @@ def _summarise_source(runs: Runs, name: str, turn: Turn | None, counts: Counter[
 
 
 def _nothing_usable(counts: Counter[str]) -> str:
-    kinds = [(n, key.removeprefix("blocked:")) for key, n in counts.items() if key.startswith("blocked:")]
-    blocked = ", ".join(f"{n:,} {kind}" for n, kind in sorted(kinds, reverse=True))
-    return "no URL gave a usable answer" + (f" (blocked: {blocked})" if blocked else "")
+    causes: list[str] = []
+    for fate in ("blocked:", "skipped:"):
+        kinds = sorted(((n, key.removeprefix(fate)) for key, n in counts.items() if key.startswith(fate)), reverse=True)
+        if kinds and not causes:
+            causes.append(f"{fate} " + ", ".join(f"{n:,} {kind}" for n, kind in kinds))
+            causes += ["`access.allow_private` allows those"] * (kinds[0][1] == SkipReason.PRIVATE_ADDRESS)
+    return "no URL gave a usable answer" + (f" ({'; '.join(causes)})" if causes else "")
 
 
 def _why_pending(turn: Turn, pending: int) -> str:

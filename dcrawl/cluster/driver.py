@@ -130,8 +130,7 @@ class Foreman(Crew):
             store.note("worker_lost", token=token)
         if self._calls and not self._tasks:
             self._tasks = ray_cluster.Tasks(self._order)
-        if self._tasks:
-            self._tasks.check()
+        self._check_tasks()
         # A paused worker may have the turn, and only this process can take it away. So it does not wait.
         if roster.try_turn():
             roster.call(list(self._calls))
@@ -148,16 +147,18 @@ class Foreman(Crew):
         store = self._store
         store.checkpoint()
         loan.dismiss(store.db)
-        if tasks := self._tasks:
-            self._tasks = None
-            tasks.check()
-            tasks.cancel()
+        self._check_tasks()
+        self._tasks = None
         with store.writing():
             store.recover()
         store.tally.reload()
         self._frontier.pending = self._frontier.count_pending()
         self._run.hosts.put_off.update(self._roster.put_off())
         self._queues.cut_by = self._roster.shift()[1]
+
+    def _check_tasks(self) -> None:
+        if self._tasks and not self._run.interrupted:  # A signal to the process group has ended a local Ray too.
+            self._tasks.check()
 
     def _report(self) -> None:
         """For `dcrawl status`, which needs only the folder."""
@@ -175,7 +176,7 @@ class Foreman(Crew):
         elif now - self._staffed_at > PATIENCE_SECONDS:
             raise DcrawlError(
                 f"no worker has started in {PATIENCE_SECONDS:g} s; `ray status` shows whether Ray has "
-                f"{self._run.job.worker_count} free CPU for one"
+                f"{self._run.job.worker_count} free CPU for one. Its machines must also reach `cluster.database`"
             )
 
     def _workers(self) -> list[dict[str, Any]]:

@@ -58,7 +58,7 @@ class Postgres(Database):
 
     def __init__(self, address: str, schema: str) -> None:
         super().__init__()
-        self.address, self.schema = address, schema
+        self.schema = schema
         self.on_begin: Callable[[], None] = lambda: None
         self.is_in_transaction = False
         self._long_texts: dict[str, bytes] = {}  # not yet stored

@@ -19,7 +19,7 @@ _LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_enable_worker_prestart"
 
 
 class Tasks:
-    """The workers of one shift."""
+    """The workers of one shift. One that Ray places only after the shift has closed returns at once."""
 
     def __init__(self, order: Order) -> None:
         import ray
@@ -40,13 +40,6 @@ class Tasks:
                 problem = str(error).strip().splitlines()[-1]
             if problem:
                 raise DcrawlError(f"a worker failed: {problem}")
-
-    def cancel(self) -> None:
-        """Those that Ray has not placed yet are no longer needed. The others have left the shift."""
-        import ray
-
-        for task in self._running:
-            ray.cancel(task)
 
 
 def _work(version: str, order: bytes) -> str | None:

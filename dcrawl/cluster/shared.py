@@ -73,7 +73,7 @@ class SharedFrontier(Frontier):
         waiting, base = iter(links), parent.depth if parent else 0
         while batch := list(waiting if parent else islice(waiting, _BATCH)):
             placed = ((link, depth_for(link, base)) for link in batch)
-            self._meet([each for each in placed if self._known_id(*each) is None], parent)
+            self._meet([each for each in placed if not self._is_known(*each)], parent)
             super().add(batch, parent)
             self._met.clear()
 
@@ -82,6 +82,10 @@ class SharedFrontier(Frontier):
 
     def _for_change(self, id_: int) -> Entry:
         return entry_from(self._db.row(f"SELECT {COLUMNS} FROM frontier WHERE id = ? FOR UPDATE", id_))
+
+    def _is_known(self, link: Link, depth: int) -> bool:
+        known = self._known.get(link.key) if link.role is Role.LINK else None
+        return known is not None and (link.skip is not None or known[1] <= depth)
 
     def _meet(self, links: list[tuple[Link, int]], parent: Entry | None) -> None:
         firsts = {key_for(link): (link, depth) for link, depth in reversed(links)}

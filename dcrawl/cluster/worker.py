@@ -1,6 +1,7 @@
 """A worker: the crawl process of one machine, which starts requests only to the hosts that it has leased."""
 
 import os
+import socket
 import sys
 import threading
 import time
@@ -53,6 +54,10 @@ def work(order: Order) -> None:
     with suppress(OSError):  # Only a job with relative paths needs it.
         os.chdir(order.folder)
     sys.path += [path for path in order.import_paths if path not in sys.path]
+    if not (folder := Folder(order.job.folder)).is_remote and not folder.staging.is_dir():
+        raise StoreError(
+            f"{socket.gethostname()} has no {folder.root}; `output` must be a URL or a folder that all share"
+        )
     while True:
         with suppress(Lost), closing(order.connect(PATIENCE_SECONDS)) as db:
             asked_at = time.monotonic(), time.time()
@@ -178,7 +183,6 @@ class Leases(Crew):
         self._report()
         self._give_back()
         share = roster.share()
-        # Once asked for, a host is kept for its asker, who may since have stopped waiting.
         news = roster.take(share - len(self._held), list(self._asks))
         run.store.checkpoint()
         self._hear(news)

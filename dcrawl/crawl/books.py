@@ -97,6 +97,8 @@ class Books:
         row = {"url": entry.url, "outcome": outcome, "attempts": entry.attempts, "depth": entry.depth, **more}
         self._store.parts.stage([encode_row(URLS, {**row, "found_on": entry.found_on, **self.common(entry)})])
         self.count(outcome)
+        if outcome is UrlOutcome.SKIPPED:
+            self.count(f"skipped:{more['reason']}")
         if entry.role is Role.CONTINUATION and more.get("reason") in _DEAD_ENDS:
             self.count(BROKEN_LISTINGS)
 

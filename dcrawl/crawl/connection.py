@@ -56,7 +56,6 @@ class Connection(asyncio.Protocol):
         self.transport: Any = None
         self.address: str | None = None
         self.is_open = True
-        self.uses = 0
         self.head_at = 0.0
         self._reader: ReplyReader | None = None
         self._allowance = Allowance(0, 0)
@@ -72,7 +71,6 @@ class Connection(asyncio.Protocol):
         """asyncio hands the bytes to the kernel before this returns, so the caller knows when they left."""
         self._reader, self._allowance, self._received = reader, allowance, 0
         self._done = asyncio.get_running_loop().create_future()
-        self.uses += 1
         if self.is_open:
             self.transport.write(request)
         else:
@@ -240,7 +238,6 @@ async def _tunnel(connection: Connection, host: str, port: int, authorization: b
     except BaseException:
         connection.close()
         raise
-    connection.uses = 0
 
 
 def _endpoint(origin: str) -> tuple[str, int]:

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from dcrawl.audit.claims import finish_claim
 from dcrawl.audit.closing import write_outputs, write_run_json
@@ -18,7 +19,6 @@ from dcrawl.crawl.halt import GRACE_SECONDS, Halt
 from dcrawl.crawl.pacing import Host, Hosts
 from dcrawl.crawl.pool import Pool
 from dcrawl.crawl.recording import Recording
-from dcrawl.crawl.unit import Unit
 from dcrawl.crawl.webhook import notify
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.job.approval import origin_of, require_approval
@@ -32,6 +32,9 @@ from dcrawl.store.sources import check_shapes, declare_sources
 from dcrawl.store.store import Store
 from dcrawl.store.writer import Writer
 from dcrawl.vocabulary import UrlOutcome
+
+if TYPE_CHECKING:  # Extraction processes start before Scrapy is loaded.
+    from dcrawl.crawl.unit import Unit
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +102,7 @@ class Run:
             self.store.flights.touch()
         self.crew.check_leases()
 
-    def reserve(self, unit: Unit, names: Sequence[int]) -> None:
+    def reserve(self, unit: "Unit", names: Sequence[int]) -> None:
         """Keep other writers from what a unit is about to compare its items with, until it is committed."""
         if self.store.db.is_shared and (new := sorted(set(names) - unit.reserved)):
             self.store.db.reserve(new)

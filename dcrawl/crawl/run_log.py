@@ -3,13 +3,16 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
-from dcrawl.crawl.run import Run
 from dcrawl.errors import StoreError
+
+if TYPE_CHECKING:
+    from dcrawl.crawl.run import Run
 
 
 @contextmanager
-def logging_to(run: Run, show: Callable[[str], None] | None = None) -> Iterator[None]:
+def logging_to(run: "Run", show: Callable[[str], None] | None = None) -> Iterator[None]:
     """`show` is given the whole log."""
     handler = _RunLog(run, show)
     logging.captureWarnings(True)
@@ -22,7 +25,7 @@ def logging_to(run: Run, show: Callable[[str], None] | None = None) -> Iterator[
 
 
 class _RunLog(logging.Handler):
-    def __init__(self, run: Run, show: Callable[[str], None] | None) -> None:
+    def __init__(self, run: "Run", show: Callable[[str], None] | None) -> None:
         super().__init__()
         self._run = run
         self._show = show

@@ -86,7 +86,11 @@ def _read_text(path: Path) -> str:
         raise UsageError(f"{path}:{line}: the file is not UTF-8; save it as UTF-8") from None
     # Text pasted from a web page is often indented with no-break spaces.
     text = re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
-    return re.sub(r"(?m)^[ \xa0]*\xa0", lambda indent: " " * len(indent[0]), text)
+    text = re.sub(r"(?m)^[ \xa0]*\xa0", lambda indent: " " * len(indent[0]), text)
+    text = re.sub(r"(?m)^( *(?:-[ \xa0])?(?:[\w.-]+:\xa0)?)", lambda start: start[0].replace("\xa0", " "), text)
+    # So is a job from a chat still in its Markdown fence. Blank lines keep the line numbers true.
+    fenced = re.fullmatch(r"(\s*)```\w* *(\n.*\n)```\s*", text, re.DOTALL)
+    return fenced[1] + fenced[2] if fenced else text
 
 
 def _json_as_yaml(text: str) -> str:

@@ -24,6 +24,7 @@ _URGENT = 0
 # A found page has the rank 2 + 2 * depth, so a sitemap is read when its turn comes.
 _RANKS = {Role.CONTINUATION: _URGENT, Role.LISTED: 1, Role.SITEMAP: 3}
 _UNLIMITED = 1 << 40
+_LINK = Role.LINK
 
 
 class State(IntEnum):
@@ -190,8 +191,10 @@ class Frontier:
         base = parent.depth if parent else 0
         children = array("q")
         for link in links:
-            depth = depth_for(link, base)
-            id_ = self._known_id(link, depth) or self._add(link, depth, parent)
+            # Most links are known, so their way has no calls.
+            known = self._known.get(link.key) if link.role is _LINK else None
+            depth = base + 1 if known else depth_for(link, base)
+            id_ = known[0] if known and (link.skip or known[1] <= depth) else self._add(link, depth, parent)
             if base and depth and not link.skip:
                 children.append(id_ if depth > base else -id_)
         if parent and children:
@@ -250,11 +253,6 @@ class Frontier:
                 self._admit(entry, link, depth, parent.url if parent else None)
         self._remember(key, id_, link, depth)
         return id_
-
-    def _known_id(self, link: Link, depth: int) -> int | None:
-        """The id of a link that can change nothing."""
-        known = self._known.get(link.key) if link.role is Role.LINK else None
-        return known[0] if known and (link.skip or known[1] <= depth) else None
 
     def _remember(self, key: str, id_: int, link: Link, depth: int) -> None:
         if len(self._known) >= _KNOWN_SIZE:
