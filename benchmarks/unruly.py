@@ -48,7 +48,11 @@ class UnrulySite:
     @property
     def fates(self) -> dict[str, set[str]]:
         sound = {f"{self.server.url}/page/{number}": {"document"} for number in range(self.pages)}
-        return sound | {f"{self.server.url}/{kind}/{number}": FATES[kind] for number, kind in self.unruly.items()}
+        unruly = {f"/{kind}/{number}": FATES[kind] for number, kind in self.unruly.items()}
+        # A storm may meet a page's last attempt.
+        last_visits = {visit.path: visit for visit in self.server.visits if visit.path in unruly}
+        unruly |= {path: {"rate_limited"} for path, visit in last_visits.items() if visit in self.refusals}
+        return sound | {self.server.url + path: fates for path, fates in unruly.items()}
 
     def _answer(self, visit: Visit) -> Answer | None:
         kind, _, number = visit.path[1:].partition("/")
