@@ -15,6 +15,7 @@ from dcrawl.cluster.shared import SharedWriter
 from dcrawl.errors import StoreError
 from dcrawl.extract.sketch import sketch
 from dcrawl.items import Link, Role
+from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import State
 from dcrawl.store.hosts import Clock, PolicyFiles
 from dcrawl.store.memory import Memory
@@ -226,3 +227,19 @@ def test_a_lost_database_costs_only_what_the_cluster_did(home, connect, postgres
     part.unlink()
     loan.take_back(home, worker.db)
     assert home.loan is None
+
+
+def test_a_dead_workers_request_goes_back_to_the_queue_as_a_suspect(connect):
+    driver, worker = connect(), connect()
+    Roster(driver.db).open_shift("shift", "s")
+    driver.checkpoint()
+    Roster(worker.db).join(60, "shift")
+    frontier = frontier_of(worker)
+    frontier.add([link("flying"), link("waiting")])
+    frontier.lease(frontier.peek("h"))
+    worker.checkpoint()
+    Roster(driver.db).strike(worker.db.writer, has_died=True)
+    driver.flights.reload()
+    assert [driver.flights.crashes(mark_of("s", key)) for key in ("flying", "waiting")] == [1, 0]
+    assert drain(frontier_of(driver), lambda key: []) == ["flying", "waiting"]
+    assert not Roster(driver.db).is_quiet()

@@ -141,7 +141,6 @@ class Leases(Crew):
     leads = False
 
     def __init__(self, run: Run, order: Order, roster: Roster, heartbeat: Heartbeat) -> None:
-        self.size = order.cluster.workers
         self._run, self._shift, self._roster, self._heartbeat = run, order.shift, roster, heartbeat
         self._held: dict[str, float] = {}  # since when
         self._wanted: set[str] = set()  # by another worker

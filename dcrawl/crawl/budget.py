@@ -14,6 +14,8 @@ RECORDS_READ = "records_read"
 PAGES_IN_RUN = "pages_in_run"
 HELD = "held"  # In a sitemap's data: it is not counted, but waits once a limit is reached.
 _TAKEN = "taken"
+# In a cluster, the last pages under a limit are taken one at a time: more than the others can take within one lease.
+_TAKEN_IN_TURN = 100_000
 _LAST_PLACES = mark_of("limit", _TAKEN)
 
 
@@ -29,7 +31,6 @@ class PageBudget:
         self._run_id = crawl.turn.run
         self._name = source.name
         self._store = crawl.run.store
-        self._crew = crawl.run.crew
         self._given = source.model_fields_set
         self._limits = {} if crawl.run.recording else source.limits
 
@@ -48,10 +49,8 @@ class PageBudget:
         if not counters or entry.role is Role.SITEMAP:
             return True
         db = self._store.db
-        # Each worker commits each page that it takes, so only the last few need be taken in turn.
         is_close = db.is_shared and any(
-            counted == "page" and limit - self._used(counted, entry) <= self._crew.size
-            for _, counted, limit in counters
+            counted == "page" and limit - self._used(counted, entry) <= _TAKEN_IN_TURN for _, counted, limit in counters
         )
         if is_close:
             db.reserve([_LAST_PLACES])

@@ -20,7 +20,6 @@ class Queues(Protocol):
 
 class Crew:
     leads = True  # The leader begins the turn, queues its first and last links, and ends it.
-    size = 1
 
     def begin(self, frontier: Frontier, turn: Turn, queues: Queues) -> None:
         pass

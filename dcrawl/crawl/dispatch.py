@@ -39,8 +39,8 @@ class Dispatcher:
     @property
     def has_work(self) -> bool:
         put_off = self._run.hosts.put_off
-        is_reading = self._crawl.units or self._crawl.policies.reading
-        return bool(self._hosts or is_reading or any(x[2] not in put_off for x in self._retries))
+        is_under_way = self._crawl.units or self._crawl.policies.reading
+        return bool(self._hosts or is_under_way or any(x[2] not in put_off for x in self._retries))
 
     def busy_hosts(self) -> set[str]:
         """Those with work that this process will come back to by itself."""
