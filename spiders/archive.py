@@ -58,6 +58,9 @@ class ArchiveSpider(PageSpider):
     def refusal(self, entry: Entry) -> SkipReason | None:
         return SkipReason.EXCLUDED if self.provider.plan not in entry.key or self.provider.is_unwanted(entry) else None
 
+    def must_wait(self, entry: Entry) -> bool:
+        return self.provider.must_wait(entry)
+
     def blocked(self, entry: Entry, block: Block) -> None:
         if entry.role is Role.SITEMAP:
             self.listing_broke()

@@ -260,6 +260,17 @@ def test_archive_files_are_shared_out_and_judged_together(project, cluster):
     project.verify()
 
 
+def test_captures_that_wait_for_the_scans_do_not_spend_a_limit_that_the_scans_need(project, cluster):
+    records = (
+        record(f"http://example.org/{n % 1100}", f"{2020 + n // 1100}-01-01", b"HTTP/1.1 200 OK\r\n\r\n%d" % n)
+        for n in range(2200)
+    )
+    (project.folder / "a.warc.gz").write_bytes(b"".join(records))
+    source = {"kind": "archive", "provider": "files", "paths": ["a.warc.gz"], "captures": "latest", "max_pages": 5}
+    project.write(source, cluster=cluster).run(expect=3)
+    assert [row["archived_at"].year for row in project.rows("documents")] == [2021] * 5
+
+
 def test_inputs_are_shared_out_under_one_limit_on_records(serve, project, cluster):
     def listing(visit):
         start = 10 * int(visit.query.get("page", 1))
@@ -296,6 +307,18 @@ def test_a_database_that_cannot_be_used_is_named_before_a_run_begins(project, cl
     told = project.write(site("http://127.0.0.1:9/"), cluster=cluster).run(expect=1).stderr
     assert "password authentication failed" in told and "not-the-password" not in told
     assert not project.out.exists()
+
+
+@pytest.mark.parametrize("password", ["hunter%zz2", "hunter 2", "hunter@hunter", "hunter/hunter"])
+def test_an_address_that_cannot_be_read_is_not_quoted(project, password):
+    project.env["DCRAWL_DB"] = f"postgresql://me:{password}@127.0.0.1:9/dcrawl"
+    told = project.write(site("http://127.0.0.1:9/"), cluster={"database": "${DCRAWL_DB}"}).run(expect=2).stderr
+    assert "write @ as %40" in told and "hunter" not in told
+
+
+def test_a_setting_that_each_worker_would_take_for_itself_is_refused(project):
+    project.write(site("http://127.0.0.1:9/"), cluster={"database": "dbname=x"}, settings={"CLOSESPIDER_PAGECOUNT": 5})
+    assert "use the job's limits" in project.dcrawl("check", project.file, expect=2).stderr
 
 
 def test_a_password_in_the_job_file_is_refused(project):

@@ -5,6 +5,7 @@ import shutil
 import zipfile
 
 import pytest
+import s3fs
 from support.pages import branching, page
 from support.project import api, site, wait_until
 from support.servers import download
@@ -12,6 +13,8 @@ from support.web import as_json, gaps
 
 import dcrawl
 from dcrawl.places import locate
+from dcrawl.store.folder import Folder
+from dcrawl.store.remote import holder_of
 
 
 def test_every_command_works_on_a_folder_in_s3(serve, project, bucket):
@@ -71,6 +74,20 @@ def test_a_run_whose_lock_was_taken_writes_no_more(serve, project, bucket):
         (locate(bucket) / "state" / "lock").write_text('{"id": "other", "holder": "process 1 on other", "until": 9e9}')
         assert process.wait(60) == 1
     assert dcrawl.open(bucket).documents().empty
+
+
+def test_a_lock_that_is_renewed_while_it_is_read_is_read_again(bucket, monkeypatch):
+    folder, renewals = Folder(locate(bucket)), ['{"until": 2}']
+    folder.lock.write_text('{"until": 1}')
+    read = s3fs.S3File.read
+
+    def renewed_first(file, *arguments):
+        while renewals:
+            folder.lock.write_text(renewals.pop())
+        return read(file, *arguments)
+
+    monkeypatch.setattr(s3fs.S3File, "read", renewed_first)
+    assert holder_of(folder) == {"until": 2}
 
 
 def test_storage_that_cannot_be_used_is_named(project, bucket):

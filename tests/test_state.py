@@ -189,6 +189,16 @@ def test_staged_rows_are_published_once(store):
     assert [row["url"] for row in store.folder.rows("urls")] == ["a", "b"]
 
 
+def test_notes_that_a_crash_has_written_again_are_there_once(connect):
+    writer = connect()
+    writer.note("something")
+    writer.checkpoint()
+    writer.write_notes()
+    writer.db.close()
+    connect().recover()
+    assert writer.diagnostics.read_text().count("something") == 1
+
+
 def dump(db):
     tables = ("runs", "sources", "frontier", "notes", "staged", "counts")
     return [db.execute(f"SELECT * FROM {table}").fetchall() for table in tables]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from dcrawl.audit.summary import summarise
+from dcrawl.store.files import read_changing
 from dcrawl.store.folder import Folder, count_rows
 from dcrawl.store.lock import is_locked
 from dcrawl.store.runs import Runs
@@ -41,7 +42,7 @@ def status(folder: Folder) -> dict[str, Any]:
 def _progress(folder: Folder) -> dict[str, Any]:
     """Of the unsealed run: as a cluster's driver last wrote it down, or else from the state."""
     with suppress(OSError, ValueError):
-        return dict(json.loads(folder.progress.read_bytes()))
+        return dict(json.loads(read_changing(folder.progress)))
     with snapshot(folder) as db:
         record = Runs(db).latest() if db else None
         return {"run": summarise(db, record).as_json()} if db and record and not record.sealed else {}

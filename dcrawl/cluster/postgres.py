@@ -6,7 +6,7 @@ A transaction begins with the first change. Others may be waiting for its rows, 
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from enum import Enum
 from functools import lru_cache
 from itertools import count
@@ -16,7 +16,7 @@ import psycopg
 from psycopg.types.numeric import Int8Dumper, IntLoader
 
 from dcrawl.cluster.long_texts import MARK, has_stand_ins, may_need_stand_ins, stand_in
-from dcrawl.errors import StoreError
+from dcrawl.errors import StoreError, UsageError
 from dcrawl.store.database import AMONG, Database, Rows
 
 # A table that fills within a run has no statistics at first, and a plan made then would read all of it for ever.
@@ -65,7 +65,7 @@ class Postgres(Database):
         self._unsent: list[tuple[psycopg.RawCursor[Any], bytes, Sequence[Any]]] = []
         self._whole = lru_cache(maxsize=256)(self._read_whole)
         with self._translating():
-            options = _TIMEOUTS | psycopg.conninfo.conninfo_to_dict(address) | {"client_encoding": "utf8"}
+            options = _TIMEOUTS | _parts_of(address) | {"client_encoding": "utf8"}
             self._connection = psycopg.connect(psycopg.conninfo.make_conninfo("", **options), autocommit=True)
             self._connection.adapters.register_dumper(int, Int8Dumper)
             self._connection.adapters.register_loader("numeric", IntLoader)  # of `sum`
@@ -82,6 +82,10 @@ class Postgres(Database):
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.25)
+
+    def limit_pauses(self, seconds: float) -> None:
+        """For a session that has no token to be found by: the server ends it if it is paused with locks. 0 is never."""
+        self.script(f"SET idle_in_transaction_session_timeout = {int(1000 * seconds):d}")
 
     def act_for(self, writer: int) -> None:
         """From now on, nothing is committed unless `workers` still has this token."""
@@ -198,6 +202,21 @@ class Postgres(Database):
             raise self.fail(
                 (Lost if is_passing else StoreError)(f"cannot use the cluster's database: {cause}")
             ) from error
+
+
+def _parts_of(address: str) -> dict[str, Any]:
+    """libpq's own errors quote the part that they cannot read, which is usually a piece of the password."""
+    with suppress(psycopg.Error):
+        parts = psycopg.conninfo.conninfo_to_dict(address)
+        is_cut = "@" in f"{parts.get('host')}{parts.get('dbname')}" or not re.fullmatch(
+            r"[\d,]*", str(parts.get("port", ""))
+        )
+        if not is_cut:
+            return parts
+    raise UsageError(
+        "`cluster.database` is not of the form postgresql://USER:PASSWORD@HOST/NAME; "
+        "in a password, write @ as %40, / as %2F, % as %25 and a space as %20"
+    )
 
 
 # Advisory locks belong to a whole database, which other jobs may share.

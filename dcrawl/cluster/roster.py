@@ -26,7 +26,7 @@ class Roster:
     def join(self, lease_seconds: float, shift: str | None) -> bool:
         """As a worker, if that shift is still open. The driver has no shift, and its token never runs out."""
         db = self._db
-        db.script(f"SET idle_in_transaction_session_timeout = {int(1000 * lease_seconds):d}")  # It has no token yet.
+        db.limit_pauses(lease_seconds)
         if shift:
             self.take_turn()
             if self.shift()[0] != shift:
@@ -39,7 +39,7 @@ class Roster:
         )
         db.act_for(token)
         db.commit()
-        db.script("SET idle_in_transaction_session_timeout = 0")
+        db.limit_pauses(0)
         return True
 
     def renew(self, lease_seconds: float) -> bool:

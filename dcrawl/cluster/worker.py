@@ -23,6 +23,7 @@ from dcrawl.store.frontier import Frontier
 from dcrawl.store.runs import RunRecord, Turn
 
 PATIENCE_SECONDS = 300.0  # for a database that is away
+_COOKIE_SECONDS = 3.0  # A host that has set a cookie may be about to get a redirect back, which needs it.
 _TRUSTED_SHARE = 0.8  # of a lease; the rest allows for clocks that drift
 
 
@@ -81,6 +82,7 @@ def _session(order: Order, db: Postgres, asked_at: tuple[float, float]) -> None:
     finally:
         db.close()
         with suppress(StoreError), closing(order.connect(order.cluster.lease_seconds)) as other:
+            other.limit_pauses(order.cluster.lease_seconds)
             Roster(other).disconnect([db.writer])
             Roster(other).strike(db.writer, was_cut_off=not has_ended_well)
 
@@ -187,10 +189,13 @@ class Leases(Crew):
         self._hear(news)
         if (surplus := len(self._held) - len(self._leaving) - share) > 0:
             kept = self._leaving | self._queues.unready_hosts()
-            spare = (
-                name for name in sorted(self._held, reverse=True) if name not in kept and not run.hosts[name].waiters
-            )
+            spare = (name for name in sorted(self._held, reverse=True) if name not in kept and self._can_spare(name))
             self._leaving.update(islice(spare, surplus))
+
+    def _can_spare(self, name: str) -> bool:
+        """A listing may page by a cookie, which only this process has."""
+        host = self._run.hosts[name]
+        return not host.waiters and (self._run.sources[0].reads_pages or not host.has_cookies)
 
     def end(self) -> None:
         self._roster.take_turn()
@@ -214,7 +219,8 @@ class Leases(Crew):
                 continue
             if name in self._wanted:
                 self._leaving.add(name)
-            if not host.open and (name in self._leaving or not host.waiters):
+            is_needed = host.waiters or (host.has_cookies and now - host.last_sent < _COOKIE_SECONDS)
+            if not host.open and (name in self._leaving or not is_needed):
                 given.append((name, name in self._leaving, min(now - host.last_sent, 1e9)))
                 del self._held[name]
                 self._wanted.discard(name)

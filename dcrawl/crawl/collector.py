@@ -70,6 +70,10 @@ class Collector:
         """A last look at a queued entry, since the job may have changed after it was queued."""
         return None
 
+    def must_wait(self, entry: Entry) -> bool:
+        """Whether other entries must be settled first. It is not counted against a limit meanwhile."""
+        return False
+
     def verdict_before(self, entry: Entry) -> Block | None:
         """What keeps an entry's request from being made, if anything does."""
         return None

@@ -107,7 +107,7 @@ class Dispatcher:
             return False
         self._queued.add(host)
         # Files are read in the order of their names, one after another.
-        heapq.heappush(self._hosts, (0.0 if is_local(host) else due, host))
+        heapq.heappush(self._hosts, (0.0 if is_local(host) and due <= time.monotonic() else due, host))
         return True
 
     def _visit(self, host: Host) -> Unit | None:
@@ -133,6 +133,8 @@ class Dispatcher:
             if not cut.spares_others:
                 return None
             crawl.frontier.set_aside(entry)
+        elif self._spider.must_wait(entry):
+            now += _LOOK_AGAIN_SECONDS * (10 if self._run.store.db.is_shared else 1)
         elif (policy := self._policy(entry)) is None:
             return None
         elif verdict := policy.verdict(entry.url) or self._crash_verdict(entry) or self._other_verdict(entry):

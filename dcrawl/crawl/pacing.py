@@ -51,6 +51,7 @@ class Host:
         self._latency, self._best_latency = 0.0, float("inf")
         self._refusals = 0
         self._failures: deque[bool] = deque(maxlen=BUDGET_WINDOW)
+        self.has_cookies = False
         self.open = self.unsent = self.waiters = 0
 
     def set_clock(self, clock: Clock) -> None:
@@ -116,6 +117,7 @@ class Host:
             self._slowdown = self._slowdown * 0.7 if self._slowdown > 0.005 else 0.0
         if head is None:
             return None
+        self.has_cookies |= "set-cookie" in head.headers
         self._latency += (latency - self._latency) * 0.3
         self._best_latency = min(self._best_latency, latency)
         self._asked_delay = asked_delay(head.headers) or self._asked_delay

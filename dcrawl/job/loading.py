@@ -132,6 +132,11 @@ def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
             ("cluster", "database"),
             '"database" has a password, which every run would record; write ${DCRAWL_DB}, and set that variable',
         )
+    for name in (name for name in job.settings if job.cluster and name.startswith(("CLOSESPIDER_", "FEEDS"))):
+        yield (
+            ("settings", name),
+            f"in a cluster, each worker would take {name} for itself; use the job's limits, or `dcrawl export`",
+        )
     for name, advice in reserved_settings(job.settings):
         yield ("settings", name), f"the setting {name} is dcrawl's to manage; {advice}"
     for name, path, cause in unloadable_components(job.settings):

@@ -3,15 +3,19 @@
 Object storage has no folders to make and nothing to sync, and an object appears only when it is whole.
 """
 
+import errno
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, BinaryIO, cast
+from typing import IO, Any, BinaryIO, TypeVar, cast
 
 from dcrawl.places import is_remote
+
+_T = TypeVar("_T")
+_MOST_REREADS = 20
 
 
 def sync(path: Path) -> None:
@@ -49,7 +53,23 @@ def upload(local: str | Path, path: Path) -> None:
 
 
 def download(path: Path, local: Path) -> None:
-    cast(Any, path).fs.get_file(cast(Any, path).path, str(local))
+    _while_replaced(lambda: cast(Any, path).fs.get_file(cast(Any, path).path, str(local)))
+
+
+def read_changing(path: Path) -> bytes:
+    """A small file that another process may be replacing."""
+    return _while_replaced(path.read_bytes)
+
+
+def _while_replaced(read: Callable[[], _T]) -> _T:
+    """s3fs says EBUSY of an object that was replaced between two of its requests."""
+    for _ in range(_MOST_REREADS):
+        try:
+            return read()
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+    return read()
 
 
 @contextmanager

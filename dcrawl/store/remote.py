@@ -28,7 +28,7 @@ _WAIT_PER_UPLOAD_SECOND = 10
 def holder_of(folder: Folder) -> dict[str, Any] | None:
     """What the folder's lock says, whether or not it has run out."""
     try:
-        return dict(json.loads(folder.lock.read_bytes()))
+        return dict(json.loads(files.read_changing(folder.lock)))
     except (FileNotFoundError, ValueError):
         return None
 

@@ -37,11 +37,13 @@ class Spool:
                 self.write_log(name)
 
     def write_log(self, name: str) -> None:
-        path = self._folder.root / name
+        """A crash before the next commit repeats this, so a line, which has its time, is added only once."""
+        path, lines = self._folder.root / name, []
+        with suppress(FileNotFoundError):
+            lines = path.read_bytes().splitlines(keepends=True)
+        lines += (line for piece in self._taken(name) for line in piece.splitlines(keepends=True))
         with self._folder.writing(path) as file:
-            with suppress(FileNotFoundError):
-                file.write(path.read_bytes())
-            file.writelines(self._taken(name))
+            file.writelines(dict.fromkeys(lines))
 
     def _taken(self, path: str) -> Iterator[bytes]:
         sql, last = "SELECT id, piece FROM spool WHERE path = ? AND id > ? ORDER BY id LIMIT 64", 0

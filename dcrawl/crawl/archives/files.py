@@ -13,7 +13,7 @@ from dcrawl.crawl.archives.provider import Provider, Step
 from dcrawl.crawl.archives.shelf import Place, Shelf
 from dcrawl.crawl.fallback import SNAPSHOT
 from dcrawl.crawl.page_spider import PageSpider
-from dcrawl.crawl.unit import Retry, Unit
+from dcrawl.crawl.unit import Unit
 from dcrawl.items import LOCAL, Block, Document, Link, Role
 from dcrawl.job.archive import ArchiveSource
 from dcrawl.protocols.archive_records import BadArchive
@@ -95,15 +95,14 @@ class FilesProvider(Provider):
             return False
         return not self.crawl.captures.is_chosen(Snapshot(*entry.data[SNAPSHOT]), Selection(**stored))
 
+    def must_wait(self, entry: Entry) -> bool:
+        if self._is_scanned or _AFTER_SCANS not in entry.data:
+            return False
+        self._is_scanned = not self.crawl.frontier.pending_inputs("sitemap ")
+        return True  # even if the scans have just ended, so that it is judged again
+
     async def read_capture(self, response: Response, unit: Unit) -> list[Document]:
         entry, limit = unit.entry, self.crawl.run.job.limits.max_body_bytes
-        if _AFTER_SCANS in entry.data and not self._is_scanned:
-            self._is_scanned = not self.crawl.frontier.pending_inputs("sitemap ")
-            unit.verdict = Retry(0.0 if self._is_scanned else 0.2)  # Back in the queue, it is judged again.
-            return []
-        if self.crawl.run.store.db.is_shared and self.is_unwanted(entry):  # Another worker's scan has just ended.
-            unit.verdict = Retry()
-            return []
         place = Place(*entry.data["place"])
         try:
             record, block = await self._in_thread(self._reader.read, place, limit)

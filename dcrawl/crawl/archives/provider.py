@@ -73,6 +73,9 @@ class Provider:
     def is_unwanted(self, entry: Entry) -> bool:
         return False
 
+    def must_wait(self, entry: Entry) -> bool:
+        return False
+
     def close(self) -> None:
         pass
 
