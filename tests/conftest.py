@@ -17,6 +17,15 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Spread the long runs on a cluster among the other tests, so that no process is left with them all at the end."""
+    long = [item for item in items if "cluster" in item.fixturenames]
+    items[:] = [item for item in items if "cluster" not in item.fixturenames]
+    step = len(items) // (len(long) + 1)
+    for number, item in enumerate(long):
+        items.insert(number * (step + 1), item)
+
+
 @pytest.fixture
 def serve():
     """Start a site. Each has a loopback address of its own, and so is a host of its own."""
