@@ -23,7 +23,7 @@ from dcrawl.protocols.urls import key_of
 from dcrawl.store import erasing
 from dcrawl.store.current import lineage_of
 from dcrawl.store.folder import Folder, read_rows, rows_containing
-from dcrawl.store.manifests import KEY_VARIABLE, signature, signing_key
+from dcrawl.store.manifests import KEY_VARIABLE, needs_another_key
 from dcrawl.store.runs import RunRecord, Runs
 from dcrawl.store.sqlite import snapshot
 from dcrawl.store.store import Store
@@ -67,7 +67,7 @@ def check_key(store: Store) -> None:
         manifest = json.loads(store.folder.manifest(sealed.id).read_bytes()) if sealed else {}
     except (OSError, ValueError):  # That is for `verify` to report.
         return
-    if "signature" in manifest and manifest["signature"] != signature(manifest, signing_key() or b""):
+    if needs_another_key(manifest):
         raise UsageError(f"{store.folder.root} is signed, so redacting it needs the same key in {KEY_VARIABLE}")
 
 

@@ -5,10 +5,10 @@ import json
 import urllib.error
 import urllib.request
 from http.client import HTTPException, InvalidURL
-from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from dcrawl.audit.summary import Summary
+from dcrawl.crawl.posting import post
 from dcrawl.job.model import Job
 from dcrawl.job.settings import user_agent
 from dcrawl.protocols.urls import resolve
@@ -17,15 +17,10 @@ _SECONDS = 10
 _FACTS = ("run_id", "outcome", "reason", "started_at", "ended_at", "counts")
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *arguments: Any, **options: Any) -> None:
-        """The job named one address."""
-
-
 def notify(job: Job, summary: Summary) -> str | None:
     """Returns what went wrong, if anything did."""
     try:
-        urllib.request.build_opener(_NoRedirects).open(_request(job, summary), timeout=_SECONDS).close()
+        post(_request(job, summary), _SECONDS).close()
     except (ValueError, InvalidURL):  # Their messages quote parts of the address, which masking would not know.
         return "the webhook was not told: it is not a usable http or https address"
     except (OSError, HTTPException) as error:

@@ -11,6 +11,7 @@ from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 
+from dcrawl.crawl.posting import post
 from dcrawl.errors import UsageError
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.masking import MIN_LENGTH, Secrets
@@ -24,11 +25,6 @@ _RETRY_SECONDS = 1.0
 
 class ModelFailed(Exception):
     pass
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *arguments: Any, **options: Any) -> None:
-        """The key was meant for one address."""
 
 
 class Chat:
@@ -82,7 +78,7 @@ class Chat:
             try:
                 request = urllib.request.Request(self._url, body, self._headers)
                 try:
-                    reply = urllib.request.build_opener(_NoRedirects).open(request, timeout=seconds + 1)
+                    reply = post(request, seconds + 1)
                 except HTTPError as refusal:
                     reply = refusal
                 headers = {name.lower(): value for name, value in reply.headers.items()}

@@ -17,7 +17,7 @@ from dcrawl.items import Row, canonical_json
 from dcrawl.job.model import Score
 from dcrawl.job.research import MAX_LENGTH, Research
 from dcrawl.store.folder import Folder, rows_where
-from dcrawl.store.manifests import KEY_VARIABLE, signature, signing_key
+from dcrawl.store.manifests import KEY_VARIABLE, needs_another_key
 from dcrawl.store.rows import encode_row
 from dcrawl.store.store import Store
 from dcrawl.tables import DOCUMENTS, LEDGER, SCORE_AXES, records_name
@@ -123,13 +123,12 @@ def _filed_under(
 
 
 def _require_key(folder: Folder) -> None:
-    """A seal without the signature, or with another key's, would make the folder fail `verify` for good."""
     manifests = [path for run_id in folder.run_ids() if (path := folder.manifest(run_id)).exists()]
     try:
         last = json.loads(manifests[-1].read_bytes()) if manifests else {}
     except ValueError:
         raise DcrawlError(f"{manifests[-1]} cannot be read; `dcrawl verify` says what else is wrong") from None
-    if "signature" in last and last["signature"] != signature(last, signing_key() or b""):
+    if needs_another_key(last):
         raise UsageError(f"{folder.root} is signed, so a claim needs the same key in {KEY_VARIABLE}")
 
 

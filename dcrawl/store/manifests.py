@@ -26,6 +26,11 @@ def signature(manifest: dict[str, Any], key: bytes) -> str:
     ).hexdigest()
 
 
+def needs_another_key(manifest: dict[str, Any]) -> bool:
+    """Whether it is signed, and not with the key that is set. A seal without that key would fail `verify` for good."""
+    return "signature" in manifest and manifest["signature"] != signature(manifest, signing_key() or b"")
+
+
 def write_manifest(
     folder: Folder, run_id: str, data_files: Iterable[tuple[str, int, str]], previous: str | None
 ) -> None:
