@@ -27,6 +27,12 @@ from dcrawl.store.store import Store
 from dcrawl.store.versions import Identity, Version
 
 HOSTS, NEW_LINKS, KNOWN_LINKS, WARC_BYTES, ROW_BYTES = 10_000, 10, 10, 20_000, 5_000
+_SLOW = """import time
+class Slow:
+    def process_item(self, item):
+        time.sleep(0.1)
+        return item
+"""
 _FILL = """
     WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ?1)
     INSERT INTO frontier (source, key, host, role, state, rank, depth, found_on)
@@ -129,9 +135,24 @@ def archives(folder: Path, server: PostgresServer) -> None:
         print(f"  {workers} working: {cost.wall:.0f} s for {cost.counts['documents']:,} documents", flush=True)
 
 
+def sharing(folder: Path, server: PostgresServer) -> None:
+    """Each page holds its worker up without using a core, so that two cores can stand in for four machines."""
+    for number in range(8):
+        records = (record(f"http://example.org/{number}/{n}", "2020-01-01", f"{number} {n}") for n in range(100))
+        (folder / f"{number}.warc").write_bytes(b"".join(records))
+    source = {"kind": "archive", "provider": "files", "paths": [str(folder / "*.warc")]}
+    ENVIRONMENT["DCRAWL_DB"] = server.url
+    for workers in (1, 4):
+        cluster, settings = {"database": "${DCRAWL_DB}", "workers": workers}, {"ITEM_PIPELINES": {"slow.Slow": 300}}
+        job = write_job(folder / f"sharing-{workers}", source, cluster=cluster, settings=settings)
+        job.with_name("slow.py").write_text(_SLOW)
+        cost = run_job(job)
+        print(f"  {workers} working: {cost.wall:.0f} s for {cost.counts['documents']:,} documents", flush=True)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", nargs="*", default=["database", "archives"])
+    parser.add_argument("work", nargs="*", default=["database", "archives", "sharing"])
     parser.add_argument("--queued", type=int, default=10_000_000)
     parser.add_argument("--seconds", type=int, default=30)
     arguments, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="dcrawl-bench-"))
@@ -141,7 +162,7 @@ def main() -> int:
             if work == "database":
                 database(folder, server, arguments.queued, arguments.seconds)
             else:
-                archives(folder, server)
+                {"archives": archives, "sharing": sharing}[work](folder, server)
     shutil.rmtree(folder)
     return 0
 
