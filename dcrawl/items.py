@@ -103,6 +103,7 @@ class Item:
     source_type: SourceType = SourceType.UNKNOWN
     scores: Scores | None = None
     claim: Row | None = None
+    claim_json: bytes | None = None  # more cells of `claim`, where only dcrawl's own pipelines will see the item
 
 
 @dataclass(kw_only=True, slots=True)
@@ -129,7 +130,13 @@ class Record(Item):
     values: dict[str, Any] = field(default_factory=dict)  # the source's `fields`, typed
     essence: str | None = None  # what must differ for it to count as changed, where that is not all of `data`
 
-    data_json: str = ""  # Set by the dedup pipeline; a later change to `data` is not stored.
+    # An extraction process gives these in place of `data` and `values`. Otherwise the dedup pipeline sets the first.
+    data_json: str = ""
+    values_json: bytes | None = None
+
+    @property
+    def has_data(self) -> bool:
+        return self.data_json != "null"
 
 
 def canonical_json(data: Any) -> str:

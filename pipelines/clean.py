@@ -17,11 +17,11 @@ _LONGEST_TITLE = 1000
 
 class CleanPipeline(SourcePipeline):
     def process_item(self, item: Item) -> Item:
-        unit = current_unit()
-        item.opt_outs = sorted(set(item.opt_outs))
-        if item.opt_outs and self.job.access.opt_outs == "skip":
-            unit.verdict = SkipReason.OPT_OUT
-            raise DropItem(f"the publisher opted out: {', '.join(item.opt_outs)}")
+        if item.opt_outs:
+            item.opt_outs = sorted(set(item.opt_outs))
+            if self.job.access.opt_outs == "skip":
+                current_unit().verdict = SkipReason.OPT_OUT
+                raise DropItem(f"the publisher opted out: {', '.join(item.opt_outs)}")
         item.title = clean_line(item.title, _LONGEST_TITLE)
         item.published_raw = clean_line(item.published_raw, 200)
         if moment := read_date(item.published_raw or ""):
@@ -31,7 +31,7 @@ class CleanPipeline(SourcePipeline):
             item.flags.append(Flag.REDACTED)
         if isinstance(item, Document):
             # A text that an extraction process has sketched was cleaned there, off the event loop.
-            if item.text and text_hash(item.text) not in unit.sketches:
+            if item.text and text_hash(item.text) not in current_unit().sketches:
                 item.text = clean_text(item.text)
             item.language = language_of(item.language, item.text)
         return item

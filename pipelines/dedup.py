@@ -1,5 +1,6 @@
 """Drops what is unchanged since the last pass, numbers the rest, and marks documents that repeat another."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from scrapy.exceptions import DropItem
@@ -9,10 +10,12 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.sketch import Sketch, sketch
 from dcrawl.items import Document, Item, Record, canonical_json
 from dcrawl.store.flights import mark_of
-from dcrawl.store.versions import Identity, digest_of, identity_of
+from dcrawl.store.versions import Identity, Version, digest_of, identity_of, lineage_of
 from dcrawl.vocabulary import Change
 
 from .base import SourcePipeline
+
+_NEW = Change.NEW
 
 
 class DedupPipeline(SourcePipeline):
@@ -20,13 +23,18 @@ class DedupPipeline(SourcePipeline):
         await current_unit().hold(self.crawl.run.dedup_lock)
         return self.compare(item)
 
+    def look_ahead(self, items: Sequence[Item], unit: Unit) -> None:
+        """One query for a page's records, in place of one for each."""
+        if keys := [item.key for item in items if isinstance(item, Record) and item.key]:
+            self.crawl.reserve_records(unit)
+            unit.known = self.crawl.run.store.versions.of_records(self.source.name, keys)
+
     def compare(self, item: Item) -> Item:
         unit = current_unit()
         if isinstance(item, Record):
-            item.data_json = canonical_json(item.data)
+            item.data_json = item.data_json or canonical_json(item.data)
             item.content_hash = text_hash(item.data_json)
             item.key = item.key or item.content_hash
-            unit.keys.append(item.key)
         elif isinstance(item, Document) and item.text is not None:
             item.content_hash = text_hash(item.text)
         identity = identity_of(self.source.name, item)
@@ -34,7 +42,7 @@ class DedupPipeline(SourcePipeline):
             self._reserve(item, identity, unit)
         self._number(item, identity, unit)
         if isinstance(item, Document):
-            item.doc_id = f"{identity.lineage}-{item.version}"
+            item.doc_id = f"{lineage_of(identity)}-{item.version}"
             self._mark_duplicate(item, identity, unit)
         return item
 
@@ -47,16 +55,23 @@ class DedupPipeline(SourcePipeline):
         if not isinstance(item, Document):
             self.crawl.reserve_records(unit)
             return
-        names = [mark_of("document", identity.lineage)]
+        names = [mark_of("document", lineage_of(identity))]
         if item.text and item.content_hash:
             names += [mark_of("text", item.content_hash), *_sketch_of(item, unit).bands]
         self.crawl.run.reserve(unit, names)
 
     def _number(self, item: Item, identity: Identity, unit: Unit) -> None:
-        current = unit.versions.get(identity) or self.crawl.run.store.versions.current(identity)
+        current = unit.versions.get(identity) or (
+            unit.known[identity] if identity in unit.known else self.crawl.run.store.versions.current(identity)
+        )
+        if current is None and not item.deleted:
+            item.version, item.change = 1, _NEW
+            return
         before = current.digest if current else None
+        if current and unit.listing:
+            unit.sighted[identity] = Version(*current[:3], unit.listing, self.crawl.turn.pass_number)
         # A repository's tombstone says something even if the record was never seen; a 404 does not.
-        has_content = not item.deleted or (isinstance(item, Record) and item.data is not None)
+        has_content = not item.deleted or (isinstance(item, Record) and item.has_data)
         if digest_of(item) == before and (current or not has_content):
             unit.counts["unchanged_rows"] += has_content
             raise DropItem("nothing has changed")
@@ -69,7 +84,7 @@ class DedupPipeline(SourcePipeline):
         if not document.text or not document.content_hash:
             return
         originals = self.crawl.run.store.originals
-        if found := originals.find(_sketch_of(document, unit), identity.lineage, self.job.dedup.near):
+        if found := originals.find(_sketch_of(document, unit), lineage_of(identity), self.job.dedup.near):
             document.duplicate_of, document.duplicate_kind = found
 
 

@@ -7,12 +7,14 @@ from dcrawl.vocabulary import SourceType
 
 from .base import SourcePipeline
 
+_UNKNOWN = SourceType.UNKNOWN
+
 
 class ScorePipeline(SourcePipeline):
     def process_item(self, item: Item) -> Item:
         if self.source.source_type:
             item.source_type = self.source.source_type
-        elif item.source_type is SourceType.UNKNOWN:
+        elif item.source_type is _UNKNOWN:
             item.source_type = infer_source_type(item.url, item.media_type if isinstance(item, Document) else None)
         item.scores = score(
             self.job.score,

@@ -1,13 +1,11 @@
 """Adds an item's rows to its unit of work, which is committed whole or not at all."""
 
-from collections.abc import Callable
-
 from itemadapter import ItemAdapter
 
 from dcrawl.crawl.unit import Unit, current_unit
 from dcrawl.items import Document, Item, Record, Row
-from dcrawl.store.rows import encode_row, encode_unchecked
-from dcrawl.store.versions import Version, digest_of, identity_of
+from dcrawl.store.rows import encode_row, join_cells
+from dcrawl.store.versions import Version, digest_of, identity_of, lineage_of
 from dcrawl.tables import DOCUMENTS, LEDGER, Table
 
 from .base import SourcePipeline
@@ -17,44 +15,47 @@ _DOCUMENT_FIELDS = [name for name in ItemAdapter.get_field_names_from_class(Docu
 
 class StorePipeline(SourcePipeline):
     def process_item(self, item: Item) -> Item:
-        return self.add(item, encode_row)
-
-    def add(self, item: Item, encode_claim: Callable[[Table, Row], tuple[str, bytes]] = encode_unchecked) -> Item:
-        unit, identity = current_unit(), identity_of(self.source.name, item)
-        common = self.crawl.books.common(unit.entry)
-        common["input"] = item.input or common["input"]
+        unit, crawl, capture = current_unit(), self.crawl, item.capture
+        common = crawl.books.common(unit.entry)
+        if item.input:
+            common["input"] = item.input
+        change = str(item.change)
+        row = {
+            "content_hash": item.content_hash,
+            "version": item.version,
+            "change": change,
+            "flags": item.flags,
+            "score": item.scores.total if item.scores else None,
+            "fetched_at": capture.fetched_at,
+            "body_hash": capture.body_hash,
+            "warc_file": capture.warc_file,
+            "warc_offset": capture.warc_offset,
+            **common,
+        }
         if isinstance(item, Record):
-            if self.crawl.records is None:
+            if crawl.records is None:
                 raise TypeError("a source without `fields` cannot store a record")
-            own = {"key": item.key, "fetched_from": item.url, "data": item.data_json, **item.values}
-            rows = [encode_row(self.crawl.records, own | _versioned(item) | common)]
+            row["key"], row["fetched_from"], row["data"] = item.key, item.url, item.data_json
+            counted, rows = "records", [_encoded(crawl.records, item.values | row, item.values_json)]
         else:
             own = {name: getattr(item, name) for name in _DOCUMENT_FIELDS}
-            rows = [encode_row(DOCUMENTS, own | _versioned(item) | common)]
+            counted, rows = "documents", [encode_row(DOCUMENTS, own | row)]
         if item.claim:
-            rows.append(encode_claim(LEDGER, item.claim | common))
+            rows.append(_encoded(LEDGER, item.claim | common, item.claim_json))
         unit.rows += rows  # only now, so that an item that cannot be stored leaves nothing behind
-        unit.versions[identity] = Version(item.version, digest_of(item), self.crawl.turn.pass_number)
-        unit.counts["records" if isinstance(item, Record) else "documents"] += 1
-        unit.counts[str(item.change)] += 1
+        identity, this_pass = identity_of(self.source.name, item), common["pass"]
+        seen = this_pass if unit.listing else 0
+        unit.versions[identity] = Version(item.version, digest_of(item), this_pass, unit.listing, seen)
+        unit.counts[counted] += 1
+        unit.counts[change] += 1
         if isinstance(item, Document):
-            _index(item, identity.lineage, unit)
+            _index(item, lineage_of(identity), unit)
         return item
 
 
-def _versioned(item: Item) -> Row:
-    capture = item.capture
-    return {
-        "content_hash": item.content_hash,
-        "version": item.version,
-        "change": item.change,
-        "flags": item.flags,
-        "score": item.scores.total if item.scores else None,
-        "fetched_at": capture.fetched_at,
-        "body_hash": capture.body_hash,
-        "warc_file": capture.warc_file,
-        "warc_offset": capture.warc_offset,
-    }
+def _encoded(table: Table, row: Row, more: bytes | None) -> tuple[str, bytes]:
+    """Cells are still JSON only if nobody else has had the item, and then the row needs no check."""
+    return join_cells(table, row, more) if more else encode_row(table, row)
 
 
 def _index(document: Document, lineage: str, unit: Unit) -> None:

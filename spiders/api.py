@@ -1,5 +1,6 @@
 """`kind: api`: the records of a JSON or XML service, page by page."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime
@@ -9,7 +10,7 @@ from scrapy.http import Response
 
 from dcrawl.crawl.absences import AFTER, Absences
 from dcrawl.crawl.listing_spider import SEE_OTHER, Bookmark, ListingSpider
-from dcrawl.crawl.records import record_item
+from dcrawl.crawl.records import record_items
 from dcrawl.crawl.unit import Unit
 from dcrawl.extract import watermarks
 from dcrawl.extract.cleaning import text_hash
@@ -100,7 +101,7 @@ class ApiSpider(ListingSpider):
             self.refuse(unit, problem)
         else:
             records = (self._read_details if keys else self._read_page)(unit, listing, bookmark)
-            return [record_item(record, unit, AccessMethod.PUBLIC_API, wants_key=bool(rules.key)) for record in records]
+            return record_items(records, unit, AccessMethod.PUBLIC_API, wants_key=bool(rules.key))
         return []
 
     def _problem(self, unit: Unit, listing: Listing, bookmark: Bookmark) -> Block | None:
@@ -119,9 +120,8 @@ class ApiSpider(ListingSpider):
         is_exhausted = total is not None and bookmark.walk.distinct >= total
         earlier = bookmark.own.get("shape") if not bookmark.own.get("keys") else None
         if not stated and earlier == ["list"] and listing.shape == ["dict"] and self.source.records == "@":
-            return Block(
-                BlockerType.MALFORMED, f"earlier pages were lists, but this is {describe(listing.records[0].data)}"
-            )
+            page = describe(json.loads(listing.records[0].data_json))
+            return Block(BlockerType.MALFORMED, f"earlier pages were lists, but this is {page}")
         is_like_earlier_pages = earlier and earlier != ["dict"] and set(listing.shape) <= set(earlier)
         return None if listing.found_nothing and (is_exhausted or is_like_earlier_pages) else stated
 

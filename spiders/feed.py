@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from scrapy.http import Response
 
 from dcrawl.crawl.page_spider import PageSpider
-from dcrawl.crawl.records import record_item
+from dcrawl.crawl.records import record_items
 from dcrawl.crawl.unit import Unit
 from dcrawl.extract.listings import ReadEntry, read_entries
 from dcrawl.extract.records import ReadRecord
@@ -13,7 +13,6 @@ from dcrawl.items import Block, Item, Link, Role
 from dcrawl.protocols.scope import Scope
 from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import Entry
-from dcrawl.store.versions import Identity
 from dcrawl.vocabulary import AccessMethod, BlockerType, SkipReason
 
 
@@ -46,7 +45,7 @@ class FeedSpider(PageSpider):
         )
         await unit.hold(self.crawl.run.dedup_lock)
         self.crawl.reserve_records(unit)
-        addresses = filter(None, (entry.record.values["link"] for entry in entries)) if self.follows else ()
+        addresses = filter(None, (entry.link for entry in entries)) if self.follows else ()
         unit.links += filter(None, (self.scope.link(address, None) for address in addresses))
         records = [self._identified(entry) for entry in entries]
         # Two feeds may describe one page differently. Taking both would make it seem to change in every pass.
@@ -55,12 +54,12 @@ class FeedSpider(PageSpider):
         unit.landmarks += marks
         self.remember(unit)
         firsts = (record for record, mark in zip(records, marks, strict=True) if mark not in seen)
-        return [record_item(record, unit, AccessMethod.PUBLIC_FILE, wants_key=False) for record in firsts]
+        return record_items(firsts, unit, AccessMethod.PUBLIC_FILE, wants_key=False)
 
     def _identified(self, entry: ReadEntry) -> ReadRecord:
         """An entry keeps the key that it was first stored under, as others with its link come and go."""
         record, versions, source = entry.record, self.crawl.run.store.versions, self.crawl.source.name
-        short, long = (versions.current(Identity(source, "record", key or "")) for key in (record.key, entry.long_key))
+        short, long = (versions.current((source, "record", key or "")) for key in (record.key, entry.long_key))
         if long or (entry.shares_link and not (short and short.digest == record.essence)):
             record.key = entry.long_key
         return record

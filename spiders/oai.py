@@ -9,7 +9,7 @@ from scrapy.http import Response
 
 from dcrawl.crawl.books import OPTIONAL
 from dcrawl.crawl.listing_spider import Bookmark, ListingSpider
-from dcrawl.crawl.records import record_item
+from dcrawl.crawl.records import record_items
 from dcrawl.crawl.unit import Unit
 from dcrawl.extract.dates import read_stamp
 from dcrawl.extract.listings import Harvest, read_harvest
@@ -91,7 +91,7 @@ class OaiSpider(ListingSpider):
                 unit.links.append(self.next_link(unit.entry, bookmark))
             elif not unit.verdict:
                 self._finish(unit, bookmark)
-            return [record_item(record, unit, AccessMethod.PUBLIC_API, wants_key=True) for record in records]
+            return record_items(records, unit, AccessMethod.PUBLIC_API, wants_key=True)
         return []
 
     def _handle_errors(self, unit: Unit, harvest: Harvest) -> None:

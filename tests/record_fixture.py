@@ -13,15 +13,22 @@ from support.shop import FIXTURES, URL, routes, shop_for
 
 from dcrawl.tables import FORMAT_VERSION
 
-with tempfile.TemporaryDirectory() as scratch:
-    project, job = Project(Path(scratch)), (FIXTURES / "job.yaml").read_text()
-    with shop_for(project, day=1) as shop:
-        project.file.write_text(job)
-        project.dcrawl("run", "job.yaml", "-o", "out")
-        project.dcrawl("redact", "out", URL + "/staff", "--reason", "personal data")
-        shop.routes = routes(day=2)
-        project.file.write_text(job.replace("kind: site", "kind: site\n    max_pages: 3"))
-        project.dcrawl("run", "job.yaml", "-o", "out", expect=3)
-    target = FIXTURES / f"format-{FORMAT_VERSION}"
-    shutil.rmtree(target, ignore_errors=True)
-    shutil.copytree(project.out, target, ignore=shutil.ignore_patterns("lock"))  # That names this machine.
+
+def record():
+    with tempfile.TemporaryDirectory() as scratch:
+        project, job = Project(Path(scratch)), (FIXTURES / "job.yaml").read_text()
+        with shop_for(project, day=1) as shop:
+            project.file.write_text(job)
+            project.dcrawl("run", "job.yaml", "-o", "out")
+            project.dcrawl("redact", "out", URL + "/staff", "--reason", "personal data")
+            shop.routes = routes(day=2)
+            project.file.write_text(job.replace("kind: site", "kind: site\n    max_pages: 3"))
+            project.dcrawl("run", "job.yaml", "-o", "out", expect=3)
+        target = FIXTURES / f"format-{FORMAT_VERSION}"
+        shutil.rmtree(target, ignore_errors=True)
+        # The lock names this machine.
+        shutil.copytree(project.out, target, ignore=shutil.ignore_patterns("lock"))
+
+
+if __name__ == "__main__":
+    record()

@@ -71,6 +71,7 @@ def unbroken(tmp_path_factory):
     assert status == 0
     expected = content(whole)
     assert len(expected["documents"]) == len(expected["records"]) == 12 and expected["duplicates"] == 1
+    assert len(Folder(whole.out).parts("ledger", whole.run_json["run_id"])) > 1
     yield fresh, expected, steps
     server.close()
 

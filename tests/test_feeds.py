@@ -104,7 +104,7 @@ def test_a_broken_entry_is_repaired_and_swallows_no_other(flaw):
         .replace("AMP", "&")
     )
     entries, problem = read_entries(body.encode(), "http://localhost", "")
-    assert problem is None and [(each.record.values["link"][16:], each.record.was_repaired) for each in entries] == [
+    assert problem is None and [(each.link[16:], each.record.was_repaired) for each in entries] == [
         ("/a", True),
         ("/b?id=1&copy=2", True),
         ("/c", False),
@@ -118,10 +118,9 @@ def test_a_date_is_right_or_null_with_its_text_kept():
         "http://localhost/",
         "",
     )
-    assert [record.values["published"] for record, _, _ in records] == [
-        datetime(2016, 6, 29, 15, 7, 41, tzinfo=UTC)
-    ] * 2 + [None]
-    assert [record.data["published"] for record, _, _ in records] == dates
+    published = [json.loads(each.record.values_json)["published"] for each in records]
+    assert published == ["2016-06-29T15:07:41+00:00"] * 2 + [None]
+    assert [json.loads(each.record.data_json)["published"] for each in records] == dates
 
 
 def test_a_cut_feed_keeps_its_whole_entries_and_a_page_is_no_feed(serve, project):
@@ -139,9 +138,9 @@ def test_public_feeds_give_their_links_and_titles():
     folder = public_data("feeds")
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
         records, problem = read_entries((folder / name).read_bytes(), "http://localhost/", "application/xml")
-        links = {(record.values["link"] or "").rstrip("/") for record, _, _ in records}
+        links = {(each.link or "").rstrip("/") for each in records}
         assert (
             problem is None and {url.rstrip("/") for url in expected["urls"] if url and url.startswith("http")} <= links
         ), name
         if name.startswith("reencoded/"):
-            assert [record.values["title"] for record, _, _ in records] == expected["titles"], name
+            assert [each.record.title for each in records] == expected["titles"], name

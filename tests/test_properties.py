@@ -8,6 +8,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from xml.sax.saxutils import escape
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +17,7 @@ from lxml import etree
 from support.archives import record
 from support.pages import urlset, words
 
+from dcrawl.audit.csv_lines import csv_line, inert, inert_lines
 from dcrawl.extract.cleaning import clean_line, clean_text
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.records import PathRule, read_records
@@ -30,7 +33,8 @@ from dcrawl.protocols.paths import NAMESPACES
 from dcrawl.protocols.replies import NotAsPromised, parse_reply
 from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.store.originals import Originals
-from dcrawl.store.rows import encode_row
+from dcrawl.store.parquet import write_part
+from dcrawl.store.rows import decode_fields, encode_row
 from dcrawl.store.store import Store
 from dcrawl.tables import Column, records_table
 from dcrawl.vocabulary import FieldType
@@ -177,16 +181,35 @@ def test_a_time_is_read_back_from_each_usual_form(moment):
     assert read_date(f"{moment:%Y-%m-%d}") == (moment.replace(hour=0, minute=0, second=0), f"{moment:%Y-%m-%d}")
 
 
-@given(JSON | TRICKY | st.dates().map(str))
+def assert_fit(rules, read):
+    """Nothing checks these bytes on their way to Parquet."""
+    table, part = records_table("s", (Column(rule.name, rule.type, "") for rule in rules)), io.BytesIO()
+    values = decode_fields(table, read.values_json)
+    assert json.loads(encode_row(table, values)[1]) == dict.fromkeys(values) | json.loads(read.values_json)
+    write_part(part, table, [read.values_json + b"\n"])
+    assert pq.ParquetFile(part).read(list(values)).to_pylist() == [values]
+
+
+@given(
+    st.lists(PLAIN | st.sampled_from(["1e999", "9" * 30, "true", "2020-02-30", "0001-01-01T00:00+09", " "]), max_size=2)
+)
+def test_an_xml_field_of_any_type_has_a_value_that_its_column_takes(texts):
+    element = etree.fromstring(f"<r>{''.join(f'<a>{escape(text)}</a>' for text in texts)}</r>")
+    rules = tuple(
+        PathRule(f"{kind}{len(path)}", path, kind) for kind in FieldType for path in ("a", ".//a", "count(a)")
+    )
+    assert_fit(rules, *read_records([element], None, rules))
+
+
+@given(JSON | TRICKY | st.dates().map(str) | st.datetimes(timezones=st.timezones()).map(str))
 def test_a_field_of_any_type_has_a_value_that_its_column_takes(value):
     rules = tuple(PathRule(f"as_{kind}", "a.b", kind) for kind in FieldType)
     [read] = read_records([{"a": {"b": value}}], None, rules)
-    table = records_table("s", (Column(rule.name, rule.type, "") for rule in rules))
-    assert json.loads(encode_row(table, read.values)[1]).keys() == {rule.name for rule in rules}
+    assert_fit(rules, read)
     [slowly] = read_records(
         [{"a": {"b": value}}], None, tuple(PathRule(rule.name, "a | b", rule.type, item="@") for rule in rules)
     )
-    assert slowly.values == read.values
+    assert slowly.values_json == read.values_json
 
 
 TREES = st.recursive(
@@ -257,7 +280,8 @@ def test_rows_of_any_size_are_published_as_they_were_given(tmp_path, padding):
     store = Store(tmp_path)
     store.parts.stage([encode_row(table, values), encode_row(table, {"list": []})])
     store.db.commit()
-    store.parts.publish(table, "run")
+    store.parts.start(table, "run")
+    store.parts.finish()
     store.close()
     assert list(store.folder.rows(table.name, list(values))) == [values, dict.fromkeys(values) | {"list": []}]
 
@@ -265,3 +289,12 @@ def test_rows_of_any_size_are_published_as_they_were_given(tmp_path, padding):
 @given(st.text("aB _-¶é日本—\u0e01\u0e31²", max_size=12), st.integers(0, 3))
 def test_a_texts_sketch_does_not_depend_on_how_much_of_it_is_ascii(text, dots):
     assert sketch(text + "." * dots).sample == sketch(text + "." * 1000).sample
+
+
+CELLS = st.none() | st.text("=+-@'\",a \t\r\n\0\x1c\x85\xa0\u200b\u3000é", max_size=4)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=2, max_size=6))
+def test_a_batch_of_csv_is_its_lines(rows):
+    batch = pa.record_batch([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], ["a", "b"])
+    assert inert_lines(batch[1:]) == b"".join(csv_line(inert(cell or "") for cell in row) for row in rows[1:])

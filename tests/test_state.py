@@ -15,15 +15,15 @@ from dcrawl.cluster.shared import SharedWriter
 from dcrawl.errors import StoreError
 from dcrawl.extract.sketch import sketch
 from dcrawl.items import Link, Role
+from dcrawl.store import backlog, parts
 from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import State
 from dcrawl.store.hosts import Clock, PolicyFiles
-from dcrawl.store.memory import Memory
 from dcrawl.store.pages import Memo, Pages
 from dcrawl.store.rows import encode_row
 from dcrawl.store.runs import Tally
 from dcrawl.store.store import Store
-from dcrawl.store.versions import Identity, Version
+from dcrawl.store.versions import Version
 from dcrawl.tables import URLS
 from dcrawl.vocabulary import SkipReason
 
@@ -127,20 +127,23 @@ def test_a_redirect_is_held_and_a_loop_is_seen(store):
 
 
 def test_any_text_can_be_a_key(store):
-    frontier, memory, pages = frontier_of(store), Memory(store.db, 1), Pages(store.db, 1)
+    frontier, memory, pages = frontier_of(store), store.memory(1), Pages(store.db, 1)
     frontier.add([link(text, Role.LISTED) for text in AWKWARD * 2])
-    store.versions.save({Identity("s", "record", text): Version(n, "digest", 1) for n, text in enumerate(AWKWARD)})
+    store.versions.save(
+        {("s", "record", text): Version(n, "digest", 1, "l" if n else None, 1) for n, text in enumerate(AWKWARD)}
+    )
     memory.save_notes({text: text for text in AWKWARD})
     for text in AWKWARD:
         pages.save(text, text, Memo(etag=text, leads=b"\0"), None)
-    store.versions.sighted("s", AWKWARD[1:], "listing", 1)
     store.checkpoint()
     assert drain(frontier, lambda key: []) == AWKWARD
-    assert [store.versions.current(Identity("s", "record", text)).number for text in AWKWARD] == list(
-        range(len(AWKWARD))
-    )
     assert [memory.note(text) for text in AWKWARD] == [pages.memo(text).etag for text in AWKWARD] == AWKWARD
-    assert {key for key, _, _ in store.versions.unsighted("s", 2, "")} == set(AWKWARD[1:])
+    for _ in ("held back", "settled"):
+        current = {("s", "record", text): store.versions.current(("s", "record", text)) for text in AWKWARD}
+        assert [version.number for version in current.values()] == list(range(len(AWKWARD)))
+        at_once = store.versions.of_records("s", [*AWKWARD, "unknown"])
+        assert at_once.pop(("s", "record", "unknown")) is None and at_once and at_once.items() <= current.items()
+        assert {key for key, _, _ in store.versions.unsighted("s", 2, "")} == set(AWKWARD[1:])
     assert not list(pages.missed())
 
 
@@ -151,7 +154,7 @@ def test_a_page_that_is_missed_is_due_ever_less_often(store):
 
 
 def test_inputs_are_wanted_until_they_are_had(store):
-    memory = Memory(store.db, 1)
+    memory = store.memory(1)
     assert memory.want("abcde") == 5
     assert [given.label for given in memory.wanted(2)] == ["a,b", "c,d", "e"]
     memory.want_again("a,b")
@@ -159,6 +162,22 @@ def test_inputs_are_wanted_until_they_are_had(store):
     assert memory.seen([1, 2, 2**62]) == {1: 2, 2**62: 1} and memory.seen([]) == {}
     memory.begin_pass({"e", None}, carried=True)
     assert [given.label for given in memory.wanted(3)] == ["a,b", "e"] and memory.seen([1]) == {}
+
+
+@pytest.mark.parametrize("most_held", [3, 1000])
+def test_what_was_held_back_is_there_after_a_crash_if_it_was_committed(home, monkeypatch, most_held):
+    monkeypatch.setattr(backlog, "MOST_HELD", most_held)
+    key = "s", "record", "k"
+    for number in range(1, 6):
+        home.checkpoint()
+        home.versions.save({key: Version(number, "digest", 1)})
+        home.memory(1).remember([7, number])
+    assert home.versions.current(key).number == home.memory(1).seen([7])[7] == 5
+    home.close()  # which commits nothing
+    for _ in range(2):
+        with closing(Store(home.folder.root)) as store:
+            assert store.versions.current(key).number == 4 and store.versions.any_of("s")
+            assert store.memory(1).seen([4, 5, 7]) == {4: 1, 7: 4}
 
 
 def test_the_dedup_index_finds_twins_until_the_original_goes(store):
@@ -189,6 +208,17 @@ def test_staged_rows_are_published_once(store):
     assert [row["url"] for row in store.folder.rows("urls")] == ["a", "b"]
 
 
+def test_rows_that_come_while_a_part_is_written_go_into_the_next(store, monkeypatch):
+    monkeypatch.setattr(parts, "PART_BYTES", 100)
+    urls = [str(number) for number in range(100)]
+    for url in urls:
+        store.parts.stage([encode_row(URLS, {"url": url})])
+        store.publish_large()
+    assert len(store.folder.parts("urls", store.run.id)) >= 5
+    store.publish_all()
+    assert [row["url"] for row in store.folder.rows("urls")] == urls
+
+
 def test_notes_that_a_crash_has_written_again_are_there_once(connect):
     writer = connect()
     writer.note("something")
@@ -206,7 +236,7 @@ def dump(db):
 
 def test_state_comes_back_from_a_cluster_as_it_went(home, connect, postgres):
     frontier_of(home).add(link(text, Role.LISTED) for text in AWKWARD)
-    Memory(home.db, 1).save_notes({text: text for text in AWKWARD})
+    home.memory(1).save_notes({text: text for text in AWKWARD})
     home.parts.stage([encode_row(URLS, {"url": "a"})])
     home.checkpoint()
     before = dump(home.db)

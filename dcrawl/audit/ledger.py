@@ -2,21 +2,31 @@
 
 from datetime import datetime
 from functools import lru_cache
+from typing import NamedTuple
 
 from dcrawl.audit.score import band, infer_source_type
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Capture, Document, Item, Record, Row, Scores
 from dcrawl.job.source import Source
 from dcrawl.protocols.urls import origin_of
-from dcrawl.tables import BLOCKERS, DOCUMENTS, SCORE_AXES, records_name
-from dcrawl.vocabulary import AccessMethod, BlockerType, Change, RobotsStatus
+from dcrawl.store.rows import encode_row
+from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, SCORE_AXES, records_name
+from dcrawl.vocabulary import AccessMethod, BlockerType, Change, RobotsStatus, SourceType
 
 _EXCERPT = 300
 _SNAPSHOT_STATUS = {Change.NEW: "intact", Change.CHANGED: "edited", Change.DELETED: "deleted"}
+_PERMISSION = {True: RobotsStatus.NOT_APPLICABLE, False: RobotsStatus.ALLOWED}  # by whether the terms invite clients
 _ROBOTS_STATUS = {
     BlockerType.ROBOTS: RobotsStatus.DISALLOWED,
     BlockerType.ROBOTS_UNREACHABLE: RobotsStatus.UNKNOWN,
 }
+
+
+class _Copy(NamedTuple):
+    """A web archive's."""
+
+    made_at: datetime
+    url: str | None
 
 
 def anchor(warc_file: str | None, warc_offset: int | None) -> str | None:
@@ -26,7 +36,7 @@ def anchor(warc_file: str | None, warc_offset: int | None) -> str | None:
 def evidence_for(item: Item) -> str | None:
     """A verbatim excerpt: of a record's data, or of a text from its first real paragraph."""
     if isinstance(item, Record):
-        return "The source no longer has it." if item.data is None else item.data_json[:_EXCERPT]
+        return item.data_json[:_EXCERPT] if item.has_data else "The source no longer has it."
     assert isinstance(item, Document)
     if item.deleted:
         return "The server answered that the page is gone."
@@ -35,69 +45,78 @@ def evidence_for(item: Item) -> str | None:
     return (paragraph if len(paragraph) <= _EXCERPT else paragraph[:_EXCERPT].rsplit(" ", 1)[0]).strip() or None
 
 
-def item_claim(item: Item, source: Source, run_id: str) -> Row:
+def item_claim(item: Item, source: Source, run_id: str) -> tuple[Row, bytes]:
+    """The cells that are its own, and as JSON those that many share."""
     assert item.scores is not None and item.change is not None
+    copy = None
     if isinstance(item, Record):
         table, key, thing = records_name(source.name), item.key, f'the record "{item.key}"'
+        statement = f"no longer had {thing}." if item.deleted else f"served {thing}."
     else:
         assert isinstance(item, Document)
         table, key = DOCUMENTS.name, item.doc_id
         thing = f'"{item.title}"' if item.title else f"a file of type {item.media_type}"
-    notes = f"change={item.change} version={item.version}"
+        copy = _Copy(item.archived_at, item.archive_url) if item.archived_at else None
+        statement = "was gone." if item.deleted and not copy else f"served {thing}."
+    # A site's own robots.txt was read, if at all, by whoever made an archive's copy.
+    asked = copy.url if copy else item.url
+    permission = _permission(source, asked) if asked else RobotsStatus.NOT_CHECKED
+    kind = item.source_type, item.access_method, item.change, item.scores, permission
+    opening, alike = _alike(source.name, run_id, item.url, item.capture, copy, *kind)
+    notes = f"change={item.change!s} version={item.version}"
     if item.flags:
         notes += f" flags={','.join(item.flags)}"
     if item.opt_outs:
         notes += f" opt_outs={','.join(item.opt_outs)}"
-    gone = f"no longer had {thing}." if isinstance(item, Record) else "was gone."
-    claim = _about_reply(source.name, run_id, item.url, item.capture).copy()
-    claim["claim"] += gone if item.deleted else f"served {thing}."
-    claim["claim_id"] = _claim_id("C", f"{table} {key} {item.version}")
-    claim["source_title"], claim["source_type"], claim["date_published"] = (
-        item.title,
-        item.source_type,
-        item.published_date,
-    )
-    claim["access_method"], claim["evidence"], claim["notes"] = item.access_method, evidence_for(item), notes
-    claim["content_hash"], claim["snapshot_status"] = item.content_hash, _SNAPSHOT_STATUS[item.change]
-    claim["license_spdx"], claim["robots_status"] = item.license, _permission(source, item.url)
-    claim["row_table"], claim["row_key"], claim["row_version"] = table, key, item.version
-    claim.update(_about_scores(item.scores))
-    if item.access_method is AccessMethod.PUBLIC_API:
-        claim["verifiability"] = "direct_api_deleted" if item.deleted else "direct_api"
-    if isinstance(item, Document) and item.archived_at:
-        claim.update(_about_archived(item, thing, source))
-    return claim
+    own = {
+        "claim_id": _claim_id("C", f"{table} {key} {item.version}"),
+        "claim": opening + statement,
+        "source_title": item.title,
+        "date_published": item.published_date,
+        "evidence": evidence_for(item),
+        "notes": notes,
+        "content_hash": item.content_hash,
+        "license_spdx": item.license,
+        "row_table": table,
+        "row_key": key,
+        "row_version": item.version,
+    }
+    return own, alike
 
 
-@lru_cache(maxsize=4)
-def _about_reply(source: str, run_id: str, url: str, capture: Capture) -> Row:
-    """What the claims for all of a reply's records share, and how each starts."""
-    return _shared(source, run_id, url, capture.fetched_at) | {
-        "claim": f"On {_when(capture.fetched_at)}, {url} ",
+@lru_cache(maxsize=32)
+def _alike(
+    source: str,
+    run_id: str,
+    url: str,
+    capture: Capture,
+    copy: _Copy | None,
+    source_type: SourceType,
+    access_method: AccessMethod,
+    change: Change,
+    scores: Scores,
+    permission: RobotsStatus,
+) -> tuple[str, bytes]:
+    """How the claims for many of a reply's records start, and the cells that they share."""
+    opening = f"On {_when(capture.fetched_at)}, {url} "
+    cells = _shared(source, run_id, url, capture.fetched_at) | {
+        "source_type": source_type,
+        "access_method": access_method,
         "quote_or_anchor": anchor(capture.warc_file, capture.warc_offset),
-        "verifiability": None,
+        "confidence": band(scores.total),
+        "snapshot_status": _SNAPSHOT_STATUS[change],
         "verifiability_note": "Fetched from the source itself; the reply is in the WARC record at the anchor.",
+        "robots_status": permission,
         "record_type": "claim",
+        **{f"score_{axis}": getattr(scores, axis) for axis in SCORE_AXES},
     }
-
-
-@lru_cache(maxsize=256)
-def _about_scores(scores: Scores) -> Row:
-    return {"confidence": band(scores.total), **{f"score_{axis}": getattr(scores, axis) for axis in SCORE_AXES}}
-
-
-def _about_archived(document: Document, thing: str, source: Source) -> Row:
-    assert document.archived_at is not None
-    return {
-        "claim": f"On {_when(document.archived_at)}, according to a web archive, {document.url} served {thing}.",
-        "archive_url": document.archive_url,
-        "verifiability": "archive_snapshot",
-        "verifiability_note": "Read from a web archive's copy, which is in the WARC record at the anchor.",
-        # The site's own robots.txt was read, if at all, by whoever made the copy.
-        "robots_status": _permission(source, document.archive_url)
-        if document.archive_url
-        else RobotsStatus.NOT_CHECKED,
-    }
+    if copy:
+        opening = f"On {_when(copy.made_at)}, according to a web archive, {url} "
+        cells["archive_url"], cells["verifiability"] = copy.url, "archive_snapshot"
+        cells["verifiability_note"] = "Read from a web archive's copy, which is in the WARC record at the anchor."
+    elif access_method is AccessMethod.PUBLIC_API:
+        cells["verifiability"] = "direct_api_deleted" if change is Change.DELETED else "direct_api"
+    return opening, encode_row(LEDGER, cells)[1]
 
 
 def blocker_claim(blocker: Row, url_key: str, source: Source | None) -> Row:
@@ -125,7 +144,7 @@ def blocker_claim(blocker: Row, url_key: str, source: Source | None) -> Row:
 
 
 def _permission(source: Source | None, url: str) -> RobotsStatus:
-    return RobotsStatus.NOT_APPLICABLE if source and source.is_invited_to(origin_of(url)) else RobotsStatus.ALLOWED
+    return _PERMISSION[bool(source and source.is_invited_to(origin_of(url)))]
 
 
 def _shared(source: str, run_id: str, url: str, accessed: datetime) -> Row:

@@ -57,7 +57,7 @@ _TYPE_BY_MEDIA = {"application/pdf": _S.PDF, "text/csv": _S.DATASET}
 _PROMOTIONAL = re.compile(
     r"\W(?:press[-_ ]releases?|sponsored|advertorial|pricing|case[-_ ]studies|testimonials|promo)\b"
 )
-_REPEATABLE = (AccessMethod.FETCH, AccessMethod.PLAYWRIGHT, AccessMethod.PUBLIC_FILE, AccessMethod.PUBLIC_API)
+_REPEATABLE = {AccessMethod.FETCH, AccessMethod.PLAYWRIGHT, AccessMethod.PUBLIC_FILE, AccessMethod.PUBLIC_API}
 
 
 @lru_cache(maxsize=8)
@@ -77,28 +77,23 @@ def score(
     anchor: str | None,
     evidence: str | None,
 ) -> Scores:
-    host = host_of(url)
-    authority = _usual_authority(host)
+    authority, has_promotional_url = _about_url(url)
     if overrides.authority:
-        own = _by_suffix(host, {name.lstrip("*."): points for name, points in overrides.authority.items()})
+        own = _by_suffix(host_of(url), {name.lstrip("*."): points for name, points in overrides.authority.items()})
         authority = authority if own is None else own
     independence = overrides.independence.get(source_type, INDEPENDENCE_POINTS.get(source_type, 3))
-    is_promotional = _is_promotional(url) or (title and _is_promotional(title))
-    return Scores(
-        type=overrides.type.get(source_type, TYPE_POINTS[source_type]),
-        authority=authority,
-        recency=_recency(published, accessed),
-        methodology=2 * bool(anchor) + bool(url) + (access_method in _REPEATABLE) + (len(evidence or "") > 30),
-        independence=min(independence, 2) if is_promotional else independence,
-    )
-
-
-@lru_cache(maxsize=256)
-def _usual_authority(host: str) -> int:
-    return _by_suffix(host, AUTHORITY_POINTS) or 2
+    if independence > 2 and (has_promotional_url or (title and _is_promotional(title))):
+        independence = 2
+    kind = overrides.type.get(source_type, TYPE_POINTS[source_type])
+    methodology = 2 * bool(anchor) + bool(url) + (access_method in _REPEATABLE) + (len(evidence or "") > 30)
+    return Scores(kind, authority, _recency(published, accessed), methodology, independence)
 
 
 @lru_cache(maxsize=8)
+def _about_url(url: str) -> tuple[int, bool]:
+    return _by_suffix(host_of(url), AUTHORITY_POINTS) or 2, _is_promotional(url)
+
+
 def _is_promotional(text: str) -> bool:
     return bool(_PROMOTIONAL.search(f" {text.lower()}"))
 
@@ -107,6 +102,7 @@ def band(total: int) -> str:
     return "high" if total >= 20 else "medium" if total >= 13 else "low"
 
 
+@lru_cache(maxsize=16_384)
 def _recency(published: str | None, accessed: date) -> int:
     """A date that lacks its month or day counts from the start of its year or month."""
     if not published:

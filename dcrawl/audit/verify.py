@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from dcrawl.audit import claims, ledger_csv
+from dcrawl.audit.csv_lines import csv_line
 from dcrawl.audit.proof import Prover
 from dcrawl.errors import StoreError
 from dcrawl.store.files import sha256_of
@@ -206,7 +207,7 @@ class _Verifier:
         parts = self._folder.parts(LEDGER.name)
         sealed_rows = count_rows(part for part in parts if not self._is_unsealed(part))
         for number, cells in enumerate(ledger_csv.cells_of(read_rows(parts, ledger_csv.COLUMNS))):
-            line = ledger_csv.csv_line(cells)
+            line = csv_line(cells)
             if (found := file.read(len(line))) != line:
                 return not found and number > sealed_rows
             if signer:

@@ -142,6 +142,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(*GC_THRESHOLDS)
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what it has freed.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Others would only spin while NumPy loads.
     atexit.register(gc.freeze)  # There is no point in looking for garbage in a process that is ending.
     parser = _parser()
     try:

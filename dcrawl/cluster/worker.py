@@ -5,7 +5,7 @@ import socket
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -70,8 +70,9 @@ def work(order: Order) -> None:
 def _session(order: Order, db: Postgres, asked_at: tuple[float, float]) -> None:
     has_ended_well = False
     try:
-        with closing(Heartbeat(order, db.writer, asked_at)) as heartbeat:
+        with closing(Heartbeat(order, db.writer, asked_at)) as heartbeat, ExitStack() as stack:
             run = WorkersRun(order, db, heartbeat)
+            stack.callback(run.store.parts.abandon)
             with logging_to(run):
                 collect(run, lambda progress: None)
             if run.error:

@@ -80,7 +80,7 @@ class Books:
                     self._url_row(entry, UrlOutcome.SKIPPED, {"reason": entry.reason})
                 elif OPTIONAL not in entry.data:
                     self._report_redirect(entry)
-            self._store.publish()
+            self._store.publish_large()
 
     def _report_redirect(self, entry: Entry) -> None:
         assert entry.target is not None

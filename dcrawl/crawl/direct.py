@@ -4,7 +4,7 @@ Scrapy's way from a callback to its pipelines costs several times what these pip
 some other component may want to see the items.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from scrapy.exceptions import DropItem
 from scrapy.settings import BaseSettings
@@ -41,11 +41,13 @@ def has_onlookers(settings: BaseSettings) -> bool:
 class DirectPipelines:
     def __init__(self, crawl: SourceCrawl) -> None:
         clean, dedup, score, ledger, store = (load_object(name)(crawl) for name in PIPELINES)
-        self._steps = [clean.process_item, dedup.compare, score.process_item, ledger.process_item, store.add]
+        self._steps = [clean.process_item, dedup.compare, score.process_item, ledger.claim, store.process_item]
+        self._look_ahead = dedup.look_ahead
 
-    def take(self, items: Iterable[Item], unit: Unit) -> int:
+    def take(self, items: Sequence[Item], unit: Unit) -> int:
         """Returns how many were stored. Nothing here waits, so no other unit can come between and no lock is needed."""
         stored = 0
+        self._look_ahead(items, unit)
         for item in items:
             try:
                 for step in self._steps:

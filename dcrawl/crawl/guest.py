@@ -133,7 +133,7 @@ class Guest(Collector):
         if unit.verdict is None and (wall := _wall_met(work)):
             unit.verdict = wall
         elif unit.reply:
-            self._pipelines.take((self._record(data, unit) for data in work.items), unit)
+            self._pipelines.take([self._record(data, unit) for data in work.items], unit)
 
     def _opened(self) -> None:
         internals.on_downloaded(self._crawler.engine, self._downloaded)

@@ -14,7 +14,7 @@ from dcrawl.crawl.spider import JobSpider
 from dcrawl.crawl.unit import Unit
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.records import ReadRecord
-from dcrawl.items import FREE, Block, Link, Role, canonical_json
+from dcrawl.items import FREE, Block, Link, Role
 from dcrawl.job.each import Input
 from dcrawl.job.source import ServiceSource
 from dcrawl.protocols.paging import End, PageSeen, Paging, Position, Walk, advance
@@ -118,7 +118,7 @@ class ListingSpider(JobSpider):
         """
         bookmark = Bookmark.of(unit.entry)
         lap = f"{bookmark.listing} {bookmark.lap}"
-        names, repeats = [record.key or canonical_json(record.data) for record in records], Counter[str]()
+        names, repeats = [record.key or record.data_json for record in records], Counter[str]()
         for number, record in enumerate(records):
             if record.key is None:  # With no key, equal rows on one page are still two rows of the listing.
                 repeats[names[number]] += 1

@@ -26,7 +26,6 @@ from dcrawl.job.model import Job
 from dcrawl.job.source import Source
 from dcrawl.protocols.urls import site_of
 from dcrawl.store.frontier import Frontier
-from dcrawl.store.memory import Memory
 from dcrawl.store.runs import RunRecord, Sample
 from dcrawl.store.sources import check_shapes, declare_sources
 from dcrawl.store.store import Store
@@ -125,7 +124,7 @@ class Run:
 
     def checkpoint(self) -> None:
         self.hosts.save()
-        self.store.publish()
+        self.store.publish_large()
         self._uncommitted, self._checkpointed_at = 0, time.monotonic()
 
     def tick(self, pending: int, *, sample: bool = False) -> None:
@@ -200,7 +199,7 @@ class Run:
             for name, source in store.runs.sources().items():
                 if name in names:
                     frontier = Frontier(store.db, source.id)
-                    Memory(store.db, source.id).begin_pass(frontier.pending_inputs(), carried=False)
+                    store.memory(source.id).begin_pass(frontier.pending_inputs(), carried=False)
                     frontier.begin_pass(keep_pending=False)
         record.job = self.job.as_json() | {"origin": origin_of(self.job)}
         record.starts += 1

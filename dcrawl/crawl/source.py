@@ -25,7 +25,6 @@ from dcrawl.store.captures import Captures
 from dcrawl.store.flights import mark_of
 from dcrawl.store.frontier import Entry
 from dcrawl.store.inputs import take_new_rows
-from dcrawl.store.memory import Memory
 from dcrawl.store.pages import Pages
 from dcrawl.store.runs import Turn
 from dcrawl.vocabulary import BlockerType, SkipReason, UrlOutcome
@@ -47,7 +46,7 @@ class SourceCrawl:
         self._record = store.runs.sources()[source.name]
         self.records, self._records_mark = self._record.records, mark_of("records", source.name)
         self.frontier = store.frontier(self._record.id, source.depth_limit, is_counted=run.crew.leads)
-        self.memory, self.captures = Memory(store.db, self._record.id), Captures(store.db, self._record.id)
+        self.memory, self.captures = store.memory(self._record.id), Captures(store.db, self._record.id)
         self.pages = Pages(store.db, self._record.id)
         self.turn = store.runs.turns(run.record.id).get(source.name) or self._begin_turn()
         self.books = Books(store, self.turn, self.frontier, source)
@@ -177,9 +176,7 @@ class SourceCrawl:
         self.lead_on(unit)
         self.memory.save_notes(unit.notes)
         store.parts.stage(unit.rows)
-        store.versions.save(unit.versions)
-        if unit.listing:
-            store.versions.sighted(self.source.name, unit.keys, unit.listing, self.turn.pass_number)
+        store.versions.save(unit.sighted | unit.versions)
         if verdict is None and unit.memo:
             self.pages.save(entry.key, entry.url, unit.memo, entry.input)
         elif isinstance(verdict, Block) and verdict.type is not BlockerType.NOT_FOUND:

@@ -16,10 +16,11 @@ from dcrawl.crawl.direct import DirectPipelines, has_onlookers
 from dcrawl.crawl.fetching import exact_request
 from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pool import ExtractionFailed
+from dcrawl.crawl.records import unpack
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.unit import Retry, Unit, current_unit, verdict_for
 from dcrawl.errors import UsageError
-from dcrawl.items import Block, Item, is_local
+from dcrawl.items import Block, Item, Record, is_local
 from dcrawl.job.each import Input
 from dcrawl.job.loading import load_job, select_sources
 from dcrawl.job.settings import scrapy_settings
@@ -110,6 +111,8 @@ class JobSpider(Spider, Collector):
                 unit.items = items
                 return
             for item in items:
+                if isinstance(item, Record) and self.crawl.records:
+                    unpack(item, self.crawl.records)
                 yield item
         except ExtractionFailed as error:
             unit.verdict = Block(BlockerType.PROCESSING_ERROR, str(error))

@@ -69,10 +69,11 @@ class Unit:
     memo: Memo | None = None  # to keep of the page, if it is collected
     is_unchanged: bool = False
     listing: str | None = None  # the API listing that it is a page of, if absence from that means deletion
-    keys: list[str] = field(default_factory=list)  # of that page's records
+    sighted: dict[Identity, Version] = field(default_factory=dict)  # those of its records that were known
     notes: dict[str, Any] = field(default_factory=dict)
     rows: list[tuple[str, bytes]] = field(default_factory=list)  # encoded, each with its table's name
     counts: Counter[str] = field(default_factory=Counter)
+    known: dict[Identity, Version | None] = field(default_factory=dict)  # the stored versions, if looked up ahead
     versions: dict[Identity, Version] = field(default_factory=dict)
     sketches: dict[str, Sketch] = field(default_factory=dict)  # of its texts, by content hash
     # By lineage: the doc_id and sketch to put in the dedup index, or None only to take the old version out.
@@ -101,7 +102,7 @@ class Unit:
     def let_go(self) -> None:
         self.finished = True
         # Scrapy's objects keep the unit in a cycle, which the collector seldom looks for.
-        self.items, self.rows, self.keys, self.versions, self.sketches = (), [], [], {}, {}
+        self.items, self.rows, self.sighted, self.known, self.versions, self.sketches = (), [], {}, {}, {}, {}
         self.slot.release()
         if self._held:
             self._held.release()

@@ -10,6 +10,8 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
+from dcrawl.background import work_in_background
+
 MEMORY_BYTES = 4 << 30
 LENGTH_BYTES = 8
 GC_THRESHOLDS = (20_000, 10, 10)  # By default, a reply's records set the collector off dozens of times.
@@ -46,6 +48,7 @@ def main(descriptor: int, seconds: float) -> None:
         with suppress(ValueError, OSError):  # A lower limit is already in force.
             resource.setrlimit(limit, (most, most))
     gc.set_threshold(*GC_THRESHOLDS)
+    work_in_background()
     import dcrawl.extract.page  # noqa: F401  (loaded now, while the first requests are on their way)
 
     with suppress(ConnectionError, EOFError):

@@ -23,12 +23,14 @@ class Moment(NamedTuple):
     date: str  # YYYY, YYYY-MM or YYYY-MM-DD, as the source wrote it
 
 
-@lru_cache(maxsize=256)
 def read_date(text: str, locale: str | None = None) -> Moment | None:
     """None if the text is no date or could be two, as 01/02/2024 can without a locale. No zone means UTC."""
     text = text.strip()
-    if not text or len(text) > 100:
-        return None
+    return _read_once(text, locale) if 0 < len(text) <= 100 else None
+
+
+@lru_cache(maxsize=16_384)  # enough for every day of some decades
+def _read_once(text: str, locale: str | None) -> Moment | None:
     try:
         return _read(text, locale)
     except (ValueError, ArithmeticError, parser.UnknownTimezoneWarning):

@@ -10,7 +10,7 @@ from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_records
 from dcrawl.extract.walls import wall_in
-from dcrawl.items import Block, canonical_json
+from dcrawl.items import Block
 from dcrawl.protocols import feeds, guessing, oai
 from dcrawl.protocols.paging import Position, next_link
 from dcrawl.protocols.paths import BadPath, find_one, is_element
@@ -69,9 +69,6 @@ def read_listing(body: bytes, url: str, status: int, headers: Mapping[str, str],
         return Listing(problem=None if status >= 300 else Block(BlockerType.MALFORMED, evidence))
     for record in listing.records:
         record.was_repaired = parsed.repaired
-        if rules.volatile and isinstance(record.data, dict):
-            lasting = {name: value for name, value in record.data.items() if name not in rules.volatile}
-            record.essence = text_hash(canonical_json(lasting))
     return listing
 
 
@@ -86,7 +83,7 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
     if document is None:
         return Listing(problem=Block(BlockerType.NOT_FOUND, "the reply is null"))
     found = find_records(rules.records, document)
-    listing = Listing(list(read_records(found or (), rules.key, rules.fields)))
+    listing = Listing(list(read_records(found or (), rules.key, rules.fields, rules.volatile)))
     if rules.is_lookup and not found and not is_element(document) and find_one(rules.records, document) is None:
         return Listing(
             problem=Block(
@@ -172,6 +169,7 @@ def read_harvest(body: bytes, url: str, verb: str, rules: tuple[PathRule, ...]) 
 
 class ReadEntry(NamedTuple):
     record: ReadRecord  # Its key is its link.
+    link: str | None
     long_key: str | None  # which tells it from other entries with that link
     shares_link: bool
 
@@ -182,10 +180,12 @@ def read_entries(body: bytes, url: str, content_type: str, shared: None = None) 
     for (key, long_key, shares_link), entry in zip(feeds.entry_keys(entries), entries, strict=True):
         moment = read_date(entry.published or "")
         title, link, summary = map(clean_line, (entry.title, entry.link, entry.summary))
-        record = ReadRecord(clean_line(key), entry.data, {"title": title, "link": link, "summary": summary})
-        record.values["published"] = moment and moment.time
-        record.invalid = ["published"] if entry.published and not record.values["published"] else []
+        published = moment and moment.time
+        values = {"title": title, "link": link, "summary": summary, "published": published}
+        record = ReadRecord.of(
+            clean_line(key), entry.data, values, ["published"] if entry.published and not published else []
+        )
         record.essence = text_hash(json.dumps([title, key, summary, entry.content, entry.published]))
         record.was_repaired = entry.was_repaired
-        read.append(ReadEntry(record, clean_line(long_key), shares_link))
+        read.append(ReadEntry(record, link, clean_line(long_key), shares_link))
     return read, problem and (wall_in(body, url) or problem)

@@ -2,18 +2,23 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
-from dcrawl.extract.cleaning import clean_line, storable
+import orjson
+
+from dcrawl.extract.cleaning import clean_line, storable, text_hash
 from dcrawl.extract.values import convert, matches
+from dcrawl.items import canonical_json
 from dcrawl.protocols import xml
 from dcrawl.protocols.paths import BadPath, find, find_one, is_element, plain, tag_anywhere
 from dcrawl.vocabulary import FieldType
 
 # Looking a member up in its enum takes as long as reading a field.
-_STRING, _INT, _BOOL, _LIST = FieldType.STRING, FieldType.INT, FieldType.BOOL, FieldType.LIST
+_STRING, _INT, _BOOL, _LIST, _JSON = FieldType.STRING, FieldType.INT, FieldType.BOOL, FieldType.LIST, FieldType.JSON
 
 
 @dataclass(frozen=True)
@@ -26,51 +31,70 @@ class PathRule:
     item: str | None = None
     join: str | None = None
 
+    @cached_property
+    def is_plain(self) -> bool:
+        return not (self.regex or self.item or self.join is not None)
+
+    @property
+    def is_plain_text(self) -> bool:
+        return self.is_plain and self.type in (_STRING, _LIST)
+
 
 @dataclass(slots=True)
 class ReadRecord:
+    """It is mostly JSON, as it will be stored, so that the crawl process has little to unpack and pack again."""
+
     key: str | None
-    data: Any
-    values: dict[str, Any] = field(default_factory=dict)
-    invalid: list[str] = field(default_factory=list)  # fields whose value did not fit
+    data_json: str
+    values_json: bytes  # an object of the typed fields, which may leave out those that are null
+    title: str | None  # These two are for the ledger, from fields with the usual names.
+    published: str | None
+    invalid: Sequence[str] = ()  # fields whose value did not fit
     is_deleted: bool = False
     was_repaired: bool = False
     essence: str | None = None
 
+    @classmethod
+    def of(cls, key: str | None, data: Any, values: dict[str, Any], invalid: Sequence[str]) -> "ReadRecord":
+        title, published = values.get("title"), values.get("published") or values.get("date") or values.get("year")
+        title, published = title if isinstance(title, str) else None, str(published) if published else None
+        return cls(key, canonical_json(data), orjson.dumps(values), title, published, invalid or ())
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Several times faster than how a dataclass is pickled."""
-        flags = self.is_deleted, self.was_repaired
-        return ReadRecord, (self.key, self.data, self.values, self.invalid, *flags, self.essence)
+        return ReadRecord, _MEMBERS(self)
 
 
-def read_records(records: Iterable[Any], key_path: str | None, rules: tuple[PathRule, ...]) -> Iterator[ReadRecord]:
-    """Most fields are a plain path to a value of their own type, and those are taken without further ado."""
-    plans = [
-        (rule, None, None)
-        if rule.regex or rule.item or rule.join is not None
-        else (rule, rule.type, tag_anywhere(rule.path) if rule.type in (_STRING, _LIST) else None)
-        for rule in rules
-    ]
-    tags = [tag for *_, tag in plans if tag]
+_MEMBERS = attrgetter(*(member.name for member in fields(ReadRecord)))
+
+
+def read_records(
+    records: Iterable[Any], key_path: str | None, rules: tuple[PathRule, ...], volatile: frozenset[str] = frozenset()
+) -> Iterator[ReadRecord]:
+    # Such a field's text is picked up while an XML record is turned into data, which spares a search.
+    tagged = [(rule, tag) for rule in rules if rule.is_plain_text and (tag := tag_anywhere(rule.path))]
+    untagged = [rule for rule in rules if rule not in dict(tagged)]
     for record in records:
         key, in_xml = find_one(key_path, record) if key_path else None, is_element(record)
-        texts: dict[str, list[str]] = {tag: [] for tag in tags} if in_xml else {}
-        values: dict[str, Any] = {}
-        data, invalid = xml.as_data(record, texts) if in_xml else record, []
-        for rule, kind, tag in plans:
-            if tag in texts:
-                lines = texts[tag] and list(filter(None, map(clean_line, texts[tag])))
-                values[rule.name] = (lines if kind is _LIST else lines[0]) if lines else None
-                continue
+        data, values, invalid = record, dict[str, Any](), []
+        if in_xml:
+            texts: dict[str, list[str]] = {tag: [] for _, tag in tagged}
+            data = xml.as_data(record, texts)
+            for rule, tag in tagged:
+                if texts[tag] and (lines := [line for text in texts[tag] if (line := clean_line(text))]):
+                    values[rule.name] = lines if rule.type is _LIST else lines[0]
+        for rule in untagged if in_xml else rules:
             try:
                 # A record that is a bare string, such as an id, is its own only value.
                 found = record if rule.path == "." and isinstance(record, str) else find(rule.path, record)
-                is_ready = kind is _STRING and type(found) is str and not in_xml
-                values[rule.name] = storable(found) if is_ready else _value(found, rule, in_xml=in_xml)
+                if (value := _value(found, rule, in_xml)) is not None:
+                    values[rule.name] = value
             except (ValueError, OverflowError, BadPath):
-                values[rule.name] = None
                 invalid.append(rule.name)
-        yield ReadRecord(None if key in (None, "", [], {}) else as_text(key), data, values, invalid)
+        read = ReadRecord.of(None if key in (None, "", [], {}) else as_text(key), data, values, invalid)
+        if volatile and isinstance(data, dict):
+            read.essence = text_hash(canonical_json({name: data[name] for name in data.keys() - volatile}))
+        yield read
 
 
 def as_text(value: Any) -> str:
@@ -82,27 +106,29 @@ def as_text(value: Any) -> str:
     return storable(json.dumps(value, ensure_ascii=False, allow_nan=False))
 
 
-def _value(found: Any, rule: PathRule, *, in_xml: bool) -> Any:
-    if not (rule.regex or rule.item or rule.join is not None):
-        if type(found) is int and rule.type is _INT and -(2**63) <= found < 2**63:
+def _value(found: Any, rule: PathRule, in_xml: bool) -> Any:
+    kind = rule.type
+    if rule.is_plain:  # Most fields are a plain path to a value of their own type.
+        given = type(found)
+        if given is str and kind is _STRING and not in_xml:
+            return storable(found)
+        if (given is bool and kind is _BOOL) or (given is int and kind is _INT and -(2**63) <= found < 2**63):
             return found
-        if type(found) is bool and rule.type is _BOOL:
-            return found
-    if rule.type is FieldType.JSON and not in_xml:
+    if kind is _JSON and not in_xml:
         return None if found is None else storable(json.dumps(found, ensure_ascii=False, allow_nan=False))
     items = found if isinstance(found, list) else [found]
     if rule.item:
         items = [find_one(rule.item, item) for item in items]
-    if rule.type is FieldType.JSON:
+    if kind is _JSON:
         data = [xml.as_data(item) if is_element(item) else item for item in items]
         return json.dumps(data[0] if len(data) == 1 else data, ensure_ascii=False) if data else None
     if in_xml:
         items = [clean_line(item) if isinstance(item, str) else item for item in map(plain, items)]
-    items = [item for item in items if item is not None and (item != "" or rule.type is FieldType.STRING)]
+    items = [item for item in items if item is not None and (item != "" or kind is _STRING)]
     if rule.regex and items and not (items := [part for item in items for part in matches(rule.regex, as_text(item))]):
         raise ValueError("the expression is not found")
-    if rule.type is FieldType.LIST:
-        return [as_text(item) for item in items] if items or (found == [] and not in_xml) else None
+    if kind is _LIST:
+        return list(map(as_text, items)) if items or (found == [] and not in_xml) else None
     if rule.join is not None and items:
         items = [rule.join.join(map(as_text, items))]
     if len(items) > 1 and not (in_xml or rule.regex):  # Taking the first of a JSON list would silently drop the rest.
@@ -111,7 +137,7 @@ def _value(found: Any, rule: PathRule, *, in_xml: bool) -> Any:
 
 
 def _typed(value: Any, rule: PathRule) -> Any:
-    if rule.type is FieldType.STRING:
+    if rule.type is _STRING:
         return as_text(value)
     if isinstance(value, dict | list):
         raise ValueError("not a single value")

@@ -12,6 +12,7 @@ from dcrawl.protocols.paths import find, is_element
 from dcrawl.vocabulary import BlockerType
 
 MAX_DEPTH = 200
+_NESTING = {dict, list}
 _LINES_TYPE = re.compile(r"nd-?json|json-?l|json-seq")
 
 
@@ -125,10 +126,8 @@ def _decimal(written: str) -> float | str:
 
 def _is_too_deep(level: list[Any]) -> bool:
     for _ in range(MAX_DEPTH):
-        inner = (
-            value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)
-        )
-        if not (level := [item for items in inner for item in items if isinstance(item, dict | list)]):
+        inner = (value.values() if type(value) is dict else value for value in level if type(value) in _NESTING)
+        if not (level := [item for items in inner for item in items if type(item) in _NESTING]):
             return False
     return True
 

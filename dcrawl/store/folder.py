@@ -112,10 +112,10 @@ def _folders_in(path: Path) -> list[str]:
     return sorted(each.name for each in path.glob("*") if each.is_dir())
 
 
-def read_batches(parts: Iterable[Path], columns: Sequence[str] | None = None) -> Iterator[Any]:
+def read_batches(parts: Iterable[Path], columns: Sequence[str] | None = None, rows: int = _BATCH_ROWS) -> Iterator[Any]:
     for part in parts:
         with open_part(part) as file:
-            yield from file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False)
+            yield from file.iter_batches(rows, columns=columns, use_threads=False)
 
 
 def read_rows(parts: Iterable[Path], columns: Sequence[str] | None = None) -> Iterator[Row]:

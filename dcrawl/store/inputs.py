@@ -11,7 +11,7 @@ from dcrawl.job.each import Each
 from dcrawl.job.source import Source
 from dcrawl.store.folder import read_rows
 from dcrawl.store.memory import Memory
-from dcrawl.store.versions import Identity, document_identity
+from dcrawl.store.versions import document_identity
 from dcrawl.store.writer import Writer
 from dcrawl.tables import DOCUMENTS
 from dcrawl.vocabulary import Change, FieldType
@@ -23,7 +23,7 @@ def take_new_rows(store: Writer, memory: Memory, earlier: Source, each: Each, pl
     table = next(table for table in earlier.tables if field is None or field in table.types)
     identifier = "url" if table is DOCUMENTS else "key"
     column = field or identifier
-    store.publish(least_bytes=1, only=table.name)
+    store.publish(only=table.name)
     note = f"read {plan} {earlier.name} {table.name} {column} {each.regex}"
     last_read = memory.note(note) or ""
     parts = [part for part in store.folder.parts(table.name) if part.name > last_read]
@@ -32,7 +32,7 @@ def take_new_rows(store: Writer, memory: Memory, earlier: Source, each: Each, pl
         if table is DOCUMENTS:
             current = store.versions.current(document_identity(earlier.name, row["url"], row["archived_at"]))
         else:
-            current = store.versions.current(Identity(earlier.name, "record", row["key"]))
+            current = store.versions.current((earlier.name, "record", row["key"]))
         return current is None or current.number == row["version"]
 
     rows = read_rows(

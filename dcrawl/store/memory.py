@@ -6,18 +6,29 @@ from itertools import groupby
 from typing import Any
 
 from dcrawl.job.each import Input, batches
+from dcrawl.store.backlog import Backlog
 from dcrawl.store.database import AMONG, Database, Many, upsert
 
 _SAVE_NOTE = upsert("notes", "source name", "value")
+_COUNT_LANDMARK = (
+    "INSERT INTO landmarks VALUES (?, ?, ?) "
+    "ON CONFLICT (source, mark) DO UPDATE SET seen = landmarks.seen + excluded.seen"
+)
+
+
+def landmarks_backlog(db: Database) -> Backlog:
+    return Backlog(db, "landmarks", _COUNT_LANDMARK, 2, lambda old, new: (*old[:2], old[2] + new[2]))
 
 
 class Memory:
-    def __init__(self, db: Database, source_id: int) -> None:
+    def __init__(self, db: Database, source_id: int, landmarks: Backlog) -> None:
         self._db = db
         self._source = source_id
+        self._landmarks = landmarks
 
     def begin_pass(self, unfinished: set[str | None], *, carried: bool) -> None:
         """`unfinished` are the inputs with pending work, which is either carried into the new pass or dropped."""
+        self._landmarks.settle()
         self._db.execute("DELETE FROM landmarks WHERE source = ?", self._source)
         if not (carried and unfinished):
             self._db.execute("DELETE FROM captures WHERE source = ?", self._source)
@@ -31,13 +42,15 @@ class Memory:
     def seen(self, marks: Iterable[int]) -> dict[int, int]:
         """How often the pass has met each of these landmarks that it has met at all."""
         sql = f"SELECT mark, seen FROM landmarks WHERE source = ? AND mark {AMONG}"
-        return dict(self._db.execute(sql, self._source, Many(marks)).fetchall())
+        asked = Many(set(marks))
+        seen: dict[int, int] = dict(self._db.execute(sql, self._source, asked).fetchall())
+        for mark in asked:
+            if row := self._landmarks.held.get((self._source, mark)):
+                seen[mark] = seen.get(mark, 0) + row[2]
+        return seen
 
     def remember(self, marks: Iterable[int]) -> None:
-        sql = (
-            "INSERT INTO landmarks VALUES (?, ?, 1) ON CONFLICT (source, mark) DO UPDATE SET seen = landmarks.seen + 1"
-        )
-        self._db.execute_many(sql, [(self._source, mark) for mark in marks])
+        self._landmarks.add([(self._source, mark, 1) for mark in marks])
 
     def note(self, name: str) -> Any:
         return json.loads(

@@ -1,46 +1,44 @@
 """Rows wait in the database, and are published as large Parquet parts.
 
-A part is written in `state/staging` and synced. One transaction then records it and deletes its rows, and only after
-that is it moved into its table. So a part that readers can see never changes, and recovery just finishes the move.
+A thread writes a part in `state/staging` and syncs it. One transaction then records it and deletes its rows, and only
+after that is it moved into its table. So a part that readers can see never changes, and recovery finishes the move.
 """
 
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from functools import partial
-from typing import Any, BinaryIO, cast
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import orjson
 import pyarrow as pa
-import pyarrow.json
-import pyarrow.parquet as pq
 
+from dcrawl.background import work_in_background
 from dcrawl.items import Row
 from dcrawl.store import files
 from dcrawl.store.database import Database, upsert
 from dcrawl.store.folder import EMPTY_PART, Folder
+from dcrawl.store.parquet import write_part
 from dcrawl.tables import Table
-from dcrawl.vocabulary import FieldType
 
 PART_BYTES = 64_000_000  # of staged rows, before compression
 _SLASH = "+"  # stands for "/" in a staged part's name; no table's name has one
-_GROUP_BYTES = 4_000_000
 _CHUNK_BYTES = 1_000_000
 _PACKER = pa.Codec("lz4")
-_NEVER_ALIKE = frozenset("text data content_hash tables structured claim_id claim evidence".split())
-_ARROW_TYPES = {
-    FieldType.STRING: pa.string(),
-    FieldType.INT: pa.int64(),
-    FieldType.FLOAT: pa.float64(),
-    FieldType.BOOL: pa.bool_(),
-    FieldType.DATE: pa.date32(),
-    FieldType.TIMESTAMP: pa.timestamp("us", "UTC"),
-    FieldType.LIST: pa.list_(pa.string()),
-    FieldType.JSON: pa.string(),
-}
+
+
+class _Draft(NamedTuple):
+    """A part that another thread is writing."""
+
+    table: str
+    path: str
+    run_id: str
+    last_chunk: int
+    staged_bytes: int
+    written: Future[tuple[int, str]]  # its size and hash
 
 
 class Parts:
@@ -50,6 +48,7 @@ class Parts:
         self._staged: Counter[str] = Counter()
         self._held: dict[str, list[bytes]] = defaultdict(list)  # not yet in the database
         self._held_bytes = 0
+        self._draft: _Draft | None = None
 
     def recover(self) -> None:
         """Take over all staged rows, finish publishing each part that was recorded, and drop every other file that was
@@ -69,7 +68,7 @@ class Parts:
         path = self._folder.root / table.name / EMPTY_PART
         if replace or not path.exists():
             with self._folder.writing(path) as file:
-                _write(file, table, [])
+                write_part(file, table, [])
 
     def remove_empty(self, name: str) -> None:
         path = self._folder.root / name / EMPTY_PART
@@ -96,83 +95,91 @@ class Parts:
         self._held.clear()
         self._held_bytes = 0
 
-    def waiting(self, least_bytes: int) -> list[str]:
-        return [name for name, size in self._staged.items() if size >= least_bytes]
+    def waiting(self) -> list[str]:
+        return list(self._staged)
 
-    def publish(self, table: Table, run_id: str) -> None:
-        """Publish all of a table's staged rows. Call this straight after a checkpoint, as it commits."""
+    def large(self) -> list[str]:
+        return [name for name, size in self._staged.items() if size >= PART_BYTES]
+
+    @property
+    def is_writing(self) -> bool:
+        return self._draft is not None
+
+    def is_part_due(self) -> bool:
+        """Whether to `finish`: the part is written, or rows are coming faster than it can be."""
+        return self._draft is not None and (self._draft.written.done() or max(self._staged.values()) >= 2 * PART_BYTES)
+
+    def start(self, table: Table, run_id: str) -> None:
+        """Have another thread write all of a table's staged rows. Call this straight after a checkpoint."""
+        assert self._draft is None
         path = f"{table.name}/{run_id}-{self._db.file_number(run_id, is_warc=False):06}.parquet"
-        with self.putting(path, run_id) as file:
-            _write(file, table, self._groups(table.name))
-            self._db.execute("DELETE FROM staged WHERE table_name = ? AND writer = ?", table.name, self._db.writer)
-        del self._staged[table.name]
+        chunks = list(_chunks(self._db, table.name))
+        thread = ThreadPoolExecutor(1, initializer=work_in_background)
+        written = thread.submit(_write_draft, self._staging(path), table, chunks)
+        thread.shutdown(wait=False)
+        self._draft = _Draft(table.name, path, run_id, chunks[-1].id, self._staged[table.name], written)
+
+    def finish(self) -> None:
+        """Wait for that part, and publish it. Call this straight after a checkpoint, as it commits."""
+        assert self._draft is not None
+        draft, self._draft = self._draft, None
+        size, sha256 = draft.written.result()
+        sql = "DELETE FROM staged WHERE table_name = ? AND writer = ? AND id <= ?"
+        self._db.execute(sql, draft.table, self._db.writer, draft.last_chunk)
+        self._put(draft.path, draft.run_id, size, sha256)
+        self._staged -= Counter({draft.table: draft.staged_bytes})
+
+    def abandon(self) -> None:
+        """Nothing may be writing once the folder is let go. Recovery drops the file."""
+        if self._draft:
+            wait([self._draft.written])
+            self._draft = None
 
     @contextmanager
     def putting(self, path: str, run_id: str) -> Iterator[BinaryIO]:
         """A file that is recorded as a run's, by a commit, and then put at `path` in place of any other."""
-        staged = self._folder.staging / path.replace("/", _SLASH)
-        with files.creating(staged) as file:
+        with files.creating(self._staging(path)) as file:
             yield file
-            file.seek(0)
-            sha256 = hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
-            size = file.seek(0, os.SEEK_END)
-        files.sync(staged.parent)
+            size, sha256 = _measured(file)
+        self._put(path, run_id, size, sha256)
+
+    def _put(self, path: str, run_id: str, size: int, sha256: str) -> None:
+        files.sync(self._folder.staging)
         self._db.execute(upsert("files", "path", "run size sha256"), path, run_id, size, sha256)
         self._db.commit()
-        files.move_into_place(staged, self._folder.root / path)
+        files.move_into_place(self._staging(path), self._folder.root / path)
 
-    def _groups(self, name: str) -> Iterator[bytearray]:
-        group = bytearray()
-        for lines in _chunks(self._db, name):
-            group += lines
-            if len(group) >= _GROUP_BYTES:
-                yield group
-                group = bytearray()
-        if group:
-            yield group
+    def _staging(self, path: str) -> Path:
+        return self._folder.staging / path.replace("/", _SLASH)
+
+
+class _Chunk(NamedTuple):
+    id: int
+    size: int
+    packed: bytes
+
+    def lines(self) -> bytes:
+        return cast(bytes, _PACKER.decompress(self.packed, self.size, asbytes=True))
 
 
 def staged_rows(db: Database, name: str) -> Iterator[Row]:
     """A table's committed rows that are not published yet."""
-    for lines in _chunks(db, name):
-        yield from map(orjson.loads, lines.splitlines())
+    for chunk in _chunks(db, name):
+        yield from map(orjson.loads, chunk.lines().splitlines())
 
 
-def _chunks(db: Database, name: str) -> Iterator[bytes]:
-    sql = "SELECT size, lines FROM staged WHERE table_name = ? AND writer = ? ORDER BY id"
-    for size, lines in db.execute(sql, name, db.writer):
-        yield _PACKER.decompress(lines, size, asbytes=True)
+def _chunks(db: Database, name: str) -> Iterator[_Chunk]:
+    sql = "SELECT id, size, lines FROM staged WHERE table_name = ? AND writer = ? ORDER BY id"
+    return map(_Chunk._make, db.execute(sql, name, db.writer))
 
 
-def _write(file: BinaryIO, table: Table, groups: Iterable[bytearray]) -> None:
-    schema = pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in table.columns])
-    as_staged = pa.schema([(each.name, pa.string() if each.type == pa.date32() else each.type) for each in schema])
-    repetitive = [name for name in table.types if name not in _NEVER_ALIKE]
-    with pq.ParquetWriter(
-        file, schema, compression="zstd", use_dictionary=repetitive, write_statistics=repetitive
-    ) as writer:
-        for rows in _one_ahead(partial(_parsed, schema=as_staged), groups):
-            writer.write_table(rows if as_staged == schema else rows.cast(schema))
+def _write_draft(path: Path, table: Table, chunks: list[_Chunk]) -> tuple[int, str]:
+    with files.creating(path) as file:
+        write_part(file, table, map(_Chunk.lines, chunks))
+        return _measured(file)
 
 
-def _one_ahead(function: Callable[[bytearray], Any], groups: Iterable[bytearray]) -> Iterator[Any]:
-    """Each result, while another thread works on the next."""
-    with ThreadPoolExecutor(1) as thread:
-        last = None
-        for group in groups:
-            last, done = thread.submit(function, group), last
-            if done:
-                yield done.result()
-        if last:
-            yield last.result()
-
-
-def _parsed(lines: bytearray, schema: Any) -> Any:
-    """Arrow reads JSON Lines without making a Python object, but refuses a line of more than a megabyte or so."""
-    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines))
-    with suppress(pa.ArrowInvalid):
-        return pyarrow.json.read_json(pa.BufferReader(lines), reading, pyarrow.json.ParseOptions(schema))
-    rows = [orjson.loads(line) for line in lines.splitlines()]
-    staged = (pa.string() if pa.types.is_temporal(each.type) else each.type for each in schema)
-    columns = [pa.array([row.get(name) for row in rows], kind) for name, kind in zip(schema.names, staged, strict=True)]
-    return pa.Table.from_arrays(columns, schema.names).cast(schema)
+def _measured(file: BinaryIO) -> tuple[int, str]:
+    file.seek(0)
+    sha256 = hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
+    return file.seek(0, os.SEEK_END), sha256

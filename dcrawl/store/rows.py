@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from dcrawl.items import Row
-from dcrawl.tables import Table
+from dcrawl.tables import RECORD_COLUMNS, Table
 from dcrawl.vocabulary import FieldType
 
 _KINDS = {
@@ -19,6 +19,7 @@ _KINDS = {
     FieldType.TIMESTAMP: datetime,
     FieldType.LIST: list,
 }
+_READERS = {FieldType.DATE: date.fromisoformat, FieldType.TIMESTAMP: datetime.fromisoformat}
 _FITS: dict[FieldType, Callable[[Any], bool]] = {
     FieldType.INT: range(-(2**63), 2**63).__contains__,
     FieldType.TIMESTAMP: lambda value: value.tzinfo is not None,
@@ -37,9 +38,19 @@ def encode_row(table: Table, row: Row) -> tuple[str, bytes]:
     return table.name, orjson.dumps(row)
 
 
-def encode_unchecked(table: Table, row: Row) -> tuple[str, bytes]:
-    """For a row that only dcrawl's own code has touched."""
-    return table.name, orjson.dumps(row)
+def join_cells(table: Table, row: Row, more: bytes) -> tuple[str, bytes]:
+    """Like `encode_row`, but unchecked, and with a JSON object of other cells."""
+    encoded = orjson.dumps(row)
+    return table.name, encoded if more == b"{}" else b"%b,%b" % (encoded[:-1], more[1:])
+
+
+def decode_fields(table: Table, encoded: bytes) -> Row:
+    """The typed values of a record's own fields."""
+    cells = orjson.loads(encoded)
+    return {
+        name: _READERS[kind](cells[name]) if kind in _READERS and cells.get(name) else cells.get(name)
+        for name, kind, _ in table.columns[len(RECORD_COLUMNS) :]
+    }
 
 
 @lru_cache(maxsize=4096)

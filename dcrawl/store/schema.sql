@@ -175,6 +175,9 @@ CREATE TABLE originals (
 CREATE INDEX originals_by_hash ON originals (content_hash);
 CREATE TABLE bands (band INTEGER NOT NULL, original INTEGER NOT NULL, PRIMARY KEY (band, original)) WITHOUT ROWID;
 
+-- Rows that `versions` and `landmarks` have yet to take, as a JSON list.
+CREATE TABLE backlog (id INTEGER PRIMARY KEY, table_name TEXT NOT NULL, rows BLOB NOT NULL);
+
 -- Rows that wait to be published as a Parquet part: JSON Lines of `size` bytes, in an LZ4 frame.
 CREATE TABLE staged (
     id INTEGER PRIMARY KEY,

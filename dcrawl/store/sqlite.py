@@ -19,6 +19,7 @@ _SETUP = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA secure_delete = OFF;  -- Some builds would write zeros over every published row. `scrub` does that job.
     PRAGMA cache_size = -32000;
 """
 

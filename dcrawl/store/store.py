@@ -52,6 +52,7 @@ class Store(Writer):
         if self._remote:
             self._remote.follow(db)
         super().__init__(folder, db)
+        self._open.callback(self.parts.abandon)
         latest, on_disk = self.runs.latest(), folder.run_ids()
         if on_disk and on_disk[-1] > (latest.id if latest else ""):
             raise StoreError(

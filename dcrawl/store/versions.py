@@ -7,46 +7,44 @@ from typing import Literal, NamedTuple
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Document, Item, Record
 from dcrawl.protocols.urls import key_of
-from dcrawl.store.database import Database, upsert
+from dcrawl.store.backlog import Backlog
+from dcrawl.store.database import AMONG, Database, Many, upsert
 
 Kind = Literal["document", "record"]
 _SAVE = upsert("versions", "source kind identity", "version digest pass listing seen")
+_CURRENT = "SELECT * FROM versions WHERE source = ? AND kind = ? AND identity = ?"
 _BATCH = 1000
 
-
-class Identity(NamedTuple):
-    source: str
-    kind: Kind
-    name: str
-
-    @property
-    def lineage(self) -> str:
-        """A short name that all versions share."""
-        return text_hash(" ".join(self))[:24]
+Identity = tuple[str, Kind, str]  # the source, the kind, and the name within those
 
 
 class Version(NamedTuple):
     number: int
     digest: str | None  # None once deleted
     pass_number: int
+    listing: str | None = None  # the API listing that last had the record
+    seen: int = 0  # and in which pass
 
 
 class Versions:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self.backlog = Backlog(db, "versions", _SAVE, key_length=3)
 
     def current(self, identity: Identity) -> Version | None:
-        sql = "SELECT version, digest, pass FROM versions WHERE source = ? AND kind = ? AND identity = ?"
-        row = self._db.row(sql, *identity)
-        return Version(*row) if row else None
+        row = self.backlog.held.get(identity) or self._db.row(_CURRENT, *identity)
+        return Version(*row[3:]) if row else None
+
+    def of_records(self, source: str, keys: list[str]) -> dict[Identity, Version | None]:
+        """Many at once. It leaves out the odd key that a database may not take in a list, such as one with a NUL."""
+        keys = [key for key in keys if key.isprintable() and len(key) <= 200]
+        sql = f"SELECT * FROM versions WHERE source = ? AND kind = 'record' AND identity {AMONG}"
+        stored, held = {row[:3]: row for row in self._db.execute(sql, source, Many(keys))}, self.backlog.held
+        identities: list[Identity] = [(source, "record", key) for key in keys]
+        return {each: Version(*row[3:]) if (row := held.get(each) or stored.get(each)) else None for each in identities}
 
     def save(self, versions: dict[Identity, Version]) -> None:
-        rows = [(*identity, *version, None, 0) for identity, version in versions.items()]
-        self._db.execute_many(_SAVE, rows)
-
-    def sighted(self, source: str, keys: list[str], listing: str, pass_number: int) -> None:
-        sql = "UPDATE versions SET listing = ?, seen = ? WHERE source = ? AND kind = 'record' AND identity = ?"
-        self._db.execute_many(sql, [(listing, pass_number, source, key) for key in keys])
+        self.backlog.add([identity + version for identity, version in versions.items()])
 
     def unsighted(self, source: str, pass_number: int, after: str) -> Iterator[tuple[str, str, int]]:
         """The current records that a listing once had but this pass has not met: key, listing and pass, by key."""
@@ -54,22 +52,29 @@ class Versions:
             "SELECT identity, listing, seen FROM versions WHERE source = ? AND kind = 'record' AND identity > ? "
             f"AND digest IS NOT NULL AND listing IS NOT NULL AND seen < ? ORDER BY identity LIMIT {_BATCH}"
         )
+        self.backlog.settle()
         while batch := self._db.execute(sql, source, after, pass_number).fetchall():
             yield from batch
             after = batch[-1][0]
 
     def any_of(self, source: str) -> bool:
-        return self._db.row("SELECT 1 FROM versions WHERE source = ? LIMIT 1", source) is not None
+        is_held = any(key[0] == source for key in self.backlog.held)
+        return is_held or self._db.row("SELECT 1 FROM versions WHERE source = ? LIMIT 1", source) is not None
 
 
 def identity_of(source: str, item: Item) -> Identity:
     if isinstance(item, Record):
-        return Identity(source, "record", item.key or "")
+        return source, "record", item.key or ""
     return document_identity(source, item.url, item.archived_at if isinstance(item, Document) else None)
 
 
 def document_identity(source: str, url: str, archived_at: datetime | None = None) -> Identity:
-    return Identity(source, "document", key_of(url) + (f" {archived_at:%Y%m%d%H%M%S}" if archived_at else ""))
+    return source, "document", key_of(url) + (f" {archived_at:%Y%m%d%H%M%S}" if archived_at else "")
+
+
+def lineage_of(identity: Identity) -> str:
+    """A short name that all versions share."""
+    return text_hash(" ".join(identity))[:24]
 
 
 def digest_of(item: Item) -> str | None:

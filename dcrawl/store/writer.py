@@ -14,8 +14,9 @@ from dcrawl.store.flights import Crashes
 from dcrawl.store.folder import Folder
 from dcrawl.store.frontier import Frontier, return_leases
 from dcrawl.store.hosts import HostRecords
+from dcrawl.store.memory import Memory, landmarks_backlog
 from dcrawl.store.originals import Originals
-from dcrawl.store.parts import PART_BYTES, Parts
+from dcrawl.store.parts import Parts
 from dcrawl.store.runs import RunRecord, Runs, Tally
 from dcrawl.store.spool import Spool, SpooledWarc
 from dcrawl.store.versions import Versions
@@ -35,6 +36,7 @@ class Writer:
         self.versions, self.originals, self.bodies = Versions(db), Originals(db), Bodies(db)
         self.redacted = {key for (key,) in db.execute("SELECT key FROM redactions")}
         self.owed: Callable[[], None] | None = None  # writes the rest of a unit that is only partly in the transaction
+        self._landmarks = landmarks_backlog(db)
         self._spool = Spool(folder, db, self.parts)
         self._is_spooling = folder.is_remote or db.is_shared
         self._is_bound = False
@@ -53,6 +55,7 @@ class Writer:
         """Put right what other writers left when they ended. None may still be writing."""
         self.torn_bytes = recover_warcs(self.folder, self.db)
         self.returned_leases = return_leases(self.db)
+        self._settle_backlogs()
         self.db.commit()
         self.parts.recover()
         self._spool.write_all()
@@ -73,6 +76,9 @@ class Writer:
     def frontier(self, source_id: int, max_depth: int | None, *, is_counted: bool) -> Frontier:
         return Frontier(self.db, source_id, max_depth, is_counted=is_counted)
 
+    def memory(self, source_id: int) -> Memory:
+        return Memory(self.db, source_id, self._landmarks)
+
     def tables(self) -> list[Table]:
         return [*FIXED_TABLES, *(source.records for source in self.runs.sources().values() if source.records)]
 
@@ -87,22 +93,41 @@ class Writer:
         with self.writing():
             self.db.commit(is_routine=True)
 
-    def publish(self, least_bytes: int | None = None, only: str | None = None) -> None:
-        """Checkpoint, then publish each table that has enough rows for a large part, or `least_bytes` of them."""
+    def publish_large(self) -> None:
+        """Checkpoint, and move on the publishing of tables that have enough rows for a large part."""
         self.checkpoint()
-        if names := self.parts.waiting(PART_BYTES if least_bytes is None else least_bytes):
-            with self.writing():
-                if self._is_spooling:  # A reader must be able to follow every row that it can see.
-                    self.warc.finish()
-                for table in self.tables():
-                    if table.name in names and only in (None, table.name):
-                        self.parts.publish(table, self.run.id)
+        with self.writing():
+            if self.parts.is_part_due():
+                self._finish_part()
+            if not self.parts.is_writing and (names := self.parts.large()):
+                self.parts.start(next(table for table in self.tables() if table.name in names), self.run.id)
+
+    def publish(self, only: str | None = None) -> None:
+        """Checkpoint, and publish all rows of all tables, or of one."""
+        self.checkpoint()
+        with self.writing():
+            self._finish_part()
+            for table in self.tables():
+                if table.name in self.parts.waiting() and only in (None, table.name):
+                    self.parts.start(table, self.run.id)
+                    self._finish_part()
 
     def publish_all(self) -> None:
         self.catch_up()
         with self.writing():
+            self._settle_backlogs()
             self.warc.finish()
-        self.publish(least_bytes=1)
+        self.publish()
+
+    def _finish_part(self) -> None:
+        if self.parts.is_writing:
+            if self._is_spooling:  # A reader must be able to follow every row that it can see.
+                self.warc.finish()
+            self.parts.finish()
+
+    def _settle_backlogs(self) -> None:
+        self.versions.backlog.settle()
+        self._landmarks.settle()
 
     def save_screenshot(self, about: str, picture: bytes) -> str:
         path = self.folder.run(self.run.id) / "screenshots" / f"{text_hash(about)[:24]}.png"

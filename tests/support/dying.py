@@ -4,8 +4,8 @@
 
 A step is the moment before a sync, rename, truncation, removal or commit, or the middle of a write to the WARC. Each
 is logged as its phase, its act, the lines of code that led to it, and how often those have done so. The process dies
-at the first step whose line in the log matches the pattern STEP. Parts and WARC files are made tiny, so that a short
-crawl publishes and rotates.
+at the first step whose line in the log matches the pattern STEP. Parts, WARC files and backlogs are made tiny, so
+that a short crawl publishes, rotates and settles.
 """
 
 import os
@@ -17,7 +17,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from dcrawl.cli.main import main
-from dcrawl.store import sqlite, store, warc
+from dcrawl.store import backlog, parts, sqlite, warc
 
 PHASES = {
     "_lock_and_recover": "recovery",
@@ -25,6 +25,8 @@ PHASES = {
     "seal": "sealing",
     "write_outputs": "reporting",
     "publish": "publishing",
+    "publish_large": "publishing",
+    "_write_draft": "publishing",
     "checkpoint": "checkpoint",
     "append": "archiving",
 }
@@ -65,5 +67,8 @@ for function in ("fsync", "replace", "truncate", "ftruncate", "unlink"):
     watch(os, function)
 watch(sqlite.Sqlite, "commit")
 warc.WarcWriter._write = torn_write
-store.PART_BYTES, warc.ROTATE_BYTES = 4000, 6000
+for module, name, tiny in ((parts, "PART_BYTES", 12_000), (warc, "ROTATE_BYTES", 6000), (backlog, "MOST_HELD", 10)):
+    assert getattr(module, name) > tiny
+    setattr(module, name, tiny)
+parts.Parts.is_part_due = lambda self: self.is_writing  # so that the steps do not depend on a thread's speed
 sys.exit(main(arguments))

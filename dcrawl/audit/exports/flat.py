@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Any, BinaryIO
 
-from dcrawl.audit.ledger_csv import csv_line, inert
+from dcrawl.audit.csv_lines import csv_line, inert
 from dcrawl.items import Row, canonical_json
 from dcrawl.tables import Table
 from dcrawl.vocabulary import FieldType

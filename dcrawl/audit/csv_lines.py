@@ -1,0 +1,49 @@
+"""CSV that a spreadsheet opens as text: a line at a time, or the same bytes for a whole batch of rows."""
+
+import csv
+import io
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+_SPACES = "".join(f"\\x{{{number:x}}}" for number in range(0x3001) if chr(number).isspace())
+_FORMULA = f"^(?:[{_SPACES}]*[=+@-]|[\\t\\r])"
+_NEED_QUOTES = '",\r\n'
+
+
+def inert(cell: str) -> str:
+    """A cell that a spreadsheet will not run as a formula."""
+    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell
+
+
+def csv_line(cells: Iterable[str], ending: str = "\r\n") -> bytes:
+    line = io.StringIO()
+    csv.writer(line, lineterminator=ending).writerow(cells)
+    return line.getvalue().encode()
+
+
+def inert_lines(batch: Any) -> bytes:
+    """`csv_line` of the `inert` cells of each row. The batch has several columns, all of text."""
+    import pyarrow.compute as pc
+
+    join = pc.binary_join_element_wise
+    quote, apostrophe, comma, ending, nothing = map(_scalar, ('"', "'", ",", "\r\n", ""))
+    columns = []
+    for cells in batch.columns:
+        if (is_formula := pc.match_substring_regex(cells, _FORMULA)).true_count:
+            cells = pc.if_else(is_formula, join(apostrophe, cells, nothing), cells)
+        all_text = bytes(cells.buffers()[2] or b"")
+        if any(sign in all_text for sign in _NEED_QUOTES.encode()):
+            quoted = join(quote, pc.replace_substring(cells, '"', '""'), quote, nothing)
+            cells = pc.if_else(pc.match_substring_regex(cells, f"[{_NEED_QUOTES}]"), quoted, cells)
+        columns.append(cells)
+    lines = join(join(*columns, comma, null_handling="replace"), nothing, ending)
+    return bytes(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+
+
+def _scalar(text: str) -> Any:
+    """`pa.scalar` would load pandas, which takes longer than all the rest of a short run's closing."""
+    offsets = bytes(4) + len(text).to_bytes(4, sys.byteorder)
+    return pa.StringArray.from_buffers(1, pa.py_buffer(offsets), pa.py_buffer(text.encode()))[0]
