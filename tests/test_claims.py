@@ -9,8 +9,8 @@ import signal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.dying import until
 from support.harbour import Desk
-from support.project import ROOT
 
 from dcrawl.audit.quotes import find_quote
 from dcrawl.store.sqlite import Sqlite
@@ -189,8 +189,7 @@ def test_a_claim_that_dies_at_any_commit_is_there_once_when_made_again(desk, mon
 
 def test_the_next_run_finishes_a_claim_that_was_killed(desk):
     arguments = ("claim", desk.out, "x", "--doc", desk.doc("/pilot"), "--quote", "the ferry runs")
-    dying = (ROOT / "tests" / "support" / "dying.py", desk.project.folder / "steps", "publishing replace *")
-    desk.project.call("python", *dying, *arguments, expect=-signal.SIGKILL)
+    assert until(desk.project, "publishing replace *", *arguments)[0] == -signal.SIGKILL
     assert claimed(desk) == []
     desk.project.run("--source", "s1")
     assert desk.json("verify")["checked"]["runs"] == 3 and len(claimed(desk)) == 1

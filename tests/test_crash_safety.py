@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.dying import until
 from support.pages import branching, page, urlset, words
 from support.project import BIN, ROOT, Project, children_of, site, wait_until
 from support.web import Answer, Site, after, gaps, in_turn, moved, text_file
@@ -18,7 +19,6 @@ from support.web import Answer, Site, after, gaps, in_turn, moved, text_file
 from dcrawl.audit.verify import verify
 from dcrawl.store.folder import Folder
 
-DYING = Path(__file__).parent / "support" / "dying.py"
 NEVER = "never"
 SHARES = 6
 
@@ -41,11 +41,7 @@ def content(project):
 
 
 def run_until(project, step):
-    """Run until a step, such as `checkpoint commit * 2`. Returns the exit status and the steps that were reached."""
-    log = project.folder / "steps"
-    log.unlink(missing_ok=True)
-    done = project.call("python", DYING, log, step, "run", project.file, expect=None)
-    return done.returncode, log.read_text().splitlines()
+    return until(project, step, "run", project.file)
 
 
 @pytest.fixture(scope="module")

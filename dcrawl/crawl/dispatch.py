@@ -31,6 +31,7 @@ class Dispatcher:
         self._budget = PageBudget(crawl)
         self._hosts: list[tuple[float, str]] = []
         self._queued: set[str] = set()
+        self._awaited: set[str] = set()  # origins whose robots.txt an entry is waiting for
         self._retries: list[tuple[float, int, str]] = []
         self._solo: Entry | None = None  # a suspect of crashes, in flight alone
         self._is_clearing = False  # a suspect is waiting for the other requests to end
@@ -39,7 +40,7 @@ class Dispatcher:
     @property
     def has_work(self) -> bool:
         put_off = self._run.hosts.put_off
-        is_under_way = self._crawl.units or self._crawl.policies.reading
+        is_under_way = self._crawl.units or self._crawl.policies.reading or self._awaited
         return bool(self._hosts or is_under_way or any(x[2] not in put_off for x in self._retries))
 
     def busy_hosts(self) -> set[str]:
@@ -50,7 +51,7 @@ class Dispatcher:
 
     def unready_hosts(self) -> set[str]:
         """Those whose robots.txt is being read."""
-        return set(map(host_of, self._crawl.policies.reading))
+        return set(map(host_of, {*self._crawl.policies.reading, *self._awaited}))
 
     @property
     def next_due(self) -> float | None:
@@ -154,15 +155,15 @@ class Dispatcher:
             return OPEN
         policies, origin = self._crawl.policies, origin_of(entry.url)
         policy = policies.known(origin)
-        if policy is None and origin not in policies.reading:
-            policies.read(origin).add_done_callback(lambda _: self._policy_read(entry.host))
-        elif policy is None:
-            self._push(entry.host, time.monotonic() + 10 * _LOOK_AGAIN_SECONDS)
-        elif policy.rules:
+        if policy is None and origin not in self._awaited:
+            self._awaited.add(origin)
+            policies.read(origin).add_done_callback(lambda _: self._policy_read(origin, entry.host))
+        elif policy and policy.rules:
             self._spider.robots_read(origin, policy.rules)
         return policy
 
-    def _policy_read(self, host: str) -> None:
+    def _policy_read(self, origin: str, host: str) -> None:
+        self._awaited.remove(origin)
         self._push(host, time.monotonic())
         self._wake()
 

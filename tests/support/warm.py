@@ -29,9 +29,11 @@ def _context():
     return context
 
 
-def run(command, cwd, env, timeout):
+def run(command, cwd, env, timeout, first=None):
+    """`first` is called in the new process."""
     with tempfile.NamedTemporaryFile("r") as out, tempfile.NamedTemporaryFile("r") as err:
-        process = _context().Process(target=_be_dcrawl, args=(list(map(str, command)), cwd, env, out.name, err.name))
+        arguments = list(map(str, command)), cwd, env, first, out.name, err.name
+        process = _context().Process(target=_be_dcrawl, args=arguments)
         process.start()
         try:
             process.join(timeout)
@@ -42,7 +44,7 @@ def run(command, cwd, env, timeout):
         return subprocess.CompletedProcess(command, process.exitcode, out.read(), err.read())
 
 
-def _be_dcrawl(command, cwd, env, *outputs):
+def _be_dcrawl(command, cwd, env, first, *outputs):
     from dcrawl.cli.main import main
 
     for descriptor, name in enumerate(outputs, 1):
@@ -54,4 +56,6 @@ def _be_dcrawl(command, cwd, env, *outputs):
     sys.argv = command
     libraries = (path for path in sys.path if path not in ("", str(TESTS), str(TESTS.parent)))
     sys.path[:] = [*filter(None, env.get("PYTHONPATH", "").split(os.pathsep)), *libraries]
+    if first:
+        first()
     sys.exit(main())
