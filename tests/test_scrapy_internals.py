@@ -81,6 +81,34 @@ def test_waking_the_engine_makes_it_ask_the_scheduler_before_its_heartbeat():
     assert len(asked) >= 20
 
 
+def test_an_engine_is_stopping_from_when_it_is_told_to_and_not_before_it_starts():
+    answers = []
+
+    class Spider(scrapy.Spider):
+        name = "stopping"
+
+        @classmethod
+        def from_crawler(cls, crawler):
+            spider = super().from_crawler(crawler)
+            crawler.signals.connect(spider.look, scrapy.signals.spider_opened)
+            return spider
+
+        def look(self):
+            answers.append(internals.is_stopping(self.crawler.engine))
+
+        async def start(self):
+            yield scrapy.Request("data:,first")
+
+        async def parse(self, response):
+            self.look()
+            self.stop = asyncio.create_task(self.crawler.stop_async())
+            await asyncio.sleep(0.01)
+            self.look()
+
+    crawl(Spider)
+    assert answers == [False, False, True]
+
+
 def test_cookies_use_the_bundled_suffix_list():
     assert "_split_domain" in cookies._is_public_domain.__code__.co_names
     internals.use_bundled_suffix_list()

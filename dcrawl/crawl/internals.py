@@ -37,6 +37,11 @@ def wake(engine: ExecutionEngine) -> None:
         engine._slot.nextcall.schedule()
 
 
+def is_stopping(engine: ExecutionEngine) -> bool:
+    """As after Scrapy's own signal handler. `running` is false before the start too."""
+    return engine._stopping
+
+
 def use_bundled_suffix_list() -> None:
     """Otherwise the first cookie makes Scrapy download the public suffix list, from a host that no job names."""
     from scrapy.downloadermiddlewares import cookies

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -46,14 +46,14 @@ class _Call:
 
 
 class _Process:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, modules: Iterable[str]) -> None:
         self.channel, theirs = socket.socketpair()
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115
         paths = os.pathsep.join(filter(None, sys.path))
         with theirs:
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
             self.popen = subprocess.Popen(
-                [sys.executable, "-P", "-m", worker.__name__, str(theirs.fileno()), str(seconds)],
+                [sys.executable, "-P", "-m", worker.__name__, str(theirs.fileno()), str(seconds), *modules],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -86,11 +86,12 @@ class _Process:
 
 
 class Pool:
-    """Processes start as the work calls for them."""
+    """Processes start as the work calls for them, and load `modules` before they are given any."""
 
-    def __init__(self, size: int, seconds: float) -> None:
+    def __init__(self, size: int, seconds: float, modules: Collection[str] = ()) -> None:
         self._size = size
         self._seconds = seconds
+        self._modules = modules
         self._waiting: deque[_Call] = deque()
         self._processes: dict[_Process, asyncio.Task[None]] = {}
         self._spares: list[_Process] = []
@@ -99,7 +100,7 @@ class Pool:
     def warm_up(self) -> None:
         """Have processes load their libraries while the crawl process loads its own. This needs no event loop."""
         if not (self._processes or self._spares):
-            self._spares = [_Process(self._seconds) for _ in range(min(self._size, 2))]
+            self._spares = [_Process(self._seconds, self._modules) for _ in range(min(self._size, 2))]
 
     def call(self, function: Callable[..., _T], *arguments: Any, shared: object = None) -> asyncio.Future[_T]:
         """`function(*arguments, shared)`. `shared` is sent to each process once, so it may be large."""
@@ -120,7 +121,7 @@ class Pool:
             spare.end()
 
     def _start(self) -> None:
-        process = self._spares.pop() if self._spares else _Process(self._seconds)
+        process = self._spares.pop() if self._spares else _Process(self._seconds, self._modules)
         self._processes[process] = asyncio.get_running_loop().create_task(self._attend(process))
 
     def _dispatch(self) -> None:

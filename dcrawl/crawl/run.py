@@ -52,7 +52,8 @@ class Run:
         self.halt = Halt()
         self.interrupted = False
         self.error: DcrawlError | None = None
-        self.pool = Pool(job.worker_count, job.limits.max_parse_seconds)
+        readers = {"dcrawl.extract.page" if source.reads_pages else "dcrawl.extract.listings" for source in sources}
+        self.pool = Pool(job.worker_count, job.limits.max_parse_seconds, readers)
         # Held from a unit's first look at the dedup index until its rows are applied, so that twins see each other.
         self.dedup_lock = asyncio.Lock()
         self.named_sites = set[str]().union(*(source.sites | source.archive_sites for source in job.sources))

@@ -35,7 +35,6 @@ class FrontierScheduler(BaseScheduler):
         self._most_units = self._run.job.politeness.concurrency + 4 * self._run.job.worker_count
         self._alarm: asyncio.TimerHandle | None = None
         self._ticker: asyncio.TimerHandle | None = None
-        self._engine_started = False
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -153,10 +152,8 @@ class FrontierScheduler(BaseScheduler):
 
     def _tick(self) -> None:
         self._ticker = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
-        running = self._crawler.engine.running
-        if self._run.interrupted or (self._engine_started and not running):  # as after Scrapy's own signal handler
+        if self._run.interrupted or internals.is_stopping(self._crawler.engine):
             self._run.interrupt()
-        self._engine_started |= running
         self._run.store.catch_up()
         with self._vital():
             self._run.crew.tend()

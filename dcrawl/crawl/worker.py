@@ -8,6 +8,7 @@ import socket
 import sys
 import traceback
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from dcrawl.background import work_in_background
@@ -39,7 +40,7 @@ def _serve(channel: socket.socket, seconds: float) -> None:
         channel.sendall(answer)
 
 
-def main(descriptor: int, seconds: float) -> None:
+def main(descriptor: int, seconds: float, modules: list[str]) -> None:
     # A signal to the whole process group is for the crawl process, which still needs its pages finished.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
@@ -49,11 +50,11 @@ def main(descriptor: int, seconds: float) -> None:
             resource.setrlimit(limit, (most, most))
     gc.set_threshold(*GC_THRESHOLDS)
     work_in_background()
-    import dcrawl.extract.page  # noqa: F401  (loaded now, while the first requests are on their way)
-
+    for name in modules:
+        import_module(name)
     with suppress(ConnectionError, EOFError):
         _serve(socket.socket(fileno=descriptor), seconds)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), float(sys.argv[2]))
+    main(int(sys.argv[1]), float(sys.argv[2]), sys.argv[3:])

@@ -3,13 +3,18 @@
 import gc
 from importlib import import_module
 
+from dcrawl.audit import closing, reports
+from dcrawl.extract.languages import language_of
 from dcrawl.job.model import KINDS, Job
 
 _OWN = (
     "cli.main cli.collecting cli.reading cli.keeping cli.jobs crawl.runner crawl.addon crawl.scheduler crawl.handler "
     "crawl.middlewares pipelines.clean pipelines.dedup pipelines.score pipelines.ledger pipelines.store"
 )
-_OTHERS = "scrapy.crawler scrapy.core.engine scrapy.core.downloader scrapy.extensions.feedexport pyarrow.compute"
+_OTHERS = (
+    "scrapy.crawler scrapy.core.engine scrapy.core.downloader scrapy.extensions.feedexport scrapy.extensions.memusage "
+    "scrapy.downloadermiddlewares.httpcompression scrapy.logformatter scrapy.utils.request pyarrow.compute s3fs upath"
+)
 
 for name in (*_OWN.split(), *(f"spiders.{kind}" for kind in KINDS)):
     import_module(f"dcrawl.{name}")
@@ -17,4 +22,7 @@ for name in _OTHERS.split():
     import_module(name)
 for model in (Job, *KINDS.values()):
     model.model_rebuild()
+for name in (*closing.REPORTS, "report.css"):
+    reports._environment().get_template(name)
+language_of(None, "Dieser Satz ist lang genug, um das Modell zu laden.")
 gc.freeze()
