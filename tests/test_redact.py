@@ -1,15 +1,14 @@
 """`dcrawl redact` leaves no trace, lasts, and can be killed."""
 
 import gzip
-import json
 import random
-import sys
 
 import pytest
 from support.archives import common_crawl, record, wayback
+from support.dying import dies_at_change
 from support.keeping import serving, tagged, traces
 from support.pages import html, page, words
-from support.project import ROOT, Project, api, site, target_of
+from support.project import Project, api, site, target_of
 from support.services import rss
 from support.web import Answer, as_json, moved, text_file
 
@@ -100,18 +99,21 @@ def test_a_kill_at_any_step_is_finished_by_the_next_command(collection):
     url = collection.server.url + "/notice"
     whole = collection.first.copy("unbroken")
     redact(whole, url)
-    project = collection.first.copy("killed")
-    script = ROOT / "tests/support/dying_redaction.py"
-    steps = project.call(sys.executable, script, project.out, url, project.folder / "steps", timeout=600).stdout.split()
-    assert len(steps) > 15
-    for step in steps:
-        out = project.folder / "steps" / step
-        assert traces(out, NAME) == [], step
-        assert json.loads((out.parent / f"{step}.json").read_text())["problems"] == [], step
-        for table in ("documents", "ledger", "blockers"):
-            assert getattr(dcrawl.open(out), table)().equals(getattr(dcrawl.open(whole.out), table)()), step
+    tables = {name: getattr(dcrawl.open(whole.out), name)() for name in ("documents", "ledger", "blockers")}
 
-    project.out = project.folder / "steps" / "half"
+    def killed_at(step, name):
+        project = collection.first.copy(name)
+        return dies_at_change(step, project, "redact", project.out, url, "--reason=test") and project
+
+    step = 0
+    while project := killed_at(step := step + 1, f"killed-{step}"):
+        redact(project, url)
+        assert traces(project.out, NAME) == [], step
+        project.verify()
+        assert all(getattr(dcrawl.open(project.out), name)().equals(rows) for name, rows in tables.items()), step
+    assert step > 15
+
+    project = killed_at(8, "half")
     assert traces(project.out, NAME)
     assert "redaction was stopped" in project.ask("verify", expect=1)["problems"][0]
     assert "was stopped" in project.dcrawl("export", project.out, "--format=wacz", "-o", "x.wacz", expect=1).stderr

@@ -12,6 +12,7 @@ import traceback
 from collections import Counter
 from fnmatch import fnmatch
 from functools import partial
+from itertools import count
 
 from dcrawl.store import backlog, parts, sqlite, warc
 from support import warm
@@ -56,24 +57,44 @@ def _die_at(fatal_step, log):
             last_act()
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def watch(owner, name):
-        original = getattr(owner, name)
-
-        def watched(*args, **kwargs):
-            step(name)
-            return original(*args, **kwargs)
-
-        setattr(owner, name, watched)
-
     def torn_write(self, data, write=warc.WarcWriter._write):
         step("write" if self._synced else "early-write", lambda: write(self, data[: len(data) // 2]))
         write(self, data)
 
     for function in ("fsync", "replace", "truncate", "ftruncate", "unlink"):
-        watch(os, function)
-    watch(sqlite.Sqlite, "commit")
+        _watch(os, function, step)
+    _watch(sqlite.Sqlite, "commit", step)
     warc.WarcWriter._write = torn_write
     for module, name, tiny in TINY:
         assert getattr(module, name) > tiny
         setattr(module, name, tiny)
     parts.Parts.is_part_due = lambda self: self.is_writing  # so that the steps do not depend on a thread's speed
+
+
+def dies_at_change(number, project, *arguments):
+    """Kill a command before its so-manyth rename or commit, in any phase. Returns False if it has fewer."""
+    done = warm.run(["dcrawl", *arguments], project.folder, project.env, 120, partial(_die_at_change, number))
+    assert done.returncode in (0, -signal.SIGKILL), done.stderr
+    return bool(done.returncode)
+
+
+def _die_at_change(number):
+    changes = count(1)
+
+    def step(act):
+        if next(changes) == number:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    _watch(os, "replace", step)
+    for name in ("commit", "scrub", "shrink"):
+        _watch(sqlite.Sqlite, name, step)
+
+
+def _watch(owner, name, step):
+    original = getattr(owner, name)
+
+    def watched(*args, **kwargs):
+        step(name)
+        return original(*args, **kwargs)
+
+    setattr(owner, name, watched)

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -56,14 +57,16 @@ class Project:
     def call(self, program, *arguments, expect=0, **options):
         command = [BIN / program, *map(str, arguments)]
         options = {"cwd": self.folder, "env": self.env, "timeout": 120, **options}
-        starts_otherwise = (self.folder / "sitecustomize.py").exists() or options["env"].keys() & _STARTUP_VARIABLES
-        if program == "dcrawl" and len(options) == 3 and not starts_otherwise:
+        if program == "dcrawl" and len(options) == 3 and self._starts_as_usual(options["env"]):
             done = warm.run(command, **options)
         else:
             done = subprocess.run(command, **{"capture_output": True, "text": True, **options})
         assert expect is None or done.returncode == expect, f"exit {done.returncode}: {done.stdout}{done.stderr}"
         assert "Traceback" not in done.stderr, done.stderr
         return done
+
+    def _starts_as_usual(self, env):
+        return not ((self.folder / "sitecustomize.py").exists() or env.keys() & _STARTUP_VARIABLES)
 
     def dcrawl(self, *arguments, **options):
         return self.call("dcrawl", *arguments, **options)
@@ -82,8 +85,10 @@ class Project:
     @contextlib.contextmanager
     def running(self, *command, **options):
         """A run in the background, in a process group of its own that is gone afterwards."""
+        is_plain = not (command or options) and self._starts_as_usual(self.env)
+        start = warm.Forked if is_plain else partial(subprocess.Popen, process_group=0)
         options = {"cwd": self.folder, "env": self.env, **options}
-        with subprocess.Popen(command or [BIN / "dcrawl", "run", self.file], process_group=0, **options) as process:
+        with start(command or [BIN / "dcrawl", "run", self.file], **options) as process:
             try:
                 yield process
             finally:
