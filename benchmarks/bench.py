@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
+from statistics import median_high
 
 import serving
 from measuring import DCRAWL, ENVIRONMENT, Cost, measure, run_job, write_job
@@ -78,20 +79,11 @@ class Bench:
         with serving.api(self.folder / "api", RECORDS) as url:
             source = {"kind": "api", "url": url, "records": "items", "key": "id", "total": "total", "fields": fields}
             source |= {"paginate": {"type": "cursor", "param": "cursor", "path": "next"}, "max_pages": None}
-            ours = self.median(
-                "dcrawl", lambda folder: run_job(write_job(folder, source)), lambda cost: cost.counts["records"], 1
-            )
-            theirs = self.peer("dlt", self.peers_python, "dlt_api.py", url)
-        self.judge("speed, times dlt's", theirs.wall / ours.wall, least=1)
+            self.race(source, "dlt", "dlt_api.py", url)
 
     def oai(self) -> None:
         with serving.repository(self.folder / "oai", RECORDS) as url:
-            source = {"kind": "oai", "url": url}
-            ours = self.median(
-                "dcrawl", lambda folder: run_job(write_job(folder, source)), lambda cost: cost.counts["records"], 1
-            )
-            theirs = self.peer("oaipmh-scythe", self.peers_python, "scythe_oai.py", url)
-        self.judge("speed, times oaipmh-scythe's", theirs.wall / ours.wall, least=1)
+            self.race({"kind": "oai", "url": url}, "oaipmh-scythe", "scythe_oai.py", url)
 
     def scale(self) -> None:
         costs: dict[str, list[Cost]] = {}
@@ -126,11 +118,24 @@ class Bench:
                 rates.append(pages / cost.wall)
         self.judge("pages a second at ten times the size", rates[1] / rates[0], least=0.85)
 
+    def race(self, source: dict[str, object], peer: str, script: str, url: str) -> None:
+        """The two take turns, so that a change in the machine's speed falls on both."""
+        ours, theirs = [], []
+        for _ in range(self.repeats):
+            with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+                ours.append(run_job(write_job(Path(folder, "ours"), source)))
+                theirs.append(measure([self.peers_python, PEERS / script, url], Path(folder, "theirs")))
+        own, other = median_high(ours), median_high(theirs)
+        show("dcrawl", own, own.counts["records"])
+        show(peer, other, int(other.output.split()[-1]))
+        print("  each turn:", ", ".join(f"{b.wall / a.wall:.2f}" for a, b in zip(ours, theirs, strict=True)))
+        self.judge(f"speed, times {peer}'s", other.wall / own.wall, least=1)
+
     def median(
         self, name: str, run: Callable[[Path], Cost], count: Callable[[Cost], int] | None, repeats: int = 0
     ) -> Cost:
-        costs = sorted(run(Path(tempfile.mkdtemp(dir=self.folder))) for _ in range(repeats or self.repeats))
-        show(name, cost := costs[len(costs) // 2], count(cost) if count else None)
+        cost = median_high(run(Path(tempfile.mkdtemp(dir=self.folder))) for _ in range(repeats or self.repeats))
+        show(name, cost, count(cost) if count else None)
         return cost
 
     def peer(self, name: str, python: str | Path, script: str, *arguments: str) -> Cost:
@@ -174,7 +179,7 @@ def main() -> int:
     parser.add_argument("work", nargs="*", help=f"any of {', '.join(works)}; all by default")
     parser.add_argument("--peers", type=Path, required=True, help="the Python that has peers/requirements.txt")
     parser.add_argument(
-        "--repeats", type=int, default=3, help="runs of each command that takes seconds, of which the median is shown"
+        "--repeats", type=int, default=3, help="runs of all but the longest commands; the median is shown"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.work) - set(works):
