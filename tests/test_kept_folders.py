@@ -42,6 +42,16 @@ def test_it_opens_verifies_and_goes_on_where_it_stopped(name, project):
 
 
 @pytest.mark.parametrize("name", FORMATS)
+def test_a_job_is_checked_against_its_rows_without_a_change_to_it(name, project):
+    shutil.copytree(FIXTURES / name, project.out)
+    job = (FIXTURES / "job.yaml").read_text().replace("type: float", "type: int")
+    project.file.write_text(f"output: {project.out.name}\n{job}")
+    assert "already has its rows" in project.dcrawl("check", project.file, expect=2).stderr
+    state = "state/state.sqlite"
+    assert (project.out / state).read_bytes() == (FIXTURES / name / state).read_bytes()
+
+
+@pytest.mark.parametrize("name", FORMATS)
 def test_it_names_no_place_on_the_machine_that_wrote_it(name):
     assert [
         place for word in ("/tmp/", "/home/", "/Users/", "site-packages") for place in traces(FIXTURES / name, word)

@@ -40,6 +40,7 @@ class Sqlite(Database):
             connection.executescript(_SETUP)
             if not version:
                 connection.executescript(f"BEGIN; {schema()} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+            _supply_backlog(connection, "main")
             connection.execute("BEGIN")
         except BaseException:
             connection.close()
@@ -122,6 +123,7 @@ def snapshot(folder: Folder) -> Iterator[Database | None]:
                     (files.download if folder.is_remote else shutil.copyfile)(path, scratch / path.name)
                 connection = stack.enter_context(closing(sqlite3.connect(scratch / folder.database.name)))
                 version = _version(connection, folder)
+            _supply_backlog(connection, "temp")
         except sqlite3.Error as error:
             raise StoreError(f"cannot read {folder.database}: {error}") from None
         yield Sqlite(connection, folder.database) if version else None
@@ -133,6 +135,13 @@ def _connect_in_place(folder: Folder) -> sqlite3.Connection:
     connection = sqlite3.connect(f"{folder.database.absolute().as_uri()}?{options}", uri=True, isolation_level=None)
     connection.execute("BEGIN")
     return connection
+
+
+def _supply_backlog(connection: sqlite3.Connection, database: str) -> None:
+    """A state of format 1 may lack this table, which is the same as having it empty. A reader's goes in `temp`."""
+    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'backlog'").fetchone():
+        columns = schema().partition("CREATE TABLE backlog")[2].partition(";")[0]
+        connection.execute(f"CREATE TABLE {database}.backlog {columns}")
 
 
 def _log(folder: Folder) -> Path:
