@@ -1,4 +1,5 @@
 import shutil
+import signal
 import ssl
 
 import pytest
@@ -15,6 +16,11 @@ from support.web import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
+
+# `make test &` and `nohup` pass these on as ignored, and dcrawl would then rightly ignore the tests' signals.
+for number, usual in ((signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, signal.SIG_DFL)):
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, usual)
 
 
 def pytest_collection_modifyitems(items):
