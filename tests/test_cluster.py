@@ -19,6 +19,8 @@ from support.project import BIN, ROOT, api, site, wait_until
 from support.servers import PASSWORD, download, free_port
 from support.web import Answer, after, as_json, gaps, moved, text_file
 
+from dcrawl.store.frontier import State
+
 DELAY = 0.25
 
 
@@ -49,6 +51,9 @@ class Ring:
     def wait_for_more(self, pages=3, seconds=60):
         wanted = [len(each.pages) + pages for each in self.sites]
         wait_until(lambda: all(len(each.pages) >= n for each, n in zip(self.sites, wanted, strict=True)), seconds)
+
+    def requests(self):
+        return Counter(each.url + visit.path for each in self.sites for visit in each.pages)
 
     def end(self):
         self.ends_at = 3 + max(int(path[1:]) for each in self.sites for path in each.paths)
@@ -141,7 +146,7 @@ def test_a_run_outlives_a_crash_of_postgresql(serve, project, cluster, postgres)
     ring.check(project)
 
 
-def test_a_killed_driver_is_resumed_by_the_same_command(serve, project, cluster, bucket, tmp_path):
+def test_a_killed_driver_is_resumed_by_the_same_command(serve, project, cluster, bucket, postgres):
     ring = Ring(serve)
     keys = {"politeness": {"delay": DELAY}, "output": bucket}
     project.write(ring.source, cluster=cluster, **keys)
@@ -150,17 +155,16 @@ def test_a_killed_driver_is_resumed_by_the_same_command(serve, project, cluster,
         family = [psutil.Process(each["pid"]) for each in busy_workers(project, bucket)]
         driver.kill()
         wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
-    asked_before = Counter((each.host, path) for each in ring.sites for path in each.paths)
+    before = ring.requests()
+    [schema] = postgres.schemas
+    committed = {key for (key,) in postgres.query(f"SELECT key FROM {schema}.frontier WHERE state = {State.DONE}")}
     assert "still in the cluster's database" in project.write(ring.source, **keys).run(expect=1).stderr
     ring.end()
     assert "Resuming" in project.write(ring.source, cluster=cluster, **keys).run().stderr
     download(bucket, project)
     ring.check(project)
-    # Pages that were open or waiting for their extraction are asked for again, but the crawl does not start over.
-    repeated = sum(
-        each.paths.count(path) > 1 for each in ring.sites for host, path in asked_before if host == each.host
-    )
-    assert repeated < len(asked_before) / 2
+    repeated = (ring.requests() - before).keys() & before.keys()
+    assert repeated.isdisjoint(committed) and len(repeated) < len(committed)
 
 
 def test_a_run_moves_between_one_machine_and_a_cluster_and_keeps_its_limit(serve, project, cluster):
