@@ -90,6 +90,7 @@ def test_a_killed_workers_hosts_are_taken_over_and_ray_starts_another(serve, pro
         victim, other = busy_workers(project, bucket)
         assert victim.keys() == {"host", "pid", "hosts", "hosts_leased", "rate"}
         assert set(victim["hosts"]).isdisjoint(other["hosts"])
+        assert psutil.Process(victim["pid"]).nice() == psutil.Process(driver.pid).nice()
         os.kill(victim["pid"], signal.SIGKILL)
         ring.wait_for_more(seconds=30)
         assert victim["pid"] not in [each["pid"] for each in busy_workers(project, bucket)]
@@ -297,6 +298,7 @@ def test_a_ray_that_is_already_running_is_used_and_its_workers_render(serve, pro
     script = "<div id=app></div><script>app.textContent = 'Drawn by a script. '.repeat(30)</script>"
     server, port = serve({"/": Answer(f"<title>App</title>{script}")}), free_port()
     project.env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "PYTHONUNBUFFERED": "1", "RAY_TMPDIR": tempfile.mkdtemp()}
+    project.env["RAY_worker_niceness"] = "0"
     head = (BIN / "ray", "start", "--head", "--block", f"--port={port}", "--node-ip-address=127.0.0.1", "--num-cpus=1")
     options = ("--include-dashboard=false", "--disable-usage-stats", "--object-store-memory=80000000")
     with project.running(*head, *options, stdout=subprocess.PIPE, text=True) as ray:

@@ -14,8 +14,11 @@ from dcrawl.job.model import Job
 from dcrawl.version import VERSION
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
-# Ray reads the first as "this machine is all there is", and then uses only loopback.
-_LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_enable_worker_prestart": "0"}
+_LOCAL = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray takes this machine for all there is, and uses only loopback.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_worker_niceness": "0",  # Ray would add 15, and any other work on the machine would starve the workers.
+}
 
 
 class Tasks:
