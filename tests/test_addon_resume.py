@@ -4,7 +4,7 @@ import signal
 import threading
 
 from support.pages import branching, page
-from support.project import wait_until
+from support.project import PATIENCE, wait_until
 from support.web import Answer, text_file
 
 QUIET = ("-L", "ERROR")
@@ -112,7 +112,7 @@ def test_a_resumed_queue_keeps_its_private_host_and_a_file_cut_off_by_the_stop_i
         wait_until(lambda: "/manual.txt" in server.paths)
         assert "another run" in guest.crawl(expect=1).splitlines()[-1]
         process.terminate()
-        process.wait(60)
+        process.wait(PATIENCE)
     release.set()
     guest.crawl()
     assert [file["status"] for file in guest.items()["home"]["files"]] == ["downloaded"]

@@ -15,7 +15,7 @@ import yaml
 from support.archives import record
 from support.harbour import sample_web
 from support.pages import page
-from support.project import BIN, ROOT, api, site, wait_until
+from support.project import BIN, PATIENCE, ROOT, api, site, wait_until
 from support.servers import PASSWORD, download, free_port
 from support.web import Answer, after, as_json, gaps, moved, text_file
 
@@ -48,7 +48,7 @@ class Ring:
     def source(self):
         return site(*(f"{each.url}/0" for each in self.sites), max_depth=None)
 
-    def wait_for_more(self, pages=3, seconds=60):
+    def wait_for_more(self, pages=3, seconds=PATIENCE):
         wanted = [len(each.pages) + pages for each in self.sites]
         wait_until(lambda: all(len(each.pages) >= n for each, n in zip(self.sites, wanted, strict=True)), seconds)
 
@@ -95,7 +95,7 @@ def test_a_killed_workers_hosts_are_taken_over_and_ray_starts_another(serve, pro
         ring.wait_for_more(seconds=30)
         assert victim["pid"] not in [each["pid"] for each in busy_workers(project, bucket)]
         ring.end()
-        assert driver.wait(90) == 0
+        assert driver.wait(PATIENCE) == 0
     download(bucket, project)
     ring.check(project)
     assert len(list(project.out.glob("warc/*"))) >= 3
@@ -127,7 +127,7 @@ def test_a_worker_that_wakes_after_its_lease_neither_fetches_out_of_turn_nor_com
             os.kill(sleeper["pid"], signal.SIGCONT)
         assert sleeper["pid"] in [each["pid"] for each in busy_workers(project, project.out)]
         ring.end()
-        assert driver.wait(90) == 0
+        assert driver.wait(PATIENCE) == 0
     ring.check(project)
     assert held.paths.count(stopped[0]) == 2
     assert not any(b"Only the sleeper" in record["block"] for record in project.warc())
@@ -143,7 +143,7 @@ def test_a_run_outlives_a_crash_of_postgresql(serve, project, cluster, postgres)
         postgres.start()
         ring.wait_for_more()
         ring.end()
-        assert driver.wait(90) == 0
+        assert driver.wait(PATIENCE) == 0
     ring.check(project)
 
 
@@ -176,7 +176,7 @@ def test_a_run_moves_between_one_machine_and_a_cluster_and_keeps_its_limit(serve
         with project.running() as process:
             ring.wait_for_more(2)
             os.killpg(process.pid, signal.SIGTERM)
-            assert process.wait(60) == 3
+            assert process.wait(PATIENCE) == 3
     project.write(source, cluster=cluster).run(expect=3)
     assert len({row["url"] for row in project.rows("documents")}) == len(project.rows("documents")) == 90
     assert project.run_json["resumes"] == 2 and "max_pages (90)" in project.run_json["reason"]
@@ -223,8 +223,8 @@ def test_every_kind_of_source_gives_the_rows_that_it_gives_on_one_machine(projec
         alone = project.copy("alone")
         for each, keys in ((alone, {}), (project, {"cluster": cluster})):
             each.file.write_text(yaml.safe_dump(job | keys))
-            each.run(timeout=240)
-            each.run(timeout=240)
+            each.run()
+            each.run()
     for table in ("documents", "urls", "blockers", *(f"records/{path.name}" for path in alone.out.glob("records/*"))):
         names = (
             "source",
@@ -254,7 +254,7 @@ def test_archive_files_are_shared_out_and_judged_together(project, cluster):
         records.append(record("http://example.org/", "2020-01-01", "Everywhere"))
         (project.folder / f"{number}.warc.gz").write_bytes(b"".join(records))
     files = {"kind": "archive", "provider": "files", "paths": ["*.warc.gz"]}
-    project.write(files, files | {"captures": "latest"}, cluster=cluster).run(timeout=240)
+    project.write(files, files | {"captures": "latest"}, cluster=cluster).run()
     rows = project.rows("documents")
     found = Counter((row["source"], row["title"].split()[0]) for row in rows)
     assert found == {
@@ -305,7 +305,7 @@ def test_a_ray_that_is_already_running_is_used_and_its_workers_render(serve, pro
         assert any("runtime started" in line for line in ray.stdout)
         project.write(site(server.url + "/", render="always"), cluster=cluster | {"ray": f"127.0.0.1:{port}"}).run()
         ray.terminate()
-        ray.wait(60)
+        ray.wait(PATIENCE)
     shutil.rmtree(project.env["RAY_TMPDIR"])
     assert project.by_path("documents", "text")["/"].startswith("Drawn by a script.")
     project.verify()

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from support.dying import until
 from support.pages import branching, page, urlset, words
-from support.project import BIN, ROOT, Project, children_of, site, wait_until
+from support.project import BIN, PATIENCE, ROOT, Project, children_of, site, wait_until
 from support.web import Answer, Site, after, gaps, in_turn, moved, text_file
 
 from dcrawl.audit.verify import verify
@@ -201,7 +201,7 @@ def test_a_request_that_kills_the_process_is_tried_alone_and_then_blocked(serve,
         before = len(server.pages)
         with project.running() as process:
             runs.append(process)
-            assert process.wait(60) == -signal.SIGKILL
+            assert process.wait(PATIENCE) == -signal.SIGKILL
     assert server.paths[before:] == ["/fatal"]
     project.run()
     assert project.fates() == {"/": "fetched", "/fatal": "processing_error", "/bystander": "fetched"}

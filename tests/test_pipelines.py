@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime
 import pytest
 import yaml
 from support.pages import html, page, words
-from support.project import Project, children_of, site, wait_until
+from support.project import PATIENCE, Project, children_of, site, wait_until
 from support.shop import FIXTURES, URL
 from support.web import Answer, text_file
 
@@ -247,7 +247,7 @@ def test_an_extraction_process_killed_from_outside_costs_nothing(serve, project)
         wait_until(lambda: len(server.pages) >= 10)
         time.sleep(0.05)
         os.kill(children_of(process.pid)[0], signal.SIGKILL)
-        assert process.wait(100) == 0
+        assert process.wait(PATIENCE) == 0
     assert len(project.by_path("documents")) == 26 and project.rows("blockers") == []
 
 

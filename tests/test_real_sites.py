@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.nginx import MANUALS, NGINX, nginx
-from support.project import need, site
+from support.project import PATIENCE, need, site
 
 
 @pytest.fixture
@@ -19,9 +19,9 @@ def manuals(tmp_path):
 
 def test_it_finds_every_page_that_wget_finds(manuals, project, tmp_path):
     wget = [need(shutil.which("wget"), "wget"), "--quiet", "--no-proxy", "--recursive", "--level=inf"]
-    subprocess.run([*wget, "-P", tmp_path / "mirror", *manuals], timeout=200, check=False)
+    subprocess.run([*wget, "-P", tmp_path / "mirror", *manuals], timeout=PATIENCE, check=False)
     mirrored = {f"http://{path.relative_to(tmp_path / 'mirror')}" for path in (tmp_path / "mirror").rglob("*.html")}
-    project.write(site(*manuals), politeness={"concurrency_per_host": 8}, workers=2).run(timeout=300)
+    project.write(site(*manuals), politeness={"concurrency_per_host": 8}, workers=2).run()
     documents = {row["url"]: row for row in project.rows("documents")}
     assert len(mirrored) > 1600 and mirrored <= documents.keys()
     assert {row["type"] for row in project.rows("blockers")} <= {"not_found"}

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 import s3fs
 from support.pages import branching, page
-from support.project import api, site, wait_until
+from support.project import PATIENCE, api, site, wait_until
 from support.servers import download
 from support.web import as_json, gaps
 
@@ -72,7 +72,7 @@ def test_a_run_whose_lock_was_taken_writes_no_more(serve, project, bucket):
     with project.running() as process:
         wait_until(lambda: server.pages)
         (locate(bucket) / "state" / "lock").write_text('{"id": "other", "holder": "process 1 on other", "until": 9e9}')
-        assert process.wait(60) == 1
+        assert process.wait(PATIENCE) == 1
     assert dcrawl.open(bucket).documents().empty
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.pages import page, words
-from support.project import BIN, children_of, site, wait_until
+from support.project import BIN, PATIENCE, children_of, site, wait_until
 from support.web import Answer, as_json, gaps, moved, text_file
 
 
@@ -153,7 +153,7 @@ def test_a_browser_crash_loses_no_url_and_a_kill_leaves_no_browser(chromium, ser
     server = serve({"*": app("fetch('/data?' + location.pathname).then(r => r.json()).then(show)"), "/data": data})
     project.write(site(*(f"{server.url}/{n}" for n in range(3))), politeness={"concurrency_per_host": 8})
     with project.running() as process:
-        assert asked.acquire(timeout=60)
+        assert asked.acquire(timeout=PATIENCE)
         family = descendants(process.pid)
         process.kill()
         wait_until(lambda: not any(is_alive(pid) for pid in family))
@@ -165,7 +165,7 @@ def test_a_browser_crash_loses_no_url_and_a_kill_leaves_no_browser(chromium, ser
             signal.SIGKILL,
         )
         answer.set()
-        assert process.wait(90) == 0
+        assert process.wait(PATIENCE) == 0
     assert sorted(project.by_path("documents")) == ["/0", "/1", "/2"] and project.rows("blockers") == []
 
 

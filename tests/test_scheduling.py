@@ -15,7 +15,7 @@ import pytest
 from cronsim import CronSim
 from support.guests import manual_blocks
 from support.pages import page
-from support.project import BIN, api, children_of, need, site, wait_until
+from support.project import BIN, PATIENCE, api, children_of, need, site, wait_until
 from support.web import Answer, as_json, moved
 
 from dcrawl.cli.scheduling import timetable
@@ -71,9 +71,9 @@ def test_a_schedule_outlives_a_killed_run_and_a_failed_one_and_a_signal_stops_it
         assert "another run" in project.run(expect=1).stderr and len(server.pages) == 1
         [run] = children_of(schedule.pid)
         os.kill(run, signal.SIGKILL)
-        wait_until(lambda: len(server.pages) == 5, 120)
+        wait_until(lambda: len(server.pages) == 5)
         schedule.terminate()
-        assert schedule.wait(60) == 0
+        assert schedule.wait(PATIENCE) == 0
     release.set()
     told = [(post["outcome"], post["counts"]["new"], post["counts"]["changed"]) for post in posts(hook)]
     assert told[:3] == [("complete", 1, 0), ("failed", 0, 0), ("complete", 0, 1)]
@@ -92,7 +92,7 @@ def test_a_cron_expression_waits_for_its_time_and_ctrl_c_ends_the_wait(serve, pr
         with log.open("w") as stderr, project.running(*command, stderr=stderr) as schedule:
             wait_until(lambda n=runs: log.read_text().count("Next run at") > n)
             os.killpg(schedule.pid, signal.SIGINT)
-            assert schedule.wait(60) == 0
+            assert schedule.wait(PATIENCE) == 0
         assert runs or ("-02-29 00:00:00 UTC" in log.read_text() and not server.visits)
     assert "Complete" in log.read_text() and (project.folder / "other" / "report.html").exists()
 

@@ -22,6 +22,7 @@ from . import warm
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).resolve().parents[2]
+PATIENCE = 300  # Seconds until a wait counts as a hang. On a slow, busy machine a cluster takes over 60 to start.
 _NOT_INHERITED = ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "dcrawl_ledger_key")
 
 _STARTUP_VARIABLES = {"DCRAWL_TEST_COLD", "PYTHONPROFILEIMPORTTIME", "PYTHONIOENCODING"}
@@ -56,7 +57,7 @@ class Project:
 
     def call(self, program, *arguments, expect=0, **options):
         command = [BIN / program, *map(str, arguments)]
-        options = {"cwd": self.folder, "env": self.env, "timeout": 120, **options}
+        options = {"cwd": self.folder, "env": self.env, "timeout": PATIENCE, **options}
         if program == "dcrawl" and len(options) == 3 and self._starts_as_usual(options["env"]):
             done = warm.run(command, **options)
         else:
@@ -101,7 +102,7 @@ class Project:
             wait_until(lambda: condition() or process.poll() is not None)
             assert process.poll() is None, "the run ended before it could be stopped"
             os.killpg(process.pid, number)
-            return process.wait(60)
+            return process.wait(PATIENCE)
 
     def rows(self, table):
         return pq.read_table(self.out / table).to_pylist()
@@ -168,7 +169,7 @@ def target_of(url):
     return parts.path + (f"?{parts.query}" if parts.query else "")
 
 
-def wait_until(condition, seconds=60):
+def wait_until(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "the awaited thing never happened"
