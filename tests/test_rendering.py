@@ -57,7 +57,7 @@ def test_only_shells_are_rendered_and_their_requests_are_paced_judged_and_archiv
     assert not {"/no/track", "/no/other", "/save", "/photo.png"} & set(server.paths) and private.visits == []
     assert min(gaps(server.visits)) >= 0.1 and server.paths.count("/app") == server.paths.count("/poll") == 2
     assert {visit.headers["user-agent"].partition("/")[0] for visit in server.visits} == {"dcrawl"}
-    assert sum(record["WARC-Type"] == "response" for record in project.warc()) == len(server.visits)
+    assert sum(record["WARC-Type"] in ("response", "revisit") for record in project.warc()) == len(server.visits)
     [dom], [served] = project.archived("conversion", "/app?a"), project.archived("response", "/app?a")
     assert words("/text.json?a").encode() in dom["block"] and dom["WARC-Refers-To"] == served["WARC-Record-ID"]
     project.verify()
