@@ -27,6 +27,10 @@ def descendants(pid):
     return [each for child in children_of(pid) for each in (child, *descendants(child))]
 
 
+def process_named(name, ancestor):
+    return next(pid for pid in descendants(ancestor) if name in Path(f"/proc/{pid}/cmdline").read_text())
+
+
 def test_only_shells_are_rendered_and_their_requests_are_paced_judged_and_archived(chromium, serve, project):
     private = serve({"*": text_file("")})
     shell = Answer('<title>App</title><div id="root"></div><img src="/photo.png"><script src="/app.js"></script>')
@@ -160,13 +164,23 @@ def test_a_browser_crash_loses_no_url_and_a_kill_leaves_no_browser(chromium, ser
     server.visits.clear()
     with project.running() as process:
         wait_until(lambda: "/data" in server.paths)
-        os.kill(
-            next(pid for pid in descendants(process.pid) if victim in Path(f"/proc/{pid}/cmdline").read_text()),
-            signal.SIGKILL,
-        )
+        os.kill(process_named(victim, process.pid), signal.SIGKILL)
         answer.set()
         assert process.wait(PATIENCE) == 0
     assert sorted(project.by_path("documents")) == ["/0", "/1", "/2"] and project.rows("blockers") == []
+
+
+def test_a_browser_that_is_slow_to_open_a_tab_does_not_spend_the_pages_time(chromium, serve, project):
+    def stall_the_browser(visit):
+        browser = process_named("chromium", process.pid)
+        os.kill(browser, signal.SIGSTOP)
+        threading.Timer(9, os.kill, (browser, signal.SIGCONT)).start()
+        return app(showing(2))
+
+    server = serve({"/": app(showing(1, "<a href=/late>late</a>")), "/late": stall_the_browser})
+    with project.write(site(server.url), limits={"max_parse_seconds": 8}).running() as process:
+        assert process.wait(PATIENCE) == 0
+    assert sorted(project.by_path("documents")) == server.paths == ["/", "/late"]
 
 
 def is_alive(pid):

@@ -35,6 +35,7 @@ MOST_REQUESTS = 100  # for one page
 _TABS = 4
 _QUIET_SECONDS, _QUIET_IF_EMPTY, _LONGEST_UNREST = 0.5, 3.0, 5.0
 _POLL_SECONDS = 0.1
+_BROWSER_SECONDS = 60  # to open a tab or take a picture, which a busy machine slows through no fault of the page
 _CACHE_BYTES = 50_000_000
 _WANTED = ("document", "script", "stylesheet", "xhr", "fetch")
 _NOT_PASSED_ON = ("user-agent", "cookie", "host", "accept-encoding", "accept-language", "range", "sec-", "upgrade-")
@@ -80,7 +81,7 @@ class Visit:
 
     async def screenshot(self) -> bytes | None:
         with suppress(Exception):  # The blocker stands without its picture.
-            picture: bytes = await self.tab.screenshot(timeout=5000)
+            picture: bytes = await self.tab.screenshot(timeout=_BROWSER_SECONDS * 1000)
             return picture
         return None
 
@@ -119,7 +120,7 @@ class Renderer:
             "viewport": {"width": 1100, "height": 700},
         }
         try:
-            async with asyncio.timeout(self._run.job.limits.max_parse_seconds):
+            async with asyncio.timeout(_BROWSER_SECONDS):
                 visit.context = await browser.new_context(user_agent=self._crawler.settings["USER_AGENT"], **options)
                 await visit.context.add_init_script(_WITHOUT_SOCKETS)
                 await visit.context.route("**/*", lambda route: self._answer(route, visit))
@@ -131,7 +132,8 @@ class Renderer:
         except Exception as error:  # When its driver dies, Playwright raises a bare Exception.
             if visit.moved_to is None:
                 await self._chromium.discard_if_dead(browser)
-                raise BrowserCrashed(str(error).partition("\n")[0] or "it did not answer") from None
+                cause = str(error).partition("\n")[0] or f"it did not open a tab within {_BROWSER_SECONDS} s"
+                raise BrowserCrashed(cause) from None
 
     async def _settle(self, tab: "Page", visit: Visit) -> None:
         """Wait until the page has all that it asked for and stands still. Time spent on its requests is not counted."""
