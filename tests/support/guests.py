@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import textwrap
 
 import pytest
@@ -48,8 +49,7 @@ class GuestProject(Project):
 
     def scrapy(self, *arguments, **options):
         """Returns the log, in which Scrapy prints tracebacks of the project's own errors."""
-        done = self.call("/bin/sh", "-c", 'exec "$@" 2>&1', "sh", BIN / "scrapy", *arguments, **options)
-        return done.stdout
+        return self.call("scrapy", *arguments, stderr=subprocess.STDOUT, **options).stdout
 
     def crawl(self, *arguments, **options):
         return self.scrapy("crawl", "shop", *arguments, **options)

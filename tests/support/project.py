@@ -11,6 +11,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE
 from urllib.parse import urlsplit
 
 import pyarrow.parquet as pq
@@ -58,16 +59,17 @@ class Project:
     def call(self, program, *arguments, expect=0, **options):
         command = [BIN / program, *map(str, arguments)]
         options = {"cwd": self.folder, "env": self.env, "timeout": PATIENCE, **options}
-        if program == "dcrawl" and len(options) == 3 and self._starts_as_usual(options["env"]):
+        if self._can_fork(command, **options):
             done = warm.run(command, **options)
         else:
-            done = subprocess.run(command, **{"capture_output": True, "text": True, **options})
+            done = subprocess.run(command, **{"stdout": PIPE, "stderr": PIPE, "text": True, **options})
         assert expect is None or done.returncode == expect, f"exit {done.returncode}: {done.stdout}{done.stderr}"
-        assert "Traceback" not in done.stderr, done.stderr
+        assert "Traceback" not in (done.stderr or ""), done.stderr
         return done
 
-    def _starts_as_usual(self, env):
-        return not ((self.folder / "sitecustomize.py").exists() or env.keys() & _STARTUP_VARIABLES)
+    def _can_fork(self, command, cwd, env, timeout=None, stderr=None, **others):
+        is_plain = Path(command[0]).name in warm.PROGRAMS and stderr in (None, subprocess.STDOUT) and not others
+        return is_plain and not ((self.folder / "sitecustomize.py").exists() or env.keys() & _STARTUP_VARIABLES)
 
     def dcrawl(self, *arguments, **options):
         return self.call("dcrawl", *arguments, **options)
@@ -86,10 +88,10 @@ class Project:
     @contextlib.contextmanager
     def running(self, *command, **options):
         """A run in the background, in a process group of its own that is gone afterwards."""
-        is_plain = not (command or options) and self._starts_as_usual(self.env)
-        start = warm.Forked if is_plain else partial(subprocess.Popen, process_group=0)
+        command = command or (BIN / "dcrawl", "run", self.file)
         options = {"cwd": self.folder, "env": self.env, **options}
-        with start(command or [BIN / "dcrawl", "run", self.file], **options) as process:
+        start = warm.Forked if self._can_fork(command, **options) else partial(subprocess.Popen, process_group=0)
+        with start(command, **options) as process:
             try:
                 yield process
             finally:

@@ -9,10 +9,11 @@ from dcrawl.job.model import KINDS, Job
 
 _OWN = (
     "cli.main cli.collecting cli.reading cli.keeping cli.jobs crawl.runner crawl.addon crawl.scheduler crawl.handler "
-    "crawl.middlewares audit.verify pipelines.clean pipelines.dedup pipelines.score pipelines.ledger pipelines.store"
+    "crawl.middlewares audit.verify pipelines.clean pipelines.dedup pipelines.score pipelines.ledger pipelines.store "
+    "extract.page extract.listings"
 )
 _OTHERS = (
-    "scrapy.crawler scrapy.core.engine scrapy.core.downloader scrapy.extensions.feedexport scrapy.extensions.memusage "
+    "scrapy.cmdline scrapy.crawler scrapy.core.engine scrapy.core.downloader scrapy.extensions.feedexport scrapy.extensions.memusage "
     "scrapy.downloadermiddlewares.httpcompression scrapy.logformatter scrapy.utils.request pyarrow.compute pandas s3fs upath"
 )
 
