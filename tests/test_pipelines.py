@@ -239,6 +239,28 @@ def test_a_page_that_hangs_or_crashes_its_parser_costs_one_blocker(serve, projec
     assert len(server.pages) == 23
 
 
+def test_a_page_is_not_blamed_for_the_time_that_its_run_was_paused(serve, project):
+    """As by Ctrl-Z, in the middle of the page."""
+    (project.folder / "sitecustomize.py").write_text(
+        "import os, signal, selectolax.lexbor as lexbor\n"
+        "parser = lexbor.LexborHTMLParser\n"
+        "class Pausing(parser):\n"
+        "    def __init__(self, html):\n"
+        "        if not os.path.exists('paused'):\n"
+        "            os.mkdir('paused')\n"
+        "            os.killpg(0, signal.SIGSTOP)\n"
+        "        parser.__init__(self, html)\n"
+        "lexbor.LexborHTMLParser = Pausing\n"
+    )
+    server = serve({"/": page("Home")})
+    with project.write(site(server.url), limits={"max_parse_seconds": 3}).running() as process:
+        os.waitpid(process.pid, os.WUNTRACED)
+        time.sleep(3.2)
+        os.killpg(process.pid, signal.SIGCONT)
+        assert process.wait(PATIENCE) == 0
+    assert project.by_path("documents", "title") == {"/": "Home"} and server.paths == ["/"]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_an_extraction_process_killed_from_outside_costs_nothing(serve, project):
     big = html("Big", body=f"<p>{words(1)}</p>" * 1500)

@@ -5,10 +5,12 @@ provider is used.
 """
 
 import asyncio
+import math
 import os
 import shutil
+from collections.abc import Awaitable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scrapy.settings import BaseSettings, Settings
 
@@ -29,10 +31,25 @@ _ARGUMENTS = (
     "--no-first-run",
 )
 _CLOSING_SECONDS = 5
+_STEP_SECONDS = 0.1
+_T = TypeVar("_T")
 
 
 class NoBrowser(Exception):
     pass
+
+
+async def within(seconds: float, answer: Awaitable[_T]) -> _T:
+    """Like `asyncio.wait_for`, but a time in which this process was busy or paused counts as one short step."""
+    task = asyncio.ensure_future(answer)
+    try:
+        for _ in range(math.ceil(seconds / _STEP_SECONDS)):
+            await asyncio.wait([task], timeout=_STEP_SECONDS)
+            if task.done():
+                return task.result()
+        raise TimeoutError
+    finally:
+        task.cancel()
 
 
 class Chromium:

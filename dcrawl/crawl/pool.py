@@ -34,7 +34,7 @@ class _Call:
     arguments: tuple[Any, ...]
     shared: object
     result: asyncio.Future[Any]
-    crashes: int = 0
+    deaths: int = 0
 
     def end(self, value: object = None, error: Exception | None = None) -> None:
         if self.result.done():
@@ -160,15 +160,13 @@ class Pool:
             while self._failed_starts >= _MOST_FAILED_STARTS and self._waiting:
                 self._waiting.popleft().end(error=DcrawlError(f"cannot start an extraction process: {cause}"))
         elif process.calls:
-            # Something else may have killed the process, so a page is blamed only for a second death.
+            # Something else may have killed or paused the process, so a page is blamed only for a second death.
             call = process.calls[0]
-            call.crashes += 1
-            if status == -signal.SIGALRM:
-                call.end(
-                    error=ExtractionFailed(f"extraction took more than {self._seconds:g} s (limits.max_parse_seconds)")
-                )
-            elif call.crashes > 1:
-                call.end(error=ExtractionFailed(f"the page crashed its parser twice ({cause})"))
+            call.deaths += 1
+            if call.deaths > 1:
+                overrun = f"extraction took more than {self._seconds:g} s (limits.max_parse_seconds)"
+                crash = f"the page crashed its parser twice ({cause})"
+                call.end(error=ExtractionFailed(overrun if status == -signal.SIGALRM else crash))
             self._waiting.extendleft(reversed(process.calls))
         self._dispatch()
 

@@ -15,7 +15,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from dcrawl.crawl.browser import Chromium
+from dcrawl.crawl.browser import Chromium, within
 from dcrawl.crawl.connection import PrivateAddress
 from dcrawl.crawl.fetching import FetchFailed
 from dcrawl.crawl.halt import HostPutOff, NotNow
@@ -146,12 +146,12 @@ class Renderer:
                 await asyncio.sleep(_POLL_SECONDS)
                 if visit.open_requests:
                     continue
-                state, now = await asyncio.wait_for(tab.evaluate(_STATE), limit), time.monotonic()
+                state, now = await within(limit, tab.evaluate(_STATE)), time.monotonic()
                 changed_at, before = changed_at if state == before else now, state
                 quiet = _QUIET_SECONDS if state[0] == "complete" and state[2] > 50 else _QUIET_IF_EMPTY
                 is_still = now - max(changed_at, visit.active_at) >= quiet or now - visit.active_at >= _LONGEST_UNREST
                 if is_still and not visit.open_requests and not visit.postponed:
-                    html = await asyncio.wait_for(tab.evaluate(_SERIALISE, visit.url), limit)
+                    html = await within(limit, tab.evaluate(_SERIALISE, visit.url))
                     visit.dom = str(html).encode(errors="replace")
                     break
         except TimeoutError:
