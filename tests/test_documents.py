@@ -237,6 +237,20 @@ def test_without_ocr_scans_and_unmapped_fonts_are_flagged(monkeypatch):
     assert scan.flags == ["no_text_layer", "no_text"] and "tesseract-ocr" in scan.warning
 
 
+@pytest.mark.parametrize(("stalls", "flag"), [(1, "ocr"), (2, "no_text_layer")])
+def test_a_page_that_tesseract_is_too_slow_for_gets_one_more_try(monkeypatch, tmp_path, stalls, flag):
+    program = tmp_path / "tesseract"
+    program.write_text(
+        '#!/bin/sh\necho >> "$0.tries"\n[ $(wc -l < "$0.tries") -gt $STALLS ] || exec sleep 60\necho Tide'
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("STALLS", str(stalls))
+    monkeypatch.setattr("dcrawl.extract.files.ocr.SECONDS_A_PAGE", 2)
+    scan = read(picture("PNG"), ocr="eng")
+    assert scan.flags[0] == flag and (scan.text == "Tide" if stalls == 1 else "more than 2 s" in scan.warning)
+
+
 def test_ocr_reads_pictures_and_scanned_pages(serve, project):
     need(shutil.which("tesseract"), "Tesseract")
     server = serve(

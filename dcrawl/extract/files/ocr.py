@@ -43,9 +43,7 @@ def recognise(picture: bytes, rules: FileRules, content: Content) -> str | None:
     # A book has many pages, so each gets its own time, and the document's clock stands still meanwhile.
     left, _ = signal.setitimer(signal.ITIMER_REAL, 0)
     try:
-        command = ["tesseract", "stdin", "stdout", "-l", str(rules.ocr)]
-        environment = {**os.environ, "OMP_THREAD_LIMIT": "1"}
-        done = subprocess.run(command, input=picture, capture_output=True, timeout=SECONDS_A_PAGE, env=environment)
+        done = _tesseract(picture, str(rules.ocr))
     except subprocess.TimeoutExpired:
         content.warning = f"Tesseract took more than {SECONDS_A_PAGE} s for a page"
         return None
@@ -60,3 +58,13 @@ def recognise(picture: bytes, rules: FileRules, content: Content) -> str | None:
         )
         return None
     return done.stdout.decode(errors="replace")
+
+
+def _tesseract(picture: bytes, language: str, tries: int = 2) -> subprocess.CompletedProcess[bytes]:
+    command, environment = ["tesseract", "stdin", "stdout", "-l", language], {**os.environ, "OMP_THREAD_LIMIT": "1"}
+    try:
+        return subprocess.run(command, input=picture, capture_output=True, timeout=SECONDS_A_PAGE, env=environment)
+    except subprocess.TimeoutExpired:  # The run may have been paused meanwhile.
+        if tries == 1:
+            raise
+        return _tesseract(picture, language, tries - 1)
