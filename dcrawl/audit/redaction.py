@@ -24,13 +24,12 @@ from dcrawl.store import erasing
 from dcrawl.store.current import lineage_of
 from dcrawl.store.folder import Folder, read_rows, rows_containing
 from dcrawl.store.manifests import KEY_VARIABLE, needs_another_key
-from dcrawl.store.runs import RunRecord, Runs
+from dcrawl.store.runs import REDACTION, RunRecord, Runs
 from dcrawl.store.sqlite import snapshot
 from dcrawl.store.store import Store
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, URLS
 from dcrawl.vocabulary import RunOutcome
 
-_PLAN = "redaction"  # in a redaction run's job
 _PLANNED_FROM = {
     DOCUMENTS.name: ("doc_id",),
     BLOCKERS.name: ("screenshot",),
@@ -81,7 +80,7 @@ def redact(store: Store, url: str, reason: str) -> tuple[Plan, dict[str, str]]:
     kept = _relatives(store.folder, plan, page_data)
     plan.page_data = sorted(page_data - set(map(key_of, kept)))
     run = store.runs.new(
-        {"name": latest.job["name"], "ledger_csv": latest.job["ledger_csv"], "sources": [], _PLAN: asdict(plan)}, []
+        {"name": latest.job["name"], "ledger_csv": latest.job["ledger_csv"], "sources": [], REDACTION: asdict(plan)}, []
     )
     run.starts = 1
     store.keep_redacted([(key, url, reason, run.id) for key in plan.keys])
@@ -92,10 +91,10 @@ def redact(store: Store, url: str, reason: str) -> tuple[Plan, dict[str, str]]:
 
 
 def finish_redaction(store: Store) -> None:
-    run = store.runs.latest()
-    if run is None or run.sealed or _PLAN not in run.job:
+    run = store.runs.stopped_redaction()
+    if run is None:
         return
-    plan = Plan(**run.job[_PLAN])
+    plan = Plan(**run.job[REDACTION])
     store.take_up(run)
     with store.writing():
         _erase(store, plan)
@@ -106,8 +105,8 @@ def finish_redaction(store: Store) -> None:
         store.db.scrub()
         summary = Summary(run, Ending.FINISHED, RunOutcome.COMPLETE, f"{plan.url} was redacted", [])
         facts = summary.as_json() | {
-            "job": {**run.job, _PLAN: None},
-            _PLAN: {"url": plan.url, "reason": plan.reason, "rows": plan.rows},
+            "job": {**run.job, REDACTION: None},
+            REDACTION: {"url": plan.url, "reason": plan.reason, "rows": plan.rows},
         }
         store.folder.write_json(store.folder.run(run.id) / "run.json", facts)
     store.note("redacted", url=plan.url, reason=plan.reason)
@@ -117,7 +116,7 @@ def finish_redaction(store: Store) -> None:
 def refuse_half_redacted(folder: Folder) -> None:
     """For commands that would copy what a stopped redaction has yet to remove."""
     with snapshot(folder) as db:
-        if db and (run := Runs(db).latest()) and not run.sealed and _PLAN in run.job:
+        if db and Runs(db).stopped_redaction():
             raise StoreError(f"a redaction of {folder.root} was stopped before its end; run it, or the job, again")
 
 

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from dcrawl.audit.claims import is_claim_run
 from dcrawl.audit.summary import summarise
 from dcrawl.store.files import read_changing
 from dcrawl.store.folder import Folder, count_rows
@@ -50,7 +51,7 @@ def _progress(folder: Folder) -> dict[str, Any]:
 
 def _is_sealed_claim(folder: Folder, run_id: str) -> bool:
     """Such a run says nothing about how the collecting stands."""
-    return "claim" in (folder.run_json(run_id) or {}).get("job", ()) and folder.manifest(run_id).exists()
+    return is_claim_run((folder.run_json(run_id) or {}).get("job")) and folder.manifest(run_id).exists()
 
 
 def _unfinished(running: bool) -> dict[str, str | None]:

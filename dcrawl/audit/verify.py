@@ -16,7 +16,7 @@ from dcrawl.errors import StoreError
 from dcrawl.store.files import sha256_of
 from dcrawl.store.folder import EMPTY_PART, Folder, count_rows, read_rows
 from dcrawl.store.manifests import KEY_VARIABLE, signature
-from dcrawl.store.runs import Runs
+from dcrawl.store.runs import REDACTION, Runs
 from dcrawl.store.sqlite import snapshot
 from dcrawl.tables import LEDGER
 
@@ -101,12 +101,12 @@ class _Verifier:
     def _find_rewritten(self, run_ids: list[str]) -> None:
         """A redaction's manifest speaks for each file that it rewrote. Until it has one, nothing does."""
         for run_id in run_ids:
-            if (self._folder.run_json(run_id) or {}).get("redaction"):
+            if (self._folder.run_json(run_id) or {}).get(REDACTION):
                 with suppress(OSError, ValueError, KeyError, TypeError):
                     listed = json.loads(self._folder.manifest(run_id).read_bytes())["files"]
                     self._rewritten |= {entry["path"]: run_id for entry in listed}
         with suppress(StoreError), snapshot(self._folder) as db:
-            if db and (run := Runs(db).latest()) and not run.sealed and "redaction" in run.job:
+            if db and (run := Runs(db).stopped_redaction()):
                 self._result.problem("a redaction was stopped before its end; run it, or the job, again")
                 self._rewritten |= dict(db.execute("SELECT path, run FROM files WHERE run = ?", run.id).fetchall())
 

@@ -4,7 +4,6 @@ import logging
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
 import yaml
 
@@ -15,6 +14,7 @@ from dcrawl.extract.probing import Finding
 from dcrawl.items import Block
 from dcrawl.job.loading import name_for
 from dcrawl.job.presets import preset_for
+from dcrawl.protocols.nested import map_text
 from dcrawl.protocols.urls import host_of, with_scheme
 
 _NAMES = {
@@ -41,7 +41,7 @@ def probe(arguments: Namespace) -> int:
     if arguments.json:
         say_json({**asdict(found), "preset": preset})
         return 0
-    job = {"name": name_for(host), "sources": [{"name": found.type, **_literal(found.source)}]}
+    job = {"name": name_for(host), "sources": [{"name": found.type, **map_text(_literal, found.source)}]}
     say(f"# {' '.join(line.split())}" for line in [f"It is {_NAMES[found.type]}.", *_facts(found), *hint])
     say(yaml.safe_dump(job, sort_keys=False, width=1000).splitlines())
     return 0
@@ -61,10 +61,6 @@ def _facts(found: Finding) -> Iterator[str]:
             yield f"{name}: " + (", ".join(value[:_MOST_SHOWN]) + more if isinstance(value, list) else str(value))
 
 
-def _literal(value: Any) -> Any:
+def _literal(text: str) -> str:
     """A server's text must not read the user's environment when the job is run."""
-    if isinstance(value, dict):
-        return {key: _literal(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_literal(item) for item in value]
-    return value.replace("${", "$${") if isinstance(value, str) else value
+    return text.replace("${", "$${")

@@ -18,6 +18,7 @@ from dcrawl.job.document import read_document
 from dcrawl.job.loading import load_job
 from dcrawl.job.model import Job
 from dcrawl.job.source import Source
+from dcrawl.protocols.nested import map_text
 from dcrawl.protocols.urls import resolve
 from dcrawl.store.folder import Folder
 from dcrawl.tables import URLS, records_name
@@ -66,7 +67,8 @@ class Errands:
         if not is_same and (file.exists() or self._folder.run_ids()):
             raise UsageError(f"{output} or {file} holds other work; ask this question into another folder, with -o")
         fresh = {"name": "ask", "research": {"question": _literal(question)}, "sources": []}
-        self._job: dict[str, Any] = _plain(earlier) if earlier and self._folder.run_ids() else fresh
+        # `str` takes off the marks of how a value was quoted.
+        self._job: dict[str, Any] = map_text(str, earlier) if earlier and self._folder.run_ids() else fresh
         self._job |= {"output": os.path.relpath(output.resolve(), file.parent.resolve()), **keys}
 
     @property
@@ -122,12 +124,3 @@ class Errands:
         write_file(self._file, [yaml.safe_dump(self._job, sort_keys=False, allow_unicode=True, width=120)])
         job = load_job(self._file, self._folder.root)
         return self._collect(job, job.sources[-len(sources) :])
-
-
-def _plain(value: Any) -> Any:
-    """A job file's data, without the marks of how it was quoted."""
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_plain, value))
-    return str(value) if isinstance(value, str) else value

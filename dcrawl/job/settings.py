@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from dcrawl.job.model import Job
+from dcrawl.protocols.nested import map_text
 from dcrawl.version import VERSION
 
 # Raw settings that would do nothing, or would undo a promise, and what to write instead.
@@ -53,13 +54,5 @@ def scrapy_settings(job: Job) -> dict[str, Any]:
         "USER_AGENT": user_agent(job),
         "CONCURRENT_REQUESTS": job.politeness.concurrency,
         "CONCURRENT_REQUESTS_PER_DOMAIN": job.politeness.concurrency,  # The scheduler keeps each host to its own limit.
-        **_revealed(job, job.settings),
+        **map_text(job.secrets.reveal, job.settings),
     }
-
-
-def _revealed(job: Job, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _revealed(job, item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_revealed(job, item) for item in value]
-    return job.secrets.reveal(value) if isinstance(value, str) else value

@@ -13,6 +13,7 @@ from dcrawl.extract.fields import check_selector
 from dcrawl.extract.licenses import SPDX_SYNTAX, spdx
 from dcrawl.job.document import Unquoted
 from dcrawl.protocols import urls
+from dcrawl.protocols.nested import map_text
 from dcrawl.protocols.paths import check_path
 from dcrawl.protocols.templates import ADDRESS_PLACEHOLDER, PLACEHOLDER
 
@@ -164,15 +165,11 @@ def _duration(value: Any) -> Any:
     return value if seconds is None else seconds
 
 
-def _typed(value: Any) -> Any:
+def _typed(value: str) -> Any:
     """Where no key says what type is meant, an unquoted number or boolean is one."""
-    if isinstance(value, dict):
-        return {key: _typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(item) for item in value]
     if isinstance(value, Unquoted) and re.fullmatch(r"true|True|false|False|-?(?:0|[1-9][\d_]*)(?:\.\d+)?", value):
         return yaml.safe_load(str(value))
-    return str(value) if isinstance(value, str) else value
+    return str(value)
 
 
 def _as_list(value: Any) -> Any:
@@ -193,7 +190,7 @@ Css = Annotated[str, AfterValidator(_css)]
 LocaleName = Annotated[str, AfterValidator(_locale)]
 License = Annotated[str, AfterValidator(_license)]
 HostPattern = Annotated[str, AfterValidator(_host_pattern)]
-Untyped = Annotated[Any, BeforeValidator(_typed)]
+Untyped = Annotated[Any, BeforeValidator(lambda data: map_text(_typed, data))]
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
 PositiveSeconds = Annotated[float, Field(gt=0, le=1e9)]
 Count = Annotated[int, Field(ge=1, le=2**53)]

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 from typing import Any
 from urllib.parse import quote
 
+from dcrawl.protocols.nested import map_text
 from dcrawl.protocols.urls import starts_with_host, with_scheme
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*(?::([^{}]*?))?\s*\}\}")
@@ -53,12 +54,10 @@ def fill_form(template: str, variables: Variables) -> str:
 
 def fill_data(template: Any, variables: Variables) -> Any:
     """Fill parameters or a body. Between double quotes, as in GraphQL or SPARQL, a value cannot end its string."""
-    if isinstance(template, dict):
-        return {key: fill_data(item, variables) for key, item in template.items()}
-    if isinstance(template, list):
-        return [fill_data(item, variables) for item in template]
-    if not isinstance(template, str):
-        return template
+    return map_text(lambda text: _fill_value(text, variables), template)
+
+
+def _fill_value(template: str, variables: Variables) -> Any:
     if (whole := PLACEHOLDER.fullmatch(template)) and not whole[2] and isinstance(values := variables[whole[1]], list):
         return values
 

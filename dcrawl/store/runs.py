@@ -11,6 +11,7 @@ from dcrawl.tables import Column, Table, records_table
 from dcrawl.vocabulary import FieldType
 
 _ID_FORMAT = "%Y%m%dT%H%M%S.%fZ"
+REDACTION = "redaction"  # in the job of a redaction's run: what it is to remove
 
 
 @dataclass
@@ -65,6 +66,10 @@ class Runs:
 
     def all(self) -> list[RunRecord]:
         return [_run(row) for row in self._db.execute("SELECT * FROM runs ORDER BY id")]
+
+    def stopped_redaction(self) -> RunRecord | None:
+        run = self.latest()
+        return run if run and not run.sealed and REDACTION in run.job else None
 
     def sealed_ids(self) -> list[str]:
         return [run_id for (run_id,) in self._db.execute("SELECT id FROM runs WHERE sealed = 1 ORDER BY id")]
