@@ -8,7 +8,6 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median_high
@@ -33,24 +32,18 @@ class Bench:
     def site(self) -> None:
         with nginx(self.folder, {host: f"root {root};" for host, root in MANUALS.items()}) as origins:
             urls = [f"{origin}/index.html" for origin in origins]
-            source, jobs = {**WHOLE_SITE, "urls": urls}, []
-
-            def first_pass(folder: Path) -> Cost:
-                jobs.append(write_job(folder, source))
-                return run_job(jobs[-1])
-
+            source, turns = {**WHOLE_SITE, "urls": urls}, []
             wget = ["wget", "--quiet", "--recursive", "--level=inf", "--warc-file=site", *urls]
-            ours = self.median("dcrawl", first_pass, lambda cost: cost.counts["documents"])
-            again = self.median(
-                "dcrawl, second pass", lambda _: run_job(jobs.pop()), lambda cost: cost.counts["unchanged"]
-            )
-            fetcher = self.median("wget", lambda folder: measure(wget, folder, (0, 8)), None)
-            accurate = self.median(
-                "dcrawl, text: accurate",
-                lambda folder: run_job(write_job(folder, source, extract={"text": "accurate"})),
-                lambda cost: cost.counts["documents"],
-                repeats=1,
-            )
+            for _ in range(self.repeats):  # They take turns, as in `race`.
+                with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+                    job = write_job(Path(folder, "ours"), source)
+                    turns.append((run_job(job), run_job(job), measure(wget, Path(folder, "wget"), (0, 8))))
+            ours, again, fetcher = map(median_high, zip(*turns, strict=True))
+            show("dcrawl", ours, ours.counts["documents"])
+            show("dcrawl, second pass", again, again.counts["unchanged"])
+            show("wget", fetcher, None)
+            accurate = run_job(write_job(self.folder / "accurate", source, extract={"text": "accurate"}))
+            show("dcrawl, text: accurate", accurate, accurate.counts["documents"])
             stack = self.peer("Scrapy stack", sys.executable, "scrapy_stack.py", *urls)
             crawlee = self.peer("Crawlee", self.peers_python, "crawlee_site.py", *urls)
         self.judge("speed, times the Scrapy stack's", stack.wall / ours.wall, least=7)
@@ -131,16 +124,10 @@ class Bench:
         print("  each turn:", ", ".join(f"{b.wall / a.wall:.2f}" for a, b in zip(ours, theirs, strict=True)))
         self.judge(f"speed, times {peer}'s", other.wall / own.wall, least=1)
 
-    def median(
-        self, name: str, run: Callable[[Path], Cost], count: Callable[[Cost], int] | None, repeats: int = 0
-    ) -> Cost:
-        cost = median_high(run(Path(tempfile.mkdtemp(dir=self.folder))) for _ in range(repeats or self.repeats))
-        show(name, cost, count(cost) if count else None)
-        return cost
-
     def peer(self, name: str, python: str | Path, script: str, *arguments: str) -> Cost:
-        command = [python, PEERS / script, *arguments]
-        return self.median(name, lambda folder: measure(command, folder), lambda cost: int(cost.output.split()[-1]), 1)
+        cost = measure([python, PEERS / script, *arguments], self.folder / script)
+        show(name, cost, int(cost.output.split()[-1]))
+        return cost
 
     def judge(self, name: str, value: float, least: float | None = None, most: float | None = None) -> None:
         aim = f" (at least {least:g})" if least else f" (at most {most:g})" if most else ""
