@@ -18,6 +18,7 @@ from dcrawl.protocols.urls import host_of
 from dcrawl.store.current import current_batches, schema_of
 from dcrawl.store.files import sha256_of
 from dcrawl.store.folder import Folder
+from dcrawl.store.runs import REDACTION
 from dcrawl.store.warc_index import pieces_of, warc_lengths
 from dcrawl.tables import BLOCKERS, DOCUMENTS, FORMAT_VERSION, LEDGER, Table
 
@@ -71,7 +72,7 @@ def write_package(target: Path, folder: Folder, tables: list[Table], without: se
     (target / "datapackage.json").write_text(json.dumps({**about, "resources": resources}, indent=1) + "\n")
     values = {"name": name, "now": now, "tables": described, "without": without, "sources": _sources(folder, tables)}
     runs = filter(None, map(folder.run_json, folder.run_ids()))
-    values["redactions"] = len({run["redaction"]["url"] for run in runs if run.get("redaction")})
+    values["redactions"] = len({run[REDACTION]["url"] for run in runs if run.get(REDACTION)})
     for file, template in (("README.md", "card.md"), ("DICTIONARY.md", "dictionary.md")):
         (target / file).write_text("".join(fill(template, values)), encoding="utf-8")
     files = sorted(path for path in target.rglob("*") if path.is_file())
