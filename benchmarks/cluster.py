@@ -15,16 +15,16 @@ from support.archives import record
 from support.pages import html, words
 from support.servers import PostgresServer
 
-from dcrawl.cluster import loan
+from dcrawl.cluster import transfer
+from dcrawl.cluster.membership import Membership
 from dcrawl.cluster.postgres import Postgres
-from dcrawl.cluster.roster import Roster
-from dcrawl.cluster.shared import SharedWriter
-from dcrawl.extract.sketch import sketch
+from dcrawl.cluster.state import ClusterWriter
+from dcrawl.extract.minhash import minhash
 from dcrawl.items import Link
 from dcrawl.store.folder import Folder
-from dcrawl.store.runs import RunRecord
+from dcrawl.store.state.runs import RunRecord
+from dcrawl.store.state.versions import Identity, Version
 from dcrawl.store.store import Store
-from dcrawl.store.versions import Identity, Version
 
 HOSTS, NEW_LINKS, KNOWN_LINKS, WARC_BYTES, ROW_BYTES = 10_000, 10, 10, 20_000, 5_000
 _SLOW = """import time
@@ -45,9 +45,9 @@ def settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: i
     """A worker's statements for each page, without the fetching and the extraction."""
     writers, queued, seconds = sizes
     rng, db = random.Random(f"{number} {writers}"), Postgres(address, schema)
-    Roster(db).join(3600, None)
-    store = SharedWriter(Folder(root), db, run, None)
-    frontier = store.frontier(1, None, is_counted=False)
+    Membership(db).join(3600, None)
+    store = ClusterWriter(Folder(root), db, run, None)
+    frontier = store.state.frontier(1, None, is_counted=False)
     settled, end = 0, time.monotonic() + seconds
 
     def link_to(host: int, name: object) -> Link:
@@ -58,21 +58,21 @@ def settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: i
         entry = frontier.peek(f"{rng.randrange(number, HOSTS, writers):05}.invalid")
         frontier.lease(entry)
         store.checkpoint()
-        store.bodies.last(entry.id)
+        store.state.revisit_index.last(entry.id)
         db.execute("INSERT INTO spool (path, piece) VALUES (?, ?)", f"bench/{number}", rng.randbytes(WARC_BYTES))
         store.tally.add("s", "requests")
         store.checkpoint()
-        identity, text = Identity("s", "document", entry.key), sketch(words(entry.key, 30))
+        identity, text = Identity("s", "document", entry.key), minhash(words(entry.key, 30))
         db.reserve(text.bands)
-        store.versions.current(identity)
-        store.originals.find(text, identity.lineage, 0.8)
+        store.state.versions.current(identity)
+        store.state.dedup_index.find(text, identity.lineage, 0.8)
         frontier.depth_of(entry)
         links = [link_to(rng.randrange(HOSTS), rng.random()) for _ in range(NEW_LINKS)]
         links += [link_to(n * HOSTS // queued, n) for n in rng.sample(range(queued), KNOWN_LINKS)]
         frontier.add(links, entry)
         store.parts.stage([("documents", rng.randbytes(ROW_BYTES))])
-        store.versions.save({identity: Version(1, text.content_hash, 1)})
-        store.originals.add(identity.lineage, f"{identity.lineage}-1", text)
+        store.state.versions.save({identity: Version(1, text.content_hash, 1)})
+        store.state.dedup_index.add(identity.lineage, f"{identity.lineage}-1", text)
         frontier.settle(entry)
         store.tally.add("s", "fetched")
         store.checkpoint()
@@ -83,11 +83,11 @@ def settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: i
 
 def database(folder: Path, server: PostgresServer, queued: int, seconds: int) -> None:
     with closing(Store(folder / "out")) as home:
-        home.take_up(home.runs.new({}, ["s"]))
-        home.runs.declare_source("s", {}, None)
+        home.take_up(home.state.runs.new({}, ["s"]))
+        home.state.runs.declare_source("s", {}, None)
         home.db.execute(_FILL, queued, HOSTS)
-        db, began = Postgres(server.url, loan.schema_for(home)), time.monotonic()
-        loan.lend(home, db)
+        db, began = Postgres(server.url, transfer.schema_for(home)), time.monotonic()
+        transfer.lend(home, db)
         size = db.value("SELECT pg_total_relation_size('frontier')")
         print(
             f"  {queued:,} URLs moved in: {time.monotonic() - began:.0f} s, {size / queued:.0f} bytes each", flush=True
@@ -108,7 +108,7 @@ def database(folder: Path, server: PostgresServer, queued: int, seconds: int) ->
                 flush=True,
             )
         began = time.monotonic()
-        loan.take_back(home, db)
+        transfer.take_back(home, db)
         print(f"  moved back: {time.monotonic() - began:.0f} s", flush=True)
 
 

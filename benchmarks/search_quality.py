@@ -17,7 +17,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import dcrawl
-from dcrawl.evidence.meaning import Embedder
+from dcrawl.evidence.embeddings import Embedder
 from dcrawl.evidence.search import open_index
 from dcrawl.store.folder import Folder
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from dcrawl.vocabulary import AccessMethod, BlockerType, Change, DuplicateKind, Flag, SkipReason, SourceType
+from dcrawl.enums import AccessMethod, BlockerType, Change, DuplicateKind, Flag, SkipReason, SourceType
 
 Row = dict[str, Any]
 FREE = "free"  # in a link's data: no limit holds it back

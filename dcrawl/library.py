@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dcrawl.errors import DcrawlError
-from dcrawl.places import locate
-from dcrawl.store.current import current_batches, schema_of
+from dcrawl.paths import locate
 from dcrawl.store.folder import Folder, rows_where
-from dcrawl.store.warc_reading import BadRecord, read_record
+from dcrawl.store.tables.current import current_batches, schema_of
+from dcrawl.store.warc.reading import BadRecord, read_record
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, RECORD_COLUMNS, records_name
 
 PathLike = str | os.PathLike[str]

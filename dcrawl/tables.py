@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from dcrawl.vocabulary import FieldType
+from dcrawl.enums import FieldType
 
 FORMAT_VERSION = 1
 

@@ -9,18 +9,18 @@ import yaml
 from pydantic import BaseModel
 
 from dcrawl.audit.advice import FLAG_MEANINGS, SKIP_MEANINGS, advice_for
-from dcrawl.job.archive import ArchiveSource
-from dcrawl.job.converting import KEYS
+from dcrawl.enums import BlockerType
+from dcrawl.job.d_research import KEYS
 from dcrawl.job.each import Each
 from dcrawl.job.model import Cluster, Job
 from dcrawl.job.presets import built_in
 from dcrawl.job.research import Research, SubQuestion
 from dcrawl.job.schema import described
-from dcrawl.job.services import ApiSource, FeedSource, Incremental, OaiSource, Paginate, PathField, Split, Then
-from dcrawl.job.site import FallbackArchive, SiteField, SiteSource
-from dcrawl.job.source import BaseField, ServiceSource, Source
+from dcrawl.job.sources.api import ApiSource, FeedSource, Incremental, OaiSource, Paginate, PathField, Split, Then
+from dcrawl.job.sources.archive import ArchiveSource
+from dcrawl.job.sources.base import BaseField, ServiceSource, Source
+from dcrawl.job.sources.site import FallbackArchive, SiteField, SiteSource
 from dcrawl.tables import FIXED_TABLES, records_table
-from dcrawl.vocabulary import BlockerType
 
 MODELS = {
     "job": Job,

@@ -3,12 +3,12 @@
 from scrapy.exceptions import DropItem
 
 from dcrawl.crawl.unit import current_unit
+from dcrawl.enums import Flag, SkipReason
 from dcrawl.extract.cleaning import clean_line, clean_text, text_hash
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.languages import language_of
 from dcrawl.extract.licenses import spdx
 from dcrawl.items import Document, Item
-from dcrawl.vocabulary import Flag, SkipReason
 
 from .base import SourcePipeline
 

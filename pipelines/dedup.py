@@ -6,12 +6,12 @@ from functools import cached_property
 from scrapy.exceptions import DropItem
 
 from dcrawl.crawl.unit import Unit, current_unit
+from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.extract.sketch import Sketch, sketch
+from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.items import Document, Item, Record, canonical_json
-from dcrawl.store.flights import mark_of
-from dcrawl.store.versions import Identity, Version, digest_of, identity_of, lineage_of
-from dcrawl.vocabulary import Change
+from dcrawl.store.state.fingerprints import fingerprint_of
+from dcrawl.store.state.versions import Identity, Version, digest_of, identity_of, lineage_of
 
 from .base import SourcePipeline
 
@@ -27,7 +27,7 @@ class DedupPipeline(SourcePipeline):
         """One query for a page's records, in place of one for each."""
         if keys := [item.key for item in items if isinstance(item, Record) and item.key]:
             self.crawl.reserve_records(unit)
-            unit.known = self.crawl.run.store.versions.of_records(self.source.name, keys)
+            unit.known = self.crawl.run.store.state.versions.of_records(self.source.name, keys)
 
     def compare(self, item: Item) -> Item:
         unit = current_unit()
@@ -48,21 +48,21 @@ class DedupPipeline(SourcePipeline):
 
     @cached_property
     def _is_shared(self) -> bool:
-        return self.crawl.run.store.db.is_shared
+        return bool(self.job.cluster)
 
     def _reserve(self, item: Item, identity: Identity, unit: Unit) -> None:
         """Near twins share a band, so two workers cannot each take theirs for the original."""
         if not isinstance(item, Document):
             self.crawl.reserve_records(unit)
             return
-        names = [mark_of("document", lineage_of(identity))]
+        names = [fingerprint_of("document", lineage_of(identity))]
         if item.text and item.content_hash:
-            names += [mark_of("text", item.content_hash), *_sketch_of(item, unit).bands]
+            names += [fingerprint_of("text", item.content_hash), *_sketch_of(item, unit).bands]
         self.crawl.run.reserve(unit, names)
 
     def _number(self, item: Item, identity: Identity, unit: Unit) -> None:
         current = unit.versions.get(identity) or (
-            unit.known[identity] if identity in unit.known else self.crawl.run.store.versions.current(identity)
+            unit.known[identity] if identity in unit.known else self.crawl.run.store.state.versions.current(identity)
         )
         if current is None and not item.deleted:
             item.version, item.change = 1, _NEW
@@ -83,13 +83,13 @@ class DedupPipeline(SourcePipeline):
     def _mark_duplicate(self, document: Document, identity: Identity, unit: Unit) -> None:
         if not document.text or not document.content_hash:
             return
-        originals = self.crawl.run.store.originals
+        originals = self.crawl.run.store.state.dedup_index
         if found := originals.find(_sketch_of(document, unit), lineage_of(identity), self.job.dedup.near):
             document.duplicate_of, document.duplicate_kind = found
 
 
-def _sketch_of(document: Document, unit: Unit) -> Sketch:
+def _sketch_of(document: Document, unit: Unit) -> MinHash:
     assert document.text and document.content_hash
     if document.content_hash not in unit.sketches:
-        unit.sketches[document.content_hash] = sketch(document.text)
+        unit.sketches[document.content_hash] = minhash(document.text)
     return unit.sketches[document.content_hash]

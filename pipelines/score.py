@@ -2,8 +2,8 @@
 
 from dcrawl.audit.ledger import anchor, evidence_for
 from dcrawl.audit.score import infer_source_type, score
+from dcrawl.enums import SourceType
 from dcrawl.items import Document, Item
-from dcrawl.vocabulary import SourceType
 
 from .base import SourcePipeline
 

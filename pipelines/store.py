@@ -4,8 +4,8 @@ from itemadapter import ItemAdapter
 
 from dcrawl.crawl.unit import Unit, current_unit
 from dcrawl.items import Document, Item, Record, Row
-from dcrawl.store.rows import encode_row, join_cells
-from dcrawl.store.versions import Version, digest_of, identity_of, lineage_of
+from dcrawl.store.state.versions import Version, digest_of, identity_of, lineage_of
+from dcrawl.store.tables.rows import encode_row, join_cells
 from dcrawl.tables import DOCUMENTS, LEDGER, Table
 
 from .base import SourcePipeline
@@ -60,10 +60,10 @@ def _encoded(table: Table, row: Row, more: bytes | None) -> tuple[str, bytes]:
 
 def _index(document: Document, lineage: str, unit: Unit) -> None:
     """The dedup index holds current versions only, and no duplicates."""
-    sketch = unit.sketches.get(document.content_hash or "")
+    minhash = unit.sketches.get(document.content_hash or "")
     if document.duplicate_of:
         unit.counts["duplicates"] += 1
-    if sketch and not document.duplicate_of:
-        unit.originals[lineage] = (document.doc_id, sketch)
+    if minhash and not document.duplicate_of:
+        unit.originals[lineage] = (document.doc_id, minhash)
     elif document.version > 1:
         unit.originals[lineage] = None

@@ -12,20 +12,20 @@ from dcrawl.crawl.absences import AFTER, Absences
 from dcrawl.crawl.listing_spider import SEE_OTHER, Bookmark, ListingSpider
 from dcrawl.crawl.records import record_items
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import AccessMethod, BlockerType
 from dcrawl.extract import watermarks
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.dates import read_stamp
 from dcrawl.extract.listings import Listing, read_listing
 from dcrawl.extract.records import ReadRecord
 from dcrawl.items import Block, Item, Link, Role
-from dcrawl.job import api_requests
 from dcrawl.job.each import Input, halves
-from dcrawl.job.services import ApiSource
+from dcrawl.job.sources import api_requests
+from dcrawl.job.sources.api import ApiSource
 from dcrawl.protocols.paging import PageSeen, is_past_the_end
 from dcrawl.protocols.replies import describe
 from dcrawl.protocols.statuses import GONE, PLAIN_ENDS
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import AccessMethod, BlockerType
+from dcrawl.store.state.frontier import Entry
 
 
 class ApiSpider(ListingSpider):
@@ -158,7 +158,7 @@ class ApiSpider(ListingSpider):
         if len(listing.records) < len(bookmark.own["keys"]):
             unit.warn("`then` gave fewer records than it was asked for; the run's diagnostics.jsonl has their keys")
             missing = set(bookmark.own["keys"]) - {record.key for record in listing.records}
-            self.crawl.run.store.note("records_missing", keys=sorted(missing))
+            self.crawl.run.store.diagnostics.add("records_missing", keys=sorted(missing))
         self._go_on(unit, bookmark.having(keys=None), goes_on=bookmark.own["goes_on"])
         return listing.records
 
@@ -171,7 +171,7 @@ class ApiSpider(ListingSpider):
         if incremental and not following and not own.get("broken"):
             name, now = self.watermark_name(bookmark.label), datetime.fromisoformat(own["now"])
             reached = own.get("newest") if incremental.path else watermarks.mark_at(incremental.start, now)
-            unit.notes[name] = watermarks.newest(incremental.start, [reached, self.crawl.memory.note(name)], now)
+            unit.notes[name] = watermarks.newest(incremental.start, [reached, self.crawl.memory.value(name)], now)
 
     def _onward(self, entry: Entry, bookmark: Bookmark, *, goes_on: bool) -> list[Link]:
         """The next page, or else the first of the next window, or else nothing."""
@@ -200,7 +200,7 @@ class ApiSpider(ListingSpider):
         if incremental is None:
             return None
         return watermarks.since(
-            incremental.start, self.crawl.memory.note(self.watermark_name(label)), incremental.overlap
+            incremental.start, self.crawl.memory.value(self.watermark_name(label)), incremental.overlap
         )
 
     def _window(self, given: Input, since: str | None) -> list[str] | None:

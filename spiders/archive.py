@@ -12,14 +12,14 @@ from dcrawl.crawl.archives.wayback import WaybackProvider
 from dcrawl.crawl.fallback import ARCHIVE, SNAPSHOT
 from dcrawl.crawl.page_spider import PageSpider
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import SkipReason
 from dcrawl.errors import UsageError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Block, Item, Link, Role
-from dcrawl.job.archive import ArchiveSource
+from dcrawl.job.sources.archive import ArchiveSource
 from dcrawl.protocols.cdx import Snapshot
 from dcrawl.protocols.scope import link_to
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import SkipReason
+from dcrawl.store.state.frontier import Entry
 
 _PROVIDERS = {"wayback": WaybackProvider, "commoncrawl": CommonCrawlProvider, "files": FilesProvider}
 
@@ -41,7 +41,9 @@ class ArchiveSpider(PageSpider):
                 selection = self.source.selection(self.variables(given))
             except ValueError as error:
                 raise UsageError(f'with the input "{given.label}", `from` and `until` {error}') from None
-            chain = f"index {self.provider.plan} {self.crawl.turn.pass_number} {text_hash(given.label or '')[:24]}"
+            chain = (
+                f"index {self.provider.request_hash} {self.crawl.turn.pass_number} {text_hash(given.label or '')[:24]}"
+            )
             for link in self.provider.first_links(Step(chain, 0, selection, {})):
                 yield link._replace(input=given.label)
 
@@ -56,7 +58,11 @@ class ArchiveSpider(PageSpider):
         return link_to(location, entry.url, f"{entry.key}>", entry.role)
 
     def refusal(self, entry: Entry) -> SkipReason | None:
-        return SkipReason.EXCLUDED if self.provider.plan not in entry.key or self.provider.is_unwanted(entry) else None
+        return (
+            SkipReason.EXCLUDED
+            if self.provider.request_hash not in entry.key or self.provider.is_unwanted(entry)
+            else None
+        )
 
     def must_wait(self, entry: Entry) -> bool:
         return self.provider.must_wait(entry)
@@ -66,7 +72,7 @@ class ArchiveSpider(PageSpider):
             self.listing_broke()
             self.crawl.queue(link._replace(input=entry.input) for link in self.provider.after_block(Step.of(entry)))
             if entry.input:
-                self.crawl.memory.want_again(entry.input)
+                self.crawl.memory.repeat_input(entry.input)
 
     async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
         if SNAPSHOT in unit.entry.data:

@@ -7,13 +7,13 @@ from scrapy.http import Response
 from dcrawl.crawl.page_spider import PageSpider
 from dcrawl.crawl.records import record_items
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import AccessMethod, BlockerType, SkipReason
 from dcrawl.extract.listings import ReadEntry, read_entries
 from dcrawl.extract.records import ReadRecord
 from dcrawl.items import Block, Item, Link, Role
 from dcrawl.protocols.scope import Scope
-from dcrawl.store.flights import mark_of
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import AccessMethod, BlockerType, SkipReason
+from dcrawl.store.state.fingerprints import fingerprint_of
+from dcrawl.store.state.frontier import Entry
 
 
 class FeedSpider(PageSpider):
@@ -49,16 +49,16 @@ class FeedSpider(PageSpider):
         unit.links += filter(None, (self.scope.link(address, None) for address in addresses))
         records = [self._identified(entry) for entry in entries]
         # Two feeds may describe one page differently. Taking both would make it seem to change in every pass.
-        marks = [mark_of("entry", record.key or record.essence or "") for record in records]
+        marks = [fingerprint_of("entry", record.key or record.essence or "") for record in records]
         seen = self.crawl.memory.seen(marks)
-        unit.landmarks += marks
+        unit.fingerprints += marks
         self.remember(unit)
         firsts = (record for record, mark in zip(records, marks, strict=True) if mark not in seen)
         return record_items(firsts, unit, AccessMethod.PUBLIC_FILE, wants_key=False)
 
     def _identified(self, entry: ReadEntry) -> ReadRecord:
         """An entry keeps the key that it was first stored under, as others with its link come and go."""
-        record, versions, source = entry.record, self.crawl.run.store.versions, self.crawl.source.name
+        record, versions, source = entry.record, self.crawl.run.store.state.versions, self.crawl.source.name
         short, long = (versions.current((source, "record", key or "")) for key in (record.key, entry.long_key))
         if long or (entry.shares_link and not (short and short.digest == record.essence)):
             record.key = entry.long_key

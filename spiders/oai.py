@@ -11,18 +11,18 @@ from dcrawl.crawl.books import OPTIONAL
 from dcrawl.crawl.listing_spider import Bookmark, ListingSpider
 from dcrawl.crawl.records import record_items
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import AccessMethod, BlockerType
 from dcrawl.extract.dates import read_stamp
 from dcrawl.extract.listings import Harvest, read_harvest
 from dcrawl.items import FREE, Block, Item, Link, Role
 from dcrawl.job.each import Input
-from dcrawl.job.services import OaiSource, path_rules
+from dcrawl.job.sources.api import OaiSource, path_rules
 from dcrawl.protocols import oai
 from dcrawl.protocols.paging import PageSeen, Paging
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.statuses import PLAIN_ENDS
 from dcrawl.protocols.templates import fill_text
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import AccessMethod, BlockerType
+from dcrawl.store.state.frontier import Entry
 
 MOST_RESTARTS = 3  # in a row, none of which gets further than the walks before it
 
@@ -47,7 +47,7 @@ class OaiSpider(ListingSpider):
 
     def seeds(self) -> Iterator[Link]:
         for endpoint in self.waiting:
-            identified = self.crawl.memory.note(self._identity_name(endpoint))
+            identified = self.crawl.memory.value(self._identity_name(endpoint))
             if identified and identified["pass"] == self.crawl.turn.pass_number:
                 yield from self._first_pages(endpoint, takes_seconds=identified["takes_seconds"])
             else:
@@ -61,7 +61,7 @@ class OaiSpider(ListingSpider):
 
     def blocked(self, entry: Entry, block: Block) -> None:
         if endpoint := entry.data.get("endpoint"):  # Every repository must take plain days.
-            self.crawl.memory.save_notes(self._identity(endpoint, takes_seconds=False))
+            self.crawl.memory.save_values(self._identity(endpoint, takes_seconds=False))
             self.crawl.queue(self._first_pages(endpoint, takes_seconds=False))
         elif entry.role is Role.CONTINUATION or block.type not in PLAIN_ENDS:
             self.listing_broke()
@@ -106,7 +106,7 @@ class OaiSpider(ListingSpider):
                 harvest, f"; {MOST_RESTARTS} restarts of the list got no further than {best:,} records"
             )
             return
-        self.crawl.run.store.note("list_restarted", url=unit.entry.url, records=reached)
+        self.crawl.run.store.diagnostics.add("list_restarted", url=unit.entry.url, records=reached)
         again = bookmark.afresh().having(best=max(best, reached), restarts=restarts)
         unit.links.append(self.next_link(unit.entry, again, pages=0))
 
@@ -126,7 +126,7 @@ class OaiSpider(ListingSpider):
                 text and fill_text(text, self.variables(given))
                 for text in (source.set_spec, source.since, source.until)
             )
-            harvested = self.crawl.memory.note(self.watermark_name(given.label))
+            harvested = self.crawl.memory.value(self.watermark_name(given.label))
             # `from` may not pass `until`.
             start = oai.latest(_moment(since), oai.earliest(_moment(harvested), _moment(until)) if harvested else None)
             bounds = oai.date_bounds(start, _moment(until), takes_seconds=takes_seconds)
@@ -134,7 +134,7 @@ class OaiSpider(ListingSpider):
             yield self.first_link(given, None, {"endpoint": endpoint, "arguments": arguments})
 
     def _identity_name(self, endpoint: str) -> str:
-        return f"identify {self.plan} {endpoint}"
+        return f"identify {self.request_hash} {endpoint}"
 
     def _identity(self, endpoint: str, *, takes_seconds: bool) -> dict[str, object]:
         return {self._identity_name(endpoint): {"pass": self.crawl.turn.pass_number, "takes_seconds": takes_seconds}}

@@ -10,18 +10,18 @@ from dcrawl.crawl.books import OPTIONAL
 from dcrawl.crawl.fallback import ARCHIVE, SNAPSHOT
 from dcrawl.crawl.page_spider import RECHECK, PageSpider
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import Flag, SkipReason
 from dcrawl.extract import traps
 from dcrawl.extract.fields import FieldRule
 from dcrawl.extract.page import Page, read_sitemap_links
 from dcrawl.items import Block, Document, Item, Link, Record, Role
-from dcrawl.job.site import AUTO, SiteSource
+from dcrawl.job.sources.site import AUTO, SiteSource
 from dcrawl.protocols.cdx import read_index
 from dcrawl.protocols.robots import Robots
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.statuses import PLAIN_ENDS, RETRYABLE
 from dcrawl.protocols.urls import Url, host_of, key_of, site_of
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import Flag, SkipReason
+from dcrawl.store.state.frontier import Entry
 
 MAX_INDEX_NESTING = 5
 
@@ -109,17 +109,17 @@ class SiteSpider(PageSpider):
 
     def links_of(self, page: Page, unit: Unit) -> list[Link]:
         """The page's links, with those that lead into a trap marked."""
-        marks, memory = page.landmarks, self.crawl.memory
+        marks, memory = page.fingerprints, self.crawl.memory
         if marks is None:
             return page.links
         assert unit.reply is not None
-        unit.landmarks.append(marks.here)
+        unit.fingerprints.append(marks.here)
         trapped: set[str] = set()
         if memory.seen(marks.above):
             page.flags.append(Flag.SOFT_404)
             trapped = {link.key for link in page.links if link.role is Role.LINK}
         elif marks.calendar is not None:
-            unit.landmarks.append(marks.calendar)
+            unit.fingerprints.append(marks.calendar)
             exhausted = memory.seen([marks.calendar]).get(marks.calendar, 0) >= traps.EMPTY_CALENDAR_PAGES
             this_year = unit.reply.capture.fetched_at.year
             trapped = traps.calendar_traps(unit.entry.url, page.links, this_year, exhausted=exhausted)

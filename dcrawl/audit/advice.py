@@ -1,6 +1,6 @@
 """What each blocker type, skip reason and flag means, and what a person can lawfully do about it."""
 
-from dcrawl.vocabulary import BlockerType, Flag, SkipReason
+from dcrawl.enums import BlockerType, Flag, SkipReason
 
 _ADVICE = {
     BlockerType.ROBOTS: (

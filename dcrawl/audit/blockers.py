@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from dcrawl.audit.summary import plural
+from dcrawl.enums import BlockerType
 from dcrawl.items import LOCAL
 from dcrawl.protocols.urls import host_of
 from dcrawl.store.folder import Folder
 from dcrawl.tables import BLOCKERS
-from dcrawl.vocabulary import BlockerType
 
 _COLUMNS = ("type", "advice", "url", "attempts", "status", "evidence", "found_on", "fallback", "screenshot")
 

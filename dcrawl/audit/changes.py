@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from dcrawl.enums import Change
 from dcrawl.items import Row
-from dcrawl.store.current import is_versioned, lineage_of
 from dcrawl.store.folder import Folder, read_rows, rows_where
+from dcrawl.store.tables.current import is_versioned, lineage_of
 from dcrawl.tables import DOCUMENTS
-from dcrawl.vocabulary import Change
 
 _SENTENCE_END = re.compile(r"\n+|(?<=[.!?。]) +")
 _SHARED_COLUMNS = ("version", "change", "source")

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from dcrawl.store.runs import Sample
+from dcrawl.store.state.runs import Sample
 
 SERIES = ("done", "pending", "blocked")
 _TIME_UNITS = ((2 * 86400, 86400, "d"), (7200, 3600, "h"), (180, 60, "min"), (0, 1, "s"))

@@ -14,12 +14,12 @@ from dcrawl.audit.ledger import anchor
 from dcrawl.audit.ledger_csv import write_ledger_csv
 from dcrawl.audit.quotes import find_quote, id_of, text_of, url_of
 from dcrawl.audit.summary import Ending, Summary
+from dcrawl.enums import RunOutcome
 from dcrawl.items import Row
 from dcrawl.store.folder import Folder, rows_containing, rows_where
 from dcrawl.store.manifests import signing_key
 from dcrawl.store.store import Store
 from dcrawl.tables import DOCUMENTS, LEDGER
-from dcrawl.vocabulary import RunOutcome
 
 ID_PREFIX = "Q-"
 NUMBER = "claim"  # in the job of a claim's run
@@ -107,7 +107,7 @@ def faults(claims: Iterable[Claim], quoted: dict[str, Row]) -> Iterator[tuple[Cl
 
 
 def finish_claim(store: Store) -> None:
-    run = store.runs.latest()
+    run = store.state.runs.latest()
     if run is None or run.sealed or not is_claim_run(run.job):
         return
     store.take_up(run)
@@ -118,5 +118,5 @@ def finish_claim(store: Store) -> None:
         store.folder.write_json(store.folder.run(run.id) / "run.json", summary.as_json())
         if run.job["ledger_csv"]:
             write_ledger_csv(store.folder, signing_key())
-    store.note("claimed", number=run.job[NUMBER])
+    store.diagnostics.add("claimed", number=run.job[NUMBER])
     store.seal()

@@ -13,9 +13,9 @@ from dcrawl.audit.ledger_csv import write_ledger_csv
 from dcrawl.audit.reports import render
 from dcrawl.audit.summary import Summary
 from dcrawl.store.folder import Folder
-from dcrawl.store.frontier import Frontier
 from dcrawl.store.manifests import signing_key
-from dcrawl.store.runs import RunRecord
+from dcrawl.store.state.frontier import Frontier
+from dcrawl.store.state.runs import RunRecord
 from dcrawl.store.store import Store
 
 _LIBRARIES = ("scrapy", "pyarrow", "resiliparse", "trafilatura", "selectolax", "lxml")  # those that shape the rows
@@ -26,7 +26,7 @@ REPORTS = ("blockers.md", "report.md", "report.html")
 
 def write_outputs(store: Store, summary: Summary) -> None:
     folder, run = store.folder, summary.run
-    home, sources = folder.run(run.id), store.runs.sources()
+    home, sources = folder.run(run.id), store.state.runs.sources()
     facts = gather(
         store, run.id, {name: Frontier(store.db, sources[name].id).pending_by_host() for name in run.sources}
     )
@@ -38,7 +38,7 @@ def write_outputs(store: Store, summary: Summary) -> None:
 
 
 def reports(store: Store, summary: Summary, facts: Facts) -> Iterator[tuple[str, Iterator[str]]]:
-    chart = chart_of(store.runs.samples(summary.run.id))
+    chart = chart_of(store.state.runs.samples(summary.run.id))
     with grouped_blockers(store.folder, summary.run.id) as blockers:
         for name in REPORTS:
             yield name, render(name, summary, facts, blockers, chart)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from dcrawl.enums import FieldType
 from dcrawl.store.folder import Folder
 from dcrawl.tables import FORMAT_VERSION, Table
-from dcrawl.vocabulary import FieldType
 
 _TYPES = {
     FieldType.STRING: "string",

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from dcrawl.audit.changes import Difference, differences
+from dcrawl.enums import Change, UrlOutcome
 from dcrawl.items import LOCAL, Row, is_local
 from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.store import Store
 from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS, URLS, Table
-from dcrawl.vocabulary import Change, UrlOutcome
 
 SAMPLE_ROWS = 8
 
@@ -63,11 +63,11 @@ def gather(store: Store, run_id: str, pending: dict[str, dict[str, int]]) -> Fac
     """`pending` is by source and host."""
     facts, folder = Facts(), store.folder
     _read_urls(facts, store, run_id, pending)
-    if any(turn.pass_number > 1 for turn in store.runs.turns(run_id).values()):
+    if any(source_run.pass_number > 1 for source_run in store.state.runs.source_runs(run_id).values()):
         for kind in (Change.CHANGED, Change.DELETED, Change.NEW):
             facts.changes += islice(differences(folder, [run_id], only=kind, most=SAMPLE_ROWS), 2 * SAMPLE_ROWS)
     _read_documents(facts, folder, run_id)
-    for name, source in store.runs.sources().items():
+    for name, source in store.state.runs.sources().items():
         if source.records:
             _read_records(facts, folder, run_id, name, source.records)
     return facts
@@ -89,12 +89,12 @@ def _read_urls(facts: Facts, store: Store, run_id: str, pending: dict[str, dict[
         host.outcomes[row["outcome"]] += 1
         if row["elapsed_ms"] is not None:
             host.timed, host.total_ms = host.timed + 1, host.total_ms + row["elapsed_ms"]
-    turns = store.runs.turns(run_id)
+    source_runs = store.state.runs.source_runs(run_id)
     for host in hosts.values():
-        files = store.hosts.policy_files(host.origin) if host.origin else None
+        files = store.state.hosts.policy_files(host.origin) if host.origin else None
         host.robots = files.summary if files else host.robots
-        host.crawl_delay = store.hosts.clock(host.host).crawl_delay
-        host.put_off = turns[host.source].put_off.get(host.host) if host.source in turns else None
+        host.crawl_delay = store.state.hosts.clock(host.host).crawl_delay
+        host.put_off = source_runs[host.source].put_off.get(host.host) if host.source in source_runs else None
     facts.hosts = sorted(hosts.values(), key=lambda host: (not host.put_off, -host.outcomes.total(), host.host))
 
 

@@ -5,13 +5,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from dcrawl.audit.score import band, infer_source_type
+from dcrawl.enums import AccessMethod, BlockerType, Change, RobotsStatus, SourceType
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Capture, Document, Item, Record, Row, Scores
-from dcrawl.job.source import Source
+from dcrawl.job.sources.base import Source
 from dcrawl.protocols.urls import origin_of
-from dcrawl.store.rows import encode_row
+from dcrawl.store.tables.rows import encode_row
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, SCORE_AXES, records_name
-from dcrawl.vocabulary import AccessMethod, BlockerType, Change, RobotsStatus, SourceType
 
 _EXCERPT = 300
 _SNAPSHOT_STATUS = {Change.NEW: "intact", Change.CHANGED: "edited", Change.DELETED: "deleted"}

@@ -8,7 +8,7 @@ from pathlib import Path
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
 from dcrawl.store.folder import Folder, read_rows
-from dcrawl.store.warc_reading import BadRecord, read_record
+from dcrawl.store.warc.reading import BadRecord, read_record
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, URLS
 
 _PLACE = ("warc_file", "warc_offset")

@@ -15,22 +15,22 @@ from typing import Any
 from dcrawl.audit.closing import reports, write_derived
 from dcrawl.audit.facts import gather
 from dcrawl.audit.summary import Ending, Summary, summary_from
+from dcrawl.enums import RunOutcome
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
 from dcrawl.protocols.archive_records import ForeignRecord
 from dcrawl.protocols.urls import key_of
 from dcrawl.store import erasing
-from dcrawl.store.current import lineage_of
 from dcrawl.store.folder import Folder, read_rows, rows_containing
 from dcrawl.store.manifests import KEY_VARIABLE, needs_another_key
-from dcrawl.store.runs import REDACTION, RunRecord, Runs
-from dcrawl.store.sqlite import snapshot
+from dcrawl.store.state.runs import REDACTION, RunRecord, Runs
+from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.store import Store
+from dcrawl.store.tables.current import lineage_of
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, URLS
-from dcrawl.vocabulary import RunOutcome
 
-_PLANNED_FROM = {
+_SCOPED_BY = {
     DOCUMENTS.name: ("doc_id",),
     BLOCKERS.name: ("screenshot",),
     URLS.name: ("warc_file", "warc_offset"),
@@ -42,7 +42,7 @@ _BLANK_PNG = base64.b64decode(
 
 
 @dataclass
-class Plan:
+class Redaction:
     url: str
     reason: str
     keys: list[str]  # the URL's, and those of where it redirected
@@ -61,7 +61,7 @@ class Plan:
 
 def check_key(store: Store) -> None:
     """Sealing anything without it would leave a signed folder unsigned."""
-    sealed = store.runs.latest(sealed_only=True)
+    sealed = store.state.runs.latest(sealed_only=True)
     try:
         manifest = json.loads(store.folder.manifest(sealed.id).read_bytes()) if sealed else {}
     except (OSError, ValueError):  # That is for `verify` to report.
@@ -70,46 +70,52 @@ def check_key(store: Store) -> None:
         raise UsageError(f"{store.folder.root} is signed, so redacting it needs the same key in {KEY_VARIABLE}")
 
 
-def redact(store: Store, url: str, reason: str) -> tuple[Plan, dict[str, str]]:
+def redact(store: Store, url: str, reason: str) -> tuple[Redaction, dict[str, str]]:
     """The folder's last run must be sealed. Also returns the related URLs that are kept, each with its tie."""
-    latest = store.runs.latest()
+    latest = store.state.runs.latest()
     if latest is None:
         raise UsageError(f"{store.folder.root} has no runs")
-    plan = _plan(store, url, reason)
-    page_data = _page_data(store.folder, plan)
-    kept = _relatives(store.folder, plan, page_data)
-    plan.page_data = sorted(page_data - set(map(key_of, kept)))
-    run = store.runs.new(
-        {"name": latest.job["name"], "ledger_csv": latest.job["ledger_csv"], "sources": [], REDACTION: asdict(plan)}, []
+    redaction = _scope_of(store, url, reason)
+    page_data = _page_data(store.folder, redaction)
+    kept = _relatives(store.folder, redaction, page_data)
+    redaction.page_data = sorted(page_data - set(map(key_of, kept)))
+    run = store.state.runs.new(
+        {
+            "name": latest.job["name"],
+            "ledger_csv": latest.job["ledger_csv"],
+            "sources": [],
+            REDACTION: asdict(redaction),
+        },
+        [],
     )
     run.starts = 1
-    store.keep_redacted([(key, url, reason, run.id) for key in plan.keys])
-    store.runs.save(run)
+    store.keep_redacted([(key, url, reason, run.id) for key in redaction.keys])
+    store.state.runs.save(run)
     store.db.commit()
     finish_redaction(store)
-    return plan, kept
+    return redaction, kept
 
 
 def finish_redaction(store: Store) -> None:
-    run = store.runs.stopped_redaction()
+    run = store.state.runs.stopped_redaction()
     if run is None:
         return
-    plan = Plan(**run.job[REDACTION])
+    redaction = Redaction(**run.job[REDACTION])
     store.take_up(run)
     with store.writing():
-        _erase(store, plan)
-        collections = [each for each in store.runs.all() if each.sources]
-        for earlier in (each for each in collections if each.id in plan.runs):
-            _rewrite_reports(store, earlier, plan)
+        _erase(store, redaction)
+        collections = [each for each in store.state.runs.all() if each.sources]
+        for earlier in (each for each in collections if each.id in redaction.runs):
+            _rewrite_reports(store, earlier, redaction)
         write_derived(store, collections[-1])
         store.db.scrub()
-        summary = Summary(run, Ending.FINISHED, RunOutcome.COMPLETE, f"{plan.url} was redacted", [])
+        summary = Summary(run, Ending.FINISHED, RunOutcome.COMPLETE, f"{redaction.url} was redacted", [])
         facts = summary.as_json() | {
             "job": {**run.job, REDACTION: None},
-            REDACTION: {"url": plan.url, "reason": plan.reason, "rows": plan.rows},
+            REDACTION: {"url": redaction.url, "reason": redaction.reason, "rows": redaction.rows},
         }
         store.folder.write_json(store.folder.run(run.id) / "run.json", facts)
-    store.note("redacted", url=plan.url, reason=plan.reason)
+    store.diagnostics.add("redacted", url=redaction.url, reason=redaction.reason)
     store.seal()
 
 
@@ -120,59 +126,61 @@ def refuse_half_redacted(folder: Folder) -> None:
             raise StoreError(f"a redaction of {folder.root} was stopped before its end; run it, or the job, again")
 
 
-def _plan(store: Store, url: str, reason: str) -> Plan:
-    folder, plan = store.folder, Plan(url, reason, [key_of(url)])
+def _scope_of(store: Store, url: str, reason: str) -> Redaction:
+    folder, redaction = store.folder, Redaction(url, reason, [key_of(url)])
     runs, tables, files = set(), set(), set()
     led_to = (
-        row["url"] for row in folder.rows(DOCUMENTS.name, ("url", "requested_url")) if plan.covers(row["requested_url"])
+        row["url"]
+        for row in folder.rows(DOCUMENTS.name, ("url", "requested_url"))
+        if redaction.covers(row["requested_url"])
     )
-    plan.keys = sorted({*plan.keys, *map(key_of, led_to)})
+    redaction.keys = sorted({*redaction.keys, *map(key_of, led_to)})
     for table in folder.table_names():
         name = _url_column(table)
         for part in folder.parts(table):
-            rows = read_rows([part], (name, "run_id", *_PLANNED_FROM.get(table, ())))
-            for row in (row for row in rows if plan.covers(row[name])):
+            rows = read_rows([part], (name, "run_id", *_SCOPED_BY.get(table, ())))
+            for row in (row for row in rows if redaction.covers(row[name])):
                 runs.add(row["run_id"])
                 tables.add(table)
                 files.add(folder.inside(row["warc_file"] or "") if table == URLS.name else part)
-                plan.rows += table not in (URLS.name, LEDGER.name)
-                plan.lineages += [lineage_of(row)] if "doc_id" in row else []
-                plan.screenshots += filter(None, [row.get("screenshot")])
+                redaction.rows += table not in (URLS.name, LEDGER.name)
+                redaction.lineages += [lineage_of(row)] if "doc_id" in row else []
+                redaction.screenshots += filter(None, [row.get("screenshot")])
                 if row.get("warc_file") and "#" in row[name]:
-                    plan.places.append((row["warc_file"], row["warc_offset"]))
+                    redaction.places.append((row["warc_file"], row["warc_offset"]))
     for path in filter(None, files):  # Once it has begun, a redaction holds up every run until it is finished.
         erasing.check_unaltered(store, path)
     for table in (table for table in tables if table.startswith("records/")):
         # A later report may show what a record was before, though its new version came from another URL.
         runs.update(run_id for run_id in folder.run_ids() if run_id > min(runs) and folder.parts(table, run_id))
-    plan.runs = sorted(runs)
-    return plan
+    redaction.runs = sorted(runs)
+    return redaction
 
 
-def _page_data(folder: Folder, plan: Plan) -> set[str]:
+def _page_data(folder: Folder, redaction: Redaction) -> set[str]:
     """The keys of what the page's scripts asked for, other than scripts and styles."""
     keys = set()
-    for run_id in plan.runs:
+    for run_id in redaction.runs:
         for event in map(_event, _diagnostics(folder, run_id)):
-            if event.get("event") == "page_data" and plan.covers(event["page"]):
+            if event.get("event") == "page_data" and redaction.covers(event["page"]):
                 keys.add(key_of(event["url"]))
     return keys
 
 
-def _relatives(folder: Folder, plan: Plan, page_data: set[str]) -> dict[str, str]:
+def _relatives(folder: Folder, redaction: Redaction, page_data: set[str]) -> dict[str, str]:
     """Other URLs that may hold the content, each with its tie to it. Whether they go is for a person to decide."""
     columns = ("url", "doc_id", "content_hash", "duplicate_of")
-    own = [row for row in folder.rows(DOCUMENTS.name, columns) if plan.covers(row["url"])]
+    own = [row for row in folder.rows(DOCUMENTS.name, columns) if redaction.covers(row["url"])]
     hashes = {row["content_hash"] for row in own} - {None, text_hash("")}
     family = {row["duplicate_of"] or row["doc_id"] for row in own}
     ties = {}
     for row in folder.rows(URLS.name, ("url", "redirect_to")):
-        if row["redirect_to"] and plan.covers(row["url"]):
+        if row["redirect_to"] and redaction.covers(row["url"]):
             ties[row["redirect_to"]] = "is where it redirected"
         elif page_data and key_of(row["url"]) in page_data:
             ties[row["url"]] = "gave the page data, but has rows of its own"
     for table in (table for table in folder.table_names() if table.startswith("records/")):
-        for url in {plan.url, *plan.keys}:
+        for url in {redaction.url, *redaction.keys}:
             for row in rows_containing(folder.parts(table), "data", json.dumps(url), ("data", "fetched_from")):
                 ties[row["fetched_from"]] = f"gave a record of {table} that names it"
     for row in folder.rows(DOCUMENTS.name, columns):
@@ -180,45 +188,45 @@ def _relatives(folder: Folder, plan: Plan, page_data: set[str]) -> dict[str, str
             ties[row["url"]] = "has the same text"
         elif (row["duplicate_of"] or row["doc_id"]) in family:
             ties.setdefault(row["url"], "has nearly the same text")
-    return {url: tie for url, tie in sorted(ties.items()) if not plan.covers(url)}
+    return {url: tie for url, tie in sorted(ties.items()) if not redaction.covers(url)}
 
 
 def _url_column(table: str) -> str:
     return "source_url" if table == LEDGER.name else "fetched_from" if table.startswith("records/") else "url"
 
 
-def _erase(store: Store, plan: Plan) -> None:
+def _erase(store: Store, redaction: Redaction) -> None:
     """Rows go first, so that none ever points to a tombstone."""
-    folder, places = store.folder, {tuple(place) for place in plan.places}
-    erasing.erase_state(store, set(plan.keys), plan.lineages)
+    folder, places = store.folder, {tuple(place) for place in redaction.places}
+    erasing.erase_state(store, set(redaction.keys), redaction.lineages)
     for table in (table for table in folder.table_names() if table.startswith("records/")):
-        erasing.erase_versions(store, table, plan.covers)
+        erasing.erase_versions(store, table, redaction.covers)
     for table in (table for table in folder.table_names() if table != URLS.name):
         name = _url_column(table)
 
         def is_doomed(row: Row, name: str = name) -> bool:
-            return plan.covers(row[name])
+            return redaction.covers(row[name])
 
         for part in folder.parts(table):
             erasing.erase_rows(store, part, [name], is_doomed)
     for path in folder.warcs():
 
         def holds_it(record: ForeignRecord, name: str = folder.relative(path)) -> bool:
-            is_page_data = plan.page_data and key_of(record.url or "") in plan.page_data
-            return bool(is_page_data) or plan.covers(record.url) or (name, record.position.offset) in places
+            is_page_data = redaction.page_data and key_of(record.url or "") in redaction.page_data
+            return bool(is_page_data) or redaction.covers(record.url) or (name, record.position.offset) in places
 
         erasing.erase_records(store, path, holds_it)
-    for name in plan.screenshots:
+    for name in redaction.screenshots:
         _replace(store, folder.root / name, _BLANK_PNG)
 
 
-def _rewrite_reports(store: Store, run: RunRecord, plan: Plan) -> None:
+def _rewrite_reports(store: Store, run: RunRecord, redaction: Redaction) -> None:
     home = store.folder.run(run.id)
     if facts := store.folder.run_json(run.id):
         for name, pieces in reports(store, summary_from(run, facts), gather(store, run.id, {})):
             _replace(store, home / name, "".join(pieces).encode(errors="replace"))
     lines = _diagnostics(store.folder, run.id)
-    _replace(store, home / "diagnostics.jsonl", b"".join(line for line in lines if not _is_about(line, plan)))
+    _replace(store, home / "diagnostics.jsonl", b"".join(line for line in lines if not _is_about(line, redaction)))
 
 
 def _diagnostics(folder: Folder, run_id: str) -> Iterator[bytes]:
@@ -232,9 +240,11 @@ def _event(line: bytes) -> dict[str, Any]:
     return {}
 
 
-def _is_about(line: bytes, plan: Plan) -> bool:
+def _is_about(line: bytes, redaction: Redaction) -> bool:
     texts = (value for value in _event(line).values() if isinstance(value, str))
-    return any(plan.covers(url) or plan.covers(url.rstrip(".,:;)'")) for text in texts for url in _URL.findall(text))
+    return any(
+        redaction.covers(url) or redaction.covers(url.rstrip(".,:;)'")) for text in texts for url in _URL.findall(text)
+    )
 
 
 def _replace(store: Store, path: Path, content: bytes) -> None:

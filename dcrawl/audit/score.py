@@ -6,10 +6,10 @@ from datetime import date
 from functools import lru_cache
 from typing import TypeVar
 
+from dcrawl.enums import AccessMethod, SourceType
 from dcrawl.items import Scores
 from dcrawl.job.model import Score
 from dcrawl.protocols.urls import host_of
-from dcrawl.vocabulary import AccessMethod, SourceType
 
 _T = TypeVar("_T")
 _S = SourceType

@@ -9,8 +9,8 @@ from dcrawl.audit.summary import summarise
 from dcrawl.store.files import read_changing
 from dcrawl.store.folder import Folder, count_rows
 from dcrawl.store.lock import is_locked
-from dcrawl.store.runs import Runs
-from dcrawl.store.sqlite import snapshot
+from dcrawl.store.state.runs import Runs
+from dcrawl.store.state.sqlite import snapshot
 
 
 def status(folder: Folder) -> dict[str, Any]:

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import Any
 
-from dcrawl.store.database import Database
-from dcrawl.store.frontier import Frontier
-from dcrawl.store.runs import RunRecord, Runs, Tally, Turn
+from dcrawl.enums import RunOutcome, SkipReason
+from dcrawl.store.state.database import Database
+from dcrawl.store.state.frontier import Frontier
+from dcrawl.store.state.runs import RunRecord, Runs, SourceRunRecord, Tally
 from dcrawl.tables import FORMAT_VERSION
 from dcrawl.version import VERSION
-from dcrawl.vocabulary import RunOutcome, SkipReason
 
 # Counts that decide the outcome.
 ANSWERS = "answers"  # pages that were usable, or whose absence told something
@@ -115,12 +115,12 @@ def summary_from(run: RunRecord, facts: dict[str, Any]) -> Summary:
 
 def summarise(db: Database, run: RunRecord, ending: Ending = Ending.FINISHED, error: str = "") -> Summary:
     runs, tally = Runs(db), Tally(db, run.id)
-    turns, known = runs.turns(run.id), runs.sources()
+    source_runs, known = runs.source_runs(run.id), runs.sources()
     sources = []
     for name in run.sources:
         pending = Frontier(db, known[name].id).pending if name in known else 0
         counts = Counter({**tally.by_source[name], "pending": pending})
-        source = _summarise_source(runs, name, turns.get(name), counts)
+        source = _summarise_source(runs, name, source_runs.get(name), counts)
         if (
             name in known
             and known[name].shape["fields"]
@@ -140,22 +140,22 @@ def summarise(db: Database, run: RunRecord, ending: Ending = Ending.FINISHED, er
     return Summary(run, ending, outcome, "; ".join(reasons) or "nothing is pending", sources)
 
 
-def _summarise_source(runs: Runs, name: str, turn: Turn | None, counts: Counter[str]) -> SourceSummary:
+def _summarise_source(runs: Runs, name: str, source_run: SourceRunRecord | None, counts: Counter[str]) -> SourceSummary:
     shown = {count: counts[count] for count in COUNTS}
-    if turn is None:
+    if source_run is None:
         return SourceSummary(name, None, RunOutcome.PARTIAL, "the run ended before its turn", shown)
     # A run that only finds the last few URLs of a good pass missing has not failed.
-    earlier = not turn.put_off and runs.pass_count(name, turn.pass_number, ANSWERS)
-    usable = bool(counts[ANSWERS] or earlier or (counts[LISTINGS] and not counts["blocked"] and not turn.put_off))
+    earlier = not source_run.put_off and runs.pass_count(name, source_run.pass_number, ANSWERS)
+    usable = bool(counts[ANSWERS] or earlier or (counts[LISTINGS] and not counts["blocked"] and not source_run.put_off))
     is_content = usable or counts[IDLE]
-    reasons = [] if is_content or not turn.ended else [_nothing_usable(counts)]
-    if counts["pending"] or not turn.ended:
-        reasons.append(_why_pending(turn, counts["pending"]))
-    if broken := runs.pass_count(name, turn.pass_number, BROKEN_LISTINGS):
+    reasons = [] if is_content or not source_run.ended else [_nothing_usable(counts)]
+    if counts["pending"] or not source_run.ended:
+        reasons.append(_why_pending(source_run, counts["pending"]))
+    if broken := runs.pass_count(name, source_run.pass_number, BROKEN_LISTINGS):
         reasons.append(f"{plural(broken, 'sitemap or listing', 'sitemaps or listings')} could not be read to the end")
     outcome = RunOutcome.FAILED if not is_content else RunOutcome.PARTIAL if reasons else RunOutcome.COMPLETE
     summary = SourceSummary(
-        name, turn.pass_number, outcome, "; ".join(reasons) or "nothing is pending", shown, turn.put_off
+        name, source_run.pass_number, outcome, "; ".join(reasons) or "nothing is pending", shown, source_run.put_off
     )
     summary.is_usable = usable
     summary.warnings = [key.removeprefix(WARNING) for key in counts if key.startswith(WARNING)]
@@ -182,12 +182,12 @@ def _nothing_usable(counts: Counter[str]) -> str:
     return "no URL gave a usable answer" + (f" ({'; '.join(causes)})" if causes else "")
 
 
-def _why_pending(turn: Turn, pending: int) -> str:
-    causes = [f"{turn.cut_by} was reached"] if turn.cut_by else []
-    if len(turn.put_off) == 1:
-        causes += [f"{host} was put off ({reason})" for host, reason in turn.put_off.items()]
-    elif turn.put_off:
-        causes.append(f"{len(turn.put_off):,} hosts were put off")
+def _why_pending(source_run: SourceRunRecord, pending: int) -> str:
+    causes = [f"{source_run.cut_by} was reached"] if source_run.cut_by else []
+    if len(source_run.put_off) == 1:
+        causes += [f"{host} was put off ({reason})" for host, reason in source_run.put_off.items()]
+    elif source_run.put_off:
+        causes.append(f"{len(source_run.put_off):,} hosts were put off")
     return f"{plural(pending, 'URL is', 'URLs are')} pending" + (f" because {' and '.join(causes)}" if causes else "")
 
 

@@ -16,8 +16,8 @@ from dcrawl.errors import StoreError
 from dcrawl.store.files import sha256_of
 from dcrawl.store.folder import EMPTY_PART, Folder, count_rows, read_rows
 from dcrawl.store.manifests import KEY_VARIABLE, signature
-from dcrawl.store.runs import REDACTION, Runs
-from dcrawl.store.sqlite import snapshot
+from dcrawl.store.state.runs import REDACTION, Runs
+from dcrawl.store.state.sqlite import snapshot
 from dcrawl.tables import LEDGER
 
 _MOST_PROBLEMS = 100

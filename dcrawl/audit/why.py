@@ -5,16 +5,16 @@ from itertools import chain
 from typing import Any
 
 from dcrawl.audit.advice import SKIP_MEANINGS
+from dcrawl.enums import SkipReason, UrlOutcome
 from dcrawl.items import Row
 from dcrawl.protocols import urls
-from dcrawl.store.database import Database
 from dcrawl.store.folder import Folder, rows_containing
-from dcrawl.store.frontier import MAX_HOPS, Frontier, State
-from dcrawl.store.parts import staged_rows
-from dcrawl.store.runs import Runs
-from dcrawl.store.sqlite import snapshot
+from dcrawl.store.state.database import Database
+from dcrawl.store.state.frontier import MAX_HOPS, EntryState, Frontier
+from dcrawl.store.state.runs import Runs
+from dcrawl.store.state.sqlite import snapshot
+from dcrawl.store.tables.parts import staged_rows
 from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS, Table
-from dcrawl.vocabulary import SkipReason, UrlOutcome
 
 PENDING, UNKNOWN = "pending", "unknown"
 _DOCUMENT_COLUMNS = ("url", "source", "doc_id", "version", "change", "title", "duplicate_of", "duplicate_kind", "flags")
@@ -95,22 +95,22 @@ class _Inquiry:
             return
         runs = Runs(self._db)
         run = runs.latest()
-        turns = runs.turns(run.id) if run else {}
+        source_runs = runs.source_runs(run.id) if run else {}
         for name, source in runs.sources().items():
             frontier = Frontier(self._db, source.id)
             entry = frontier.find(self._key) or frontier.find(f"sitemap {self._key}") or frontier.unsettled(self._url)
-            if entry is None or entry.state is State.DONE or entry.reported:
+            if entry is None or entry.state is EntryState.DONE or entry.reported:
                 continue
             row = {"url": entry.url, "source": name, "pass": source.pass_number, "reason": entry.reason}
             row |= {"depth": entry.depth, "found_on": entry.found_on, "attempts": entry.attempts}
-            if entry.state is State.SKIPPED:
+            if entry.state is EntryState.SKIPPED:
                 yield row | {"outcome": UrlOutcome.SKIPPED}
-            elif entry.state is State.REDIRECTED and entry.target:
+            elif entry.state is EntryState.REDIRECTED and entry.target:
                 yield row | {"outcome": UrlOutcome.REDIRECTED, "redirect_to": frontier.get(entry.target).url}
             else:
-                turn = turns.get(name)
-                put_off = turn.put_off.get(entry.host) if turn else None
+                source_run = source_runs.get(name)
+                put_off = source_run.put_off.get(entry.host) if source_run else None
                 cause = f"Its host was put off: {put_off}." if put_off else "It is waiting for its turn."
-                if turn and turn.cut_by and not put_off:
-                    cause = f"The run ended at {turn.cut_by}; the next one goes on with it."
+                if source_run and source_run.cut_by and not put_off:
+                    cause = f"The run ended at {source_run.cut_by}; the next one goes on with it."
                 yield row | {"outcome": PENDING, "meaning": cause}

@@ -27,7 +27,7 @@ def search(arguments: Namespace) -> int:
     with open_index(folder) as index:
         hits = index.search(query, arguments.limit)  # A bad query is refused before any model is loaded.
         if arguments.semantic:
-            from dcrawl.evidence.meaning import DEFAULT_MODEL, Embedder
+            from dcrawl.evidence.embeddings import DEFAULT_MODEL, Embedder
 
             embedder = Embedder(arguments.model or DEFAULT_MODEL)
             index.embed(embedder, lambda done, total: tell(f"Embedding passages: {done:,} of {total:,} done."))

@@ -6,23 +6,22 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from dcrawl.api.running import run_job
 from dcrawl.audit.summary import Summary
 from dcrawl.cli.answering import deliver
 from dcrawl.cli.display import Display
 from dcrawl.cli.printing import say, tell
-from dcrawl.crawl.run import Run
-from dcrawl.crawl.runner import collect, stopping_on_signals
 from dcrawl.errors import UsageError
+from dcrawl.evidence.ask_job import AskJob, Engine
 from dcrawl.evidence.asking import DEPTHS, Budget, Inquiry
-from dcrawl.evidence.chat import Chat
-from dcrawl.evidence.errands import Engine, Errands
+from dcrawl.evidence.llm_client import LlmClient
 from dcrawl.evidence.passages import bare, key_words
-from dcrawl.evidence.proposals import Proposer
+from dcrawl.evidence.prompts import Proposer
 from dcrawl.evidence.report import Report, destination
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.job.model import Job
 from dcrawl.job.research import MAX_LENGTH
-from dcrawl.job.source import Source
+from dcrawl.job.sources.base import Source
 from dcrawl.protocols.urls import resolve, with_scheme
 from dcrawl.store.folder import Folder
 
@@ -38,16 +37,16 @@ def ask(arguments: Namespace) -> int:
         arguments.searches or preset.searches, arguments.reads or preset.reads, arguments.seconds or preset.seconds
     )
     model = arguments.model or os.environ.get("OPENAI_MODEL", "").strip()
-    engine, proposer = _engine(arguments), Proposer(Chat(model), question) if model else None
+    engine, proposer = _engine(arguments), Proposer(LlmClient(model), question) if model else None
     folder = Folder(arguments.output or Path("out") / _name_for(question))
     home = destination(folder.root, None)
     # A page that has opted out of use by AI is kept from the model.
     access = {"allow_private": arguments.allow_private, "opt_outs": "skip" if proposer else "record"}
     keys = {"contact": arguments.contact, "workers": 1, "access": access, "politeness": _POLITENESS}
-    errands = Errands(home / "job.yaml", folder.root, question, engine, _collect, **keys)
+    ask_job = AskJob(home / "job.yaml", folder.root, question, engine, _collect, **keys)
     if not proposer:
         tell("No model is named (--model), so the report will hold passages and no written answer.")
-    inquiry = Inquiry(question, folder, errands, proposer, budget, tell)
+    inquiry = Inquiry(question, folder, ask_job, proposer, budget, tell)
     made = Report(folder, inquiry.pursue())
     if not arguments.json:
         shown = [made.answer.text.expandtabs(), ""] if made.answer else []
@@ -78,11 +77,7 @@ def _name_for(question: str) -> str:
 
 
 def _collect(job: Job, sources: Sequence[Source]) -> Summary:
-    with stopping_on_signals() as signals:
-        run = signals.watch(Run(job, sources))
-        with Display(run, announces=False) as display:
-            collect(run, display.progress)
-        summary = run.close()
-    if run.interrupted:
+    result = run_job(job, sources, observer=Display(announces=False))
+    if result.was_interrupted:
         raise KeyboardInterrupt
-    return summary
+    return result.summary

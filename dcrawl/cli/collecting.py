@@ -2,20 +2,15 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from dcrawl.audit.summary import Summary, plural
+from dcrawl.api.running import replay_job, run_job
+from dcrawl.audit.summary import plural
 from dcrawl.cli.display import Display
 from dcrawl.cli.printing import counts_line, say_json, tell
 from dcrawl.errors import UsageError
-from dcrawl.job.loading import job_for_urls, load_job, require_cluster_extra, select_sources
+from dcrawl.job.loading import job_for_urls, load_job, select_sources
 from dcrawl.job.model import Job
-from dcrawl.job.source import Source
 from dcrawl.protocols.urls import starts_with_host
-
-if TYPE_CHECKING:
-    from dcrawl.cluster.driver import DriversRun
-    from dcrawl.crawl.run import Run
 
 _FILE_ENDINGS = (".yaml", ".yml", ".json", ".txt", ".csv", ".toml")
 
@@ -34,18 +29,8 @@ def run(arguments: Namespace) -> int:
 
 
 def replay(arguments: Namespace) -> int:
-    from dcrawl.crawl import replaying
-    from dcrawl.crawl.runner import collect, stopping_on_signals
-
     job = load_job(arguments.job, arguments.recorded, needs_secrets=False)
-    with stopping_on_signals() as signals:
-
-        def one_pass(run: "Run") -> Summary:
-            with Display(signals.watch(run), verbose=arguments.verbose, announces=False) as display:
-                collect(run, display.progress)
-            return run.close()
-
-        summaries = replaying.replay(job, arguments.output, one_pass)
+    summaries = replay_job(job, arguments.output, Display(verbose=arguments.verbose, announces=False))
     last = summaries[-1]
     counts = {name: sum(summary.counts[name] for summary in summaries) for name in last.counts}
     tell(f"Replayed {plural(len(summaries), 'pass', 'passes')} into {arguments.output}: {counts_line(counts)}")
@@ -71,24 +56,9 @@ def _is_url(target: str) -> bool:
 
 
 def _collect(job: Job, arguments: Namespace, source: str | None = None, *, restart: bool = False) -> int:
-    sources = select_sources(job, source)
-    from dcrawl.crawl.run import Run
-    from dcrawl.crawl.runner import collect, stopping_on_signals
-
-    with stopping_on_signals() as signals:
-        driver = _driver(job, sources, restart=restart) if job.cluster else None
-        run = signals.watch(driver or Run(job, sources, restart=restart))
-        with Display(run, verbose=arguments.verbose) as display:
-            driver.collect(display.progress) if driver else collect(run, display.progress)
-        summary = run.close()
-    display.summary(summary)
+    display = Display(verbose=arguments.verbose)
+    summary = run_job(job, select_sources(job, source), restart=restart, observer=display).summary
+    display.summary(job, summary)
     if arguments.json:
         say_json({"output": job.secrets.mask(str(job.folder)), **summary.as_json()})
     return summary.outcome.exit_code
-
-
-def _driver(job: Job, sources: list[Source], *, restart: bool) -> "DriversRun":
-    require_cluster_extra(job)
-    from dcrawl.cluster.driver import DriversRun
-
-    return DriversRun(job, sources, restart=restart)

@@ -3,55 +3,55 @@
 import os
 import sys
 from collections import deque
-from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
+from dcrawl.api.running import RunObserver
 from dcrawl.audit.summary import Ending, Summary, duration, plural
 from dcrawl.cli.printing import counts_line, inert, tell
-from dcrawl.crawl.run_log import logging_to
-from dcrawl.vocabulary import RunOutcome
+from dcrawl.enums import RunOutcome
+from dcrawl.job.model import Job
+from dcrawl.store.folder import Folder
+from dcrawl.store.state.runs import RunRecord
 
 if TYPE_CHECKING:
     from rich.live import Live
 
     from dcrawl.crawl.progress import Progress
-    from dcrawl.crawl.run import Run
 
 _RATE_SECONDS = 10
 _COLOURS = {RunOutcome.COMPLETE: "green", RunOutcome.PARTIAL: "yellow", RunOutcome.FAILED: "red"}
 
 
-class Display:
-    """While it is entered, Scrapy's warnings go to the run's diagnostics, and its log to stderr only if asked for."""
+class Display(RunObserver):
+    """Shows a run on stderr, and Scrapy's log only if that is asked for."""
 
-    def __init__(self, run: "Run", *, verbose: bool = False, announces: bool = True) -> None:
-        self._run = run
+    def __init__(self, *, verbose: bool = False, announces: bool = True) -> None:
+        self.show_log = tell if verbose else None
         self._announces = announces
-        self._log = ExitStack()
         self._is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        self._verbose = verbose
         self._live: Live | None = None
         self._recent: deque[Progress] = deque()
 
-    def __enter__(self) -> Self:
-        run = self._run
-        verb = "Starting" if run.record.starts == 1 else "Resuming"
+    @contextmanager
+    def watching(self, job: Job, run: RunRecord) -> Iterator[None]:
         if self._announces:
-            self._tell(f"{verb} run {run.record.id} of {run.job.name} in {run.job.folder}")
-        self._log.enter_context(logging_to(run, tell if self._verbose else None))
-        if self._is_terminal and not self._verbose:
+            verb = "Starting" if run.starts == 1 else "Resuming"
+            tell(job.secrets.mask(f"{verb} run {run.id} of {job.name} in {job.folder}"))
+        if self._is_terminal and not self.show_log:
             from rich.console import Console
             from rich.live import Live
 
             self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
             self._live.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._log.close()
-        if self._live:
-            with suppress(OSError):
-                self._live.stop()
+        try:
+            yield
+        finally:
+            if self._live:
+                with suppress(OSError):
+                    self._live.stop()
+            self._recent.clear()
 
     def progress(self, progress: "Progress") -> None:
         if self._live is None:
@@ -78,8 +78,8 @@ class Display:
         with suppress(OSError):
             self._live.update(text, refresh=True)
 
-    def summary(self, summary: Summary) -> None:
-        folder, counts = self._run.store.folder, summary.counts
+    def summary(self, job: Job, summary: Summary) -> None:
+        folder, counts = Folder(job.folder), summary.counts
         headline = f"{summary.outcome.capitalize()} after {duration(summary.run.seconds)}"
         if self._is_terminal:
             from rich.console import Console
@@ -94,10 +94,7 @@ class Display:
             lines.append(f"  Report:   {folder.report}")
             if counts["blocked"]:
                 lines.append(f"  Blockers: {folder.run(summary.run.id) / 'blockers.md'}")
-        self._tell(*lines, summary.next_step)
-
-    def _tell(self, *lines: str) -> None:
-        tell(*map(self._run.job.secrets.mask, lines))
+        tell(*map(job.secrets.mask, [*lines, summary.next_step]))
 
 
 def _second_line(progress: "Progress") -> str:

@@ -4,7 +4,7 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 
-from dcrawl.places import local_path
+from dcrawl.paths import local_path
 
 _OUTCOMES = "Exits 0 if complete, 3 if partial, and 1 if failed."
 _ASK = f"""environment:

@@ -8,12 +8,12 @@ from importlib.resources import files
 from dcrawl.audit.summary import plural
 from dcrawl.cli.printing import say, say_json
 from dcrawl.errors import UsageError
-from dcrawl.job.archive import ArchiveSource
-from dcrawl.job.converting import convert
+from dcrawl.job.d_research import convert
 from dcrawl.job.loading import load_job, require_cluster_extra
 from dcrawl.job.schema import job_schema
-from dcrawl.job.site import SiteSource
-from dcrawl.job.source import ServiceSource, Source
+from dcrawl.job.sources.archive import ArchiveSource
+from dcrawl.job.sources.base import ServiceSource, Source
+from dcrawl.job.sources.site import SiteSource
 from dcrawl.store.sources import check_folder
 
 EXAMPLES = (

@@ -96,12 +96,12 @@ def redact(arguments: Namespace) -> int:
         redaction.check_key(store)
         redaction.finish_redaction(store)
         finish_claim(store)
-        if (run := store.runs.latest()) and not run.sealed:
+        if (run := store.state.runs.latest()) and not run.sealed:
             supersede(store, run)
         plan, kept = redaction.redact(store, url, arguments.reason)
     finally:
         drop_index(folder)
-        store.close(clocks_saved=not store.flights.last_contact)
+        store.close()
     if arguments.json:
         say_json({"url": plan.url, "urls": plan.keys, "rows": plan.rows, "kept": kept})
         return 0

@@ -13,7 +13,7 @@ from dcrawl.cli.evidence_arguments import add_evidence_commands
 from dcrawl.cli.printing import report_error
 from dcrawl.crawl.worker import GC_THRESHOLDS
 from dcrawl.errors import DcrawlError, StoreError
-from dcrawl.places import local_path, locate, storage_fault
+from dcrawl.paths import local_path, locate, storage_fault
 from dcrawl.version import VERSION
 
 _EXIT_CODES = """exit codes:

@@ -7,9 +7,9 @@ from dataclasses import asdict
 
 import yaml
 
+from dcrawl.api.probing import look_at
 from dcrawl.audit.advice import advice_for
 from dcrawl.cli.printing import say, say_json, tell
-from dcrawl.crawl.probing import probe as look_at
 from dcrawl.extract.probing import Finding
 from dcrawl.items import Block
 from dcrawl.job.loading import name_for

@@ -7,10 +7,10 @@ from contextlib import closing
 from typing import Any
 
 from dcrawl.audit.summary import summarise
-from dcrawl.cluster import loan, ray_cluster
+from dcrawl.cluster import ray_cluster, transfer
+from dcrawl.cluster.membership import Membership
 from dcrawl.cluster.postgres import Lost, Postgres
-from dcrawl.cluster.roster import Roster
-from dcrawl.cluster.shared import SharedWriter
+from dcrawl.cluster.state import ClusterWriter
 from dcrawl.cluster.worker import PATIENCE_SECONDS, Order
 from dcrawl.crawl import runner
 from dcrawl.crawl.crew import Crew, Queues
@@ -18,14 +18,14 @@ from dcrawl.crawl.halt import Halt
 from dcrawl.crawl.pool import Pool
 from dcrawl.crawl.progress import Progress
 from dcrawl.crawl.run import Run
+from dcrawl.enums import UrlOutcome
 from dcrawl.errors import DcrawlError
 from dcrawl.job.model import Job
-from dcrawl.job.source import Source
-from dcrawl.store.database import AMONG
-from dcrawl.store.frontier import Frontier
-from dcrawl.store.runs import Turn
+from dcrawl.job.sources.base import Source
+from dcrawl.store.state.database import AMONG
+from dcrawl.store.state.frontier import Frontier
+from dcrawl.store.state.runs import SourceRunRecord
 from dcrawl.store.store import Store
-from dcrawl.vocabulary import UrlOutcome
 
 _REPORT_SECONDS = 1.0
 _RATE_SECONDS = 10.0
@@ -51,15 +51,15 @@ class DriversRun(Run):
     def _reclaim(self, home: Store) -> None:
         if home.loan:
             with closing(Postgres.when_ready(self._address, home.loan, self.cluster.lease_seconds)) as db:
-                loan.take_back(home, db)
+                transfer.take_back(home, db)
 
     def collect(self, on_progress: Callable[[Progress], None]) -> None:
         """Like `runner.collect`, this returns with the state in the folder, and the caller closes the run."""
         try:
             self.checkpoint()
             with ray_cluster.connected(self.job):
-                with closing(Postgres(self._address, loan.schema_for(self.home))) as db:
-                    loan.lend(self.home, db)
+                with closing(Postgres(self._address, transfer.schema_for(self.home))) as db:
+                    transfer.lend(self.home, db)
                 try:
                     while self._lead(db.schema, on_progress):
                         self.error, self.halt = None, Halt()
@@ -73,9 +73,9 @@ class DriversRun(Run):
         """One session with the database. Returns whether it was lost, and another is to take its place."""
         with closing(Postgres.when_ready(self._address, schema, 0 if self.interrupted else PATIENCE_SECONDS)) as db:
             try:
-                Roster(db).join(0, None)
-                loan.dismiss(db)
-                store = SharedWriter(self.home.folder, db, self.record, self.home.flights.last_contact)
+                Membership(db).join(0, None)
+                transfer.dismiss(db)
+                store = ClusterWriter(self.home.folder, db, self.record, self.home.journal.last_contact)
                 self.work_in(store, Foreman(self, store))
                 with store.writing():
                     store.recover()
@@ -97,20 +97,20 @@ class DriversRun(Run):
 class Foreman(Crew):
     """The driver holds no host, and makes no request."""
 
-    def __init__(self, run: DriversRun, store: SharedWriter) -> None:
-        self._run, self._store, self._roster = run, store, Roster(store.db)
+    def __init__(self, run: DriversRun, store: ClusterWriter) -> None:
+        self._run, self._store, self._membership = run, store, Membership(store.db)
         self._calls: set[str] = set()
         self._is_quiet = False
         self._tasks: ray_cluster.Tasks | None = None
         self._report_due = 0.0
         self._readings: list[tuple[float, dict[int, int]]] = []
 
-    def begin(self, frontier: Frontier, turn: Turn, queues: Queues) -> None:
+    def begin(self, frontier: Frontier, turn: SourceRunRecord, queues: Queues) -> None:
         self._frontier, self._queues, self._is_quiet = frontier, queues, False
         run, shift = self._run, uuid.uuid4().hex
-        self._roster.open_shift(shift, turn.source)
+        self._membership.open_shift(shift, turn.source)
         run.checkpoint()
-        last_contact = self._store.flights.last_contact
+        last_contact = self._store.journal.last_contact
         self._order = Order(run.job, turn.source, shift, self._store.db.schema, run.record, run.opened_at, last_contact)
         self._staffed_at = time.monotonic()
 
@@ -124,18 +124,18 @@ class Foreman(Crew):
         self._calls.add(host)
 
     def tend(self) -> None:
-        roster, store = self._roster, self._store
+        membership, store = self._membership, self._store
         store.checkpoint()
-        for token in loan.reap(roster, is_suspect=True):
-            store.note("worker_lost", token=token)
+        for token in transfer.reap(membership, is_suspect=True):
+            store.diagnostics.add("worker_lost", token=token)
         if self._calls and not self._tasks:
             self._tasks = ray_cluster.Tasks(self._order)
         self._check_tasks()
         # A paused worker may have the turn, and only this process can take it away. So it does not wait.
-        if roster.try_turn():
-            roster.call(list(self._calls))
+        if membership.try_turn():
+            membership.call(list(self._calls))
             self._calls.clear()
-            was_quiet, self._is_quiet = self._is_quiet, roster.is_quiet()
+            was_quiet, self._is_quiet = self._is_quiet, membership.is_quiet()
             store.checkpoint()
             if self._is_quiet and not was_quiet:
                 self._frontier.pending = self._frontier.count_pending()
@@ -146,15 +146,15 @@ class Foreman(Crew):
     def end(self) -> None:
         store = self._store
         store.checkpoint()
-        loan.dismiss(store.db)
+        transfer.dismiss(store.db)
         self._check_tasks()
         self._tasks = None
         with store.writing():
             store.recover()
         store.tally.reload()
         self._frontier.pending = self._frontier.count_pending()
-        self._run.hosts.put_off.update(self._roster.put_off())
-        self._queues.cut_by = self._roster.shift()[1]
+        self._run.hosts.put_off.update(self._membership.put_off())
+        self._queues.cut_by = self._membership.shift()[1]
 
     def _check_tasks(self) -> None:
         if self._tasks and not self._run.interrupted:  # A signal to the process group has ended a local Ray too.
@@ -194,5 +194,5 @@ class Foreman(Crew):
                 "hosts": hosts[:_MOST_HOSTS_SHOWN],
                 "rate": round((settled.get(token, 0) - before.get(token, 0)) / max(now - then, 1e-3), 2),
             }
-            for token, host, pid, hosts in self._roster.workers()
+            for token, host, pid, hosts in self._membership.workers()
         ]

@@ -17,7 +17,7 @@ from psycopg.types.numeric import Int8Dumper, IntLoader
 
 from dcrawl.cluster.long_texts import MARK, has_stand_ins, may_need_stand_ins, stand_in
 from dcrawl.errors import StoreError, UsageError
-from dcrawl.store.database import AMONG, Database, Rows
+from dcrawl.store.state.database import AMONG, Database, Rows
 
 # A table that fills within a run has no statistics at first, and a plan made then would read all of it for ever.
 _SETTINGS = "SET search_path = {schema}; SET enable_seqscan = off; SET jit = off; SET lock_timeout = 0;"
@@ -54,7 +54,7 @@ class _Unsent(_Rows):
 
 
 class Postgres(Database):
-    is_shared = True
+    """One session with the cluster's database."""
 
     def __init__(self, address: str, schema: str) -> None:
         super().__init__()
@@ -150,6 +150,7 @@ class Postgres(Database):
         self._connection.close()
 
     def reserve(self, names: Iterable[int]) -> None:
+        """Wait until no other session has any of these, and keep them until `release`. Call it only between units."""
         self.commit()  # so that whoever has them is not waiting for this writer's rows
         self.execute(f"SELECT pg_advisory_lock(name) FROM {_OWN_NAMES}", sorted(names))
 

@@ -9,9 +9,9 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
+from dcrawl.cluster.membership import Membership, News
 from dcrawl.cluster.postgres import Lost, Postgres
-from dcrawl.cluster.roster import News, Roster
-from dcrawl.cluster.shared import SharedWriter
+from dcrawl.cluster.state import ClusterWriter
 from dcrawl.crawl.crew import Crew, Queues
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.run_log import logging_to
@@ -19,8 +19,8 @@ from dcrawl.crawl.runner import collect
 from dcrawl.errors import StoreError
 from dcrawl.job.model import Cluster, Job
 from dcrawl.store.folder import Folder
-from dcrawl.store.frontier import Frontier
-from dcrawl.store.runs import RunRecord, Turn
+from dcrawl.store.state.frontier import Frontier
+from dcrawl.store.state.runs import RunRecord, SourceRunRecord
 
 PATIENCE_SECONDS = 300.0  # for a database that is away
 _COOKIE_SECONDS = 3.0  # A host that has set a cookie may be about to get a redirect back, which needs it.
@@ -62,7 +62,9 @@ def work(order: Order) -> None:
     while True:
         with suppress(Lost), closing(order.connect(PATIENCE_SECONDS)) as db:
             asked_at = time.monotonic(), time.time()
-            if not (db.value("SELECT current_schema()") and Roster(db).join(order.cluster.lease_seconds, order.shift)):
+            if not (
+                db.value("SELECT current_schema()") and Membership(db).join(order.cluster.lease_seconds, order.shift)
+            ):
                 return
             _session(order, db, asked_at)
 
@@ -84,8 +86,8 @@ def _session(order: Order, db: Postgres, asked_at: tuple[float, float]) -> None:
         db.close()
         with suppress(StoreError), closing(order.connect(order.cluster.lease_seconds)) as other:
             other.limit_pauses(order.cluster.lease_seconds)
-            Roster(other).disconnect([db.writer])
-            Roster(other).strike(db.writer, was_cut_off=not has_ended_well)
+            Membership(other).disconnect([db.writer])
+            Membership(other).strike(db.writer, was_cut_off=not has_ended_well)
 
 
 class Heartbeat:
@@ -109,15 +111,15 @@ class Heartbeat:
         self._ended.set()
 
     def _beat(self) -> None:
-        roster = Roster(self._db)
+        membership = Membership(self._db)
         with suppress(StoreError), closing(self._db):
             while not self._ended.wait(self._seconds / 8):
                 asked_at = time.monotonic(), time.time()
-                if not roster.renew(self._seconds):
+                if not membership.renew(self._seconds):
                     return
                 self._asked_at = asked_at
-                if expired := roster.expired():  # The driver itself may be waiting for one of them.
-                    roster.disconnect(expired)
+                if expired := membership.expired():  # The driver itself may be waiting for one of them.
+                    membership.disconnect(expired)
 
 
 class WorkersRun(Run):
@@ -126,8 +128,8 @@ class WorkersRun(Run):
     def __init__(self, order: Order, db: Postgres, heartbeat: Heartbeat) -> None:
         super().__init__(order.job, [source for source in order.job.sources if source.name == order.source])
         self.opened_at = order.opened_at
-        store = SharedWriter(Folder(order.job.folder), db, order.run, order.last_contact)
-        self.work_in(store, Leases(self, order, Roster(db), heartbeat))
+        store = ClusterWriter(Folder(order.job.folder), db, order.run, order.last_contact)
+        self.work_in(store, Leases(self, order, Membership(db), heartbeat))
 
     def _open(self, restart: bool) -> None:
         pass
@@ -143,8 +145,8 @@ class WorkersRun(Run):
 class Leases(Crew):
     leads = False
 
-    def __init__(self, run: Run, order: Order, roster: Roster, heartbeat: Heartbeat) -> None:
-        self._run, self._shift, self._roster, self._heartbeat = run, order.shift, roster, heartbeat
+    def __init__(self, run: Run, order: Order, membership: Membership, heartbeat: Heartbeat) -> None:
+        self._run, self._shift, self._membership, self._heartbeat = run, order.shift, membership, heartbeat
         self._held: dict[str, float] = {}  # since when
         self._wanted: set[str] = set()  # by another worker
         self._leaving: set[str] = set()  # held only until their open requests end
@@ -152,7 +154,7 @@ class Leases(Crew):
         self._asks: set[str] = set()
         self._told_put_off: set[str] = set()
 
-    def begin(self, frontier: Frontier, turn: Turn, queues: Queues) -> None:
+    def begin(self, frontier: Frontier, turn: SourceRunRecord, queues: Queues) -> None:
         self._queues = queues
 
     def has_work(self) -> bool:
@@ -175,17 +177,17 @@ class Leases(Crew):
             raise self._run.store.db.fail(error) from None
 
     def tend(self) -> None:
-        run, roster = self._run, self._roster
+        run, membership = self._run, self._membership
         self.check_leases()
         run.checkpoint()
-        if roster.shift()[0] != self._shift:
+        if membership.shift()[0] != self._shift:
             run.interrupt()
             return
-        roster.take_turn()
+        membership.take_turn()
         self._report()
         self._give_back()
-        share = roster.share()
-        news = roster.take(share - len(self._held), list(self._asks))
+        share = membership.share()
+        news = membership.take(share - len(self._held), list(self._asks))
         run.store.checkpoint()
         self._hear(news)
         if (surplus := len(self._held) - len(self._leaving) - share) > 0:
@@ -199,17 +201,17 @@ class Leases(Crew):
         return not host.waiters and (self._run.sources[0].reads_pages or not host.has_cookies)
 
     def end(self) -> None:
-        self._roster.take_turn()
+        self._membership.take_turn()
         self._report()
         self._run.store.checkpoint()
 
     def _report(self) -> None:
         put_off = {host: why for host, why in self._run.hosts.put_off.items() if host not in self._told_put_off}
         self._told_put_off.update(put_off)
-        self._roster.call(list(self._calls))
+        self._membership.call(list(self._calls))
         self._calls.clear()
-        self._roster.ask(list(self._asks))
-        self._roster.report(is_busy=self._queues.has_work, put_off=put_off, cut_by=self._queues.cut_by)
+        self._membership.ask(list(self._asks))
+        self._membership.report(is_busy=self._queues.has_work, put_off=put_off, cut_by=self._queues.cut_by)
 
     def _give_back(self) -> None:
         busy, now, given = self._queues.busy_hosts(), time.monotonic(), []
@@ -226,16 +228,16 @@ class Leases(Crew):
                 del self._held[name]
                 self._wanted.discard(name)
                 self._leaving.discard(name)
-        self._roster.give_back(given)
+        self._membership.give_back(given)
 
     def _hear(self, news: list[News]) -> None:
         run = self._run
         if any(each.host not in self._held for each in news):
-            run.store.flights.reload()
+            run.store.journal.reload()
         for name, is_wanted, rested, put_off in news:
             if name not in self._held:
-                clock = run.store.hosts.clock(name)
-                last_sent = clock.last_sent or run.store.flights.last_contact or 0.0
+                clock = run.store.state.hosts.clock(name)
+                last_sent = clock.last_sent or run.store.journal.last_contact or 0.0
                 run.hosts[name].set_clock(
                     clock._replace(last_sent=last_sent if rested is None else time.time() - rested)
                 )

@@ -11,8 +11,8 @@ from itertools import islice
 from dcrawl.audit.summary import BROKEN_LISTINGS
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import AccessMethod
 from dcrawl.items import FREE, LOCAL, SILENT, Capture, Link, Record, Role
-from dcrawl.vocabulary import AccessMethod
 
 AFTER = "absent_after"  # in an entry's data: the key from which it goes on
 _BATCH = 1000
@@ -38,7 +38,9 @@ class Absences:
     def first_links(self) -> list[Link]:
         crawl, name = self._crawl, self._crawl.source.name
         counts = crawl.run.store.tally.by_source[name]
-        if counts[BROKEN_LISTINGS] or crawl.run.store.runs.pass_count(name, crawl.turn.pass_number, BROKEN_LISTINGS):
+        if counts[BROKEN_LISTINGS] or crawl.run.store.state.runs.pass_count(
+            name, crawl.turn.pass_number, BROKEN_LISTINGS
+        ):
             return []
         if crawl.run.recording and (name, crawl.turn.pass_number) in crawl.run.recording.mixed:
             return []  # Pages from different times make no whole listing.
@@ -52,13 +54,13 @@ class Absences:
         return tombstones
 
     def _link(self, after: str) -> Link:
-        key = f"absent {self._crawl.source.plan} {after}"
+        key = f"absent {self._crawl.source.request_hash} {after}"
         return Link("absent records", key, LOCAL, Role.LISTED, None, {AFTER: after, FREE: True, SILENT: True})
 
     def _tombstones(self, after: str) -> Iterator[Record]:
         crawl, this_pass = self._crawl, self._crawl.turn.pass_number
-        end_of = lru_cache(maxsize=1024)(crawl.memory.note)
-        for key, listing, seen in crawl.run.store.versions.unsighted(crawl.source.name, this_pass, after):
+        end_of = lru_cache(maxsize=1024)(crawl.memory.value)
+        for key, listing, seen in crawl.run.store.state.versions.unsighted(crawl.source.name, this_pass, after):
             ended, began, url, label, place = end_of(f"whole {listing}") or (0, 0, "", None, [])
             if ended == this_pass and seen < began:
                 capture = Capture(place[0], place[1], datetime.fromisoformat(place[2]), place[3])

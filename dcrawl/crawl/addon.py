@@ -110,7 +110,7 @@ class Addon:
 
     def _take_guest(self, spider: Spider, settings: Settings) -> None:
         from dcrawl.crawl.guest import Guest
-        from dcrawl.job.guest import guest_job
+        from dcrawl.job.addon import addon_job
 
         _refuse_rivals(settings)
         for name, (is_overruled, cause) in _OVERRULED.items():
@@ -121,7 +121,7 @@ class Addon:
         for attribute, name in _SPIDER_ATTRIBUTES.items():
             if hasattr(spider, attribute) and (settings.getpriority(name) or 0) < SETTINGS_PRIORITIES["spider"]:
                 values[name] = getattr(spider, attribute)
-        job = guest_job(
+        job = addon_job(
             spider.name,
             values,
             retries=settings.getbool("RETRY_ENABLED"),

@@ -7,16 +7,16 @@ from dcrawl.audit.advice import advice_for
 from dcrawl.audit.ledger import blocker_claim
 from dcrawl.audit.summary import BROKEN_LISTINGS
 from dcrawl.crawl.exchange import Reply
+from dcrawl.enums import BlockerType, SkipReason, UrlOutcome
+from dcrawl.extract.block_pages import is_login_address
 from dcrawl.extract.cleaning import clean_line
-from dcrawl.extract.walls import is_login_address
 from dcrawl.items import SILENT, Block, Role, Row
-from dcrawl.job.source import Source
-from dcrawl.store.frontier import Entry, Frontier, State
-from dcrawl.store.rows import encode_row
-from dcrawl.store.runs import Turn
+from dcrawl.job.sources.base import Source
+from dcrawl.store.state.frontier import Entry, EntryState, Frontier
+from dcrawl.store.state.runs import SourceRunRecord
+from dcrawl.store.tables.rows import encode_row
 from dcrawl.store.writer import Writer
 from dcrawl.tables import BLOCKERS, LEDGER, URLS
-from dcrawl.vocabulary import BlockerType, SkipReason, UrlOutcome
 
 OPTIONAL = "optional"  # in an entry's data: the URL is only a guess, so its absence needs no row
 _DEAD_ENDS = (SkipReason.INVALID_URL, SkipReason.PRIVATE_ADDRESS, SkipReason.NOT_ARCHIVED, SkipReason.REDACTED)
@@ -37,7 +37,7 @@ def result_of(reply: Reply | None) -> dict[str, Any]:
 
 
 class Books:
-    def __init__(self, store: Writer, turn: Turn, frontier: Frontier, source: Source | None = None) -> None:
+    def __init__(self, store: Writer, turn: SourceRunRecord, frontier: Frontier, source: Source | None = None) -> None:
         self._store = store
         self._turn = turn
         self._frontier = frontier
@@ -76,7 +76,7 @@ class Books:
         """Write the rows of the URLs that were skipped or redirected, now that nothing can change that."""
         for batch in self._frontier.take_held():
             for entry in batch:
-                if entry.state is State.SKIPPED:
+                if entry.state is EntryState.SKIPPED:
                     self._url_row(entry, UrlOutcome.SKIPPED, {"reason": entry.reason})
                 elif OPTIONAL not in entry.data:
                     self._report_redirect(entry)
@@ -119,7 +119,7 @@ class Books:
 
 def _wall_behind(entry: Entry, end: Entry) -> Block | None:
     """A URL that leads only to a wall is itself behind that wall, and the user needs to know which URL that was."""
-    if end.state is State.DONE and end.reason in _WALLS:
+    if end.state is EntryState.DONE and end.reason in _WALLS:
         return Block(BlockerType(end.reason), f"it redirects to {end.url}, which is a {end.reason} page")
     if end.reason and is_login_address(end.url) and not is_login_address(entry.url):  # It was not read.
         return Block(BlockerType.LOGIN, f"it redirects to {end.url}, which by its address is a login page")

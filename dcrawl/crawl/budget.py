@@ -5,18 +5,14 @@ from typing import NamedTuple
 
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.items import FREE, Role
-from dcrawl.job.source import Counted
-from dcrawl.store.flights import mark_of
-from dcrawl.store.frontier import Entry
+from dcrawl.job.sources.base import Counted
+from dcrawl.store.state.frontier import Entry
 
 RECORDS_READ = "records_read"
 # In an entry's data: a run's id, and the pages that the listing had in that run before this one.
 PAGES_IN_RUN = "pages_in_run"
 HELD = "held"  # In a sitemap's data: it is not counted, but waits once a limit is reached.
 _TAKEN = "taken"
-# In a cluster, the last pages under a limit are taken one at a time: more than the others can take within one lease.
-_TAKEN_IN_TURN = 100_000
-_LAST_PLACES = mark_of("limit", _TAKEN)
 
 
 class Cut(NamedTuple):
@@ -48,18 +44,11 @@ class PageBudget:
         counters = [each for each in self._limits_on(entry) if each[1] in ("page", "host_page")]
         if not counters or entry.role is Role.SITEMAP:
             return True
-        db = self._store.db
-        is_close = db.is_shared and any(
-            counted == "page" and limit - self._used(counted, entry) <= _TAKEN_IN_TURN for _, counted, limit in counters
-        )
-        if is_close:
-            db.reserve([_LAST_PLACES])
-        if is_charged := not (is_close and self.limit_against(entry)):
-            for _, counted, _ in counters:
-                self._books.count(_counter(counted, entry))
-        if is_close:
-            self._store.checkpoint()
-            db.release([_LAST_PLACES])
+        left = min((limit - self._used(each, entry) for _, each, limit in counters if each == "page"), default=1 << 62)
+        with self._store.state.counting_pages(left) as is_contended:
+            if is_charged := not (is_contended and self.limit_against(entry)):
+                for _, counted, _ in counters:
+                    self._books.count(_counter(counted, entry))
         return is_charged
 
     def _used(self, counted: Counted, entry: Entry) -> int:

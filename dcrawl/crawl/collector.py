@@ -10,11 +10,11 @@ from dcrawl.audit.summary import Ending
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.crawl.unit import Unit, running_unit
+from dcrawl.enums import BlockerType, RunOutcome, SkipReason
 from dcrawl.items import Block, Link, is_local
-from dcrawl.job.source import Source
+from dcrawl.job.sources.base import Source
 from dcrawl.protocols.robots import Robots
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import BlockerType, RunOutcome, SkipReason
+from dcrawl.store.state.frontier import Entry
 
 logger = logging.getLogger("dcrawl")
 _LOGGED_COUNTS = ("new", "changed", "blocked", "skipped", "pending")

@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from dcrawl.store.frontier import Frontier
-from dcrawl.store.runs import Turn
+from dcrawl.store.state.frontier import Frontier
+from dcrawl.store.state.runs import SourceRunRecord
 
 
 class Queues(Protocol):
@@ -21,7 +21,7 @@ class Queues(Protocol):
 class Crew:
     leads = True  # The leader begins the turn, queues its first and last links, and ends it.
 
-    def begin(self, frontier: Frontier, turn: Turn, queues: Queues) -> None:
+    def begin(self, frontier: Frontier, turn: SourceRunRecord, queues: Queues) -> None:
         pass
 
     def tend(self) -> None:

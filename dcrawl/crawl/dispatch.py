@@ -10,10 +10,10 @@ from dcrawl.crawl.pacing import Host, Slot
 from dcrawl.crawl.policies import OPEN, Policy
 from dcrawl.crawl.source import SourceCrawl
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import BlockerType, SkipReason
 from dcrawl.items import Block, is_local
 from dcrawl.protocols.urls import host_of, origin_of
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import BlockerType, SkipReason
+from dcrawl.store.state.frontier import Entry
 
 CRASHES_BEFORE_SOLO = 3
 _STEPS_AT_A_TIME = 500  # A long run of refused URLs must not stall the event loop.
@@ -135,7 +135,7 @@ class Dispatcher:
                 return None
             crawl.frontier.set_aside(entry)
         elif self._spider.must_wait(entry):
-            now += _LOOK_AGAIN_SECONDS * (10 if self._run.store.db.is_shared else 1)
+            now += self._run.store.state.poll_seconds
         elif (policy := self._policy(entry)) is None:
             return None
         elif verdict := policy.verdict(entry.url) or self._crash_verdict(entry) or self._other_verdict(entry):
@@ -168,7 +168,7 @@ class Dispatcher:
         self._wake()
 
     def _crash_verdict(self, entry: Entry) -> Block | None:
-        crashes = self._run.store.flights.crashes(self._crawl.mark(entry))
+        crashes = self._run.store.journal.crashes(self._crawl.mark(entry))
         if crashes <= CRASHES_BEFORE_SOLO:
             return None
         evidence = f"the crawl process died {crashes} times while this request was in flight, the last time alone"
@@ -182,7 +182,7 @@ class Dispatcher:
 
     def _start(self, entry: Entry, host: Host, policy: Policy) -> Unit | None:
         store, mark = self._run.store, self._crawl.mark(entry)
-        is_suspect = store.flights.crashes(mark) == CRASHES_BEFORE_SOLO
+        is_suspect = store.journal.crashes(mark) == CRASHES_BEFORE_SOLO
         if is_suspect and self._crawl.units:  # Stay at the front, so that nothing else starts while the others end.
             self._is_clearing = self._push(host.name, 0.0)
             return None
@@ -194,9 +194,9 @@ class Dispatcher:
         self._solo = entry if is_suspect else None
         self._crawl.frontier.lease(entry)
         with store.writing():
-            unit = Unit(entry, Slot(host), store.flights.depart(mark), policy.opt_outs(entry.url))
-        if store.db.is_shared:  # If this process dies, others must know what it had in flight.
-            store.checkpoint()
+            unit = Unit(
+                entry, Slot(host), store.journal.begin(mark), policy.opt_outs(entry.url), store.state.reservation()
+            )
         if host.has_room:
             self._push(host.name, time.monotonic())
         return unit

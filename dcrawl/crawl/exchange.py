@@ -7,16 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from dcrawl.enums import BlockerType
 from dcrawl.items import Block, Capture
 from dcrawl.masking import Secrets
 from dcrawl.protocols.compression import GZIP_MAGIC, BadStream, CutStream, TooLarge, decode_content, gunzip
 from dcrawl.protocols.http import Head, ReplyReader
 from dcrawl.protocols.statuses import judge
-from dcrawl.store.bodies import Body
-from dcrawl.store.flights import mark_of
-from dcrawl.store.warc import WarcRecord, warc_fields
+from dcrawl.store.state.fingerprints import fingerprint_of
+from dcrawl.store.state.revisit_index import ArchivedBody
+from dcrawl.store.warc.writing import WarcRecord, warc_fields
 from dcrawl.store.writer import Writer
-from dcrawl.vocabulary import BlockerType
 
 _SET_COOKIE = re.compile(rb"(?im)^(set-cookie2?[ \t]*:(?:[^=;\r\n]*=)?)[^;\r\n]*")
 _COOKIE = re.compile(rb"(?im)^cookie:[^\r\n]*")
@@ -92,7 +92,7 @@ def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> 
                 head.headers.get(name, "") for name in ("content-type", "content-encoding", "transfer-encoding")
             )
             place, body_place = _append_once(
-                store, records, mark_of(exchange.url, question_in(sent)), f"{body_hash} {framing}"
+                store, records, fingerprint_of(exchange.url, question_in(sent)), f"{body_hash} {framing}"
             )
         else:
             place = body_place = store.warc.append(*records)
@@ -113,10 +113,10 @@ def question_in(request: bytes) -> str:
 
 def _append_once(store: Writer, records: list[WarcRecord], request: int, body: str) -> tuple[Place, Place]:
     """Write a reply, as a revisit if the WARC has its body. Returns its place, and that of the body."""
-    reply, last = records[0], store.bodies.last(request)
+    reply, last = records[0], store.state.revisit_index.last(request)
     if last is None or last.body != body:
         place = store.warc.append(*records)
-        store.bodies.save(request, Body(body, *place, reply.id, reply.stamp, reply.payload_digest))
+        store.state.revisit_index.save(request, ArchivedBody(body, *place, reply.id, reply.stamp, reply.payload_digest))
         return place, place
     reply.type, reply.payload = "revisit", None
     reply.headers |= {

@@ -4,13 +4,13 @@ The page's blocker travels with the archive's requests, and is written with the 
 """
 
 from dcrawl.crawl.books import Books
+from dcrawl.enums import BlockerType, SkipReason, UrlOutcome
 from dcrawl.items import FREE, Block, Link, Role, Row
 from dcrawl.masking import TOKEN
 from dcrawl.protocols.cdx import IndexPage, Selection
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.wayback import Wayback
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import BlockerType, SkipReason, UrlOutcome
+from dcrawl.store.state.frontier import Entry
 
 # In an entry's data:
 ARCHIVE = "archive"  # the base of the Wayback server that it asks

@@ -21,16 +21,16 @@ from dcrawl.crawl.direct import DirectPipelines
 from dcrawl.crawl.plain_requests import as_plain, from_plain, own_meta
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.unit import Redirect, Retry, Unit, Verdict, processing_error, running_unit, verdict_for
+from dcrawl.enums import BlockerType, Flag, SkipReason
+from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.records import as_text
-from dcrawl.extract.walls import wall_in
 from dcrawl.items import SILENT, Block, Link, Record, Role, canonical_json
-from dcrawl.job.guest import GuestSource
 from dcrawl.job.model import Job
+from dcrawl.job.sources.addon import AddonSource
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.urls import site_of
-from dcrawl.store.frontier import Entry, State
-from dcrawl.vocabulary import BlockerType, Flag, SkipReason
+from dcrawl.store.state.frontier import Entry, EntryState
 
 logger = logging.getLogger("dcrawl")
 
@@ -56,7 +56,7 @@ class Guest(Collector):
     has_all_seeds = False
 
     def __init__(self, crawler: Crawler, job: Job) -> None:
-        assert crawler.spider is not None and isinstance(job.sources[0], GuestSource)
+        assert crawler.spider is not None and isinstance(job.sources[0], AddonSource)
         self._crawler, self._spider, self._source = crawler, crawler.spider, job.sources[0]
         run = Run(job, job.sources)
         self.attach(run, self._source, crawler)
@@ -89,7 +89,7 @@ class Guest(Collector):
         except ValueError as cause:
             self.crawl.books.count(f"{WARNING}a request cannot be resumed after a stop, because {cause}")
             known = self.crawl.frontier.find(link.key)
-            if known is None or (known.state is not State.DONE and known.data.get("request") is None):
+            if known is None or (known.state is not EntryState.DONE and known.data.get("request") is None):
                 self._live.setdefault(link.key, request)
             link = link._replace(data={"request": None, "cause": str(cause)})
         if unit is None:
@@ -281,5 +281,5 @@ def _wall_met(work: _Work) -> Block | None:
     """A challenge is never content. A login page or a teaser is, if the spider found an item or a form in it."""
     if not isinstance(work.response, HtmlResponse):
         return None
-    wall = wall_in(work.response.body, work.response.url)
+    wall = block_page_in(work.response.body, work.response.url)
     return wall if wall and (wall.type is BlockerType.CAPTCHA or not (work.items or work.has_posted)) else None

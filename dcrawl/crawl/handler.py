@@ -25,11 +25,11 @@ from dcrawl.crawl.fetching import CAPTURE, READ_TO_LIMIT, REPLY, FetchFailed
 from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pacing import Slot
 from dcrawl.crawl.source import SourceCrawl
+from dcrawl.enums import BlockerType
 from dcrawl.items import Block, is_local
 from dcrawl.masking import escaper_for, in_url
 from dcrawl.protocols.http import MalformedReply, ReplyReader, write_request
 from dcrawl.protocols.urls import host_of, origin_of
-from dcrawl.vocabulary import BlockerType
 
 _SET_HERE = (b"Host", b"Content-Length", b"Transfer-Encoding")
 _TELLING_THE_TYPE = (b"content-type", b"content-disposition")

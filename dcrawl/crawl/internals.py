@@ -1,4 +1,4 @@
-"""Every use of Scrapy's private API. `tests/test_scrapy_internals.py` fails when one of them moves."""
+"""Every use of Scrapy's private API. `tests/e2e/test_scrapy_internals.py` fails when one of them moves."""
 
 from collections.abc import Callable
 from typing import Any

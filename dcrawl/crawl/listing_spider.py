@@ -12,17 +12,17 @@ from typing import Any
 from dcrawl.crawl.budget import PAGES_IN_RUN, RECORDS_READ, pages_in_run
 from dcrawl.crawl.spider import JobSpider
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import BlockerType, SkipReason
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.records import ReadRecord
 from dcrawl.items import FREE, Block, Link, Role
 from dcrawl.job.each import Input
-from dcrawl.job.source import ServiceSource
+from dcrawl.job.sources.base import ServiceSource
 from dcrawl.protocols.paging import End, PageSeen, Paging, Position, Walk, advance
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.statuses import RETRYABLE
-from dcrawl.store.flights import mark_of
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import BlockerType, SkipReason
+from dcrawl.store.state.fingerprints import fingerprint_of
+from dcrawl.store.state.frontier import Entry
 
 SEE_OTHER = "see_other"  # in an entry's data: a 303 led to it, so it is asked for with GET
 
@@ -56,8 +56,8 @@ class ListingSpider(JobSpider):
     def prepare(self) -> None:
         source = self.crawl.source
         assert isinstance(source, ServiceSource)
-        self.plan = source.plan
-        self._prefix = f"listing {self.plan} "
+        self.request_hash = source.request_hash
+        self._prefix = f"listing {self.request_hash} "
         self._labels = (
             {given.label for given in self.crawl.inputs}
             if source.each and (source.each.values or source.each.file)
@@ -86,7 +86,7 @@ class ListingSpider(JobSpider):
         return self._link(replace(bookmark, step=bookmark.step + 1), Role.CONTINUATION, data)
 
     def watermark_name(self, label: str | None) -> str:
-        return f"watermark {self.plan} {label or ''}"
+        return f"watermark {self.request_hash} {label or ''}"
 
     def hop(self, entry: Entry, location: str, status: int) -> Link:
         data = {SEE_OTHER: True} if status == 303 else {}
@@ -94,7 +94,7 @@ class ListingSpider(JobSpider):
 
     def refusal(self, entry: Entry) -> SkipReason | None:
         is_wanted = entry.input is None or self._labels is None or entry.input in self._labels
-        return None if self.plan in entry.key and is_wanted else SkipReason.EXCLUDED
+        return None if self.request_hash in entry.key and is_wanted else SkipReason.EXCLUDED
 
     def refuse(self, unit: Unit, block: Block, *, ask_again: bool = False) -> bool:
         """Give a unit its block. Returns whether it is to be tried again instead."""
@@ -123,7 +123,7 @@ class ListingSpider(JobSpider):
             if record.key is None:  # With no key, equal rows on one page are still two rows of the listing.
                 repeats[names[number]] += 1
                 names[number] += str(repeats[names[number]])
-        marks = [mark_of(lap, name) for name in names]
+        marks = [fingerprint_of(lap, name) for name in names]
         seen = self.crawl.memory.seen(marks) if bookmark.walk.pages or bookmark.taken else {}
         signature = text_hash(str(marks))[:16]
         page = replace(page, count=len(marks), new=len({*marks} - seen.keys()) + bookmark.taken, signature=signature)
@@ -166,7 +166,7 @@ class ListingSpider(JobSpider):
         if self._max_records is not None:
             unit.counts[RECORDS_READ] += len(marks)
         if self.paging.type or self._max_records is not None:
-            unit.landmarks += marks
+            unit.fingerprints += marks
 
     def _link(self, bookmark: Bookmark, role: Role, data: dict[str, Any]) -> Link:
         link = link_to(self.address(bookmark), None, f"{bookmark.listing} {bookmark.step}", role)

@@ -14,11 +14,11 @@ from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.fetching import HOPS_LEFT, POLICY_FILE, REPLY, FetchFailed, exact_request
 from dcrawl.crawl.recording import NotRecorded
 from dcrawl.crawl.unit import Redirect, Retry, Unit, verdict_for
+from dcrawl.enums import SkipReason
 from dcrawl.errors import DcrawlError
 from dcrawl.protocols.statuses import RETRYABLE
 from dcrawl.protocols.urls import origin_of, resolve
-from dcrawl.store.frontier import MAX_HOPS
-from dcrawl.vocabulary import SkipReason
+from dcrawl.store.state.frontier import MAX_HOPS
 
 
 class ConductMiddleware:
@@ -40,7 +40,7 @@ class ConductMiddleware:
         target = resolve(request.url, keep_noise=True)
         if target is None:
             raise IgnoreRequest(f"{request.url} is not an http or https address")
-        if target.key in self._run.store.redacted:
+        if target.key in self._run.store.state.redacted:
             raise IgnoreRequest(f"{request.url} was redacted")
         policies, origin = self._crawl.policies, origin_of(target.url)
         policy = policies.known(origin) or await asyncio.shield(policies.read(origin))

@@ -6,16 +6,16 @@ from collections import deque
 
 from dcrawl.crawl.crew import Crew
 from dcrawl.crawl.halt import HostPutOff, NotNow
+from dcrawl.enums import BlockerType
 from dcrawl.items import Block, is_local
 from dcrawl.job.model import Job
-from dcrawl.job.source import Source
+from dcrawl.job.sources.base import Source
 from dcrawl.protocols.http import Head
 from dcrawl.protocols.known_hosts import limits_of
 from dcrawl.protocols.ratelimit import asked_delay, asked_wait
 from dcrawl.protocols.urls import origin_of
-from dcrawl.store.hosts import Clock
+from dcrawl.store.state.hosts import Clock
 from dcrawl.store.writer import Writer
-from dcrawl.vocabulary import BlockerType
 
 BUDGET_WINDOW, BUDGET_MINIMUM = 50, 20
 _AILMENTS = frozenset(
@@ -185,8 +185,8 @@ class Hosts:
 
     def __getitem__(self, name: str) -> Host:
         if name not in self._hosts:
-            clock = self._store.hosts.clock(name)
-            clock = clock._replace(last_sent=clock.last_sent or self._store.flights.last_contact or 0.0)
+            clock = self._store.state.hosts.clock(name)
+            clock = clock._replace(last_sent=clock.last_sent or self._store.journal.last_contact or 0.0)
             self._hosts[name] = Host(name, self._job, clock, self.source)
         return self._hosts[name]
 
@@ -197,7 +197,7 @@ class Hosts:
     def leave(self, name: str, reason: str) -> None:
         if name not in self.put_off:
             self.put_off[name] = reason
-            self._store.note("host_put_off", host=name, reason=reason)
+            self._store.diagnostics.add("host_put_off", host=name, reason=reason)
 
     def is_put_off(self, host: Host) -> bool:
         if reason := host.asks_too_much():
@@ -222,7 +222,7 @@ class Hosts:
 
     def save(self) -> None:
         for name in self._unsaved:
-            self._store.hosts.save_clock(name, self._hosts[name].clock)
+            self._store.state.hosts.save_clock(name, self._hosts[name].clock)
         self._unsaved.clear()
         if len(self._hosts) > 2 * _MOST_IDLE_HOSTS:
             idle = sorted((h for h in self._hosts.values() if not h.open and not h.waiters), key=lambda h: h.last_sent)

@@ -15,6 +15,7 @@ from dcrawl.crawl.fetching import CAPTURE
 from dcrawl.crawl.rendering import BrowserCrashed, Renderer, archive_dom
 from dcrawl.crawl.spider import JobSpider
 from dcrawl.crawl.unit import Redirect, Retry, Unit
+from dcrawl.enums import AccessMethod, BlockerType, Flag, SkipReason, SourceType
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.page import LASTMOD, Page, PageRules, read_page, read_rendered
@@ -24,10 +25,9 @@ from dcrawl.protocols.scope import Scope, link_to
 from dcrawl.protocols.statuses import GONE
 from dcrawl.protocols.urls import resolve
 from dcrawl.protocols.wayback import Wayback, original_headers
-from dcrawl.store.frontier import Entry
-from dcrawl.store.pages import Memo, packed
-from dcrawl.store.versions import document_identity
-from dcrawl.vocabulary import AccessMethod, BlockerType, Flag, SkipReason, SourceType
+from dcrawl.store.state.frontier import Entry
+from dcrawl.store.state.recrawl_cache import CachedPage, packed
+from dcrawl.store.state.versions import document_identity
 
 RECHECK = "recheck"  # in an entry's data: no link led to it in this pass
 _FRAME_CHARACTERS = 200  # An application that got no data still draws its menus and an error notice.
@@ -74,14 +74,14 @@ class PageSpider(JobSpider):
         if SNAPSHOT not in entry.data or "hops" in entry.data:
             return None
         url, timestamp, *_ = entry.data[SNAPSHOT]
-        current = self.crawl.run.store.versions.current(
+        current = self.crawl.run.store.state.versions.current(
             document_identity(self.crawl.source.name, url, moment_of(timestamp))
         )
         return [] if current and current.pass_number < self.crawl.turn.pass_number else None
 
-    def memo_of(self, entry: Entry) -> Memo | None:
+    def memo_of(self, entry: Entry) -> CachedPage | None:
         """What is remembered of a page, unless the job would now read it in another way."""
-        memo = self.crawl.pages.memo(entry.key) if self.crawl.turn.pass_number > 1 else None
+        memo = self.crawl.pages.get(entry.key) if self.crawl.turn.pass_number > 1 else None
         return memo if memo and memo.rules == self._way_of_reading else None
 
     def is_as_before(self, response: Response, unit: Unit) -> bool:
@@ -89,7 +89,7 @@ class PageSpider(JobSpider):
         memo = None if unit.verdict else self.memo_of(unit.entry)
         if memo is None or (response.status != 304 and memo.reply != _sameness(unit)):
             return False
-        links, unit.landmarks = memo.unpacked()
+        links, unit.fingerprints = memo.unpacked()
         unit.links, unit.is_unchanged = [] if RECHECK in unit.entry.data else links, True
         etag, modified = (
             (unit.headers.get("etag"), unit.headers.get("last-modified")) if response.status != 304 else memo[2:4]
@@ -100,8 +100,8 @@ class PageSpider(JobSpider):
 
     def remember(self, unit: Unit) -> None:
         headers = unit.headers
-        leads = packed(unit.links, unit.landmarks)
-        unit.memo = Memo(
+        leads = packed(unit.links, unit.fingerprints)
+        unit.memo = CachedPage(
             self._way_of_reading,
             _sameness(unit),
             headers.get("etag"),
@@ -138,7 +138,7 @@ class PageSpider(JobSpider):
             return []
         self.remember(unit)
         if page.was_rendered:  # Its scripts may get new data, however the page itself stays.
-            unit.memo = Memo()
+            unit.memo = CachedPage()
         if RECHECK in entry.data:
             unit.links = []
         documents = self.documents_of(page, unit, entry.url, entry.requested_url)
@@ -147,8 +147,8 @@ class PageSpider(JobSpider):
     def _needs_browser(self, page: Page) -> bool:
         """A challenge's scripts are never run: that could pass it."""
         if self.renders == "always":
-            return page.is_html and not page.moved_to and not (page.wall and page.wall.type is BlockerType.CAPTCHA)
-        return page.wall is not None and page.wall.type is BlockerType.NEEDS_BROWSER
+            return page.is_html and not page.moved_to and not (page.block and page.block.type is BlockerType.CAPTCHA)
+        return page.block is not None and page.block.type is BlockerType.NEEDS_BROWSER
 
     @cached_property
     def _renderer(self) -> Renderer:
@@ -166,15 +166,15 @@ class PageSpider(JobSpider):
                 if visit.problem or visit.moved_to:
                     return Page(plain.media_type, visit.problem, visit.moved_to)
                 page = await self._read_dom(plain, unit, visit.dom, visit.lacks_data)
-                if page.wall and page.wall.type is BlockerType.NEEDS_BROWSER:
+                if page.block and page.block.type is BlockerType.NEEDS_BROWSER:
                     refused = f"; it did not get {', '.join(visit.refused[:3])}" if visit.refused else ""
-                    page.wall = Block(page.wall.type, f"the page stayed empty in a browser{refused}")
-                if page.wall and (picture := await visit.screenshot()):
+                    page.block = Block(page.block.type, f"the page stayed empty in a browser{refused}")
+                if page.block and (picture := await visit.screenshot()):
                     unit.screenshot = self.crawl.run.store.save_screenshot(f"{self.crawl.source.name} {url}", picture)
                 return page
         except NoBrowser as absence:
-            need = plain.wall.evidence if plain.wall else "the source has `render: always`"
-            return replace(plain, wall=Block(BlockerType.NEEDS_BROWSER, f"{need}, and {absence}"))
+            need = plain.block.evidence if plain.block else "the source has `render: always`"
+            return replace(plain, block=Block(BlockerType.NEEDS_BROWSER, f"{need}, and {absence}"))
         except BrowserCrashed as crash:
             unit.verdict = Block(BlockerType.PROCESSING_ERROR, f"the browser failed on this page: {crash}")
             if not self.crawl.retry(unit) and unit.entry.attempts == 1:  # Another page may have been the cause.
@@ -189,7 +189,7 @@ class PageSpider(JobSpider):
         if lacks_data:
             page.flags.append(Flag.PARTLY_RENDERED)
             if not page.rows and len(page.text or "") < _FRAME_CHARACTERS:
-                page.wall = page.wall or plain.wall
+                page.block = page.block or plain.block
         return page
 
     async def read_memento(self, response: Response, unit: Unit) -> list[Document]:
@@ -220,11 +220,11 @@ class PageSpider(JobSpider):
         assert unit.reply is not None
         if page.warning:
             unit.warn(page.warning)
-        if page.wall:
-            unit.verdict = page.wall
+        if page.block:
+            unit.verdict = page.block
             return []
-        if page.sketch:
-            unit.sketches[page.sketch.content_hash] = page.sketch
+        if page.minhash:
+            unit.sketches[page.minhash.content_hash] = page.minhash
         document = Document(
             url=url,
             requested_url=requested_url,

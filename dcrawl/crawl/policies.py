@@ -12,13 +12,13 @@ from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.fetching import HOPS_LEFT, POLICY_FILE, READ_TO_LIMIT
 from dcrawl.crawl.halt import HostPutOff, NotNow
 from dcrawl.crawl.run import Run
+from dcrawl.enums import BlockerType, SkipReason
 from dcrawl.items import Block
-from dcrawl.job.source import Source
+from dcrawl.job.sources.base import Source
 from dcrawl.protocols import robots
 from dcrawl.protocols.optouts import TDM_PATH, TdmRules
 from dcrawl.protocols.urls import host_of, origin_of
-from dcrawl.store.hosts import PolicyFiles
-from dcrawl.vocabulary import BlockerType, SkipReason
+from dcrawl.store.state.hosts import PolicyFiles
 
 _MAX_AGE = 86400.0
 _REFUSAL_AGE = 600.0  # after which an unreadable robots.txt is tried again
@@ -72,7 +72,7 @@ class Policies:
             return self._remember(
                 origin, Policy(float("inf"), robots.Robots(recorded.robots), TdmRules(recorded.tdm or b""), binds=False)
             )
-        files = None if origin in self.reading else self._run.store.hosts.policy_files(origin)
+        files = None if origin in self.reading else self._run.store.state.hosts.policy_files(origin)
         if files is None or time.time() - files.read_at > _MAX_AGE or (files.tdm is None and self._source.reads_pages):
             return None
         # With a Crawl-delay past max_wait, a run gets one request. It must not always be for robots.txt.
@@ -125,7 +125,7 @@ class Policies:
             self._run.checkpoint()  # so that it holds even if the process dies now
         if self._source.reads_pages:
             files = files._replace(tdm=await self._fetch_tdm(origin, rules))
-        self._run.store.hosts.save_policy_files(origin, files)
+        self._run.store.state.hosts.save_policy_files(origin, files)
         return self._adopt(origin, files)
 
     async def _fetch_tdm(self, origin: str, rules: robots.Robots) -> bytes:
@@ -141,7 +141,7 @@ class Policies:
 
     def _unreadable(self, origin: str, block: Block) -> Policy | None:
         """An outage in mid-pass leaves the queue pending; making it all blockers would end the pass."""
-        earlier = self._run.store.hosts.policy_files(origin)
+        earlier = self._run.store.state.hosts.policy_files(origin)
         if earlier and earlier.read_at >= self._pass_began:
             self._run.hosts.leave(host_of(origin), block.evidence)
             return None

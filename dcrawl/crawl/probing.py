@@ -14,12 +14,12 @@ from dcrawl.crawl.unit import Unit
 from dcrawl.errors import DcrawlError
 from dcrawl.extract.probing import Finding, describe_repository, recognise
 from dcrawl.items import Block, Item, Link, Role
-from dcrawl.job.api_requests import ACCEPT
 from dcrawl.job.loading import job_for_urls
+from dcrawl.job.sources.api_requests import ACCEPT
 from dcrawl.protocols import oai
 from dcrawl.protocols.robots import Robots
 from dcrawl.protocols.scope import Scope
-from dcrawl.store.frontier import Entry
+from dcrawl.store.state.frontier import Entry
 
 _MOST_PAGES = 10  # of each list
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from dcrawl.crawl.source import SourceCrawl
-from dcrawl.vocabulary import UrlOutcome
+from dcrawl.enums import UrlOutcome
 
 PROGRESS = object()
 

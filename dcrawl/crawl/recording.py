@@ -6,18 +6,18 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from dcrawl.crawl.exchange import Exchange, question_in
+from dcrawl.enums import BlockerType, SkipReason
 from dcrawl.errors import StoreError
 from dcrawl.items import Block
-from dcrawl.job.source import Source
+from dcrawl.job.sources.base import Source
 from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.protocols.optouts import TDM_PATH
 from dcrawl.store.erasing import REDACTED
 from dcrawl.store.folder import Folder
-from dcrawl.store.hosts import PolicyFiles
-from dcrawl.store.warc_index import members, warc_lengths
-from dcrawl.store.warc_reading import ArchivedRecord, BadRecord, read_record
+from dcrawl.store.state.hosts import PolicyFiles
+from dcrawl.store.warc.index import members, warc_lengths
+from dcrawl.store.warc.reading import ArchivedRecord, BadRecord, read_record
 from dcrawl.tables import BLOCKERS, URLS
-from dcrawl.vocabulary import BlockerType, SkipReason
 
 PARTLY_RENDERED = "Dcrawl-Partly-Rendered"  # a header of a `conversion` record
 _SCHEMA = """

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from dcrawl.audit.summary import INVALID
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import AccessMethod, Flag
 from dcrawl.extract.records import ReadRecord
 from dcrawl.items import Record
-from dcrawl.store.rows import decode_fields
+from dcrawl.store.tables.rows import decode_fields
 from dcrawl.tables import Table
-from dcrawl.vocabulary import AccessMethod, Flag
 
 
 def record_items(

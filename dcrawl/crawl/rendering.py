@@ -22,11 +22,11 @@ from dcrawl.crawl.halt import HostPutOff, NotNow
 from dcrawl.crawl.recording import PARTLY_RENDERED
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.source import SourceCrawl
+from dcrawl.enums import BlockerType
 from dcrawl.extract.page import DOM_TYPE
 from dcrawl.items import Block, Capture
 from dcrawl.protocols.urls import host_of, key_of, origin_of, resolve, site_of
-from dcrawl.store.warc import WarcRecord
-from dcrawl.vocabulary import BlockerType
+from dcrawl.store.warc.writing import WarcRecord
 
 if TYPE_CHECKING:
     from playwright.async_api import Page, Route
@@ -224,7 +224,7 @@ class Renderer:
             while sum(len(each.body) + 1000 for each in self._assets.values()) > _CACHE_BYTES:
                 self._assets.popitem(last=False)
         else:  # Redacting the page removes these replies too.
-            self._run.store.note("page_data", page=visit.url, url=response.url)
+            self._run.store.diagnostics.add("page_data", page=visit.url, url=response.url)
         return None if 300 <= response.status < 400 else response
 
     async def _download(self, url: str, headers: dict[str, str]) -> Response:
@@ -245,7 +245,7 @@ class Renderer:
         visit.lacks_data |= is_own and request.resource_type != "stylesheet"
         if len(visit.refused) < MOST_REQUESTS:
             visit.refused.append(f"{url[:200]} ({cause})")
-            self._run.store.note("page_request_refused", page=visit.url, url=url, cause=cause)
+            self._run.store.diagnostics.add("page_request_refused", page=visit.url, url=url, cause=cause)
 
 
 def archive_dom(run: Run, url: str, dom: bytes, served: Capture, *, lacks_data: bool) -> tuple[Capture, bytes]:

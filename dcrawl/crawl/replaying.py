@@ -12,7 +12,7 @@ from dcrawl.crawl.run import Run
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.job.model import Job
 from dcrawl.store.folder import Folder
-from dcrawl.store.sqlite import snapshot
+from dcrawl.store.state.sqlite import snapshot
 
 
 def replay(job: Job, new: Path, collect: Callable[[Run], Summary]) -> list[Summary]:

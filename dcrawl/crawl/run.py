@@ -20,17 +20,17 @@ from dcrawl.crawl.pacing import Host, Hosts
 from dcrawl.crawl.pool import Pool
 from dcrawl.crawl.recording import Recording
 from dcrawl.crawl.webhook import notify
+from dcrawl.enums import UrlOutcome
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.job.approval import origin_of, require_approval
 from dcrawl.job.model import Job
-from dcrawl.job.source import Source
+from dcrawl.job.sources.base import Source
 from dcrawl.protocols.urls import site_of
-from dcrawl.store.frontier import Frontier
-from dcrawl.store.runs import RunRecord, Sample
 from dcrawl.store.sources import check_shapes, declare_sources
+from dcrawl.store.state.frontier import Frontier
+from dcrawl.store.state.runs import RunRecord, Sample
 from dcrawl.store.store import Store
 from dcrawl.store.writer import Writer
-from dcrawl.vocabulary import UrlOutcome
 
 if TYPE_CHECKING:  # Extraction processes start before Scrapy is loaded.
     from dcrawl.crawl.unit import Unit
@@ -72,7 +72,7 @@ class Run:
             with self.home.writing():
                 self._take_up(restart)
         except BaseException:
-            self.home.close(clocks_saved=not self.home.flights.last_contact)
+            self.home.close()
             raise
 
     def _open_folder(self) -> Store:
@@ -99,14 +99,12 @@ class Run:
     def sending(self) -> None:
         """Raises StoreError once the folder cannot be written: a reply that cannot be kept is not asked for."""
         with self.store.writing():
-            self.store.flights.touch()
+            self.store.journal.touch()
         self.crew.check_leases()
 
     def reserve(self, unit: "Unit", names: Sequence[int]) -> None:
         """Keep other writers from what a unit is about to compare its items with, until it is committed."""
-        if self.store.db.is_shared and (new := sorted(set(names) - unit.reserved)):
-            self.store.db.reserve(new)
-            unit.reserved.update(new)
+        unit.reservation.add(names)
 
     def observe(self, host: Host, reply: Reply, latency: float) -> None:
         if self.recording:
@@ -114,13 +112,13 @@ class Run:
         self.hosts.changed(host)
         head, block = (None, None) if reply.is_history else (reply.head, reply.block)
         if pause := host.observe(head, block, latency):
-            self.store.note("host_paused", host=host.name, seconds=round(pause, 3))
+            self.store.diagnostics.add("host_paused", host=host.name, seconds=round(pause, 3))
             self.checkpoint()  # so that the pause holds even if the process dies now
 
     def finished(self, items: int) -> None:
         """Count a unit of work towards the next checkpoint."""
         self._uncommitted += max(items, 1)
-        if self._uncommitted >= self.job.checkpoint.items or self.store.db.is_shared:  # Others may be waiting.
+        if self._uncommitted >= self.store.state.items_per_commit(self.job.checkpoint.items):
             self.checkpoint()
 
     def checkpoint(self) -> None:
@@ -133,11 +131,11 @@ class Run:
         now = time.monotonic()
         self.record.seconds += now - self._ticked_at
         self._ticked_at = now
-        self.store.runs.save_seconds(self.record)
+        self.store.state.runs.save_seconds(self.record)
         if sample or self.record.seconds >= self._next_sample:
             tally = self.store.tally
             done = tally.total(UrlOutcome.FETCHED, UrlOutcome.UNCHANGED)
-            self.store.runs.add_sample(
+            self.store.state.runs.add_sample(
                 self.record.id, Sample(self.record.seconds, done, tally.total("blocked"), pending)
             )
             self._next_sample = self.record.seconds * 1.02 + 0.1  # ever sparser, so that a month's run has few
@@ -161,7 +159,7 @@ class Run:
         self.halt.call(0)
 
     def has_finished(self, source: Source) -> bool:
-        turn = self.store.runs.turns(self.record.id).get(source.name)
+        turn = self.store.state.runs.source_runs(self.record.id).get(source.name)
         return turn is not None and turn.ended
 
     def close(self) -> Summary:
@@ -183,32 +181,35 @@ class Run:
             self.fail(error)
             return self._report_failure()
         finally:
-            self.home.close(clocks_saved=self.error is None)
+            self.home.has_saved_clocks = self.error is None
+            self.home.close()
 
     def _take_up(self, restart: bool) -> None:
         """Resume the unsealed run if it had the same sources. Otherwise seal it as it stands, and start a new one."""
         store, names = self.home, [source.name for source in self.sources]
         finish_redaction(store)
         finish_claim(store)
-        record = store.runs.latest()
+        record = store.state.runs.latest()
         if record and not record.sealed and (restart or record.sources != names):
             supersede(store, record)
         if record is None or record.sealed:
-            record = store.runs.new({}, names)
+            record = store.state.runs.new({}, names)
         declare_sources(store, self.job)
         if restart:
-            for name, source in store.runs.sources().items():
+            for name, source in store.state.runs.sources().items():
                 if name in names:
                     frontier = Frontier(store.db, source.id)
-                    store.memory(source.id).begin_pass(frontier.pending_inputs(), carried=False)
+                    store.state.source_state(source.id).begin_pass(frontier.pending_inputs(), carried=False)
                     frontier.begin_pass(keep_pending=False)
         record.job = self.job.as_json() | {"origin": origin_of(self.job)}
         record.starts += 1
         store.take_up(record)
         if record.starts == 1:
-            store.note("run_started", sources=names)
+            store.diagnostics.add("run_started", sources=names)
         else:
-            store.note("run_resumed", requests_returned=store.returned_leases, warc_bytes_removed=store.torn_bytes)
+            store.diagnostics.add(
+                "run_resumed", requests_returned=store.returned_leases, warc_bytes_removed=store.torn_bytes
+            )
 
     def _report_failure(self) -> Summary:
         assert self.error is not None
@@ -224,8 +225,8 @@ class Run:
 def supersede(store: Store, record: RunRecord) -> None:
     """Seal an unfinished run as it stands."""
     store.take_up(record)
-    sources = store.runs.sources()
-    for turn in store.runs.turns(record.id).values():
+    sources = store.state.runs.sources()
+    for turn in store.state.runs.source_runs(record.id).values():
         if not turn.ended:
             Books(store, turn, Frontier(store.db, sources[turn.source].id)).report_held()
     conclude(store, Ending.SUPERSEDED)
@@ -234,13 +235,13 @@ def supersede(store: Store, record: RunRecord) -> None:
 def conclude(store: Store, ending: Ending) -> Summary:
     store.publish_all()
     summary = summarise(store.db, store.run, ending)
-    store.note("run_ended", outcome=summary.outcome, reason=summary.reason)
+    store.diagnostics.add("run_ended", outcome=summary.outcome, reason=summary.reason)
     with store.writing():
         write_outputs(store, summary)
     if ending is not Ending.INTERRUPTED:
         store.seal()
     else:
-        store.write_notes()
+        store.diagnostics.flush()
         with store.writing():
             store.db.commit()
     return summary

@@ -39,4 +39,4 @@ class _RunLog(logging.Handler):
             self._show(message)
         if record.levelno >= logging.WARNING:
             with suppress(StoreError):
-                self._run.store.note("log", level=record.levelname, message=message[-4000:])
+                self._run.store.diagnostics.add("log", level=record.levelname, message=message[-4000:])

@@ -41,7 +41,7 @@ async def _collect(run: Run, on_progress: Callable[["Progress"], None], spider: 
         for source in run.sources:
             if run.error or run.interrupted:
                 break
-            turn = run.store.runs.turns(run.record.id).get(source.name)
+            turn = run.store.state.runs.source_runs(run.record.id).get(source.name)
             if not (turn.ended if turn else run.out_of_time):
                 crawler = runner.create_crawler(spider or source.kind)
                 crawler.signals.connect(on_progress, PROGRESS)

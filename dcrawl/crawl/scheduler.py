@@ -113,7 +113,7 @@ class FrontierScheduler(BaseScheduler):
         unit, store = self._crawl.units.pop(request), self._run.store
         store.catch_up()
         goes_on = unit.verdict is None and [link.role for link in unit.links] == [Role.CONTINUATION]
-        if unit.items and goes_on and not store.db.is_shared:
+        if unit.items and goes_on and not self._run.job.cluster:
             store.owed = partial(contextvars.copy_context().run, self._finish, unit)
             with self._vital():
                 self._crawl.lead_on(unit)
@@ -130,13 +130,13 @@ class FrontierScheduler(BaseScheduler):
             self._dispatcher.offer(unit.entry.host)
             self._dispatcher.finished(unit)
             self._run.finished(added)
-            self._run.store.db.release(unit.reserved)
+            unit.reservation.release()
 
     def _apply(self, unit: Unit) -> None:
         CURRENT.set(unit)
         self._spider.complete(unit)
         with self._run.store.writing():
-            self._run.store.flights.land(unit.flight)
+            self._run.store.journal.end(unit.flight)
         self._crawl.apply(unit)
         if isinstance(unit.verdict, Retry):
             self._dispatcher.park(unit.entry)
@@ -162,8 +162,7 @@ class FrontierScheduler(BaseScheduler):
             self._crawler.signals.send_catch_log(PROGRESS, progress=progress)
         if self._run.halt.called:
             self._stop_reading_policies()
-        if self._run.halt.called or self._run.store.db.is_shared:
-            self._wake()
+        self._wake()
 
     def _stop_reading_policies(self) -> None:
         for task in self._crawl.policies.reading.values():

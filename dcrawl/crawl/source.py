@@ -16,18 +16,18 @@ from dcrawl.crawl.pacing import Host
 from dcrawl.crawl.policies import Policies
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.unit import Redirect, Retry, Unit
+from dcrawl.enums import BlockerType, SkipReason, UrlOutcome
 from dcrawl.items import Block, Link, Role, Row, is_local
 from dcrawl.job.each import Input
-from dcrawl.job.source import Source
+from dcrawl.job.sources.base import Source
 from dcrawl.protocols.statuses import PLAIN_ENDS, RETRYABLE
 from dcrawl.protocols.urls import key_of
-from dcrawl.store.captures import Captures
-from dcrawl.store.flights import mark_of
-from dcrawl.store.frontier import Entry
 from dcrawl.store.inputs import take_new_rows
-from dcrawl.store.pages import Pages
-from dcrawl.store.runs import Turn
-from dcrawl.vocabulary import BlockerType, SkipReason, UrlOutcome
+from dcrawl.store.state.captures import Captures
+from dcrawl.store.state.fingerprints import fingerprint_of
+from dcrawl.store.state.frontier import Entry
+from dcrawl.store.state.recrawl_cache import RecrawlCache
+from dcrawl.store.state.runs import SourceRunRecord
 
 _WOUND_UP = "wound up"
 _NEW_INPUTS = "new_inputs"
@@ -43,22 +43,22 @@ class SourceCrawl:
         self.on_block: Callable[[Entry, Block], None] = lambda entry, block: None  # And the spider here.
         run.hosts.source = source
         store = run.store
-        self._record = store.runs.sources()[source.name]
-        self.records, self._records_mark = self._record.records, mark_of("records", source.name)
-        self.frontier = store.frontier(self._record.id, source.depth_limit, is_counted=run.crew.leads)
-        self.memory, self.captures = store.memory(self._record.id), Captures(store.db, self._record.id)
-        self.pages = Pages(store.db, self._record.id)
-        self.turn = store.runs.turns(run.record.id).get(source.name) or self._begin_turn()
+        self._record = store.state.runs.sources()[source.name]
+        self.records, self._records_mark = self._record.records, fingerprint_of("records", source.name)
+        self.frontier = store.state.frontier(self._record.id, source.depth_limit, is_counted=run.crew.leads)
+        self.memory, self.captures = store.state.source_state(self._record.id), Captures(store.db, self._record.id)
+        self.pages = RecrawlCache(store.db, self._record.id)
+        self.turn = store.state.runs.source_runs(run.record.id).get(source.name) or self._begin_turn()
         self.books = Books(store, self.turn, self.frontier, source)
         self.fallback = Fallback(source.fallback_archive, self.books)
-        pass_began = store.runs.pass_began(source.name, self.turn.pass_number)
+        pass_began = store.state.runs.pass_began(source.name, self.turn.pass_number)
         began = run.recording.pass_began(source) if run.recording else pass_began
         self.now = datetime.fromtimestamp(int(began), UTC)  # `{{now}}`
         self.errands = Errands(run, lambda request: crawler.engine.download_async(request))
         self.policies = Policies(run, source, self.errands, pass_began)
 
-    def _begin_turn(self) -> Turn:
-        record, runs = self._record, self.run.store.runs
+    def _begin_turn(self) -> SourceRunRecord:
+        record, runs = self._record, self.run.store.state.runs
         # If only sick hosts have work left, waiting for them would freeze the schedule of all the others.
         if not self.frontier.pending or record.only_put_off:
             self.memory.begin_pass(self.frontier.pending_inputs(), carried=True)
@@ -68,8 +68,8 @@ class SourceCrawl:
             self.frontier.deepen()
         record.only_put_off = False
         runs.save_progress(record)
-        turn = Turn(self.run.record.id, self.source.name, record.pass_number)
-        runs.save_turn(turn)
+        turn = SourceRunRecord(self.run.record.id, self.source.name, record.pass_number)
+        runs.save_source_run(turn)
         return turn
 
     def end_turn(self, cut_by: str | None) -> None:
@@ -80,8 +80,8 @@ class SourceCrawl:
         self._record.only_put_off = bool(pending) and pending.keys() == self.turn.put_off.keys()
         self.turn.ended = True
         self.turn.cut_by = cut_by if pending and not self._record.only_put_off else None
-        self.run.store.runs.save_progress(self._record)
-        self.run.store.runs.save_turn(self.turn)
+        self.run.store.state.runs.save_progress(self._record)
+        self.run.store.state.runs.save_source_run(self.turn)
 
     @cached_property
     def inputs(self) -> list[Input]:
@@ -93,14 +93,14 @@ class SourceCrawl:
                 self.books.count(IDLE)
             return inputs
         if not self.run.crew.leads:
-            return list(self.memory.wanted(each.batch))
+            return list(self.memory.pending_inputs(each.batch))
         earlier = next(source for source in self.run.job.sources if source.name == each.source)
-        news = take_new_rows(store, self.memory, earlier, each, self.source.plan)
+        news = take_new_rows(store, self.memory, earlier, each, self.source.request_hash)
         self.books.count(_NEW_INPUTS, news)
-        inputs = list(self.memory.wanted(each.batch))
-        had_news = news or store.runs.pass_count(self.source.name, self.turn.pass_number, _NEW_INPUTS)
+        inputs = list(self.memory.pending_inputs(each.batch))
+        had_news = news or store.state.runs.pass_count(self.source.name, self.turn.pass_number, _NEW_INPUTS)
         # Asking again only for what failed before, and failing again, is no news either.
-        if not inputs or (not had_news and store.versions.any_of(self.source.name)):
+        if not inputs or (not had_news and store.state.versions.any_of(self.source.name)):
             self.books.count(IDLE)
         return inputs
 
@@ -117,8 +117,8 @@ class SourceCrawl:
         self._offer_woken()
 
     def queue_last(self, links: Callable[[], Iterable[Link]]) -> None:
-        if self.memory.note(_WOUND_UP) != self.turn.pass_number:
-            self.memory.save_notes({_WOUND_UP: self.turn.pass_number})
+        if self.memory.value(_WOUND_UP) != self.turn.pass_number:
+            self.memory.save_values({_WOUND_UP: self.turn.pass_number})
             self.queue(list(links()))
 
     def reserve_records(self, unit: Unit) -> None:
@@ -126,11 +126,11 @@ class SourceCrawl:
         self.run.reserve(unit, [self._records_mark])
 
     def is_redacted(self, entry: Entry) -> bool:
-        redacted = self.run.store.redacted
+        redacted = self.run.store.state.redacted
         return bool(redacted) and any(key_of(url) in redacted for url in (entry.url, *entry.data.get(SNAPSHOT, ())[:1]))
 
     def mark(self, entry: Entry) -> int:
-        return mark_of(self.source.name, entry.key)
+        return fingerprint_of(self.source.name, entry.key)
 
     def retry(self, unit: Unit) -> bool:
         """Turn a unit's block into another attempt, if it has any left."""
@@ -142,7 +142,7 @@ class SourceCrawl:
         if self.fallback.is_awaited(entry) if is_put_off else entry.attempts > politeness.retries:
             return False
         unit.verdict = Retry(politeness.retry_wait(entry.attempts))
-        self.run.store.note("retry", url=entry.url, attempt=entry.attempts, cause=block.evidence)
+        self.run.store.diagnostics.add("retry", url=entry.url, attempt=entry.attempts, cause=block.evidence)
         return True
 
     def refuse(self, entry: Entry, verdict: Block | SkipReason) -> None:
@@ -162,8 +162,8 @@ class SourceCrawl:
         """The first part of applying a unit: all that the requests which follow from it need."""
         unit.entry.depth = self.frontier.depth_of(unit.entry)
         self.frontier.add(unit.links, unit.entry)
-        self.memory.remember(unit.landmarks)
-        unit.links, unit.landmarks = [], []
+        self.memory.add_fingerprints(unit.fingerprints)
+        unit.links, unit.fingerprints = [], []
         self._offer_woken()
 
     def apply(self, unit: Unit) -> None:
@@ -174,9 +174,9 @@ class SourceCrawl:
             self.frontier.postpone(entry)
             return
         self.lead_on(unit)
-        self.memory.save_notes(unit.notes)
+        self.memory.save_values(unit.notes)
         store.parts.stage(unit.rows)
-        store.versions.save(unit.sighted | unit.versions)
+        store.state.versions.save(unit.sighted | unit.versions)
         if verdict is None and unit.memo:
             self.pages.save(entry.key, entry.url, unit.memo, entry.input)
         elif isinstance(verdict, Block) and verdict.type is not BlockerType.NOT_FOUND:
@@ -185,9 +185,9 @@ class SourceCrawl:
         elif unit.reply and not unit.is_unchanged:
             self.pages.forget(entry.key)
         for lineage, original in unit.originals.items():
-            store.originals.remove(lineage)
+            store.state.dedup_index.remove(lineage)
             if original:
-                store.originals.add(lineage, *original)
+                store.state.dedup_index.add(lineage, *original)
         for name, amount in unit.counts.items():
             self.books.count(name, amount)
         self._conclude(unit, verdict)
@@ -197,7 +197,7 @@ class SourceCrawl:
         entry, result = unit.entry, result_of(unit.reply)
         if isinstance(verdict, Redirect):
             if self.frontier.redirect(entry, verdict.target, result):
-                self.run.store.flights.acquit(self.mark(entry))
+                self.run.store.journal.forget(self.mark(entry))
                 return
             verdict = Block(
                 BlockerType.REDIRECT_LOOP, f"the redirects go round or never end; next was {verdict.target.url}"
@@ -218,7 +218,7 @@ class SourceCrawl:
     def _settle(
         self, entry: Entry, verdict: Block | SkipReason | UrlOutcome, result: Row, screenshot: str | None = None
     ) -> None:
-        self.run.store.flights.acquit(self.mark(entry))
+        self.run.store.journal.forget(self.mark(entry))
         self.fallback.settled(entry, verdict)
         if isinstance(verdict, UrlOutcome):
             self.books.collected(entry, verdict, result)
@@ -234,7 +234,7 @@ class SourceCrawl:
                 else:
                     self.books.report_blocker(entry.key, blocker)
             if entry.input and (entry.role in (Role.LISTED, Role.CONTINUATION) or verdict.type in RETRYABLE):
-                self.memory.want_again(entry.input)
+                self.memory.repeat_input(entry.input)
             self.on_block(entry, verdict)
 
     def _offer_woken(self) -> None:

@@ -19,14 +19,14 @@ from dcrawl.crawl.pool import ExtractionFailed
 from dcrawl.crawl.records import unpack
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.unit import Retry, Unit, current_unit, verdict_for
+from dcrawl.enums import BlockerType
 from dcrawl.errors import UsageError
 from dcrawl.items import Block, Item, Record, is_local
 from dcrawl.job.each import Input
 from dcrawl.job.loading import load_job, select_sources
 from dcrawl.job.settings import scrapy_settings
-from dcrawl.job.source import Source
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import BlockerType
+from dcrawl.job.sources.base import Source
+from dcrawl.store.state.frontier import Entry
 
 _T = TypeVar("_T")
 

@@ -15,13 +15,14 @@ from dcrawl.crawl.connection import PrivateAddress
 from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.halt import NotNow
 from dcrawl.crawl.pacing import Slot
+from dcrawl.enums import BlockerType, SkipReason
 from dcrawl.errors import DcrawlError
-from dcrawl.extract.sketch import Sketch
+from dcrawl.extract.minhash import MinHash
 from dcrawl.items import Block, Item, Link
-from dcrawl.store.frontier import Entry
-from dcrawl.store.pages import Memo
-from dcrawl.store.versions import Identity, Version
-from dcrawl.vocabulary import BlockerType, SkipReason
+from dcrawl.store.state.frontier import Entry
+from dcrawl.store.state.interface import Reservation
+from dcrawl.store.state.recrawl_cache import CachedPage
+from dcrawl.store.state.versions import Identity, Version
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Unit:
     slot: Slot
     flight: int
     opt_outs: list[str]  # those that the site's policy files state for the URL
+    reservation: Reservation
     reply: Reply | None = None
     verdict: Verdict | None = None  # None means that the URL was collected
     is_index: bool = False  # It only says what there is to collect.
@@ -65,8 +67,8 @@ class Unit:
 
     links: list[Link] = field(default_factory=list)
     items: Sequence[Item] = ()  # that are still to go through the pipelines
-    landmarks: list[int] = field(default_factory=list)
-    memo: Memo | None = None  # to keep of the page, if it is collected
+    fingerprints: list[int] = field(default_factory=list)
+    memo: CachedPage | None = None  # to keep of the page, if it is collected
     is_unchanged: bool = False
     listing: str | None = None  # the API listing that it is a page of, if absence from that means deletion
     sighted: dict[Identity, Version] = field(default_factory=dict)  # those of its records that were known
@@ -75,11 +77,9 @@ class Unit:
     counts: Counter[str] = field(default_factory=Counter)
     known: dict[Identity, Version | None] = field(default_factory=dict)  # the stored versions, if looked up ahead
     versions: dict[Identity, Version] = field(default_factory=dict)
-    sketches: dict[str, Sketch] = field(default_factory=dict)  # of its texts, by content hash
+    sketches: dict[str, MinHash] = field(default_factory=dict)  # of its texts, by content hash
     # By lineage: the doc_id and sketch to put in the dedup index, or None only to take the old version out.
-    originals: dict[str, tuple[str, Sketch] | None] = field(default_factory=dict)
-
-    reserved: set[int] = field(default_factory=set)  # in a shared database
+    originals: dict[str, tuple[str, MinHash] | None] = field(default_factory=dict)
 
     _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
     _held: asyncio.Lock | None = None

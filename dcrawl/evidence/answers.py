@@ -31,7 +31,7 @@ class Piece(NamedTuple):
     text: str
 
 
-class Block(NamedTuple):
+class AnswerBlock(NamedTuple):
     kind: Literal["paragraph", "heading", "item", "code"]
     pieces: list[Piece]
     marker: str = ""  # of an item
@@ -40,7 +40,7 @@ class Block(NamedTuple):
 @dataclass(frozen=True)
 class Answer:
     text: str
-    blocks: list[Block]
+    blocks: list[AnswerBlock]
 
     @classmethod
     def parse(cls, text: str) -> "Answer":
@@ -73,7 +73,7 @@ def read_answer(path: Path) -> str:
     return text
 
 
-def _blocks(tokens: list[Token]) -> Iterator[Block]:
+def _blocks(tokens: list[Token]) -> Iterator[AnswerBlock]:
     """A table's row becomes an item."""
     marker = ""
     row: list[Piece] | None = None
@@ -81,17 +81,19 @@ def _blocks(tokens: list[Token]) -> Iterator[Block]:
         if token.type == "list_item_open":
             marker = f"{token.info}." if token.info else "-"
         elif token.type == "fence":
-            yield Block("code", [Piece("code", token.content.rstrip("\n"))])
+            yield AnswerBlock("code", [Piece("code", token.content.rstrip("\n"))])
         elif token.type == "tr_open":
             row = []
         elif token.type == "tr_close":
-            yield Block("item", row or [], "-")
+            yield AnswerBlock("item", row or [], "-")
             row = None
         elif token.type == "inline" and row is not None:
             row += [*[Piece("text", " | ")] * bool(row), *_pieces(token)]
         elif token.type == "inline":
             is_heading = before is not None and before.type == "heading_open"
-            yield Block("heading" if is_heading else "item" if marker else "paragraph", list(_pieces(token)), marker)
+            yield AnswerBlock(
+                "heading" if is_heading else "item" if marker else "paragraph", list(_pieces(token)), marker
+            )
             marker = ""
 
 

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 from dcrawl.audit.claims import Claim
 from dcrawl.audit.summary import Ending, Summary
+from dcrawl.enums import BlockerType, RunOutcome, SkipReason
 from dcrawl.errors import StoreError, UsageError
-from dcrawl.evidence.chat import ModelFailed
+from dcrawl.evidence.ask_job import AskJob, as_query
 from dcrawl.evidence.claiming import Proposal, QuoteRefused, add_claim
 from dcrawl.evidence.coverage import Coverage, Evidence
-from dcrawl.evidence.errands import Errands, as_query
+from dcrawl.evidence.llm_client import ModelFailed
 from dcrawl.evidence.passages import key_words, words
 from dcrawl.evidence.plans import plan_of
-from dcrawl.evidence.proposals import Proposer
+from dcrawl.evidence.prompts import Proposer
 from dcrawl.evidence.report import Findings
 from dcrawl.evidence.search import MOST_WORDS, Hit, open_index
 from dcrawl.store.folder import Folder, count_rows
 from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS
-from dcrawl.vocabulary import BlockerType, RunOutcome, SkipReason
 
 _BEST_PASSAGES = 8  # in a report with no answer, and for each sub-question in what a model is shown
 _MOST_PARTS = 4
@@ -40,12 +40,12 @@ class Inquiry:
         self,
         question: str,
         folder: Folder,
-        errands: Errands,
+        ask_job: AskJob,
         proposer: Proposer | None,
         budget: Budget,
         tell: Callable[[str], None],
     ) -> None:
-        self._question, self._folder, self._errands, self._proposer = question, folder, errands, proposer
+        self._question, self._folder, self._ask_job, self._proposer = question, folder, ask_job, proposer
         self._budget, self._tell = budget, tell
         self._started = time.monotonic()
         self._findings = Findings()
@@ -83,14 +83,14 @@ class Inquiry:
 
     def _first_queries(self) -> list[str]:
         was_asked = bool(self._folder.run_ids())
-        if was_asked and (self._errands.has_plan or not self._proposer or Evidence(self._folder).claims):
+        if was_asked and (self._ask_job.has_plan or not self._proposer or Evidence(self._folder).claims):
             if self._gaps():
                 self._claim()
             return self._further_queries() if self._gaps() else []
         if self._proposer:
             with self._consulting("plan"):
                 parts = self._proposer.plan(min(_MOST_PARTS, self._share()), self._deadline(0.3))
-                self._errands.set_plan([part.question for part in parts])
+                self._ask_job.set_plan([part.question for part in parts])
                 if queries := self._new([part.query for part in parts]):
                     return queries
         return self._new([self._question])
@@ -115,7 +115,7 @@ class Inquiry:
         return ceil((self._budget.searches - len(self.queries)) / 2)
 
     def _tried(self) -> list[str]:
-        return list(dict.fromkeys([*self._errands.answered_queries(), *self.queries]))
+        return list(dict.fromkeys([*self._ask_job.answered_queries(), *self.queries]))
 
     def _new(self, proposed: list[str]) -> list[str]:
         tried = {query.casefold() for query in self._tried()}
@@ -133,14 +133,14 @@ class Inquiry:
             self.queries += queries
             for query in queries:
                 self._tell(f"Searching: {query}")
-            self._note("a search failed", self._errands.search(queries, self._seconds_to_collect()))
-        untried = [lead for lead in self._errands.leads() if lead.url not in self.urls]
+            self._note("a search failed", self._ask_job.search(queries, self._seconds_to_collect()))
+        untried = [lead for lead in self._ask_job.leads() if lead.url not in self.urls]
         leads = untried[: ceil(reads * len(queries) / searches) if queries else reads]
         if leads and self._has_time():
             self.urls += [lead.url for lead in leads]
             for lead in leads:
                 self._tell(f"Reading: {lead.url}")
-            self._note(None, self._errands.read(leads, self._seconds_to_collect()))
+            self._note(None, self._ask_job.read(leads, self._seconds_to_collect()))
             self._claim(queries)
         return bool(queries or leads) and bool(self._gaps())
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dcrawl.places import cache_home, short_name
+from dcrawl.paths import cache_home, short_name
 from dcrawl.store.folder import Folder
 
 _LAYOUT = 1  # Raise it when the tables, or the cutting of passages and words, change.

@@ -9,6 +9,7 @@ from dcrawl.audit.ledger import anchor
 from dcrawl.audit.quotes import find_quote, id_of, text_of, url_of
 from dcrawl.audit.redaction import finish_redaction
 from dcrawl.audit.score import band, infer_source_type, score
+from dcrawl.enums import AccessMethod, RobotsStatus, SourceType
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.evidence.passages import nearest
 from dcrawl.evidence.plans import collecting_runs, plan_of
@@ -18,10 +19,9 @@ from dcrawl.job.model import Score
 from dcrawl.job.research import MAX_LENGTH, Research
 from dcrawl.store.folder import Folder, rows_where
 from dcrawl.store.manifests import KEY_VARIABLE, needs_another_key
-from dcrawl.store.rows import encode_row
 from dcrawl.store.store import Store
+from dcrawl.store.tables.rows import encode_row
 from dcrawl.tables import DOCUMENTS, LEDGER, SCORE_AXES, records_name
-from dcrawl.vocabulary import AccessMethod, RobotsStatus, SourceType
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ def add_claim(folder: Folder, proposal: Proposal) -> tuple[Claim, bool]:
         if known := next((claim for claim in claims if claim.id == claim_id), None):
             return known, False
         _seal_stopped_run(store)
-        runs = store.runs.all()
+        runs = store.state.runs.all()
         number = 1 + max(run.job.get(NUMBER, 0) for run in runs)
         job = {name: runs[-1].job[name] for name in ("name", "ledger_csv")}
-        run = store.runs.new({**job, "sources": [], NUMBER: number}, [])
+        run = store.state.runs.new({**job, "sources": [], NUMBER: number}, [])
         run.starts = 1
         row = _about_source(folder, source, evidence) | {
             "claim_id": claim_id,
@@ -77,12 +77,12 @@ def add_claim(folder: Folder, proposal: Proposal) -> tuple[Claim, bool]:
             "run_id": run.id,
         }
         store.parts.stage([encode_row(LEDGER, row)])
-        store.runs.save(run)
+        store.state.runs.save(run)
         store.db.commit()
         finish_claim(store)
         return Claim(row), True
     finally:
-        store.close(clocks_saved=not store.flights.last_contact)
+        store.close()
 
 
 def _bounded(what: str, text: str) -> str:
@@ -156,7 +156,7 @@ def _claim_named(claims: list[Claim], name: str) -> Claim:
 
 def _seal_stopped_run(store: Store) -> None:
     """Its pending work is kept for the next run."""
-    if (run := store.runs.latest()) and not run.sealed:
+    if (run := store.state.runs.latest()) and not run.sealed:
         from dcrawl.crawl.run import supersede
 
         supersede(store, run)

@@ -8,8 +8,8 @@ from dcrawl.audit.quotes import find_quote, text_of
 from dcrawl.items import Row
 from dcrawl.job.research import Research, SubQuestion
 from dcrawl.protocols.urls import key_of
-from dcrawl.store.current import lineage_of
 from dcrawl.store.folder import Folder, rows_where
+from dcrawl.store.tables.current import lineage_of
 from dcrawl.tables import DOCUMENTS
 
 Status = Literal["covered", "thin", "contested", "missing"]

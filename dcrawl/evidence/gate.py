@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from dcrawl.audit.claims import Claim
 from dcrawl.audit.verify import verify
+from dcrawl.enums import RobotsStatus, RunOutcome
 from dcrawl.evidence.coverage import Evidence
 from dcrawl.evidence.plans import collecting_runs, plan_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.manifests import signing_key
-from dcrawl.vocabulary import RobotsStatus, RunOutcome
 
 PASS_MARK = 8
 _PERMITTED = (RobotsStatus.ALLOWED, RobotsStatus.NOT_APPLICABLE)
@@ -21,7 +21,7 @@ class Check(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Turn:
+class SourceOutcome:
     """How a source's last run went."""
 
     source: str
@@ -38,9 +38,11 @@ class Gate:
         self.outdated = self.evidence.outdated()
         runs = collecting_runs(folder)
         last = {name: turn for run in runs for name, turn in run["sources"].items()}
-        self.turns = [Turn(name, turn["outcome"], turn["reason"]) for name, turn in last.items()]
+        self.turns = [SourceOutcome(name, turn["outcome"], turn["reason"]) for name, turn in last.items()]
         declared = (source["name"] for run in runs[-1:] for source in run["job"]["sources"])
-        self.turns += [Turn(name, RunOutcome.FAILED, "it has not been run") for name in declared if name not in last]
+        self.turns += [
+            SourceOutcome(name, RunOutcome.FAILED, "it has not been run") for name in declared if name not in last
+        ]
         self.checks = {
             "alignment": self._alignment(),
             "evidence": self._evidence(),

@@ -11,10 +11,10 @@ from typing import Any
 
 from dcrawl.audit.ledger_csv import COLUMNS, Signer
 from dcrawl.audit.score import band, score
+from dcrawl.enums import AccessMethod, RobotsStatus, SourceType
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.extract.charset import decode
 from dcrawl.job.model import Score
-from dcrawl.vocabulary import AccessMethod, RobotsStatus, SourceType
 
 MAX_BYTES = 1_000_000_000
 HEADERS = (COLUMNS[:14], COLUMNS[:19], COLUMNS, [*COLUMNS, "record_type"])

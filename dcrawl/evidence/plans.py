@@ -9,12 +9,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from dcrawl.job.approval import Approval, approval_of, last_approval, not_approved, plan_digest, written_digest
-from dcrawl.job.document import read_document
-from dcrawl.job.mistakes import explain, refuse
+from dcrawl.job.errors import explain, refuse
+from dcrawl.job.job_file import read_job_file
 from dcrawl.job.model import Job
 from dcrawl.job.research import Research
-from dcrawl.job.site import SiteSource
-from dcrawl.job.source import Source
+from dcrawl.job.sources.base import Source
+from dcrawl.job.sources.site import SiteSource
 from dcrawl.store.folder import Folder
 
 _REPLY_SECONDS = 0.3  # what a request is taken to cost where the delay is shorter
@@ -52,7 +52,7 @@ def plan_of(folder: Folder) -> Plan:
     file = (Path() if folder.is_remote else folder.root.resolve()) / (origin.get("file") or "")
     if not file.is_file():
         return Plan(recorded, approval)
-    document = read_document(file := file.parent.resolve() / file.name)
+    document = read_job_file(file := file.parent.resolve() / file.name)
     data, digest, latest = document.data, written_digest(document.data), last_approval(file)
     if not isinstance(data, dict) or (data.get("name") != job["name"] and "${" not in str(data.get("name"))):
         return Plan(recorded, approval)  # Another job has taken the file's place.

@@ -15,8 +15,8 @@ from dcrawl.evidence.passages import bare, key_words, words
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.items import Row
 from dcrawl.protocols.urls import host_of, key_of
-from dcrawl.store.current import current_batches, schema_of
 from dcrawl.store.folder import Folder
+from dcrawl.store.tables.current import current_batches, schema_of
 from dcrawl.tables import DOCUMENTS
 
 Item = dict[str, Any]

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.audit.reports import fill
+from dcrawl.enums import RunOutcome
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.evidence.answers import Answer
 from dcrawl.evidence.gate import Gate
 from dcrawl.evidence.plans import collecting_runs
 from dcrawl.evidence.search import Hit
 from dcrawl.items import Row
-from dcrawl.places import is_remote
+from dcrawl.paths import is_remote
 from dcrawl.store.files import replacing
 from dcrawl.store.folder import Folder
 from dcrawl.tables import BLOCKERS
-from dcrawl.vocabulary import RunOutcome
 
 _MOST_BLOCKERS = 50
 

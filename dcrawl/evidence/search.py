@@ -19,7 +19,7 @@ from dcrawl.store.folder import Folder
 from dcrawl.tables import DOCUMENTS
 
 if TYPE_CHECKING:
-    from dcrawl.evidence.meaning import Embedder
+    from dcrawl.evidence.embeddings import Embedder
 
 MOST_WORDS = 100
 _SCHEMA = """
@@ -184,7 +184,7 @@ class Index:
 
 
 def _current_rows(folder: Folder, table: str) -> Iterator[Row]:
-    from dcrawl.store.current import current_batches
+    from dcrawl.store.tables.current import current_batches
 
     for batch in current_batches(folder, table, _DOCUMENT_COLUMNS if table == DOCUMENTS.name else None):
         yield from batch.to_pylist()

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from dcrawl.enums import FieldType
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.values import convert, matches
-from dcrawl.vocabulary import FieldType
 
 if TYPE_CHECKING:
     from parsel import Selector

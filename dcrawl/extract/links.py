@@ -2,10 +2,10 @@
 
 from selectolax.lexbor import LexborHTMLParser
 
+from dcrawl.enums import SkipReason
 from dcrawl.items import Link
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.urls import resolve
-from dcrawl.vocabulary import SkipReason
 
 _NAVIGATION = frozenset(
     {"next", "prev", "previous", "first", "last", "up", "start", "top", "home", "index", "contents", "toc"}

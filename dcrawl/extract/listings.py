@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from dcrawl.enums import BlockerType
+from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_records
-from dcrawl.extract.walls import wall_in
 from dcrawl.items import Block
 from dcrawl.protocols import feeds, guessing, oai
 from dcrawl.protocols.paging import Position, next_link
-from dcrawl.protocols.paths import BadPath, find_one, is_element
+from dcrawl.protocols.path_queries import BadPath, find_one, is_element
 from dcrawl.protocols.replies import NotAsPromised, describe, excerpt, find_records, parse_reply
-from dcrawl.vocabulary import BlockerType
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def read_listing(body: bytes, url: str, status: int, headers: Mapping[str, str],
             return Listing()
         listing = _read_document(parsed.document, url, headers, rules)
     except NotAsPromised as refusal:
-        return Listing(problem=None if status >= 300 else wall_in(body, url) or refusal.block)
+        return Listing(problem=None if status >= 300 else block_page_in(body, url) or refusal.block)
     except BadPath as error:
         evidence = f"a path of the job does not fit the reply ({error}), which is {describe(parsed.document)}"
         return Listing(problem=None if status >= 300 else Block(BlockerType.MALFORMED, evidence))
@@ -150,7 +150,7 @@ def read_harvest(body: bytes, url: str, verb: str, rules: tuple[PathRule, ...]) 
     try:
         reply = oai.read_oai(body)
     except NotAsPromised as refusal:
-        return Harvest(problem=wall_in(body, url) or refusal.block)
+        return Harvest(problem=block_page_in(body, url) or refusal.block)
     harvest = Harvest([], None, reply.errors, reply.response_date, reply.token, reply.size, reply.takes_seconds)
     if not reply.errors and (reply.answer is None or not str(reply.answer.tag).endswith(verb)):
         harvest.problem = Block(
@@ -188,4 +188,4 @@ def read_entries(body: bytes, url: str, content_type: str, shared: None = None) 
         record.essence = text_hash(json.dumps([title, key, summary, entry.content, entry.published]))
         record.was_repaired = entry.was_repaired
         read.append(ReadEntry(record, link, clean_line(long_key), shares_link))
-    return read, problem and (wall_in(body, url) or problem)
+    return read, problem and (block_page_in(body, url) or problem)

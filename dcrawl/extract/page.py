@@ -6,23 +6,23 @@ from itertools import accumulate
 
 from selectolax.lexbor import LexborHTMLParser
 
-from dcrawl.extract import charset, fields, links, tables, walls
+from dcrawl.enums import BlockerType, Flag
+from dcrawl.extract import block_pages, charset, fields, links, tables
 from dcrawl.extract.cleaning import clean_file_text, clean_text
 from dcrawl.extract.files import formats
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
 from dcrawl.extract.files.sheets import csv_table
 from dcrawl.extract.metadata import read_metadata
-from dcrawl.extract.sketch import Sketch, sketch
+from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.extract.structured import structured_data
 from dcrawl.extract.text import TextMode, main_text, without_highlighting
-from dcrawl.extract.traps import Landmarks, landmarks
+from dcrawl.extract.traps import Fingerprints, fingerprints
 from dcrawl.items import Block, Link, Role, canonical_json
 from dcrawl.protocols.optouts import opt_outs, robot_directives
 from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.protocols.urls import key_of
-from dcrawl.vocabulary import BlockerType, Flag
 
 LASTMOD = "lastmod"  # in the data of a sitemap's link
 DOM_TYPE = "text/html; charset=utf-8"
@@ -46,7 +46,7 @@ class PageRules:
 @dataclass(slots=True)
 class Page:
     media_type: str
-    wall: Block | None = None
+    block: Block | None = None
     moved_to: str | None = None  # where a page that is only a meta refresh leads
     title: str | None = None
     text: str | None = None
@@ -63,8 +63,8 @@ class Page:
     flags: list[Flag] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     rows: list[fields.PickedRow] = field(default_factory=list)
-    sketch: Sketch | None = None
-    landmarks: Landmarks | None = None
+    minhash: MinHash | None = None
+    fingerprints: Fingerprints | None = None
 
     @property
     def is_html(self) -> bool:
@@ -84,13 +84,13 @@ def read_page(body: bytes, url: str, headers: Mapping[str, str], rules: PageRule
         ):
             _take_content(page, content, rules)
     except Unreadable as refusal:
-        page.wall = refusal.block
+        page.block = refusal.block
     except tables.TooManyCells as error:
-        page.wall = Block(BlockerType.TOO_LARGE, str(error))
+        page.block = Block(BlockerType.TOO_LARGE, str(error))
     if rules.text == "none":
         page.text = page.page_starts = None
     elif page.text:
-        page.sketch = sketch(page.text)
+        page.minhash = minhash(page.text)
     else:
         page.flags.append(Flag.NO_TEXT)
     return page
@@ -100,8 +100,8 @@ def read_rendered(dom: bytes, url: str, headers: Mapping[str, str], rules: PageR
     """A page as a browser left it."""
     page = read_page(dom, url, {**headers, "content-type": DOM_TYPE}, rules)
     page.was_rendered = True
-    if page.wall and page.wall.type is BlockerType.NEEDS_BROWSER and len(page.text or "") > _LOADING_NOTICE:
-        page.wall = None
+    if page.block and page.block.type is BlockerType.NEEDS_BROWSER and len(page.text or "") > _LOADING_NOTICE:
+        page.block = None
     return page
 
 
@@ -136,8 +136,8 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
     base = links.base_url(tree, url)
     text = main_text(plain, tree, rules.text, is_article=about.is_article)
     text = clean_text(text, indented=tree.css_first("pre") is not None)
-    page.wall = walls.find_wall(tree, html, text, about, url)
-    if page.wall:
+    page.block = block_pages.find_block_page(tree, html, text, about, url)
+    if page.block:
         return
     directives |= robot_directives(f"{about.tags.get('robots', '')},{about.tags.get(AGENT, '')}", AGENT)
     if rules.scope:
@@ -152,9 +152,9 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
         if rules.next_page or rules.field_rules:
             _apply_selectors(page, html, base, rules, rules.scope)
         page.links += links.judge_links(found, base, rules.scope, nofollow="nofollow" in directives)
-        page.landmarks = landmarks(url, about.title or "", text, found)
+        page.fingerprints = fingerprints(url, about.title or "", text, found)
     if rules.spot_shells and not page.rows:
-        page.wall = walls.needs_browser(tree, html, text)
+        page.block = block_pages.needs_browser(tree, html, text)
     page.title, page.text, page.published, page.license = about.title, text, about.published, about.license
     page.language, page.is_scholarly = about.language or page.language, about.is_scholarly
     page.opt_outs += opt_outs(directives, about.tags)

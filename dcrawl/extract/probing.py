@@ -8,11 +8,11 @@ from urllib.parse import parse_qsl
 from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.extract import charset
+from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import clean_line
-from dcrawl.extract.walls import wall_in
 from dcrawl.items import Block
 from dcrawl.protocols import feeds, guessing, oai, xml
-from dcrawl.protocols.paths import is_element
+from dcrawl.protocols.path_queries import is_element
 from dcrawl.protocols.replies import NotAsPromised, parse_reply
 from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.protocols.urls import resolve, without_params
@@ -82,7 +82,7 @@ def _page(body: bytes, url: str, media_type: str, content_type: str) -> Finding 
     )
     addresses = [found.url for link in offered if (found := resolve(link.attributes["href"] or "", url))]
     facts = {"title": clean_line(title.text() if title else None, 200), "feeds": addresses}
-    return wall_in(body, url) or Finding("site", {"kind": "site", "urls": [url]}, facts)
+    return block_page_in(body, url) or Finding("site", {"kind": "site", "urls": [url]}, facts)
 
 
 def _json(document: Any, url: str, headers: Mapping[str, str]) -> Finding:

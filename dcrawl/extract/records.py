@@ -10,12 +10,12 @@ from typing import Any
 
 import orjson
 
+from dcrawl.enums import FieldType
 from dcrawl.extract.cleaning import clean_line, storable, text_hash
 from dcrawl.extract.values import convert, matches
 from dcrawl.items import canonical_json
 from dcrawl.protocols import xml
-from dcrawl.protocols.paths import BadPath, find, find_one, is_element, plain, tag_anywhere
-from dcrawl.vocabulary import FieldType
+from dcrawl.protocols.path_queries import BadPath, find, find_one, is_element, plain, tag_anywhere
 
 # Looking a member up in its enum takes as long as reading a field.
 _STRING, _INT, _BOOL, _LIST, _JSON = FieldType.STRING, FieldType.INT, FieldType.BOOL, FieldType.LIST, FieldType.JSON

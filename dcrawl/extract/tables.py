@@ -18,7 +18,7 @@ class TooManyCells(Exception):
         return f"a table has more than {MOST_CELLS:,} cells"
 
 
-class Table(TypedDict):
+class FoundTable(TypedDict):
     caption: str | None
     page: int | None
     rows: list[list[str]]
@@ -30,14 +30,16 @@ class Cell(NamedTuple):
     rows: int = 1
 
 
-def table(rows: Iterable[Iterable[str | None]], caption: str | None = None, page: int | None = None) -> list[Table]:
+def table(
+    rows: Iterable[Iterable[str | None]], caption: str | None = None, page: int | None = None
+) -> list[FoundTable]:
     """The table, padded to a rectangle and without its empty rows; nothing if it has no text."""
     filled = [cells for row in rows if any(cells := [_cleaned(cell) for cell in row])]
     width = max((max(place for place, cell in enumerate(row, 1) if cell) for row in filled), default=0)
     if width * len(filled) > MOST_CELLS:
         raise TooManyCells
     padded = [row[:width] + [""] * (width - len(row)) for row in filled]
-    return [Table(caption=clean_line(caption), page=page, rows=padded)] if padded else []
+    return [FoundTable(caption=clean_line(caption), page=page, rows=padded)] if padded else []
 
 
 def _cleaned(cell: str | None) -> str:
@@ -67,7 +69,7 @@ def resolve_spans(rows: list[list[Cell]]) -> list[list[str]]:
     return [[line.get(place, "") for place in ordered] for line in grid]
 
 
-def html_tables(html: str, page: int | None = None) -> list[Table]:
+def html_tables(html: str, page: int | None = None) -> list[FoundTable]:
     tree = LexborHTMLParser(html)
     for node in reversed(tree.css(f"table :is({_UNSEEN}):not(tr)")):
         node.decompose()

@@ -28,13 +28,13 @@ _DATE_WORDS = re.compile(rf"\b(?:{_NAMES}|[12]\d{{3}}|[0-2]?\d|3[01])\b|\s", re.
 
 
 @dataclass(frozen=True, slots=True)
-class Landmarks:
+class Fingerprints:
     here: int  # this content in this directory
     above: tuple[int, ...]  # this content in each directory above: the mark of a server that answers any path alike
     calendar: int | None  # on a dated page, its content with the dates taken out
 
 
-def landmarks(url: str, title: str, text: str, references: Collection[str]) -> Landmarks:
+def fingerprints(url: str, title: str, text: str, references: Collection[str]) -> Fingerprints:
     parts = urlsplit(url)
     if len(parts.path) > 1:  # A catch-all page often quotes the path that was asked for.
         text = text.replace(url, "").replace(parts.path, "").replace(unquote(parts.path), "")
@@ -45,7 +45,7 @@ def landmarks(url: str, title: str, text: str, references: Collection[str]) -> L
     if not any(_RELATIVE.match(reference) for reference in references):
         above = []
     dated = _is_calendar(url, title)
-    return Landmarks(here, tuple(above), _mark(_template(url), _DATE_WORDS.sub("", text)) if dated else None)
+    return Fingerprints(here, tuple(above), _mark(_template(url), _DATE_WORDS.sub("", text)) if dated else None)
 
 
 def calendar_traps(url: str, links: list[Link], this_year: int, *, exhausted: bool) -> set[str]:

@@ -9,8 +9,8 @@ from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any
 
+from dcrawl.enums import FieldType
 from dcrawl.extract.dates import read_date
-from dcrawl.vocabulary import FieldType
 
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "y", "on", "1"), True),

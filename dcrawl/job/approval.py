@@ -13,7 +13,7 @@ from dcrawl.errors import UsageError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import canonical_json
 from dcrawl.job.model import Job
-from dcrawl.places import is_remote
+from dcrawl.paths import is_remote
 
 
 class Approval(BaseModel):

@@ -13,13 +13,13 @@ from pydantic import ValidationError
 
 from dcrawl import masking
 from dcrawl.errors import UsageError
-from dcrawl.job.document import Document, Location, read_document
-from dcrawl.job.mistakes import explain, refuse, subject
+from dcrawl.job.errors import explain, refuse, subject
+from dcrawl.job.job_file import JobFile, Location, read_job_file
 from dcrawl.job.model import Job
 from dcrawl.job.presets import BadPreset, apply_preset
 from dcrawl.job.settings import reserved_settings, unloadable_components
-from dcrawl.job.source import Source
-from dcrawl.places import INSTALL_CLUSTER
+from dcrawl.job.sources.base import Source
+from dcrawl.paths import INSTALL_CLUSTER
 from dcrawl.protocols import urls
 
 _VARIABLE = re.compile(r"\$(\$?)\{(env:)?([A-Za-z_]\w*)\}", re.ASCII)
@@ -27,7 +27,7 @@ _PASSWORD = re.compile(r"://[^/@:]*:(?!~secret\.)[^/@]+@|\bpassword\s*=(?!\s*'?~
 
 
 def load_job(path: Path, output: Path | None = None, *, needs_secrets: bool = True) -> Job:
-    return _validate(read_document(path), path.parent, output, needs_secrets=needs_secrets)
+    return _validate(read_job_file(path), path.parent, output, needs_secrets=needs_secrets)
 
 
 def job_for_urls(addresses: Sequence[str], output: Path | None = None, **keys: Any) -> Job:
@@ -35,7 +35,7 @@ def job_for_urls(addresses: Sequence[str], output: Path | None = None, **keys: A
     first = urls.resolve(urls.with_scheme(addresses[0]))
     name = name_for(first.host) if first else "site"
     data = {"name": name, "sources": [{"name": "site", "kind": "site", "urls": list(addresses)}], **keys}
-    return _validate(Document("the command line", data), Path(), output)
+    return _validate(JobFile("the command line", data), Path(), output)
 
 
 def name_for(host: str) -> str:
@@ -60,7 +60,7 @@ def require_cluster_extra(job: Job) -> None:
         raise UsageError(f"{job.line_of('cluster')}: `cluster` needs Ray and psycopg; {INSTALL_CLUSTER}")
 
 
-def _validate(document: Document, base: Path, output: Path | None, *, needs_secrets: bool = True) -> Job:
+def _validate(document: JobFile, base: Path, output: Path | None, *, needs_secrets: bool = True) -> Job:
     if not isinstance(document.data, dict):
         raise UsageError(f'{document.place(())}: a job is a map with "name" and "sources"; `dcrawl init` writes one')
     environment = _Environment(document.data, needs_secrets)

@@ -7,16 +7,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, PlainValidator, PrivateAttr, ValidationInfo, field_validator
 
+from dcrawl.enums import SourceType
 from dcrawl.errors import UsageError
 from dcrawl.extract.files.reading import FileRules
 from dcrawl.extract.page import PageRules
 from dcrawl.extract.text import TextMode
-from dcrawl.job.archive import ArchiveSource
-from dcrawl.job.document import Document
+from dcrawl.job.job_file import JobFile
 from dcrawl.job.research import Research
-from dcrawl.job.services import ApiSource, FeedSource, OaiSource
-from dcrawl.job.site import SiteSource
-from dcrawl.job.source import Source
+from dcrawl.job.sources.api import ApiSource, FeedSource, OaiSource
+from dcrawl.job.sources.archive import ArchiveSource
+from dcrawl.job.sources.base import Source
+from dcrawl.job.sources.site import SiteSource
 from dcrawl.job.values import (
     AnyCase,
     Concurrency,
@@ -30,9 +31,8 @@ from dcrawl.job.values import (
     Untyped,
 )
 from dcrawl.masking import Secrets
-from dcrawl.places import locate
+from dcrawl.paths import locate
 from dcrawl.protocols.scope import Scope
-from dcrawl.vocabulary import SourceType
 
 _MOST_AUTO_WORKERS = 8
 KINDS: dict[str, type[Source]] = {
@@ -185,7 +185,7 @@ class Job(Section):
     sources: Annotated[list[Annotated[Source, PlainValidator(_of_its_kind)]], Field(min_length=1)]
     """What to collect, in order."""
 
-    _document: Document = PrivateAttr(default_factory=lambda: Document(""))
+    _document: JobFile = PrivateAttr(default_factory=lambda: JobFile(""))
     _folder: Path = PrivateAttr(Path())
     _secrets: Secrets = PrivateAttr(default_factory=Secrets)
 
@@ -201,7 +201,7 @@ class Job(Section):
             raise ValueError("must be the path or URL of a folder")
         return value
 
-    def place(self, document: Document, base: Path, secrets: Secrets) -> None:
+    def place(self, document: JobFile, base: Path, secrets: Secrets) -> None:
         """Say where the job came from, and what its secret tokens stand for."""
         self._document, self._secrets = document, secrets
         try:

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from dcrawl.job.document import read_document
+from dcrawl.job.job_file import read_job_file
 from dcrawl.protocols.urls import host_of, with_scheme
 
 _ORIGIN = re.compile(r"https?://[^/]*")
@@ -24,14 +24,14 @@ def built_in() -> dict[str, Path]:
 
 def preset_for(host: str) -> str | None:
     """The built-in preset of the service at a host."""
-    homes = {host_of(read_document(path).data["url"]): name for name, path in built_in().items()}
+    homes = {host_of(read_job_file(path).data["url"]): name for name, path in built_in().items()}
     return None if host == "localhost" else homes.get(host)
 
 
 def apply_preset(source: dict[str, Any], base: Path, fill: Callable[[Any], Any]) -> dict[str, Any]:
     """A source's keys over its preset's. `fill` reads the environment into those of the preset that are kept."""
     name = source["preset"]
-    preset = read_document(_path(name, base)).data
+    preset = read_job_file(_path(name, base)).data
     if not isinstance(preset, dict) or {"name", "sources", "preset"} & preset.keys():
         raise BadPreset(f"{name} is no preset: one holds the keys of an api source, without its name")
     about = preset.pop("about", None)

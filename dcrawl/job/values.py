@@ -11,10 +11,10 @@ from dcrawl import masking
 from dcrawl.extract.dates import read_date, read_stamp
 from dcrawl.extract.fields import check_selector
 from dcrawl.extract.licenses import SPDX_SYNTAX, spdx
-from dcrawl.job.document import Unquoted
+from dcrawl.job.job_file import Unquoted
 from dcrawl.protocols import urls
 from dcrawl.protocols.nested import map_text
-from dcrawl.protocols.paths import check_path
+from dcrawl.protocols.path_queries import check_path
 from dcrawl.protocols.templates import ADDRESS_PLACEHOLDER, PLACEHOLDER
 
 

@@ -11,10 +11,10 @@ from isal import isal_zlib
 from warcio.exceptions import ArchiveLoadFailed
 from warcio.recordloader import ArcWarcRecordLoader
 
+from dcrawl.enums import BlockerType
 from dcrawl.protocols.cdx import moment_of
 from dcrawl.protocols.compression import GZIP_MAGIC, InflateError
 from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
-from dcrawl.vocabulary import BlockerType
 
 _STEP = 1 << 16
 _MOST_HEADER_BYTES = 1 << 20

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols.replies import NotAsPromised, describe, excerpt, parse_reply
 from dcrawl.protocols.urls import key_of
-from dcrawl.vocabulary import BlockerType
 
 _COLUMNS = ("urlkey", "timestamp", "original", "mimetype", "statuscode", "digest", "length")
 _ALIASES = {"url": "original", "status": "statuscode", "mime": "mimetype"}

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urljoin
 
+from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols import xml
-from dcrawl.protocols.paths import strip_tags
+from dcrawl.protocols.path_queries import strip_tags
 from dcrawl.protocols.replies import NotAsPromised, describe, excerpt, parse_reply
 from dcrawl.protocols.urls import resolve
-from dcrawl.vocabulary import BlockerType
 
 FEED_ROOTS = ("rss", "feed", "RDF")
 _ENTRY_START = re.compile(r"(?=<(?:item|entry)[\s>])")

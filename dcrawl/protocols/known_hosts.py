@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Limits(NamedTuple):
+class PublishedLimits(NamedTuple):
     delay: float = 0.0
     index_path: str | None = None
     rest_after_index: float = 0.0
@@ -12,11 +12,11 @@ class Limits(NamedTuple):
 
 _LIMITS = {
     # It asks for 80% of 600 replays and 30 index queries a minute, and blocks those who go on within 60 s of a 429.
-    "web.archive.org": Limits(0.125, "/cdx/", 2.5, 60.0),
-    "index.commoncrawl.org": Limits(1.0),
-    "data.commoncrawl.org": Limits(0.55),
+    "web.archive.org": PublishedLimits(0.125, "/cdx/", 2.5, 60.0),
+    "index.commoncrawl.org": PublishedLimits(1.0),
+    "data.commoncrawl.org": PublishedLimits(0.55),
 }
 
 
-def limits_of(host: str) -> Limits:
-    return _LIMITS.get(host, Limits())
+def limits_of(host: str) -> PublishedLimits:
+    return _LIMITS.get(host, PublishedLimits())

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
+from dcrawl.enums import BlockerType
 from dcrawl.protocols import xml
 from dcrawl.protocols.replies import NotAsPromised, excerpt
 from dcrawl.protocols.urls import with_params, without_params
-from dcrawl.vocabulary import BlockerType
 
 ARGUMENTS = ("verb", "metadataPrefix", "set", "from", "until", "resumptionToken", "identifier")
 _RECORD_START = re.compile(r"<(?:[\w.-]+:)?record\b[^<>]*>\s*<(?:[\w.-]+:)?header\b")

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dcrawl.enums import BlockerType
 from dcrawl.items import Block
-from dcrawl.vocabulary import BlockerType
 
 MOST_EMPTY_PAGES = 10  # in a row, each with a new cursor
 MOST_PAGES_WITHOUT_NEWS = 3

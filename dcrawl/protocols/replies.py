@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols import xml
-from dcrawl.protocols.paths import find, is_element
-from dcrawl.vocabulary import BlockerType
+from dcrawl.protocols.path_queries import find, is_element
 
 MAX_DEPTH = 200
 _NESTING = {dict, list}

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from dcrawl.enums import SkipReason
 from dcrawl.items import Link, Role
 from dcrawl.protocols.urls import MAX_LENGTH, MAX_REQUEST_LENGTH, Url, resolve, site_of
-from dcrawl.vocabulary import SkipReason
 
 # These name an action or carry their own content: they are not addresses of anything to collect.
 _NOT_AN_ADDRESS = re.compile(r"(?:javascript|mailto|tel|sms|callto|data|blob|about):", re.IGNORECASE)

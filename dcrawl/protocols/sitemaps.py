@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from lxml import etree
 
+from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols import xml
 from dcrawl.protocols.compression import GZIP_MAGIC, BadStream, CutStream, TooLarge, gunzip
-from dcrawl.vocabulary import BlockerType
 
 MAX_BYTES = 52_428_800  # the protocol's own limit, uncompressed
 

@@ -3,10 +3,10 @@
 import html
 import re
 
+from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols.http import Head
 from dcrawl.protocols.ratelimit import quota_spent
-from dcrawl.vocabulary import BlockerType
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 GONE = frozenset({404, 410})

@@ -15,8 +15,8 @@ from dcrawl.protocols.archive_records import ForeignRecord
 from dcrawl.store.files import sha256_of
 from dcrawl.store.folder import read_rows
 from dcrawl.store.store import Store
-from dcrawl.store.warc import warc_fields
-from dcrawl.store.warc_index import Member, members
+from dcrawl.store.warc.index import Member, members
+from dcrawl.store.warc.writing import warc_fields
 
 REDACTED = "application/x-redacted"  # a tombstone's content type
 
@@ -61,7 +61,7 @@ def erase_records(store: Store, path: Path, is_doomed: Callable[[ForeignRecord],
         for member in doomed:
             file.seek(member.offset)
             file.write(tombstone(member.record, member.length))
-        store.bodies.forget(name, [member.offset for member in doomed])
+        store.state.revisit_index.forget(name, [member.offset for member in doomed])
 
 
 def _with_companions(found: Iterator[Member], is_doomed: Callable[[ForeignRecord], bool]) -> Iterator[Member]:
@@ -106,7 +106,7 @@ def erase_versions(store: Store, table: str, is_doomed: Callable[[str], bool]) -
 
 def erase_state(store: Store, keys: set[str], lineages: list[str]) -> None:
     for lineage in lineages:
-        store.originals.remove(lineage)
+        store.state.dedup_index.remove(lineage)
     for key in keys:
         store.db.execute("DELETE FROM pages WHERE key = ?", key)
         store.db.execute("DELETE FROM versions WHERE kind = 'document' AND instr(identity || ' ', ? || ' ') = 1", key)

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, BinaryIO, TypeVar, cast
 
-from dcrawl.places import is_remote
+from dcrawl.paths import is_remote
 
 _T = TypeVar("_T")
 _MOST_REREADS = 20

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, cast
 
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.items import Row
-from dcrawl.places import cache_home, is_remote, short_name
+from dcrawl.paths import cache_home, is_remote, short_name
 from dcrawl.store.files import replacing
 from dcrawl.tables import FIXED_TABLES, FORMAT_VERSION, records_name
 
@@ -35,7 +35,7 @@ class Folder:
         self.is_remote = is_remote(root)
         # For what needs this machine's own disk.
         self.desk = cache_home() / "state" / short_name(root) if self.is_remote else self.state
-        self.flights = self.desk / "flights"
+        self.journal = self.desk / "flights"
         self.ledger_csv = root / "ledger.csv"
         self.ledger_signature = root / "ledger.csv.hmac"
         self.datapackage = root / "datapackage.json"

@@ -5,34 +5,34 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
+from dcrawl.enums import Change, FieldType
 from dcrawl.extract.records import as_text
 from dcrawl.items import Row
 from dcrawl.job.each import Each
-from dcrawl.job.source import Source
+from dcrawl.job.sources.base import Source
 from dcrawl.store.folder import read_rows
-from dcrawl.store.memory import Memory
-from dcrawl.store.versions import document_identity
+from dcrawl.store.state.source_state import SourceState
+from dcrawl.store.state.versions import document_identity
 from dcrawl.store.writer import Writer
 from dcrawl.tables import DOCUMENTS
-from dcrawl.vocabulary import Change, FieldType
 
 
-def take_new_rows(store: Writer, memory: Memory, earlier: Source, each: Each, plan: str) -> int:
-    """Want the values of the current rows that were added since the last call. Returns how many there were."""
+def take_new_rows(store: Writer, source_state: SourceState, earlier: Source, each: Each, request_hash: str) -> int:
+    """Add as inputs the values of the current rows that were added since the last call. Returns how many there were."""
     field = each.field
     table = next(table for table in earlier.tables if field is None or field in table.types)
     identifier = "url" if table is DOCUMENTS else "key"
     column = field or identifier
     store.publish(only=table.name)
-    note = f"read {plan} {earlier.name} {table.name} {column} {each.regex}"
-    last_read = memory.note(note) or ""
+    name = f"read {request_hash} {earlier.name} {table.name} {column} {each.regex}"
+    last_read = source_state.value(name) or ""
     parts = [part for part in store.folder.parts(table.name) if part.name > last_read]
 
     def is_current(row: Row) -> bool:
         if table is DOCUMENTS:
-            current = store.versions.current(document_identity(earlier.name, row["url"], row["archived_at"]))
+            current = store.state.versions.current(document_identity(earlier.name, row["url"], row["archived_at"]))
         else:
-            current = store.versions.current((earlier.name, "record", row["key"]))
+            current = store.state.versions.current((earlier.name, "record", row["key"]))
         return current is None or current.number == row["version"]
 
     rows = read_rows(
@@ -45,8 +45,8 @@ def take_new_rows(store: Writer, memory: Memory, earlier: Source, each: Each, pl
     )
     is_json = table.types[column] is FieldType.JSON
     values = (value for cell in cells for value in _flat(json.loads(cell) if is_json and cell else cell))
-    count = memory.want(filter(None, map(each.wanted_part, values)))
-    memory.save_notes({note: parts[-1].name} if parts else {})
+    count = source_state.add_inputs(filter(None, map(each.wanted_part, values)))
+    source_state.save_values({name: parts[-1].name} if parts else {})
     return count
 
 

@@ -17,7 +17,7 @@ from typing import Any
 from dcrawl.errors import StoreError
 from dcrawl.store import files
 from dcrawl.store.folder import Folder
-from dcrawl.store.sqlite import Sqlite
+from dcrawl.store.state.sqlite import Sqlite
 
 LOCK_SECONDS = 60.0
 _SETTLING_SECONDS = 0.5  # Of two runs that write the lock at once, the last keeps it.

@@ -2,12 +2,12 @@
 
 from dcrawl.errors import UsageError
 from dcrawl.job.model import Job
-from dcrawl.store.database import Database
 from dcrawl.store.folder import Folder
-from dcrawl.store.runs import Runs, SourceRecord
-from dcrawl.store.sqlite import snapshot
+from dcrawl.store.state.database import Database
+from dcrawl.store.state.runs import Runs, SourceRecord
+from dcrawl.store.state.sqlite import snapshot
+from dcrawl.store.state.versions import Versions
 from dcrawl.store.store import Store
-from dcrawl.store.versions import Versions
 from dcrawl.tables import records_name
 
 
@@ -40,10 +40,10 @@ def check_shapes(db: Database, job: Job) -> None:
 
 
 def declare_sources(store: Store, job: Job) -> None:
-    before = store.runs.sources()
+    before = store.state.runs.sources()
     for source in job.sources:
-        store.runs.declare_source(source.name, source.shape, source.columns)
-    for name, record in store.runs.sources().items():
+        store.state.runs.declare_source(source.name, source.shape, source.columns)
+    for name, record in store.state.runs.sources().items():
         _make_table(store, record, reshaped=name not in before or before[name].shape != record.shape)
 
 

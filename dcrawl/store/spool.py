@@ -6,10 +6,10 @@ Their pieces are committed to the database with the rows that point to them, and
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from dcrawl.store.database import Database
 from dcrawl.store.folder import Folder
-from dcrawl.store.parts import Parts
-from dcrawl.store.warc import Warc
+from dcrawl.store.state.database import Database
+from dcrawl.store.tables.parts import Parts
+from dcrawl.store.warc.writing import Warc
 
 ROTATE_BYTES = 100_000_000
 
@@ -71,6 +71,9 @@ class SpooledWarc(Warc):
         if self._path:
             self._spool.write_warc(self._path)
             self.abandon()
+
+    def make_readable(self) -> None:
+        self.finish()
 
     def _is_full(self) -> bool:
         return self._size >= ROTATE_BYTES

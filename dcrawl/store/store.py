@@ -6,15 +6,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from dcrawl.errors import StoreError
-from dcrawl.places import storage_fault
+from dcrawl.paths import storage_fault
 from dcrawl.store import files
-from dcrawl.store.flights import Flights
 from dcrawl.store.folder import Folder
 from dcrawl.store.lock import FolderLock
 from dcrawl.store.manifests import write_manifest
 from dcrawl.store.remote import RemoteState
-from dcrawl.store.runs import RunRecord
-from dcrawl.store.sqlite import Sqlite
+from dcrawl.store.state.interface import EmbeddedState
+from dcrawl.store.state.journal import FileJournal
+from dcrawl.store.state.runs import RunRecord
+from dcrawl.store.state.sqlite import Sqlite
 from dcrawl.store.writer import Writer
 from dcrawl.tables import FIXED_TABLES
 
@@ -27,7 +28,7 @@ class Store(Writer):
     def __init__(self, root: Path, reclaim: Callable[["Store"], None] | None = None) -> None:
         """`reclaim` fetches the state from a cluster's database, where a driver that died has left it."""
         self._open = ExitStack()
-        self._clocks_saved = False
+        self.has_saved_clocks = False  # Without that, the next run assumes that any host was contacted just now.
         self._remote: RemoteState | None = None
         try:
             self._lock_and_recover(Folder(root), reclaim)
@@ -51,9 +52,9 @@ class Store(Writer):
         self._open.callback(db.close)
         if self._remote:
             self._remote.follow(db)
-        super().__init__(folder, db)
+        super().__init__(folder, EmbeddedState(db), can_append=not folder.is_remote)
         self._open.callback(self.parts.abandon)
-        latest, on_disk = self.runs.latest(), folder.run_ids()
+        latest, on_disk = self.state.runs.latest(), folder.run_ids()
         if on_disk and on_disk[-1] > (latest.id if latest else ""):
             raise StoreError(
                 f"{folder.state} is older than the run {on_disk[-1]} beside it; restore the whole folder from one "
@@ -66,13 +67,14 @@ class Store(Writer):
             )
         if self.loan and reclaim:
             reclaim(self)
-        self.flights = flights = Flights(folder, db)
-        self._open.callback(lambda: flights.close(clocks_saved=self._clocks_saved))
+        self.journal = journal = FileJournal(folder, db)
+        self._open.callback(lambda: journal.close(clocks_saved=self.has_saved_clocks and not db.failure))
         if self._remote and self._remote.taken_over_at:
-            flights.last_contact = self._remote.taken_over_at
-        if flights.last_contact:
-            self.hosts.assume_contact(flights.last_contact)
+            journal.last_contact = self._remote.taken_over_at
+        if journal.last_contact:
+            self.state.hosts.assume_contact(journal.last_contact)
         self.recover()
+        self.has_saved_clocks = not journal.last_contact
         for table in FIXED_TABLES:
             self.parts.create(table)
 
@@ -85,39 +87,38 @@ class Store(Writer):
     def take_up(self, run: RunRecord) -> None:
         self.bind(run)
         self._open.callback(self.warc.abandon)
-        self.runs.save(run)
+        self.state.runs.save(run)
         with self.writing():
             self.db.commit()
             files.make_folder(self.folder.run(run.id))
             # A process that died while sealing may have left one. The seal is made again.
             self.folder.manifest(run.id).unlink(missing_ok=True)
-        self.write_notes()  # In object storage, a folder is there only once it has a file.
+        self.diagnostics.flush()  # In object storage, a folder is there only once it has a file.
 
     def keep_redacted(self, redactions: list[tuple[str, str, str, str]]) -> None:
         """Each is a URL's key, the URL, the reason and the run."""
         self.db.execute_many("INSERT OR IGNORE INTO redactions VALUES (?, ?, ?, ?)", redactions)
-        self.redacted.update(key for key, *_ in redactions)
+        self.state.redacted.update(key for key, *_ in redactions)
 
     def seal(self) -> None:
         """Write the manifest. Nothing that the run added may change after this."""
         added = self.db.execute(
             "SELECT path, size, sha256 FROM files WHERE run = ? ORDER BY path", self.run.id
         ).fetchall()
-        previous = self.runs.latest(sealed_only=True)
-        self.write_notes()
+        previous = self.state.runs.latest(sealed_only=True)
+        self.diagnostics.flush()
         with self.writing():
-            files.sync(self.diagnostics)
+            files.sync(self.diagnostics.path)
             write_manifest(self.folder, self.run.id, added, previous.id if previous else None)
         self.run.sealed = True
-        self.runs.save(self.run)
-        self.runs.drop_samples()
+        self.state.runs.save(self.run)
+        self.state.runs.drop_samples()
         with self.writing():
             self.db.commit(is_routine=True)
             self.db.shrink()
 
-    def close(self, *, clocks_saved: bool = False) -> None:
-        """Let go of the folder. Without `clocks_saved`, the next run assumes that any host was contacted just now."""
-        self._clocks_saved = clocks_saved and not self.db.failure
+    def close(self) -> None:
+        """Let go of the folder."""
         if self._remote:
             self._remote.ends_well = not self.db.failure
         self._open.close()

@@ -1,61 +1,56 @@
 """What a process needs to add to a run: the state, a WARC, staged rows, and checkpoints that hold them together."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
-from pathlib import Path
 
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.places import storage_fault
-from dcrawl.store.bodies import Bodies
-from dcrawl.store.database import Database
-from dcrawl.store.flights import Crashes
+from dcrawl.paths import storage_fault
+from dcrawl.store.diagnostics import AppendedDiagnostics, Diagnostics, SpooledDiagnostics
 from dcrawl.store.folder import Folder
-from dcrawl.store.frontier import Frontier, return_leases
-from dcrawl.store.hosts import HostRecords
-from dcrawl.store.memory import Memory, landmarks_backlog
-from dcrawl.store.originals import Originals
-from dcrawl.store.parts import Parts
-from dcrawl.store.runs import RunRecord, Runs, Tally
 from dcrawl.store.spool import Spool, SpooledWarc
-from dcrawl.store.versions import Versions
-from dcrawl.store.warc import Warc, WarcWriter, recover_warcs
+from dcrawl.store.state.frontier import return_leases
+from dcrawl.store.state.interface import State
+from dcrawl.store.state.journal import InFlightJournal
+from dcrawl.store.state.runs import RunRecord, Tally
+from dcrawl.store.tables.parts import Parts
+from dcrawl.store.warc.writing import Warc, WarcWriter, recover_warcs
 from dcrawl.tables import FIXED_TABLES, Table
 
 
 class Writer:
+    """Adds to the run that it is bound to. Only a checkpoint makes what was added durable."""
+
+    journal: InFlightJournal
+    # Once it is bound:
     run: RunRecord
     tally: Tally
     warc: Warc
-    flights: Crashes
+    diagnostics: Diagnostics
 
-    def __init__(self, folder: Folder, db: Database) -> None:
-        self.folder, self.db = folder, db
-        self.runs, self.hosts, self.parts = Runs(db), HostRecords(db), Parts(folder, db)
-        self.versions, self.originals, self.bodies = Versions(db), Originals(db), Bodies(db)
-        self.redacted = {key for (key,) in db.execute("SELECT key FROM redactions")}
+    def __init__(self, folder: Folder, state: State, *, can_append: bool) -> None:
+        """Without `can_append`, the WARC and the diagnostics grow in the state, and become files once whole."""
+        self.folder, self.state, self.db = folder, state, state.db
+        self.parts = Parts(folder, self.db)
         self.owed: Callable[[], None] | None = None  # writes the rest of a unit that is only partly in the transaction
-        self._landmarks = landmarks_backlog(db)
-        self._spool = Spool(folder, db, self.parts)
-        self._is_spooling = folder.is_remote or db.is_shared
-        self._is_bound = False
-        self._notes: list[str] = []
-        db.before_commit = self._save
+        self._spool = Spool(folder, self.db, self.parts)
+        self._can_append = can_append
+        self.db.before_commit = self.parts.flush
 
     def bind(self, run: RunRecord) -> None:
-        self.run, self.tally = run, Tally(self.db, run.id)
-        if self._is_spooling:
-            self.warc = SpooledWarc(self._spool, self.db, run.id, self.checkpoint)
-        else:
+        self.run, self.tally = run, self.state.tally(run.id)
+        if self._can_append:
             self.warc = WarcWriter(self.folder, self.db, run.id, self.checkpoint)
-        self._is_bound = True
+            self.diagnostics = AppendedDiagnostics(self.folder, run.id, self.writing)
+        else:
+            self.warc = SpooledWarc(self._spool, self.db, run.id, self.checkpoint)
+            self.diagnostics = SpooledDiagnostics(self.folder, run.id, self.writing, self._spool)
+        self.db.before_commit = self._save
 
     def recover(self) -> None:
         """Put right what other writers left when they ended. None may still be writing."""
         self.torn_bytes = recover_warcs(self.folder, self.db)
         self.returned_leases = return_leases(self.db)
-        self._settle_backlogs()
+        self.state.settle_buffers()
         self.db.commit()
         self.parts.recover()
         self._spool.write_all()
@@ -73,14 +68,8 @@ class Writer:
                 raise self.db.fail(f"cannot write to {self.folder.root}: {cause}") from error
             raise
 
-    def frontier(self, source_id: int, max_depth: int | None, *, is_counted: bool) -> Frontier:
-        return Frontier(self.db, source_id, max_depth, is_counted=is_counted)
-
-    def memory(self, source_id: int) -> Memory:
-        return Memory(self.db, source_id, self._landmarks)
-
     def tables(self) -> list[Table]:
-        return [*FIXED_TABLES, *(source.records for source in self.runs.sources().values() if source.records)]
+        return [*FIXED_TABLES, *(source.records for source in self.state.runs.sources().values() if source.records)]
 
     def catch_up(self) -> None:
         owed, self.owed = self.owed, None
@@ -115,19 +104,14 @@ class Writer:
     def publish_all(self) -> None:
         self.catch_up()
         with self.writing():
-            self._settle_backlogs()
+            self.state.settle_buffers()
             self.warc.finish()
         self.publish()
 
     def _finish_part(self) -> None:
         if self.parts.is_writing:
-            if self._is_spooling:  # A reader must be able to follow every row that it can see.
-                self.warc.finish()
+            self.warc.make_readable()  # A reader must be able to follow every row that it can see.
             self.parts.finish()
-
-    def _settle_backlogs(self) -> None:
-        self.versions.backlog.settle()
-        self._landmarks.settle()
 
     def save_screenshot(self, about: str, picture: bytes) -> str:
         path = self.folder.run(self.run.id) / "screenshots" / f"{text_hash(about)[:24]}.png"
@@ -135,33 +119,8 @@ class Writer:
             file.write(picture)
         return self.folder.relative(path)
 
-    @property
-    def diagnostics(self) -> Path:
-        return self.folder.run(self.run.id) / "diagnostics.jsonl"
-
-    def note(self, event: str, **facts: object) -> None:
-        """Add a line to the run's diagnostics."""
-        line = json.dumps({"at": datetime.now(UTC).isoformat(), "event": event, **facts}, default=str) + "\n"
-        if self._is_spooling:
-            self._notes.append(line)  # Any thread may log.
-            return
-        with self.writing(), self.diagnostics.open("a+b") as file:
-            if file.tell():
-                file.seek(-1, 2)
-                line = line if file.read(1) == b"\n" else "\n" + line  # A full disk can leave half a line.
-            file.write(line.encode())
-
-    def write_notes(self) -> None:
-        if self._is_spooling:
-            with self.writing():
-                self._save()
-                self._spool.write_log(self.folder.relative(self.diagnostics))
-
     def _save(self) -> None:
         self.parts.flush()
-        if self._is_bound:
-            self.warc.sync()
-            self.tally.save()
-            if self._notes:
-                notes, self._notes = self._notes, []
-                self._spool.add(self.folder.relative(self.diagnostics), "".join(notes).encode())
+        self.warc.sync()
+        self.tally.save()
+        self.diagnostics.save()

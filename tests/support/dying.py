@@ -2,7 +2,7 @@
 
 A step is the moment before a sync, rename, truncation, removal or commit, or the middle of a write to the WARC. Each
 is logged as its phase, its act, the lines of code that led to it, and how often those have done so. Parts, WARC files
-and backlogs are made tiny, so that a short crawl publishes, rotates and settles.
+and write buffers are made tiny, so that a short crawl publishes, rotates and settles.
 """
 
 import os
@@ -14,7 +14,9 @@ from fnmatch import fnmatch
 from functools import partial
 from itertools import count
 
-from dcrawl.store import backlog, parts, sqlite, warc
+from dcrawl.store.state import sqlite, write_buffer
+from dcrawl.store.tables import parts
+from dcrawl.store.warc import writing as warc
 from support import warm
 
 PHASES = {
@@ -28,7 +30,7 @@ PHASES = {
     "checkpoint": "checkpoint",
     "append": "archiving",
 }
-TINY = (parts, "PART_BYTES", 12_000), (warc, "ROTATE_BYTES", 6000), (backlog, "MOST_HELD", 10)
+TINY = (parts, "PART_BYTES", 12_000), (warc, "ROTATE_BYTES", 6000), (write_buffer, "MOST_HELD", 10)
 
 
 def until(project, step, *arguments):

@@ -14,10 +14,10 @@ from dcrawl.audit.exports.wacz import write_wacz
 from dcrawl.audit.redaction import refuse_half_redacted
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.items import Row
-from dcrawl.store.current import current_batches, is_versioned
 from dcrawl.store.folder import Folder, count_rows
-from dcrawl.store.runs import Runs
-from dcrawl.store.sqlite import snapshot
+from dcrawl.store.state.runs import Runs
+from dcrawl.store.state.sqlite import snapshot
+from dcrawl.store.tables.current import current_batches, is_versioned
 from dcrawl.tables import DOCUMENTS, FIXED_TABLES, URLS, Table, records_name
 
 _FLAT = {"csv": write_csv, "jsonl": write_jsonl}

@@ -6,9 +6,9 @@ from datetime import date
 from typing import Any, BinaryIO
 
 from dcrawl.audit.csv_lines import csv_line, inert
+from dcrawl.enums import FieldType
 from dcrawl.items import Row, canonical_json
 from dcrawl.tables import Table
-from dcrawl.vocabulary import FieldType
 
 
 def write_csv(file: BinaryIO, table: Table, names: list[str], rows: Iterable[Row]) -> None:

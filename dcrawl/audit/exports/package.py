@@ -15,11 +15,11 @@ from dcrawl.audit.datapackage import resource, slug
 from dcrawl.audit.reports import fill
 from dcrawl.items import Row
 from dcrawl.protocols.urls import host_of
-from dcrawl.store.current import current_batches, schema_of
 from dcrawl.store.files import sha256_of
 from dcrawl.store.folder import Folder
-from dcrawl.store.runs import REDACTION
-from dcrawl.store.warc_index import pieces_of, warc_lengths
+from dcrawl.store.state.runs import REDACTION
+from dcrawl.store.tables.current import current_batches, schema_of
+from dcrawl.store.warc.index import pieces_of, warc_lengths
 from dcrawl.tables import BLOCKERS, DOCUMENTS, FORMAT_VERSION, LEDGER, Table
 
 _TEXT_COLUMNS = {
@@ -114,10 +114,14 @@ def _sources(folder: Folder, tables: list[Table]) -> dict[str, SourceFacts]:
     sources: dict[str, SourceFacts] = defaultdict(SourceFacts)
     for run in filter(None, map(folder.run_json, folder.run_ids())):
         declared: dict[str, Any] = {source["name"]: source for source in run["job"]["sources"]}
-        for name, turn in run["sources"].items():
+        for name, source_run in run["sources"].items():
             facts = sources[name]
             facts.kind, facts.terms = declared[name]["kind"], declared[name].get("terms")
-            facts.passes, facts.outcome, facts.reason = turn["pass"] or facts.passes, turn["outcome"], turn["reason"]
+            facts.passes, facts.outcome, facts.reason = (
+                source_run["pass"] or facts.passes,
+                source_run["outcome"],
+                source_run["reason"],
+            )
     for table in (table for table in tables if "fetched_at" in table.types):
         names = ["source", "fetched_at", *(("url", "license", "opt_outs") if table is DOCUMENTS else ("fetched_from",))]
         for batch in current_batches(folder, table.name, names):

@@ -14,9 +14,9 @@ from typing import Any, BinaryIO
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from dcrawl.protocols.cdx import timestamp_of
-from dcrawl.store.current import current_batches
 from dcrawl.store.folder import Folder
-from dcrawl.store.warc_index import members, pieces_of, warc_lengths
+from dcrawl.store.tables.current import current_batches
+from dcrawl.store.warc.index import members, pieces_of, warc_lengths
 from dcrawl.tables import DOCUMENTS
 from dcrawl.version import VERSION
 

@@ -2,7 +2,7 @@
 
 import json
 
-from dcrawl.cli.demo.site import Answer, page
+from dcrawl.cli.demo.site import DemoReply, page
 
 _OLD_SITE = "http://old-harbour.example/"
 _OLD_PAGES = {
@@ -11,10 +11,10 @@ _OLD_PAGES = {
 }
 
 
-def files() -> dict[str, Answer]:
+def files() -> dict[str, DemoReply]:
     index = [["timestamp", "original", "statuscode"], *([moment, _OLD_SITE, "200"] for moment in _OLD_PAGES)]
     answers = {
-        "/bylaws.pdf": Answer(
+        "/bylaws.pdf": DemoReply(
             pdf(
                 "Harbour bylaws",
                 "No vessel may pass five knots inside the breakwater.",
@@ -23,7 +23,7 @@ def files() -> dict[str, Answer]:
             200,
             (("Content-Type", "application/pdf"),),
         ),
-        "/cdx/search/cdx": Answer(json.dumps(index).encode()),
+        "/cdx/search/cdx": DemoReply(json.dumps(index).encode()),
     }
     for moment, (day, text) in _OLD_PAGES.items():
         copy = page("The harbour", f"<p>{text}</p>")

@@ -2,7 +2,7 @@
 
 import json
 
-from dcrawl.cli.demo.site import NOTICES, Answer
+from dcrawl.cli.demo.site import NOTICES, DemoReply
 
 _XML = (("Content-Type", "text/xml; charset=utf-8"),)
 _DAYS, _DAYS_A_PAGE = 15, 5
@@ -14,7 +14,7 @@ _SURVEYS = (
 )
 
 
-def services(origin: str) -> dict[str, Answer]:
+def services(origin: str) -> dict[str, DemoReply]:
     pages = range(1, _DAYS // _DAYS_A_PAGE + 1)
     return {
         **{f"/api/readings?page={number}": _readings(number) for number in pages},
@@ -26,22 +26,22 @@ def services(origin: str) -> dict[str, Answer]:
     }
 
 
-def _readings(number: int) -> Answer:
+def _readings(number: int) -> DemoReply:
     days = range((number - 1) * _DAYS_A_PAGE + 1, number * _DAYS_A_PAGE + 1)
     readings = [
         {"day": f"2026-09-{day:02}", "high_water": {"metres": round(3.1 + day * 7 % 15 / 10, 1)}} for day in days
     ]
-    return Answer(
+    return DemoReply(
         json.dumps({"count": _DAYS, "readings": readings}).encode(), 200, (("Content-Type", "application/json"),)
     )
 
 
-def _oai(name: str, content: str, attributes: str = "") -> Answer:
+def _oai(name: str, content: str, attributes: str = "") -> DemoReply:
     start = '<OAI-PMH xmlns="http://www.openarchives.org/OAI/2.0/"><responseDate>2026-10-01T08:00:00Z</responseDate>'
-    return Answer(f"{start}<{name}{attributes}>{content}</{name}></OAI-PMH>".encode(), 200, _XML)
+    return DemoReply(f"{start}<{name}{attributes}>{content}</{name}></OAI-PMH>".encode(), 200, _XML)
 
 
-def _surveys(first: int, token: str) -> Answer:
+def _surveys(first: int, token: str) -> DemoReply:
     records = (
         f"<record><header><identifier>oai:harbour:{i}</identifier><datestamp>2026-09-{10 + i}</datestamp></header>"
         '<metadata><dc xmlns="http://www.openarchives.org/OAI/2.0/oai_dc/" xmlns:dc="http://purl.org/dc/elements/1.1/">'
@@ -52,10 +52,10 @@ def _surveys(first: int, token: str) -> Answer:
     return _oai("ListRecords", "".join(records) + token)
 
 
-def _feed(origin: str) -> Answer:
+def _feed(origin: str) -> DemoReply:
     items = "".join(
         f"<item><title>{title}</title><link>{origin}/notices/{slug}</link>"
         f"<pubDate>2026-{month:02}-14T09:00:00Z</pubDate><description>{text.partition('. ')[0]}.</description></item>"
         for month, (slug, (title, text)) in enumerate(NOTICES.items(), 6)
     )
-    return Answer(f'<rss version="2.0"><channel><title>Notices</title>{items}</channel></rss>'.encode(), 200, _XML)
+    return DemoReply(f'<rss version="2.0"><channel><title>Notices</title>{items}</channel></rss>'.encode(), 200, _XML)

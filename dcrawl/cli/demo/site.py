@@ -36,21 +36,21 @@ _BOATS = "Curlew Dunlin Fulmar Gannet Kittiwake Petrel Plover Puffin Shearwater 
 _BOATS_A_PAGE = 4
 
 
-class Answer(NamedTuple):
+class DemoReply(NamedTuple):
     body: bytes
     status: int = 200
     headers: tuple[tuple[str, str], ...] = (("Content-Type", "text/html; charset=utf-8"),)
 
 
-def page(title: str, content: str, head: str = "", status: int = 200) -> Answer:
+def page(title: str, content: str, head: str = "", status: int = 200) -> DemoReply:
     html = (
         f'<!doctype html><html lang="en"><head><title>{title}</title>{head}</head><body>'
         f'<nav><a href="/">Harbour office</a></nav><main><h1>{title}</h1>{content}</main></body></html>'
     )
-    return Answer(html.encode(), status)
+    return DemoReply(html.encode(), status)
 
 
-def _notice(slug: str, month: int, more: str = "") -> Answer:
+def _notice(slug: str, month: int, more: str = "") -> DemoReply:
     title, text = NOTICES[slug]
     head = (
         f'<meta property="article:published_time" content="2026-{month:02}-14T09:00:00Z">'
@@ -59,7 +59,7 @@ def _notice(slug: str, month: int, more: str = "") -> Answer:
     return page(title, f"<article><p>{text}{more}</p></article>", head)
 
 
-def _register(number: int) -> Answer:
+def _register(number: int) -> DemoReply:
     first = (number - 1) * _BOATS_A_PAGE
     rows = "".join(
         f'<tr class="boat"><td>H{101 + i}</td><td>{name}</td><td>{5.5 + 0.7 * i:.1f} m</td>'
@@ -70,7 +70,7 @@ def _register(number: int) -> Answer:
     return page(f"Register of boats, page {number}", f"<table>{rows}</table>{more}")
 
 
-def site(origin: str) -> dict[str, Answer]:
+def site(origin: str) -> dict[str, DemoReply]:
     links = {
         "/notices/ferry?utm_source=home": "Ferry",
         "/notices/ferry/print": "Ferry, for printing",
@@ -93,13 +93,17 @@ def site(origin: str) -> dict[str, Answer]:
     paywall = json.dumps({"@type": "NewsArticle", "isAccessibleForFree": False})
     plain = (("Content-Type", "text/plain"),)
     return {
-        "/robots.txt": Answer(f"User-agent: *\nDisallow: /staff/\nSitemap: {origin}/map.xml.gz\n".encode(), 200, plain),
-        "/map.xml.gz": Answer(gzip.compress(sitemap.encode(), mtime=0), 200, (("Content-Type", "application/gzip"),)),
+        "/robots.txt": DemoReply(
+            f"User-agent: *\nDisallow: /staff/\nSitemap: {origin}/map.xml.gz\n".encode(), 200, plain
+        ),
+        "/map.xml.gz": DemoReply(
+            gzip.compress(sitemap.encode(), mtime=0), 200, (("Content-Type", "application/gzip"),)
+        ),
         "/": page("Harbour office", home),
         **{f"/notices/{slug}": _notice(slug, month) for month, slug in enumerate(NOTICES, 6)},
         "/notices/ferry/print": _notice("ferry", 6),
         "/notices/dredging-update": _notice("dredging", 7, " Work starts on Monday."),
-        "/light": Answer(b"", 301, (("Location", "/notices/lighthouse"),)),
+        "/light": DemoReply(b"", 301, (("Location", "/notices/lighthouse"),)),
         "/members": page("Sign in", '<form><input name="user"><input type="password"></form>'),
         "/minutes": page(
             "Minutes of the harbour board",

@@ -9,9 +9,10 @@ from scrapy.exceptions import UsageError as ScrapyUsageError
 from dcrawl.cli.display import Display
 from dcrawl.cli.printing import report_error
 from dcrawl.crawl.progress import PROGRESS
+from dcrawl.crawl.run_log import logging_to
 from dcrawl.crawl.spider import JobSpider
+from dcrawl.enums import RunOutcome
 from dcrawl.errors import DcrawlError
-from dcrawl.vocabulary import RunOutcome
 
 
 class Command(crawl.Command):
@@ -44,7 +45,8 @@ class Command(crawl.Command):
         process = self.crawler_process
         assert process is not None
         run = spider_class.open_run(**arguments)
-        with Display(run) as display:
+        display = Display()
+        with display.watching(run.job, run.record), logging_to(run):
             crawler = process.create_crawler(spider_class)
             crawler.signals.connect(display.progress, PROGRESS)
             process.crawl(crawler, run=run, source=run.sources[0])
@@ -54,5 +56,5 @@ class Command(crawl.Command):
         elif run.error is None and not run.has_finished(run.sources[0]):
             run.interrupt()
         summary = run.close()
-        display.summary(summary)
+        display.summary(run.job, summary)
         return summary.outcome.exit_code

@@ -14,12 +14,12 @@ from dcrawl.crawl.archives.shelf import Place, Shelf
 from dcrawl.crawl.fallback import SNAPSHOT
 from dcrawl.crawl.page_spider import PageSpider
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import BlockerType, SkipReason
 from dcrawl.items import LOCAL, Block, Document, Link, Role
-from dcrawl.job.archive import ArchiveSource
+from dcrawl.job.sources.archive import ArchiveSource
 from dcrawl.protocols.archive_records import BadArchive
 from dcrawl.protocols.cdx import Selection, Snapshot, timestamp_of
-from dcrawl.store.frontier import Entry
-from dcrawl.vocabulary import BlockerType, SkipReason
+from dcrawl.store.state.frontier import Entry
 
 _T = TypeVar("_T")
 _MOST_LANES = 1000
@@ -32,7 +32,7 @@ class FilesProvider(Provider):
         self._scanner, self._reader, self._originals = (Shelf(source.base) for _ in range(3))
         self._thread = ThreadPoolExecutor(1, "dcrawl-files")
         self._is_scanned = False
-        shared = source.files if self.crawl.run.store.db.is_shared else ()
+        shared = source.files if self.crawl.run.job.cluster else ()
         self._lanes = {str(path): number % _MOST_LANES for number, path in enumerate(shared)}
 
     def close(self) -> None:
@@ -76,7 +76,7 @@ class FilesProvider(Provider):
             data: dict[str, Any] = {SNAPSHOT: snapshot[:2], "place": place}
             if waits := record.type == "revisit" or selection.captures != "all":
                 data[_AFTER_SCANS] = asdict(selection)
-            key = f"capture {self.plan} {' '.join(map(str, place))}"
+            key = f"capture {self.request_hash} {' '.join(map(str, place))}"
             # A found link ranks after an index, and an index's entry before it.
             role = Role.LINK if waits else Role.SITEMAP_ENTRY
             unit.links.append(Link(record.url, key, self._lane(place, waits=waits), role, skip, data))

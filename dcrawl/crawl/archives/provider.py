@@ -13,17 +13,17 @@ from dcrawl.crawl.exchange import Reply
 from dcrawl.crawl.fallback import SNAPSHOT
 from dcrawl.crawl.page_spider import PageSpider
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import BlockerType, Flag, SkipReason
 from dcrawl.items import Block, Capture, Document, Link, Role
-from dcrawl.job.archive import ArchiveSource
+from dcrawl.job.sources.archive import ArchiveSource
 from dcrawl.protocols.archive_records import ForeignRecord
 from dcrawl.protocols.cdx import IndexPage, Selection, Snapshot, read_index
 from dcrawl.protocols.compression import TooLarge
 from dcrawl.protocols.http import MalformedReply
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.stored import as_stored, read_stored
-from dcrawl.store.frontier import Entry
-from dcrawl.store.warc import WarcRecord
-from dcrawl.vocabulary import BlockerType, Flag, SkipReason
+from dcrawl.store.state.frontier import Entry
+from dcrawl.store.warc.writing import WarcRecord
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Provider:
         self.spider = spider
         self.crawl = spider.crawl
         self.source = source
-        self.plan = source.plan
+        self.request_hash = source.request_hash
 
     def index_link(self, step: Step) -> Link:
         raise NotImplementedError
@@ -99,7 +99,7 @@ class Provider:
 
     def capture_link(self, url: str, snapshot: Snapshot, selection: Selection, **data: Any) -> Link:
         """Its key is its group, so the first capture that is queued for a group is the only one."""
-        link = link_to(url, None, f"capture {self.plan} {selection.group(snapshot)}", Role.SITEMAP_ENTRY)
+        link = link_to(url, None, f"capture {self.request_hash} {selection.group(snapshot)}", Role.SITEMAP_ENTRY)
         skip = link.skip or (SkipReason.EXCLUDED if selection.is_excluded(snapshot.url) else None)
         return link._replace(skip=skip, data={SNAPSHOT: snapshot, **data})
 

@@ -7,11 +7,11 @@ from scrapy.http import Response
 from dcrawl.crawl.archives.provider import Provider, Step
 from dcrawl.crawl.fallback import ARCHIVE
 from dcrawl.crawl.unit import Unit
+from dcrawl.enums import BlockerType
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Block, Document, Link
 from dcrawl.protocols.cdx import Snapshot
 from dcrawl.protocols.wayback import Wayback
-from dcrawl.vocabulary import BlockerType
 
 ROWS_A_PAGE = 5000
 CAPS = (100_000, 150_000)  # at which pywb and the Wayback Machine stop without saying so
@@ -48,7 +48,7 @@ class WaybackProvider(Provider):
         for snapshot in chosen[: len(chosen) - len(undecided)]:
             unit.links.append(self._link(snapshot, step))
         if key:
-            unit.landmarks.append(mark)
+            unit.fingerprints.append(mark)
             unit.links.append(self.index_link(step.then(key=key, open=undecided)))
 
     def after_block(self, step: Step) -> list[Link]:

@@ -7,11 +7,11 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 
+from dcrawl.enums import BlockerType
 from dcrawl.extract import charset
 from dcrawl.extract.files import mail, ocr, packages, sheets
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
 from dcrawl.protocols.xml import CutXml
-from dcrawl.vocabulary import BlockerType
 
 PDF, EPUB, MBOX = "application/pdf", "application/epub+zip", "application/mbox"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"

@@ -5,8 +5,8 @@ import shutil
 import signal
 import subprocess
 
+from dcrawl.enums import Flag
 from dcrawl.extract.files.reading import Content, FileRules
-from dcrawl.vocabulary import Flag
 
 SECONDS_A_PAGE = 120
 # Tesseract takes anything that is no picture for a list of files or URLs to read, so it is given only these.

@@ -9,12 +9,12 @@ import zipfile
 from typing import Any
 from urllib.parse import unquote
 
+from dcrawl.enums import BlockerType
 from dcrawl.extract import charset
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable, open_zip
 from dcrawl.extract.tables import Cell, html_tables, resolve_spans, table
 from dcrawl.extract.text import whole_text
 from dcrawl.protocols import xml
-from dcrawl.vocabulary import BlockerType
 
 _MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _ENDINGS = {"p": "\n", "tc": " ", "tbl": "\n"}

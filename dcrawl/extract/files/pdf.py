@@ -8,10 +8,10 @@ from typing import Any
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
+from dcrawl.enums import BlockerType, Flag
 from dcrawl.extract.files import ocr
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
-from dcrawl.extract.tables import Table, TooManyCells, table
-from dcrawl.vocabulary import BlockerType, Flag
+from dcrawl.extract.tables import FoundTable, TooManyCells, table
 
 _OCR_DPI, _OCR_LONGEST_SIDE = 300, 6000
 _FEW_CHARACTERS = 20  # as in a page number
@@ -93,7 +93,7 @@ def _dehyphenated(pages: list[str]) -> list[str]:
     return [_LINE_END_HYPHEN.sub(joined, page) for page in pages]
 
 
-def _tables(body: bytes) -> list[Table]:
+def _tables(body: bytes) -> list[FoundTable]:
     import pdfplumber
 
     found = []

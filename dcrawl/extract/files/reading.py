@@ -4,9 +4,9 @@ import io
 import zipfile
 from dataclasses import dataclass, field
 
-from dcrawl.extract.tables import Table
+from dcrawl.enums import BlockerType, Flag
+from dcrawl.extract.tables import FoundTable
 from dcrawl.items import Block
-from dcrawl.vocabulary import BlockerType, Flag
 
 
 class Unreadable(Exception):
@@ -31,7 +31,7 @@ class Content:
     title: str | None = None
     published: str | None = None
     language: str | None = None
-    tables: list[Table] = field(default_factory=list)
+    tables: list[FoundTable] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     warning: str | None = None
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from dcrawl.extract.files.packages import office_properties
 from dcrawl.extract.files.reading import Content, FileRules, open_zip
-from dcrawl.extract.tables import MOST_CELLS, Table, TooManyCells, table
+from dcrawl.extract.tables import MOST_CELLS, FoundTable, TooManyCells, table
 
 _LITERAL = r'"[^"]*"|\\.|\[[^\]]*\]|[_*].'
 _AFFIX = rf"((?:{_LITERAL}|[^#0?E/])*+)"
@@ -39,7 +39,7 @@ def read_xlsx(body: bytes, rules: FileRules) -> Content:
     return content
 
 
-def csv_table(text: str) -> list[Table]:
+def csv_table(text: str) -> list[FoundTable]:
     """The separator is the one that gives the most lines the same number of columns, above one.
 
     A comma loses a tie, since it is also a decimal mark.

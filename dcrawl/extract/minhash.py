@@ -1,0 +1,88 @@
+"""A small summary of a text, for finding near duplicates.
+
+Sketches are stored for years and compared with new ones, so every step here is part of the stored format, and none
+depends on a library's choice of hash.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from zlib import crc32
+
+import numpy as np
+import numpy.typing as npt
+
+from dcrawl.extract.cleaning import text_hash
+
+SHINGLE_WORDS = 5
+BANDS, ROWS = 20, 5  # Texts with Jaccard 0.8 share a band 99.96% of the time; with 0.7, 97%; with 0.6, 80%.
+SAMPLE_SIZE = 512
+
+# Scripts that put no spaces between words are shingled by character.
+_UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_WORD_BYTES = bytes(c if c > 127 or re.fullmatch(rb"\w", bytes([c])) else 32 for c in range(256))
+_NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*")
+_SEEDS = np.frombuffer(hashlib.shake_128(b"dcrawl minhash").digest(8 * BANDS * ROWS), "<u4").reshape(2, -1, 1)
+_FACTORS, _TERMS = _SEEDS[0] | 1, _SEEDS[1]
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_BLOCK = 2048
+
+
+@dataclass(frozen=True, slots=True)
+class MinHash:
+    content_hash: str
+    bands: tuple[int, ...]  # MinHash bands, which find candidates
+    sample: bytes  # the lowest shingle hashes, which measure a candidate's similarity
+
+
+def minhash(text: str) -> MinHash:
+    shingles = _shingles(text)
+    if not shingles.size:
+        return MinHash(text_hash(text), (), b"")
+    blocks = (shingles[start : start + _BLOCK] for start in range(0, shingles.size, _BLOCK))
+    lowest = np.minimum.reduce([(block * _FACTORS + _TERMS).min(axis=1) for block in blocks]).astype("<u4")
+    digests = (hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in lowest.reshape(BANDS, ROWS))
+    bands = tuple(int.from_bytes(digest, signed=True) for digest in digests)
+    return MinHash(text_hash(text), bands, shingles[:SAMPLE_SIZE].astype("<u4").tobytes())
+
+
+def similarity(sample: bytes, other: bytes) -> float:
+    """Jaccard similarity of two texts' shingles: exact for texts that fit a sample, else within about 0.02."""
+    samples = [np.frombuffer(each, "<u4") for each in (sample, other)]
+    # Above a full sample's last hash, nothing is known about its text.
+    if horizons := [each[-1] for each in samples if each.size == SAMPLE_SIZE]:
+        samples = [each[each <= min(horizons)] for each in samples]
+    shared = np.intersect1d(samples[0], samples[1], assume_unique=True).size
+    return shared / (samples[0].size + samples[1].size - shared) if shared else 0.0
+
+
+def _words(text: str) -> Iterable[bytes]:
+    """What `_WORD` finds. Where nearly all is ASCII, it is many times faster to leave only the rest to that."""
+    encoded = text.encode(errors="replace")
+    if len(encoded) > len(text) * 1.05:
+        return map(str.encode, _WORD.findall(text))
+    if len(encoded) > len(text):
+        encoded = _NOT_ASCII.sub(lambda run: _spaced(run[0]), encoded)
+    return encoded.translate(_WORD_BYTES).split()
+
+
+@lru_cache(maxsize=1024)
+def _spaced(run: bytes) -> bytes:
+    return re.sub(f"([{_UNSPACED}])|\\W", r" \1 ", run.decode()).encode()
+
+
+def _shingles(text: str) -> npt.NDArray[np.uint32]:
+    """The sorted hashes of each run of words."""
+    codes = np.fromiter(map(crc32, _words(text.lower())), np.uint64)
+    width = min(SHINGLE_WORDS, codes.size)
+    hashes = np.zeros(codes.size - width + 1 if width else 0, np.uint64)
+    for offset in range(width):
+        hashes = (hashes + codes[offset : offset + hashes.size]) * _MIXER
+        hashes ^= hashes >> np.uint64(29)
+    ordered = np.sort(((hashes * _MIXER) >> np.uint64(32)).astype(np.uint32))
+    first_of_its_value = np.ones(ordered.size, bool)
+    first_of_its_value[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first_of_its_value]

@@ -1,0 +1,331 @@
+"""The keys of `api`, `oai` and `feed` sources."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from dcrawl.enums import FieldType
+from dcrawl.extract.listings import ListingRules
+from dcrawl.extract.records import PathRule
+from dcrawl.job.sources.base import BaseField, DistinctNames, FieldName, ServiceSource, Source
+from dcrawl.job.values import (
+    AnyCase,
+    Bound,
+    Count,
+    DataPath,
+    Day,
+    Duration,
+    HeaderName,
+    OneOrMore,
+    Parameter,
+    Section,
+    Stamp,
+    Untyped,
+    WebAddress,
+    XPath,
+)
+from dcrawl.protocols.templates import placeholders
+from dcrawl.tables import Column
+
+_PAGINATOR_KEYS = {
+    "page": ("param",),
+    "offset": ("param",),
+    "cursor": ("param", "path"),
+    "next_url": ("path",),
+    "link_header": (),
+}
+
+
+class PathField(BaseField):
+    locator: ClassVar[str] = "path"
+
+    path: DataPath
+    """The value's path from the record. A bare string in place of the map is this."""
+    item: DataPath | None = None
+    """A path that is applied to each match, such as `concat(ForeName, ' ', LastName)`."""
+    join: str | None = None
+    """Makes all matches one text, with this between them."""
+
+
+class XPathField(PathField):
+    path: XPath
+    item: XPath | None = None
+
+
+def path_rules(fields: dict[str, Any]) -> tuple[PathRule, ...]:
+    return tuple(PathRule(name, **dict(field)) for name, field in fields.items())
+
+
+class Paginate(Section):
+    type: Annotated[Literal["page", "offset", "cursor", "next_url", "link_header"], AnyCase]
+    """`page`, `offset`, `cursor`, `next_url` or `link_header`."""
+    param: str | None = None
+    """The parameter that carries the page number, offset or cursor; `page`, `offset` or `cursor` if null."""
+    place: Annotated[Literal["query", "body"], AnyCase] = Field("query", alias="in")
+    """`body` makes `param` a dotted path in the body."""
+    start: Untyped = None
+    """The first page number (else 1), offset (else 0) or cursor (else none is sent)."""
+    path: DataPath | None = None
+    """Where the reply has the next cursor or URL."""
+    from_url: bool = False
+    """That path gives a URL, of which only the parameter `param` is taken, as the cursor."""
+    has_more: DataPath | None = None
+    """Where the reply says whether there is another page."""
+    ends_on_repeat: bool = False
+    """A page with nothing new is the end, and no stall. For a service that has no other sign."""
+
+    @property
+    def name(self) -> str:
+        return self.param or self.type
+
+    @property
+    def follows_links(self) -> bool:
+        return self.type in ("next_url", "link_header")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_type(cls, value: Any) -> Any:
+        return {"type": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        takes = _PAGINATOR_KEYS[self.type]
+        if "path" in takes and not self.path:
+            raise ValueError(f"of type {self.type} needs `path`, where the reply gives the next one")
+        for key in ("param", "path"):
+            if getattr(self, key) and key not in takes:
+                raise ValueError(f"of type {self.type} takes no `{key}`")
+        if self.type in ("page", "offset") and not str(self.start or 0).isdecimal():
+            raise ValueError(f"of type {self.type} needs a whole number as `start`")
+        return self
+
+
+class Incremental(Section):
+    start: Stamp
+    """`{{since}}` in the first pass: a day, a time or a whole number. Later values are written in the same style."""
+    path: DataPath | None = None
+    """`{{since}}` is then the greatest value at this path in the last whole listing; without it, when that began."""
+    overlap: Duration = 0
+    """Taken off that value, such as `1d`, `6h`, `30m` or `10s`."""
+
+
+class Split(Section):
+    at: Count
+    """The most records that the service gives for one query. A window with a greater `total` is halved."""
+    start: Day = "1900-01-01"
+    """Where `each` has no dates, the one window runs from this day, or from `{{since}}`, to today."""
+
+
+class Then(Section):
+    url: WebAddress
+    """Asked once for each page of the listing, with that page's keys, joined by commas, as `{{keys}}`."""
+    params: dict[str, Parameter] = Field(default_factory=dict)
+    """Its parameters. Those of the listing that hold a secret are added."""
+    records: DataPath = "@"
+    """The records in its reply. They are stored in place of the listing's, and `fields` are read from them."""
+    key: DataPath | None = None
+    """A record's identity."""
+
+
+class ApiSource(ServiceSource):
+    default_delay: ClassVar[float | None] = 0.5
+
+    preset: str | None = None
+    """A built-in preset's name, or the path of your own. It fills these keys; yours win, and maps merge."""
+    base_url: WebAddress | None = None
+    """Moves the preset to another host."""
+    method: Annotated[Literal["GET", "POST"], BeforeValidator(lambda value: str(value).upper())] = "GET"
+    """`GET`, or `POST` for a query that goes in `body`."""
+    params: dict[str, Parameter] = Field(default_factory=dict)
+    """Query parameters. A list repeats its name, and null removes a preset's."""
+    headers: dict[HeaderName, str | None] = Field(default_factory=dict)
+    """Request headers. They go only to the origin of `url`."""
+    body: Untyped = None
+    """Sent as JSON; as a form if `headers` gives that Content-Type; as it is if it is text."""
+    records: DataPath = "@"
+    """The path to the list of records, or to one record: JMESPath, or XPath where the reply is XML."""
+    key: DataPath | None = None
+    """The path to a record's identity; its content hash if null."""
+    fields: Annotated[dict[FieldName, PathField | None], DistinctNames] = Field(default_factory=dict)
+    """Typed columns beside `data`, which always has the whole record. Null removes a preset's."""
+    total: DataPath | None = None
+    """The path to the promised count. A listing that ends short of it is `truncated`."""
+    total_is_estimate: bool = False
+    """The count promises nothing."""
+    error: DataPath | None = None
+    """The path to an error message. If anything is there, the reply is a blocker, even with status 200."""
+    throttled: DataPath | None = None
+    """A path that is true when an error means "too fast", whatever its status. The host is paused and asked again."""
+    final: DataPath | None = None
+    """A path that is true for an error that no wait cures, though it has the status 429 or 5xx."""
+    volatile: Annotated[list[str], OneOrMore] = Field(default_factory=list)
+    """A record's members, such as a search rank, in which a difference is no change."""
+    deletions: bool = True
+    """A record that a whole listing no longer has is `deleted`. Not for one that shows only the best or newest."""
+    paginate: Paginate | None = None
+    """How to get the next page."""
+    incremental: Incremental | None = None
+    """Makes `{{since}}` advance from pass to pass."""
+    split: Split | None = None
+    """Gets past a cap on one query's results by halving `{{start}}` to `{{end}}`."""
+    then: Then | None = None
+    """A second request, for a service that lists ids and gives their records elsewhere."""
+    max_pages: Count | None = 50
+    """Pages to request for each input in a run; null for no limit."""
+
+    @property
+    def url_templates(self) -> list[str]:
+        return [self.url, *([self.then.url] if self.then else [])]
+
+    @property
+    def templated(self) -> list[Any]:
+        return [*self.url_templates, self.params, self.body, self.then and self.then.params]
+
+    @property
+    def request(self) -> Any:
+        parts = self.model_dump(
+            include={"method", "paginate", "incremental", "split", "records"}, exclude_defaults=True
+        )
+        parts.get("incremental", {}).pop("overlap", None)
+        return [self.templated, parts]
+
+    @cached_property
+    def shows_deletions(self) -> bool:
+        """A listing whose dates move on says nothing about what it has left behind."""
+        return self.deletions and not self.incremental and "now" not in dict(placeholders(self.templated))
+
+    @property
+    def listing_rules(self) -> ListingRules:
+        return replace(
+            self.then_rules,
+            records=self.records,
+            key=self.key,
+            fields=() if self.then else path_rules(self.declared_fields),
+            total=self.total,
+            pointer=self.paginate.path if self.paginate else None,
+            has_more=self.paginate.has_more if self.paginate else None,
+            newest=self.incremental.path if self.incremental else None,
+            is_paged=bool(self.paginate),
+            is_lookup=bool(self.each and not self.paginate and not self.total),
+        )
+
+    @property
+    def then_rules(self) -> ListingRules:
+        own, errors = self.then or self, self.model_dump(include={"error", "throttled", "final"})
+        fields, volatile = path_rules(self.declared_fields), frozenset(self.volatile)
+        return ListingRules(own.records, own.key, fields, volatile, is_paged=True, **errors)
+
+    @property
+    def secret_holders(self) -> list[Any]:
+        return [self.params, self.headers, self.body, self.then and self.then.params]
+
+    @property
+    def variable_names(self) -> set[str]:
+        more = {
+            "since": self.incremental,
+            "start": self.split,
+            "end": self.split,
+            "stop": self.split,
+            "keys": self.then,
+        }
+        return super().variable_names | {name for name, giver in more.items() if giver}
+
+    @property
+    def declared_fields(self) -> dict[str, Any]:
+        return {name: field for name, field in self.fields.items() if field}
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        used = {name for name, _ in placeholders([self.url, self.params, self.body])}
+        in_body = self.paginate and self.paginate.place == "body"
+        mistakes = {
+            "has a `body`, which needs `method: POST`": self.body is not None and self.method != "POST",
+            "pages `in: body`, which needs a `body` that is a map": in_body and not isinstance(self.body, dict),
+            "has `base_url`, which only moves a `preset`; write the whole address in `url`": self.base_url
+            and not self.preset,
+            "has `incremental`, but no {{since}} in its request": self.incremental
+            and not self.split
+            and "since" not in used,
+            "has `split`, which needs {{start}} and {{end}} in its request; give dates with `each`": self.split
+            and not ("start" in used and used & {"end", "stop"}),
+            "has `split`, which needs `total`": self.split and not self.total,
+            "has {{keys}} outside `then`": "keys" in used,
+            "has `then`, which needs the listing's `key`": self.then and not self.key,
+            "has a placeholder in `headers`, where none is filled": any(placeholders(self.headers)),
+        }
+        for mistake, is_made in mistakes.items():
+            if is_made:
+                raise ValueError(mistake)
+        return self
+
+
+def _dublin_core() -> dict[str, XPathField]:
+    lists = ("creator", "subject", "contributor", "identifier", "relation", "format", "coverage", "source", "rights")
+    elements = ("title", "date", "description", "publisher", "type", "language", *lists)
+    header = {
+        "datestamp": XPathField(path="header/datestamp", type=FieldType.TIMESTAMP),
+        "sets": XPathField(path="header/setSpec", type=FieldType.LIST),
+    }
+    return header | {
+        "dc_source" if name == "source" else name: XPathField(
+            path=f".//dc:{name}", type=FieldType.LIST if name in lists else FieldType.STRING
+        )
+        for name in elements
+    }
+
+
+class OaiSource(ServiceSource):
+    metadata_prefix: str = "oai_dc"
+    """The metadata format. `dcrawl probe` lists a repository's."""
+    set_spec: str | None = Field(None, alias="set")
+    """Only the records of this set."""
+    since: Bound | None = Field(None, alias="from")
+    """Only records changed from this day or time on. Later passes advance it by themselves."""
+    until: Bound | None = None
+    """Only records changed up to this day or time."""
+    fields: Annotated[dict[FieldName, XPathField], DistinctNames] = Field(default_factory=dict)
+    """Columns, by XPath from `record`. If none are given: `datestamp`, `sets` and the Dublin Core elements."""
+
+    @property
+    def templated(self) -> list[Any]:
+        return [self.url, self.set_spec, self.since, self.until]
+
+    @property
+    def request(self) -> Any:
+        return [self.templated, self.metadata_prefix]
+
+    @property
+    def declared_fields(self) -> dict[str, Any]:
+        return self.fields or _dublin_core()
+
+
+class FeedSource(Source):
+    urls: Annotated[list[WebAddress], OneOrMore] = Field(default_factory=list)
+    """RSS, Atom or JSON Feed addresses. With `each` and none of these, the inputs are the addresses."""
+    follow: bool = False
+    """Also collect each entry's page as a document."""
+
+    @property
+    def url_templates(self) -> list[str]:
+        return self.urls or ["{{value}}"] * bool(self.each)
+
+    @property
+    def reads_pages(self) -> bool:
+        return self.follow
+
+    @property
+    def columns(self) -> list[Column]:
+        return [
+            Column("title", FieldType.STRING, "The entry's title."),
+            Column("link", FieldType.STRING, "The entry's page."),
+            Column("published", FieldType.TIMESTAMP, "When it was published, else updated; `data` has it as written."),
+            Column("summary", FieldType.STRING, "Its summary, as plain text."),
+        ]
+
+    @model_validator(mode="after")
+    def _has_feeds(self) -> Self:
+        if not self.url_templates:
+            raise ValueError("needs `urls`")
+        return self

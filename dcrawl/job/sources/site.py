@@ -1,0 +1,136 @@
+"""The keys of a `site` source."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, TypeAdapter, ValidationInfo, field_serializer, field_validator, model_validator
+
+from dcrawl.job.sources.base import BaseField, Counted, DistinctNames, FieldName, Source
+from dcrawl.job.values import AnyCase, Count, Css, OneOrMore, Regex, Section, WebAddress
+from dcrawl.protocols.wayback import HOME, Wayback
+from dcrawl.tables import Column
+
+AUTO = "auto"
+_ADDRESSES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[WebAddress], OneOrMore])
+
+
+class SiteField(BaseField):
+    locator: ClassVar[str] = "css"
+
+    css: Css
+    """Selects the value: an element's text, `::text` or `::attr(name)`. A bare string in place of the map is this."""
+
+
+class FallbackArchive(Section):
+    provider: Annotated[Literal["wayback"], AnyCase]
+    """`wayback`. A bare string in place of the map is this."""
+    base_url: WebAddress = HOME
+    """Another server, as for an `archive` source."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_provider(cls, value: Any) -> Any:
+        return {"provider": value} if isinstance(value, str) else value
+
+
+class SiteSource(Source):
+    urls: Annotated[list[WebAddress], OneOrMore] = Field(default_factory=list)
+    """Where the crawl starts; their hosts are in scope. With `each` and none of these, the inputs are the URLs."""
+    sitemaps: Annotated[list[WebAddress], OneOrMore] | Literal["auto"] = Field(default_factory=list)
+    """Sitemap URLs, or `auto` for those in robots.txt and `/sitemap.xml`."""
+    max_depth: Annotated[int, Field(ge=0, le=1_000_000)] | None = 2
+    """Links to follow from a seed or sitemap entry; null for no limit. What lies deeper is skipped, not pending."""
+    max_pages: Count | None = 100
+    """URLs to request in a run, not counting robots.txt, sitemaps, redirect hops or retries; null for no limit."""
+    max_pages_per_host: Count | None = 30
+    """The same for each host. This default holds only while `max_pages` is not given."""
+    next_page: Css | None = None
+    """Selects a listing's "next" link, which costs no depth and is never taken for a trap."""
+    allow: Annotated[list[Regex], OneOrMore] = Field(default_factory=list)
+    """If given, a link or sitemap entry is followed only if one of these expressions is found in its URL."""
+    deny: Annotated[list[Regex], OneOrMore] = Field(default_factory=list)
+    """A link or sitemap entry is not followed if one of these expressions is found in its URL."""
+    follow_external: bool = False
+    """Follow links to other hosts too."""
+    render: Annotated[Literal["auto", "never", "always"], AnyCase] = "auto"
+    """`auto` uses a browser for pages that are empty without JavaScript; `always` for every page; `never` for none."""
+    fallback: FallbackArchive | None = None
+    """A public archive to look in for a page that is gone or refused."""
+    fields: Annotated[dict[FieldName, SiteField], DistinctNames] = Field(default_factory=dict)
+    """The columns of `records/<name>`."""
+    rows: Css | None = None
+    """Selects the elements that are one record each. Without it, each page is one record."""
+    key: str | None = None
+    """The field that identifies a record. Without it: the page's URL or, with `rows`, the record's content hash."""
+
+    @field_validator("sitemaps", mode="plain")
+    @classmethod
+    def _sitemaps(cls, value: Any) -> Any:
+        """Chosen here rather than by the union, whose errors would name both of its sides."""
+        if str(value[0] if isinstance(value, list) and len(value) == 1 else value).lower() == AUTO:
+            return AUTO
+        if isinstance(value, str) and "." not in value and "/" not in value:
+            raise ValueError("must be `auto` or a list of sitemap URLs")
+        return _ADDRESSES.validate_python(value)
+
+    @field_serializer("max_pages_per_host")
+    def _limit_in_force(self, value: int | None) -> int | None:
+        return self.per_host_limit
+
+    @field_validator("rows", "key")
+    @classmethod
+    def _needs_fields(cls, value: str | None, info: ValidationInfo) -> str | None:
+        fields = info.data.get("fields")
+        if value is None or fields is None:
+            return value
+        if not fields:
+            raise ValueError("needs `fields`, which say what to read from each record")
+        if info.field_name == "key" and value not in fields:
+            raise ValueError(f"must be one of the fields ({', '.join(fields)})")
+        return value
+
+    @model_validator(mode="after")
+    def _has_a_start(self) -> Self:
+        if not self.url_templates:
+            raise ValueError("needs `urls`, or the addresses of `sitemaps`, to start from")
+        return self
+
+    @property
+    def named_sitemaps(self) -> list[str]:
+        return [] if isinstance(self.sitemaps, str) else self.sitemaps
+
+    @property
+    def seed_templates(self) -> list[str]:
+        return self.urls or ["{{value}}"] * bool(self.each and not self.named_sitemaps)
+
+    @property
+    def url_templates(self) -> list[str]:
+        return [*self.seed_templates, *self.named_sitemaps]
+
+    @property
+    def per_host_limit(self) -> int | None:
+        given = self.model_fields_set
+        return self.max_pages_per_host if "max_pages_per_host" in given or "max_pages" not in given else None
+
+    @property
+    def limits(self) -> dict[str, tuple[Counted, int | None]]:
+        return {"max_pages": ("page", self.max_pages), "max_pages_per_host": ("host_page", self.per_host_limit)}
+
+    @property
+    def fallback_archive(self) -> Wayback | None:
+        return Wayback(self.fallback.base_url) if self.fallback else None
+
+    @property
+    def depth_limit(self) -> int | None:
+        return self.max_depth
+
+    @property
+    def reads_pages(self) -> bool:
+        return True
+
+    @property
+    def declared_fields(self) -> dict[str, Any]:
+        return self.fields
+
+    @property
+    def columns(self) -> list[Column] | None:
+        return super().columns or None

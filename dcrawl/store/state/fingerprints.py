@@ -1,0 +1,41 @@
+"""Fingerprints: 64-bit hashes of what a pass has met, such as a listing's records, so that a repeat is noticed."""
+
+import hashlib
+from collections.abc import Iterable
+
+from dcrawl.store.state.database import AMONG, Database, Many
+from dcrawl.store.state.write_buffer import WriteBuffer
+
+_COUNT = (
+    "INSERT INTO landmarks VALUES (?, ?, ?) "
+    "ON CONFLICT (source, mark) DO UPDATE SET seen = landmarks.seen + excluded.seen"
+)
+
+
+def fingerprint_of(scope: str, name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(f"{scope} {name}".encode(), digest_size=8).digest(), signed=True)
+
+
+class FingerprintCounts:
+    """How often each source has met each fingerprint in its current pass."""
+
+    def __init__(self, db: Database, buffer: type[WriteBuffer] = WriteBuffer) -> None:
+        self._db = db
+        self.buffer = buffer(db, "landmarks", _COUNT, 2, lambda old, new: (*old[:2], old[2] + new[2]))
+
+    def seen(self, source_id: int, fingerprints: Iterable[int]) -> dict[int, int]:
+        """Those that were never met are left out."""
+        sql = f"SELECT mark, seen FROM landmarks WHERE source = ? AND mark {AMONG}"
+        asked = Many(set(fingerprints))
+        seen: dict[int, int] = dict(self._db.execute(sql, source_id, asked).fetchall())
+        for fingerprint in asked:
+            if row := self.buffer.held.get((source_id, fingerprint)):
+                seen[fingerprint] = seen.get(fingerprint, 0) + row[2]
+        return seen
+
+    def add(self, source_id: int, fingerprints: Iterable[int]) -> None:
+        self.buffer.add([(source_id, fingerprint, 1) for fingerprint in fingerprints])
+
+    def clear(self, source_id: int) -> None:
+        self.buffer.settle()
+        self._db.execute("DELETE FROM landmarks WHERE source = ?", source_id)

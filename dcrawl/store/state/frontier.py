@@ -1,0 +1,332 @@
+"""Every URL that a source has met in its current pass: a queue for each host, and what became of the rest.
+
+Skipped and redirected URLs are *held* until the source's turn ends, because a later page can still bring them back:
+by a shorter path, by a link without `nofollow`, or by a redirect that returns with a cookie.
+"""
+
+import json
+import zlib
+from array import array
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from dcrawl.enums import SkipReason
+from dcrawl.items import Link, Role
+from dcrawl.store.state.database import Database
+
+MAX_HOPS = 20
+_KNOWN_SIZE = 50_000
+_BATCH = 2000
+_URGENT = 0
+# A found page has the rank 2 + 2 * depth, so a sitemap is read when its turn comes.
+_RANKS = {Role.CONTINUATION: _URGENT, Role.LISTED: 1, Role.SITEMAP: 3}
+_UNLIMITED = 1 << 40
+_LINK = Role.LINK
+
+
+class EntryState(IntEnum):
+    PENDING = 0
+    LEASED = 1
+    SKIPPED = 2
+    REDIRECTED = 3
+    DONE = 4
+
+
+@dataclass(slots=True)
+class Entry:
+    id: int
+    key: str
+    url: str
+    host: str
+    role: Role
+    state: EntryState
+    depth: int
+    found_on: str | None
+    reason: str | None
+    data: dict[str, Any]
+    charged: bool
+    attempts: int
+    not_before: float
+    returns: int
+    target: int | None
+    result: dict[str, Any]
+    reported: bool
+    input: str | None
+
+    @property
+    def requested_url(self) -> str:
+        return str(self.data.get("requested_url", self.url))
+
+
+_ROLES, _STATES = {role.value: role for role in Role}, list(EntryState)
+COLUMNS = (
+    "id, key, coalesce(url, key), host, role, state, depth, found_on, reason, data, charged, attempts, not_before, "
+    "returns, target, result, reported, input"
+)
+NEW_COLUMNS = "source, key, url, host, role, state, rank, depth, found_on, reason, data, input"
+_INSERT = f"INSERT INTO frontier ({NEW_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+
+
+def entry_from(row: Any) -> Entry:
+    entry = Entry(*row)
+    entry.role, entry.state = _ROLES[row[4]], _STATES[row[5]]
+    entry.data, entry.result = json.loads(row[9]) if row[9] else {}, json.loads(row[15]) if row[15] else {}
+    return entry
+
+
+def _rank(role: Role, depth: int) -> int:
+    return _RANKS.get(role, 2 + 2 * depth)
+
+
+def depth_for(link: Link, parents: int) -> int:
+    return parents + 1 if link.role is Role.LINK else parents if link.role is Role.NEXT_PAGE else 0
+
+
+def key_for(link: Link) -> str:
+    """A URL read as a sitemap is not thereby collected as a page: a missing sitemap may redirect to the home page."""
+    return f"sitemap {link.key}" if link.role is Role.SITEMAP else link.key
+
+
+class Frontier:
+    def __init__(self, db: Database, source_id: int, max_depth: int | None = None, *, is_counted: bool = True) -> None:
+        self._db = db
+        self._source = source_id
+        self._max_depth = _UNLIMITED if max_depth is None else max_depth
+        # Most links were seen a moment ago. By key: id, and the depth at which it was admitted.
+        self._known: dict[str, tuple[int, int]] = {}
+        self.woken: set[str] = set()  # hosts that have gained work since the caller last emptied this
+        self.pending = self.count_pending() if is_counted else 0
+
+    def count_pending(self) -> int:
+        return sum(self.pending_by_host().values())
+
+    def pending_by_host(self) -> dict[str, int]:
+        hosts: dict[str, int] = {}
+        for state in (EntryState.PENDING, EntryState.LEASED):
+            sql = f"SELECT host, count(*) FROM frontier WHERE source = ? AND state = {state:d} GROUP BY host"
+            for host, count in self._db.execute(sql, self._source):
+                hosts[host] = hosts.get(host, 0) + count
+        return hosts
+
+    def pending_inputs(self, key_prefix: str = "") -> set[str | None]:
+        sql = "SELECT DISTINCT input FROM frontier WHERE source = ? AND state < 2 AND key >= ? AND key < ?"
+        return {label for (label,) in self._db.execute(sql, self._source, key_prefix, key_prefix + "\U0010ffff")}
+
+    def listed_hosts(self) -> list[str]:
+        sql = "SELECT DISTINCT host FROM frontier WHERE source = ? AND role = ?"
+        return [host for (host,) in self._db.execute(sql, self._source, Role.LISTED.value)]
+
+    def unsettled(self, url: str) -> Entry | None:
+        """The entry that asks for a URL under a key of its own, as a listing's requests do."""
+        sql = f"SELECT {COLUMNS} FROM frontier WHERE source = ? AND state < 4 AND url = ?"
+        row = self._db.row(sql, self._source, url)
+        return entry_from(row) if row else None
+
+    def begin_pass(self, *, keep_pending: bool) -> None:
+        self._db.execute("DELETE FROM frontier WHERE source = ? AND (state != 0 OR ? = 0)", self._source, keep_pending)
+        self._db.execute(
+            "UPDATE frontier SET attempts = 0, not_before = 0, returns = 0, target = NULL WHERE source = ?",
+            self._source,
+        )
+        self._known.clear()
+        self.pending = self.pending if keep_pending else 0
+
+    def deepen(self) -> None:
+        """Queue what an earlier, lower `max_depth` cut from this pass."""
+        sql = "SELECT id FROM frontier WHERE source = ? AND state = ? AND reason = ? AND depth <= ?"
+        for (id_,) in self._db.execute(
+            sql, self._source, EntryState.SKIPPED, SkipReason.TOO_DEEP, self._max_depth
+        ).fetchall():
+            self._queue(self.get(id_))
+
+    def is_too_deep(self, entry: Entry) -> bool:
+        return entry.depth > self._max_depth
+
+    def get(self, id_: int) -> Entry:
+        return entry_from(self._db.row(f"SELECT {COLUMNS} FROM frontier WHERE id = ?", id_))
+
+    def find(self, key: str) -> Entry | None:
+        row = self._db.row(f"SELECT {COLUMNS} FROM frontier WHERE source = ? AND key = ?", self._source, key)
+        return entry_from(row) if row else None
+
+    def peek(self, host: str) -> Entry | None:
+        sql = f"SELECT {COLUMNS} FROM frontier WHERE source = ? AND host = ? AND state = 0 ORDER BY rank, id LIMIT 1"
+        row = self._db.row(sql, self._source, host)
+        return entry_from(row) if row else None
+
+    def lease(self, entry: Entry) -> None:
+        sql = "UPDATE frontier SET state = 1, charged = 1, rank = ?, writer = ? WHERE id = ?"
+        self._db.execute(sql, _URGENT, self._db.writer, entry.id)
+
+    def set_aside(self, entry: Entry) -> None:
+        """Take an entry out of its queue until the next process, so that those behind it can go."""
+        self._db.execute("UPDATE frontier SET state = 1, writer = ? WHERE id = ?", self._db.writer, entry.id)
+
+    def postpone(self, entry: Entry) -> None:
+        """Note a leased entry's attempts, and when it may be tried again."""
+        sql = "UPDATE frontier SET attempts = ?, not_before = ? WHERE id = ?"
+        self._db.execute(sql, entry.attempts, entry.not_before, entry.id)
+
+    def release(self, id_: int, *, is_due: bool) -> None:
+        self._db.execute("UPDATE frontier SET state = 0, not_before = not_before * ? WHERE id = ?", not is_due, id_)
+
+    def settle(self, entry: Entry, reason: str | None = None) -> None:
+        self._db.execute("UPDATE frontier SET state = ?, reason = ? WHERE id = ?", EntryState.DONE, reason, entry.id)
+        self.pending -= 1
+
+    def withdraw(self, entry: Entry, reason: SkipReason) -> None:
+        """Skip a pending entry that the job, as it now is, does not want."""
+        self._db.execute("UPDATE frontier SET state = ?, reason = ? WHERE id = ?", EntryState.SKIPPED, reason, entry.id)
+        self._known.pop(entry.key, None)
+        self.pending -= 1
+
+    def depth_of(self, entry: Entry) -> int:
+        """The depth now, which a shorter path may have lowered since the entry was read."""
+        return int(self._db.value("SELECT depth FROM frontier WHERE id = ?", entry.id))
+
+    def add(self, links: Iterable[Link], parent: Entry | None = None) -> None:
+        base = parent.depth if parent else 0
+        children = array("q")
+        for link in links:
+            # Most links are known, so their way has no calls.
+            known = self._known.get(link.key) if link.role is _LINK else None
+            depth = base + 1 if known else depth_for(link, base)
+            id_ = known[0] if known and (link.skip or known[1] <= depth) else self._add(link, depth, parent)
+            if base and depth and not link.skip:
+                children.append(id_ if depth > base else -id_)
+        if parent and children:
+            self._set_children(parent, children)
+
+    def redirect(self, entry: Entry, target: Link, result: dict[str, Any]) -> bool:
+        """Hold an entry as redirected, and queue its target next. False, and nothing done, if that is a loop."""
+        hops = entry.data.get("hops", 0) + 1
+        earlier = self.find(key_for(target))
+        comes_back = earlier is not None and any(step.id == entry.id for step in self.chain(earlier))
+        # A server may send a client round once to set a cookie; the second time allows for a cookie lost in a crash.
+        if hops > MAX_HOPS or (comes_back and entry.returns >= 2):
+            return False
+        data = {**entry.data, **(target.data or {}), "requested_url": entry.requested_url, "hops": hops}
+        id_ = self._add(target._replace(data=data), entry.depth, entry)
+        sql = "UPDATE frontier SET state = ?, target = ?, attempts = ?, result = ? WHERE id = ?"
+        self._db.execute(sql, EntryState.REDIRECTED, id_, entry.attempts, json.dumps(result, default=str), entry.id)
+        self.pending -= 1
+        if comes_back:
+            self._queue(self._for_change(id_))
+            self._db.execute("UPDATE frontier SET returns = returns + 1, url = ? WHERE id = ?", target.url, id_)
+        if not target.skip:
+            self._set_children(entry, array("q", [-id_]))
+            self._db.execute("UPDATE frontier SET rank = ?, charged = 1 WHERE id = ?", _URGENT, id_)
+        return True
+
+    def chain(self, entry: Entry) -> Iterator[Entry]:
+        """An entry, and those to which its redirects lead."""
+        for _ in range(MAX_HOPS + 1):
+            yield entry
+            if entry.state is not EntryState.REDIRECTED or entry.target is None:
+                return
+            entry = self.get(entry.target)
+
+    def take_held(self) -> Iterator[list[Entry]]:
+        """Batches of the skipped and redirected entries that have no row yet, each marked as having one."""
+        sql = f"SELECT {COLUMNS} FROM frontier WHERE id > ? AND +source = ? AND state IN (2, 3) AND reported = 0"
+        last = 0
+        while batch := [
+            entry_from(row) for row in self._db.execute(f"{sql} ORDER BY id LIMIT {_BATCH}", last, self._source)
+        ]:
+            self._db.execute_many("UPDATE frontier SET reported = 1 WHERE id = ?", [(entry.id,) for entry in batch])
+            last = batch[-1].id
+            yield batch
+
+    def _add(self, link: Link, depth: int, parent: Entry | None) -> int:
+        key = key_for(link)
+        entry = self.find(key)
+        if entry is None:
+            row = self._new_row(key, link, depth, parent)
+            id_ = self._db.insert(_INSERT, *row)
+            self._inserted(row)
+        else:
+            id_ = entry.id
+            if not link.skip:
+                self._admit(entry, link, depth, parent.url if parent else None)
+        self._remember(key, id_, link, depth)
+        return id_
+
+    def _remember(self, key: str, id_: int, link: Link, depth: int) -> None:
+        if len(self._known) >= _KNOWN_SIZE:
+            self._known.clear()
+        self._known[key] = (id_, _UNLIMITED if link.skip else depth)
+
+    def _new_row(self, key: str, link: Link, depth: int, parent: Entry | None) -> tuple[Any, ...]:
+        """The values of NEW_COLUMNS."""
+        reason = link.skip or (SkipReason.TOO_DEEP if depth > self._max_depth else None)
+        return (
+            *(self._source, key, None if link.url == key else link.url, link.host, link.role.value),
+            *(
+                int(EntryState.SKIPPED if reason else EntryState.PENDING),
+                _rank(link.role, depth) - 1000 * link.priority,
+                depth,
+            ),
+            *(parent.url if parent else None, reason, json.dumps(link.data) if link.data else None),
+            link.input or (parent.input if parent else None),
+        )
+
+    def _inserted(self, row: tuple[Any, ...]) -> None:
+        if row[5] == EntryState.PENDING:
+            self.pending += 1
+            self.woken.add(row[3])
+
+    def _for_change(self, id_: int) -> Entry:
+        """An entry that nobody else can change before the next commit."""
+        return self.get(id_)
+
+    def _admit(self, entry: Entry, link: Link, depth: int, found_on: str | None) -> None:
+        """A followable link to a URL that is already known."""
+        refused = entry.state is EntryState.SKIPPED and entry.reason != SkipReason.TOO_DEEP
+        if refused or (link.role in (Role.LISTED, Role.NEXT_PAGE) and entry.role not in (Role.LISTED, link.role)):
+            entry.role = link.role
+            sql = "UPDATE frontier SET role = ?, rank = min(rank, ?) WHERE id = ?"
+            self._db.execute(sql, link.role.value, _rank(link.role, depth), entry.id)
+        if refused:
+            self._db.execute(
+                "UPDATE frontier SET url = ?, data = ?, reason = ?, depth = ?, rank = ? WHERE id = ?",
+                *(link.url, json.dumps(link.data or {}), SkipReason.TOO_DEEP, _UNLIMITED, _UNLIMITED, entry.id),
+            )
+            entry.reason, entry.depth = SkipReason.TOO_DEEP, _UNLIMITED
+        elif link.data and not entry.data and entry.state is EntryState.PENDING:
+            self._db.execute("UPDATE frontier SET data = ? WHERE id = ?", json.dumps(link.data), entry.id)
+        if depth < entry.depth:
+            self._lower(entry.id, depth, found_on)
+
+    def _lower(self, id_: int, depth: int, found_on: str | None) -> None:
+        """Give an entry a lower depth, and pass that down to everything found through it."""
+        waiting = deque([(id_, depth, found_on)])
+        while waiting:
+            id_, depth, found_on = waiting.popleft()
+            if depth >= self._db.value("SELECT depth FROM frontier WHERE id = ?", id_):
+                continue
+            if depth >= (entry := self._for_change(id_)).depth:
+                continue
+            sql = "UPDATE frontier SET depth = ?, found_on = ?, rank = min(rank, ?) WHERE id = ?"
+            self._db.execute(sql, depth, found_on, _rank(entry.role, depth), id_)
+            if entry.state is EntryState.SKIPPED and entry.reason == SkipReason.TOO_DEEP and depth <= self._max_depth:
+                self._queue(entry)
+            if packed := self._db.value("SELECT children FROM frontier WHERE id = ?", id_):
+                children = array("q", zlib.decompress(packed))
+                waiting.extend((abs(child), depth + (child > 0), entry.url) for child in children)
+
+    def _queue(self, entry: Entry) -> None:
+        self._db.execute("UPDATE frontier SET state = 0, reason = NULL, reported = 0 WHERE id = ?", entry.id)
+        self.pending += 1
+        self.woken.add(entry.host)
+
+    def _set_children(self, entry: Entry, children: "array[int]") -> None:
+        """A negative id is a child at the entry's own depth."""
+        if self._max_depth != _UNLIMITED:
+            self._db.execute("UPDATE frontier SET children = ? WHERE id = ?", zlib.compress(children, 1), entry.id)
+
+
+def return_leases(db: Database) -> int:
+    return db.execute("UPDATE frontier SET state = 0 WHERE state = 1").rowcount

@@ -1,0 +1,49 @@
+"""What is known about hosts from one process to the next: their clocks and their policy files."""
+
+from typing import NamedTuple
+
+from dcrawl.store.state.database import Database, upsert
+
+
+class Clock(NamedTuple):
+    """Times are seconds since the epoch."""
+
+    last_sent: float = 0.0
+    paused_until: float = 0.0
+    asked_delay: float = 0.0
+    crawl_delay: float = 0.0
+    slowdown: float = 0.0
+
+
+class PolicyFiles(NamedTuple):
+    read_at: float
+    summary: str  # what the request for robots.txt came to
+    robots: bytes
+    tdm: bytes | None  # None if it was not asked for
+
+
+_SAVE_CLOCK = upsert("hosts", "name", " ".join(Clock._fields))
+_SAVE_FILES = upsert("policies", "origin", " ".join(PolicyFiles._fields))
+
+
+class HostRecords:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def clock(self, host: str) -> Clock:
+        row = self._db.row(f"SELECT {', '.join(Clock._fields)} FROM hosts WHERE name = ?", host)
+        return Clock(*row or ())
+
+    def save_clock(self, host: str, clock: Clock) -> None:
+        self._db.execute(_SAVE_CLOCK, host, *clock)
+
+    def assume_contact(self, moment: float) -> None:
+        """After a crash, any host may have been contacted as late as this."""
+        self._db.execute("UPDATE hosts SET last_sent = ?1 WHERE last_sent < ?1", moment)
+
+    def policy_files(self, origin: str) -> PolicyFiles | None:
+        row = self._db.row("SELECT read_at, summary, robots, tdm FROM policies WHERE origin = ?", origin)
+        return PolicyFiles(*row) if row else None
+
+    def save_policy_files(self, origin: str, policy: PolicyFiles) -> None:
+        self._db.execute(_SAVE_FILES, origin, *policy)

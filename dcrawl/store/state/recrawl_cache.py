@@ -1,0 +1,79 @@
+"""What a source remembers of each page, so that a later pass can ask only whether it has changed."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import orjson
+from isal import isal_zlib
+
+from dcrawl.enums import SkipReason
+from dcrawl.items import Link, Role
+from dcrawl.store.state.database import Database, upsert
+
+_ROLES = {role.value: role for role in Role}
+
+
+class CachedPage(NamedTuple):
+    rules: str | None = None
+    reply: str | None = None
+    etag: str | None = None
+    modified: str | None = None
+    lastmod: str | None = None
+    outlinks: bytes = b""
+
+    @property
+    def validators(self) -> dict[str, str]:
+        named = {"If-None-Match": self.etag, "If-Modified-Since": self.modified}
+        return {name: value for name, value in named.items() if value}
+
+    def unpacked(self) -> tuple[list[Link], list[int]]:
+        links, fingerprints = orjson.loads(isal_zlib.decompress(self.outlinks))
+        return [
+            Link(url, key or url, host, _ROLES[role], skip and SkipReason(skip)) for url, key, host, role, skip in links
+        ], fingerprints
+
+
+_COLUMNS = "rules reply etag modified lastmod leads"
+_SAVE = upsert("pages", "source key", f"url {_COLUMNS} input")
+
+
+def packed(links: Iterable[Link], fingerprints: list[int]) -> bytes:
+    plain = [(link.url, link.key != link.url and link.key, link.host, link.role.value, link.skip) for link in links]
+    return isal_zlib.compress(orjson.dumps([plain, fingerprints]), 1)
+
+
+class RecrawlCache:
+    def __init__(self, db: Database, source_id: int) -> None:
+        self._db = db
+        self._source = source_id
+
+    def get(self, key: str) -> CachedPage | None:
+        row = self._db.row(
+            f"SELECT {_COLUMNS.replace(' ', ', ')} FROM pages WHERE source = ? AND key = ?", self._source, key
+        )
+        return CachedPage(*row) if row else None
+
+    def save(self, key: str, url: str, page: CachedPage, label: str | None) -> None:
+        self._db.execute(_SAVE, self._source, key, url, *page, label)
+
+    def forget(self, key: str) -> None:
+        self._db.execute("DELETE FROM pages WHERE source = ? AND key = ?", self._source, key)
+
+    def distrust(self, key: str) -> None:
+        """Keep only a page's address, so that it is read whole next time, and still asked for if links to it go."""
+        self._db.execute("UPDATE pages SET rules = NULL WHERE source = ? AND key = ?", self._source, key)
+
+    def missed(self) -> Iterator[tuple[str, str, str | None]]:
+        """Count the pass against each page that it did not meet, and give those that are due: key, URL and input.
+
+        A page is due after 1, 2, 4, 8... passes, so that those which have only left the front page cost ever less.
+        """
+        is_met = "EXISTS (SELECT 1 FROM frontier WHERE frontier.source = pages.source AND frontier.key = pages.key)"
+        self._db.execute(f"UPDATE pages SET missed = 0 WHERE source = ? AND missed > 0 AND {is_met}", self._source)
+        self._db.execute(f"UPDATE pages SET missed = missed + 1 WHERE source = ? AND NOT {is_met}", self._source)
+        sql = "SELECT key, url, input FROM pages WHERE source = ? AND missed > 0 AND (missed & (missed - 1)) = 0"
+        yield from self._db.execute(sql, self._source)
+
+    def ask_again(self, key: str) -> None:
+        """Make a missed page due in the next pass."""
+        self._db.execute("UPDATE pages SET missed = 0 WHERE source = ? AND key = ?", self._source, key)

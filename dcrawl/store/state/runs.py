@@ -1,0 +1,182 @@
+"""Runs, sources, and each source's part in a run."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from dcrawl.enums import FieldType
+from dcrawl.store.state.database import Database, upsert
+from dcrawl.tables import Column, Table, records_table
+
+_ID_FORMAT = "%Y%m%dT%H%M%S.%fZ"
+REDACTION = "redaction"  # in the job of a redaction's run: what it is to remove
+
+
+@dataclass
+class RunRecord:
+    id: str
+    job: dict[str, Any]
+    sources: list[str]
+    started_at: float
+    seconds: float = 0.0
+    starts: int = 0
+    sealed: bool = False
+
+
+@dataclass
+class SourceRecord:
+    id: int
+    name: str
+    shape: dict[str, Any]
+    records: Table | None
+    pass_number: int
+    only_put_off: bool  # all that its last run left pending was put off by its host
+
+
+@dataclass
+class SourceRunRecord:
+    run: str
+    source: str
+    pass_number: int
+    ended: bool = False
+    cut_by: str | None = None
+    put_off: dict[str, str] = field(default_factory=dict)
+
+
+class Sample(NamedTuple):
+    second: float
+    done: int
+    blocked: int
+    pending: int
+
+
+def _run(row: Any) -> RunRecord:
+    return RunRecord(row[0], json.loads(row[1]), json.loads(row[2]), *row[3:])
+
+
+class Runs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def latest(self, *, sealed_only: bool = False) -> RunRecord | None:
+        row = self._db.row("SELECT * FROM runs WHERE sealed >= ? ORDER BY id DESC LIMIT 1", sealed_only)
+        return _run(row) if row else None
+
+    def all(self) -> list[RunRecord]:
+        return [_run(row) for row in self._db.execute("SELECT * FROM runs ORDER BY id")]
+
+    def stopped_redaction(self) -> RunRecord | None:
+        run = self.latest()
+        return run if run and not run.sealed and REDACTION in run.job else None
+
+    def sealed_ids(self) -> list[str]:
+        return [run_id for (run_id,) in self._db.execute("SELECT id FROM runs WHERE sealed = 1 ORDER BY id")]
+
+    def new(self, job: dict[str, Any], sources: list[str]) -> RunRecord:
+        """A run whose id sorts after every earlier one, even if the clock was set back."""
+        moment = now = datetime.now(UTC)
+        if latest := self.latest():
+            moment = max(now, datetime.strptime(latest.id, _ID_FORMAT).replace(tzinfo=UTC) + timedelta(milliseconds=1))
+        return RunRecord(moment.strftime(_ID_FORMAT)[:-4] + "Z", job, sources, now.timestamp())
+
+    def save(self, run: RunRecord) -> None:
+        values = (run.id, json.dumps(run.job), json.dumps(run.sources), run.started_at, run.seconds, run.starts)
+        self._db.execute(upsert("runs", "id", "job sources started_at seconds starts sealed"), *values, run.sealed)
+
+    def save_seconds(self, run: RunRecord) -> None:
+        self._db.execute("UPDATE runs SET seconds = ? WHERE id = ?", run.seconds, run.id)
+
+    def sources(self) -> dict[str, SourceRecord]:
+        found = {}
+        for id_, name, shape, columns, *progress in self._db.execute("SELECT * FROM sources ORDER BY id").fetchall():
+            fields = json.loads(columns)
+            typed = (Column(column, FieldType(kind), about) for column, kind, about in fields or ())
+            table = None if fields is None else records_table(name, typed)
+            found[name] = SourceRecord(id_, name, json.loads(shape), table, *progress)
+        return found
+
+    def declare_source(self, name: str, shape: dict[str, Any], fields: list[Column] | None) -> None:
+        self._db.execute(
+            "INSERT INTO sources (name, shape, columns) VALUES (?1, ?2, ?3) "
+            "ON CONFLICT (name) DO UPDATE SET shape = ?2, columns = ?3",
+            *(name, json.dumps(shape), json.dumps(fields)),
+        )
+
+    def save_progress(self, source: SourceRecord) -> None:
+        sql = "UPDATE sources SET pass = ?, only_put_off = ? WHERE id = ?"
+        self._db.execute(sql, source.pass_number, source.only_put_off, source.id)
+
+    def source_runs(self, run_id: str) -> dict[str, SourceRunRecord]:
+        rows = self._db.execute("SELECT * FROM turns WHERE run = ?", run_id)
+        return {
+            row[1]: SourceRunRecord(row[0], row[1], row[2], bool(row[3]), row[4], json.loads(row[5])) for row in rows
+        }
+
+    def save_source_run(self, source_run: SourceRunRecord) -> None:
+        values = (
+            source_run.run,
+            source_run.source,
+            source_run.pass_number,
+            source_run.ended,
+            source_run.cut_by,
+            json.dumps(source_run.put_off),
+        )
+        self._db.execute(upsert("turns", "run source", "pass ended cut_by put_off"), *values)
+
+    def pass_count(self, source: str, pass_number: int, name: str) -> int:
+        """One count, added up over all the runs that worked on a pass."""
+        sql = "SELECT sum(value) FROM turns JOIN counts USING (run, source) WHERE source = ? AND pass = ? AND name = ?"
+        return self._db.value(sql, source, pass_number, name) or 0
+
+    def pass_began(self, source: str, pass_number: int) -> float:
+        sql = "SELECT min(started_at) FROM turns JOIN runs ON run = id WHERE source = ? AND pass = ?"
+        return self._db.value(sql, source, pass_number) or 0.0
+
+    def add_sample(self, run_id: str, sample: Sample) -> None:
+        self._db.execute("INSERT INTO samples VALUES (?, ?, ?, ?, ?)", run_id, *sample)
+
+    def samples(self, run_id: str) -> list[Sample]:
+        sql = "SELECT second, done, blocked, pending FROM samples WHERE run = ? ORDER BY second"
+        return [Sample(*row) for row in self._db.execute(sql, run_id)]
+
+    def drop_samples(self) -> None:
+        self._db.execute("DELETE FROM samples")
+
+
+class Tally:
+    """A run's counts for each source. Each writer keeps what it adds in memory, and saves it with each checkpoint."""
+
+    def __init__(self, db: Database, run_id: str) -> None:
+        self._db = db
+        self._run_id = run_id
+        self._unsaved: Counter[tuple[str, str]] = Counter()
+        self.by_source: dict[str, Counter[str]] = defaultdict(Counter)
+        self.reload()
+
+    def reload(self) -> None:
+        sql = "SELECT source, name, sum(value) FROM counts WHERE run = ? GROUP BY source, name"
+        for source, name, value in self._db.execute(sql, self._run_id):
+            self.by_source[source][name] = value + self._unsaved[source, name]
+
+    def add(self, source: str, name: str, amount: int = 1) -> None:
+        self.by_source[source][name] += amount
+        self._unsaved[source, name] += amount
+
+    def current(self, source: str, name: str) -> int:
+        """A count as of now, for checking a limit."""
+        return self.by_source[source][name]
+
+    def total(self, *names: str) -> int:
+        return sum(counts[name] for counts in self.by_source.values() for name in names)
+
+    def save(self) -> None:
+        if not self._unsaved:
+            return
+        self._db.execute_many(
+            "INSERT INTO counts VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT (run, source, name, writer) DO UPDATE SET value = counts.value + excluded.value",
+            [(self._run_id, *counted, self._db.writer, amount) for counted, amount in self._unsaved.items()],
+        )
+        self._unsaved.clear()

@@ -1,0 +1,90 @@
+"""The current version of each document and record, so that a pass adds only what changed."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from dcrawl.extract.cleaning import text_hash
+from dcrawl.items import Document, Item, Record
+from dcrawl.protocols.urls import key_of
+from dcrawl.store.state.database import AMONG, Database, Many, upsert
+from dcrawl.store.state.write_buffer import WriteBuffer
+
+Kind = Literal["document", "record"]
+_SAVE = upsert("versions", "source kind identity", "version digest pass listing seen")
+_CURRENT = "SELECT * FROM versions WHERE source = ? AND kind = ? AND identity = ?"
+_BATCH = 1000
+
+Identity = tuple[str, Kind, str]  # the source, the kind, and the name within those
+
+
+class Version(NamedTuple):
+    number: int
+    digest: str | None  # None once deleted
+    pass_number: int
+    listing: str | None = None  # the API listing that last had the record
+    seen: int = 0  # and in which pass
+
+
+class Versions:
+    def __init__(self, db: Database, buffer: type[WriteBuffer] = WriteBuffer) -> None:
+        self._db = db
+        self.buffer = buffer(db, "versions", _SAVE, key_length=3)
+
+    def current(self, identity: Identity) -> Version | None:
+        row = self.buffer.held.get(identity) or self._db.row(_CURRENT, *identity)
+        return Version(*row[3:]) if row else None
+
+    def of_records(self, source: str, keys: list[str]) -> dict[Identity, Version | None]:
+        """Many at once. It leaves out the odd key that a database may not take in a list, such as one with a NUL."""
+        keys = [key for key in keys if key.isprintable() and len(key) <= 200]
+        sql = f"SELECT * FROM versions WHERE source = ? AND kind = 'record' AND identity {AMONG}"
+        stored, held = {row[:3]: row for row in self._db.execute(sql, source, Many(keys))}, self.buffer.held
+        identities: list[Identity] = [(source, "record", key) for key in keys]
+        return {each: Version(*row[3:]) if (row := held.get(each) or stored.get(each)) else None for each in identities}
+
+    def save(self, versions: dict[Identity, Version]) -> None:
+        self.buffer.add([identity + version for identity, version in versions.items()])
+
+    def unsighted(self, source: str, pass_number: int, after: str) -> Iterator[tuple[str, str, int]]:
+        """The current records that a listing once had but this pass has not met: key, listing and pass, by key."""
+        sql = (
+            "SELECT identity, listing, seen FROM versions WHERE source = ? AND kind = 'record' AND identity > ? "
+            f"AND digest IS NOT NULL AND listing IS NOT NULL AND seen < ? ORDER BY identity LIMIT {_BATCH}"
+        )
+        self.buffer.settle()
+        while batch := self._db.execute(sql, source, after, pass_number).fetchall():
+            yield from batch
+            after = batch[-1][0]
+
+    def any_of(self, source: str) -> bool:
+        is_held = any(key[0] == source for key in self.buffer.held)
+        return is_held or self._db.row("SELECT 1 FROM versions WHERE source = ? LIMIT 1", source) is not None
+
+
+def identity_of(source: str, item: Item) -> Identity:
+    if isinstance(item, Record):
+        return source, "record", item.key or ""
+    return document_identity(source, item.url, item.archived_at if isinstance(item, Document) else None)
+
+
+def document_identity(source: str, url: str, archived_at: datetime | None = None) -> Identity:
+    return source, "document", key_of(url) + (f" {archived_at:%Y%m%d%H%M%S}" if archived_at else "")
+
+
+def lineage_of(identity: Identity) -> str:
+    """A short name that all versions share."""
+    return text_hash(" ".join(identity))[:24]
+
+
+def digest_of(item: Item) -> str | None:
+    """What must differ for an item to count as changed: its title, text or tables or, if it has no text, its bytes."""
+    if item.deleted:
+        return None
+    if not isinstance(item, Document):
+        return (isinstance(item, Record) and item.essence) or item.content_hash
+    return (
+        text_hash(f"{item.title} {item.content_hash} {item.tables or ''}".rstrip())
+        if item.text
+        else item.capture.body_hash
+    )

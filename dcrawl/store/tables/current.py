@@ -1,0 +1,84 @@
+"""A table's current rows, a batch at a time."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from dcrawl.enums import Change
+from dcrawl.store.folder import EMPTY_PART, Folder, open_part, read_batches, read_rows
+from dcrawl.tables import DOCUMENTS
+
+
+def schema_of(folder: Folder, table: str) -> Any:
+    with open_part(folder.root / table / EMPTY_PART) as file:
+        return file.schema_arrow
+
+
+def is_versioned(table: str) -> bool:
+    return table == DOCUMENTS.name or table.startswith("records/")
+
+
+def lineage_of(row: dict[str, Any]) -> str:
+    """What all the versions of a document or record share."""
+    return str(row["doc_id"].rpartition("-")[0] if "doc_id" in row else row["key"])
+
+
+def current_batches(
+    folder: Folder, table: str, columns: Sequence[str] | None = None, *, history: bool = False, duplicates: bool = False
+) -> Iterator[Any]:
+    """With `history`, every version and deletion. A duplicate is left out only while its original is current."""
+    parts = folder.parts(table)
+    wanted = list(schema_of(folder, table).names if columns is None else columns)
+    if not is_versioned(table) or (history and (duplicates or table != DOCUMENTS.name)):
+        yield from read_batches(parts, wanted)
+        return
+    names = ["version", "change", *(("doc_id", "duplicate_of") if table == DOCUMENTS.name else ("key",))]
+    with closing(_Latest(parts, names)) as latest:
+        for batch in read_batches(parts, list(dict.fromkeys([*wanted, *names]))):
+            keep = [
+                (history or latest.is_current(row)) and (duplicates or not latest.has(row.get("duplicate_of")))
+                for row in batch.select(names).to_pylist()
+            ]
+            yield batch.filter(pa.array(keep, pa.bool_())).select(wanted)
+
+
+class _Latest:
+    """The highest version of each lineage that has several or has a duplicate. It is on disk, as there may be many."""
+
+    def __init__(self, parts: list[Path], names: list[str]) -> None:
+        self._db = db = sqlite3.connect("", check_same_thread=False)
+        db.execute("CREATE TABLE latest (lineage TEXT PRIMARY KEY, version INTEGER) WITHOUT ROWID")
+        upsert = "INSERT INTO latest VALUES (?, ?) ON CONFLICT DO UPDATE SET version = max(version, excluded.version)"
+        db.executemany(
+            upsert, ((lineage_of(row), row["version"]) for row in read_rows(parts, names) if row["version"] > 1)
+        )
+        if "doc_id" in names:  # An original may have been redacted, so only those that are there count.
+            originals = (
+                row["duplicate_of"].rpartition("-")[0]
+                for row in read_rows(parts, ["duplicate_of"])
+                if row["duplicate_of"]
+            )
+            db.executemany("INSERT OR IGNORE INTO latest VALUES (?, 0)", ((lineage,) for lineage in originals))
+            if db.total_changes:
+                there = ((lineage_of(row),) for row in read_rows(parts, ["doc_id"]))
+                db.executemany("UPDATE latest SET version = 1 WHERE lineage = ? AND version = 0", there)
+
+    def is_current(self, row: dict[str, Any]) -> bool:
+        return row["change"] != Change.DELETED and self._version(lineage_of(row)) in (None, row["version"])
+
+    def has(self, doc_id: str | None) -> bool:
+        lineage, _, version = (doc_id or "").rpartition("-")
+        return bool(doc_id) and self._version(lineage) == int(version)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _version(self, lineage: str) -> int | None:
+        if not self._db.total_changes:
+            return None
+        row = self._db.execute("SELECT version FROM latest WHERE lineage = ?", (lineage,)).fetchone()
+        return row[0] if row else None

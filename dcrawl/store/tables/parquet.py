@@ -1,0 +1,60 @@
+"""From staged JSON Lines to a Parquet file."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import orjson
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet as pq
+
+from dcrawl.enums import FieldType
+from dcrawl.tables import Table
+
+_GROUP_BYTES = 4_000_000
+_NEVER_ALIKE = frozenset("text data content_hash tables structured claim_id claim evidence".split())
+_ARROW_TYPES = {
+    FieldType.STRING: pa.string(),
+    FieldType.INT: pa.int64(),
+    FieldType.FLOAT: pa.float64(),
+    FieldType.BOOL: pa.bool_(),
+    FieldType.DATE: pa.date32(),
+    FieldType.TIMESTAMP: pa.timestamp("us", "UTC"),
+    FieldType.LIST: pa.list_(pa.string()),
+    FieldType.JSON: pa.string(),
+}
+
+
+def write_part(file: BinaryIO, table: Table, chunks: Iterable[bytes]) -> None:
+    schema = pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in table.columns])
+    as_staged = pa.schema([(each.name, pa.string() if each.type == pa.date32() else each.type) for each in schema])
+    repetitive = [name for name in table.types if name not in _NEVER_ALIKE]
+    with pq.ParquetWriter(
+        file, schema, compression="zstd", use_dictionary=repetitive, write_statistics=repetitive
+    ) as writer:
+        for lines in _groups(chunks):
+            rows = _parsed(lines, as_staged)
+            writer.write_table(rows if as_staged == schema else rows.cast(schema))
+
+
+def _groups(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    group, size = [], 0
+    for lines in chunks:
+        group.append(lines)
+        if (size := size + len(lines)) >= _GROUP_BYTES:
+            yield b"".join(group)
+            group, size = [], 0
+    if group:
+        yield b"".join(group)
+
+
+def _parsed(lines: bytes, schema: Any) -> Any:
+    """Arrow reads JSON Lines without making a Python object, but refuses a line of more than a megabyte or so."""
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines))
+    with suppress(pa.ArrowInvalid):
+        return pyarrow.json.read_json(pa.BufferReader(lines), reading, pyarrow.json.ParseOptions(schema))
+    rows = [orjson.loads(line) for line in lines.splitlines()]
+    staged = (pa.string() if pa.types.is_temporal(each.type) else each.type for each in schema)
+    columns = [pa.array([row.get(name) for row in rows], kind) for name, kind in zip(schema.names, staged, strict=True)]
+    return pa.Table.from_arrays(columns, schema.names).cast(schema)

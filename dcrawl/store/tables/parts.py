@@ -1,0 +1,185 @@
+"""Rows wait in the database, and are published as large Parquet parts.
+
+A thread writes a part in `state/staging` and syncs it. One transaction then records it and deletes its rows, and only
+after that is it moved into its table. So a part that readers can see never changes, and recovery finishes the move.
+"""
+
+import hashlib
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, cast
+
+import orjson
+import pyarrow as pa
+
+from dcrawl.background import work_in_background
+from dcrawl.items import Row
+from dcrawl.store import files
+from dcrawl.store.folder import EMPTY_PART, Folder
+from dcrawl.store.state.database import Database, upsert
+from dcrawl.store.tables.parquet import write_part
+from dcrawl.tables import Table
+
+PART_BYTES = 64_000_000  # of staged rows, before compression
+_SLASH = "+"  # stands for "/" in a staged part's name; no table's name has one
+_CHUNK_BYTES = 1_000_000
+_PACKER = pa.Codec("lz4")
+
+
+class _Draft(NamedTuple):
+    """A part that another thread is writing."""
+
+    table: str
+    path: str
+    run_id: str
+    last_chunk: int
+    staged_bytes: int
+    written: Future[tuple[int, str]]  # its size and hash
+
+
+class Parts:
+    def __init__(self, folder: Folder, db: Database) -> None:
+        self._folder = folder
+        self._db = db
+        self._staged: Counter[str] = Counter()
+        self._held: dict[str, list[bytes]] = defaultdict(list)  # not yet in the database
+        self._held_bytes = 0
+        self._draft: _Draft | None = None
+
+    def recover(self) -> None:
+        """Take over all staged rows, finish publishing each part that was recorded, and drop every other file that was
+        being written."""
+        self._db.execute("UPDATE staged SET writer = ?1 WHERE writer != ?1", self._db.writer)
+        sizes = self._db.execute("SELECT table_name, sum(size) FROM staged GROUP BY table_name")
+        self._staged = Counter(dict(sizes.fetchall()))
+        for staged in sorted(self._folder.staging.glob("*")):
+            path = staged.name.replace(_SLASH, "/")
+            if self._db.row("SELECT 1 FROM files WHERE path = ? AND sha256 = ?", path, files.sha256_of(staged)):
+                files.move_into_place(staged, self._folder.root / path)
+            else:
+                staged.unlink()
+
+    def create(self, table: Table, *, replace: bool = False) -> None:
+        """Start a table with a part of no rows, so that it can be read at once."""
+        path = self._folder.root / table.name / EMPTY_PART
+        if replace or not path.exists():
+            with self._folder.writing(path) as file:
+                write_part(file, table, [])
+
+    def remove_empty(self, name: str) -> None:
+        path = self._folder.root / name / EMPTY_PART
+        if path.exists():
+            path.unlink()
+            if path.parent.exists():
+                path.parent.rmdir()
+
+    def stage(self, rows: list[tuple[str, bytes]]) -> None:
+        """Add encoded rows, each with its table's name."""
+        for name, row in rows:
+            self._held[name].append(row)
+            self._held_bytes += len(row)
+        if self._held_bytes >= _CHUNK_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        """Put the rows into the open transaction, in one chunk for each table."""
+        for name, rows in self._held.items():
+            lines = b"\n".join([*rows, b""])
+            sql = "INSERT INTO staged (writer, table_name, size, lines) VALUES (?, ?, ?, ?)"
+            self._db.execute(sql, self._db.writer, name, len(lines), _PACKER.compress(lines, asbytes=True))
+            self._staged[name] += len(lines)
+        self._held.clear()
+        self._held_bytes = 0
+
+    def waiting(self) -> list[str]:
+        return list(self._staged)
+
+    def large(self) -> list[str]:
+        return [name for name, size in self._staged.items() if size >= PART_BYTES]
+
+    @property
+    def is_writing(self) -> bool:
+        return self._draft is not None
+
+    def is_part_due(self) -> bool:
+        """Whether to `finish`: the part is written, or rows are coming faster than it can be."""
+        return self._draft is not None and (self._draft.written.done() or max(self._staged.values()) >= 2 * PART_BYTES)
+
+    def start(self, table: Table, run_id: str) -> None:
+        """Have another thread write all of a table's staged rows. Call this straight after a checkpoint."""
+        assert self._draft is None
+        path = f"{table.name}/{run_id}-{self._db.file_number(run_id, is_warc=False):06}.parquet"
+        chunks = list(_chunks(self._db, table.name))
+        thread = ThreadPoolExecutor(1, initializer=work_in_background)
+        written = thread.submit(_write_draft, self._staging(path), table, chunks)
+        thread.shutdown(wait=False)
+        self._draft = _Draft(table.name, path, run_id, chunks[-1].id, self._staged[table.name], written)
+
+    def finish(self) -> None:
+        """Wait for that part, and publish it. Call this straight after a checkpoint, as it commits."""
+        assert self._draft is not None
+        draft, self._draft = self._draft, None
+        size, sha256 = draft.written.result()
+        sql = "DELETE FROM staged WHERE table_name = ? AND writer = ? AND id <= ?"
+        self._db.execute(sql, draft.table, self._db.writer, draft.last_chunk)
+        self._put(draft.path, draft.run_id, size, sha256)
+        self._staged -= Counter({draft.table: draft.staged_bytes})
+
+    def abandon(self) -> None:
+        """Nothing may be writing once the folder is let go. Recovery drops the file."""
+        if self._draft:
+            wait([self._draft.written])
+            self._draft = None
+
+    @contextmanager
+    def putting(self, path: str, run_id: str) -> Iterator[BinaryIO]:
+        """A file that is recorded as a run's, by a commit, and then put at `path` in place of any other."""
+        with files.creating(self._staging(path)) as file:
+            yield file
+            size, sha256 = _measured(file)
+        self._put(path, run_id, size, sha256)
+
+    def _put(self, path: str, run_id: str, size: int, sha256: str) -> None:
+        files.sync(self._folder.staging)
+        self._db.execute(upsert("files", "path", "run size sha256"), path, run_id, size, sha256)
+        self._db.commit()
+        files.move_into_place(self._staging(path), self._folder.root / path)
+
+    def _staging(self, path: str) -> Path:
+        return self._folder.staging / path.replace("/", _SLASH)
+
+
+class _Chunk(NamedTuple):
+    id: int
+    size: int
+    packed: bytes
+
+    def lines(self) -> bytes:
+        return cast(bytes, _PACKER.decompress(self.packed, self.size, asbytes=True))
+
+
+def staged_rows(db: Database, name: str) -> Iterator[Row]:
+    """A table's committed rows that are not published yet."""
+    for chunk in _chunks(db, name):
+        yield from map(orjson.loads, chunk.lines().splitlines())
+
+
+def _chunks(db: Database, name: str) -> Iterator[_Chunk]:
+    sql = "SELECT id, size, lines FROM staged WHERE table_name = ? AND writer = ? ORDER BY id"
+    return map(_Chunk._make, db.execute(sql, name, db.writer))
+
+
+def _write_draft(path: Path, table: Table, chunks: list[_Chunk]) -> tuple[int, str]:
+    with files.creating(path) as file:
+        write_part(file, table, map(_Chunk.lines, chunks))
+        return _measured(file)
+
+
+def _measured(file: BinaryIO) -> tuple[int, str]:
+    file.seek(0)
+    sha256 = hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
+    return file.seek(0, os.SEEK_END), sha256

@@ -1,0 +1,69 @@
+"""Encoding a row for the database, where it waits to be published."""
+
+from collections.abc import Callable
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Any
+
+import orjson
+
+from dcrawl.enums import FieldType
+from dcrawl.items import Row
+from dcrawl.tables import RECORD_COLUMNS, Table
+
+_KINDS = {
+    FieldType.INT: int,
+    FieldType.FLOAT: float,
+    FieldType.BOOL: bool,
+    FieldType.DATE: date,
+    FieldType.TIMESTAMP: datetime,
+    FieldType.LIST: list,
+}
+_READERS = {FieldType.DATE: date.fromisoformat, FieldType.TIMESTAMP: datetime.fromisoformat}
+_FITS: dict[FieldType, Callable[[Any], bool]] = {
+    FieldType.INT: range(-(2**63), 2**63).__contains__,
+    FieldType.TIMESTAMP: lambda value: value.tzinfo is not None,
+    FieldType.LIST: lambda value: not value or all(map(str.__instancecheck__, value)),
+}
+
+
+def encode_row(table: Table, row: Row) -> tuple[str, bytes]:
+    """The table's name and the row's bytes. A float that is not finite becomes null.
+
+    Raises TypeError for a row that does not fit. Once committed, such a row would make every publication fail.
+    """
+    for name, kind in _left_to_check(table, tuple(row), tuple(map(type, row.values()))):
+        if not _FITS[kind](row[name]):
+            raise TypeError(f'the column "{name}" of {table.name} takes {kind} values, not {row[name]!r:.60}')
+    return table.name, orjson.dumps(row)
+
+
+def join_cells(table: Table, row: Row, more: bytes) -> tuple[str, bytes]:
+    """Like `encode_row`, but unchecked, and with a JSON object of other cells."""
+    encoded = orjson.dumps(row)
+    return table.name, encoded if more == b"{}" else b"%b,%b" % (encoded[:-1], more[1:])
+
+
+def decode_fields(table: Table, encoded: bytes) -> Row:
+    """The typed values of a record's own fields."""
+    cells = orjson.loads(encoded)
+    return {
+        name: _READERS[kind](cells[name]) if kind in _READERS and cells.get(name) else cells.get(name)
+        for name, kind, _ in table.columns[len(RECORD_COLUMNS) :]
+    }
+
+
+@lru_cache(maxsize=4096)
+def _left_to_check(table: Table, names: tuple[str, ...], types: tuple[type, ...]) -> list[tuple[str, FieldType]]:
+    """Most rows have the types of an earlier one. Gives the columns for which the right type is not enough."""
+    left = []
+    for name, given in zip(names, types, strict=True):
+        if (kind := table.types.get(name)) is None:
+            raise TypeError(f'the table {table.name} has no column "{name}"')
+        if given is type(None):
+            continue
+        if not (given is _KINDS[kind] if kind in _KINDS else issubclass(given, str)):
+            raise TypeError(f'the column "{name}" of {table.name} takes {kind} values, not {given.__name__}')
+        if kind in _FITS:
+            left.append((name, kind))
+    return left

@@ -1,0 +1,1 @@
+"""Writing the WARC files, and reading them back."""
