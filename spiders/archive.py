@@ -17,7 +17,7 @@ from dcrawl.errors import UsageError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Block, Item, Link, Role
 from dcrawl.job.sources.archive import ArchiveSource
-from dcrawl.protocols.cdx import Snapshot
+from dcrawl.protocols.archives.cdx import Snapshot
 from dcrawl.protocols.scope import link_to
 from dcrawl.store.state.frontier import Entry
 

@@ -13,10 +13,11 @@ from dcrawl.crawl.unit import Unit
 from dcrawl.enums import Flag, SkipReason
 from dcrawl.extract import traps
 from dcrawl.extract.fields import FieldRule
-from dcrawl.extract.page import Page, read_sitemap_links
+from dcrawl.extract.page import Page
+from dcrawl.extract.sitemap_links import read_sitemap_links
 from dcrawl.items import Block, Document, Item, Link, Record, Role
 from dcrawl.job.sources.site import AUTO, SiteSource
-from dcrawl.protocols.cdx import read_index
+from dcrawl.protocols.archives.cdx import read_index
 from dcrawl.protocols.robots import Robots
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.statuses import PLAIN_ENDS, RETRYABLE

@@ -11,7 +11,7 @@ from dcrawl.crawl import replaying
 from dcrawl.crawl.run import Run
 from dcrawl.crawl.run_log import logging_to
 from dcrawl.crawl.runner import collect, stopping_on_signals
-from dcrawl.job.loading import require_cluster_extra
+from dcrawl.job.loading import require_runnable
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
 from dcrawl.store.state.runs import RunRecord
@@ -47,10 +47,10 @@ def run_job(
 ) -> RunResult:
     """Run or resume some of a job's sources. A signal stops it in good order."""
     observer = observer or RunObserver()
+    require_runnable(job)
     with stopping_on_signals() as signals:
         driver = None
         if job.cluster:
-            require_cluster_extra(job)
             from dcrawl.cluster.driver import DriversRun
 
             driver = DriversRun(job, sources, restart=restart)
@@ -63,6 +63,7 @@ def run_job(
 def replay_job(job: Job, new: Path, observer: RunObserver | None = None) -> list[Summary]:
     """Build a new folder from the WARC in the job's own, with a run for each pass."""
     watcher = observer or RunObserver()
+    require_runnable(job.offline(new))
     with stopping_on_signals() as signals:
 
         def one_pass(run: Run) -> Summary:

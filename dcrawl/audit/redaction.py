@@ -19,7 +19,7 @@ from dcrawl.enums import RunOutcome
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
-from dcrawl.protocols.archive_records import ForeignRecord
+from dcrawl.protocols.archives.records import ForeignRecord
 from dcrawl.protocols.urls import key_of
 from dcrawl.store import erasing
 from dcrawl.store.folder import Folder, read_rows, rows_containing

@@ -9,7 +9,7 @@ from dcrawl.audit.summary import plural
 from dcrawl.cli.printing import say, say_json
 from dcrawl.errors import UsageError
 from dcrawl.job.d_research import convert
-from dcrawl.job.loading import load_job, require_cluster_extra
+from dcrawl.job.loading import load_job, require_runnable
 from dcrawl.job.schema import job_schema
 from dcrawl.job.sources.archive import ArchiveSource
 from dcrawl.job.sources.base import ServiceSource, Source
@@ -72,7 +72,7 @@ def schema(arguments: Namespace) -> int:
 def check(arguments: Namespace) -> int:
     try:
         job = load_job(arguments.job)
-        require_cluster_extra(job)
+        require_runnable(job)
         check_folder(job)
     except UsageError as error:
         if arguments.json:

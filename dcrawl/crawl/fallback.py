@@ -7,9 +7,9 @@ from dcrawl.crawl.books import Books
 from dcrawl.enums import BlockerType, SkipReason, UrlOutcome
 from dcrawl.items import FREE, Block, Link, Role, Row
 from dcrawl.masking import TOKEN
-from dcrawl.protocols.cdx import IndexPage, Selection
+from dcrawl.protocols.archives.cdx import IndexPage, Selection
+from dcrawl.protocols.archives.wayback import Wayback
 from dcrawl.protocols.scope import link_to
-from dcrawl.protocols.wayback import Wayback
 from dcrawl.store.state.frontier import Entry
 
 # In an entry's data:

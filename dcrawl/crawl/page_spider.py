@@ -18,13 +18,14 @@ from dcrawl.crawl.unit import Redirect, Retry, Unit
 from dcrawl.enums import AccessMethod, BlockerType, Flag, SkipReason, SourceType
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.dates import read_date
-from dcrawl.extract.page import LASTMOD, Page, PageRules, read_page, read_rendered
+from dcrawl.extract.page import Page, PageRules, read_page, read_rendered
+from dcrawl.extract.sitemap_links import LASTMOD
 from dcrawl.items import Block, Document, Item, Link, Record, Role, canonical_json
-from dcrawl.protocols.cdx import moment_of
+from dcrawl.protocols.archives.cdx import moment_of
+from dcrawl.protocols.archives.wayback import Wayback, original_headers
 from dcrawl.protocols.scope import Scope, link_to
 from dcrawl.protocols.statuses import GONE
 from dcrawl.protocols.urls import resolve
-from dcrawl.protocols.wayback import Wayback, original_headers
 from dcrawl.store.state.frontier import Entry
 from dcrawl.store.state.recrawl_cache import CachedPage, packed
 from dcrawl.store.state.versions import document_identity

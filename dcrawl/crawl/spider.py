@@ -23,7 +23,7 @@ from dcrawl.enums import BlockerType
 from dcrawl.errors import UsageError
 from dcrawl.items import Block, Item, Record, is_local
 from dcrawl.job.each import Input
-from dcrawl.job.loading import load_job, select_sources
+from dcrawl.job.loading import load_job, require_runnable, select_sources
 from dcrawl.job.settings import scrapy_settings
 from dcrawl.job.sources.base import Source
 from dcrawl.store.state.frontier import Entry
@@ -42,6 +42,7 @@ class JobSpider(Spider, Collector):
             unknown = f'unknown argument "{next(iter(others))}"; ' if others else ""
             raise UsageError(f"{unknown}the {cls.name} spider takes -a config=JOB and, optionally, -a source=NAME")
         job = load_job(Path(config))
+        require_runnable(job)
         return Run(job, select_sources(job, source, kind=cls.name))
 
     @classmethod

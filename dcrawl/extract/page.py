@@ -21,10 +21,8 @@ from dcrawl.items import Block, Link, Role, canonical_json
 from dcrawl.protocols.optouts import opt_outs, robot_directives
 from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import Scope
-from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.protocols.urls import key_of
 
-LASTMOD = "lastmod"  # in the data of a sitemap's link
 DOM_TYPE = "text/html; charset=utf-8"
 _LOADING_NOTICE = 20  # characters of text
 _PROMPT_REFRESH = 5  # seconds
@@ -169,14 +167,3 @@ def _apply_selectors(page: Page, html: str, base: str, rules: PageRules, scope: 
     if rules.next_page:
         following = (scope.link(each, base, Role.NEXT_PAGE) for each in fields.next_pages(selector, rules.next_page))
         page.links += filter(None, following)
-
-
-def read_sitemap_links(body: bytes, url: str, scope: Scope) -> tuple[list[Link], Block | None]:
-    """A sitemap's entries as judged links, and what kept it from being read whole."""
-    sitemap = read_sitemap(body)
-    entries = []
-    for each in sitemap.pages:
-        link, lastmod = scope.link(each, url, Role.SITEMAP_ENTRY), sitemap.lastmods.get(each)
-        entries.append(link._replace(data={LASTMOD: lastmod}) if link and lastmod else link)
-    entries += [scope.link(each, url, Role.SITEMAP) for each in sitemap.sitemaps]
-    return list(filter(None, entries)), sitemap.problem

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from dcrawl.errors import UsageError
 from dcrawl.job.job_file import JobFile
 from dcrawl.job.model import Job
+from dcrawl.job.sources.addon import AddonSource
 from dcrawl.masking import Secrets
 
 _SETTING_OF = {
@@ -20,9 +21,6 @@ _SETTING_OF = {
     "retries": "RETRY_TIMES",
 }
 _OTHER_SETTINGS = {"key": "DCRAWL_KEY", "output": "DCRAWL_OUTPUT", "max_body_bytes": "DOWNLOAD_MAXSIZE"}
-
-
-from dcrawl.job.sources.addon import AddonSource
 
 
 def addon_job(spider_name: str, settings: Mapping[str, Any], *, retries: bool, allow_private: bool) -> Job:
@@ -56,7 +54,7 @@ def addon_job(spider_name: str, settings: Mapping[str, Any], *, retries: bool, a
         key = str(first["loc"][-1])
         setting = "DOWNLOAD_SLOTS" if "hosts" in first["loc"] else (_SETTING_OF | _OTHER_SETTINGS).get(key, key)
         raise UsageError(f"dcrawl.Addon cannot use {setting}: {first['msg']}") from None
-    job.place(JobFile("the Scrapy settings"), Path(), Secrets())
+    job.place(JobFile("the Scrapy settings"), Path(), Path(), Secrets())
     return job
 
 

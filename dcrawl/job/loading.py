@@ -55,7 +55,18 @@ def select_sources(job: Job, name: str | None = None, kind: str | None = None) -
     return chosen
 
 
-def require_cluster_extra(job: Job) -> None:
+def require_runnable(job: Job) -> None:
+    """Refuse a job that lacks libraries or components. Unlike loading it, this imports the code that it names."""
+    if job.settings and str(job.base) not in sys.path:
+        sys.path.append(str(job.base))
+    if mistakes := [
+        (
+            ("settings", name, path),
+            f'{name} names "{path}", which cannot be imported ({cause}); is it beside the job file?',
+        )
+        for name, path, cause in unloadable_components(job.settings)
+    ]:
+        raise refuse(job.file, mistakes)
     if job.cluster and not all(map(find_spec, ("psycopg", "ray"))):
         raise UsageError(f"{job.line_of('cluster')}: `cluster` needs Ray and psycopg; {INSTALL_CLUSTER}")
 
@@ -74,11 +85,9 @@ def _validate(document: JobFile, base: Path, output: Path | None, *, needs_secre
         job = Job.model_validate(data, context={"base": base})
     except ValidationError as error:
         raise refuse(document, explain(data, error.errors())) from None
-    if job.settings and str(base.resolve()) not in sys.path:  # for the user's own components
-        sys.path.append(str(base.resolve()))
     if mistakes := list(_conflicts(job)):
         raise refuse(document, mistakes)
-    job.place(document, Path() if output else base, masking.Secrets(environment.secrets))
+    job.place(document, base, Path() if output else base, masking.Secrets(environment.secrets))
     return job
 
 
@@ -139,11 +148,6 @@ def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
         )
     for name, advice in reserved_settings(job.settings):
         yield ("settings", name), f"the setting {name} is dcrawl's to manage; {advice}"
-    for name, path, cause in unloadable_components(job.settings):
-        yield (
-            ("settings", name, path),
-            f'{name} names "{path}", which cannot be imported ({cause}); is it beside the job file?',
-        )
 
 
 class _Environment:

@@ -185,7 +185,8 @@ class Job(Section):
     sources: Annotated[list[Annotated[Source, PlainValidator(_of_its_kind)]], Field(min_length=1)]
     """What to collect, in order."""
 
-    _document: JobFile = PrivateAttr(default_factory=lambda: JobFile(""))
+    _file: JobFile = PrivateAttr(default_factory=lambda: JobFile(""))
+    _base: Path = PrivateAttr(Path())
     _folder: Path = PrivateAttr(Path())
     _secrets: Secrets = PrivateAttr(default_factory=Secrets)
 
@@ -201,11 +202,11 @@ class Job(Section):
             raise ValueError("must be the path or URL of a folder")
         return value
 
-    def place(self, document: JobFile, base: Path, secrets: Secrets) -> None:
+    def place(self, file: JobFile, base: Path, output_base: Path, secrets: Secrets) -> None:
         """Say where the job came from, and what its secret tokens stand for."""
-        self._document, self._secrets = document, secrets
+        self._file, self._base, self._secrets = file, base.resolve(), secrets
         try:
-            self._folder = locate(secrets.reveal(self.output or f"out/{self.name}"), base)
+            self._folder = locate(secrets.reveal(self.output or f"out/{self.name}"), output_base)
         except UsageError as error:
             raise UsageError(f"{self.line_of('output')}: {error}") from None
 
@@ -237,16 +238,25 @@ class Job(Section):
         return max(*delays, *(source.min_delay for source in sources)), min([*concurrencies, *own_limits])
 
     @property
+    def file(self) -> JobFile:
+        return self._file
+
+    @property
+    def base(self) -> Path:
+        """The job file's folder, where its own components are looked for."""
+        return self._base
+
+    @property
     def origin(self) -> str:
-        return self._document.name
+        return self._file.name
 
     @property
     def written(self) -> Any:
         """The file's own keys and values."""
-        return self._document.data
+        return self._file.data
 
     def line_of(self, *location: str | int) -> str:
-        return self._document.place(location)
+        return self._file.place(location)
 
     @property
     def folder(self) -> Path:

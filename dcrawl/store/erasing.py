@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from dcrawl.errors import StoreError
 from dcrawl.items import Row
-from dcrawl.protocols.archive_records import ForeignRecord
+from dcrawl.protocols.archives.records import ForeignRecord
 from dcrawl.store.files import sha256_of
 from dcrawl.store.folder import read_rows
 from dcrawl.store.store import Store

@@ -230,7 +230,7 @@ def test_notes_that_a_crash_has_written_again_are_there_once(connect):
     writer.diagnostics.flush()
     writer.db.close()
     connect().recover()
-    assert writer.diagnostics.read_text().count("something") == 1
+    assert writer.diagnostics.path.read_text().count("something") == 1
 
 
 def dump(db):
@@ -245,7 +245,7 @@ def test_state_comes_back_from_a_cluster_as_it_went(home, connect, postgres):
     home.checkpoint()
     before = dump(home.db)
     transfer.take_back(home, connect().db)
-    assert dump(home.db) == before and home.transfer is None and transfer.schema_for(home) not in postgres.schemas
+    assert dump(home.db) == before and home.loan is None and transfer.schema_for(home) not in postgres.schemas
 
 
 def test_a_writer_whose_token_was_taken_cannot_commit(connect):
@@ -270,7 +270,7 @@ def test_a_lost_database_costs_only_what_the_cluster_did(home, connect, postgres
         transfer.take_back(home, worker.db)
     part.unlink()
     transfer.take_back(home, worker.db)
-    assert home.transfer is None
+    assert home.loan is None
 
 
 def test_a_dead_workers_request_goes_back_to_the_queue_as_a_suspect(connect):
@@ -283,7 +283,7 @@ def test_a_dead_workers_request_goes_back_to_the_queue_as_a_suspect(connect):
     frontier.lease(frontier.peek("h"))
     worker.checkpoint()
     Membership(driver.db).strike(worker.db.writer, has_died=True)
-    driver.flights.reload()
-    assert [driver.flights.crashes(fingerprint_of("s", key)) for key in ("flying", "waiting")] == [1, 0]
+    driver.journal.reload()
+    assert [driver.journal.crashes(fingerprint_of("s", key)) for key in ("flying", "waiting")] == [1, 0]
     assert drain(frontier_of(driver), lambda key: []) == ["flying", "waiting"]
     assert not Membership(driver.db).is_quiet()

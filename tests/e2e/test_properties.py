@@ -25,8 +25,8 @@ from dcrawl.extract.minhash import SHINGLE_WORDS, minhash
 from dcrawl.extract.records import PathRule, read_records
 from dcrawl.items import canonical_json
 from dcrawl.protocols import oai, xml
-from dcrawl.protocols.archive_records import ArchiveReader, BadArchive
-from dcrawl.protocols.cdx import IndexPage, read_index
+from dcrawl.protocols.archives.cdx import IndexPage, read_index
+from dcrawl.protocols.archives.records import ArchiveReader, BadArchive
 from dcrawl.protocols.feeds import read_feed
 from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.protocols.paging import End, PageSeen, Paging, Walk, advance

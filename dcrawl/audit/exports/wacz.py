@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
-from dcrawl.protocols.cdx import timestamp_of
+from dcrawl.protocols.archives.cdx import timestamp_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.tables.current import current_batches
 from dcrawl.store.warc.index import members, pieces_of, warc_lengths

@@ -12,8 +12,8 @@ from dcrawl.crawl.unit import Unit
 from dcrawl.enums import BlockerType
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Block, Document, Link
-from dcrawl.protocols.archive_records import ArchiveReader, BadArchive
-from dcrawl.protocols.cdx import Selection, Snapshot
+from dcrawl.protocols.archives.cdx import Selection, Snapshot
+from dcrawl.protocols.archives.records import ArchiveReader, BadArchive
 from dcrawl.protocols.replies import NotAsPromised, describe, parse_reply
 from dcrawl.protocols.urls import with_params
 

@@ -17,8 +17,8 @@ from dcrawl.crawl.unit import Unit
 from dcrawl.enums import BlockerType, SkipReason
 from dcrawl.items import LOCAL, Block, Document, Link, Role
 from dcrawl.job.sources.archive import ArchiveSource
-from dcrawl.protocols.archive_records import BadArchive
-from dcrawl.protocols.cdx import Selection, Snapshot, timestamp_of
+from dcrawl.protocols.archives.cdx import Selection, Snapshot, timestamp_of
+from dcrawl.protocols.archives.records import BadArchive
 from dcrawl.store.state.frontier import Entry
 
 _T = TypeVar("_T")

@@ -16,12 +16,12 @@ from dcrawl.crawl.unit import Unit
 from dcrawl.enums import BlockerType, Flag, SkipReason
 from dcrawl.items import Block, Capture, Document, Link, Role
 from dcrawl.job.sources.archive import ArchiveSource
-from dcrawl.protocols.archive_records import ForeignRecord
-from dcrawl.protocols.cdx import IndexPage, Selection, Snapshot, read_index
+from dcrawl.protocols.archives.cdx import IndexPage, Selection, Snapshot, read_index
+from dcrawl.protocols.archives.records import ForeignRecord
+from dcrawl.protocols.archives.stored import as_stored, read_stored
 from dcrawl.protocols.compression import TooLarge
 from dcrawl.protocols.http import MalformedReply
 from dcrawl.protocols.scope import link_to
-from dcrawl.protocols.stored import as_stored, read_stored
 from dcrawl.store.state.frontier import Entry
 from dcrawl.store.warc.writing import WarcRecord
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
-from dcrawl.protocols.archive_records import ArchiveReader, BadArchive, ForeignRecord, Position
+from dcrawl.protocols.archives.records import ArchiveReader, BadArchive, ForeignRecord, Position
 
 RECORDS_A_SCAN = 1000
 _STATUS = re.compile(rb"HTTP/[\d.]+[ \t]+([2-9][0-9]{2})")  # An interim reply is passed over when the block is read.

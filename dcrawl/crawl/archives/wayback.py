@@ -10,8 +10,8 @@ from dcrawl.crawl.unit import Unit
 from dcrawl.enums import BlockerType
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Block, Document, Link
-from dcrawl.protocols.cdx import Snapshot
-from dcrawl.protocols.wayback import Wayback
+from dcrawl.protocols.archives.cdx import Snapshot
+from dcrawl.protocols.archives.wayback import Wayback
 
 ROWS_A_PAGE = 5000
 CAPS = (100_000, 150_000)  # at which pywb and the Wayback Machine stop without saying so

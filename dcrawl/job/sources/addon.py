@@ -2,15 +2,6 @@
 
 from dcrawl.job.sources.base import Source
 
-_SETTING_OF = {
-    "delay": "DOWNLOAD_DELAY",
-    "concurrency": "CONCURRENT_REQUESTS",
-    "concurrency_per_host": "CONCURRENT_REQUESTS_PER_DOMAIN",
-    "timeout": "DOWNLOAD_TIMEOUT",
-    "retries": "RETRY_TIMES",
-}
-_OTHER_SETTINGS = {"key": "DCRAWL_KEY", "output": "DCRAWL_OUTPUT", "max_body_bytes": "DOWNLOAD_MAXSIZE"}
-
 
 class AddonSource(Source):
     key: str | None = None

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_v
 from dcrawl.extract.dates import read_date
 from dcrawl.job.sources.base import Counted, Source
 from dcrawl.job.values import AnyCase, Count, OneOrMore, Regex, WebAddress
-from dcrawl.protocols import wayback
-from dcrawl.protocols.cdx import Selection, moment_of, timestamp_of
+from dcrawl.protocols.archives import wayback
+from dcrawl.protocols.archives.cdx import Selection, moment_of, timestamp_of
 from dcrawl.protocols.templates import PLACEHOLDER, Variables, fill_text
 from dcrawl.tables import Column
 

@@ -26,7 +26,7 @@ from dcrawl.job.values import (
     WebAddress,
 )
 from dcrawl.protocols import templates, urls
-from dcrawl.protocols.wayback import Wayback
+from dcrawl.protocols.archives.wayback import Wayback
 from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS, Column, Table, records_table
 
 Counted = Literal["page", "host_page", "input_page", "record"]

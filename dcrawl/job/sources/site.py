@@ -6,7 +6,7 @@ from pydantic import Field, TypeAdapter, ValidationInfo, field_serializer, field
 
 from dcrawl.job.sources.base import BaseField, Counted, DistinctNames, FieldName, Source
 from dcrawl.job.values import AnyCase, Count, Css, OneOrMore, Regex, Section, WebAddress
-from dcrawl.protocols.wayback import HOME, Wayback
+from dcrawl.protocols.archives.wayback import HOME, Wayback
 from dcrawl.tables import Column
 
 AUTO = "auto"

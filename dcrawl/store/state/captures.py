@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from dcrawl.protocols.archive_records import ForeignRecord
-from dcrawl.protocols.cdx import Selection, Snapshot, timestamp_of, url_name
+from dcrawl.protocols.archives.cdx import Selection, Snapshot, timestamp_of, url_name
+from dcrawl.protocols.archives.records import ForeignRecord
 from dcrawl.store.state.database import Database
 
 

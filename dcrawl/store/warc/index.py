@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dcrawl.errors import StoreError
-from dcrawl.protocols.archive_records import ArchiveReader, BadArchive, ForeignRecord
+from dcrawl.protocols.archives.records import ArchiveReader, BadArchive, ForeignRecord
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.sqlite import snapshot
 

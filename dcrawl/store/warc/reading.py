@@ -7,9 +7,9 @@ from typing import Any, cast
 from isal import isal_zlib
 
 from dcrawl.paths import is_remote
+from dcrawl.protocols.archives.stored import Stored, as_stored, read_stored
 from dcrawl.protocols.compression import BadStream, InflateError
 from dcrawl.protocols.http import MalformedReply
-from dcrawl.protocols.stored import Stored, as_stored, read_stored
 from dcrawl.store.warc.writing import digest
 
 

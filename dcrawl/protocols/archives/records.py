@@ -12,7 +12,7 @@ from warcio.exceptions import ArchiveLoadFailed
 from warcio.recordloader import ArcWarcRecordLoader
 
 from dcrawl.enums import BlockerType
-from dcrawl.protocols.cdx import moment_of
+from dcrawl.protocols.archives.cdx import moment_of
 from dcrawl.protocols.compression import GZIP_MAGIC, InflateError
 from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
 

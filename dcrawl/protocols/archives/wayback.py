@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import urljoin
 
-from dcrawl.protocols.cdx import moment_of
+from dcrawl.protocols.archives.cdx import moment_of
 from dcrawl.protocols.urls import origin_of, resolve, with_params
 
 HOME = "https://web.archive.org"

@@ -1,0 +1,1 @@
+"""Web archives: their files, their indexes and their addresses."""
