@@ -6,10 +6,13 @@ PEERS := .venv/peers
 # Otherwise each of the many short runs compiles dcrawl afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench bench-cluster soak lint install constraints
+.PHONY: demo unit test bench bench-cluster soak lint install constraints
 
 demo: $(READY)
 	$(BIN)/dcrawl demo
+
+unit: $(READY)
+	$(BIN)/python -m pytest $(or $(TESTS),tests/unit)
 
 # Many tests wait for paced crawls, so four processes suit two cores.
 test: $(READY)
