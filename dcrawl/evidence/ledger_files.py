@@ -1,11 +1,10 @@
 """Any ledger CSV of the D Research format, as a spreadsheet may have saved it: reading, validating and scoring."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,13 @@ from dcrawl.audit.ledger_csv import COLUMNS, Signer
 from dcrawl.audit.score import band, score
 from dcrawl.enums import AccessMethod, RobotsStatus, SourceType
 from dcrawl.errors import DcrawlError, UsageError
-from dcrawl.extract.charset import decode
 from dcrawl.job.model import Score
+from dcrawl.protocols.decoding import UTF_8, decode
+from dcrawl.protocols.delimited import BadRow, DelimitedText
+from dcrawl.protocols.media_types import OLE, ZIP, sniff
 
 MAX_BYTES = 1_000_000_000
 HEADERS = (COLUMNS[:14], COLUMNS[:19], COLUMNS, [*COLUMNS, "record_type"])
-_HEADER = re.compile(r'(?im)^[ ,;\t|"]*claim[_ ]id[ "]*([,;\t|])')
 _REQUIRED = ("claim_id", "claim", "source_url", "source_type", "access_method", "confidence")
 _CHOICES: dict[str, list[str]] = {
     "source_type": list(SourceType),
@@ -47,53 +47,55 @@ class BadLedger(DcrawlError):
 
 @dataclass(frozen=True)
 class LedgerFile:
+    """A ledger's CSV file, with its header found and checked."""
+
     path: Path
     header: list[str]
-    text: str  # from the header on
-    separator: str
-    first_line: int
+    table: DelimitedText  # from the header on
     departures: list[str]  # from the format's own way of saving, which other tools may insist on
 
     @classmethod
     def read(cls, path: Path) -> "LedgerFile":
         raw = _bytes_of(path)
-        text, _ = decode(raw, "", markup=False)
-        if (found := _HEADER.search(text if "\n" in text else text.replace("\r", "\n"))) is None:
+        text, is_doubtful = decode(raw, markup=False)
+        table = DelimitedText.detect(text, _is_header)
+        if (found := next((row for row in table.rows(strict=False) if _is_header(row.cells)), None)) is None:
             raise BadLedger(f"{path} has no header row that starts with claim_id")
-        own, separator = text[found.start() :].rstrip("\x1a"), found[1]
-        typed = next(csv.reader([re.split("[\r\n]", own, maxsplit=1)[0]], delimiter=separator, skipinitialspace=True))
-        header = ["_".join(name.lower().split()) for name in typed]
+        header = [_column_name(cell) for cell in found.cells]
         while not header[-1]:
             header.pop()
         if header not in HEADERS:
             raise BadLedger(f"{path} has the wrong columns: {_misfit(header)}")
         departures = {
             "is not UTF-8 without a byte order mark": text.encode(errors="replace") != raw,
-            "is not separated by commas": separator != ",",
-            "has lines above its header": found.start() > 0,
-            "spells its header otherwise": typed != header,
+            "may have letters that are misread": is_doubtful,
+            "is not separated by commas": table.separator != ",",
+            "has lines above its header": found.line > 1,
+            "spells its header otherwise": found.cells != header,
         }
-        first_line = len(text[: found.start()].splitlines()) + 1
-        return cls(path, header, own, separator, first_line, [name for name, is_so in departures.items() if is_so])
+        return cls(path, header, table.from_line(found.line), [name for name, is_so in departures.items() if is_so])
+
+    @property
+    def signature_path(self) -> Path:
+        return self.path.with_name(f"{self.path.name}.hmac")
+
+    def stated_signature(self) -> list[str]:
+        """The words of its signature file, in lower case: a scheme and a digest, if it is sound. Raises OSError."""
+        return decode(self.signature_path.read_bytes(), UTF_8).text.lower().split()
 
     def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
         """Each with the line on which it starts. Empty ones are passed over."""
-        csv.field_size_limit(MAX_BYTES)
-        source = io.StringIO(self.text, newline="")
-        reader = csv.reader(source, delimiter=self.separator, skipinitialspace=True, strict=True)
-        line, width = self.first_line, len(self.header)
+        width = len(self.header)
         try:
-            for number, typed in enumerate(reader):
-                cells = [cell.strip() for cell in typed]
-                if number and any(cells):
+            for line, typed in islice(self.table.rows(), 1, None):
+                if any(cells := [cell.strip() for cell in typed]):
                     if len(cells) < width or any(cells[width:]):
-                        raise csv.Error(f"this row has {len(cells)} cells and the header {width}")
+                        raise BadRow(line, f"this row has {len(cells)} cells and the header {width}")
                     yield line, dict(zip(self.header, cells, strict=False))
-                line = self.first_line + reader.line_num
-        except csv.Error as error:
+        except BadRow as error:
             raise BadLedger(
-                f"{self.path}:{line}: {error}; a cell that holds the separator, a line break or a quotation mark "
-                "must be quoted, and the quote closed"
+                f"{self.path}:{error.line}: {error.reason}; a cell that holds the separator, a line break or a "
+                "quotation mark must be quoted, and the quote closed"
             ) from None
 
     def problems(self) -> Iterator[str]:
@@ -141,9 +143,17 @@ def _bytes_of(path: Path) -> bytes:
     except OSError as error:
         hint = f"; a collection's is {path / 'ledger.csv'}" if path.is_dir() else ""
         raise UsageError(f"{path} cannot be read: {error.strerror}{hint}") from None
-    if raw.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if sniff(raw) in (ZIP, OLE):
         raise BadLedger(f"{path} is a spreadsheet's own file; save it as CSV UTF-8")
     return raw
+
+
+def _column_name(cell: str) -> str:
+    return "_".join(cell.lower().split())
+
+
+def _is_header(cells: list[str]) -> bool:
+    return len(cells) > 1 and next(filter(None, map(_column_name, cells)), None) == "claim_id"
 
 
 def _misfit(header: list[str]) -> str:

@@ -7,17 +7,19 @@ from itertools import accumulate
 from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.enums import BlockerType, Flag
-from dcrawl.extract import block_pages, charset, fields, links, tables
+from dcrawl.extract import block_pages, fields, links, tables
 from dcrawl.extract.cleaning import clean_file_text, clean_text
 from dcrawl.extract.files import formats
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
-from dcrawl.extract.files.sheets import csv_table
 from dcrawl.extract.metadata import read_metadata
 from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.extract.structured import structured_data
 from dcrawl.extract.text import TextMode, main_text, without_highlighting
 from dcrawl.extract.traps import Fingerprints, fingerprints
 from dcrawl.items import Block, Link, Role, canonical_json
+from dcrawl.protocols.decoding import decode
+from dcrawl.protocols.delimited import DelimitedText
+from dcrawl.protocols.media_types import HTML_TYPES, is_text
 from dcrawl.protocols.optouts import opt_outs, robot_directives
 from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import Scope
@@ -66,7 +68,7 @@ class Page:
 
     @property
     def is_html(self) -> bool:
-        return self.media_type in charset.HTML_TYPES
+        return self.media_type in HTML_TYPES
 
 
 def read_page(body: bytes, url: str, headers: Mapping[str, str], rules: PageRules) -> Page:
@@ -75,7 +77,7 @@ def read_page(body: bytes, url: str, headers: Mapping[str, str], rules: PageRule
     directives = robot_directives(headers.get("x-robots-tag", ""), AGENT)
     page.opt_outs = opt_outs(directives, headers)
     try:
-        if charset.is_text(page.media_type):
+        if is_text(page.media_type):
             _read_text(page, body, url, content_type, directives, rules)
         elif (rules.text != "none" or rules.files.tables) and (
             content := formats.read_file(body, page.media_type, rules.files)
@@ -104,15 +106,18 @@ def read_rendered(dom: bytes, url: str, headers: Mapping[str, str], rules: PageR
 
 
 def _read_text(page: Page, body: bytes, url: str, content_type: str, directives: set[str], rules: PageRules) -> None:
-    characters, lossless = charset.decode(body, content_type, markup=page.is_html or page.media_type.endswith("xml"))
-    if not lossless:
+    characters, is_doubtful = decode(
+        body, content_type, url=url, markup=page.is_html or page.media_type.endswith("xml")
+    )
+    if is_doubtful:
         page.flags.append(Flag.BAD_ENCODING)
     if page.is_html:
         _read_html(page, characters, url, directives, rules)
         return
     page.text = clean_file_text(characters)
     if rules.files.tables and page.media_type in formats.TABLE_TYPES:
-        page.tables = canonical_json(csv_table(characters))
+        rows = DelimitedText.detect(characters).rows(strict=False)
+        page.tables = canonical_json(tables.table(row.cells for row in rows))
 
 
 def _take_content(page: Page, content: Content, rules: PageRules) -> None:

@@ -7,11 +7,12 @@ from urllib.parse import parse_qsl
 
 from selectolax.lexbor import LexborHTMLParser
 
-from dcrawl.extract import charset
 from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.items import Block
 from dcrawl.protocols import feeds, guessing, oai, xml
+from dcrawl.protocols.decoding import decode
+from dcrawl.protocols.media_types import HTML_TYPES, media_type_of
 from dcrawl.protocols.path_queries import is_element
 from dcrawl.protocols.replies import NotAsPromised, parse_reply
 from dcrawl.protocols.sitemaps import read_sitemap
@@ -37,7 +38,7 @@ def recognise(body: bytes, url: str, headers: Mapping[str, str], shared: None = 
     try:
         document = parse_reply(body, content_type).document
     except NotAsPromised:
-        return _page(body, url, charset.media_type_of(body, content_type), content_type)
+        return _page(body, url, media_type_of(body, content_type), content_type)
     if not is_element(document):
         return _json(document, url, headers)
     if xml.local_name(document) == "OAI-PMH":
@@ -72,9 +73,9 @@ def describe_repository(body: bytes, shared: None = None) -> tuple[dict[str, Any
 
 
 def _page(body: bytes, url: str, media_type: str, content_type: str) -> Finding | Block:
-    if media_type not in charset.HTML_TYPES:
+    if media_type not in HTML_TYPES:
         return Finding("file", {"kind": "site", "urls": [url], "max_depth": 0}, {"media_type": media_type})
-    tree = LexborHTMLParser(charset.decode(body, content_type)[0])
+    tree = LexborHTMLParser(decode(body, content_type, url=url).text)
     title = tree.css_first("title")
     links = tree.css("link[rel~=alternate][href]")
     offered = (

@@ -1,22 +1,22 @@
 """Lists of inputs as people save them: text, CSV with any separator, or XLSX. Every value is read as text."""
 
-import csv
 import io
 import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dcrawl.extract.charset import decode
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.files.sheets import as_typed
+from dcrawl.protocols.decoding import decode
+from dcrawl.protocols.delimited import HEADER_ROWS, DelimitedText
+from dcrawl.protocols.media_types import OLE, ZIP, sniff
 
 MAX_BYTES = 100_000_000  # also for a workbook once it is unpacked
 MAX_VALUE_LENGTH = 4096
-_HEADER_ROWS = 50
-_SEPARATORS = ",;\t|"
 _SPOILED_NUMBER = re.compile(r"\d[.,]\d+E\+\d\d")
 
 Rows = list[list[str]]
@@ -31,12 +31,15 @@ def read_inputs(path: Path, column: str | None) -> list[str]:
         raise ValueError(f"cannot be read: {error.strerror}") from None
     if len(raw) > MAX_BYTES:
         raise ValueError(f"is larger than {MAX_BYTES:,} bytes")
-    if raw.startswith(b"\xd0\xcf\x11\xe0"):
+    if sniff(raw) == OLE:
         raise ValueError("is an old or password-protected Excel file; save it as .xlsx or CSV")
-    if raw.startswith(b"PK\x03\x04"):
+    if sniff(raw) == ZIP:
         values = _from_tables(list(_sheets(raw)), column)
     else:
-        values = _from_text(raw, column, is_table=path.suffix.lower() in (".csv", ".tsv"))
+        text, is_doubtful = decode(raw, markup=False)
+        values = _from_text(text, column, is_table=path.suffix.lower() in (".csv", ".tsv"))
+        if is_doubtful and (unsure := next((value for value in values if not value.isascii()), None)):
+            raise ValueError(f"is in an uncertain encoding, in which a value reads {unsure[:80]!r}; save it as UTF-8")
     for value in values:
         if _SPOILED_NUMBER.fullmatch(value):
             raise ValueError(
@@ -49,47 +52,27 @@ def read_inputs(path: Path, column: str | None) -> list[str]:
     return values
 
 
-def _from_text(raw: bytes, column: str | None, *, is_table: bool) -> list[str]:
-    text = re.sub(r"\r\n?", "\n", decode(raw, "", markup=False)[0]).rstrip("\x1a")
+def _from_text(text: str, column: str | None, *, is_table: bool) -> list[str]:
+    text = re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
     if "\x00" in text:
         raise ValueError("is not text, CSV or XLSX")
     if not column and not is_table:
         return _filled(text.split("\n"))
-    stated = re.match(r'"?sep=(.)"?\n', text)
-    text = text[stated.end() :] if stated else text
-    start = "\n".join(text.split("\n", _HEADER_ROWS)[:_HEADER_ROWS])
-    separator = (
-        stated[1] if stated else max(_SEPARATORS, key=lambda each: _fit(_parse(start, each, strict=False), column))
-    )
-    rows = _parse(text, separator, strict=True)
-    if column and (place := _header(rows, column)) and len(rows[place[0]]) == 1:
-        rows = [[separator.join(row)] for row in rows]  # With one column, a separator is part of the value.
-    return _from_tables([rows], column)
-
-
-def _parse(text: str, separator: str, *, strict: bool) -> Rows:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        rows = list(reader)
-    except csv.Error as error:
-        if strict:
-            raise ValueError(f"is not valid CSV at line {reader.line_num}: {error}") from None
-        return []
-    if strict and text.count('"') % 2 and any("\n" in cell for row in rows for cell in row):
+    table = DelimitedText.detect(text, lambda cells: any(_is(cell, column) for cell in cells) if column else False)
+    rows = [row.cells for row in table.rows(strict=False)]  # A title such as `"Emma" and others` is no fault.
+    place = _header(rows, column) if column else None
+    if place and len(rows[place[0]]) == 1:  # With one column, a separator is part of the value.
+        rows = [row.cells for row in replace(table, separator="\0").rows(strict=False)]
+    elif not column and any(len(row) == 1 for row in rows[-5:]):  # Only some values have a `;` or `|` in them.
+        rows = [row.cells for row in replace(table, separator=",").rows(strict=False)]
+    if text.count('"') % 2 and any("\n" in cell for row in rows for cell in row):
         raise ValueError("has a quotation mark that is never closed")
-    return rows
-
-
-def _fit(rows: Rows, column: str | None) -> tuple[bool, int]:
-    """How well a separator explains a file: whether it reveals the header, and how many columns it gives."""
-    if column and (place := _header(rows, column)):
-        return True, len(rows[place[0]])
-    return False, min((len(row) for row in rows[-5:] if row), default=0)
+    return _from_tables([rows], column)
 
 
 def _header(rows: Rows, column: str) -> tuple[int, int] | None:
     """The header's row and column. A title may use the same word, so the fullest row wins."""
-    places = [(r, c) for r, row in enumerate(rows[:_HEADER_ROWS]) for c, cell in enumerate(row) if _is(cell, column)]
+    places = [(r, c) for r, row in enumerate(rows[:HEADER_ROWS]) for c, cell in enumerate(row) if _is(cell, column)]
     best = max(places, key=lambda place: len(_filled(rows[place[0]])), default=None)
     if best and sum(row == best[0] for row, _ in places) > 1:
         raise ValueError(f'has two columns named "{column}"')
@@ -106,13 +89,15 @@ def _from_tables(tables: list[Rows], column: str | None) -> list[str]:
             cells = _filled(row[place[1]] for row in rows[place[0] + 1 :] if len(row) > place[1])
             return [cell for cell in cells if not _is(cell, column)]
     rows = [filled for table in tables[:1] for row in table if (filled := _filled(row))]
-    widest = max(rows[:_HEADER_ROWS], key=len, default=[])
+    widest = max(rows[:HEADER_ROWS], key=len, default=[])
     names = ", ".join(f'"{name[:40]}"' for name in widest[:20])
     if column:
         raise ValueError(f'has no column "{column}"' + (f"; its columns seem to be {names}" if names else ""))
     # A first cell with no digit, dot or slash could be a header or a value.
     if len(widest) > 1 or (rows and not re.search(r"[\d./]", rows[0][0])):
         raise ValueError(f"needs `column`, as its first row seems to be a header: {names}")
+    if several := next((row for row in rows if len(row) > 1), None):
+        raise ValueError(f"has a second cell after {several[0][:80]!r}; put quotes around a value that has a comma")
     return [row[0] for row in rows]
 
 

@@ -3,7 +3,6 @@
 Scalars stay text, because only the key knows its type: YAML's own guesses make `no` false and `007` seven.
 """
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from typing import Any
 import yaml
 
 from dcrawl.errors import UsageError
+from dcrawl.protocols.decoding import UTF_8, decode
 
 MAX_BYTES = 20_000_000
 MAX_DEPTH = 32
@@ -79,11 +79,10 @@ def _read_text(path: Path) -> str:
         raise UsageError(f"{path}: cannot read the job file: {error.strerror}") from None
     if len(raw) > MAX_BYTES:
         raise UsageError(f"{path}: a job file may have at most {MAX_BYTES:,} bytes")
-    try:
-        text = raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}:{line}: the file is not UTF-8; save it as UTF-8") from None
+    text, is_doubtful = decode(raw, UTF_8)
+    if is_doubtful:
+        line = text.partition("\ufffd")[0].count("\n") + 1
+        raise UsageError(f"{path}:{line}: the file is not UTF-8; save it as UTF-8")
     # Text pasted from a web page is often indented with no-break spaces.
     text = re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
     text = re.sub(r"(?m)^[ \xa0]*\xa0", lambda indent: " " * len(indent[0]), text)

@@ -7,14 +7,15 @@ from typing import Any, cast
 import brotli
 from isal import isal_zlib
 
+from dcrawl.protocols.media_types import GZIP, SIGNATURES, ZSTD
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
 InflateError = cast(type[Exception], isal_zlib.error)  # Its type stub calls it an instance.
-GZIP_MAGIC = b"\x1f\x8b"
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+[GZIP_MAGIC], [_ZSTD_MAGIC] = SIGNATURES[GZIP], SIGNATURES[ZSTD]
 _MAX_LAYERS = 3
 _STEP = 1 << 16
 

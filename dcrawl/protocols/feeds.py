@@ -34,11 +34,17 @@ class FeedEntry:
 
 def read_feed(body: bytes, url: str, content_type: str) -> tuple[list[FeedEntry], Block | None]:
     """A feed's whole entries, and what kept it from being read to its end."""
-    text = xml.decode_xml(body, content_type)
+    decoded = xml.decode_xml(body)  # A server's default charset is wrong more often than a feed's own.
     try:
-        return (_read_json(body, url, content_type), None) if text.startswith("{") else _read_xml(text, url)
+        if decoded.text.startswith("{"):
+            return _read_json(body, url, content_type), None
+        entries, problem = _read_xml(decoded.text, url)
     except NotAsPromised as refusal:
         return [], refusal.block
+    if decoded.is_doubtful:
+        is_doubtful = decoded.doubt_test()
+        entries = [replace(entry, was_repaired=True) if is_doubtful(str(entry.data)) else entry for entry in entries]
+    return entries, problem
 
 
 def entry_keys(entries: list[FeedEntry]) -> list[tuple[str | None, str | None, bool]]:
@@ -72,7 +78,8 @@ def is_json_feed(document: Any) -> bool:
 
 
 def _read_json(body: bytes, url: str, content_type: str) -> list[FeedEntry]:
-    document = parse_reply(body, content_type).document
+    parsed = parse_reply(body, content_type)
+    document = parsed.document
     if not is_json_feed(document):
         raise NotAsPromised(BlockerType.MALFORMED, f"not a feed: {describe(document)}")
 
@@ -86,7 +93,7 @@ def _read_json(body: bytes, url: str, content_type: str) -> list[FeedEntry]:
         link, published = _absolute(first("url", "external_url"), url), first("date_published", "date_modified")
         return FeedEntry(first("id"), first("title"), link, published, first("summary") or content, content, item)
 
-    return [entry(item) for item in document["items"] if isinstance(item, dict)]
+    return [replace(entry(item), was_repaired=parsed.repaired) for item in document["items"] if isinstance(item, dict)]
 
 
 def _read_xml(text: str, url: str) -> tuple[list[FeedEntry], Block | None]:

@@ -6,6 +6,7 @@ The same reader serves the live socket and the archive, so a row is made from ex
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from urllib.parse import quote_from_bytes
 
 MAX_HEAD_BYTES = 256 * 1024
 _MAX_CHUNK_LINE = 4096
@@ -13,6 +14,7 @@ _HEAD_END = re.compile(rb"\r?\n\r?\n")
 _STATUS_LINE = re.compile(rb"HTTP/(\d(?:\.\d)?)[ \t]+([1-9]\d\d)(?:[ \t]+(.*))?")
 _FOLD = re.compile(rb"\r?\n[ \t]+")
 _CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]{1,16}")
+_ASCII = bytes(range(128))
 _LINE_BREAK = re.compile(rb"[\r\n\0]")
 
 
@@ -38,7 +40,9 @@ class Head:
         fields = [(name.strip(), value.strip()) for name, colon, value in (x.partition(b":") for x in lines) if colon]
         headers: dict[str, str] = {}
         for raw_name, raw_value in fields:
-            name, value = raw_name.decode("latin-1").lower(), _header_text(raw_value)
+            name = raw_name.decode("latin-1").lower()
+            # Like a browser, ask for the very bytes that a redirect names, whatever their encoding.
+            value = quote_from_bytes(raw_value, _ASCII) if name == "location" else raw_value.decode(errors="replace")
             repeated = name in headers and name != "location"
             headers[name] = f"{headers[name]}, {value}" if repeated else headers.get(name, value)
         return cls(raw, status[1].decode(), int(status[2]), (status[3] or b"").decode("latin-1"), fields, headers)
@@ -65,13 +69,6 @@ class Head:
         if len(declared) > 1:
             raise MalformedReply(f"the reply has conflicting lengths: {self.headers['content-length']}")
         return int(declared.pop())
-
-
-def _header_text(value: bytes) -> str:
-    try:
-        return value.decode()
-    except UnicodeDecodeError:
-        return value.decode("latin-1")
 
 
 class ReplyReader:

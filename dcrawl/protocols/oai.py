@@ -6,6 +6,7 @@ from datetime import date, datetime
 
 from dcrawl.enums import BlockerType
 from dcrawl.protocols import xml
+from dcrawl.protocols.decoding import Decoded
 from dcrawl.protocols.replies import NotAsPromised, excerpt
 from dcrawl.protocols.urls import with_params, without_params
 
@@ -103,8 +104,9 @@ def _record(element: xml.Element, was_repaired: bool) -> OaiRecord:
     return OaiRecord(element, identifier, header.get("status", "").strip().lower() == "deleted", was_repaired)
 
 
-def _parse_in_pieces(text: str) -> tuple[xml.Element | None, list[tuple[xml.Element, bool]]]:
+def _parse_in_pieces(decoded: Decoded) -> tuple[xml.Element | None, list[tuple[xml.Element, bool]]]:
     """Parse each record by itself, so that a tag left open in one can swallow neither the others nor the token."""
+    text, is_doubtful = decoded.text, decoded.doubt_test()
     found = xml.root_of(text[max(text.find("<OAI-PMH", 0, 65536), 0) :])
     if found is None or not found[0].endswith("OAI-PMH"):
         return None, []
@@ -124,5 +126,5 @@ def _parse_in_pieces(text: str) -> tuple[xml.Element | None, list[tuple[xml.Elem
         holder = xml.parse_repaired(piece) if sound is None else sound
         if holder is None or not len(holder):
             raise NotAsPromised(BlockerType.MALFORMED, f"a record cannot be repaired: {excerpt(text[start:following])}")
-        records += [(element, sound is None or "\ufffd" in piece) for element in holder.iterchildren("{*}record")]
+        records += [(element, sound is None or is_doubtful(piece)) for element in holder.iterchildren("{*}record")]
     return xml.parse_repaired(text[: starts[0]] + text[stop:]), records

@@ -3,15 +3,18 @@
 import json
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols import xml
+from dcrawl.protocols.decoding import UTF_8, decode
 from dcrawl.protocols.path_queries import find, is_element
 
 MAX_DEPTH = 200
+_TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} levels deep"
 _NESTING = {dict, list}
 _LINES_TYPE = re.compile(r"nd-?json|json-?l|json-seq")
 
@@ -35,13 +38,20 @@ def excerpt(body: bytes | str) -> str:
 
 def parse_reply(body: bytes, content_type: str) -> Parsed:
     """JSON, JSON Lines (as a list) or XML, known by content. Raises NotAsPromised for anything else."""
-    text = _decode(body, content_type)
-    if not text and _LINES_TYPE.search(content_type):
+    as_lines = bool(_LINES_TYPE.search(content_type))
+    with suppress(
+        ValueError, RecursionError
+    ):  # Sound JSON, like sound XML, is its parser's to read, whatever the label.
+        if not as_lines:
+            return Parsed(_within_depth([json.loads(body, **_LENIENT)], body.count(b"[") + body.count(b"{"))[0])
+    text, is_doubtful = decode(body, f"{content_type}; {UTF_8}")
+    text = text.strip()
+    if not text and as_lines:
         return Parsed([])
     if not text:
         raise NotAsPromised(BlockerType.MALFORMED, "the reply is empty")
     if not text.startswith("<"):
-        return Parsed(_parse_json(text, as_lines=bool(_LINES_TYPE.search(content_type))))
+        return Parsed(_parse_json(text, as_lines=as_lines), is_doubtful)
     found = xml.root_of(text)
     if found is None or found[0].lower() in ("html", "head", "body", "title", "h1", "p", "div", "br", "meta", "script"):
         raise NotAsPromised(BlockerType.MALFORMED, f"a web page came instead of data: {excerpt(text)}")
@@ -77,20 +87,8 @@ def describe(document: Any) -> str:
     return keys + excerpt(json.dumps(document, ensure_ascii=False))
 
 
-def _decode(body: bytes, content_type: str) -> str:
-    try:
-        return body.decode(json.detect_encoding(body)).strip()
-    except UnicodeDecodeError:
-        declared = re.search(r"charset=\"?([\w.-]+)", content_type.lower())
-    try:
-        return body.decode(declared[1] if declared else "utf-8", errors="replace").strip()
-    except (LookupError, UnicodeError):
-        return body.decode(errors="replace").strip()
-
-
 def _parse_json(text: str, *, as_lines: bool) -> Any:
-    # Services put raw line breaks in strings, and NaN where they mean null.
-    decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None, parse_float=_decimal)
+    decoder = json.JSONDecoder(**_LENIENT)
     values, position, gap = [], 0, re.compile(r"[\s\x1e]*")
     try:
         while (position := gap.match(text, position).end()) < len(text):  # type: ignore[union-attr]
@@ -108,9 +106,8 @@ def _parse_json(text: str, *, as_lines: bool) -> Any:
     except ValueError as error:
         raise NotAsPromised(BlockerType.MALFORMED, f"the JSON cannot be read: {error}") from None
     except RecursionError:
-        values = None  # type: ignore[assignment]
-    if values is None or (text.count("[") + text.count("{") > MAX_DEPTH and _is_too_deep(values)):
-        raise NotAsPromised(BlockerType.TOO_LARGE, f"the JSON is nested more than {MAX_DEPTH} levels deep")
+        raise NotAsPromised(BlockerType.TOO_LARGE, _TOO_DEEP) from None
+    values = _within_depth(values, text.count("[") + text.count("{"))
     return values if as_lines or len(values) > 1 else values[0]
 
 
@@ -124,12 +121,19 @@ def _decimal(written: str) -> float | str:
     )
 
 
-def _is_too_deep(level: list[Any]) -> bool:
+# Services put raw line breaks in strings, and NaN where they mean null.
+_LENIENT: dict[str, Any] = {"strict": False, "parse_constant": lambda _: None, "parse_float": _decimal}
+
+
+def _within_depth(values: list[Any], brackets: int) -> list[Any]:
+    if brackets <= MAX_DEPTH:
+        return values
+    level = values
     for _ in range(MAX_DEPTH):
         inner = (value.values() if type(value) is dict else value for value in level if type(value) in _NESTING)
         if not (level := [item for items in inner for item in items if type(item) in _NESTING]):
-            return False
-    return True
+            return values
+    raise NotAsPromised(BlockerType.TOO_LARGE, _TOO_DEEP)
 
 
 def _with_lists_for_nulls(value: Any) -> Any:

@@ -4,6 +4,7 @@ import re
 
 from protego import Protego
 
+from dcrawl.protocols.decoding import UTF_8, decode
 from dcrawl.protocols.optouts import content_signals
 
 AGENT = "dcrawl"
@@ -62,8 +63,5 @@ class Robots:
 def _lines(body: bytes) -> list[str]:
     if len(body) > MAX_BYTES:  # Half a rule could allow more than the whole one.
         body = body[:MAX_BYTES].rpartition(b"\n")[0]
-    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
-        text = body.decode("utf-16", errors="ignore")
-    else:
-        text = body.decode("utf-8-sig", errors="ignore")
+    text = decode(body, UTF_8).text.replace("\ufffd", "")  # A stray byte must not stop a line from counting.
     return [line.partition("#")[0] for line in re.split(r"\r\n|\r|\n", text)]

@@ -9,7 +9,8 @@ from lxml import etree
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols import xml
-from dcrawl.protocols.compression import GZIP_MAGIC, BadStream, CutStream, TooLarge, gunzip
+from dcrawl.protocols.compression import BadStream, CutStream, TooLarge, gunzip
+from dcrawl.protocols.media_types import GZIP, sniff
 
 MAX_BYTES = 52_428_800  # the protocol's own limit, uncompressed
 
@@ -29,7 +30,7 @@ def read_sitemap(body: bytes, limit: int = MAX_BYTES) -> Sitemap:
     sitemap = Sitemap()
     try:
         for _ in range(2):  # Servers gzip an already gzipped file again, and do not always say so.
-            if body.startswith(GZIP_MAGIC):
+            if sniff(body) == GZIP:
                 body = gunzip(body, limit)
     except TooLarge as error:
         return Sitemap(problem=Block(BlockerType.TOO_LARGE, str(error)))
@@ -38,7 +39,7 @@ def read_sitemap(body: bytes, limit: int = MAX_BYTES) -> Sitemap:
         body, sitemap.problem = error.readable, Block(kind, str(error))
     if len(body) > limit:
         return Sitemap(problem=Block(BlockerType.TOO_LARGE, f"the sitemap is larger than {limit:,} bytes"))
-    text = xml.decode_xml(body)
+    text = xml.decode_xml(body).text
     if root := _ROOT.search(text, 0, 8192):
         _read_xml(text[root.start() :], root[1], sitemap)
     elif not text.startswith("<"):

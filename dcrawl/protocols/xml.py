@@ -1,6 +1,5 @@
 """XML as servers really send it. No DTD or external entity is ever loaded, and no entity is expanded."""
 
-import codecs
 import html.entities
 import re
 from functools import lru_cache
@@ -8,12 +7,13 @@ from typing import Any
 
 from lxml import etree
 
+from dcrawl.protocols.decoding import Decoded, decode
+
 _AMPERSAND = re.compile(
     r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&#(\d{1,8}|x[0-9a-fA-F]{1,8});|&(?!(?:amp|lt|gt|quot|apos);)(\w+;)?", re.DOTALL
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _BARE_LESS_THAN = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<(?![^\W\d]|[/!?])", re.DOTALL)
-_DECLARED_ENCODING = re.compile(r"<\?xml[^>]*?encoding\s*=\s*[\"']([\w.-]+)")
 _FIRST_TAG = re.compile(r"<!--.*?(?:-->|\Z)|<!\w[^\[>]*\[.*?(?:\]\s*>|\Z)|<([^\W\d][\w:.-]*)", re.DOTALL)
 
 Element = Any
@@ -23,19 +23,10 @@ class CutXml(Exception):
     pass
 
 
-def decode_xml(body: bytes, content_type: str = "") -> str:
-    """Valid UTF-8 is taken as that, whatever is declared: no other encoding looks like it by chance."""
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return body.decode("utf-16", errors="replace").strip()
-    try:
-        return codecs.getincrementaldecoder("utf-8-sig")().decode(body).strip()  # It may be cut inside a character.
-    except UnicodeDecodeError:
-        declared = _DECLARED_ENCODING.search(body[:1024].decode("latin-1"))
-        declared = declared or re.search(r"charset=\"?([\w.-]+)", content_type)
-    try:
-        return body.decode(declared[1] if declared else "cp1252", errors="replace").strip()
-    except (LookupError, UnicodeError):
-        return body.decode("cp1252", errors="replace").strip()
+def decode_xml(body: bytes, content_type: str = "") -> Decoded:
+    """Without the blank lines that servers print first, which would hide the declaration."""
+    text, is_doubtful = decode(body.lstrip(), content_type)
+    return Decoded(text.strip(), is_doubtful)
 
 
 def root_of(text: str) -> tuple[str, int] | None:
@@ -73,13 +64,13 @@ def parse_xml(body: bytes, content_type: str = "") -> tuple[Element | None, bool
     """The root element, or None if there is none, and whether it had to be repaired. Raises CutXml."""
     if (root := parse_strictly(body)) is not None:
         return root, False
-    text = decode_xml(body, content_type)
+    text, is_doubtful = decode_xml(body, content_type)
     if (found := root_of(text)) is None:
         return None, False
     name, start = found
     if not is_closed(text[start:], name):
         raise CutXml(f"the XML stops before </{name}>")
-    root = parse_strictly(text[start:]) if "\ufffd" not in text else None
+    root = None if is_doubtful else parse_strictly(text[start:])
     return (parse_repaired(text[start:]), True) if root is None else (root, False)
 
 

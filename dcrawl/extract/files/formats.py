@@ -8,12 +8,22 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from dcrawl.enums import BlockerType
-from dcrawl.extract import charset
 from dcrawl.extract.files import mail, ocr, packages, sheets
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
+from dcrawl.protocols.media_types import (
+    HTML_TYPES,
+    OLE,
+    PDF,
+    PICTURE_TYPES,
+    SIGNATURES,
+    ZIP,
+    is_text,
+    media_type_of,
+    sniff,
+)
 from dcrawl.protocols.xml import CutXml
 
-PDF, EPUB, MBOX = "application/pdf", "application/epub+zip", "application/mbox"
+EPUB, MBOX = "application/epub+zip", "application/mbox"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 TABLE_TYPES = ("text/csv", "text/tab-separated-values")
@@ -25,8 +35,7 @@ _CSV_ALIASES = (
     "text/x-csv",
 )
 _BY_MEMBER = {"word/document": DOCX, "xl/workbook.xml": XLSX, "META-INF/container.xml": EPUB}
-_PDF_START = re.compile(rb"(?:\s|\xef\xbb\xbf)*+%PDF-")
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_PADDING = re.compile(rb"(?:\s|\xef\xbb\xbf)*+")  # which a server's script may print before a PDF
 
 
 def _read_pdf(body: bytes, rules: FileRules) -> Content:
@@ -42,27 +51,27 @@ _READERS: dict[str, Callable[[bytes, FileRules], Content]] = {
     XLSX: sheets.read_xlsx,
     MBOX: mail.read_mail,
     "message/rfc822": mail.read_mail,
-    **dict.fromkeys(ocr.PICTURES.values(), ocr.read_picture),
+    **dict.fromkeys(PICTURE_TYPES, ocr.read_picture),
 }
 
 
 def format_of(body: bytes, content_type: str, url: str) -> str:
-    declared = charset.media_type_of(body, content_type)
-    if body.startswith(b"PK\x03\x04"):
+    declared, sniffed = media_type_of(body, content_type), sniff(body)
+    if sniffed == ZIP:
         with suppress(zipfile.BadZipFile, ValueError, NotImplementedError):
             names = zipfile.ZipFile(io.BytesIO(body)).namelist()
             found = (kind for start, kind in _BY_MEMBER.items() if any(name.startswith(start) for name in names))
-            return next(found, "application/zip" if declared in _READERS else declared)
+            return next(found, ZIP if declared in _READERS else declared)
         return declared
-    if picture := next((kind for magic, kind in ocr.PICTURES.items() if body.startswith(magic)), None):
-        return picture
-    if declared in charset.HTML_TYPES and not _PDF_START.match(body):
-        return declared
-    by_content = charset.media_type_of(body, "")
-    if by_content in charset.HTML_TYPES and not charset.is_text(declared):  # as a login page in a file's place
-        return by_content
-    if _PDF_START.match(body):
+    if sniffed in PICTURE_TYPES:
+        return sniffed
+    if (padding := _PADDING.match(body)) and body.startswith(SIGNATURES[PDF], padding.end()):
         return PDF
+    if declared in HTML_TYPES:
+        return declared
+    by_content = media_type_of(body, "")
+    if by_content in HTML_TYPES and not is_text(declared):  # as a login page in a file's place
+        return by_content
     if mail.SEPARATOR.match(body):
         return MBOX
     if by_content == "text/plain" and declared in _CSV_ALIASES:
@@ -73,7 +82,7 @@ def format_of(body: bytes, content_type: str, url: str) -> str:
 
 def read_file(body: bytes, media_type: str, rules: FileRules) -> Content | None:
     """None for a type that has no reader. Raises Unreadable."""
-    if body.startswith(_OLD_OFFICE):
+    if sniff(body) == OLE:
         if "EncryptedPackage".encode("utf-16-le") in body:
             raise Unreadable(BlockerType.ENCRYPTED, "the Office file cannot be opened without a password")
         return None

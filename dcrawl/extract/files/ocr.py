@@ -7,22 +7,15 @@ import subprocess
 
 from dcrawl.enums import Flag
 from dcrawl.extract.files.reading import Content, FileRules
+from dcrawl.protocols.media_types import PICTURE_TYPES, sniff
 
 SECONDS_A_PAGE = 120
-# Tesseract takes anything that is no picture for a list of files or URLs to read, so it is given only these.
-PICTURES = {
-    b"\x89PNG\r\n\x1a\n": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF87a": "image/gif",
-    b"GIF89a": "image/gif",
-    b"II*\x00": "image/tiff",
-    b"MM\x00*": "image/tiff",
-}
 
 
 def read_picture(body: bytes, rules: FileRules) -> Content:
     content = Content()
-    text = recognise(body, rules, content) if body.startswith(tuple(PICTURES)) else None
+    # Tesseract takes anything that is no picture for a list of files or URLs to read.
+    text = recognise(body, rules, content) if sniff(body) in PICTURE_TYPES else None
     content.pages = (text or "").removesuffix("\f").split("\f")
     content.is_paged = len(content.pages) > 1
     content.flags.append(Flag.NO_TEXT_LAYER if text is None else Flag.OCR)

@@ -9,12 +9,12 @@ import zipfile
 from typing import Any
 from urllib.parse import unquote
 
-from dcrawl.enums import BlockerType
-from dcrawl.extract import charset
+from dcrawl.enums import BlockerType, Flag
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable, open_zip
 from dcrawl.extract.tables import Cell, html_tables, resolve_spans, table
 from dcrawl.extract.text import whole_text
 from dcrawl.protocols import xml
+from dcrawl.protocols.decoding import decode
 
 _MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _ENDINGS = {"p": "\n", "tc": " ", "tbl": "\n"}
@@ -55,16 +55,18 @@ def read_epub(body: bytes, rules: FileRules) -> Content:
         }
         if locked & chapters.keys():
             raise Unreadable(BlockerType.ENCRYPTED, "the book's chapters are locked by DRM")
-    pages = [_as_html(package.read(chapter)) for chapter in chapters]
+    decoded = [decode(package.read(chapter)) for chapter in chapters]
+    pages = [_as_html(chapter.text) for chapter in decoded]
     title, published, language = (book.findtext(f".//{{*}}{name}") for name in ("title", "date", "language"))
     content = Content(["\n\n".join(map(whole_text, pages))], False, title, published, language)
     content.tables = [found for page in pages for found in html_tables(page)] if rules.tables else []
+    content.flags += [Flag.BAD_ENCODING for chapter in decoded if chapter.is_doubtful]
     return content
 
 
-def _as_html(chapter: bytes) -> str:
+def _as_html(chapter: str) -> str:
     """To an HTML parser, XHTML's `<title/>` or `<script/>` is never closed, and would swallow the chapter."""
-    return re.sub(r"<(title|script|style|textarea|iframe)\b[^<>]*/>", "", charset.decode(chapter, "")[0])
+    return re.sub(r"<(title|script|style|textarea|iframe)\b[^<>]*/>", "", chapter)
 
 
 def _parsed(package: zipfile.ZipFile, name: str) -> xml.Element:

@@ -1,17 +1,15 @@
-"""XLSX and CSV."""
+"""XLSX workbooks."""
 
-import csv
 import io
 import re
 import warnings
-from contextlib import suppress
 from datetime import datetime, time
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 from dcrawl.extract.files.packages import office_properties
 from dcrawl.extract.files.reading import Content, FileRules, open_zip
-from dcrawl.extract.tables import MOST_CELLS, FoundTable, TooManyCells, table
+from dcrawl.extract.tables import MOST_CELLS, TooManyCells, table
 
 _LITERAL = r'"[^"]*"|\\.|\[[^\]]*\]|[_*].'
 _AFFIX = rf"((?:{_LITERAL}|[^#0?E/])*+)"
@@ -37,28 +35,6 @@ def read_xlsx(body: bytes, rules: FileRules) -> Content:
                 _spread(rows, merged)
             content.tables += table(rows, sheet.title, number) if rules.tables else []
     return content
-
-
-def csv_table(text: str) -> list[FoundTable]:
-    """The separator is the one that gives the most lines the same number of columns, above one.
-
-    A comma loses a tie, since it is also a decimal mark.
-    """
-    stated = re.match(r'"?sep=(.)"?\r?\n', text)
-    text = text[stated.end() :] if stated else text
-
-    def fit(separator: str) -> int:
-        with suppress(csv.Error):
-            widths = [
-                len(row)
-                for row in csv.reader(io.StringIO(text[:65536], newline=""), delimiter=separator)
-                if len(row) > 1
-            ]
-            return max(map(widths.count, set(widths)), default=0)
-        return 0
-
-    csv.field_size_limit(1 << 30)
-    return table(csv.reader(io.StringIO(text, newline=""), delimiter=stated[1] if stated else max("\t;,|", key=fit)))
 
 
 def _rows(sheet: Any) -> list[list[str]]:
