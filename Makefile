@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+QUIET := --quiet --disable-pip-version-check
+# .venv holds the plain package, or that with the extras and tools for development.
+PLAIN := .venv/.plain
 READY := .venv/.ready
 PEERS := .venv/peers
+RELEASE := .venv/release
+RELEASE_COMMIT := c12da68
 
 # Otherwise each of the many short runs compiles dcrawl afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo unit test bench bench-cluster soak lint install constraints
 
-demo: $(READY)
+demo: $(PLAIN)
 	$(BIN)/dcrawl demo
 
 unit: $(READY)
@@ -18,19 +23,17 @@ unit: $(READY)
 test: $(READY)
 	$(BIN)/python -m pytest -n 4 --dist worksteal $(TESTS)
 
-bench: $(READY) $(PEERS)/.ready
-	PYTHONPATH=tests $(BIN)/python benchmarks/bench.py --peers $(PEERS)/bin/python $(WORK)
+# Only the environments that the chosen work needs are set up.
+BENCH_WORK := $(or $(WORK),release site hosts api oai alike scale)
+bench: $(READY) $(if $(filter release%,$(BENCH_WORK)),$(RELEASE)/.$(RELEASE_COMMIT)) \
+		$(if $(filter site api oai,$(BENCH_WORK)),$(PEERS)/.ready)
+	PYTHONPATH=tests $(BIN)/python benchmarks/bench.py $(BENCH_WORK) $(ROUNDS:%=--rounds %) $(SIZE:%=--size %)
 
 bench-cluster: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/cluster.py $(WORK)
 
 soak: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py $(SOAK)
-
-$(PEERS)/.ready: benchmarks/peers/requirements.txt
-	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/pip install --quiet --disable-pip-version-check -r $<
-	touch $@
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -40,11 +43,35 @@ lint: $(READY)
 
 install: $(READY)
 
-$(READY): pyproject.toml constraints.txt
+define install
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
 		"dcrawl needs Python 3.11 or later; name one, as in: make demo PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	PYTHONWARNINGS=ignore $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev,cluster]'
+	PYTHONWARNINGS=ignore $(BIN)/pip install $(QUIET) -c constraints.txt -e '$(1)'
+endef
+
+$(PLAIN): pyproject.toml constraints.txt
+	$(call install,.)
+	touch $@
+
+$(READY): pyproject.toml constraints.txt
+	$(call install,.[dev,cluster])
+	touch $(PLAIN) $@
+
+$(PEERS)/.ready: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install $(QUIET) -r $<
+	touch $@
+
+# The release, from git's history, with the versions that it pinned. It sees .venv's libraries behind its own, so pip
+# adds only those that have since been dropped or changed.
+LIBRARIES = -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+$(RELEASE)/.$(RELEASE_COMMIT): $(READY)
+	$(BIN)/python -m venv --clear --without-pip $(RELEASE)
+	$(BIN)/python $(LIBRARIES) > "$$($(RELEASE)/bin/python $(LIBRARIES))/shared.pth"
+	git archive --prefix source/ --output $(RELEASE)/source.tar $(RELEASE_COMMIT)
+	tar --extract --file $(RELEASE)/source.tar --directory $(RELEASE)
+	$(RELEASE)/bin/python -m pip install $(QUIET) -c $(RELEASE)/source/constraints.txt $(RELEASE)/source
 	touch $@
 
 # Pins whatever is installed. Upgrade with pip first, and run the tests after.

@@ -1,6 +1,11 @@
-"""dcrawl beside its peers, on the same work in one run. `make bench`, or `make bench WORK="site api"`."""
+"""dcrawl beside its last release and its peers, on the same work in one run. `make bench`, or `make bench WORK=api`.
+
+CPU time, memory and counts decide the exit status. Time on the clock follows the machine's load, and is only shown.
+"""
 
 import argparse
+import compileall
+import json
 import os
 import platform
 import shutil
@@ -8,52 +13,74 @@ import signal
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from statistics import median_high
+from typing import Any
 
 import serving
-from measuring import DCRAWL, ENVIRONMENT, Cost, measure, run_job, write_job
+from measuring import DCRAWL, ENVIRONMENT, Cost, cheapest, measure, run_job, write_job
 from psutil import Popen
 from support.nginx import MANUALS, nginx
 from support.pages import page
+from support.project import ROOT
 from support.web import Site, gaps
 
-PEERS = Path(__file__).absolute().with_name("peers")
-RECORDS = 200_000
+PEERS = ROOT / "benchmarks" / "peers"
+# The Makefile sets up these two environments.
+PEERS_PYTHON = Path(sys.prefix, "peers", "bin", "python")
+RELEASED = Path(sys.prefix, "release", "bin", "dcrawl")
+WORKS = ("release", "release-site", "release-api", "site", "hosts", "api", "oai", "alike", "scale")
 WHOLE_SITE = {"kind": "site", "max_depth": None, "max_pages": None}
+MOST_CPU_RATIO = 1.2
+
+Source = dict[str, Any]
 
 
 class Bench:
-    def __init__(self, folder: Path, peers_python: Path, repeats: int) -> None:
-        self.folder, self.peers_python, self.repeats = folder, peers_python, repeats
+    """Each of `WORKS` is a method, which prints its figures and adds what it misses to `missed`."""
+
+    def __init__(self, folder: Path, rounds: int, size: float) -> None:
+        self.folder, self.rounds, self.size = folder, rounds, size
+        self.records = self.sized(200_000)
         self.missed: list[str] = []
 
+    def release(self) -> None:
+        self.release_site()
+        self.release_api()
+
+    def release_site(self) -> None:
+        with self.manuals() as source:
+            self.beside_release("manuals", source, "documents")
+
+    def release_api(self) -> None:
+        with self.listing() as source:
+            ours = self.beside_release("API", source, "records")
+        self.require("API: every record is collected", ours.counts["records"] == self.records)
+
     def site(self) -> None:
-        with nginx(self.folder, {host: f"root {root};" for host, root in MANUALS.items()}) as origins:
-            urls = [f"{origin}/index.html" for origin in origins]
-            source, turns = {**WHOLE_SITE, "urls": urls}, []
+        with self.manuals() as source:
+            urls, rounds = source["urls"], []
             wget = ["wget", "--quiet", "--recursive", "--level=inf", "--warc-file=site", *urls]
-            for _ in range(self.repeats):  # They take turns, as in `race`.
-                with tempfile.TemporaryDirectory(dir=self.folder) as folder:
-                    job = write_job(Path(folder, "ours"), source)
-                    turns.append((run_job(job), run_job(job), measure(wget, Path(folder, "wget"), (0, 8))))
-            ours, again, fetcher = map(median_high, zip(*turns, strict=True))
+            for folder in self.round_folders():
+                job = write_job(folder / "ours", source)
+                rounds.append((run_job(job), run_job(job), measure(wget, folder / "wget", (0, 8))))
+            ours, again, fetcher = map(cheapest, zip(*rounds, strict=True))
             show("dcrawl", ours, ours.counts["documents"])
             show("dcrawl, second pass", again, again.counts["unchanged"])
             show("wget", fetcher, None)
             accurate = run_job(write_job(self.folder / "accurate", source, extract={"text": "accurate"}))
             show("dcrawl, text: accurate", accurate, accurate.counts["documents"])
             stack = self.peer("Scrapy stack", sys.executable, "scrapy_stack.py", *urls)
-            crawlee = self.peer("Crawlee", self.peers_python, "crawlee_site.py", *urls)
-        self.judge("speed, times the Scrapy stack's", stack.wall / ours.wall, least=7)
-        self.judge("time, times wget's", ours.wall / fetcher.wall, most=1.6)
-        self.judge("speed with text: accurate, times the Scrapy stack's", stack.wall / accurate.wall, least=2)
-        self.judge("speed of a second pass, times the first's", ours.wall / again.wall, least=3)
-        self.judge("speed, times Crawlee's", crawlee.wall / ours.wall)
+            crawlee = self.peer("Crawlee", PEERS_PYTHON, "crawlee_site.py", *urls)
+        compare("a second pass", again, "the first", ours)
+        compare("dcrawl", ours, "wget", fetcher)
+        compare("dcrawl", ours, "the Scrapy stack", stack)
+        compare("dcrawl with the same extractor (text: accurate)", accurate, "the Scrapy stack", stack)
+        compare("dcrawl", ours, "Crawlee", crawlee)
 
     def hosts(self) -> None:
-        pages = 30
+        pages = max(2, self.sized(30))
         with ExitStack() as stack:
             routes = {"*": lambda visit: page(visit.path, *(f"/{number}" for number in range(pages)))}
             sites = [stack.enter_context(closing(Site(f"127.0.0.{number}", routes))) for number in range(1, 101)]
@@ -61,27 +88,25 @@ class Bench:
             cost = run_job(write_job(self.folder / "hosts", source, politeness={"delay": 1}))
         show("dcrawl", cost, cost.counts["documents"])
         times = [visit.at for site in sites for visit in site.visits]
+        rests = [gap for site in sites for gap in gaps(site.visits)]
         shortest_possible = max(len(site.visits) for site in sites) - 1
-        self.judge("share of the rate that the delay allows", shortest_possible / (max(times) - min(times)), least=0.95)
-        self.judge("shortest gap at any server, in seconds", min(min(gaps(site.visits)) for site in sites), least=1)
+        print(f"  share of the rate that the delay allows: {shortest_possible / (max(times) - min(times)):.1%}")
+        print(f"  shortest gap at any server: {min(rests):.3f} s")
+        self.require("no request came before the delay was over", min(rests) >= 1)
+        self.require("every page is collected", cost.counts["documents"] == pages * len(sites))
 
     def api(self) -> None:
-        typed = {"published": "date", "cited_by": "int", "is_open": "bool", "authors": "list"}
-        fields = {"doi": "doi", "title": "title", "abstract": "abstract", "venue": "venue.name", "issn": "venue.issn"}
-        fields |= {name: {"path": name, "type": kind} for name, kind in typed.items()}
-        with serving.api(self.folder / "api", RECORDS) as url:
-            source = {"kind": "api", "url": url, "records": "items", "key": "id", "total": "total", "fields": fields}
-            source |= {"paginate": {"type": "cursor", "param": "cursor", "path": "next"}, "max_pages": None}
-            self.race(source, "dlt", "dlt_api.py", url)
+        with self.listing() as source:
+            self.beside_peer(source, "dlt", "dlt_api.py")
 
     def oai(self) -> None:
-        with serving.repository(self.folder / "oai", RECORDS) as url:
-            self.race({"kind": "oai", "url": url}, "oaipmh-scythe", "scythe_oai.py", url)
+        with serving.repository(self.folder / "oai", self.records) as url:
+            self.beside_peer({"kind": "oai", "url": url}, "oaipmh-scythe", "scythe_oai.py")
 
     def scale(self) -> None:
         costs: dict[str, list[Cost]] = {}
         with serving.endless_site(self.folder / "endless") as url:
-            for pages in (20_000, 200_000):
+            for pages in (self.sized(20_000), 10 * self.sized(20_000)):
                 job = write_job(self.folder / str(pages), {**WHOLE_SITE, "urls": [url], "max_pages": pages})
                 crawl = run_job(job, expect=3)
                 show(f"run, with {crawl.counts['pending']:,} queued", crawl, crawl.counts["documents"])
@@ -92,53 +117,103 @@ class Bench:
                 ):
                     costs.setdefault(name, []).append(measure([DCRAWL, name, "out", *more], job.parent))
                     show(name, costs[name][-1], pages)
-            resuming = seconds_to_resume(job)
+            print(f"  from the command to the first reply, after kill -9: {seconds_to_resume(job):.1f} s")
         for name, (small, large) in costs.items():
-            self.judge(f"{name}: peak memory at ten times the size", large.megabytes / small.megabytes, most=1.25)
-            self.judge(f"{name}: pages a second at ten times the size", 10 * small.wall / large.wall, least=0.85)
-        self.judge("peak memory in MB", costs["run"][-1].megabytes, most=1000)
-        self.judge("seconds from the command to the first reply, after kill -9", resuming, most=5)
+            self.judge(f"{name}: peak memory at ten times the size", large.megabytes / small.megabytes, 1.25)
+            self.judge(f"{name}: CPU time a page at ten times the size", large.cpu / small.cpu / 10, MOST_CPU_RATIO)
+        self.judge("peak memory in MB", costs["run"][-1].megabytes, 1000)
 
     def alike(self) -> None:
         """Pages that share 80% of their words, which is too little for near duplicates but fills the same bands."""
-        rates = []
+        costs = []
         with serving.endless_site(self.folder / "alike", shared_words=120) as url:
-            for pages in (2_000, 20_000):
-                cost = run_job(
-                    write_job(self.folder / f"alike-{pages}", {**WHOLE_SITE, "urls": [url], "max_pages": pages}), 3
-                )
-                show("dcrawl", cost, cost.counts["documents"])
-                rates.append(pages / cost.wall)
-        self.judge("pages a second at ten times the size", rates[1] / rates[0], least=0.85)
+            for pages in (self.sized(2_000), 10 * self.sized(2_000)):
+                job = write_job(self.folder / f"alike-{pages}", {**WHOLE_SITE, "urls": [url], "max_pages": pages})
+                costs.append(run_job(job, expect=3))
+                show("dcrawl", costs[-1], costs[-1].counts["documents"])
+        self.judge("CPU time a page at ten times the size", costs[1].cpu / costs[0].cpu / 10, MOST_CPU_RATIO)
 
-    def race(self, source: dict[str, object], peer: str, script: str, url: str) -> None:
-        """The two take turns, so that a change in the machine's speed falls on both."""
+    @contextmanager
+    def manuals(self) -> Iterator[Source]:
+        with nginx(self.folder, {host: f"root {root};" for host, root in MANUALS.items()}) as origins:
+            yield {**WHOLE_SITE, "urls": [f"{origin}/index.html" for origin in origins]}
+
+    @contextmanager
+    def listing(self) -> Iterator[Source]:
+        typed = {"published": "date", "cited_by": "int", "is_open": "bool", "authors": "list"}
+        fields = {"doi": "doi", "title": "title", "abstract": "abstract", "venue": "venue.name", "issn": "venue.issn"}
+        fields |= {name: {"path": name, "type": kind} for name, kind in typed.items()}
+        with serving.api(self.folder / "api", self.records) as url:
+            source = {"kind": "api", "url": url, "records": "items", "key": "id", "total": "total", "fields": fields}
+            yield source | {"paginate": {"type": "cursor", "param": "cursor", "path": "next"}, "max_pages": None}
+
+    def sized(self, count: int) -> int:
+        return max(1, round(count * self.size))
+
+    def round_folders(self) -> Iterator[Path]:
+        """A folder for each round. In a round each program runs once, so a change in the machine's speed hits all."""
+        for number in range(self.rounds):
+            yield (folder := self.folder / f"round-{number}")
+            shutil.rmtree(folder)
+
+    def beside_release(self, name: str, source: Source, items: str) -> Cost:
+        ours, released = [], []
+        for number, folder in enumerate(self.round_folders(), 1):
+            released.append(run_job(write_job(folder / "released", source), program=RELEASED))
+            ours.append(run_job(write_job(folder / "ours", source)))
+            print(f"  {name}, round {number}: {ours[-1].cpu:.1f} s of CPU; the release {released[-1].cpu:.1f} s")
+            if number == self.rounds:
+                verdict = json.loads(measure([DCRAWL, "verify", "out", "--json"], folder / "ours", (0, 1)).output)
+        own, other = cheapest(ours), cheapest(released)
+        show(f"{name}: working tree", own, own.counts[items])
+        show(f"{name}: release", other, other.counts[items])
+        differences = {
+            f"{key}: {cost.counts.get(key)}, not {count}"
+            for cost in (*ours, *released)
+            for key, count in other.counts.items()
+            if cost.counts.get(key) != count
+        }
+        self.require(f"{name}: the counts are the release's", not differences, *sorted(differences))
+        self.require(f"{name}: the folder verifies", verdict["ok"], *verdict["problems"][:10])
+        self.judge(f"{name}: CPU time, times the release's", own.cpu / other.cpu, MOST_CPU_RATIO)
+        return own
+
+    def beside_peer(self, source: Source, peer: str, script: str) -> None:
         ours, theirs = [], []
-        for _ in range(self.repeats):
-            with tempfile.TemporaryDirectory(dir=self.folder) as folder:
-                ours.append(run_job(write_job(Path(folder, "ours"), source)))
-                theirs.append(measure([self.peers_python, PEERS / script, url], Path(folder, "theirs")))
-        own, other = median_high(ours), median_high(theirs)
+        for folder in self.round_folders():
+            ours.append(run_job(write_job(folder / "ours", source)))
+            theirs.append(measure([PEERS_PYTHON, PEERS / script, source["url"]], folder / "theirs"))
+        own, other = cheapest(ours), cheapest(theirs)
         show("dcrawl", own, own.counts["records"])
-        show(peer, other, int(other.output.split()[-1]))
-        print("  each turn:", ", ".join(f"{b.wall / a.wall:.2f}" for a, b in zip(ours, theirs, strict=True)))
-        self.judge(f"speed, times {peer}'s", other.wall / own.wall, least=1)
+        show(peer, other, printed_count(other))
+        compare("dcrawl", own, peer, other)
+        self.require("both collect every record", own.counts["records"] == printed_count(other) == self.records)
 
     def peer(self, name: str, python: str | Path, script: str, *arguments: str) -> Cost:
         cost = measure([python, PEERS / script, *arguments], self.folder / script)
-        show(name, cost, int(cost.output.split()[-1]))
+        show(name, cost, printed_count(cost))
         return cost
 
-    def judge(self, name: str, value: float, least: float | None = None, most: float | None = None) -> None:
-        aim = f" (at least {least:g})" if least else f" (at most {most:g})" if most else ""
-        is_met = (least or 0) <= value <= (most or value)
-        self.missed += [] if is_met else [name]
-        print(f"  {name}: {value:.4g}{aim}{'' if is_met else ' MISSED'}", flush=True)
+    def judge(self, name: str, value: float, most: float) -> None:
+        self.require(f"{name}: {value:.3g} (at most {most:g})", value <= most)
+
+    def require(self, aim: str, is_met: bool, *details: object) -> None:
+        self.missed += [] if is_met else [aim]
+        print(f"  {'ok' if is_met else 'MISSED'}: {aim}", *details, sep="\n    ")
+
+
+def printed_count(peer: Cost) -> int:
+    return int(peer.output.split()[-1])
 
 
 def show(name: str, cost: Cost, items: int | None) -> None:
     count = f"{items:>9,} items" if items else ""
-    print(f"  {name:<28}{cost.wall:7.1f} s {cost.cpu:7.1f} s of CPU {cost.megabytes:6.0f} MB {count}", flush=True)
+    print(f"  {name:<28}{cost.wall:7.1f} s {cost.cpu:7.1f} s of CPU {cost.megabytes:6.0f} MB {count}")
+
+
+def compare(name: str, cost: Cost, other_name: str, other: Cost) -> None:
+    speed, cpu = other.wall / cost.wall, cost.cpu / other.cpu
+    print(f"  {name} beside {other_name}: {speed:.2f} times the speed, {cpu:.2f} times the CPU time")
 
 
 def seconds_to_resume(job: Path) -> float:
@@ -161,24 +236,25 @@ def seconds_to_resume(job: Path) -> float:
 
 
 def main() -> int:
-    works = ("site", "hosts", "api", "oai", "alike", "scale")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", nargs="*", help=f"any of {', '.join(works)}; all by default")
-    parser.add_argument("--peers", type=Path, required=True, help="the Python that has peers/requirements.txt")
-    parser.add_argument(
-        "--repeats", type=int, default=3, help="runs of all but the longest commands; the median is shown"
-    )
+    parser.add_argument("work", nargs="+", choices=WORKS)
+    parser.add_argument("--rounds", type=int, default=5, help="runs of all but the longest commands; the best counts")
+    parser.add_argument("--size", type=float, default=1, help="scales the generated work, for a quick trial")
     arguments = parser.parse_args()
-    if unknown := set(arguments.work) - set(works):
-        parser.error(f"no such work: {', '.join(unknown)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    sys.stdout.reconfigure(line_buffering=True)
+    for package in ("dcrawl", "spiders", "pipelines"):
+        compileall.compile_dir(ROOT / package, quiet=1)  # As pip has done for the others.
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     missed = []
-    for work in arguments.work or works:
-        print(work, flush=True)
-        bench = Bench(Path(tempfile.mkdtemp(prefix="dcrawl-bench-")), arguments.peers.absolute(), arguments.repeats)
-        getattr(bench, work)()
-        shutil.rmtree(bench.folder)  # After a failure it stays, to be looked at.
-        missed += bench.missed
+    for work in arguments.work:
+        print(work)
+        bench = Bench(Path(tempfile.mkdtemp(prefix="dcrawl-bench-")), arguments.rounds, arguments.size)
+        getattr(bench, work.replace("-", "_"))()
+        shutil.rmtree(bench.folder)  # After an error it stays, to be looked at.
+        missed += [f"{work}: {aim}" for aim in bench.missed]
+    print(*(f"MISSED: {aim}" for aim in missed) if missed else ["Every aim is met."], sep="\n")
     return 1 if missed else 0
 
 

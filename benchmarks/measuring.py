@@ -1,5 +1,6 @@
 """Running a command, and what it cost with all its processes."""
 
+import ctypes
 import json
 import os
 import signal
@@ -7,9 +8,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from resource import struct_rusage
 from typing import Any, NamedTuple
 
 import psutil
@@ -17,9 +19,12 @@ import psutil
 DCRAWL = Path(sys.executable).with_name("dcrawl")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
 _SAMPLE_SECONDS = 0.25
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Cost(NamedTuple):
+    """One run of a command: its seconds on the clock and of CPU, its memory, and what it printed."""
+
     wall: float
     cpu: float
     megabytes: float  # the most that all its processes had resident at once, counting shared libraries in each
@@ -33,6 +38,10 @@ class Cost(NamedTuple):
 def measure(command: Sequence[Any], folder: Path, expect: Collection[int] = (0,), seconds: float = 3600) -> Cost:
     folder.mkdir(parents=True, exist_ok=True)
     output, errors, ended, peak = folder / "stdout", folder / "stderr", threading.Event(), [0]
+    # A process that the command does not wait for then becomes a child of this one, and its CPU time is not lost.
+    if ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+        raise OSError("cannot adopt a command's orphans")
+    servers = set(psutil.Process().children())
     with output.open("wb") as out, errors.open("wb") as err:
         began = time.monotonic()
         process = psutil.Popen(command, cwd=folder, env=ENVIRONMENT, stdout=out, stderr=err, process_group=0)
@@ -47,13 +56,26 @@ def measure(command: Sequence[Any], folder: Path, expect: Collection[int] = (0,)
     threading.Thread(target=watch, daemon=True).start()
     try:
         _, status, usage = os.wait4(process.pid, 0)
+        wall = time.monotonic() - began
     finally:
         ended.set()
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+        left = list(_end_children(but=servers))
     if (code := os.waitstatus_to_exitcode(status)) not in expect:
         raise subprocess.SubprocessError(f"{command} exited {code}: {errors.read_text()[-2000:]}")
-    return Cost(time.monotonic() - began, usage.ru_utime + usage.ru_stime, max(peak) / 1e6, output.read_text())
+    cpu = sum(each.ru_utime + each.ru_stime for each in (usage, *left))
+    return Cost(wall, cpu, max(peak) / 1e6, output.read_text())
+
+
+def _end_children(but: set[psutil.Process]) -> Iterator[struct_rusage]:
+    while children := set(psutil.Process().children()) - but:
+        for child in children:
+            os.kill(child.pid, signal.SIGKILL)
+            yield os.wait4(child.pid, 0)[2]
+
+
+def cheapest(costs: Iterable[Cost]) -> Cost:
+    """The run with the least CPU time. Other work on the machine only ever adds to it."""
+    return min(costs, key=lambda cost: cost.cpu)
 
 
 def write_job(folder: Path, source: dict[str, Any], **keys: Any) -> Path:
@@ -64,5 +86,5 @@ def write_job(folder: Path, source: dict[str, Any], **keys: Any) -> Path:
     return folder / "job.json"
 
 
-def run_job(job: Path, expect: int = 0) -> Cost:
-    return measure([DCRAWL, "run", job, "--json"], job.parent, (expect,))
+def run_job(job: Path, expect: int = 0, program: Path = DCRAWL) -> Cost:
+    return measure([program, "run", job, "--json"], job.parent, (expect,))
