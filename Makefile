@@ -30,7 +30,7 @@ bench: $(READY) $(if $(filter release%,$(BENCH_WORK)),$(RELEASE)/.$(RELEASE_COMM
 	PYTHONPATH=tests $(BIN)/python benchmarks/bench.py $(BENCH_WORK) $(ROUNDS:%=--rounds %) $(SIZE:%=--size %)
 
 bench-cluster: $(READY)
-	PYTHONPATH=tests $(BIN)/python benchmarks/cluster.py $(WORK)
+	PYTHONPATH=tests $(BIN)/python benchmarks/cluster.py $(or $(WORK),database archives sharing) $(SIZE:%=--size %)
 
 soak: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py $(SOAK)

@@ -23,7 +23,7 @@ from dcrawl.extract.minhash import minhash
 from dcrawl.items import Link
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.runs import RunRecord
-from dcrawl.store.state.versions import Identity, Version
+from dcrawl.store.state.versions import Version, document_identity, lineage_of
 from dcrawl.store.store import Store
 
 HOSTS, NEW_LINKS, KNOWN_LINKS, WARC_BYTES, ROW_BYTES = 10_000, 10, 10, 20_000, 5_000
@@ -41,9 +41,17 @@ _FILL = """
 """
 
 
-def settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: int, *sizes: int) -> int:
+def queued_urls(size: float) -> int:
+    return max(HOSTS, round(10_000_000 * size))
+
+
+def writing_seconds(size: float) -> float:
+    return max(1, 30 * size)
+
+
+def settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: int, writers: int, size: float) -> int:
     """A worker's statements for each page, without the fetching and the extraction."""
-    writers, queued, seconds = sizes
+    queued, seconds = queued_urls(size), writing_seconds(size)
     rng, db = random.Random(f"{number} {writers}"), Postgres(address, schema)
     Membership(db).join(3600, None)
     store = ClusterWriter(Folder(root), db, run, None)
@@ -55,24 +63,26 @@ def settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: i
         return Link(url, url, f"{host:05}.invalid")
 
     while time.monotonic() < end:
-        entry = frontier.peek(f"{rng.randrange(number, HOSTS, writers):05}.invalid")
+        if not (entry := frontier.peek(f"{rng.randrange(number, HOSTS, writers):05}.invalid")):
+            continue  # In a small trial, a host may have run out.
         frontier.lease(entry)
         store.checkpoint()
         store.state.revisit_index.last(entry.id)
         db.execute("INSERT INTO spool (path, piece) VALUES (?, ?)", f"bench/{number}", rng.randbytes(WARC_BYTES))
         store.tally.add("s", "requests")
         store.checkpoint()
-        identity, text = Identity("s", "document", entry.key), minhash(words(entry.key, 30))
+        identity, text = document_identity("s", entry.url), minhash(words(entry.key, 30))
+        lineage = lineage_of(identity)
         db.reserve(text.bands)
         store.state.versions.current(identity)
-        store.state.dedup_index.find(text, identity.lineage, 0.8)
+        store.state.dedup_index.find(text, lineage, 0.8)
         frontier.depth_of(entry)
         links = [link_to(rng.randrange(HOSTS), rng.random()) for _ in range(NEW_LINKS)]
         links += [link_to(n * HOSTS // queued, n) for n in rng.sample(range(queued), KNOWN_LINKS)]
         frontier.add(links, entry)
         store.parts.stage([("documents", rng.randbytes(ROW_BYTES))])
         store.state.versions.save({identity: Version(1, text.content_hash, 1)})
-        store.state.dedup_index.add(identity.lineage, f"{identity.lineage}-1", text)
+        store.state.dedup_index.add(lineage, f"{lineage}-1", text)
         frontier.settle(entry)
         store.tally.add("s", "fetched")
         store.checkpoint()
@@ -81,22 +91,22 @@ def settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: i
     return settled
 
 
-def database(folder: Path, server: PostgresServer, queued: int, seconds: int) -> None:
+def database(folder: Path, server: PostgresServer, size: float) -> None:
+    queued, seconds = queued_urls(size), writing_seconds(size)
     with closing(Store(folder / "out")) as home:
         home.take_up(home.state.runs.new({}, ["s"]))
         home.state.runs.declare_source("s", {}, None)
         home.db.execute(_FILL, queued, HOSTS)
         db, began = Postgres(server.url, transfer.schema_for(home)), time.monotonic()
         transfer.lend(home, db)
-        size = db.value("SELECT pg_total_relation_size('frontier')")
+        stored = db.value("SELECT pg_total_relation_size('frontier')")
         print(
-            f"  {queued:,} URLs moved in: {time.monotonic() - began:.0f} s, {size / queued:.0f} bytes each", flush=True
+            f"  {queued:,} URLs moved in: {time.monotonic() - began:.0f} s, {stored / queued:.0f} bytes each",
+            flush=True,
         )
         db.script("CHECKPOINT")
         for writers in (1, 4):
-            orders = [
-                (server.url, db.schema, home.folder.root, home.run, n, writers, queued, seconds) for n in range(writers)
-            ]
+            orders = [(server.url, db.schema, home.folder.root, home.run, n, writers, size) for n in range(writers)]
             with multiprocessing.get_context("spawn").Pool(writers) as pool:
                 before, logged = server.cpu_seconds(), db.value("SELECT pg_current_wal_lsn() - '0/0'")
                 settled = sum(pool.starmap(settle_urls, orders))
@@ -112,11 +122,12 @@ def database(folder: Path, server: PostgresServer, queued: int, seconds: int) ->
         print(f"  moved back: {time.monotonic() - began:.0f} s", flush=True)
 
 
-def archives(folder: Path, server: PostgresServer) -> None:
+def archives(folder: Path, server: PostgresServer, size: float) -> None:
+    each = max(1, round(250 * size))
     for number in range(8):
         pages = (
             html(f"{number} {n}", body="".join(f"<p>{words((number, n, k), 40)}</p>" for k in range(300)))
-            for n in range(250)
+            for n in range(each)
         )
         records = (
             record(
@@ -131,14 +142,15 @@ def archives(folder: Path, server: PostgresServer) -> None:
     ENVIRONMENT["DCRAWL_DB"] = server.url
     for workers in (1, 2):
         cluster = {"database": "${DCRAWL_DB}", "workers": workers}
-        cost = run_job(write_job(folder / str(workers), source, cluster=cluster, extract={"text": "accurate"}))
-        print(f"  {workers} working: {cost.wall:.0f} s for {cost.counts['documents']:,} documents", flush=True)
+        job = write_job(folder / str(workers), source, cluster=cluster, extract={"text": "accurate"})
+        time_run(job, workers, 8 * each)
 
 
-def sharing(folder: Path, server: PostgresServer) -> None:
+def sharing(folder: Path, server: PostgresServer, size: float) -> None:
     """Each page holds its worker up without using a core, so that two cores can stand in for four machines."""
+    each = max(1, round(100 * size))
     for number in range(8):
-        records = (record(f"http://example.org/{number}/{n}", "2020-01-01", f"{number} {n}") for n in range(100))
+        records = (record(f"http://example.org/{number}/{n}", "2020-01-01", f"{number} {n}") for n in range(each))
         (folder / f"{number}.warc").write_bytes(b"".join(records))
     source = {"kind": "archive", "provider": "files", "paths": [str(folder / "*.warc")]}
     ENVIRONMENT["DCRAWL_DB"] = server.url
@@ -146,23 +158,26 @@ def sharing(folder: Path, server: PostgresServer) -> None:
         cluster, settings = {"database": "${DCRAWL_DB}", "workers": workers}, {"ITEM_PIPELINES": {"slow.Slow": 300}}
         job = write_job(folder / f"sharing-{workers}", source, cluster=cluster, settings=settings)
         job.with_name("slow.py").write_text(_SLOW)
-        cost = run_job(job)
-        print(f"  {workers} working: {cost.wall:.0f} s for {cost.counts['documents']:,} documents", flush=True)
+        time_run(job, workers, 8 * each)
+
+
+def time_run(job: Path, workers: int, documents: int) -> None:
+    cost = run_job(job)
+    if cost.counts["documents"] != documents:
+        raise SystemExit(f"{job} gave {cost.counts['documents']:,} of {documents:,} documents")
+    print(f"  {workers} working: {cost.wall:.0f} s for {documents:,} documents", flush=True)
 
 
 def main() -> int:
+    works = {work.__name__: work for work in (database, archives, sharing)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", nargs="*", default=["database", "archives", "sharing"])
-    parser.add_argument("--queued", type=int, default=10_000_000)
-    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("work", nargs="+", choices=works)
+    parser.add_argument("--size", type=float, default=1, help="scales the work, for a quick trial")
     arguments, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="dcrawl-bench-"))
     with closing(PostgresServer("-c shared_buffers=2GB -c max_wal_size=8GB")) as server:
         for work in arguments.work:
             print(work, flush=True)
-            if work == "database":
-                database(folder, server, arguments.queued, arguments.seconds)
-            else:
-                {"archives": archives, "sharing": sharing}[work](folder, server)
+            works[work](folder, server, arguments.size)
     shutil.rmtree(folder)
     return 0
 

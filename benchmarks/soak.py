@@ -1,6 +1,6 @@
 """A crawl of a misbehaving web through random kills and a full disk, which must end as if nothing had happened.
 
-`make soak`, or `make soak SOAK="--kills 10 --seed 2"`. The seed fixes the web and the plan; the timing still varies.
+`make soak`, or `make soak SOAK="--kills 10 --seed 2"`. The seed fixes the web and the faults; the timing still varies.
 """
 
 import argparse
@@ -33,6 +33,8 @@ LONGEST_RUN = 900
 
 
 class Soak:
+    """The sites, the job that crawls them, and each promise that was seen to break."""
+
     def __init__(self, folder: Path, kills: int, seed: int) -> None:
         self.folder, self.out, self.dice = folder, folder / "disk" / "out", random.Random(seed)
         self.sites = [UnrulySite(f"127.0.0.{n}", 60 + 12 * kills, seed, asks_for_delay=n == 1) for n in range(1, 5)]
