@@ -10,9 +10,11 @@ from w3lib.encoding import html_body_declared_encoding, html_to_unicode, http_co
 UTF_8 = "charset=utf-8"  # the content type of a format that is UTF-8 unless it has a byte order mark
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
-# These share their letters with Windows-1252, and a guess takes about one Western text in twelve for one of them.
+_ASCII = bytes(range(128))
+_ENOUGH_TO_GUESS = 20  # bytes outside ASCII
+_WESTERN = "http://example.fr/"  # With no such hint, a lone £ is taken for a Polish Ł.
+# A guess takes about one Western text in twelve for one of these, which share most of its letters.
 _LATIN = ("cp1250", "cp1254", "cp1257", "cp1258", "iso8859-2", "iso8859-4", "iso8859-13")
-_ENOUGH_TO_GUESS = 20  # characters outside ASCII
 
 
 class Decoded(NamedTuple):
@@ -33,6 +35,7 @@ def decode(body: bytes, content_type: str = "", *, url: str | None = None, marku
 
     Without `markup`, a `<meta charset>` in the body is only a quotation. The domain of `url` guides a guess.
     """
+    url = _WESTERN if len(body.translate(None, _ASCII)) < _ENOUGH_TO_GUESS else url
     label = content_type if markup else f"{content_type}; charset={autodetect_encoding(body, url=url)}"
     encoding, text = html_to_unicode(label, body, url=url)
     if "\ufffd" in text and text.count("\ufffd") > body.count("\ufffd".encode()):
@@ -42,15 +45,10 @@ def decode(body: bytes, content_type: str = "", *, url: str | None = None, marku
     if http_content_type_encoding(content_type):  # A server's word on a web page is final.
         return Decoded(text, "html" not in content_type and _is_mostly_utf_8(body))
     is_guess = not (markup and html_body_declared_encoding(body))
-    return Decoded(text, _is_mostly_utf_8(body) or (is_guess and _is_weak_guess(encoding, text)))
+    return Decoded(text, _is_mostly_utf_8(body) or (is_guess and (encoding in _LATIN or "\0" in text)))
 
 
 def _is_mostly_utf_8(body: bytes) -> bool:
     """A wrong label or one stray byte is enough to have UTF-8 read as something else."""
     others = _NOT_ASCII.findall(body.decode(errors="replace"))
     return others.count("\ufffd") * 4 < len(others)
-
-
-def _is_weak_guess(encoding: str, text: str) -> bool:
-    is_short = len(_NOT_ASCII.findall(text)) < _ENOUGH_TO_GUESS
-    return "\0" in text or encoding in _LATIN or (is_short and encoding != "cp1252")
