@@ -57,7 +57,7 @@ _NEEDS_SCRIPT = re.compile(r"(?:enable|requires?|turn on) javascript|javascript 
 
 
 def find_block_page(tree: LexborHTMLParser, html: str, text: str, about: Metadata, url: str) -> Block | None:
-    """The wall that the page is, if it is one. `text` is its main text."""
+    """The block that the page amounts to, if any. `text` is its main text."""
     if len(text) > _SHORT:
         return None
     shown = " ".join(visible_text(html).split())
@@ -76,8 +76,8 @@ def block_page_in(body: bytes, url: str) -> Block | None:
     if not re.search(r"<(?:html|body|form|title|script)\b", html[:4096], re.IGNORECASE) or "<?xml" in html[:100]:
         return None
     tree = LexborHTMLParser(html)
-    wall = find_block_page(tree, html, visible_text(html), read_metadata(tree), url)
-    return wall if wall and wall.type in (BlockerType.LOGIN, BlockerType.CAPTCHA, BlockerType.PAYWALL) else None
+    block = find_block_page(tree, html, visible_text(html), read_metadata(tree), url)
+    return block if block and block.type in (BlockerType.LOGIN, BlockerType.CAPTCHA, BlockerType.PAYWALL) else None
 
 
 def is_login_address(url: str) -> bool:

@@ -19,6 +19,8 @@ _GMT_OFFSET = re.compile(r"\b(?:GMT|UTC)\s*(?=[+-]\d)")
 
 
 class Moment(NamedTuple):
+    """A date that is only as exact as its source wrote it."""
+
     time: datetime | None  # in UTC; None unless the day is known
     date: str  # YYYY, YYYY-MM or YYYY-MM-DD, as the source wrote it
 

@@ -14,11 +14,13 @@ _BLOCKS = frozenset({"br", "p", "div", "li", "tr", "td", "th", "dt", "dd", "h1",
 
 
 class NestedTooDeeply(Exception):
-    pass
+    """A page is nested more deeply than the parser for selectors can read."""
 
 
 @dataclass(frozen=True)
 class FieldRule:
+    """How one field is read from a page, by a CSS selector."""
+
     name: str
     css: str
     type: FieldType = FieldType.STRING
@@ -28,6 +30,8 @@ class FieldRule:
 
 @dataclass(slots=True)
 class PickedRow:
+    """The fields that selectors found in one row of a page."""
+
     data: dict[str, Any] = field(default_factory=dict)  # each field's text as it came
     values: dict[str, Any] = field(default_factory=dict)
     invalid: list[str] = field(default_factory=list)  # fields whose text did not fit

@@ -39,6 +39,8 @@ class ListingRules:
 
 @dataclass
 class Listing:
+    """One reply of an API: its records, and what it says about the rest of the listing."""
+
     records: list[ReadRecord] = field(default_factory=list)
     problem: Block | None = None
     is_final: bool = False  # No wait cures the problem.
@@ -168,6 +170,8 @@ def read_harvest(body: bytes, url: str, verb: str, rules: tuple[PathRule, ...]) 
 
 
 class ReadEntry(NamedTuple):
+    """A feed's entry as a record, with what is needed to choose its key."""
+
     record: ReadRecord  # Its key is its link.
     link: str | None
     long_key: str | None  # which tells it from other entries with that link

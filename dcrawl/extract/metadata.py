@@ -19,6 +19,8 @@ _REFRESH = re.compile(r"\s*(\d{1,9})[\d.]*\s*[;,\s]\s*(?:url\s*=\s*)?[\"']?([^\"
 
 @dataclass(slots=True)
 class Metadata:
+    """What a page's markup says about the page."""
+
     tags: dict[str, str]  # meta tags by lower-case name
     title: str | None
     heading: str | None

@@ -1,7 +1,7 @@
 """A small summary of a text, for finding near duplicates.
 
-Sketches are stored for years and compared with new ones, so every step here is part of the stored format, and none
-depends on a library's choice of hash.
+MinHash values are stored for years and compared with new ones, so every step here is part of the stored format, and
+none depends on a library's choice of hash.
 """
 
 import hashlib
@@ -33,6 +33,8 @@ _BLOCK = 2048
 
 @dataclass(frozen=True, slots=True)
 class MinHash:
+    """What a text is compared by, to find its exact and near duplicates."""
+
     content_hash: str
     bands: tuple[int, ...]  # MinHash bands, which find candidates
     sample: bytes  # the lowest shingle hashes, which measure a candidate's similarity

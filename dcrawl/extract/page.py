@@ -33,6 +33,8 @@ _STUB = 200  # characters of text
 
 @dataclass(frozen=True)
 class PageRules:
+    """What a source wants to have read from each page."""
+
     scope: Scope | None  # None if links are of no use
     text: TextMode = "auto"
     spot_shells: bool = True
@@ -45,6 +47,8 @@ class PageRules:
 
 @dataclass(slots=True)
 class Page:
+    """All that was read from one body: its text, metadata, links and rows, or what blocked it."""
+
     media_type: str
     block: Block | None = None
     moved_to: str | None = None  # where a page that is only a meta refresh leads

@@ -21,6 +21,8 @@ from dcrawl.protocols.urls import resolve, without_params
 
 @dataclass
 class Finding:
+    """What an address is, and the keys of a source that would collect it."""
+
     type: str  # site, sitemap, feed, oai, api or file
     source: dict[str, Any]
     facts: dict[str, Any] = field(default_factory=dict)

@@ -23,6 +23,8 @@ _STRING, _INT, _BOOL, _LIST, _JSON = FieldType.STRING, FieldType.INT, FieldType.
 
 @dataclass(frozen=True)
 class PathRule:
+    """How one field is read from a JSON or XML record."""
+
     name: str
     path: str
     type: FieldType = FieldType.STRING

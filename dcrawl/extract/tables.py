@@ -14,17 +14,23 @@ _BREAKS = "br, p, div, li, tr, td, th, dt, dd, h1, h2, h3, h4, h5, h6"
 
 
 class TooManyCells(Exception):
+    """A table is too large to hold in memory."""
+
     def __str__(self) -> str:
         return f"a table has more than {MOST_CELLS:,} cells"
 
 
 class FoundTable(TypedDict):
+    """A table as the `tables` column has it."""
+
     caption: str | None
     page: int | None
     rows: list[list[str]]
 
 
 class Cell(NamedTuple):
+    """A cell's text, and how many columns and rows it spans."""
+
     text: str
     columns: int = 1
     rows: int = 1

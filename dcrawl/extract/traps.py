@@ -1,6 +1,6 @@
 """Signs of endless URL spaces.
 
-A *landmark* is a hash that the crawl remembers, so that a later page can be known to repeat an earlier one.
+A *fingerprint* is a hash that the crawl remembers, so that a later page can be known to repeat an earlier one.
 """
 
 import calendar
@@ -29,6 +29,8 @@ _DATE_WORDS = re.compile(rf"\b(?:{_NAMES}|[12]\d{{3}}|[0-2]?\d|3[01])\b|\s", re.
 
 @dataclass(frozen=True, slots=True)
 class Fingerprints:
+    """Hashes by which a later page is known to repeat this one."""
+
     here: int  # this content in this directory
     above: tuple[int, ...]  # this content in each directory above: the mark of a server that answers any path alike
     calendar: int | None  # on a dated page, its content with the dates taken out

@@ -38,6 +38,8 @@ class Unquoted(str):
 
 @dataclass
 class JobFile:
+    """A job file's data, and the line of each key for error messages."""
+
     name: str
     data: Any = None
     lines: dict[Location, int] = field(default_factory=dict)

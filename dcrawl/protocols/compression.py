@@ -29,11 +29,11 @@ class BadStream(Exception):
 
 
 class CutStream(BadStream):
-    pass
+    """Compressed data stops before its end."""
 
 
 class TooLarge(BadStream):
-    pass
+    """Compressed data expands past the limit."""
 
 
 def decode_content(body: bytes, content_encoding: str, limit: int) -> bytes:

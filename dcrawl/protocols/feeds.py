@@ -22,6 +22,8 @@ _LEFT_OPEN = re.compile(r"<!\[CDATA\[(.*?\]\]>)?|<!--(.*?-->)?", re.DOTALL)
 
 @dataclass(frozen=True)
 class FeedEntry:
+    """One entry, in the same form for RSS, Atom and JSON Feed."""
+
     id: str | None
     title: str | None
     link: str | None

@@ -19,11 +19,13 @@ _LINE_BREAK = re.compile(rb"[\r\n\0]")
 
 
 class MalformedReply(Exception):
-    pass
+    """The bytes cannot be read as an HTTP reply."""
 
 
 @dataclass(frozen=True, slots=True)
 class Head:
+    """A reply's status line and header fields, with the bytes that they came as."""
+
     raw: bytes
     version: str
     status: int

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class PublishedLimits(NamedTuple):
+    """The pace that a host's operator asks for, in seconds."""
+
     delay: float = 0.0
     index_path: str | None = None
     rest_after_index: float = 0.0

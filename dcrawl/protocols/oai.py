@@ -18,6 +18,8 @@ _LIST_END = re.compile(r"<(?:[\w.-]+:)?resumptionToken\b|</(?:[\w.-]+:)?ListReco
 
 @dataclass(frozen=True)
 class OaiRecord:
+    """One record's XML, and what its header says."""
+
     element: xml.Element
     identifier: str
     is_deleted: bool
@@ -26,6 +28,8 @@ class OaiRecord:
 
 @dataclass
 class OaiReply:
+    """A repository's reply to any verb."""
+
     response_date: str | None = None
     errors: dict[str, str] = field(default_factory=dict)  # message by code
     answer: xml.Element | None = None  # the element that is named after the verb

@@ -20,6 +20,8 @@ Position = int | str | list[Any] | dict[str, Any] | None
 
 @dataclass(frozen=True)
 class Paging:
+    """How a listing is paged, and how far its signs of an end can be trusted."""
+
     type: str | None = None  # a key of PAGINATORS; None for a listing of one page
     total_is_estimate: bool = False
     ends_on_repeat: bool = False
@@ -50,6 +52,8 @@ class Walk:
 
 @dataclass(frozen=True)
 class PageSeen:
+    """What one page showed about the rest of its listing."""
+
     pointer: Position = None  # the cursor or URL that it gave
     has_more: bool | None = None
     total: int | None = None
@@ -60,6 +64,8 @@ class PageSeen:
 
 @dataclass(frozen=True)
 class End:
+    """Where a walk ended, and whether the listing is whole."""
+
     walk: Walk
     block: Block | None = None  # None if the listing is whole
     ask_again: bool = False  # The same request may yet give the page.

@@ -20,6 +20,8 @@ _LINES_TYPE = re.compile(r"nd-?json|json-?l|json-seq")
 
 
 class NotAsPromised(Exception):
+    """A reply is not the kind of data that was asked for; `block` says what it is."""
+
     def __init__(self, kind: BlockerType, evidence: str) -> None:
         super().__init__(evidence)
         self.block = Block(kind, evidence)
@@ -27,6 +29,8 @@ class NotAsPromised(Exception):
 
 @dataclass(frozen=True)
 class Parsed:
+    """A reply's document, and whether it had to be mended or may be garbled."""
+
     document: Any  # JSON data, or an XML root element
     repaired: bool = False
 

@@ -19,6 +19,8 @@ _US, _OTHER = "us", "other"
 
 
 class Robots:
+    """What one robots.txt allows and asks of one agent."""
+
     def __init__(self, body: bytes, agent: str = AGENT, also: str | None = None) -> None:
         """With `also`, a second name's rules must allow a URL too."""
         self._other = Robots(body, also) if also and also != agent else None

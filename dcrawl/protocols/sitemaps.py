@@ -20,6 +20,8 @@ _URL_LINE = re.compile(r"https?://\S", re.IGNORECASE)
 
 @dataclass
 class Sitemap:
+    """The pages and further sitemaps that one sitemap lists."""
+
     pages: list[str] = field(default_factory=list)
     sitemaps: list[str] = field(default_factory=list)
     lastmods: dict[str, str] = field(default_factory=dict)  # by page, as written

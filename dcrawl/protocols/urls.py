@@ -29,6 +29,8 @@ _LOOPBACK = re.compile(r"(?:localhost|127(?:\.\d+){3}|\[::1\])(?:[:/?#]|$)", re.
 
 
 class Url(NamedTuple):
+    """A resolved URL, and the key under which it is fetched only once."""
+
     url: str  # what is requested
     key: str  # its identity
     host: str

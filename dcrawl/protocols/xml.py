@@ -20,7 +20,7 @@ Element = Any
 
 
 class CutXml(Exception):
-    pass
+    """The XML stops before its root element is closed."""
 
 
 def decode_xml(body: bytes, content_type: str = "") -> Decoded:

@@ -10,6 +10,8 @@ from dcrawl.items import Block
 
 
 class Unreadable(Exception):
+    """A file cannot be read; `block` says why."""
+
     def __init__(self, kind: BlockerType, evidence: str) -> None:
         super().__init__(evidence)
         self.block = Block(kind, evidence)
@@ -17,6 +19,8 @@ class Unreadable(Exception):
 
 @dataclass(frozen=True)
 class FileRules:
+    """What to read from a file, and within which limit."""
+
     tables: bool = False
     ocr: str | None = None  # Tesseract's name for the languages, if OCR is on
     most_bytes: int = 100_000_000  # to which a file may expand
@@ -24,9 +28,10 @@ class FileRules:
 
 @dataclass
 class Content:
-    pages: list[str] = field(
-        default_factory=list
-    )  # A format with no pages has one; a mailbox has one for each message.
+    """The text, tables and properties of a file."""
+
+    # A format with no pages has one; a mailbox has one for each message.
+    pages: list[str] = field(default_factory=list)
     is_paged: bool = False
     title: str | None = None
     published: str | None = None

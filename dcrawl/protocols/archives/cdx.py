@@ -31,6 +31,8 @@ class Snapshot(NamedTuple):
 
 @dataclass
 class IndexPage:
+    """One reply of a CDX index: its captures, and how to ask for the rest."""
+
     snapshots: list[Snapshot] = field(default_factory=list)
     resume_key: str | None = None
     pages: int | None = None  # in a reply to `showNumPages`
@@ -38,6 +40,8 @@ class IndexPage:
 
 @dataclass(frozen=True)
 class Selection:
+    """Which of an archive's captures a source wants."""
+
     match: str | None = None
     since: str = ""  # the first digits of a timestamp
     until: str = ""

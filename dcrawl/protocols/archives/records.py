@@ -21,17 +21,23 @@ _MOST_HEADER_BYTES = 1 << 20
 
 
 class BadArchive(Exception):
+    """A record of a WARC or ARC file cannot be read."""
+
     def __init__(self, kind: BlockerType, message: str) -> None:
         super().__init__(message)
         self.kind = kind
 
 
 class Position(NamedTuple):
+    """Where a record starts, so that reading can resume there."""
+
     offset: int = 0  # in the file: of the record, or of the gzip member that holds it
     inside: int = 0  # in that member, decompressed
 
 
 class ForeignRecord(NamedTuple):
+    """The headers of a record that another crawler wrote."""
+
     position: Position
     type: str
     url: str | None  # None unless it is http or https

@@ -15,6 +15,8 @@ _CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 class Stored(NamedTuple):
+    """An archived HTTP reply, at each stage of its decoding."""
+
     head: Head
     payload: bytes  # all that follows the head
     entity: bytes  # that, less any chunk framing
