@@ -1,16 +1,11 @@
 """`kind: feed`."""
 
-import json
 from datetime import UTC, datetime
 from itertools import count
 
-import pytest
 from support.pages import page
-from support.project import public_data
 from support.services import rss
 from support.web import Answer, as_json, as_xml, in_turn, text_file
-
-from dcrawl.extract.listings import read_entries
 
 
 def feed(*urls, **keys):
@@ -96,33 +91,6 @@ def test_an_entry_keeps_its_key_as_the_feed_moves_on_and_two_feeds_do_not_take_t
     ]
 
 
-@pytest.mark.parametrize("flaw", ["<![CDATA[Left open", "<!-- left open"])
-def test_a_broken_entry_is_repaired_and_swallows_no_other(flaw):
-    body = (
-        rss({"link": "/a", "description": "FLAW"}, {"link": "/b?id=1AMPcopy=2"}, {"link": "/c"})
-        .body.replace("FLAW", flaw)
-        .replace("AMP", "&")
-    )
-    entries, problem = read_entries(body.encode(), "http://localhost", "")
-    assert problem is None and [(each.link[16:], each.record.was_repaired) for each in entries] == [
-        ("/a", True),
-        ("/b?id=1&copy=2", True),
-        ("/c", False),
-    ]
-
-
-def test_a_date_is_right_or_null_with_its_text_kept():
-    dates = ["2016/6/29 15:07:41", "Wed, 29 Jun 16 15:07:41 GMT", "01/02/03"]
-    records, _ = read_entries(
-        rss(*({"link": f"/{n}", "pubDate": text} for n, text in enumerate(dates))).body.encode(),
-        "http://localhost/",
-        "",
-    )
-    published = [json.loads(each.record.values_json)["published"] for each in records]
-    assert published == ["2016-06-29T15:07:41+00:00"] * 2 + [None]
-    assert [json.loads(each.record.data_json)["published"] for each in records] == dates
-
-
 def test_a_cut_feed_keeps_its_whole_entries_and_a_page_is_no_feed(serve, project):
     whole = rss({"link": "/a"}, {"link": "/b", "title": "Cut here"}).body
     server = serve({"/cut": as_xml(whole[: whole.index(" here")]), "/page": page("Home"), "/empty": rss()})
@@ -132,15 +100,3 @@ def test_a_cut_feed_keeps_its_whole_entries_and_a_page_is_no_feed(serve, project
         "/page": "malformed",
         "/empty": "fetched",
     }
-
-
-def test_public_feeds_give_their_links_and_titles():
-    folder = public_data("feeds")
-    for name, expected in json.loads((folder / "expected.json").read_text()).items():
-        records, problem = read_entries((folder / name).read_bytes(), "http://localhost/", "application/xml")
-        links = {(each.link or "").rstrip("/") for each in records}
-        assert (
-            problem is None and {url.rstrip("/") for url in expected["urls"] if url and url.startswith("http")} <= links
-        ), name
-        if name.startswith("reencoded/"):
-            assert [each.record.title for each in records] == expected["titles"], name

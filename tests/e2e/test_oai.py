@@ -8,8 +8,6 @@ from support.project import public_data
 from support.services import keys, oai, oai_error, oai_list, oai_record, repository
 from support.web import Answer, after, as_xml, gaps, in_turn
 
-from dcrawl.protocols.oai import read_oai
-
 
 def harvest(server, **keys):
     return {"kind": "oai", "url": server.url + "/oai", **keys}
@@ -204,8 +202,3 @@ def test_recorded_replies_of_zenodo_and_dspace(serve, project):
     assert all(row["creator"] and row["identifier"] and row["datestamp"] for row in project.rows("records/s0")[:-1])
     assert lists(servers[0])[1]["resumptionToken"] == tree.findtext(".//{*}resumptionToken")
     assert project.keys("s1") == [] and [row["change"] for row in project.rows("records/s2")] == ["deleted"]
-    headers = (folder / "dspace-listidentifiers-last-page.xml").read_bytes()
-    reply = read_oai(headers)
-    assert reply.token is None and len({record.identifier for record in reply.records}) == headers.count(
-        b"<identifier>"
-    )

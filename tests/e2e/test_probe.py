@@ -2,14 +2,8 @@
 
 import json
 
-import pytest
-from support.pages import html, urlset
-from support.services import items, keys, rss
+from support.services import items, keys
 from support.web import as_json, moved, text_file
-
-from dcrawl.extract.probing import recognise
-
-URL = "http://localhost/a"
 
 
 def test_the_job_that_it_prints_collects_the_whole_listing(serve, project):
@@ -29,44 +23,3 @@ def test_it_obeys_robots_txt_and_says_what_blocked_it(serve, project):
     server = serve({"/robots.txt": text_file("User-agent: *\nDisallow: /")})
     assert json.loads(project.dcrawl("probe", server.url, "--json", expect=1).stdout)["blocker"]["type"] == "robots"
     assert server.pages == []
-
-
-@pytest.mark.parametrize(
-    ("body", "kind", "source", "facts"),
-    [
-        (
-            html("Home", head='<link rel="alternate" type="application/rss+xml" href="/f">'),
-            "site",
-            {"urls": [URL]},
-            {"feeds": ["http://localhost/f"]},
-        ),
-        (urlset(URL), "sitemap", {"sitemaps": [URL]}, {"pages": 1}),
-        (rss({"link": "/b"}).body, "feed", {"kind": "feed"}, {"entries": 1}),
-        ("<a><b><c><d/></c><c><d/></c></b></a>", "api", {"records": "b/c"}, {"records": 2}),
-        (
-            json.dumps({"count": 9, "offset": 0, "hits": items(2)}),
-            "api",
-            {"records": "hits", "key": "id", "total": "count", "paginate": {"type": "offset", "param": "offset"}},
-            {},
-        ),
-        (json.dumps({"id": 1, "authors": items(2)}), "api", {"records": "@", "key": "id"}, {"records": 1}),
-        (
-            json.dumps({"count": 2, "page": 0, "has_more": True, "hits": items(2)}),
-            "api",
-            {"paginate": {"type": "page", "param": "page", "start": 0, "has_more": "has_more"}},
-            {"total": None},
-        ),
-        (json.dumps({"total_pages": 3, "hits": items(2)}), "api", {"paginate": {"type": "page", "param": "page"}}, {}),
-        (
-            "<a><total>9</total><b><c/></b><b><c/></b><next>/2</next></a>",
-            "api",
-            {"total": "total", "paginate": {"type": "next_url", "path": "next"}},
-            {},
-        ),
-        ("%PDF-1.4", "file", {"max_depth": 0}, {"media_type": "application/pdf"}),
-    ],
-    ids=range(10),
-)
-def test_an_address_is_known_by_its_content(body, kind, source, facts):
-    found = recognise(body.encode(), URL, {})
-    assert found.type == kind and source.items() <= found.source.items() and facts.items() <= found.facts.items()

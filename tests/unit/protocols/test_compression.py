@@ -1,0 +1,29 @@
+import gzip
+import zlib
+
+import brotli
+import pytest
+
+from dcrawl.protocols import compression
+
+
+@pytest.mark.parametrize(
+    ("coding", "pack"),
+    [
+        ("gzip", gzip.compress),
+        ("gzip", lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:])),
+        ("deflate", zlib.compress),
+        ("deflate", lambda data: zlib.compress(data, wbits=-15)),
+        ("br", lambda data: brotli.compress(data, quality=4)),
+        ("zstd", compression.zstd.compress),
+        ("gzip, br", lambda data: brotli.compress(gzip.compress(data))),
+    ],
+)
+def test_every_coding_is_undone_within_a_limit_and_a_cut_is_noticed(coding, pack):
+    data = b"".join(b"%d " % number for number in range(60_000))
+    packed = pack(data)
+    assert compression.decode_content(packed, coding, len(data)) == data
+    with pytest.raises(compression.TooLarge):
+        compression.decode_content(packed, coding, len(data) - 1)
+    with pytest.raises(compression.CutStream):
+        compression.decode_content(packed[: len(packed) // 2], coding, len(data))
