@@ -44,13 +44,12 @@ def search(arguments: Namespace) -> int:
 
 
 def claim(arguments: Namespace) -> int:
-    from dcrawl.evidence.claiming import Proposal, QuoteRefused, add_claim
+    from dcrawl.api import claiming
+    from dcrawl.api.claiming import Proposal, QuoteRefused
 
     filing = (arguments.question, arguments.criterion, arguments.contradicts)
     try:
-        made, is_new = add_claim(
-            Folder.existing(arguments.folder), Proposal(arguments.text, arguments.doc, arguments.quote, *filing)
-        )
+        result = claiming.claim(arguments.folder, Proposal(arguments.text, arguments.doc, arguments.quote, *filing))
     except QuoteRefused as refusal:
         if arguments.json:
             say_json(
@@ -62,6 +61,7 @@ def claim(arguments: Namespace) -> int:
                 }
             )
         raise
+    made, is_new = result.claim, result.is_new
     verb = "Added" if is_new else "The ledger already has"
     if arguments.json:
         say_json({"ok": True, "new": is_new, **made.as_json()})

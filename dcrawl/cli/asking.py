@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from dcrawl.api.claiming import claim
 from dcrawl.api.running import run_job
 from dcrawl.audit.summary import Summary
 from dcrawl.cli.answering import deliver
@@ -46,7 +47,9 @@ def ask(arguments: Namespace) -> int:
     ask_job = AskJob(home / "job.yaml", folder.root, question, engine, _collect, **keys)
     if not proposer:
         tell("No model is named (--model), so the report will hold passages and no written answer.")
-    inquiry = Inquiry(question, folder, ask_job, proposer, budget, tell)
+    inquiry = Inquiry(
+        question, folder, ask_job, proposer, budget, lambda proposal: claim(folder.root, proposal).claim, tell
+    )
     made = Report(folder, inquiry.pursue())
     if not arguments.json:
         shown = [made.answer.text.expandtabs(), ""] if made.answer else []

@@ -12,7 +12,6 @@ from dcrawl.audit.summary import plural
 from dcrawl.cli.printing import say, say_json, tell
 from dcrawl.errors import UsageError
 from dcrawl.items import canonical_json
-from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
 from dcrawl.store.folder import Folder
 
 CHANGED = 4
@@ -78,35 +77,15 @@ def export(arguments: Namespace) -> int:
 
 
 def redact(arguments: Namespace) -> int:
-    from dcrawl.audit import redaction
-    from dcrawl.audit.claims import finish_claim
-    from dcrawl.audit.why import why
-    from dcrawl.crawl.run import supersede
-    from dcrawl.evidence.cache import drop_index
-    from dcrawl.store.store import Store
+    from dcrawl.api import redacting
 
-    folder = Folder.existing(arguments.folder)
-    if not arguments.reason.strip():
-        raise UsageError("--reason must say something")
-    url = why(folder, arguments.url)["url"]
-    if resolve(url, longest=MAX_REQUEST_LENGTH) is None:
-        raise UsageError(f'"{arguments.url}" is not an http or https address')
-    store = Store(folder.root)
-    try:
-        redaction.check_key(store)
-        redaction.finish_redaction(store)
-        finish_claim(store)
-        if (run := store.state.runs.latest()) and not run.sealed:
-            supersede(store, run)
-        plan, kept = redaction.redact(store, url, arguments.reason)
-    finally:
-        drop_index(folder)
-        store.close()
+    done = redacting.redact(arguments.folder, arguments.url, arguments.reason)
+    kept = done.kept
     if arguments.json:
-        say_json({"url": plan.url, "urls": plan.keys, "rows": plan.rows, "kept": kept})
+        say_json({"url": done.url, "urls": done.urls, "rows": done.rows, "kept": kept})
         return 0
-    had = plural(plan.rows, "row") if plan.rows else "no rows"
-    say([f"Redacted {', '.join(plan.keys)}, which had {had}. It will not be fetched again."])
+    had = plural(done.rows, "row") if done.rows else "no rows"
+    say([f"Redacted {', '.join(done.urls)}, which had {had}. It will not be fetched again."])
     say(["These are kept; redact each that must go too:"] if kept else ())
     say(f"  {other} {tie}" for other, tie in islice(kept.items(), _MOST_SHOWN))
     say([f"  and {len(kept) - _MOST_SHOWN:,} more"] if len(kept) > _MOST_SHOWN else ())

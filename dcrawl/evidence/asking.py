@@ -11,7 +11,7 @@ from dcrawl.audit.summary import Ending, Summary
 from dcrawl.enums import BlockerType, RunOutcome, SkipReason
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.evidence.ask_job import AskJob, as_query
-from dcrawl.evidence.claiming import Proposal, QuoteRefused, add_claim
+from dcrawl.evidence.claiming import Proposal, QuoteRefused
 from dcrawl.evidence.coverage import Coverage, Evidence
 from dcrawl.evidence.llm_client import ModelFailed
 from dcrawl.evidence.passages import key_words, words
@@ -43,10 +43,11 @@ class Inquiry:
         ask_job: AskJob,
         proposer: Proposer | None,
         budget: Budget,
+        add_claim: Callable[[Proposal], Claim],
         tell: Callable[[str], None],
     ) -> None:
         self._question, self._folder, self._ask_job, self._proposer = question, folder, ask_job, proposer
-        self._budget, self._tell = budget, tell
+        self._budget, self._add_claim, self._tell = budget, add_claim, tell
         self._started = time.monotonic()
         self._findings = Findings()
         self._troubles: list[str] = []
@@ -202,7 +203,7 @@ class Inquiry:
     def _add(self, proposal: Proposal) -> Claim | None:
         try:
             if any(hit.doc_id == proposal.doc_id for hit in self._shown):
-                return add_claim(self._folder, proposal)[0]
+                return self._add_claim(proposal)
             cause = "it names no document that the model was shown"
         except QuoteRefused as refusal:
             cause = f"its quote is not in {refusal.url}"

@@ -7,12 +7,11 @@ from typing import Any
 from dcrawl.audit.claims import ID_PREFIX, NUMBER, Claim, finish_claim, notes_of, read_claims
 from dcrawl.audit.ledger import anchor
 from dcrawl.audit.quotes import find_quote, id_of, text_of, url_of
-from dcrawl.audit.redaction import finish_redaction
 from dcrawl.audit.score import band, infer_source_type, score
 from dcrawl.enums import AccessMethod, RobotsStatus, SourceType
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.evidence.passages import nearest
-from dcrawl.evidence.plans import collecting_runs, plan_of
+from dcrawl.evidence.plans import Plan, collecting_runs
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.items import Row, canonical_json
 from dcrawl.job.model import Score
@@ -26,63 +25,79 @@ from dcrawl.tables import DOCUMENTS, LEDGER, SCORE_AXES, records_name
 
 @dataclass(frozen=True)
 class Proposal:
+    """A claim that is yet to be checked."""
+
     text: str
     doc_id: str
     quote: str
-    question: str | None = None
-    criterion: str | None = None
-    contradicts: str | None = None
+    question: str | None = None  # a sub-question's id or text
+    criterion: str | None = None  # its number or text
+    contradicts: str | None = None  # an earlier claim's number or id
+
+
+@dataclass(frozen=True)
+class CheckedProposal:
+    """A proposal whose quote was found in its source."""
+
+    proposal: Proposal
+    claim_id: str
+    source: Row
+    evidence: str  # the quote, as the source spells it
+    contradicts: str | None  # a claim's id
+    existing: Claim | None  # the same claim, if the ledger has it already
 
 
 class QuoteRefused(DcrawlError):
+    """The quote is not in the document. `passage` is the nearest that is."""
+
     def __init__(self, url: str, passage: str) -> None:
         hint = f"The nearest passage is:\n{passage}" if passage else "That version has no text."
         super().__init__(f"the quote is not in {url}, so nothing was claimed. {hint}")
         self.url, self.passage = url, passage
 
 
-def add_claim(folder: Folder, proposal: Proposal) -> tuple[Claim, bool]:
-    """The claim, and whether it is new: making the same one twice adds nothing."""
-    plan = plan_of(folder)
+def fit_to_plan(plan: Plan, proposal: Proposal) -> Proposal:
+    """With clean texts, and its sub-question and criterion as the plan names them."""
     plan.require_approval()
     text, quote = _bounded("the claim", proposal.text), _bounded("the quote", proposal.quote)
     question, criterion = _filed_under(plan.research, proposal.question, proposal.criterion)
-    _require_key(folder)
-    store = Store(folder.root)
-    try:
-        finish_redaction(store)
-        finish_claim(store)
-        source = _row_named(folder, proposal.doc_id.strip().lower())
-        if (evidence := find_quote(quote, text_of(source))) is None:
-            raise QuoteRefused(url_of(source), nearest(quote, text_of(source)))
-        claims = read_claims(folder)
-        opposed = _claim_named(claims, proposal.contradicts).id if proposal.contradicts else None
-        about = [text, id_of(source), evidence, question, criterion, opposed]
-        claim_id = ID_PREFIX + text_hash(canonical_json(about))[:16]
-        if known := next((claim for claim in claims if claim.id == claim_id), None):
-            return known, False
-        _seal_stopped_run(store)
-        runs = store.state.runs.all()
-        number = 1 + max(run.job.get(NUMBER, 0) for run in runs)
-        job = {name: runs[-1].job[name] for name in ("name", "ledger_csv")}
-        run = store.state.runs.new({**job, "sources": [], NUMBER: number}, [])
-        run.starts = 1
-        row = _about_source(folder, source, evidence) | {
-            "claim_id": claim_id,
-            "claim": text,
-            "sub_question": question or source["source"],
-            "contradiction": "direct" if opposed else "none",
-            "notes": notes_of(n=number, doc=id_of(source), question=question, criterion=criterion, contradicts=opposed),
-            "prov_activity_id": f"prov:claim:{run.id}",
-            "run_id": run.id,
-        }
-        store.parts.stage([encode_row(LEDGER, row)])
-        store.state.runs.save(run)
-        store.db.commit()
-        finish_claim(store)
-        return Claim(row), True
-    finally:
-        store.close()
+    return Proposal(text, proposal.doc_id.strip().lower(), quote, question, criterion, proposal.contradicts)
+
+
+def check_proposal(folder: Folder, proposal: Proposal) -> CheckedProposal:
+    source = _row_named(folder, proposal.doc_id)
+    if (evidence := find_quote(proposal.quote, text_of(source))) is None:
+        raise QuoteRefused(url_of(source), nearest(proposal.quote, text_of(source)))
+    claims = read_claims(folder)
+    opposed = _claim_named(claims, proposal.contradicts).id if proposal.contradicts else None
+    about = [proposal.text, id_of(source), evidence, proposal.question, proposal.criterion, opposed]
+    claim_id = ID_PREFIX + text_hash(canonical_json(about))[:16]
+    existing = next((claim for claim in claims if claim.id == claim_id), None)
+    return CheckedProposal(proposal, claim_id, source, evidence, opposed, existing)
+
+
+def add_claim(store: Store, checked: CheckedProposal) -> Claim:
+    """As a sealed run of its own. The folder's last run must be sealed."""
+    proposal, source, runs = checked.proposal, checked.source, store.state.runs.all()
+    number = 1 + max(run.job.get(NUMBER, 0) for run in runs)
+    job = {name: runs[-1].job[name] for name in ("name", "ledger_csv")}
+    run = store.state.runs.new({**job, "sources": [], NUMBER: number}, [])
+    run.starts = 1
+    filing = {"question": proposal.question, "criterion": proposal.criterion, "contradicts": checked.contradicts}
+    row = _about_source(store.folder, source, checked.evidence) | {
+        "claim_id": checked.claim_id,
+        "claim": proposal.text,
+        "sub_question": proposal.question or source["source"],
+        "contradiction": "direct" if checked.contradicts else "none",
+        "notes": notes_of(n=number, doc=id_of(source), **filing),
+        "prov_activity_id": f"prov:claim:{run.id}",
+        "run_id": run.id,
+    }
+    store.parts.stage([encode_row(LEDGER, row)])
+    store.state.runs.save(run)
+    store.db.commit()
+    finish_claim(store)
+    return Claim(row)
 
 
 def _bounded(what: str, text: str) -> str:
@@ -122,7 +137,8 @@ def _filed_under(
     return part.id, choices[criterion.casefold()]
 
 
-def _require_key(folder: Folder) -> None:
+def require_key(folder: Folder) -> None:
+    """Sealing a claim without it would leave a signed folder unsigned."""
     manifests = [path for run_id in folder.run_ids() if (path := folder.manifest(run_id)).exists()]
     try:
         last = json.loads(manifests[-1].read_bytes()) if manifests else {}
@@ -152,14 +168,6 @@ def _claim_named(claims: list[Claim], name: str) -> Claim:
     raise UsageError(
         f'there is no claim "{name[:100]}" to contradict; give its number or id, as `dcrawl gate` lists them'
     )
-
-
-def _seal_stopped_run(store: Store) -> None:
-    """Its pending work is kept for the next run."""
-    if (run := store.state.runs.latest()) and not run.sealed:
-        from dcrawl.crawl.run import supersede
-
-        supersede(store, run)
 
 
 def _about_source(folder: Folder, source: Row, evidence: str) -> Row:

@@ -1,0 +1,41 @@
+"""Removing a URL's content from a collection, for good."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dcrawl.api.errors import storage_errors
+from dcrawl.api.folders import existing_folder
+from dcrawl.api.locking import locked, seal_stopped_run
+from dcrawl.audit import redaction
+from dcrawl.audit.why import why
+from dcrawl.errors import UsageError
+from dcrawl.evidence.cache import drop_index
+from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
+
+
+@dataclass(frozen=True)
+class RedactResult:
+    """What a redaction removed, and what it left for a person to decide."""
+
+    url: str
+    urls: list[str]  # the URL's key, and those of where it redirected
+    rows: int
+    kept: dict[str, str]  # other URLs that may hold the content, each with its tie to this one
+
+
+@storage_errors()
+def redact(root: Path, url: str, reason: str) -> RedactResult:
+    """`url` may have any spelling that leads to the page. The search index goes too, as it holds the text."""
+    folder = existing_folder(root)
+    if not reason.strip():
+        raise UsageError("--reason must say something")
+    known_as = why(folder, url)["url"]
+    if resolve(known_as, longest=MAX_REQUEST_LENGTH) is None:
+        raise UsageError(f'"{url}" is not an http or https address')
+    with locked(folder.root, check=redaction.check_key) as store:
+        try:
+            seal_stopped_run(store)
+            done, kept = redaction.redact(store, known_as, reason)
+        finally:
+            drop_index(folder)
+    return RedactResult(done.url, done.keys, done.rows, kept)
