@@ -16,29 +16,26 @@ from dcrawl.job.model import Cluster, Job
 from dcrawl.job.presets import built_in
 from dcrawl.job.research import Research, SubQuestion
 from dcrawl.job.schema import described
-from dcrawl.job.sources.api import ApiSource, FeedSource, Incremental, OaiSource, Paginate, PathField, Split, Then
-from dcrawl.job.sources.archive import ArchiveSource
+from dcrawl.job.sources.api import Incremental, Paginate, Split, Then
 from dcrawl.job.sources.base import BaseField, ServiceSource, Source
-from dcrawl.job.sources.site import FallbackArchive, SiteField, SiteSource
+from dcrawl.job.sources.kinds import KINDS
+from dcrawl.job.sources.path_fields import PathField
+from dcrawl.job.sources.site import FallbackArchive, SiteField
 from dcrawl.tables import FIXED_TABLES, records_table
 
 MODELS = {
+    **KINDS,
     "job": Job,
     "source": Source,
     "each": Each,
-    "site": SiteSource,
     "field": BaseField,
     "site field": SiteField,
     "service": ServiceSource,
-    "api": ApiSource,
     "paginate": Paginate,
     "path field": PathField,
     "incremental": Incremental,
     "split": Split,
     "then": Then,
-    "oai": OaiSource,
-    "feed": FeedSource,
-    "archive": ArchiveSource,
     "fallback": FallbackArchive,
     "cluster": Cluster,
     "research": Research,
@@ -93,7 +90,7 @@ def keys(model, prefix=""):
         yield (
             f"`{prefix}{field.alias or name}`",
             "`" + shown.strip('"') + "`" if shown else "required",
-            described(model)[name],
+            ", ".join(f"`{kind}`" for kind in KINDS) + "." if name == "kind" else described(model)[name],
         )
 
 

@@ -16,7 +16,8 @@ from dcrawl.extract.dates import read_stamp
 from dcrawl.extract.listings import Harvest, read_harvest
 from dcrawl.items import FREE, Block, Item, Link, Role
 from dcrawl.job.each import Input
-from dcrawl.job.sources.api import OaiSource, path_rules
+from dcrawl.job.sources.oai import OaiSource
+from dcrawl.job.sources.path_fields import path_rules
 from dcrawl.protocols import oai
 from dcrawl.protocols.paging import PageSeen, Paging
 from dcrawl.protocols.scope import link_to

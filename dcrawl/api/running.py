@@ -17,7 +17,7 @@ from dcrawl.job.sources.base import Source
 from dcrawl.store.state.runs import RunRecord
 
 if TYPE_CHECKING:
-    from dcrawl.crawl.progress import Progress
+    from dcrawl.crawl.progress import Progress as Progress
 
 
 class RunObserver:

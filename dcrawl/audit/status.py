@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 from dcrawl.audit.claims import is_claim_run
 from dcrawl.audit.summary import summarise
@@ -13,37 +13,94 @@ from dcrawl.store.state.runs import Runs
 from dcrawl.store.state.sqlite import snapshot
 
 
-def status(folder: Folder) -> dict[str, Any]:
-    """`state` is `running`, `resumable` (stopped before its end) or `idle`. Counts are as of the last checkpoint."""
+class WaitingHost(TypedDict):
+    """A host that is not due yet."""
+
+    host: str
+    seconds: float
+
+
+class LiveProgress(TypedDict):
+    """What a run is doing now, as it last published it."""
+
+    at: str
+    source: str
+    done: int
+    blocked: int
+    pending: int
+    rate: float  # URLs a second, of late
+    hosts_put_off: int
+    hosts_waiting: int
+    longest_waits: list[WaitingHost]
+    stopping: bool
+
+
+class WorkerStatus(TypedDict):
+    """One worker of a cluster."""
+
+    host: str
+    pid: int
+    hosts_leased: int
+    hosts: list[str]
+    rate: float
+
+
+class Status(TypedDict):
+    """Where a collection stands. The counts are live during a run, and otherwise those that were committed."""
+
+    folder: str
+    state: Literal["running", "resumable", "idle"]  # resumable: it was stopped before its end
+    run_id: str | None
+    outcome: str | None
+    reason: str | None
+    next_step: str | None
+    started_at: str | None
+    ended_at: str | None
+    seconds: float | None
+    counts: dict[str, int]
+    sources: dict[str, dict[str, Any]]  # as in `run.json`
+    progress: LiveProgress | None
+    workers: list[WorkerStatus]
+    runs: int
+    tables: dict[str, int]
+
+
+def status(folder: Folder) -> Status:
     running, run_ids = is_locked(folder), folder.run_ids()
     run_id = next((each for each in reversed(run_ids) if not _is_sealed_claim(folder, each)), None)
     run = (folder.run_json(run_id) if run_id else None) or {}
     is_sealed = run_id is not None and folder.manifest(run_id).exists()
-    progress = {} if is_sealed else _progress(folder)
+    published = {} if is_sealed else _unsealed(folder, running)
     # After a start that was stopped in good order, run.json is as new as the state.
-    if (live := progress.get("run")) and (running or run.get("resumes") != live["resumes"]):
+    if (live := published.get("run")) and (running or run.get("resumes") != live["resumes"]):
         run = live | _unfinished(running)
         for source in run["sources"].values():
             source.update(outcome=None, reason=None)
-    return {
-        "folder": str(folder.root),
-        "state": "running" if running else "idle" if is_sealed else "resumable",
-        **{
-            key: run.get(key)
-            for key in ("run_id", "outcome", "reason", "next_step", "started_at", "ended_at", "seconds")
-        },
-        "counts": run.get("counts", {}),
-        "sources": run.get("sources", {}),
-        "workers": progress.get("workers", []) if running else [],
-        "runs": len(run_ids),
-        "tables": {name: count_rows(folder.parts(name)) for name in folder.table_names()},
-    }
+    return Status(
+        folder=str(folder.root),
+        state="running" if running else "idle" if is_sealed else "resumable",
+        run_id=run.get("run_id"),
+        outcome=run.get("outcome"),
+        reason=run.get("reason"),
+        next_step=run.get("next_step"),
+        started_at=run.get("started_at"),
+        ended_at=run.get("ended_at"),
+        seconds=run.get("seconds"),
+        counts=run.get("counts", {}),
+        sources=run.get("sources", {}),
+        progress=published.get("progress") if running else None,
+        workers=published.get("workers", []) if running else [],
+        runs=len(run_ids),
+        tables={name: count_rows(folder.parts(name)) for name in folder.table_names()},
+    )
 
 
-def _progress(folder: Folder) -> dict[str, Any]:
-    """Of the unsealed run: as a cluster's driver last wrote it down, or else from the state."""
+def _unsealed(folder: Folder, running: bool) -> dict[str, Any]:
+    """The run as it last published itself. Once it is dead, only what it committed counts."""
     with suppress(OSError, ValueError):
-        return dict(json.loads(read_changing(folder.progress)))
+        published = dict(json.loads(read_changing(folder.progress)))
+        if running or "workers" in published:  # A cluster publishes only what it has committed.
+            return published
     with snapshot(folder) as db:
         record = Runs(db).latest() if db else None
         return {"run": summarise(db, record).as_json()} if db and record and not record.sealed else {}

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 from dcrawl.enums import RunOutcome, SkipReason
 from dcrawl.store.state.database import Database
@@ -12,6 +12,8 @@ from dcrawl.store.state.frontier import Frontier
 from dcrawl.store.state.runs import RunRecord, Runs, SourceRunRecord, Tally
 from dcrawl.tables import FORMAT_VERSION
 from dcrawl.version import VERSION
+from dcrawl.wording import duration as duration
+from dcrawl.wording import plural as plural
 
 # Counts that decide the outcome.
 ANSWERS = "answers"  # pages that were usable, or whose absence told something
@@ -27,7 +29,16 @@ INVALID = "invalid:"  # and a field's name
 WARNING = "warning:"  # and its text
 
 
+class LiveCounts(NamedTuple):
+    """What a run knows of itself since its last checkpoint."""
+
+    tally: Tally
+    pending: dict[str, int]  # by source. One that is missing is counted, which is slow, and added.
+
+
 class Ending(Enum):
+    """Why a run is no longer going."""
+
     FINISHED = auto()
     INTERRUPTED = auto()
     SUPERSEDED = auto()  # it was never finished, and a different run has taken the folder
@@ -36,6 +47,8 @@ class Ending(Enum):
 
 @dataclass
 class SourceSummary:
+    """How one source fared in a run."""
+
     name: str
     pass_number: int | None
     outcome: RunOutcome
@@ -53,6 +66,8 @@ class SourceSummary:
 
 @dataclass
 class Summary:
+    """How a run went. As JSON, it is `run.json`."""
+
     run: RunRecord
     ending: Ending
     outcome: RunOutcome
@@ -113,13 +128,16 @@ def summary_from(run: RunRecord, facts: dict[str, Any]) -> Summary:
     return Summary(run, Ending.FINISHED, RunOutcome(facts["outcome"]), facts["reason"], sources, ended_at)
 
 
-def summarise(db: Database, run: RunRecord, ending: Ending = Ending.FINISHED, error: str = "") -> Summary:
-    runs, tally = Runs(db), Tally(db, run.id)
+def summarise(
+    db: Database, run: RunRecord, ending: Ending = Ending.FINISHED, error: str = "", *, live: LiveCounts | None = None
+) -> Summary:
+    runs, (tally, pending_by_source) = Runs(db), live or (Tally(db, run.id), {})
     source_runs, known = runs.source_runs(run.id), runs.sources()
     sources = []
     for name in run.sources:
-        pending = Frontier(db, known[name].id).pending if name in known else 0
-        counts = Counter({**tally.by_source[name], "pending": pending})
+        if name not in pending_by_source:
+            pending_by_source[name] = Frontier(db, known[name].id).pending if name in known else 0
+        counts = Counter({**tally.by_source[name], "pending": pending_by_source[name]})
         source = _summarise_source(runs, name, source_runs.get(name), counts)
         if (
             name in known
@@ -189,14 +207,3 @@ def _why_pending(source_run: SourceRunRecord, pending: int) -> str:
     elif source_run.put_off:
         causes.append(f"{len(source_run.put_off):,} hosts were put off")
     return f"{plural(pending, 'URL is', 'URLs are')} pending" + (f" because {' and '.join(causes)}" if causes else "")
-
-
-def plural(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 59.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"

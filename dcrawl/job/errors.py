@@ -10,8 +10,9 @@ from pydantic_core import ErrorDetails
 
 from dcrawl.errors import UsageError
 from dcrawl.job.job_file import JobFile, Location
-from dcrawl.job.model import KINDS, Job
+from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
+from dcrawl.job.sources.kinds import KINDS
 
 _MOST_SHOWN = 20
 _WORDING = {

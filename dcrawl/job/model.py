@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, PlainValidator, PrivateAttr, ValidationInfo, field_validator
+from pydantic import Field, PlainValidator, PrivateAttr, field_validator
 
 from dcrawl.enums import SourceType
 from dcrawl.errors import UsageError
@@ -14,10 +14,8 @@ from dcrawl.extract.page import PageRules
 from dcrawl.extract.text import TextMode
 from dcrawl.job.job_file import JobFile
 from dcrawl.job.research import Research
-from dcrawl.job.sources.api import ApiSource, FeedSource, OaiSource
-from dcrawl.job.sources.archive import ArchiveSource
 from dcrawl.job.sources.base import Source
-from dcrawl.job.sources.site import SiteSource
+from dcrawl.job.sources.kinds import of_its_kind
 from dcrawl.job.values import (
     AnyCase,
     Concurrency,
@@ -35,26 +33,11 @@ from dcrawl.paths import locate
 from dcrawl.protocols.scope import Scope
 
 _MOST_AUTO_WORKERS = 8
-KINDS: dict[str, type[Source]] = {
-    "site": SiteSource,
-    "api": ApiSource,
-    "oai": OaiSource,
-    "feed": FeedSource,
-    "archive": ArchiveSource,
-}
-
-
-class _Kind(BaseModel):
-    kind: Annotated[Literal["site", "api", "oai", "feed", "archive"], AnyCase]
-
-
-def _of_its_kind(source: Any, info: ValidationInfo) -> Source:
-    if isinstance(source, Source):
-        return source
-    return KINDS[_Kind.model_validate(source).kind].model_validate(source, context=info.context)
 
 
 class HostRule(Section):
+    """Politeness for some hosts, in place of the job's."""
+
     delay: Seconds | None = None
     """Replaces `politeness.delay` for these hosts."""
     concurrency_per_host: Concurrency | None = None
@@ -62,6 +45,8 @@ class HostRule(Section):
 
 
 class Politeness(Section):
+    """How gently hosts are asked."""
+
     delay: Seconds = 1.0
     """Least seconds between the starts of two requests to a host. Unless given, it is 0.5 for `api` sources."""
     concurrency_per_host: Concurrency = 1
@@ -92,6 +77,8 @@ class Politeness(Section):
 
 
 class Checkpoint(Section):
+    """How often work is committed."""
+
     items: Count = 50
     """Commit after this many URLs or rows."""
     seconds: PositiveSeconds = 5
@@ -99,6 +86,8 @@ class Checkpoint(Section):
 
 
 class Limits(Section):
+    """Bounds on a run and on each reply."""
+
     max_seconds: PositiveSeconds | None = None
     """End the run after this long, leaving the rest pending."""
     max_body_bytes: Count = 100_000_000
@@ -110,6 +99,8 @@ class Limits(Section):
 
 
 class Extract(Section):
+    """What is read from pages and files."""
+
     text: Annotated[TextMode, AnyCase] = "auto"
     """`accurate` (trafilatura), `fast` (Resiliparse), `auto` (accurate for articles only) or `none`."""
     tables: bool = False
@@ -123,11 +114,15 @@ class Extract(Section):
 
 
 class Dedup(Section):
+    """When a document counts as a duplicate."""
+
     near: Annotated[float, Field(gt=0, le=1)] | None = 0.8
     """Jaccard similarity of five-word shingles from which a text is a near duplicate; null for exact only."""
 
 
 class Access(Section):
+    """What may be fetched and kept."""
+
     allow_private: bool = False
     """Fetch from private, loopback and link-local addresses even where the job does not name the host."""
     opt_outs: Annotated[Literal["record", "skip"], AnyCase] = "record"
@@ -135,6 +130,8 @@ class Access(Section):
 
 
 class Score(Section):
+    """The job's own points for the ledger's scores."""
+
     type: dict[SourceType, Points] = Field(default_factory=dict)
     """Points by source type, in place of the built-in ones."""
     authority: dict[HostPattern, Points] = Field(default_factory=dict)
@@ -144,6 +141,8 @@ class Score(Section):
 
 
 class Cluster(Section):
+    """Where a cluster's workers and state are."""
+
     database: Annotated[str, Field(min_length=1)]
     """A PostgreSQL address, `postgresql://...`. Write `${DCRAWL_DB}` to keep its password out of the outputs."""
     ray: str | None = None
@@ -157,6 +156,8 @@ class Cluster(Section):
 
 
 class Job(Section):
+    """A validated job file."""
+
     name: Name
     """Names the job in reports."""
     output: Annotated[str, Field(min_length=1)] | None = None
@@ -182,7 +183,7 @@ class Job(Section):
     """A URL that is sent each run's outcome and counts, as JSON. `${NAME}` keeps it out of the outputs."""
     settings: dict[str, Untyped] = Field(default_factory=dict)
     """Raw Scrapy settings, for experts."""
-    sources: Annotated[list[Annotated[Source, PlainValidator(_of_its_kind)]], Field(min_length=1)]
+    sources: Annotated[list[Annotated[Source, PlainValidator(of_its_kind)]], Field(min_length=1)]
     """What to collect, in order."""
 
     _file: JobFile = PrivateAttr(default_factory=lambda: JobFile(""))

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from dcrawl.job.model import KINDS, Job
+from dcrawl.job.model import Job
 from dcrawl.job.presets import built_in
+from dcrawl.job.sources.kinds import KINDS
 from dcrawl.job.values import Section
 
 Schema = dict[str, Any]

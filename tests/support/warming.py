@@ -5,7 +5,8 @@ from importlib import import_module
 
 from dcrawl.audit import closing, reports
 from dcrawl.extract.languages import language_of
-from dcrawl.job.model import KINDS, Job
+from dcrawl.job.model import Job
+from dcrawl.job.sources.kinds import KINDS
 
 _OWN = (
     "cli.main cli.collecting cli.reading cli.keeping cli.jobs crawl.runner crawl.addon crawl.scheduler crawl.handler "

@@ -4,6 +4,8 @@ from dcrawl.job.sources.base import Source
 
 
 class AddonSource(Source):
+    """An ordinary spider's items, as records."""
+
     key: str | None = None
     agent: str | None = None
 

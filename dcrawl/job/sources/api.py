@@ -1,4 +1,4 @@
-"""The keys of `api`, `oai` and `feed` sources."""
+"""The keys of an `api` source."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -6,13 +6,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from dcrawl.enums import FieldType
 from dcrawl.extract.listings import ListingRules
-from dcrawl.extract.records import PathRule
-from dcrawl.job.sources.base import BaseField, DistinctNames, FieldName, ServiceSource, Source
+from dcrawl.job.sources.base import DistinctNames, FieldName, ServiceSource
+from dcrawl.job.sources.path_fields import PathField, path_rules
 from dcrawl.job.values import (
     AnyCase,
-    Bound,
     Count,
     DataPath,
     Day,
@@ -24,10 +22,8 @@ from dcrawl.job.values import (
     Stamp,
     Untyped,
     WebAddress,
-    XPath,
 )
 from dcrawl.protocols.templates import placeholders
-from dcrawl.tables import Column
 
 _PAGINATOR_KEYS = {
     "page": ("param",),
@@ -38,27 +34,9 @@ _PAGINATOR_KEYS = {
 }
 
 
-class PathField(BaseField):
-    locator: ClassVar[str] = "path"
-
-    path: DataPath
-    """The value's path from the record. A bare string in place of the map is this."""
-    item: DataPath | None = None
-    """A path that is applied to each match, such as `concat(ForeName, ' ', LastName)`."""
-    join: str | None = None
-    """Makes all matches one text, with this between them."""
-
-
-class XPathField(PathField):
-    path: XPath
-    item: XPath | None = None
-
-
-def path_rules(fields: dict[str, Any]) -> tuple[PathRule, ...]:
-    return tuple(PathRule(name, **dict(field)) for name, field in fields.items())
-
-
 class Paginate(Section):
+    """How a listing leads to its next page."""
+
     type: Annotated[Literal["page", "offset", "cursor", "next_url", "link_header"], AnyCase]
     """`page`, `offset`, `cursor`, `next_url` or `link_header`."""
     param: str | None = None
@@ -103,6 +81,8 @@ class Paginate(Section):
 
 
 class Incremental(Section):
+    """How a listing asks only for what is new."""
+
     start: Stamp
     """`{{since}}` in the first pass: a day, a time or a whole number. Later values are written in the same style."""
     path: DataPath | None = None
@@ -112,6 +92,8 @@ class Incremental(Section):
 
 
 class Split(Section):
+    """How a query is narrowed until it is under a service's cap."""
+
     at: Count
     """The most records that the service gives for one query. A window with a greater `total` is halved."""
     start: Day = "1900-01-01"
@@ -119,6 +101,8 @@ class Split(Section):
 
 
 class Then(Section):
+    """A second request, for the records whose keys a page lists."""
+
     url: WebAddress
     """Asked once for each page of the listing, with that page's keys, joined by commas, as `{{keys}}`."""
     params: dict[str, Parameter] = Field(default_factory=dict)
@@ -130,6 +114,8 @@ class Then(Section):
 
 
 class ApiSource(ServiceSource):
+    """The records of a JSON or XML service."""
+
     default_delay: ClassVar[float | None] = 0.5
 
     preset: str | None = None
@@ -258,74 +244,4 @@ class ApiSource(ServiceSource):
         for mistake, is_made in mistakes.items():
             if is_made:
                 raise ValueError(mistake)
-        return self
-
-
-def _dublin_core() -> dict[str, XPathField]:
-    lists = ("creator", "subject", "contributor", "identifier", "relation", "format", "coverage", "source", "rights")
-    elements = ("title", "date", "description", "publisher", "type", "language", *lists)
-    header = {
-        "datestamp": XPathField(path="header/datestamp", type=FieldType.TIMESTAMP),
-        "sets": XPathField(path="header/setSpec", type=FieldType.LIST),
-    }
-    return header | {
-        "dc_source" if name == "source" else name: XPathField(
-            path=f".//dc:{name}", type=FieldType.LIST if name in lists else FieldType.STRING
-        )
-        for name in elements
-    }
-
-
-class OaiSource(ServiceSource):
-    metadata_prefix: str = "oai_dc"
-    """The metadata format. `dcrawl probe` lists a repository's."""
-    set_spec: str | None = Field(None, alias="set")
-    """Only the records of this set."""
-    since: Bound | None = Field(None, alias="from")
-    """Only records changed from this day or time on. Later passes advance it by themselves."""
-    until: Bound | None = None
-    """Only records changed up to this day or time."""
-    fields: Annotated[dict[FieldName, XPathField], DistinctNames] = Field(default_factory=dict)
-    """Columns, by XPath from `record`. If none are given: `datestamp`, `sets` and the Dublin Core elements."""
-
-    @property
-    def templated(self) -> list[Any]:
-        return [self.url, self.set_spec, self.since, self.until]
-
-    @property
-    def request(self) -> Any:
-        return [self.templated, self.metadata_prefix]
-
-    @property
-    def declared_fields(self) -> dict[str, Any]:
-        return self.fields or _dublin_core()
-
-
-class FeedSource(Source):
-    urls: Annotated[list[WebAddress], OneOrMore] = Field(default_factory=list)
-    """RSS, Atom or JSON Feed addresses. With `each` and none of these, the inputs are the addresses."""
-    follow: bool = False
-    """Also collect each entry's page as a document."""
-
-    @property
-    def url_templates(self) -> list[str]:
-        return self.urls or ["{{value}}"] * bool(self.each)
-
-    @property
-    def reads_pages(self) -> bool:
-        return self.follow
-
-    @property
-    def columns(self) -> list[Column]:
-        return [
-            Column("title", FieldType.STRING, "The entry's title."),
-            Column("link", FieldType.STRING, "The entry's page."),
-            Column("published", FieldType.TIMESTAMP, "When it was published, else updated; `data` has it as written."),
-            Column("summary", FieldType.STRING, "Its summary, as plain text."),
-        ]
-
-    @model_validator(mode="after")
-    def _has_feeds(self) -> Self:
-        if not self.url_templates:
-            raise ValueError("needs `urls`")
         return self

@@ -14,6 +14,7 @@ from dcrawl.protocols.archives import wayback
 from dcrawl.protocols.archives.cdx import Selection, moment_of, timestamp_of
 from dcrawl.protocols.templates import PLACEHOLDER, Variables, fill_text
 from dcrawl.tables import Column
+from dcrawl.wording import plural
 
 COMMON_CRAWL_INDEX, COMMON_CRAWL_DATA = "https://index.commoncrawl.org", "https://data.commoncrawl.org"
 
@@ -35,6 +36,8 @@ Period = Annotated[str, AfterValidator(_period)]
 
 
 class ArchiveSource(Source):
+    """Pages as a web archive holds them."""
+
     provider: Annotated[Literal["wayback", "commoncrawl", "files"], AnyCase]
     """`wayback` (also pywb and other CDX servers), `commoncrawl` or `files`."""
     match: str | None = None
@@ -116,6 +119,10 @@ class ArchiveSource(Source):
     @property
     def limits(self) -> dict[str, tuple[Counted, int | None]]:
         return {"max_pages": ("page", self.max_pages)}
+
+    def _targets(self) -> list[str]:
+        place = plural(len(self.files), "file") if self.paths else f"{self.templated[0]} from {self.provider}"
+        return [place, f"{self.captures} captures"]
 
     def is_invited_to(self, origin: str) -> bool:
         """Common Crawl's robots.txt keeps crawlers off the very paths that it publishes for programs to read."""

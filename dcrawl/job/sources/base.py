@@ -28,8 +28,15 @@ from dcrawl.job.values import (
 from dcrawl.protocols import templates, urls
 from dcrawl.protocols.archives.wayback import Wayback
 from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS, Column, Table, records_table
+from dcrawl.wording import plural
 
 Counted = Literal["page", "host_page", "input_page", "record"]
+_LIMIT_WORDS = {
+    "page": ("page", "a run"),
+    "host_page": ("page", "a host"),
+    "input_page": ("page", "a listing in a run"),
+    "record": ("record", "a run"),
+}
 _DATES = ("start", "end", "stop", "since", "now")
 _NEEDS = {
     "value": "`each`",
@@ -60,6 +67,8 @@ DistinctNames = AfterValidator(_distinct_in_any_case)
 
 
 class BaseField(Section):
+    """What every field of a record has."""
+
     locator: ClassVar[str]  # the key that a bare string stands for
 
     type: Annotated[FieldType, AnyCase] = FieldType.STRING
@@ -76,12 +85,14 @@ class BaseField(Section):
 
 
 class Source(Section):
+    """One thing that a job collects. Each kind has a subclass."""
+
     default_delay: ClassVar[float | None] = None  # in place of the job's default
 
     name: Name
     """Unique in the job."""
     kind: Annotated[str, AnyCase]
-    """`site`, `api`, `oai`, `feed` or `archive`."""
+    """What it collects, and so which other keys it takes."""
     each: Each | None = None
     """Runs the source once for each input."""
     source_type: Annotated[SourceType | None, AnyCase] = None
@@ -152,6 +163,26 @@ class Source(Section):
     @property
     def reads_pages(self) -> bool:
         return False
+
+    def describe(self) -> str:
+        """What it will collect and within which limits, in a line."""
+        parts = [self.kind, *self._targets()]
+        if self.each and self.each.source:
+            parts.append(f"for each new row of {self.each.source}")
+        elif self.each:
+            parts.append(f"for {plural(sum(1 for _ in self.each.stated_inputs(datetime.now(UTC).date())), 'input')}")
+        limits = [
+            f"up to {plural(most, _LIMIT_WORDS[counted][0])} {_LIMIT_WORDS[counted][1]}"
+            for counted, most in self.limits.values()
+            if most
+        ]
+        parts += limits or ["no page limit"] * bool(self.limits)
+        if self.columns:
+            parts.append(f"records with {plural(len(self.columns), 'field')}")
+        return ", ".join(parts)
+
+    def _targets(self) -> list[str]:
+        return [plural(len(self.url_templates), "URL")]
 
     def is_invited_to(self, origin: str) -> bool:
         """Whether the service's terms take the place of an origin's robots.txt."""
@@ -249,6 +280,9 @@ class ServiceSource(Source):
     @property
     def limits(self) -> dict[str, tuple[Counted, int | None]]:
         return {"max_pages": ("input_page", self.max_pages), "max_records": ("record", self.max_records)}
+
+    def _targets(self) -> list[str]:
+        return [self.url]
 
     def is_invited_to(self, origin: str) -> bool:
         return self.robots != "obey" and origin in self.secrets_by_origin

@@ -8,12 +8,15 @@ from dcrawl.job.sources.base import BaseField, Counted, DistinctNames, FieldName
 from dcrawl.job.values import AnyCase, Count, Css, OneOrMore, Regex, Section, WebAddress
 from dcrawl.protocols.archives.wayback import HOME, Wayback
 from dcrawl.tables import Column
+from dcrawl.wording import plural
 
 AUTO = "auto"
 _ADDRESSES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[WebAddress], OneOrMore])
 
 
 class SiteField(BaseField):
+    """A field that a CSS selector finds."""
+
     locator: ClassVar[str] = "css"
 
     css: Css
@@ -21,6 +24,8 @@ class SiteField(BaseField):
 
 
 class FallbackArchive(Section):
+    """The web archive in which a site's blocked pages are looked for."""
+
     provider: Annotated[Literal["wayback"], AnyCase]
     """`wayback`. A bare string in place of the map is this."""
     base_url: WebAddress = HOME
@@ -33,6 +38,8 @@ class FallbackArchive(Section):
 
 
 class SiteSource(Source):
+    """A bounded crawl from seeds and sitemaps."""
+
     urls: Annotated[list[WebAddress], OneOrMore] = Field(default_factory=list)
     """Where the crawl starts; their hosts are in scope. With `each` and none of these, the inputs are the URLs."""
     sitemaps: Annotated[list[WebAddress], OneOrMore] | Literal["auto"] = Field(default_factory=list)
@@ -134,3 +141,13 @@ class SiteSource(Source):
     @property
     def columns(self) -> list[Column] | None:
         return super().columns or None
+
+    def _targets(self) -> list[str]:
+        starts = [plural(len(self.seed_templates), "URL")] if self.seed_templates else []
+        if self.sitemaps:
+            starts.append(plural(len(self.named_sitemaps), "sitemap") if self.named_sitemaps else "their sitemaps")
+        sites = f" on {plural(len(self.sites), 'site')}" if self.sites else ""
+        return [
+            f"from {' and '.join(starts)}{sites}",
+            "any depth" if self.max_depth is None else f"depth {self.max_depth}",
+        ]

@@ -1,0 +1,45 @@
+"""The keys of a `feed` source."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from dcrawl.enums import FieldType
+from dcrawl.job.sources.base import Source
+from dcrawl.job.values import (
+    OneOrMore,
+    WebAddress,
+)
+from dcrawl.tables import Column
+
+
+class FeedSource(Source):
+    """The entries of some feeds."""
+
+    urls: Annotated[list[WebAddress], OneOrMore] = Field(default_factory=list)
+    """RSS, Atom or JSON Feed addresses. With `each` and none of these, the inputs are the addresses."""
+    follow: bool = False
+    """Also collect each entry's page as a document."""
+
+    @property
+    def url_templates(self) -> list[str]:
+        return self.urls or ["{{value}}"] * bool(self.each)
+
+    @property
+    def reads_pages(self) -> bool:
+        return self.follow
+
+    @property
+    def columns(self) -> list[Column]:
+        return [
+            Column("title", FieldType.STRING, "The entry's title."),
+            Column("link", FieldType.STRING, "The entry's page."),
+            Column("published", FieldType.TIMESTAMP, "When it was published, else updated; `data` has it as written."),
+            Column("summary", FieldType.STRING, "Its summary, as plain text."),
+        ]
+
+    @model_validator(mode="after")
+    def _has_feeds(self) -> Self:
+        if not self.url_templates:
+            raise ValueError("needs `urls`")
+        return self
