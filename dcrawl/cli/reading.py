@@ -32,13 +32,13 @@ def verify(arguments: Namespace) -> int:
     return 1 if result.problem_count else 0
 
 
-def _status_lines(facts: dict[str, Any]) -> Iterator[str]:
+def _status_lines(facts: statuses.Status) -> Iterator[str]:
     yield f"{facts['folder']}: {facts['state']}, {plural(facts['runs'], 'run')}"
     if facts["run_id"]:
         ending = (
             ": ".join(filter(None, [facts["outcome"], facts["reason"]])) or "going; counts are from its last checkpoint"
         )
-        yield f"Run {facts['run_id']}, {duration(facts['seconds'])}: {ending}"
+        yield f"Run {facts['run_id']}, {duration(facts['seconds'] or 0)}: {ending}"
     for name, source in facts["sources"].items():
         yield (
             f"  {name}, pass {source['pass']}: {counts_line(source['counts'])}"
