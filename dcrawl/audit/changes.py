@@ -41,7 +41,7 @@ def differences(
     """What is new and then gone again, or changed and changed back, is left out. `most` is for each table."""
     for table in filter(is_versioned, folder.table_names()):
         columns = _DOCUMENT_COLUMNS if table == DOCUMENTS.name else _RECORD_COLUMNS
-        parts = [part for run_id in run_ids for part in folder.parts(table, run_id)]
+        parts = folder.parts(table, *run_ids) if run_ids else []
         rows = (
             rows_where(parts, ["change"], lambda row: row["change"] == only, columns)
             if only

@@ -25,9 +25,7 @@ def datapackage(folder: Folder, name: str, tables: Iterable[Table]) -> dict[str,
         "name": slug(name),
         "title": name,
         "format_version": FORMAT_VERSION,
-        "resources": [
-            resource(table, [folder.relative(part) for part in folder.parts(table.name)]) for table in tables
-        ],
+        "resources": [resource(table, folder.part_names(table.name)) for table in tables],
     }
 
 

@@ -150,9 +150,10 @@ def _scope_of(store: Store, url: str, reason: str) -> Redaction:
                     redaction.places.append((row["warc_file"], row["warc_offset"]))
     for path in filter(None, files):  # Once it has begun, a redaction holds up every run until it is finished.
         erasing.check_unaltered(store, path)
+    folder.warcs()  # which checks them all
     for table in (table for table in tables if table.startswith("records/")):
         # A later report may show what a record was before, though its new version came from another URL.
-        runs.update(run_id for run_id in folder.run_ids() if run_id > min(runs) and folder.parts(table, run_id))
+        runs.update(part.name.partition("-")[0] for part in folder.parts(table, after=min(runs)))
     redaction.runs = sorted(runs)
     return redaction
 

@@ -1,10 +1,7 @@
 """Checking a collection: its files against their manifests, its rows against the WARC, its CSV against its ledger."""
 
 import hmac
-import json
-import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -12,11 +9,12 @@ from typing import Any, BinaryIO
 from dcrawl.audit import claims, ledger_csv
 from dcrawl.audit.csv_lines import csv_line
 from dcrawl.audit.proof import Prover
+from dcrawl.audit.strangers import data_files, is_blank_table
 from dcrawl.errors import StoreError
-from dcrawl.store.files import sha256_of
-from dcrawl.store.folder import EMPTY_PART, Folder, count_rows, read_rows
-from dcrawl.store.manifests import KEY_VARIABLE, signature
-from dcrawl.store.state.runs import REDACTION, Runs
+from dcrawl.store.files import entry_at, sha256_of
+from dcrawl.store.folder import Folder, count_rows, read_rows
+from dcrawl.store.manifests import KEY_VARIABLE, Manifest
+from dcrawl.store.state.runs import Runs
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.tables import LEDGER
 
@@ -25,6 +23,8 @@ _MOST_PROBLEMS = 100
 
 @dataclass
 class Verification:
+    """What `verify` found wrong, what it could not check, and how much it did check."""
+
     problems: list[str] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     checked: Counter[str] = field(default_factory=Counter)
@@ -41,25 +41,29 @@ class Verification:
 
 
 def verify(folder: Folder, key: bytes | None) -> Verification:
-    return _Verifier(folder, key).run()
+    return _Verifier(Folder(folder.root, key or b"")).run()
 
 
 class _Verifier:
-    def __init__(self, folder: Folder, key: bytes | None) -> None:
+    def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._key = key
+        self._key = folder.key
         self._result = Verification()
-        self._listed: set[str] = set()
-        self._rewritten: dict[str, str] = {}  # by path, the last redaction that rewrote it
-        self._unsealed: str | None = None
+        # A file is recorded before it is put in place, so with this order a run that is going raises no alarm.
+        self._found = list(data_files(folder))
+        self._inventory = folder.inventories.afresh()
+        self._tables = folder.table_names()
+        self._unsealed = [each for each in self._inventory.open_runs if each not in self._inventory.chain.trusted]
         self._signed_without_key = False
 
     def run(self) -> Verification:
+        self._check_state()
         self._check_runs()
+        self._check_files()
         self._check_for_strangers()
         prover = Prover(self._folder)
-        for table in self._folder.table_names():
-            for part in self._folder.parts(table):
+        for table in self._tables:
+            for part in self._parts(table):
                 try:
                     for problem in prover.prove(table, part):
                         self._result.problem(problem)
@@ -75,83 +79,81 @@ class _Verifier:
             self._result.not_checked.append(f"the signatures, because {KEY_VARIABLE} is not set")
         return self._result
 
+    def _parts(self, table: str) -> list[Path]:
+        """With those that have changed, whose rows may tell how."""
+        paths = filter(None, map(self._folder.inside, self._inventory.names_in(table)))
+        return [path for path in paths if path.is_file()]
+
+    def _check_state(self) -> None:
+        inventory = self._inventory
+        if inventory.state_error:
+            self._result.problem(inventory.state_error)
+        elif inventory.open_runs:
+            with snapshot(self._folder) as db:
+                if db and Runs(db).stopped_redaction():
+                    self._result.problem("a redaction was stopped before its end; run it, or the job, again")
+        for doubt in inventory.doubts:
+            self._result.problem(doubt)
+
     def _check_runs(self) -> None:
-        folder, result = self._folder, self._result
-        known_sealed = self._sealed_in_state()
-        run_ids = sorted({*folder.run_ids(), *known_sealed})
-        previous, is_signed = None, False
-        self._find_rewritten(run_ids)
-        for run_id in run_ids:
-            if folder.manifest(run_id).exists():
-                is_signed = self._check_manifest(run_id, previous)
-                previous = run_id
-            elif run_id in known_sealed or run_id != run_ids[-1]:
-                result.problem(f"the manifest of run {run_id} is missing")
-            else:
-                self._unsealed = run_id
+        inventory, chain, result = self._inventory, self._inventory.chain, self._result
+        previous = None
+        for run_id in sorted({*chain.run_folders, *(inventory.sealed or ())}):
+            is_known = inventory.sealed is not None and run_id in inventory.sealed
+            if run_id in chain.unreadable:
+                result.problem(f"runs/{run_id}/manifest.json cannot be read: {chain.unreadable[run_id]}")
+            elif manifest := chain.manifests.get(run_id):
+                if inventory.sealed is not None and not is_known and run_id in chain.authentic:
+                    result.problem(f"the state does not know run {run_id}, so it is an older copy")
+                self._check_manifest(manifest, previous)
+                previous = manifest
+            elif run_id in inventory.open_runs:
                 result.not_checked.append(
                     f"the files of run {run_id}, which is not sealed: it is going, or was stopped"
                 )
+            elif not is_known:
+                result.problem(f"run {run_id} has no manifest, and the state does not know it")
+            else:
+                result.problem(f"the manifest of run {run_id} is missing")
         # Otherwise anyone could alter a signed folder, and just leave the signature off.
-        if self._key and previous and not is_signed:
+        if self._key and previous and not previous.is_signed:
             result.problem(
                 f"the newest manifest is not signed, though {KEY_VARIABLE} is set; unset it to check the rest"
             )
+        elif unsigned := [run_id for run_id, manifest in chain.authentic.items() if not manifest.is_signed]:
+            span = f"run {unsigned[0]}" if len(unsigned) == 1 else f"{len(unsigned):,} runs up to {unsigned[-1]}"
+            result.not_checked.append(f"who sealed {span}: a later run signed that as it found it")
 
-    def _find_rewritten(self, run_ids: list[str]) -> None:
-        """A redaction's manifest speaks for each file that it rewrote. Until it has one, nothing does."""
-        for run_id in run_ids:
-            if (self._folder.run_json(run_id) or {}).get(REDACTION):
-                with suppress(OSError, ValueError, KeyError, TypeError):
-                    listed = json.loads(self._folder.manifest(run_id).read_bytes())["files"]
-                    self._rewritten |= {entry["path"]: run_id for entry in listed}
-        with suppress(StoreError), snapshot(self._folder) as db:
-            if db and (run := Runs(db).stopped_redaction()):
-                self._result.problem("a redaction was stopped before its end; run it, or the job, again")
-                self._rewritten |= dict(db.execute("SELECT path, run FROM files WHERE run = ?", run.id).fetchall())
+    def _check_manifest(self, manifest: Manifest, previous: Manifest | None) -> None:
+        name = f"runs/{manifest.run_id}/manifest.json"
+        if not manifest.follows(previous):
+            self._result.problem(f"{name} does not follow from the manifest before it: a run was changed or removed")
+        if manifest.is_signed:
+            self._count_signature(name, is_right=manifest.has_right_signature)
+        self._result.checked["runs"] += 1
 
-    def _sealed_in_state(self) -> list[str]:
-        try:
-            with snapshot(self._folder) as db:
-                return Runs(db).sealed_ids() if db else []
-        except StoreError as error:
-            self._result.problem(str(error))
-            return []
+    def _check_files(self) -> None:
+        """Each by the last run that wrote it. No earlier look at a file counts here."""
+        inventory = self._inventory
+        for name in {**inventory.chain.files, **inventory.recorded}:
+            path, records = self._folder.inside(name), inventory.records_of(name)
+            entry = entry_at(path) if path else None
+            if path is None or entry is None or entry.is_folder:
+                if not inventory.may_be_absent(name):
+                    self._result.problem(f"{name} is missing")
+                continue
+            if records[0].sha256 is None and name.startswith("warc/") and name not in inventory.chain.files:
+                continue  # It is still being written.
+            found = entry.size, sha256_of(path)
+            if all((record.size, record.sha256) != found for record in records):
+                since = "wrote it" if inventory.may_be_absent(name) else "was sealed"
+                self._result.problem(f"{name} has changed since its run {since}")
+            self._result.checked["files"] += 1
 
-    def _check_manifest(self, run_id: str, previous: str | None) -> bool:
-        """Returns whether it is signed."""
-        folder, result = self._folder, self._result
-        name = folder.relative(folder.manifest(run_id))
-        self._listed.add(name)
-        try:
-            manifest = json.loads(folder.manifest(run_id).read_bytes())
-            link = {"run_id": previous, "sha256": sha256_of(folder.manifest(previous))} if previous else None
-            if manifest["run_id"] != run_id or manifest["previous"] != link:
-                result.problem(f"{name} does not follow from the manifest before it: a run was changed or removed")
-            for entry in manifest["files"]:
-                self._listed.add(entry["path"])
-                if self._rewritten.get(entry["path"], run_id) <= run_id:
-                    self._check_file(entry["path"], entry["size"], entry["sha256"])
-            if "signature" in manifest:
-                self._check_signature(name, manifest["signature"], self._key and signature(manifest, self._key))
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-            result.problem(f"{name} cannot be read: {error!r}")
-            return True
-        result.checked["runs"] += 1
-        return "signature" in manifest
-
-    def _check_file(self, name: str, size: int, sha256: str) -> None:
-        path = self._folder.inside(name)
-        if path is None or not path.is_file():
-            self._result.problem(f"{name} is missing")
-        elif path.stat().st_size != size or sha256_of(path) != sha256:
-            self._result.problem(f"{name} has changed since its run was sealed")
-        self._result.checked["files"] += 1
-
-    def _check_signature(self, name: str, stated: str, expected: str | bytes | None) -> None:
-        if not isinstance(expected, str):
+    def _count_signature(self, name: str, *, is_right: bool) -> None:
+        if not self._key:
             self._signed_without_key = True
-        elif hmac.compare_digest(stated.encode(errors="replace"), expected.encode()):
+        elif is_right:
             self._result.checked["signatures"] += 1
         else:
             self._result.problem(f"the signature of {name} is wrong: the file was changed, or the key is another one")
@@ -166,22 +168,16 @@ class _Verifier:
             self._result.problem(f"the claims' quotes cannot be checked: {error}")
 
     def _check_for_strangers(self) -> None:
-        """Readers take in every file of a table's folder, so one that no run added changes the data."""
-        folder = self._folder
-        for place in ("warc", *folder.table_names()):
-            for path in sorted((folder.root / place).glob("[!.]*")):
-                name = folder.relative(path)
-                if name in self._listed or self._is_unsealed(path):
-                    continue
-                if path.name != EMPTY_PART or not _is_empty(path):
-                    self._result.problem(f"{name} is in no run's manifest")
-
-    def _is_unsealed(self, path: Path) -> bool:
-        """Whether a file is from the unsealed run, or from one that began after the manifests were read."""
-        run_id = re.match(r"\d{8}T[\d.]+Z", path.name)
-        if run_id is None or not self._folder.run(run_id[0]).is_dir():
-            return False
-        return self._folder.relative(self._folder.manifest(run_id[0])) not in self._listed
+        """Other programs take in every file of a table's folder, so one that no run added changes the data."""
+        inventory = self._inventory
+        for name in self._found:
+            if inventory.records_of(name) or is_blank_table(self._folder, name, self._tables):
+                continue
+            place, _, own = name.rpartition("/")
+            if place in ("warc", *self._tables) and inventory.lent_run and own.startswith(f"{inventory.lent_run}-"):
+                self._result.not_checked.append(f"{name}, of which only the cluster's database can have a record")
+            else:
+                self._result.problem(f"{name} is in no run's manifest")
 
     def _check_ledger_csv(self) -> None:
         folder = self._folder
@@ -198,14 +194,15 @@ class _Verifier:
                 return
         self._result.checked["files"] += 1
         if stated is not None:
-            self._check_signature("ledger.csv", stated.strip(), signer.line().strip() if signer else None)
+            expected = signer.line().strip().encode() if signer else b""
+            self._count_signature("ledger.csv", is_right=hmac.compare_digest(stated.strip().encode(), expected))
         elif signer and not self._unsealed:
             self._result.problem(f"ledger.csv is not signed, though {KEY_VARIABLE} is set")
 
     def _csv_matches_table(self, file: BinaryIO, signer: ledger_csv.Signer | None) -> bool:
         """The CSV must have every sealed row, and may lag behind an unsealed run."""
         parts = self._folder.parts(LEDGER.name)
-        sealed_rows = count_rows(part for part in parts if not self._is_unsealed(part))
+        sealed_rows = count_rows(part for part in parts if self._folder.relative(part) in self._inventory.chain.files)
         for number, cells in enumerate(ledger_csv.cells_of(read_rows(parts, ledger_csv.COLUMNS))):
             line = csv_line(cells)
             if (found := file.read(len(line))) != line:
@@ -213,10 +210,3 @@ class _Verifier:
             if signer:
                 signer.add(cells)
         return not file.read(1)
-
-
-def _is_empty(part: Path) -> bool:
-    try:
-        return not count_rows([part])
-    except StoreError:
-        return False

@@ -9,6 +9,10 @@ from dcrawl.cluster.membership import Membership
 from dcrawl.cluster.postgres import Postgres
 from dcrawl.errors import StoreError
 from dcrawl.paths import short_name
+from dcrawl.store.adoption import sign_files, sign_staged_rows
+from dcrawl.store.files import entries_in
+from dcrawl.store.layout import WARC_FOLDER
+from dcrawl.store.signatures import loan_subject
 from dcrawl.store.state import database
 from dcrawl.store.store import Store
 
@@ -23,7 +27,7 @@ _SPELLINGS = {
     r"\bTEXT\b": 'TEXT COLLATE "C"',
     r" WITHOUT ROWID": "",
 }
-_TABLES = [name for name in re.findall(r"CREATE TABLE (\w+)", database.schema()) if name != "loans"]
+_TABLES = [name for name in re.findall(r"CREATE TABLE (\w+)", database.schema()) if name not in ("loans", "signatures")]
 
 
 def schema_for(home: Store) -> str:
@@ -57,6 +61,7 @@ def lend(home: Store, db: Postgres) -> None:
     db.execute("SELECT setval('file_numbers', ?, false)", first)
     db.commit()
     home.db.execute("INSERT INTO loans VALUES (?)", db.schema)
+    home.db.signatures.sign(loan_subject(home.run.id))
     with home.writing():
         home.db.commit()
 
@@ -86,8 +91,10 @@ def reap(membership: Membership, *, is_suspect: bool) -> list[int]:
 
 
 def take_back(home: Store, db: Postgres) -> None:
+    run = home.state.runs.latest()
+    assert run is not None
     if db.value("SELECT current_schema()") is None:
-        _go_on_without(home, db.schema)
+        _go_on_without(home, run.id, db.schema)
     else:
         dismiss(db)
         for table in _TABLES:
@@ -96,20 +103,23 @@ def take_back(home: Store, db: Postgres) -> None:
             while rows := db.execute(f"FETCH {_ROWS_ARE_LARGE.get(table, _BATCH)} FROM all_{table}").fetchall():
                 home.db.execute_many(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
         db.commit()
+        sign_files(home.db, run.id)
+        sign_staged_rows(home.db)
     home.db.execute("DELETE FROM loans")
+    home.db.signatures.withdraw([loan_subject(run.id)])
     with home.writing():
         home.db.commit()
         home.folder.progress.unlink(missing_ok=True)
     db.script(f"DROP SCHEMA IF EXISTS {db.schema} CASCADE")
 
 
-def _go_on_without(home: Store, schema: str) -> None:
+def _go_on_without(home: Store, run_id: str, schema: str) -> None:
     """The state as it was lent is still true if the folder has nothing that the cluster added."""
-    folder, run = home.folder, home.state.runs.latest()
-    assert run is not None
-    known = {path for (path,) in home.db.execute("SELECT path FROM files WHERE run = ?", run.id)}
-    paths = [*folder.warcs(), *(part for table in folder.table_names() for part in folder.parts(table, run.id))]
-    if added := [name for name in map(folder.relative, paths) if run.id in name and name not in known]:
+    folder = home.folder
+    known = {path for (path,) in home.db.execute("SELECT path FROM files WHERE run = ?", run_id)}
+    places = (WARC_FOLDER, *(table.name for table in home.tables()))
+    there = (f"{place}/{name}" for place in places for name in entries_in(folder.root / place) if run_id in name)
+    if added := sorted(set(there) - known):
         raise StoreError(
             f"the state of {folder.root} is in the schema {schema}, which `cluster.database` does not have. Name the "
             "database that the killed run used. If that is lost, move these files away, and their work is done again:\n"

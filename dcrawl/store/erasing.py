@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from dcrawl.errors import StoreError
 from dcrawl.items import Row
 from dcrawl.protocols.archives.records import ForeignRecord
-from dcrawl.store.files import sha256_of
+from dcrawl.store.files import entry_at
 from dcrawl.store.folder import read_rows
 from dcrawl.store.store import Store
 from dcrawl.store.warc.index import Member, members
@@ -23,9 +23,8 @@ REDACTED = "application/x-redacted"  # a tombstone's content type
 
 def check_unaltered(store: Store, path: Path) -> None:
     """A new hash must not vouch for a file that someone else has changed."""
-    name = store.folder.relative(path)
-    recorded = store.db.value("SELECT sha256 FROM files WHERE path = ?", name)
-    if not path.is_file() or recorded != sha256_of(path):
+    folder, entry = store.folder, entry_at(path)
+    if entry is None or not folder.is_unaltered(folder.relative(path), entry, folder.inventories.current()):
         raise StoreError(f"{path} has changed since its run was sealed; restore it, then redact again")
 
 

@@ -6,16 +6,85 @@ Object storage has no folders to make and nothing to sync, and an object appears
 import errno
 import hashlib
 import os
+import stat
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any, BinaryIO, TypeVar, cast
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, BinaryIO, NamedTuple, TypeVar, cast
 
 from dcrawl.paths import is_remote
 
 _T = TypeVar("_T")
 _MOST_REREADS = 20
+
+
+class Entry(NamedTuple):
+    """A file or folder as its storage lists it. A link counts as what it leads to."""
+
+    size: int
+    is_folder: bool
+    stamp: str  # Any write changes it. Unlike a file's modification time, it cannot be set.
+
+
+def entry_at(path: Path) -> Entry | None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if is_remote(path):
+            return _remote_entry(cast(Any, path).fs.info(cast(Any, path).path))
+        return _local_entry(path.stat())
+    return None
+
+
+def entries_in(folder: Path) -> dict[str, Entry]:
+    """By name. There are none in a folder that does not exist."""
+    entries = {}
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if is_remote(folder):
+            own = cast(Any, folder).path.rstrip("/")
+            listed = (each for each in cast(Any, folder).fs.ls(own, detail=True) if each["name"].rstrip("/") != own)
+            return {PurePosixPath(each["name"]).name: _remote_entry(each) for each in listed}
+        with os.scandir(folder) as found:
+            for each in found:
+                try:
+                    entries[each.name] = _local_entry(each.stat())
+                except OSError:  # A link that leads nowhere, or a file that has just gone.
+                    with suppress(FileNotFoundError):
+                        entries[each.name] = _local_entry(each.stat(follow_symlinks=False))
+    return entries
+
+
+def folders_in(folder: Path) -> list[str]:
+    if is_remote(folder):
+        return sorted(name for name, entry in entries_in(folder).items() if entry.is_folder)
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as found:
+        return sorted(each.name for each in found if each.is_dir())
+    return []
+
+
+def _local_entry(facts: os.stat_result) -> Entry:
+    stamp = f"{facts.st_dev} {facts.st_ino} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
+    return Entry(facts.st_size, stat.S_ISDIR(facts.st_mode), stamp)
+
+
+def _remote_entry(facts: dict[str, Any]) -> Entry:
+    marks = ("name", "size", "ETag", "etag", "generation", "LastModified", "last_modified", "mtime", "created")
+    return Entry(facts.get("size") or 0, facts["type"] == "directory", " ".join(str(facts.get(m)) for m in marks))
+
+
+def read_each(paths: list[Path]) -> list[bytes | Exception]:
+    """Small files, or why each cannot be read. Remote ones are asked for together."""
+    if paths and is_remote(paths[0]):
+        names = [cast(Any, path).path for path in paths]
+        return list(
+            cast(Any, paths[0]).fs.cat_ranges(names, [None] * len(names), [None] * len(names), on_error="return")
+        )
+    contents: list[bytes | Exception] = []
+    for path in paths:
+        try:
+            contents.append(path.read_bytes())
+        except OSError as error:
+            contents.append(error)
+    return contents
 
 
 def sync(path: Path) -> None:

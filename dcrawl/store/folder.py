@@ -1,115 +1,125 @@
-"""The layout of an output folder, and reading what it has published."""
+"""An output folder as its readers see it: only the runs and files that are vouched for, and their rows."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO, cast
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
 
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.items import Row
-from dcrawl.paths import cache_home, is_remote, short_name
-from dcrawl.store.files import replacing
-from dcrawl.tables import FIXED_TABLES, FORMAT_VERSION, records_name
+from dcrawl.paths import is_remote
+from dcrawl.store.files import Entry, entries_in, folders_in
+from dcrawl.store.hash_cache import HashCache
+from dcrawl.store.inventory import Inventories, Inventory
+from dcrawl.store.layout import EMPTY_PART, WARC_FOLDER, Layout
+from dcrawl.store.manifests import signing_key
+from dcrawl.tables import FIXED_TABLES, records_name
 
-EMPTY_PART = "0-empty.parquet"
 _BATCH_ROWS = 512
 
 
-def check_format(version: object, where: Path) -> None:
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise StoreError(
-            f"{where} has format_version {version}, which is newer than this dcrawl reads ({FORMAT_VERSION}); "
-            "upgrade dcrawl to use it"
-        )
+class Folder(Layout):
+    """The one place that lists a folder's runs, tables, parts and WARC files.
 
+    A file that no run vouches for is left out. One that has changed or gone raises StoreError.
+    """
 
-class Folder:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.state = root / "state"
-        self.database = self.state / "state.sqlite"
-        self.staging = self.state / "staging"
-        self.lock = self.state / "lock"
-        self.progress = self.state / "progress.json"  # of a cluster, whose state readers cannot see
-        self.is_remote = is_remote(root)
-        # For what needs this machine's own disk.
-        self.desk = cache_home() / "state" / short_name(root) if self.is_remote else self.state
-        self.journal = self.desk / "flights"
-        self.ledger_csv = root / "ledger.csv"
-        self.ledger_signature = root / "ledger.csv.hmac"
-        self.datapackage = root / "datapackage.json"
-        self.report = root / "report.html"
+    def __init__(self, root: Path, key: bytes | None = None) -> None:
+        """Signatures are checked with `key`, or else with the environment's."""
+        super().__init__(root)
+        self.key = signing_key() if key is None else key or None
+        self.inventories = Inventories(self, self.key)
+        self._hashes = HashCache()
 
     @classmethod
     def existing(cls, root: Path) -> "Folder":
         folder = cls(root)
-        if not (folder.database.is_file() or folder.run_ids()):
+        if not (folder.database.is_file() or folder.run_folders()):
             hint = "give the job's output folder, not the job file" if root.is_file() else "no run has written to it"
             raise UsageError(f"{root} is not a dcrawl output folder: {hint if root.exists() else 'it does not exist'}")
         folder.check_format()
         return folder
 
-    def check_format(self) -> None:
-        newest = next(filter(None, map(self.run_json, reversed(self.run_ids()))), {})
-        check_format(newest.get("format_version"), self.root)
-
-    def run(self, run_id: str) -> Path:
-        return self.root / "runs" / run_id
-
     def run_ids(self) -> list[str]:
-        return [name for name in _folders_in(self.root / "runs") if name.endswith("Z")]
-
-    def run_json(self, run_id: str) -> dict[str, Any] | None:
-        try:
-            facts = json.loads((self.run(run_id) / "run.json").read_bytes())
-        except (OSError, ValueError):
-            return None
-        return facts if isinstance(facts, dict) else None
-
-    def manifest(self, run_id: str) -> Path:
-        return self.run(run_id) / "manifest.json"
+        return list(self.inventories.current().run_ids)
 
     def table_names(self) -> list[str]:
-        records = map(records_name, _folders_in(self.root / "records"))
-        return [*(table.name for table in FIXED_TABLES), *records]
+        inventory = self.inventories.current()
+        places = {name.rpartition("/")[0] for name in (*inventory.chain.files, *inventory.recorded)}
+        filled = {place for place in places if place.rpartition("/")[0] == "records"}
+        unfilled = (name for name in folders_in(self.root / "records") if records_name(name) not in filled)
+        declared = {records_name(name) for name in unfilled if self._is_source(inventory, name)}
+        return [*(table.name for table in FIXED_TABLES), *sorted(filled | declared)]
 
-    def parts(self, table: str, run_id: str | None = None) -> list[Path]:
-        """A table's parts, oldest first: all, or those that one run added."""
-        return sorted((self.root / table).glob(f"{run_id}-*.parquet" if run_id else "*.parquet"))
+    def parts(self, table: str, *run_ids: str, after: str = "") -> list[Path]:
+        """A table's parts, oldest first: all, or those that some runs added, or those whose names come `after` one."""
+        wanted = set(run_ids)
+        parts = self._checked(table, lambda name: name > after and (not wanted or name.partition("-")[0] in wanted))
+        empty = self.root / table / EMPTY_PART
+        return [empty, *parts] if not wanted and after < EMPTY_PART and is_empty_part(empty) else parts
+
+    def part_names(self, table: str) -> list[str]:
+        """Of all its parts, relative to the folder. The files are not looked at."""
+        return [f"{table}/{EMPTY_PART}", *self.inventories.current().names_in(table)]
 
     def warcs(self) -> list[Path]:
-        return sorted((self.root / "warc").glob("*.warc.gz"))
+        """Those that are still there. One that an open run is writing is not checked."""
+        return self._checked(WARC_FOLDER, lambda name: True)
 
     def rows(self, table: str, columns: Sequence[str] | None = None, run_id: str | None = None) -> Iterator[Row]:
-        return read_rows(self.parts(table, run_id), columns)
+        return read_rows(self.parts(table, run_id) if run_id else self.parts(table), columns)
 
-    def relative(self, path: Path) -> str:
-        return "/".join(path.parts[len(self.root.parts) :])
+    def is_unaltered(self, name: str, entry: Entry, inventory: Inventory) -> bool:
+        """Whether a file is as the run that last wrote it says."""
+        return not entry.is_folder and any(
+            name.startswith(f"{WARC_FOLDER}/")
+            if record.sha256 is None
+            else record.size == entry.size and self._hashes.has_hash(self.root / name, entry, record.sha256)
+            for record in inventory.records_of(name)
+        )
 
-    def inside(self, name: str) -> Path | None:
-        """The file that a row or manifest names, unless the name leads out of the folder."""
-        path = Path(name)
-        return None if not name or path.is_absolute() or ".." in path.parts else self.root / path
+    def _checked(self, place: str, is_wanted: Callable[[str], bool]) -> list[Path]:
+        try:
+            return self._check(place, is_wanted)
+        except StoreError:  # A writer may have come between the look at the records and that at the files.
+            self.inventories.forget()
+            return self._check(place, is_wanted)
 
-    def writing(self, path: Path) -> AbstractContextManager[BinaryIO]:
-        return replacing(path, self.staging)
+    def _check(self, place: str, is_wanted: Callable[[str], bool]) -> list[Path]:
+        inventory = self.inventories.current()
+        if inventory.doubts:
+            raise StoreError(f"{self.root} cannot be trusted, since {inventory.doubts[0]}")
+        names = [name for name in inventory.names_in(place) if is_wanted(name.rpartition("/")[2])]
+        entries, paths = entries_in(self.root / place) if names else {}, []
+        # A lost file is no reason to stop collecting, and no table's rows are lost with a WARC file.
+        may_be_lost = self.inventories.writer is not None or place == WARC_FOLDER
+        for name in names:
+            path, entry = self.root / name, entries.get(name.rpartition("/")[2])
+            if entry is None:
+                if not (may_be_lost or inventory.may_be_absent(name)):
+                    raise StoreError(f"{path} is missing; restore it from a copy")
+            elif self.is_unaltered(name, entry, inventory):
+                paths.append(path)
+            elif self.staged(name).exists():
+                raise StoreError(f"{path} is being replaced by a command that is going, or was stopped; finish that")
+            else:
+                raise StoreError(f"{path} has changed since its run wrote it; restore it from a copy")
+        return paths
 
-    def write_text(self, path: Path, pieces: Iterable[str]) -> None:
-        with self.writing(path) as file:
-            file.writelines(piece.encode(errors="replace") for piece in pieces)
+    def _is_source(self, inventory: Inventory, name: str) -> bool:
+        if inventory.sources is not None:
+            return name in inventory.sources
+        runs = filter(None, map(self.run_json, reversed(inventory.run_ids)))
+        return any(each["name"] == name for run in runs for each in run["job"]["sources"])
 
-    def write_json(self, path: Path, value: object) -> None:
-        self.write_text(path, [json.dumps(value, indent=1, ensure_ascii=False), "\n"])
 
-
-def _folders_in(path: Path) -> list[str]:
-    if is_remote(path):
-        with suppress(FileNotFoundError):
-            listing = cast(Any, path).fs.ls(cast(Any, path).path, detail=True)
-            return sorted(PurePosixPath(each["name"]).name for each in listing if each["type"] == "directory")
-        return []
-    return sorted(each.name for each in path.glob("*") if each.is_dir())
+def is_empty_part(part: Path) -> bool:
+    """By its row groups, since readers go by those and not by the count in its footer."""
+    try:
+        with open_part(part) as file:
+            return not file.num_row_groups
+    except StoreError:
+        return False
 
 
 def read_batches(parts: Iterable[Path], columns: Sequence[str] | None = None, rows: int = _BATCH_ROWS) -> Iterator[Any]:

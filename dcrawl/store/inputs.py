@@ -26,7 +26,7 @@ def take_new_rows(store: Writer, source_state: SourceState, earlier: Source, eac
     store.publish(only=table.name)
     name = f"read {request_hash} {earlier.name} {table.name} {column} {each.regex}"
     last_read = source_state.value(name) or ""
-    parts = [part for part in store.folder.parts(table.name) if part.name > last_read]
+    parts = store.folder.parts(table.name, after=last_read)
 
     def is_current(row: Row) -> bool:
         if table is DOCUMENTS:

@@ -13,8 +13,10 @@ _PATIENCE = 0.5  # seconds; a reader that asks whether a run is going holds the 
 
 
 class FolderLock:
+    """Holds a folder against other processes on this machine, or raises StoreError."""
+
     def __init__(self, folder: Folder) -> None:
-        self._descriptor = os.open(folder.desk / "lock", os.O_RDWR | os.O_CREAT, 0o666)
+        self._descriptor = os.open(folder.local_state / "lock", os.O_RDWR | os.O_CREAT, 0o666)
         deadline = time.monotonic() + _PATIENCE
         while not _take(self._descriptor, fcntl.LOCK_EX):
             if time.monotonic() > deadline:
@@ -32,7 +34,7 @@ def is_locked(folder: Folder) -> bool:
     if folder.is_remote and (holder := holder_of(folder)) and not is_this_machine(folder, holder):
         return bool(holder["until"] > time.time())
     try:
-        with (folder.desk / "lock").open("rb") as file:
+        with (folder.local_state / "lock").open("rb") as file:
             return not _take(file.fileno(), fcntl.LOCK_SH)
     except FileNotFoundError:
         return False

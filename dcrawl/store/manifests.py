@@ -5,13 +5,57 @@ import hmac
 import json
 import os
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from dcrawl.store.files import sha256_of
-from dcrawl.store.folder import Folder
+from dcrawl.store.layout import Layout
 from dcrawl.tables import FORMAT_VERSION
 
 KEY_VARIABLE = "DCRAWL_LEDGER_KEY"
+OWN_FILES = ("blockers.md", "diagnostics.jsonl", "report.html", "report.md", "run.json", "sources.json")
+
+
+class FileRecord(NamedTuple):
+    """What a run says of a file that it wrote. A WARC file has no hash until it is closed."""
+
+    run: str
+    size: int
+    sha256: str | None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A manifest as it was read."""
+
+    run_id: str
+    sha256: str  # of its own bytes
+    previous: dict[str, str | None] | None
+    files: dict[str, FileRecord]
+    format_version: int
+    is_signed: bool
+    has_right_signature: bool  # by the key that it was read with
+
+    @classmethod
+    def parse(cls, data: bytes, key: bytes | None) -> "Manifest":
+        """Raises ValueError for anything else."""
+        try:
+            content = json.loads(data)
+            run_id, stated = str(content["run_id"]), content.get("signature", "").encode(errors="replace")
+            return cls(
+                run_id,
+                hashlib.sha256(data).hexdigest(),
+                content["previous"] and dict(content["previous"]),
+                {str(each["path"]): FileRecord(run_id, each["size"], str(each["sha256"])) for each in content["files"]},
+                int(content["format_version"]),
+                "signature" in content,
+                bool(key and hmac.compare_digest(stated, signature(content, key).encode())),
+            )
+        except (KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
+            raise ValueError(repr(error)) from None
+
+    def follows(self, earlier: "Manifest | None") -> bool:
+        return self.previous == (earlier and {"run_id": earlier.run_id, "sha256": earlier.sha256})
 
 
 def signing_key() -> bytes | None:
@@ -32,10 +76,12 @@ def needs_another_key(manifest: dict[str, Any]) -> bool:
 
 
 def write_manifest(
-    folder: Folder, run_id: str, data_files: Iterable[tuple[str, int, str]], previous: str | None
+    folder: Layout, run_id: str, data_files: Iterable[tuple[str, int, str]], previous: str | None, key: bytes | None
 ) -> None:
     """`data_files` are the run's WARC files and parts, with size and hash; its own folder's files are added here."""
-    own = sorted(path for path in folder.run(run_id).rglob("*") if path.is_file() and not path.name.startswith("."))
+    home = folder.run(run_id)
+    candidates = [*(home / name for name in OWN_FILES), *(home / "screenshots").glob("[!.]*.png")]
+    own = sorted(path for path in candidates if path.is_file())
     listed = [*data_files, *((folder.relative(path), path.stat().st_size, sha256_of(path)) for path in own)]
     manifest: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
@@ -47,6 +93,6 @@ def write_manifest(
         earlier = folder.manifest(previous)
         # Someone may have deleted it. That is for `verify` to report, and no reason to stop collecting.
         manifest["previous"] = {"run_id": previous, "sha256": sha256_of(earlier) if earlier.exists() else None}
-    if key := signing_key():
+    if key:
         manifest["signature"] = signature(manifest, key)
     folder.write_json(folder.manifest(run_id), manifest)

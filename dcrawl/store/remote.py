@@ -34,14 +34,16 @@ def holder_of(folder: Folder) -> dict[str, Any] | None:
 
 
 def is_this_machine(folder: Folder, holder: dict[str, Any]) -> bool:
-    mark = folder.desk / "holder"
+    mark = folder.local_state / "holder"
     return mark.exists() and mark.read_text() == holder["id"]
 
 
 class RemoteState:
+    """Holds a remote folder against other machines, and keeps its state as new as the local copy."""
+
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._copy = folder.desk / folder.database.name
+        self._copy = folder.local_state / folder.database.name
         self._is_behind = False
         self._upload_due = 0.0
         self.ends_well = False
@@ -98,10 +100,10 @@ class RemoteState:
             files.download(self._folder.database, fetched := self._copy.with_suffix(".new"))
             files.sync(fetched)
             fetched.replace(self._copy)
-        (self._folder.desk / "holder").write_text(self._id)
+        (self._folder.local_state / "holder").write_text(self._id)
 
     def _remove_copy(self) -> None:
-        for path in (self._folder.desk / "holder", *self._folder.desk.glob(f"{self._copy.name}*")):
+        for path in (self._folder.local_state / "holder", *self._folder.local_state.glob(f"{self._copy.name}*")):
             path.unlink(missing_ok=True)
 
     def _renew(self) -> None:

@@ -8,10 +8,12 @@ from pathlib import Path
 from dcrawl.errors import StoreError
 from dcrawl.paths import storage_fault
 from dcrawl.store import files
+from dcrawl.store.adoption import refuse_forgery
 from dcrawl.store.folder import Folder
 from dcrawl.store.lock import FolderLock
 from dcrawl.store.manifests import write_manifest
 from dcrawl.store.remote import RemoteState
+from dcrawl.store.signatures import file_subject, run_subject
 from dcrawl.store.state.interface import EmbeddedState
 from dcrawl.store.state.journal import FileJournal
 from dcrawl.store.state.runs import RunRecord
@@ -43,23 +45,26 @@ class Store(Writer):
         if not folder.database.exists():
             _refuse_strangers(folder)
         files.make_folder(folder.staging)
-        files.make_folder(folder.desk)
+        files.make_folder(folder.local_state)
         self._open.callback(FolderLock(folder).release)
         if folder.is_remote:
             self._remote = RemoteState(folder)
             self._open.callback(self._remote.let_go)
         db = Sqlite.for_writing(folder)
         self._open.callback(db.close)
+        db.signatures.key = folder.key
         if self._remote:
             self._remote.follow(db)
         super().__init__(folder, EmbeddedState(db), can_append=not folder.is_remote)
         self._open.callback(self.parts.abandon)
-        latest, on_disk = self.state.runs.latest(), folder.run_ids()
+        self._open.callback(setattr, folder.inventories, "writer", None)
+        latest, on_disk = self.state.runs.latest(), folder.run_folders()
         if on_disk and on_disk[-1] > (latest.id if latest else ""):
             raise StoreError(
-                f"{folder.state} is older than the run {on_disk[-1]} beside it; restore the whole folder from one "
-                "copy, or choose a new output folder"
+                f"{folder.state} is older than the run {on_disk[-1]} beside it, or that run was made up; restore the "
+                "whole folder from one copy, or choose a new output folder"
             )
+        refuse_forgery(folder, db)
         if self.loan and not reclaim:
             raise StoreError(
                 f"a cluster's run of {folder.root} was killed, and its state is still in the cluster's database; "
@@ -105,14 +110,20 @@ class Store(Writer):
         added = self.db.execute(
             "SELECT path, size, sha256 FROM files WHERE run = ? ORDER BY path", self.run.id
         ).fetchall()
+        signatures = self.db.signatures
+        if forged := [path for path, _, sha in added if not signatures.holds(file_subject(path), self.run.id, sha)]:
+            raise self.db.fail(f"the record of {forged[0]} in {self.folder.state} was changed during the run")
+        if doubts := self.folder.inventories.current().doubts:
+            raise self.db.fail(f"{self.folder.root} cannot be trusted, since {doubts[0]}")
         previous = self.state.runs.latest(sealed_only=True)
         self.diagnostics.flush()
         with self.writing():
             files.sync(self.diagnostics.path)
-            write_manifest(self.folder, self.run.id, added, previous.id if previous else None)
+            write_manifest(self.folder, self.run.id, added, previous.id if previous else None, self.folder.key)
         self.run.sealed = True
         self.state.runs.save(self.run)
-        self.state.runs.drop_samples()
+        self.state.runs.drop_samples(self.run.id)
+        signatures.withdraw(map(run_subject, self.state.runs.sealed_ids()))  # No sealed run can be opened again.
         with self.writing():
             self.db.commit(is_routine=True)
             self.db.shrink()
@@ -125,7 +136,7 @@ class Store(Writer):
 
 
 def _refuse_strangers(folder: Folder) -> None:
-    if folder.run_ids():
+    if folder.run_folders():
         raise StoreError(
             f"{folder.root} holds runs but not their {folder.database.name}, without which their rows would be added "
             f"again; restore {folder.state}, or choose a new output folder"

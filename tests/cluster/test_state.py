@@ -264,8 +264,8 @@ def test_a_lost_database_costs_only_what_the_cluster_did(home, connect, postgres
     worker = connect()
     worker.parts.stage([encode_row(URLS, {"url": "a"})])
     worker.publish_all()
+    [part] = worker.folder.parts("urls", home.run.id)
     postgres.query(f"DROP SCHEMA {home.loan} CASCADE")
-    [part] = home.folder.parts("urls", home.run.id)
     with pytest.raises(StoreError, match=f"move these files away.*\n.*{part.name}"):
         transfer.take_back(home, worker.db)
     part.unlink()

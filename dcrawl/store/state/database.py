@@ -11,16 +11,21 @@ from importlib.resources import files
 from typing import Any, Protocol
 
 from dcrawl.errors import StoreError
+from dcrawl.store.signatures import Signatures, file_subject
 
 AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 class Many(list[Any]):
+    """A list that is passed as one value, for `AMONG`."""
+
     def __conform__(self, protocol: object) -> str:
         return json.dumps(self)
 
 
 class Rows(Protocol):
+    """What a statement gives."""
+
     @property
     def rowcount(self) -> int: ...
     def fetchone(self) -> Any: ...
@@ -43,11 +48,14 @@ def upsert(table: str, key: str, others: str) -> str:
 
 
 class Database(ABC):
+    """A session with the state database. After one failure, it refuses all use."""
+
     writer = 0  # marks the rows that are one writer's own; only a cluster has others
 
     def __init__(self) -> None:
         self.failure: StoreError | None = None
         self.before_commit: Callable[[], None] = lambda: None  # writes what is still held in memory
+        self.signatures = Signatures(self.execute)  # A cluster's database is out of a folder's reach, and has no key.
 
     @abstractmethod
     def execute(self, sql: str, *values: Any) -> Rows: ...
@@ -66,6 +74,11 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None:
         """Whatever was not committed is dropped."""
+
+    def record_file(self, path: str, run_id: str, size: int, sha256: str | None) -> None:
+        """Make a file one of a run's, which its manifest will list."""
+        self.execute(upsert("files", "path", "run size sha256"), path, run_id, size, sha256)
+        self.signatures.sign(file_subject(path), run_id, sha256)
 
     def file_number(self, run_id: str, *, is_warc: bool) -> int:
         """One that no WARC file, or no part, of the run has."""

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from dcrawl.enums import FieldType
+from dcrawl.store.signatures import run_subject
 from dcrawl.store.state.database import Database, upsert
 from dcrawl.tables import Column, Table, records_table
 
@@ -82,8 +83,11 @@ class Runs:
         return RunRecord(moment.strftime(_ID_FORMAT)[:-4] + "Z", job, sources, now.timestamp())
 
     def save(self, run: RunRecord) -> None:
-        values = (run.id, json.dumps(run.job), json.dumps(run.sources), run.started_at, run.seconds, run.starts)
+        job = json.dumps(run.job)
+        values = (run.id, job, json.dumps(run.sources), run.started_at, run.seconds, run.starts)
         self._db.execute(upsert("runs", "id", "job sources started_at seconds starts sealed"), *values, run.sealed)
+        if not run.sealed:
+            self._db.signatures.sign(run_subject(run.id), job, None)
 
     def save_seconds(self, run: RunRecord) -> None:
         self._db.execute("UPDATE runs SET seconds = ? WHERE id = ?", run.seconds, run.id)
@@ -141,8 +145,8 @@ class Runs:
         sql = "SELECT second, done, blocked, pending FROM samples WHERE run = ? ORDER BY second"
         return [Sample(*row) for row in self._db.execute(sql, run_id)]
 
-    def drop_samples(self) -> None:
-        self._db.execute("DELETE FROM samples")
+    def drop_samples(self, run_id: str) -> None:
+        self._db.execute("DELETE FROM samples WHERE run = ?", run_id)
 
 
 class Tally:

@@ -195,6 +195,9 @@ CREATE INDEX spool_by_path ON spool (path, id);
 -- While a cluster works, the state is in this schema of its database, and what is here is as the cluster found it.
 CREATE TABLE loans (name TEXT NOT NULL);
 
+-- With a key: an HMAC of each unsealed run, of each row of `files` and `staged`, and of a loan.
+CREATE TABLE signatures (subject TEXT PRIMARY KEY, signature BLOB NOT NULL) WITHOUT ROWID;
+
 -- WARC files and Parquet parts. Until a WARC is closed it has no hash, and `size` is its committed length.
 CREATE TABLE files (path TEXT PRIMARY KEY, run TEXT NOT NULL, size INTEGER NOT NULL, sha256 TEXT);
 CREATE INDEX files_by_run ON files (run);

@@ -1,17 +1,14 @@
 """The state database that is part of the output folder."""
 
-import shutil
 import sqlite3
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from dcrawl.errors import StoreError
-from dcrawl.store import files
-from dcrawl.store.folder import Folder, check_format
+from dcrawl.store.layout import Layout
 from dcrawl.store.state.database import Database, schema
+from dcrawl.store.state_file import format_of, read_only
 from dcrawl.tables import FORMAT_VERSION
 
 _SETUP = """
@@ -25,6 +22,8 @@ _SETUP = """
 
 
 class Sqlite(Database):
+    """A connection to the SQLite file, for the process that holds the folder or for a reader."""
+
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         super().__init__()
         self._connection = connection
@@ -32,15 +31,15 @@ class Sqlite(Database):
         self.after_commit: Callable[[bool], None] = lambda is_routine: None
 
     @classmethod
-    def for_writing(cls, folder: Folder) -> "Sqlite":
-        path = folder.desk / folder.database.name
+    def for_writing(cls, folder: Layout) -> "Sqlite":
+        path = folder.local_state / folder.database.name
         connection = sqlite3.connect(path, isolation_level=None, cached_statements=256)
         try:
-            version = _version(connection, folder)
+            version = format_of(connection, folder)
             connection.executescript(_SETUP)
             if not version:
                 connection.executescript(f"BEGIN; {schema()} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
-            _supply_backlog(connection, "main")
+            _supply_tables(connection, "main")
             connection.execute("BEGIN")
         except BaseException:
             connection.close()
@@ -105,50 +104,17 @@ class Sqlite(Database):
 
 
 @contextmanager
-def snapshot(folder: Folder) -> Iterator[Database | None]:
+def snapshot(folder: Layout) -> Iterator[Database | None]:
     """The state as of the last checkpoint, read without writing a byte to the folder. None if there is none."""
-    if not folder.database.is_file():
-        yield None
-        return
-    with ExitStack() as stack:
-        try:
-            connection = None
-            if not folder.is_remote:
-                with suppress(sqlite3.OperationalError):  # A log without its index, as in a partial copy.
-                    opened = stack.enter_context(closing(_connect_in_place(folder)))
-                    version, connection = _version(opened, folder), opened
-            if connection is None:
-                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                for path in filter(lambda path: path.exists(), (folder.database, _log(folder))):
-                    (files.download if folder.is_remote else shutil.copyfile)(path, scratch / path.name)
-                connection = stack.enter_context(closing(sqlite3.connect(scratch / folder.database.name)))
-                version = _version(connection, folder)
-            _supply_backlog(connection, "temp")
-        except sqlite3.Error as error:
-            raise StoreError(f"cannot read {folder.database}: {error}") from None
-        yield Sqlite(connection, folder.database) if version else None
+    with read_only(folder) as connection:
+        if connection:
+            _supply_tables(connection, "temp")
+        yield Sqlite(connection, folder.database) if connection else None
 
 
-def _connect_in_place(folder: Folder) -> sqlite3.Connection:
-    # An ordinary read-only connection would still create or update the log's index file.
-    options = "mode=ro&readonly_shm=1" if _log(folder).exists() else "immutable=1"
-    connection = sqlite3.connect(f"{folder.database.absolute().as_uri()}?{options}", uri=True, isolation_level=None)
-    connection.execute("BEGIN")
-    return connection
-
-
-def _supply_backlog(connection: sqlite3.Connection, database: str) -> None:
-    """A state of format 1 may lack this table, which is the same as having it empty. A reader's goes in `temp`."""
-    if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'backlog'").fetchone():
-        columns = schema().partition("CREATE TABLE backlog")[2].partition(";")[0]
-        connection.execute(f"CREATE TABLE {database}.backlog {columns}")
-
-
-def _log(folder: Folder) -> Path:
-    return folder.state / f"{folder.database.name}-wal"
-
-
-def _version(connection: sqlite3.Connection, folder: Folder) -> int:
-    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    check_format(version, folder.root)
-    return version
+def _supply_tables(connection: sqlite3.Connection, database: str) -> None:
+    """A state of format 1 may lack these tables, which is the same as having them empty. A reader's go in `temp`."""
+    for name in ("backlog", "signatures"):
+        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone():
+            columns = schema().partition(f"CREATE TABLE {name}")[2].partition(";")[0]
+            connection.execute(f"CREATE TABLE {database}.{name} {columns}")

@@ -9,12 +9,12 @@ from typing import Any
 import pyarrow as pa
 
 from dcrawl.enums import Change
-from dcrawl.store.folder import EMPTY_PART, Folder, open_part, read_batches, read_rows
+from dcrawl.store.folder import Folder, open_part, read_batches, read_rows
 from dcrawl.tables import DOCUMENTS
 
 
 def schema_of(folder: Folder, table: str) -> Any:
-    with open_part(folder.root / table / EMPTY_PART) as file:
+    with open_part(next(iter(folder.parts(table)), folder.root / table)) as file:
         return file.schema_arrow
 
 

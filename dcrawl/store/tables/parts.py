@@ -19,13 +19,14 @@ import pyarrow as pa
 from dcrawl.background import work_in_background
 from dcrawl.items import Row
 from dcrawl.store import files
-from dcrawl.store.folder import EMPTY_PART, Folder
-from dcrawl.store.state.database import Database, upsert
+from dcrawl.store.folder import Folder
+from dcrawl.store.layout import EMPTY_PART, STAGED_SLASH
+from dcrawl.store.signatures import chunk_subject
+from dcrawl.store.state.database import Database
 from dcrawl.store.tables.parquet import write_part
 from dcrawl.tables import Table
 
 PART_BYTES = 64_000_000  # of staged rows, before compression
-_SLASH = "+"  # stands for "/" in a staged part's name; no table's name has one
 _CHUNK_BYTES = 1_000_000
 _PACKER = pa.Codec("lz4")
 
@@ -36,12 +37,14 @@ class _Draft(NamedTuple):
     table: str
     path: str
     run_id: str
-    last_chunk: int
+    chunk_ids: list[int]
     staged_bytes: int
     written: Future[tuple[int, str]]  # its size and hash
 
 
 class Parts:
+    """Stages one writer's rows, and publishes them and any other file that a run records."""
+
     def __init__(self, folder: Folder, db: Database) -> None:
         self._folder = folder
         self._db = db
@@ -49,15 +52,17 @@ class Parts:
         self._held: dict[str, list[bytes]] = defaultdict(list)  # not yet in the database
         self._held_bytes = 0
         self._draft: _Draft | None = None
+        self._show_records()
 
     def recover(self) -> None:
         """Take over all staged rows, finish publishing each part that was recorded, and drop every other file that was
         being written."""
+        self._show_records()
         self._db.execute("UPDATE staged SET writer = ?1 WHERE writer != ?1", self._db.writer)
         sizes = self._db.execute("SELECT table_name, sum(size) FROM staged GROUP BY table_name")
         self._staged = Counter(dict(sizes.fetchall()))
         for staged in sorted(self._folder.staging.glob("*")):
-            path = staged.name.replace(_SLASH, "/")
+            path = staged.name.replace(STAGED_SLASH, "/")
             if self._db.row("SELECT 1 FROM files WHERE path = ? AND sha256 = ?", path, files.sha256_of(staged)):
                 files.move_into_place(staged, self._folder.root / path)
             else:
@@ -90,7 +95,12 @@ class Parts:
         for name, rows in self._held.items():
             lines = b"\n".join([*rows, b""])
             sql = "INSERT INTO staged (writer, table_name, size, lines) VALUES (?, ?, ?, ?)"
-            self._db.execute(sql, self._db.writer, name, len(lines), _PACKER.compress(lines, asbytes=True))
+            packed = _PACKER.compress(lines, asbytes=True)
+            if self._db.signatures.key:
+                chunk_id = self._db.insert(sql, self._db.writer, name, len(lines), packed)
+                self._db.signatures.sign(chunk_subject(chunk_id), name, packed)
+            else:  # A cluster's database would need a round trip to give the id.
+                self._db.execute(sql, self._db.writer, name, len(lines), packed)
             self._staged[name] += len(lines)
         self._held.clear()
         self._held_bytes = 0
@@ -114,10 +124,12 @@ class Parts:
         assert self._draft is None
         path = f"{table.name}/{run_id}-{self._db.file_number(run_id, is_warc=False):06}.parquet"
         chunks = list(_chunks(self._db, table.name))
+        if not all(self._db.signatures.holds(chunk_subject(each.id), table.name, each.packed) for each in chunks):
+            raise self._db.fail(f"the rows that wait in {self._folder.state} were changed during the run")
         thread = ThreadPoolExecutor(1, initializer=work_in_background)
-        written = thread.submit(_write_draft, self._staging(path), table, chunks)
+        written = thread.submit(_write_draft, self._folder.staged(path), table, chunks)
         thread.shutdown(wait=False)
-        self._draft = _Draft(table.name, path, run_id, chunks[-1].id, self._staged[table.name], written)
+        self._draft = _Draft(table.name, path, run_id, [each.id for each in chunks], self._staged[table.name], written)
 
     def finish(self) -> None:
         """Wait for that part, and publish it. Call this straight after a checkpoint, as it commits."""
@@ -125,7 +137,8 @@ class Parts:
         draft, self._draft = self._draft, None
         size, sha256 = draft.written.result()
         sql = "DELETE FROM staged WHERE table_name = ? AND writer = ? AND id <= ?"
-        self._db.execute(sql, draft.table, self._db.writer, draft.last_chunk)
+        self._db.execute(sql, draft.table, self._db.writer, draft.chunk_ids[-1])
+        self._db.signatures.withdraw(map(chunk_subject, draft.chunk_ids))
         self._put(draft.path, draft.run_id, size, sha256)
         self._staged -= Counter({draft.table: draft.staged_bytes})
 
@@ -138,19 +151,20 @@ class Parts:
     @contextmanager
     def putting(self, path: str, run_id: str) -> Iterator[BinaryIO]:
         """A file that is recorded as a run's, by a commit, and then put at `path` in place of any other."""
-        with files.creating(self._staging(path)) as file:
+        with files.creating(self._folder.staged(path)) as file:
             yield file
             size, sha256 = _measured(file)
         self._put(path, run_id, size, sha256)
 
     def _put(self, path: str, run_id: str, size: int, sha256: str) -> None:
         files.sync(self._folder.staging)
-        self._db.execute(upsert("files", "path", "run size sha256"), path, run_id, size, sha256)
+        self._db.record_file(path, run_id, size, sha256)
         self._db.commit()
-        files.move_into_place(self._staging(path), self._folder.root / path)
+        files.move_into_place(self._folder.staged(path), self._folder.root / path)
 
-    def _staging(self, path: str) -> Path:
-        return self._folder.staging / path.replace("/", _SLASH)
+    def _show_records(self) -> None:
+        """Have the folder go by this database, which alone has the newest records of the run's files."""
+        self._folder.inventories.writer = self._db.execute, self._db.signatures.key
 
 
 class _Chunk(NamedTuple):

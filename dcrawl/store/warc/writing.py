@@ -19,6 +19,7 @@ from isal import isal_zlib
 
 from dcrawl.store import files
 from dcrawl.store.folder import Folder
+from dcrawl.store.signatures import file_subject
 from dcrawl.store.state.database import Database
 from dcrawl.version import VERSION
 
@@ -145,7 +146,7 @@ class WarcWriter(Warc):
     def finish(self) -> None:
         if self._file:
             self.sync()
-            self._db.execute("UPDATE files SET sha256 = ? WHERE path = ?", self._hash.hexdigest(), self._path)
+            self._db.record_file(self._path, self._run_id, self._size, self._hash.hexdigest())
             self.abandon()
 
     def abandon(self) -> None:
@@ -158,7 +159,7 @@ class WarcWriter(Warc):
         return self._size >= ROTATE_BYTES
 
     def _open(self) -> None:
-        self._db.execute("INSERT INTO files VALUES (?, ?, 0, NULL)", self._path, self._run_id)
+        self._db.record_file(self._path, self._run_id, 0, None)
         self._checkpoint()
         path = self._folder.root / self._path
         files.make_folder(path.parent)
@@ -178,6 +179,8 @@ def recover_warcs(folder: Folder, db: Database) -> int:
     """Cut each unclosed file back to its committed length and close it. Returns the bytes removed."""
     removed = 0
     for name, run_id, length in db.execute("SELECT path, run, size FROM files WHERE sha256 IS NULL").fetchall():
+        if not (name.startswith(f"warc/{run_id}-") and db.signatures.holds(file_subject(name), run_id, None)):
+            raise db.fail(f"{folder.state} has a record of {name} that no run made; restore the folder from a copy")
         path = folder.root / name
         size = path.stat().st_size if path.exists() else 0
         if size < length or folder.manifest(run_id).exists():
@@ -189,7 +192,7 @@ def recover_warcs(folder: Folder, db: Database) -> int:
         if length:
             os.truncate(path, length)
             files.sync(path)
-            db.execute("UPDATE files SET sha256 = ? WHERE path = ?", files.sha256_of(path), name)
+            db.record_file(name, run_id, length, files.sha256_of(path))
             continue
         if path.exists():
             path.unlink()

@@ -1,0 +1,51 @@
+"""Deciding whether the key may sign on from a folder as it is found."""
+
+import os
+
+from dcrawl.errors import StoreError
+from dcrawl.store.folder import Folder
+from dcrawl.store.inventory import TRUST_VARIABLE, Chain, unsigned_run
+from dcrawl.store.signatures import chunk_subject, file_subject, run_subject
+from dcrawl.store.state.database import Database
+
+
+def refuse_forgery(folder: Folder, db: Database) -> None:
+    """The next signature vouches for all that came before, so that must be the key's own work, or the user's word.
+
+    A state that no key has signed yet is taken as it is.
+    """
+    inventory = folder.inventories.current()
+    last = max(inventory.sealed or (), default="")
+    if last and os.environ.get(TRUST_VARIABLE) == last:
+        for run_id in (inventory.sealed or {}).keys() - inventory.chain.authentic.keys() | set(inventory.open_runs):
+            _sign_run(inventory.chain, db, run_id)
+        sign_staged_rows(db)
+        inventory = folder.inventories.current()
+    doubts = inventory.doubts
+    if inventory.is_state_signed:
+        chunks = db.execute("SELECT id, table_name, lines FROM staged")
+        if not all(db.signatures.holds(chunk_subject(id_), name, lines) for id_, name, lines in chunks):
+            doubts = [*doubts, unsigned_run(last, last)]
+    if doubts:
+        raise StoreError(f"{folder.root} cannot be trusted, since {doubts[0]}")
+    if db.signatures.key and not inventory.is_state_signed:
+        unsigned = () if inventory.chain.authentic else inventory.sealed or ()
+        for run_id in {*unsigned, *inventory.open_runs}:
+            _sign_run(inventory.chain, db, run_id)
+        sign_staged_rows(db)
+
+
+def _sign_run(chain: Chain, db: Database, run_id: str) -> None:
+    job, is_sealed = db.row("SELECT job, sealed FROM runs WHERE id = ?", run_id)
+    db.signatures.sign(run_subject(run_id), job, chain.seal_of(run_id, is_sealed=is_sealed))
+    sign_files(db, run_id)
+
+
+def sign_files(db: Database, run_id: str) -> None:
+    for path, sha256 in db.execute("SELECT path, sha256 FROM files WHERE run = ?", run_id).fetchall():
+        db.signatures.sign(file_subject(path), run_id, sha256)
+
+
+def sign_staged_rows(db: Database) -> None:
+    for id_, name, lines in db.execute("SELECT id, table_name, lines FROM staged") if db.signatures.key else ():
+        db.signatures.sign(chunk_subject(id_), name, lines)

@@ -1,0 +1,88 @@
+"""Where each thing is in an output folder."""
+
+import json
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from dcrawl.errors import StoreError
+from dcrawl.paths import cache_home, is_remote, short_name
+from dcrawl.store.files import folders_in, replacing
+from dcrawl.tables import FORMAT_VERSION
+
+EMPTY_PART = "0-empty.parquet"
+WARC_FOLDER = "warc"
+STAGED_SLASH = "+"  # stands for "/" in a staged file's name; no table's name has one
+
+
+def check_format(version: object, where: Path) -> None:
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise StoreError(
+            f"{where} has format_version {version}, which is newer than this dcrawl reads ({FORMAT_VERSION}); "
+            "upgrade dcrawl to use it"
+        )
+
+
+class Layout:
+    """The paths of an output folder. It says nothing about which of the files there can be trusted."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.state = root / "state"
+        self.database = self.state / "state.sqlite"
+        self.database_log = self.state / "state.sqlite-wal"
+        self.staging = self.state / "staging"
+        self.lock = self.state / "lock"
+        self.progress = self.state / "progress.json"
+        self.is_remote = is_remote(root)
+        # For what needs this machine's own disk.
+        self.local_state = cache_home() / "state" / short_name(root) if self.is_remote else self.state
+        self.journal = self.local_state / "flights"
+        self.ledger_csv = root / "ledger.csv"
+        self.ledger_signature = root / "ledger.csv.hmac"
+        self.datapackage = root / "datapackage.json"
+        self.report = root / "report.html"
+
+    def check_format(self) -> None:
+        newest = next(filter(None, map(self.run_json, reversed(self.run_folders()))), {})
+        check_format(newest.get("format_version"), self.root)
+
+    def run(self, run_id: str) -> Path:
+        return self.root / "runs" / run_id
+
+    def run_folders(self) -> list[str]:
+        """The names of those that look like a run's, oldest first."""
+        return [name for name in folders_in(self.root / "runs") if name.endswith("Z")]
+
+    def run_json(self, run_id: str) -> dict[str, Any] | None:
+        try:
+            facts = json.loads((self.run(run_id) / "run.json").read_bytes())
+        except (OSError, ValueError):
+            return None
+        return facts if isinstance(facts, dict) else None
+
+    def manifest(self, run_id: str) -> Path:
+        return self.run(run_id) / "manifest.json"
+
+    def staged(self, name: str) -> Path:
+        """Where a file is written before it is recorded, and then moved to `name`."""
+        return self.staging / name.replace("/", STAGED_SLASH)
+
+    def relative(self, path: Path) -> str:
+        return "/".join(path.parts[len(self.root.parts) :])
+
+    def inside(self, name: str) -> Path | None:
+        """The file that a row or manifest names, unless the name leads out of the folder."""
+        path = Path(name)
+        return None if not name or path.is_absolute() or ".." in path.parts else self.root / path
+
+    def writing(self, path: Path) -> AbstractContextManager[BinaryIO]:
+        return replacing(path, self.staging)
+
+    def write_text(self, path: Path, pieces: Iterable[str]) -> None:
+        with self.writing(path) as file:
+            file.writelines(piece.encode(errors="replace") for piece in pieces)
+
+    def write_json(self, path: Path, value: object) -> None:
+        self.write_text(path, [json.dumps(value, indent=1, ensure_ascii=False), "\n"])

@@ -1,0 +1,60 @@
+"""Signatures on what the state says of a run that has no manifest yet.
+
+Whoever can write to a folder can edit its state. Without these, the next run would seal and sign what they put there.
+"""
+
+import hmac
+from collections.abc import Callable, Iterable
+from typing import Any
+
+Query = Callable[..., Iterable[Any]]  # takes SQL and its values
+
+
+class Signatures:
+    """HMAC-SHA256 of an unsealed run, each of its files, its staged rows, and a loan to a cluster.
+
+    Each has a subject, which names it, and the facts that must not change. Without a key, nothing is signed or doubted.
+    """
+
+    def __init__(self, query: Query, key: bytes | None = None) -> None:
+        self._query = query
+        self.key = key
+
+    def sign(self, subject: str, *facts: str | bytes | None) -> None:
+        if self.key:
+            self._query("INSERT OR REPLACE INTO signatures VALUES (?, ?)", subject, _mac(self.key, subject, facts))
+
+    def holds(self, subject: str, *facts: str | bytes | None) -> bool:
+        if not self.key:
+            return True
+        stated = self._query("SELECT CAST(signature AS BLOB) FROM signatures WHERE subject = ?", subject)
+        return any(hmac.compare_digest(each or b"", _mac(self.key, subject, facts)) for (each,) in stated)
+
+    def withdraw(self, subjects: Iterable[str]) -> None:
+        for subject in subjects if self.key else ():
+            self._query("DELETE FROM signatures WHERE subject = ?", subject)
+
+
+def run_subject(run_id: str) -> str:
+    return f"run {run_id}"
+
+
+def file_subject(path: str) -> str:
+    return f"file {path}"
+
+
+def chunk_subject(chunk_id: int) -> str:
+    return f"staged {chunk_id}"
+
+
+def loan_subject(run_id: str) -> str:
+    return f"loan {run_id}"
+
+
+def _mac(key: bytes, subject: str, facts: tuple[str | bytes | None, ...]) -> bytes:
+    mac = hmac.new(key, b"dcrawl state\0", "sha256")
+    for fact in (subject, *facts):
+        data = fact if isinstance(fact, bytes) else (fact or "").encode()
+        mac.update(b"%d:" % len(data))
+        mac.update(data)
+    return mac.digest()
