@@ -7,14 +7,20 @@ from dcrawl.version import VERSION
 
 __version__ = VERSION
 __all__ = ["Addon", "open", "run"]
+_HOMES = {
+    "Addon": "dcrawl.crawl.addon",
+    "open": "dcrawl.api.reading",
+    "run": "dcrawl.api.run_process",
+}
 
 if TYPE_CHECKING:
+    from dcrawl.api.reading import open
+    from dcrawl.api.run_process import run
     from dcrawl.crawl.addon import Addon
-    from dcrawl.library import open, run
 
 
 def __getattr__(name: str) -> Any:
     """Each is imported when it is first used, so that the command starts at once."""
     if name not in __all__:
         raise AttributeError(f"module 'dcrawl' has no attribute {name!r}")
-    return getattr(import_module("dcrawl.crawl.addon" if name == "Addon" else "dcrawl.library"), name)
+    return getattr(import_module(_HOMES[name]), name)

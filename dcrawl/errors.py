@@ -1,7 +1,9 @@
-"""Errors that end a command with a message and no traceback."""
+"""Errors that end an operation with a message and no traceback. `dcrawl/api/errors.py` has their finer kinds."""
 
 
 class DcrawlError(Exception):
+    """A failure whose message tells the user what happened and what to do."""
+
     exit_code = 1
 
 

@@ -25,6 +25,15 @@ class RunDied(DcrawlError):
 
 
 @contextmanager
+def job_errors() -> Iterator[None]:
+    """Surrounds the reading of a job, where any misuse is the job's."""
+    try:
+        yield
+    except UsageError as error:
+        raise BadJob(str(error)) from None
+
+
+@contextmanager
 def storage_errors() -> Iterator[None]:
     """Raise a fault of the disk or the object store as a StoreError. It may decorate an operation."""
     try:

@@ -1,1 +1,1 @@
-"""The commands."""
+"""The command line. It parses, calls `dcrawl.api`, and presents."""

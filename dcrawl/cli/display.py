@@ -7,18 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from dcrawl.api.collecting import FinishedRun, Job, RunRecord, Summary
 from dcrawl.api.running import RunObserver
-from dcrawl.audit.summary import Ending, Summary, duration, plural
-from dcrawl.cli.printing import counts_line, inert, tell
+from dcrawl.cli.printing import counts_line, hosts_line, inert, tell
 from dcrawl.enums import RunOutcome
-from dcrawl.job.model import Job
-from dcrawl.store.folder import Folder
-from dcrawl.store.state.runs import RunRecord
+from dcrawl.wording import duration
 
 if TYPE_CHECKING:
     from rich.live import Live
 
-    from dcrawl.crawl.progress import Progress
+    from dcrawl.api.running import Progress
 
 _RATE_SECONDS = 10
 _COLOURS = {RunOutcome.COMPLETE: "green", RunOutcome.PARTIAL: "yellow", RunOutcome.FAILED: "red"}
@@ -79,7 +77,10 @@ class Display(RunObserver):
             self._live.update(text, refresh=True)
 
     def summary(self, job: Job, summary: Summary) -> None:
-        folder, counts = Folder(job.folder), summary.counts
+        self.finished(FinishedRun.of(job, summary))
+
+    def finished(self, run: FinishedRun) -> None:
+        summary = run.summary
         headline = f"{summary.outcome.capitalize()} after {duration(summary.run.seconds)}"
         if self._is_terminal:
             from rich.console import Console
@@ -88,19 +89,18 @@ class Display(RunObserver):
             with suppress(OSError):
                 Console(stderr=True).print(Text(headline, f"bold {_COLOURS[summary.outcome]}"), end="")
             headline = ""
-        lines = [f"{headline}: {summary.reason}.", f"  {counts_line(counts)}"]
-        lines += [f"  Warning in {source.name}: {warning}" for source in summary.sources for warning in source.warnings]
-        if summary.ending is not Ending.BROKE_DOWN:
-            lines.append(f"  Report:   {folder.report}")
-            if counts["blocked"]:
-                lines.append(f"  Blockers: {folder.run(summary.run.id) / 'blockers.md'}")
-        tell(*map(job.secrets.mask, [*lines, summary.next_step]))
+        lines = [f"{headline}: {run.reason}.", f"  {counts_line(summary.counts)}", *warning_lines(run.warnings)]
+        lines += [f"  Report:   {run.report}"] if run.report else []
+        lines += [f"  Blockers: {run.blocker_report}"] if run.blocker_report else []
+        tell(*lines, summary.next_step)
+
+
+def warning_lines(warnings: list[tuple[str, str]]) -> list[str]:
+    return [f"  Warning in {source}: {warning}" for source, warning in warnings]
 
 
 def _second_line(progress: "Progress") -> str:
     if progress.stopping:
         return "Stopping; what is pending is kept. Ctrl-C again ends the process at once."
     waiting = progress.waiting_hosts()
-    named = ", ".join(f"{host} {duration(seconds)}" for host, seconds in waiting[:3])
-    line = f"{plural(len(waiting), 'host')} waiting" + (f": {named}" if named else "")
-    return (f"{plural(progress.put_off, 'host')} put off; " if progress.put_off else "") + line
+    return hosts_line(progress.put_off, len(waiting), waiting)

@@ -3,11 +3,12 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TextIO
 
 from dcrawl.errors import DcrawlError
+from dcrawl.wording import duration, plural
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COUNT_WORDS = {
@@ -43,8 +44,19 @@ def report_error(error: DcrawlError) -> int:
     return error.exit_code
 
 
+def warn_of_unsealed_run(run_id: str | None) -> None:
+    if run_id:
+        tell(f"Warning: run {run_id} is going, or was stopped, so some of its rows may be missing here.")
+
+
 def counts_line(counts: Mapping[str, int]) -> str:
     rows = () if counts.get("records") or counts.get("documents") else ("documents", "records")
     always = (*rows, "blocked", "pending")
     shown = [(counts.get(name, 0), words) for name, words in _COUNT_WORDS.items() if counts.get(name) or name in always]
     return ", ".join(f"{count:,} {words[count != 1]}" for count, words in shown)
+
+
+def hosts_line(put_off: int, waiting: int, longest_waits: Sequence[tuple[str, float]]) -> str:
+    named = ", ".join(f"{host} {duration(seconds)}" for host, seconds in longest_waits[:3])
+    line = f"{plural(waiting, 'host')} waiting" + (f": {named}" if named else "")
+    return (f"{plural(put_off, 'host')} put off; " if put_off else "") + line

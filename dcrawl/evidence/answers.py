@@ -27,11 +27,15 @@ _NOT_TEXT = {
 
 
 class Piece(NamedTuple):
+    """A run of text in one style, or one citation."""
+
     style: Literal["text", "strong", "em", "code", "cite"]
     text: str
 
 
 class AnswerBlock(NamedTuple):
+    """A paragraph, heading, list item or code block of an answer."""
+
     kind: Literal["paragraph", "heading", "item", "code"]
     pieces: list[Piece]
     marker: str = ""  # of an item
@@ -39,6 +43,8 @@ class AnswerBlock(NamedTuple):
 
 @dataclass(frozen=True)
 class Answer:
+    """A written answer, as its text and as blocks."""
+
     text: str
     blocks: list[AnswerBlock]
 

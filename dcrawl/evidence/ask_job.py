@@ -28,7 +28,9 @@ _QUERY_LENGTH = 380  # Tavily takes fewer than 400 characters.
 
 
 @dataclass(frozen=True)
-class Engine:
+class SearchService:
+    """Where searches are sent: a preset, and the address and terms of its server."""
+
     preset: str
     base_url: str | None = None
     terms: str | None = None
@@ -43,7 +45,9 @@ class Engine:
         return source | ({"robots": "not_applicable", "terms": self.terms} if self.terms else {})
 
 
-class Lead(NamedTuple):
+class SearchLink(NamedTuple):
+    """A search's result, with the source that has its row."""
+
     source: str
     url: str
 
@@ -58,9 +62,13 @@ def _literal(text: str) -> str:
 
 
 class AskJob:
-    def __init__(self, file: Path, output: Path, question: str, engine: Engine, collect: Collect, **keys: Any) -> None:
+    """Adds a source to the job file for each step of an inquiry, and runs it."""
+
+    def __init__(
+        self, file: Path, output: Path, question: str, service: SearchService, collect: Collect, **keys: Any
+    ) -> None:
         """Goes on with the job in `file` if that is about the same question. `keys` are the job's own."""
-        self._file, self._folder, self._engine, self._collect = file, Folder(output), engine, collect
+        self._file, self._folder, self._service, self._collect = file, Folder(output), service, collect
         earlier = read_job_file(file).data if file.exists() else None
         research = earlier.get("research") if isinstance(earlier, dict) else None
         is_same = isinstance(research, dict) and research.get("question") == _literal(question)
@@ -79,15 +87,15 @@ class AskJob:
         self._job["research"]["sub_questions"] = list(map(_literal, questions))
 
     def search(self, queries: Sequence[str], seconds: float) -> Summary:
-        return self._run([self._engine.source(self._next_name("search"), queries)], seconds)
+        return self._run([self._service.source(self._next_name("search"), queries)], seconds)
 
-    def read(self, leads: Sequence[Lead], seconds: float) -> Summary:
+    def read(self, links: Sequence[SearchLink], seconds: float) -> Summary:
         """The addresses are taken from the search's rows and not written as `urls`: a host that a job names may be
         private, and these are only a server's word."""
         sources = []
-        for number, origin in enumerate(dict.fromkeys(lead.source for lead in leads)):
-            chosen = "|".join(re.escape(lead.url) for lead in leads if lead.source == origin)
-            each = {"source": origin, "field": "link", "regex": f"^(?:{chosen})$"}
+        for number, search in enumerate(dict.fromkeys(link.source for link in links)):
+            chosen = "|".join(re.escape(link.url) for link in links if link.source == search)
+            each = {"source": search, "field": "link", "regex": f"^(?:{chosen})$"}
             name = self._next_name("read", number)
             sources.append({"name": name, "kind": "site", "each": each, "max_depth": 0, "max_pages": None})
         return self._run(sources, seconds)
@@ -95,10 +103,10 @@ class AskJob:
     def answered_queries(self) -> list[str]:
         return list(dict.fromkeys(row["input"] for name in self._searches() for row in self._results(name)))
 
-    def leads(self) -> list[Lead]:
-        """The results that were not tried yet: the newest round's first, and the best of each query in turn."""
+    def untried_links(self) -> list[SearchLink]:
+        """The results that were not tried yet: the newest round's first, and by their rank within it."""
         settled = self._folder.rows(URLS.name, ("url",))
-        seen, leads = {found.key for row in settled if (found := resolve(row["url"]))}, []
+        seen, links = {found.key for row in settled if (found := resolve(row["url"]))}, []
         for name in reversed(self._searches()):
             by_query: dict[str, list[str]] = {}
             for row in self._results(name):
@@ -106,8 +114,8 @@ class AskJob:
             for url in (url for rank in zip_longest(*by_query.values()) for url in rank if url):
                 if (found := resolve(url)) and found.key not in seen and "~secret." not in url.lower():
                     seen.add(found.key)
-                    leads.append(Lead(name, url))
-        return leads
+                    links.append(SearchLink(name, url))
+        return links
 
     def _results(self, name: str) -> list[dict[str, Any]]:
         return list(self._folder.rows(records_name(name), ("input", "link")))

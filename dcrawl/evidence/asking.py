@@ -1,4 +1,4 @@
-"""`dcrawl ask`: rounds of searching, reading and claiming, within a budget."""
+"""Rounds of searching, reading and claiming, within a budget."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,34 +23,38 @@ from dcrawl.store.folder import Folder, count_rows
 from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS
 
 _BEST_PASSAGES = 8  # in a report with no answer, and for each sub-question in what a model is shown
-_MOST_PARTS = 4
+_MOST_SUB_QUESTIONS = 4
 
 
-class Budget(NamedTuple):
+class AskBudget(NamedTuple):
+    """The most that one asking may spend."""
+
     searches: int
     reads: int
     seconds: float
 
 
-DEPTHS = {"quick": Budget(2, 2, 60), "standard": Budget(3, 3, 120), "deep": Budget(8, 8, 300)}
+DEPTHS = {"quick": AskBudget(2, 2, 60), "standard": AskBudget(3, 3, 120), "deep": AskBudget(8, 8, 300)}
 
 
 class Inquiry:
+    """One asking of a question: it searches and reads until nothing is lacking or the budget is spent."""
+
     def __init__(
         self,
         question: str,
         folder: Folder,
         ask_job: AskJob,
         proposer: Proposer | None,
-        budget: Budget,
+        budget: AskBudget,
         add_claim: Callable[[Proposal], Claim],
-        tell: Callable[[str], None],
+        on_step: Callable[[str], None],
     ) -> None:
         self._question, self._folder, self._ask_job, self._proposer = question, folder, ask_job, proposer
-        self._budget, self._add_claim, self._tell = budget, add_claim, tell
+        self._budget, self._add_claim, self._on_step = budget, add_claim, on_step
         self._started = time.monotonic()
         self._findings = Findings()
-        self._troubles: list[str] = []
+        self._shortfalls: list[str] = []
         self._shown: set[Hit] = set()
         self.queries: list[str] = []
         self.urls: list[str] = []
@@ -64,14 +68,14 @@ class Inquiry:
         except KeyboardInterrupt:
             if not self._folder.run_ids():
                 raise
-            self._troubles.append("a signal stopped it")
+            self._shortfalls.append("a signal stopped it")
         findings = self._findings
         findings.passages = self._passages(self._question)[:_BEST_PASSAGES]
         if not count_rows(self._folder.parts(DOCUMENTS.name)):
-            cause = self._troubles[0] if self._troubles else "the searches gave no address that could be read"
+            cause = self._shortfalls[0] if self._shortfalls else "the searches gave no address that could be read"
             findings.shortfall = (RunOutcome.FAILED, f"no page was collected: {cause}")
-        elif self._troubles or not (findings.passages or findings.answer):
-            causes = "; ".join(dict.fromkeys(self._troubles)) or "no page has a word of the question"
+        elif self._shortfalls or not (findings.passages or findings.answer):
+            causes = "; ".join(dict.fromkeys(self._shortfalls)) or "no page has a word of the question"
             findings.shortfall = (RunOutcome.PARTIAL, causes)
         return findings
 
@@ -90,19 +94,19 @@ class Inquiry:
             return self._further_queries() if self._gaps() else []
         if self._proposer:
             with self._consulting("plan"):
-                parts = self._proposer.plan(min(_MOST_PARTS, self._share()), self._deadline(0.3))
+                parts = self._proposer.plan(min(_MOST_SUB_QUESTIONS, self._searches_for_round()), self._deadline(0.3))
                 self._ask_job.set_plan([part.question for part in parts])
                 if queries := self._new([part.query for part in parts]):
                     return queries
         return self._new([self._question])
 
     def _further_queries(self) -> list[str]:
-        if not self._share() or len(self.urls) >= self._budget.reads or self._seconds_to_collect() <= 0:
+        if not self._searches_for_round() or len(self.urls) >= self._budget.reads or self._seconds_to_collect() <= 0:
             return []
         if self._proposer:
             with self._consulting("queries"):
                 return self._new(
-                    self._proposer.queries(self._gaps(), self._tried(), self._share(), self._deadline(0.6))
+                    self._proposer.queries(self._gaps(), self._tried(), self._searches_for_round(), self._deadline(0.6))
                 )
         wanted = key_words(self._question)[:MOST_WORDS]
         with open_index(self._folder) as index:
@@ -111,7 +115,7 @@ class Inquiry:
         narrowed = " ".join([*lacking, *[word for word in wanted if word not in lacking][:3]])
         return self._new([self._question, *[narrowed] * bool(lacking)])[:1]
 
-    def _share(self) -> int:
+    def _searches_for_round(self) -> int:
         """A round takes half of the searches that are left, so that some remain for what it fails to find."""
         return ceil((self._budget.searches - len(self.queries)) / 2)
 
@@ -123,7 +127,7 @@ class Inquiry:
         fresh = {
             query.casefold(): query for query in map(as_query, proposed) if query and query.casefold() not in tried
         }
-        return list(fresh.values())[: self._share()]
+        return list(fresh.values())[: self._searches_for_round()]
 
     def _round(self, queries: list[str]) -> bool:
         """Returns whether another is worth having."""
@@ -133,33 +137,33 @@ class Inquiry:
         if queries:
             self.queries += queries
             for query in queries:
-                self._tell(f"Searching: {query}")
-            self._note("a search failed", self._ask_job.search(queries, self._seconds_to_collect()))
-        untried = [lead for lead in self._ask_job.leads() if lead.url not in self.urls]
-        leads = untried[: ceil(reads * len(queries) / searches) if queries else reads]
-        if leads and self._has_time():
-            self.urls += [lead.url for lead in leads]
-            for lead in leads:
-                self._tell(f"Reading: {lead.url}")
-            self._note(None, self._ask_job.read(leads, self._seconds_to_collect()))
+                self._on_step(f"Searching: {query}")
+            self._check_run("a search failed", self._ask_job.search(queries, self._seconds_to_collect()))
+        untried = [link for link in self._ask_job.untried_links() if link.url not in self.urls]
+        links = untried[: ceil(reads * len(queries) / searches) if queries else reads]
+        if links and self._has_time():
+            self.urls += [link.url for link in links]
+            for link in links:
+                self._on_step(f"Reading: {link.url}")
+            self._check_run(None, self._ask_job.read(links, self._seconds_to_collect()))
             self._claim(queries)
-        return bool(queries or leads) and bool(self._gaps())
+        return bool(queries or links) and bool(self._gaps())
 
     def _has_time(self) -> bool:
         if self._seconds_to_collect() <= 0:
-            self._troubles.append("the time ran out")
+            self._shortfalls.append("the time ran out")
         return self._seconds_to_collect() > 0
 
-    def _note(self, trouble: str | None, summary: Summary) -> None:
+    def _check_run(self, if_blocked: str | None, summary: Summary) -> None:
         """A page that is refused is an ordinary blocker. A search that is refused is a shortfall."""
         if summary.ending is Ending.BROKE_DOWN:
             raise StoreError(summary.reason)
-        if trouble and summary.counts["blocked"]:
+        if if_blocked and summary.counts["blocked"]:
             blocker = next(self._folder.rows(BLOCKERS.name, ("type", "evidence"), summary.run.id))
             hint = "; for a server of your own, add --search-terms URL" if blocker["type"] == BlockerType.ROBOTS else ""
-            self._troubles.append(f"{trouble} ({blocker['type']}: {blocker['evidence']}){hint}")
+            self._shortfalls.append(f"{if_blocked} ({blocker['type']}: {blocker['evidence']}){hint}")
         elif summary.counts["pending"]:
-            self._troubles.append("the time ran out" if self._seconds_to_collect() <= 0 else summary.reason)
+            self._shortfalls.append("the time ran out" if self._seconds_to_collect() <= 0 else summary.reason)
         if any(
             row["reason"] == SkipReason.PRIVATE_ADDRESS
             for row in self._folder.rows(URLS.name, ("reason",), summary.run.id)
@@ -198,7 +202,7 @@ class Inquiry:
                     Proposal(each.claim or "", each.doc_id or "", each.quote or "", *filing, opposed)
                 ):
                     labels[each.label] = claim.id
-                    self._tell(f"Claim [{claim.number}]: {claim.row['claim']}")
+                    self._on_step(f"Claim [{claim.number}]: {claim.row['claim']}")
 
     def _add(self, proposal: Proposal) -> Claim | None:
         try:
@@ -216,7 +220,7 @@ class Inquiry:
         if self._proposer is None:
             return
         if not (claims := Evidence(self._folder).claims):
-            self._troubles.append("there is no checked claim to answer from")
+            self._shortfalls.append("there is no checked claim to answer from")
             return
         with self._consulting("answer"):
             self._findings.answer = self._proposer.answer(claims, self._gaps(), self._deadline(1))
@@ -226,9 +230,9 @@ class Inquiry:
         try:
             yield
         except ModelFailed as error:
-            self._troubles.append(f"the model gave no {what}")
+            self._shortfalls.append(f"the model gave no {what}")
             self._fail(f"The model gave no {what}: {error}")
 
     def _fail(self, message: str) -> None:
         self._findings.failures.append(message)
-        self._tell(message)
+        self._on_step(message)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.errors import UsageError
-from dcrawl.evidence.references import Item
+from dcrawl.evidence.references import CslItem
 
 _KINDS = {  # in BibTeX and in RIS
     "article-journal": ("article", "JOUR"),
@@ -47,7 +47,7 @@ _STYLE_NAMES = {
 }
 
 
-def bibtex(items: Iterable[Item]) -> Iterator[str]:
+def bibtex(items: Iterable[CslItem]) -> Iterator[str]:
     for item in items:
         kind = _KINDS[item["type"]][0]
         text = {
@@ -71,7 +71,7 @@ def bibtex(items: Iterable[Item]) -> Iterator[str]:
         yield f"@{kind}{{{item['id']},\n{lines}}}\n\n"
 
 
-def ris(items: Iterable[Item]) -> Iterator[str]:
+def ris(items: Iterable[CslItem]) -> Iterator[str]:
     for item in items:
         names = (name.get("literal") or ", ".join(_name_parts(name)) for name in item.get("author", ()))
         tags = [
@@ -110,7 +110,7 @@ def style_file(name: str) -> Path:
     return Path(get_style_filepath(wanted))
 
 
-def styled(items: Sequence[Item], style: Path) -> list[str]:
+def styled(items: Sequence[CslItem], style: Path) -> list[str]:
     from citeproc import Citation, CitationItem, CitationStylesBibliography, CitationStylesStyle, formatter
     from citeproc.source.json import CiteProcJSON
 
@@ -139,7 +139,7 @@ def _spell_out(style: Any) -> None:
             part.set("prefix", date.get("delimiter") + part.get("prefix", ""))
 
 
-def _tidy(entry: str, item: Item) -> str:
+def _tidy(entry: str, item: CslItem) -> str:
     """Where the title stands in for a missing author, citeproc-py prints it again in its own place."""
     entry = " ".join(entry.split())
     title = re.compile(rf"(?i)(?<!\S)[“‘]?{re.escape(item['title'].rstrip('.'))}[.,]?[”’]?[.,]?(?: |$)")
@@ -149,18 +149,18 @@ def _tidy(entry: str, item: Item) -> str:
     return entry
 
 
-def _name_parts(name: Item) -> list[str]:
+def _name_parts(name: CslItem) -> list[str]:
     return [name[part] for part in ("family", "given") if part in name]
 
 
-def _tex_name(name: Item) -> str:
+def _tex_name(name: CslItem) -> str:
     if "literal" in name:
         return f"{{{name['literal'].translate(_TEX)}}}"
     parts = (part.translate(_TEX) for part in _name_parts(name))
     return ", ".join(f"{{{part}}}" if re.search(r"(?i),|\band\b", part) else part for part in parts)
 
 
-def _pages(item: Item) -> list[str]:
+def _pages(item: CslItem) -> list[str]:
     return re.split(r"\s*[-–]+\s*", item.get("page", ""), maxsplit=1)
 
 

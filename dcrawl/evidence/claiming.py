@@ -55,6 +55,9 @@ class QuoteRefused(DcrawlError):
         super().__init__(f"the quote is not in {url}, so nothing was claimed. {hint}")
         self.url, self.passage = url, passage
 
+    def __reduce__(self) -> tuple[type["QuoteRefused"], tuple[str, str]]:
+        return type(self), (self.url, self.passage)
+
 
 def fit_to_plan(plan: Plan, proposal: Proposal) -> Proposal:
     """With clean texts, and its sub-question and criterion as the plan names them."""

@@ -17,6 +17,8 @@ Status = Literal["covered", "thin", "contested", "missing"]
 
 @dataclass(frozen=True)
 class Coverage:
+    """The claims that one sub-question has, and what it lacks."""
+
     part: SubQuestion
     status: Status
     claims: list[Claim]

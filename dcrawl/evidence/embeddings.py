@@ -11,6 +11,8 @@ DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class Embedder:
+    """A sentence-transformers model, which makes a vector of each text."""
+
     def __init__(self, name: str = DEFAULT_MODEL) -> None:
         """`name` is a model's name on the Hugging Face hub, or a folder."""
         try:

@@ -1,13 +1,14 @@
 """Five mechanical checks on a collection and its claims. They measure the process, not whether a claim is true."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from dcrawl.audit.claims import Claim
-from dcrawl.audit.verify import verify
+from dcrawl.audit.verify import Verification, verify
 from dcrawl.enums import RobotsStatus, RunOutcome
-from dcrawl.evidence.coverage import Evidence
-from dcrawl.evidence.plans import collecting_runs, plan_of
+from dcrawl.evidence.coverage import Coverage, Evidence
+from dcrawl.evidence.plans import Plan, collecting_runs, plan_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.manifests import signing_key
 
@@ -16,6 +17,8 @@ _PERMITTED = (RobotsStatus.ALLOWED, RobotsStatus.NOT_APPLICABLE)
 
 
 class Check(NamedTuple):
+    """A score from 0 to 2, and why."""
+
     score: int
     reason: str
 
@@ -29,21 +32,21 @@ class SourceOutcome:
     reason: str
 
 
+@dataclass(frozen=True)
 class Gate:
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
-        self.verification = verify(folder, signing_key())
-        self.plan, self.evidence = plan_of(folder), Evidence(folder)
-        self.coverage = self.evidence.coverage(self.plan.research)
-        self.outdated = self.evidence.outdated()
-        runs = collecting_runs(folder)
-        last = {name: turn for run in runs for name, turn in run["sources"].items()}
-        self.turns = [SourceOutcome(name, turn["outcome"], turn["reason"]) for name, turn in last.items()]
-        declared = (source["name"] for run in runs[-1:] for source in run["job"]["sources"])
-        self.turns += [
-            SourceOutcome(name, RunOutcome.FAILED, "it has not been run") for name in declared if name not in last
-        ]
-        self.checks = {
+    """How well a collection's claims cover its plan, and the scores of the five checks."""
+
+    verification: Verification
+    plan: Plan
+    evidence: Evidence
+    coverage: list[Coverage]
+    outdated: list[Claim]
+    sources: list[SourceOutcome]
+    is_sealed: bool  # whether the last run is
+
+    @cached_property
+    def checks(self) -> dict[str, Check]:
+        return {
             "alignment": self._alignment(),
             "evidence": self._evidence(),
             "execution": self._execution(),
@@ -94,11 +97,13 @@ class Gate:
         return Check(2, "every sub-question is covered") if self.coverage else Check(0, "there is no checked claim")
 
     def _execution(self) -> Check:
-        if not all(self._folder.manifest(run_id).exists() for run_id in self._folder.run_ids()[-1:]):
+        if not self.is_sealed:
             return Check(0, "the last run is going, or was stopped; finish it")
-        if all(turn.outcome == RunOutcome.FAILED for turn in self.turns):
+        if all(each.outcome == RunOutcome.FAILED for each in self.sources):
             return Check(0, "no source got a usable answer")
-        if short := [f"{turn.source} is {turn.outcome}" for turn in self.turns if turn.outcome != RunOutcome.COMPLETE]:
+        if short := [
+            f"{each.source} is {each.outcome}" for each in self.sources if each.outcome != RunOutcome.COMPLETE
+        ]:
             return Check(1, "; ".join(short))
         return Check(2, "every source's last run was complete")
 
@@ -122,6 +127,23 @@ class Gate:
         if self.outdated:
             return Check(1, f"no longer in the source's latest version: {_numbers(self.outdated)}")
         return Check(2, "the folder verifies, and no claim is contradicted or outdated")
+
+
+def run_gate(folder: Folder) -> Gate:
+    verification, plan, evidence = verify(folder, signing_key()), plan_of(folder), Evidence(folder)
+    is_sealed = all(folder.manifest(run_id).exists() for run_id in folder.run_ids()[-1:])
+    coverage = evidence.coverage(plan.research)
+    return Gate(verification, plan, evidence, coverage, evidence.outdated(), _source_outcomes(folder), is_sealed)
+
+
+def _source_outcomes(folder: Folder) -> list[SourceOutcome]:
+    runs = collecting_runs(folder)
+    last = {name: source_run for run in runs for name, source_run in run["sources"].items()}
+    declared = (source["name"] for run in runs[-1:] for source in run["job"]["sources"])
+    return [
+        *(SourceOutcome(name, source_run["outcome"], source_run["reason"]) for name, source_run in last.items()),
+        *(SourceOutcome(name, RunOutcome.FAILED, "it has not been run") for name in declared if name not in last),
+    ]
 
 
 def _numbers(claims: list[Claim]) -> str:

@@ -24,10 +24,12 @@ _RETRY_SECONDS = 1.0
 
 
 class ModelFailed(Exception):
-    pass
+    """The model gave no usable reply in time."""
 
 
 class LlmClient:
+    """One model, at the endpoint that the environment names. Its key is masked in all that comes back."""
+
     def __init__(self, model: str) -> None:
         base, key = (os.environ.get(name, "").strip() for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY"))
         if not base:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict, cast
 
 from pydantic import ValidationError
 
@@ -22,6 +22,8 @@ _REPLY_SECONDS = 0.3  # what a request is taken to cost where the delay is short
 
 @dataclass(frozen=True)
 class Plan:
+    """The research questions that hold for a folder, and their approval."""
+
     research: Research | None
     approval: Approval | None = None
     job_file: Path | None = None
@@ -33,6 +35,53 @@ class Plan:
     def require_approval(self) -> None:
         if self.lacks_approval:
             raise not_approved(self.job_file or Path("JOB"))
+
+
+class SubQuestionOutline(TypedDict):
+    """A sub-question, with its defaults filled in."""
+
+    id: str
+    question: str
+    criteria: list[str]
+    depends_on: list[str]
+    min_sources: int
+
+
+class ResearchOutline(TypedDict):
+    """A job's `research` block."""
+
+    question: str
+    constraints: list[str]
+    sub_questions: list[SubQuestionOutline]
+    require_approval: bool
+
+
+class SourceOutline(TypedDict):
+    """Where one source would go, and how far."""
+
+    name: str
+    kind: str
+    hosts: dict[str, float]  # each with its delay
+    other_hosts: bool  # whether its links or inputs may lead to any
+    robots: str
+    limits: dict[str, int]
+    requests: int | None  # None if nothing bounds them
+    seconds: float | None
+
+
+class PlanOutline(TypedDict):
+    """All that someone should see before approving a job."""
+
+    name: str
+    research: ResearchOutline | None
+    sources: list[SourceOutline]
+    hosts: list[str]
+    max_seconds: float | None
+    allow_private: bool
+    estimated_seconds: float | None
+    digest: str
+    status: Literal["approved", "void", "not approved"]
+    approval: dict[str, str] | None
 
 
 def collecting_runs(folder: Folder) -> list[dict[str, Any]]:
@@ -66,30 +115,34 @@ def plan_of(folder: Folder) -> Plan:
         raise refuse(document, explain(data, errors)) from None
 
 
-def describe(job: Job) -> dict[str, Any]:
-    sources = [_describe_source(job, source) for source in job.sources]
+def outline_of(job: Job) -> PlanOutline:
+    sources = [_source_outline(job, source) for source in job.sources]
     seconds = [source["seconds"] for source in sources]
-    estimate = None if None in seconds else sum(seconds)
+    estimate = None if None in seconds else sum(each for each in seconds if each is not None)
     if job.limits.max_seconds:
         estimate = min(job.limits.max_seconds, job.limits.max_seconds if estimate is None else estimate)
     approval, research = approval_of(job), job.research
-    status = "approved" if approval else "void" if research and last_approval(Path(job.origin)) else "not approved"
+    is_void = research and last_approval(Path(job.origin))
     return {
         "name": job.name,
-        "research": research
-        and research.model_dump() | {"sub_questions": [part.model_dump() for part in research.parts]},
+        "research": _research_outline(research) if research else None,
         "sources": sources,
         "hosts": sorted({host for source in sources for host in source["hosts"]}),
         "max_seconds": job.limits.max_seconds,
         "allow_private": job.access.allow_private,
         "estimated_seconds": estimate,
         "digest": plan_digest(job),
-        "status": status,
-        "approval": approval and approval.model_dump(),
+        "status": "approved" if approval else "void" if is_void else "not approved",
+        "approval": approval.model_dump() if approval else None,
     }
 
 
-def _describe_source(job: Job, source: Source) -> dict[str, Any]:
+def _research_outline(research: Research) -> ResearchOutline:
+    parts = [part.model_dump() for part in research.parts]
+    return cast(ResearchOutline, research.model_dump() | {"sub_questions": parts})
+
+
+def _source_outline(job: Job, source: Source) -> SourceOutline:
     hosts = {host: job.pace_for(host, source)[0] for host in sorted(source.hosts | source.archive_sites)}
     is_fed = bool(source.each and source.each.source)
     roams = getattr(source, "follow_external", False) or getattr(source, "follow", False) or (is_fed and not hosts)

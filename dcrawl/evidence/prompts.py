@@ -43,13 +43,15 @@ class _Shape(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class Part(_Shape):
+class ProposedQuestion(_Shape):
+    """A sub-question, with a search query for it."""
+
     question: Line
     query: _Text
 
 
-class Proposed(_Shape):
-    """One that lacks a part is refused alone, by the checks that every claim goes through."""
+class ProposedClaim(_Shape):
+    """A claim as a model gives it. One that lacks a part is refused alone, by the checks that all go through."""
 
     claim: _Text | None = None
     doc_id: _Text | None = None
@@ -61,7 +63,7 @@ class Proposed(_Shape):
 
 
 class _Plan(_Shape):
-    sub_questions: list[Part]
+    sub_questions: list[ProposedQuestion]
 
 
 class _Queries(_Shape):
@@ -69,7 +71,7 @@ class _Queries(_Shape):
 
 
 class _Claims(_Shape):
-    claims: list[Proposed]
+    claims: list[ProposedClaim]
 
 
 class _Answer(_Shape):
@@ -80,13 +82,13 @@ _S = TypeVar("_S", bound=_Shape)
 
 
 class Proposer:
-    """Each method raises ModelFailed unless a reply of the right shape comes by its deadline."""
+    """Asks a model for each step. A method raises ModelFailed unless a reply of the right shape comes in time."""
 
-    def __init__(self, chat: LlmClient, question: str) -> None:
-        self._chat = chat
+    def __init__(self, client: LlmClient, question: str) -> None:
+        self._client = client
         self._question = question
 
-    def plan(self, most: int, deadline: float) -> list[Part]:
+    def plan(self, most: int, deadline: float) -> list[ProposedQuestion]:
         return self._ask(_PLAN, _Plan, deadline, most=most).sub_questions[:most]
 
     def queries(self, gaps: Sequence[Coverage], tried: Sequence[str], most: int, deadline: float) -> list[str]:
@@ -94,7 +96,7 @@ class Proposer:
 
     def claims(
         self, coverage: Sequence[Coverage], known: Sequence[Claim], hits: Sequence[Hit], deadline: float
-    ) -> list[Proposed]:
+    ) -> list[ProposedClaim]:
         parts = [each.part.model_dump(include={"id", "question", "criteria"}) for each in coverage]
         data = {"sub_questions": parts, "claims": _claims(known), "passages": list(map(asdict, hits))}
         return self._ask(_CLAIMS, _Claims, deadline, most=MOST_CLAIMS, **data).claims[:MOST_CLAIMS]
@@ -103,7 +105,7 @@ class Proposer:
         return self._ask(_ANSWER, _Answer, deadline, claims=_claims(known), gaps=_gaps(gaps)).answer
 
     def _ask(self, task: str, shape: type[_S], deadline: float, **data: Any) -> _S:
-        reply = self._chat.ask(_RULES + task, {"question": self._question, **data}, deadline)
+        reply = self._client.ask(_RULES + task, {"question": self._question, **data}, deadline)
         try:
             return shape.model_validate(reply)
         except ValidationError as error:

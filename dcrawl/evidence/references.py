@@ -19,7 +19,7 @@ from dcrawl.store.folder import Folder
 from dcrawl.store.tables.current import current_batches, schema_of
 from dcrawl.tables import DOCUMENTS
 
-Item = dict[str, Any]
+CslItem = dict[str, Any]
 _DOI = re.compile(r"(?i)(?:\A|doi:\s*|doi\.org/)(10\.\d{4,9}/\S+)")
 _DOCUMENT_COLUMNS = ("url", "title", "published", "fetched_at", "archived_at", "archive_url", "structured")
 _SIGNS_OF_A_WORK = {"doi", "authors", "creator", "year"}
@@ -53,10 +53,10 @@ _BODY = re.compile(
 )
 
 
-def references(folder: Folder, *, claimed_only: bool = False) -> list[Item]:
+def references(folder: Folder, *, claimed_only: bool = False) -> list[CslItem]:
     """Of several with one DOI, the first collected is kept, and the others fill in what it lacks."""
     rows = quoted_rows(folder, read_claims(folder)).values() if claimed_only else _citable_rows(folder)
-    merged: dict[str, Item] = {}
+    merged: dict[str, CslItem] = {}
     for number, row in enumerate(rows):
         item = {name: value for name, value in (_work(row) if "data" in row else _page(row)).items() if value}
         has_address = item.get("URL") not in (None, row.get("fetched_from"))
@@ -78,7 +78,7 @@ def _citable_rows(folder: Folder) -> Iterator[Row]:
     )
 
 
-def _work(row: Row) -> Item:
+def _work(row: Row) -> CslItem:
     data, venue = json.loads(row["data"] or "null"), _line(row.get("venue"))
     identifiers = [*_listed(row.get("doi")), *_listed(row.get("identifier"))]
     link = _line(row.get("link")) or next((each for each in identifiers if each.startswith("http")), None)
@@ -103,7 +103,7 @@ def _work(row: Row) -> Item:
     }
 
 
-def _page(row: Row) -> Item:
+def _page(row: Row) -> CslItem:
     tags = json.loads(row["structured"] or "{}").get("citation") or {}
 
     def tag(name: str) -> str | None:
@@ -133,7 +133,7 @@ def _listed(value: object) -> list[str]:
     return list(filter(None, map(_line, value if isinstance(value, list) else [value])))
 
 
-def _day(day: date | None) -> Item | None:
+def _day(day: date | None) -> CslItem | None:
     return {"date-parts": [[day.year, day.month, day.day]]} if day else None
 
 
@@ -142,7 +142,7 @@ def _doi(candidates: list[str]) -> str | None:
     return next((each[1].lower() for each in found if each), None)
 
 
-def _names_in(data: Any) -> list[Item]:
+def _names_in(data: Any) -> list[CslItem]:
     """Only where the service itself says which part of a name is the family's."""
     names = [
         {part: _line(value) for part, value in each.items()} for each in jmespath.search(_NAMES_IN_DATA, data) or ()
@@ -156,7 +156,7 @@ def _names_in(data: Any) -> list[Item]:
     return list(filter(None, kept))
 
 
-def _name(written: str) -> Item:
+def _name(written: str) -> CslItem:
     family, comma, given = (part.strip() for part in written.partition(","))
     parts = written.split()
     if _BODY.search(written) or len(parts) == 1 or (comma and not (family and given)):
@@ -168,8 +168,8 @@ def _name(written: str) -> Item:
     return {"family": " ".join(parts[start:]), "given": " ".join(parts[:start])}
 
 
-def _key(item: Item, taken: Counter[str]) -> str:
-    author: Item = next(iter(item.get("author", ())), {})
+def _key(item: CslItem, taken: Counter[str]) -> str:
+    author: CslItem = next(iter(item.get("author", ())), {})
     year = item["issued"]["date-parts"][0][0] if "issued" in item else ""
     parts = [*words(author.get("family") or author.get("literal") or "")[:2], str(year), *key_words(item["title"])[:1]]
     key = re.sub("[^a-z0-9]", "", "".join(map(bare, parts)))[:40] or "item"

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from dcrawl.audit.claims import Claim
 from dcrawl.audit.reports import fill
 from dcrawl.enums import RunOutcome
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.evidence.answers import Answer
-from dcrawl.evidence.gate import Gate
+from dcrawl.evidence.gate import Gate, run_gate
 from dcrawl.evidence.plans import collecting_runs
 from dcrawl.evidence.search import Hit
 from dcrawl.items import Row
@@ -55,29 +56,24 @@ def write_file(path: Path, pieces: Iterable[str]) -> Path:
     return path
 
 
+@dataclass(frozen=True)
 class Report:
-    def __init__(self, folder: Folder, findings: Findings) -> None:
-        self.gate = gate = Gate(folder)
-        self.claims = gate.evidence.claims
-        runs, research = collecting_runs(folder), gate.plan.research
-        self.title = research.question if research else runs[-1]["job"]["name"] if runs else folder.root.name
-        written = None if findings.answer is None else Answer.parse(findings.answer)
-        self.answer_fault = written and written.fault({claim.number for claim in self.claims})
-        if written and gate.verification.problem_count:
-            self.answer_fault = "the collection failed verification, so no claim can be relied on"
-        self.answer = None if self.answer_fault else written
-        self.passages = () if self.answer else findings.passages
-        self.outcome, self.reason = self._outcome(findings)
-        self.failures = [*findings.failures, *(f"Verification: {problem}" for problem in gate.verification.problems)]
-        self.failures += [
-            f"Source {turn.source} is {turn.outcome}: {turn.reason}"
-            for turn in gate.turns
-            if turn.outcome != RunOutcome.COMPLETE
-        ]
-        passes = {name: turn["pass"] for run in runs for name, turn in run["sources"].items()}
-        blockers = folder.rows(BLOCKERS.name, ("source", "pass", "url", "type", "evidence"))
-        latest = (row for row in blockers if row["pass"] == passes.get(row["source"]))
-        self.blockers, self.more_blockers = list(islice(latest, _MOST_BLOCKERS)), sum(1 for _ in latest)
+    """All that a report shows."""
+
+    title: str
+    outcome: RunOutcome
+    reason: str
+    gate: Gate
+    answer: Answer | None
+    answer_fault: str | None  # why a written answer was left out
+    passages: Sequence[Hit]
+    failures: list[str]
+    blockers: list[Row]  # of each source's latest pass
+    more_blockers: int
+
+    @property
+    def claims(self) -> list[Claim]:
+        return self.gate.evidence.claims
 
     @property
     def sources(self) -> list[tuple[Row, list[int]]]:
@@ -97,10 +93,8 @@ class Report:
         ]
         return gaps if self.gate.coverage else ["There is no checked claim."]
 
-    def write(self, home: Path) -> list[Path]:
-        return [
-            write_file(home / f"report.{kind}", fill(f"answer.{kind}", {"report": self})) for kind in ("html", "md")
-        ]
+    def write(self, home: Path, kind: Literal["html", "md"]) -> Path:
+        return write_file(home / f"report.{kind}", fill(f"answer.{kind}", {"report": self}))
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -115,14 +109,45 @@ class Report:
             "gate": self.gate.as_json(),
         }
 
-    def _outcome(self, findings: Findings) -> tuple[RunOutcome, str]:
-        if self.gate.verification.problem_count:
-            return RunOutcome.FAILED, "the collection failed verification"
-        if self.answer_fault:
-            return RunOutcome.PARTIAL, f"the answer was left out, as {self.answer_fault}"
-        if findings.shortfall:
-            return findings.shortfall
-        return (
-            RunOutcome.COMPLETE,
-            "every citation in the answer is a checked claim" if self.answer else "there is no written answer",
-        )
+
+def compile_report(folder: Folder, findings: Findings) -> Report:
+    gate, runs = run_gate(folder), collecting_runs(folder)
+    research, verification = gate.plan.research, gate.verification
+    written = None if findings.answer is None else Answer.parse(findings.answer)
+    fault = written.fault({claim.number for claim in gate.evidence.claims}) if written else None
+    if written and verification.problem_count:
+        fault = "the collection failed verification, so no claim can be relied on"
+    answer = None if fault else written
+    outcome, reason = _outcome(gate, findings, fault)
+    short = (each for each in gate.sources if each.outcome != RunOutcome.COMPLETE)
+    passes = {name: source_run["pass"] for run in runs for name, source_run in run["sources"].items()}
+    blockers = folder.rows(BLOCKERS.name, ("source", "pass", "url", "type", "evidence"))
+    latest = (row for row in blockers if row["pass"] == passes.get(row["source"]))
+    return Report(
+        title=research.question if research else runs[-1]["job"]["name"] if runs else folder.root.name,
+        outcome=outcome,
+        reason=reason,
+        gate=gate,
+        answer=answer,
+        answer_fault=fault,
+        passages=() if answer else findings.passages,
+        failures=[
+            *findings.failures,
+            *(f"Verification: {problem}" for problem in verification.problems),
+            *(f"Source {each.source} is {each.outcome}: {each.reason}" for each in short),
+        ],
+        blockers=list(islice(latest, _MOST_BLOCKERS)),
+        more_blockers=sum(1 for _ in latest),
+    )
+
+
+def _outcome(gate: Gate, findings: Findings, answer_fault: str | None) -> tuple[RunOutcome, str]:
+    if gate.verification.problem_count:
+        return RunOutcome.FAILED, "the collection failed verification"
+    if answer_fault:
+        return RunOutcome.PARTIAL, f"the answer was left out, as {answer_fault}"
+    if findings.shortfall:
+        return findings.shortfall
+    if findings.answer is None:
+        return RunOutcome.COMPLETE, "there is no written answer"
+    return RunOutcome.COMPLETE, "every citation in the answer is a checked claim"

@@ -38,6 +38,8 @@ _BATCH = 256
 
 @dataclass(frozen=True)
 class Hit:
+    """A passage that a search found, with the document or record that it is from."""
+
     doc_id: str
     url: str
     title: str | None
@@ -46,20 +48,20 @@ class Hit:
 
 
 @contextmanager
-def open_index(folder: Folder) -> Iterator["Index"]:
+def open_index(folder: Folder) -> Iterator["SearchIndex"]:
     """The index, brought up to date. One that is damaged is built again."""
     path = index_path(folder)
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(path, timeout=3600)) as db:
-                Index(db).follow(folder)
+                SearchIndex(db).follow(folder)
         except sqlite3.DatabaseError as error:
             if isinstance(error, sqlite3.OperationalError):
                 raise
             drop_index(folder)
         with closing(sqlite3.connect(path, timeout=3600)) as db:
-            yield Index(db).follow(folder)
+            yield SearchIndex(db).follow(folder)
     except (OSError, sqlite3.DatabaseError) as error:
         cause = getattr(error, "strerror", None) or error
         raise StoreError(
@@ -67,7 +69,9 @@ def open_index(folder: Folder) -> Iterator["Index"]:
         ) from None
 
 
-class Index:
+class SearchIndex:
+    """A collection's passages in SQLite, ranked by their words or by their embeddings."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         db.executescript(_SCHEMA)
@@ -103,8 +107,8 @@ class Index:
         )
         while batch := rows.fetchmany(50 * _BATCH):
             ids, vectors = zip(*batch, strict=True)
-            likeness = np.frombuffer(b"".join(vectors), np.float16).reshape(len(ids), -1).astype(np.float32) @ wanted
-            best = nlargest(limit, [*best, *zip(likeness.tolist(), ids, strict=True)])
+            similarity = np.frombuffer(b"".join(vectors), np.float16).reshape(len(ids), -1).astype(np.float32) @ wanted
+            best = nlargest(limit, [*best, *zip(similarity.tolist(), ids, strict=True)])
         return [passage for _, passage in best]
 
     def hits(self, ranking: Sequence[int]) -> list[Hit]:
@@ -128,7 +132,7 @@ class Index:
                 )
             done, last = done + len(batch), ids[-1]
 
-    def follow(self, folder: Folder) -> "Index":
+    def follow(self, folder: Folder) -> "SearchIndex":
         """Only a table whose files have changed is read, and only its new rows are indexed."""
         now = {
             table: text_hash(

@@ -6,7 +6,7 @@ import re
 import bibtexparser
 import pytest
 import rispy
-from support.harbour import Desk
+from support.demo_site import CommandLine
 from support.project import Project
 from support.web import Answer, Site, as_json, as_xml
 
@@ -71,7 +71,7 @@ def resolved(tmp_path_factory):
 
 @pytest.fixture
 def library(resolved, capsys):
-    return Desk(resolved[0], capsys)
+    return CommandLine(resolved[0], capsys)
 
 
 def test_each_identifier_goes_to_its_own_service(resolved):
@@ -82,7 +82,7 @@ def test_each_identifier_goes_to_its_own_service(resolved):
 
 
 def test_a_list_may_lack_a_kind_but_no_line_is_dropped_unseen(project, serve, capsys):
-    desk = Desk(example(project, serve({"/api/query": as_xml(PREPRINT)}), "2101.00001\n"), capsys)
+    desk = CommandLine(example(project, serve({"/api/query": as_xml(PREPRINT)}), "2101.00001\n"), capsys)
     project.run()
     (project.folder / "identifiers.txt").write_text("2101.00001\n10.555/typo\n")
     assert "'10.555/typo', which no source's `regex` fits" in desk.call("check", project.file, expect=2).err

@@ -9,8 +9,8 @@ import signal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.demo_site import CommandLine
 from support.dying import until
-from support.harbour import Desk
 
 from dcrawl.audit.quotes import find_quote
 from dcrawl.store.state.sqlite import Sqlite
@@ -167,7 +167,7 @@ class Died(BaseException):
 def test_a_claim_that_dies_at_any_commit_is_there_once_when_made_again(desk, monkeypatch, capsys):
     commit = Sqlite.commit
     for fatal in itertools.count(1):
-        other, commits = Desk(desk.project.copy(f"copy{fatal}"), capsys), itertools.count(1)
+        other, commits = CommandLine(desk.project.copy(f"copy{fatal}"), capsys), itertools.count(1)
 
         def dying(db, commits=commits, fatal=fatal, **options):
             commit(db, **options)

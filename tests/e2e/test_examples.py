@@ -10,7 +10,7 @@ from support.project import preset
 from support.services import oai_list, oai_record, repository, rss
 from support.web import Answer, as_json, as_xml
 
-from dcrawl.cli.jobs import EXAMPLES
+from dcrawl.api.drafting import EXAMPLES
 
 
 def run_example(project, name, server, expect=0):

@@ -6,7 +6,7 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
-from support.harbour import HOSTILE, RESEARCH, Desk
+from support.demo_site import HOSTILE, RESEARCH, CommandLine
 from support.pages import page
 from support.project import BIN, ROOT, site
 
@@ -17,7 +17,7 @@ from dcrawl.job.loading import load_job
 
 @pytest.fixture
 def fresh(project, capsys):
-    return Desk(project, capsys)
+    return CommandLine(project, capsys)
 
 
 def plan(desk, *more):

@@ -18,7 +18,7 @@ from support.pages import page
 from support.project import BIN, PATIENCE, api, children_of, need, site, wait_until
 from support.web import Answer, as_json, moved
 
-from dcrawl.cli.scheduling import timetable
+from dcrawl.api.scheduling import timetable
 
 SECRET = "T0-hook-4f9a71"
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.project import need, target_of
 
-from dcrawl.cli.demo.site import page
+from dcrawl.demo.site import page
 from dcrawl.evidence.passages import LENGTH, passages
 
 

@@ -9,7 +9,8 @@ from dcrawl.job.model import Job
 from dcrawl.job.sources.kinds import KINDS
 
 _OWN = (
-    "cli.main cli.collecting cli.reading cli.keeping cli.jobs crawl.runner crawl.addon crawl.scheduler crawl.handler "
+    "cli.main cli.display api.inspecting api.drafting api.jobs api.redacting "
+    "crawl.runner crawl.addon crawl.scheduler crawl.handler "
     "crawl.middlewares audit.verify pipelines.clean pipelines.dedup pipelines.score pipelines.ledger pipelines.store "
     "extract.page extract.listings"
 )

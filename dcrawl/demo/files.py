@@ -2,7 +2,7 @@
 
 import json
 
-from dcrawl.cli.demo.site import DemoReply, page
+from dcrawl.demo.site import DemoReply, page
 
 _OLD_SITE = "http://old-harbour.example/"
 _OLD_PAGES = {

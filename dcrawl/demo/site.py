@@ -37,6 +37,8 @@ _BOATS_A_PAGE = 4
 
 
 class DemoReply(NamedTuple):
+    """What the demo site answers at one path."""
+
     body: bytes
     status: int = 200
     headers: tuple[tuple[str, str], ...] = (("Content-Type", "text/html; charset=utf-8"),)

@@ -2,7 +2,7 @@
 
 import json
 
-from dcrawl.cli.demo.site import NOTICES, DemoReply
+from dcrawl.demo.site import NOTICES, DemoReply
 
 _XML = (("Content-Type", "text/xml; charset=utf-8"),)
 _DAYS, _DAYS_A_PAGE = 15, 5

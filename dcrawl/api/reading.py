@@ -1,14 +1,9 @@
-"""`dcrawl.run` and `dcrawl.open`."""
+"""`dcrawl.open`: a collection's tables as DataFrames."""
 
 import json
 import os
-import signal
-import subprocess
-import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import pandas as pd
 import pyarrow as pa
@@ -21,61 +16,14 @@ from dcrawl.store.tables.current import current_batches, schema_of
 from dcrawl.store.warc.reading import BadRecord, read_record
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, RECORD_COLUMNS, records_name
 
-PathLike = str | os.PathLike[str]
 Filters = Sequence[tuple[str, str, Any]] | Sequence[Sequence[tuple[str, str, Any]]]
 # With a null beside it, pandas would make a whole number a float, and lose digits past 2**53.
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
-@dataclass(frozen=True)
-class Result:
-    outcome: Literal["complete", "partial", "failed"]
-    reason: str
-    run_id: str
-    counts: dict[str, int]
-    output: Path
-
-
-def run(
-    job: PathLike,
-    *,
-    output: PathLike | None = None,
-    source: str | None = None,
-    restart: bool = False,
-    replay: PathLike | None = None,
-) -> Result:
-    """Run or resume a job, as `dcrawl run` does, in a process of its own.
-
-    With `replay`, that output folder answers in place of the web, as in `dcrawl replay`, and `output` must be new.
-    Raises ValueError for a bad job, and RuntimeError if the run cannot start, as when another holds the folder.
-    """
-    if replay and (source or restart or not output):
-        raise ValueError("replay needs an output, and goes with neither source nor restart")
-    options = {"--output": output and locate(output), "--source": source, "--from": replay and locate(replay)}
-    arguments = [*(f"{name}={value}" for name, value in options.items() if value), *["--restart"] * restart]
-    arguments.append(os.path.join(os.curdir, job))  # noqa: PTH118 (Path would drop the "./" that marks it as a file)
-    command = [sys.executable, "-P", "-m", "dcrawl", "replay" if replay else "run", "--json", *arguments]
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, errors="replace", env=environment
-    ) as process:
-        try:
-            printed, told = process.communicate()
-        except KeyboardInterrupt:  # A notebook's stop button reaches only this process.
-            process.send_signal(signal.SIGTERM)
-            process.communicate()
-            raise
-    if (start := printed.rfind('{\n "output"')) < 0:  # A pipeline of the user's may have printed before it.
-        raise (ValueError if process.returncode == 2 else RuntimeError)(
-            told.strip() or f"exit status {process.returncode}"
-        )
-    facts = json.JSONDecoder().raw_decode(printed, start)[0]
-    return Result(
-        facts["outcome"], facts["reason"], facts["run_id"], facts["counts"], locate(facts["output"]).absolute()
-    )
-
-
 class Choice(TypedDict, total=False):
+    """Which rows and columns of a table to read."""
+
     columns: Sequence[str]
     filters: Filters  # as for `pandas.read_parquet`, such as [("score", ">=", 13)]
     history: bool  # every version and deletion, not only the current rows
@@ -206,7 +154,7 @@ def _series(values: list[Any]) -> "pd.Series[Any]":
     return pd.Series(values, dtype=None if kinds and (is_number or kinds == {str}) else object)
 
 
-def open(folder: PathLike) -> Collection:
+def open(folder: str | os.PathLike[str]) -> Collection:
     """Raises ValueError unless it is an output folder that this version can read."""
     try:
         return Collection(Folder.existing(locate(folder)))

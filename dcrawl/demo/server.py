@@ -1,18 +1,13 @@
-"""Serving the sample web."""
+"""Serving the demo site."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.resources import as_file, files
-from pathlib import Path
 
-from dcrawl.cli.demo import files as sample_files
-from dcrawl.cli.demo.services import services
-from dcrawl.cli.demo.site import page, site
-from dcrawl.job.loading import load_job
-from dcrawl.job.model import Job
+from dcrawl.demo import files as sample_files
+from dcrawl.demo.services import services
+from dcrawl.demo.site import page, site
 
 _PORT = 8731  # The same each time if it is free, so that a second demo finds the pages of the first unchanged.
 
@@ -20,7 +15,7 @@ _PORT = 8731  # The same each time if it is free, so that a second demo finds th
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: "_Server"
+    server: "DemoServer"
 
     def do_GET(self) -> None:
         answers = self.server.site
@@ -35,7 +30,9 @@ class _Handler(BaseHTTPRequestHandler):
         """The crawl has the terminal."""
 
 
-class _Server(ThreadingHTTPServer):
+class DemoServer(ThreadingHTTPServer):
+    """Answers on loopback from `site`, which has a reply for each path."""
+
     def __init__(self, port: int) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.origin = f"http://127.0.0.1:{self.server_port}"
@@ -46,17 +43,15 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def demo_job(output: Path) -> Iterator[Job]:
-    """Serve the sample web for as long as the job is in use."""
+def serving(port: int = _PORT) -> Iterator[DemoServer]:
+    """At that port, or at any other if it is taken."""
     try:
-        server = _Server(_PORT)
+        server = DemoServer(port)
     except OSError:
-        server = _Server(0)
-    with server, as_file(files("dcrawl.configs") / "demo.yaml") as path:
+        server = DemoServer(0)
+    with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        os.environ["DCRAWL_DEMO_URL"] = server.origin
-        os.environ["no_proxy"] = "127.0.0.1"  # A proxy elsewhere could not reach this machine's loopback.
         try:
-            yield load_job(path, output)
+            yield server
         finally:
             server.shutdown()

@@ -1,0 +1,105 @@
+"""Where a collection stands, what became of a URL, whether it verifies, and what changed. None of these writes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Required, TypedDict, cast
+
+from dcrawl.api.errors import storage_errors
+from dcrawl.api.folders import existing_folder, unsealed_run
+from dcrawl.audit import status as statuses
+from dcrawl.audit import verify as verifying
+from dcrawl.audit import why as fates
+from dcrawl.audit.changes import Difference, differences
+from dcrawl.audit.ledger import anchor
+from dcrawl.audit.status import LiveProgress, Status
+from dcrawl.audit.verify import Verification
+from dcrawl.errors import UsageError
+from dcrawl.items import Row
+from dcrawl.store.folder import Folder
+from dcrawl.store.manifests import signing_key
+
+__all__ = [
+    "Diff",
+    "Difference",
+    "LiveProgress",
+    "Status",
+    "UrlFate",
+    "Verification",
+    "anchor",
+    "diff",
+    "status",
+    "verify",
+    "why",
+]
+
+
+# A URL's latest row of `urls`, with what explains it. A keyword among its keys forces this form.
+UrlFate = TypedDict(
+    "UrlFate",
+    {
+        "url": Required[str],
+        "outcome": Required[str],  # as in `urls`, or `pending` or `unknown`
+        "reason": Required[str | None],
+        "history": Required[list[Row]],
+        "meaning": str,
+        "source": str,
+        "pass": int,
+        "depth": int,
+        "found_on": str | None,
+        "attempts": int | None,
+        "status": int | None,
+        "warc_file": str | None,
+        "warc_offset": int | None,
+        "redirect_to": str | None,
+        "blocker": Row | None,
+        "document": Row | None,
+        "target": "UrlFate",  # that of where it redirects
+    },
+    total=False,
+)
+
+
+@dataclass(frozen=True)
+class Diff:
+    """What some runs found new, changed or gone."""
+
+    run_ids: list[str]
+    changes: Iterator[Difference]  # found as they are read, since they may be more than memory holds
+    unsealed_run: str | None  # some of whose rows may be missing
+
+
+@storage_errors()
+def status(root: Path) -> Status:
+    return statuses.status(existing_folder(root))
+
+
+@storage_errors()
+def why(root: Path, url: str) -> UrlFate:
+    """`url` may have any spelling that leads to the page."""
+    return cast(UrlFate, fates.why(existing_folder(root), url))
+
+
+@storage_errors()
+def verify(root: Path) -> Verification:
+    """Signatures are checked if the environment has the key."""
+    return verifying.verify(existing_folder(root), signing_key())
+
+
+@storage_errors()
+def diff(root: Path, since: str | None = None) -> Diff:
+    """Of the last run that collected, or of all after the run whose id starts with `since`."""
+    folder = existing_folder(root)
+    run_ids = [each for each in folder.run_ids() if (folder.run_json(each) or {}).get("sources") != {}]
+    if since is None:
+        run_ids = run_ids[-1:]
+    elif named := [each for each in folder.run_ids() if each.startswith(since)]:
+        run_ids = [each for each in run_ids if each > named[-1]]
+    else:
+        raise UsageError(f'{folder.root} has no run "{since}"; its last are {", ".join(run_ids[-5:])}')
+    return Diff(run_ids, _changes(folder, run_ids), unsealed_run(folder))
+
+
+def _changes(folder: Folder, run_ids: list[str]) -> Iterator[Difference]:
+    with storage_errors():
+        yield from differences(folder, run_ids)

@@ -1,0 +1,84 @@
+"""Runs that repeat. Each is a process of its own, so none can leak into the next or end the schedule."""
+
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Protocol
+
+from cronsim import CronSim, CronSimError
+from dateutil.tz import gettz
+
+from dcrawl.api.collecting import RunRequest, job_and_sources
+from dcrawl.errors import UsageError
+from dcrawl.job.values import seconds_in
+
+_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+_NAP_SECONDS = 0.2
+
+
+class ScheduleObserver(Protocol):
+    """Is told how a schedule goes, and says when it is to end."""
+
+    @property
+    def wants_to_stop(self) -> bool: ...
+
+    def waiting(self, due: datetime) -> None: ...
+
+    def run_died(self, cause: str) -> None:
+        """A signal ended a run's process. The next run resumes it."""
+
+
+class Schedule:
+    """The times at which a job is to run. A bad job or `when` is refused at once."""
+
+    def __init__(self, request: RunRequest, when: str) -> None:
+        job_and_sources(request)
+        start = time.time()
+        self._restart = request.restart
+        self._following = timetable(when, start)
+        self._first = start if seconds_in(when) else self._following(start)
+
+    def follow(self, command: Callable[[bool], Sequence[str]], observer: ScheduleObserver) -> None:
+        """Execute `command(restart)` at each time. Only the first restarts, and a time during a run is skipped."""
+        due, restart = self._first, self._restart
+        while not observer.wants_to_stop:
+            if due > time.time():
+                observer.waiting(datetime.fromtimestamp(due, UTC))
+            while not observer.wants_to_stop and time.time() < due:
+                time.sleep(_NAP_SECONDS)
+            if not observer.wants_to_stop:
+                _run_once(command(restart), observer)
+                due, restart = self._following(time.time()), False
+
+
+def timetable(when: str, start: float) -> Callable[[float], float]:
+    """From a moment, the first run that is due after it. An interval starts at once; cron goes by local time."""
+    when = _NAMES.get(when.strip().lower(), when.strip())
+    if interval := seconds_in(when):
+        return lambda now: start + interval * ((now - start) // interval + 1)
+
+    def by_cron(now: float) -> float:
+        return next(CronSim(when, datetime.fromtimestamp(now, gettz()))).timestamp()
+
+    try:
+        by_cron(start)
+    except (CronSimError, StopIteration) as error:
+        cause = f" ({error})" if len(when.split()) >= 5 and str(error) else ""
+        raise UsageError(
+            "--every takes an interval such as 30m, 6h or 1d, "
+            f'or a cron expression such as "0 3 * * *", not "{when}"{cause}'
+        ) from None
+    return by_cron
+
+
+def _run_once(command: Sequence[str], observer: ScheduleObserver) -> None:
+    with subprocess.Popen(command) as process:
+        while not observer.wants_to_stop and process.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_NAP_SECONDS)
+        process.terminate()
+    if process.returncode < 0 and not observer.wants_to_stop:
+        observer.run_died(str(signal.strsignal(-process.returncode)))

@@ -1,0 +1,94 @@
+"""`dcrawl ask`."""
+
+import math
+from argparse import ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING
+
+from dcrawl.cli.arguments import REPORT_EXIT_CODES, Commands, add_command, count
+from dcrawl.cli.commands.report import report_lines
+from dcrawl.cli.printing import say, say_json, tell
+from dcrawl.paths import local_path
+
+if TYPE_CHECKING:
+    from dcrawl.api.reporting import Report
+
+_EPILOG = f"""environment:
+  SEARXNG_URL or TAVILY_API_KEY    the search service
+  OPENAI_BASE_URL, OPENAI_API_KEY  an OpenAI-compatible endpoint, for --model
+
+{REPORT_EXIT_CODES} Asking again goes on from what was collected."""
+
+
+def declare(commands: Commands) -> None:
+    parser = add_command(
+        commands, "ask", "search the web for a question, collect the pages, and report", epilog=_EPILOG
+    )
+    parser.add_argument("question", nargs="+", metavar="QUESTION")
+    parser.add_argument(
+        "--depth",
+        choices=("quick", "standard", "deep"),
+        default="standard",
+        help="2, 3 or 8 searches and as many reads, in 60, 120 or 300 s; default: standard",
+    )
+    parser.add_argument("--searches", type=count, metavar="N", help="in place of the depth's")
+    parser.add_argument("--reads", type=count, metavar="N", help="likewise")
+    parser.add_argument("--seconds", type=_seconds, metavar="N", help="likewise")
+    parser.add_argument(
+        "--model", metavar="NAME", help="proposes queries, claims and the answer; default: OPENAI_MODEL"
+    )
+    parser.add_argument("--search", choices=("searxng", "tavily"), help="default: the one that is set up")
+    parser.add_argument("--search-url", metavar="URL", help="the search service's address")
+    parser.add_argument(
+        "--search-terms", metavar="URL", help="terms that invite clients, where its robots.txt does not"
+    )
+    parser.add_argument("--allow-private", action="store_true", help="also read results at private addresses")
+    parser.add_argument("--contact", metavar="ADDRESS", help="sent in the User-Agent")
+    parser.add_argument(
+        "-o", "--output", type=local_path, metavar="FOLDER", help="default: one in out/, named after the question"
+    )
+
+
+def execute(arguments: Namespace) -> int:
+    from dcrawl.api.asking import AskRequest, ask
+    from dcrawl.cli.display import Display
+
+    request = AskRequest(
+        " ".join(arguments.question),
+        depth=arguments.depth,
+        searches=arguments.searches,
+        reads=arguments.reads,
+        seconds=arguments.seconds,
+        model=arguments.model,
+        search=arguments.search,
+        search_url=arguments.search_url,
+        search_terms=arguments.search_terms,
+        allow_private=arguments.allow_private,
+        contact=arguments.contact,
+        output=arguments.output,
+    )
+    result = ask(request, Display(announces=False), tell)
+    written = result.written
+    if arguments.json:
+        say_json(
+            {**written.as_json(), "output": str(result.output), "searches": result.searches, "reads": result.reads}
+        )
+    else:
+        say([*_findings(written.report), *report_lines(written)])
+    return written.report.outcome.exit_code
+
+
+def _findings(report: "Report") -> list[str]:
+    lines = [report.answer.text.expandtabs(), ""] if report.answer else []
+    lines += [f"[{claim.number}] {claim.row['claim']} <{claim.row['source_url']}>" for claim in report.claims]
+    lines += [f"{' '.join(hit.passage.split())} <{hit.url}>" for hit in report.passages[:3]]
+    return [*lines, ""] if lines else []
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 1 <= seconds <= 86_400:
+        raise ArgumentTypeError("must be a number of seconds from 1 to 86400")
+    return seconds
