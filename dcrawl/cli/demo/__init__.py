@@ -1,0 +1,1 @@
+"""Where two tests still look for `dcrawl.demo`."""

@@ -1,0 +1,3 @@
+from dcrawl.demo.files import pdf
+
+__all__ = ["pdf"]
