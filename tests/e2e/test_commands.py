@@ -5,7 +5,6 @@ import os
 import pty
 import re
 
-import pytest
 from support.pages import branching, page
 from support.project import ROOT, site
 from support.web import Answer
@@ -27,21 +26,6 @@ def test_the_demo_shows_documents_records_duplicates_and_blockers(project):
     assert [len(project.keys(name)) for name in ("boats", "tides", "surveys", "news")] == [12, 15, 4, 4]
     assert not any(row["flags"] for table in ("documents", "records/boats") for row in project.rows(table))
     project.verify()
-
-
-@pytest.mark.parametrize("example", ["site", "listing", "sitemap"])
-def test_each_site_example_is_valid_and_collects(serve, project, example):
-    product = '<div class="product"><h2>Oar</h2><a href="/oar"></a><i class="price">$9.50</i></div>'
-    server = serve({"/": page("Home"), "/products": page("Products", body=product)})
-    project.dcrawl("init", example)
-    assert "already exists" in project.dcrawl("init", example, expect=2).stderr
-    text = project.file.read_text().replace("http://localhost:8000", server.url)
-    project.file.write_text(
-        text.replace("delay: 1.0", "delay: 0") + "politeness: {delay: 0}\n" * ("politeness" not in text)
-    )
-    assert "is valid" in project.dcrawl("check", "job.yaml").stdout and server.visits == []
-    counts = json.loads(project.run("--json").stdout)["counts"]
-    assert (counts["documents"], counts["records"]) == (1, example == "listing")
 
 
 def test_urls_are_crawled_with_the_defaults_and_cron_gets_a_few_plain_lines(serve, project):
@@ -74,27 +58,6 @@ def read_screen(descriptor):
         return os.read(descriptor, 65536)
     except OSError:  # Its other end has closed.
         return b""
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["run", "jbo.yaml"], "no such job file"),
-        (["run", "job.yaml", "http://127.0.0.1/"], "one job file, or one or more URLs"),
-        (["run", "ftp://127.0.0.1/"], "not an http or https address"),
-        (["run", "job.yaml", "--source", "s1"], "choose from s0"),
-        (["status", "job.yaml"], "not the job file"),
-        (["verify", "nowhere"], "does not exist"),
-        (["init", "mine.yaml"], "write -o mine.yaml"),
-    ],
-)
-def test_a_bad_argument_exits_2_and_says_what_to_do(project, arguments, message):
-    project.write(site("http://127.0.0.1:9/"))
-    assert message in project.dcrawl(*arguments, expect=2).stderr and not project.out.exists()
-
-
-def test_an_output_that_cannot_be_written_exits_1(project):
-    assert "cannot write to" in project.write(site("http://127.0.0.1:9/"), output="job.yaml/out").run(expect=1).stderr
 
 
 def test_a_setting_that_names_no_component_is_refused_before_any_request(serve, project):

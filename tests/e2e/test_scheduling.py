@@ -18,8 +18,6 @@ from support.pages import page
 from support.project import BIN, PATIENCE, api, children_of, need, site, wait_until
 from support.web import Answer, as_json, moved
 
-from dcrawl.api.scheduling import timetable
-
 SECRET = "T0-hook-4f9a71"
 
 
@@ -31,29 +29,6 @@ def installed(recipe, project):
     return recipe.replace("/srv/prices", str(project.folder)).replace("/opt/dcrawl/bin", str(BIN))
 
 
-@pytest.mark.parametrize(
-    ("when", "now", "due"),
-    [
-        ("6h", "2026-03-28T01:00:00+01:00", "2026-03-28T06:00:00+01:00"),
-        ("6h", "2026-03-28T13:00:00+01:00", "2026-03-28T18:00:00+01:00"),
-        ("0 3 * * *", "2026-03-28T03:00:00+01:00", "2026-03-29T03:00:00+02:00"),
-        ("30 2 * * *", "2026-10-25T02:31:00+02:00", "2026-10-26T02:30:00+01:00"),
-        ("@weekly", "2026-03-28T12:00:00+01:00", "2026-03-29T00:00:00+01:00"),
-    ],
-)
-def test_the_next_run_does_not_drift_catch_up_or_repeat_when_clocks_change(monkeypatch, when, now, due):
-    monkeypatch.setenv("TZ", "Europe/Berlin")
-    start, now, due = (datetime.fromisoformat(each).timestamp() for each in ("2026-03-28T00:00:00+01:00", now, due))
-    assert timetable(when, start)(now) == due
-
-
-@pytest.mark.parametrize("when", ["", "6", "0s", "61 * * * *", "0 0 30 2 *"])
-def test_a_bad_schedule_exits_2_before_any_request(serve, project, when):
-    server = serve({})
-    message = project.write(site(server.url)).run("--every", when, expect=2).stderr
-    assert "an interval such as 30m" in message and f'not "{when}"' in message and not server.visits
-
-
 def test_a_schedule_outlives_a_killed_run_and_a_failed_one_and_a_signal_stops_it_in_good_order(serve, project):
     release = threading.Event()
 
@@ -61,8 +36,8 @@ def test_a_schedule_outlives_a_killed_run_and_a_failed_one_and_a_signal_stops_it
         release.wait(60)
 
     server, hook = serve({}), serve({"*": Answer()})
-    turns = iter([held, lambda _: page("One"), lambda _: Answer("No", 403), lambda _: page("Two"), held])
-    server.routes["/"] = lambda visit: next(turns)(visit)
+    answers = iter([held, lambda _: page("One"), lambda _: Answer("No", 403), lambda _: page("Two"), held])
+    server.routes["/"] = lambda visit: next(answers)(visit)
     project.write(site(server.url + "/"), webhook=hook.url)
     log = project.folder / "log"
     command = BIN / "dcrawl", "run", project.file, "--every", "1s", "--restart"

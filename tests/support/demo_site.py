@@ -15,7 +15,7 @@ from dcrawl.crawl.pool import Pool
 from dcrawl.demo.server import serving
 from dcrawl.demo.site import page
 
-from .project import Project, api, site
+from .project import Project, api, site, target_of
 
 RESEARCH = {
     "question": "What is planned for the harbour?",
@@ -88,6 +88,13 @@ class CommandLine:
 
     def claim(self, path, quote, *more, text="A claim", expect=0):
         return self.json("claim", text, "--doc", self.doc(path), "--quote", quote, *more, expect=expect)
+
+    @property
+    def claimed(self):
+        return [row for row in self.project.rows("ledger") if row["claim_id"].startswith("Q-")]
+
+    def found(self, *query):
+        return [target_of(hit["url"]) for hit in self.json("search", *query)]
 
     def cover_the_plan(self):
         self.claim("/notices/dredging", "three weeks in March", "--question", "works", "--criterion", "1")

@@ -6,7 +6,7 @@ import re
 import bibtexparser
 import pytest
 import rispy
-from support.demo_site import CommandLine
+from support.demo_site import CommandLine, in_this_process
 from support.project import Project
 from support.web import Answer, Site, as_json, as_xml
 
@@ -64,13 +64,14 @@ def resolved(tmp_path_factory):
     server = Site("127.0.0.1", routes)
     listed = "https://doi.org/10.5555/Silt_1\nPMID: 123456\n\narXiv:2101.00001\nISBN 978-0-00-000000-2\n10.5555/none\n"
     project = example(Project(tmp_path_factory.mktemp("references")), server, listed)
-    project.run()
+    with in_this_process():
+        assert main(["run", str(project.file)]) == 0
     yield project, server
     server.close()
 
 
 @pytest.fixture
-def library(resolved, capsys):
+def works(resolved, capsys):
     return CommandLine(resolved[0], capsys)
 
 
@@ -83,14 +84,14 @@ def test_each_identifier_goes_to_its_own_service(resolved):
 
 def test_a_list_may_lack_a_kind_but_no_line_is_dropped_unseen(project, serve, capsys):
     desk = CommandLine(example(project, serve({"/api/query": as_xml(PREPRINT)}), "2101.00001\n"), capsys)
-    project.run()
+    desk.call("run", project.file)
     (project.folder / "identifiers.txt").write_text("2101.00001\n10.555/typo\n")
     assert "'10.555/typo', which no source's `regex` fits" in desk.call("check", project.file, expect=2).err
 
 
-def test_works_are_merged_by_doi_and_other_programs_read_each_format(library):
-    assert library.json("cite")["references"] == 3
-    items = {item["type"]: item for item in json.loads((library.home / "references.json").read_text())}
+def test_works_are_merged_by_doi_and_other_programs_read_each_format(works):
+    assert works.json("cite")["references"] == 3
+    items = {item["type"]: item for item in json.loads((works.home / "references.json").read_text())}
     article = items["article-journal"]
     assert (article["DOI"], article["page"], article["issue"], article["PMID"]) == (
         "10.5555/silt_1",
@@ -100,14 +101,14 @@ def test_works_are_merged_by_doi_and_other_programs_read_each_format(library):
     )
     assert items["book"]["ISBN"] == "9780000000002"
     assert items["article"]["author"] == [{"family": "van Writer", "given": "Second"}]
-    parsed = bibtexparser.parse_file(str(library.home / "references.bib"))
+    parsed = bibtexparser.parse_file(str(works.home / "references.bib"))
     entry = parsed.entries_dict[article["id"]]
     assert not parsed.failed_blocks and len(parsed.entries) == 3 and entry["pages"] == "45--67"
     assert (entry["author"], entry["title"]) == (
         "Author One, First and {Harbour Survey Group}",
         r"{Silt \& tides in small harbours}",
     )
-    [journal] = (each for each in rispy.load(library.home / "references.ris") if each["type_of_reference"] == "JOUR")
+    [journal] = (each for each in rispy.load(works.home / "references.ris") if each["type_of_reference"] == "JOUR")
     assert (journal["doi"], journal["end_page"], journal["authors"][0]) == ("10.5555/silt_1", "67", "Author One, First")
 
 
@@ -129,14 +130,14 @@ def test_works_are_merged_by_doi_and_other_programs_read_each_format(library):
         ("nature", r"\d\. Author One, F\. & Harbour Survey Group\. Silt.* 12, 45–67 \(2021\)"),
     ],
 )
-def test_styles_are_rendered(library, style, wanted):
-    lines = library.call("cite", library.out, "--style", style).out.splitlines()
+def test_styles_are_rendered(works, style, wanted):
+    lines = works.call("cite", works.out, "--style", style).out.splitlines()
     assert any(re.match(wanted, line) for line in lines), lines
-    assert (library.home / "references.txt").read_text().splitlines() == lines
+    assert (works.home / "references.txt").read_text().splitlines() == lines
 
 
-def test_an_unknown_style_gets_a_suggestion(library):
-    assert "try vancouver" in library.call("cite", library.out, "--style", "vancover", expect=2).err
+def test_an_unknown_style_gets_a_suggestion(works):
+    assert "try vancouver" in works.call("cite", works.out, "--style", "vancover", expect=2).err
 
 
 def test_pages_and_a_repository_are_cited_or_only_what_claims_quote(desk):

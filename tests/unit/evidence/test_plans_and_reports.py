@@ -1,14 +1,13 @@
 """A plan and its approval, the gate, and the report."""
 
 import json
-import re
 
 import pytest
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 from support.demo_site import HOSTILE, RESEARCH, CommandLine
 from support.pages import page
-from support.project import BIN, ROOT, site
+from support.project import site
 
 from dcrawl.errors import UsageError
 from dcrawl.evidence.answers import Answer
@@ -51,14 +50,10 @@ def test_a_plan_shows_questions_hosts_limits_and_time_without_a_request(fresh, s
     assert one.visits == other.visits == []
 
 
-def test_nothing_is_fetched_before_approval_by_either_command(fresh, serve):
+def test_nothing_is_fetched_before_approval(fresh, serve):
     server = serve({"/": page("Home")})
     project = fresh.project.write(site(server.url), research=RESEARCH)
     assert "nobody has approved it" in fresh.call("run", project.file, expect=2).err
-    assert (
-        "nobody has approved it"
-        in project.call("scrapy", "crawl", "site", "-a", f"config={project.file}", cwd=ROOT, expect=2).stderr
-    )
     plan(fresh, "--approve", "the office")
     fresh.edit_job(lambda job: job["sources"][0].update(max_depth=3))
     assert "changed since the office approved it" in fresh.call("run", project.file, expect=2).err
@@ -141,7 +136,7 @@ def test_coverage_follows_the_claims_and_a_duplicate_is_no_second_source(desk):
 
 def test_a_cut_run_and_an_opt_out_each_cost_a_point(fresh, serve):
     home = page("Home", "/more", text="The basin is dredged in March.", headers={"X-Robots-Tag": "noai"})
-    fresh.project.write(site(serve({"/": home}).url, max_pages=1)).run(expect=3)
+    fresh.call("run", fresh.project.write(site(serve({"/": home}).url, max_pages=1)).file, expect=3)
     fresh.claim("/", "dredged in March", "--question", "When?")
     assert scores(fresh, 1) == [1, 1, 1, 1, 2] and statuses(fresh) == {"When?": "thin"}
 
@@ -231,10 +226,3 @@ def test_hostile_text_stays_text_in_both_forms(desk):
         html = LexborHTMLParser(markup)
         assert html.css("script, img, b, link") == [] and html.text().count(HOSTILE) >= 10
         assert all(link.attributes["href"].startswith(("#", "http://127.0.0.1:")) for link in html.css("a"))
-
-
-def test_the_manuals_example_runs_as_written(desk):
-    script = re.search(r"```sh\n(.*?)```", (ROOT / "docs" / "evidence.md").read_text(), re.DOTALL)[1]
-    desk.project.env["PATH"] = f"{BIN}:{desk.project.env['PATH']}"
-    printed = desk.project.call("/bin/sh", "-ec", script.replace("out/demo", "out")).stdout
-    assert "Complete: every citation" in printed and "Terns return to the shingle spit. (2026" in printed

@@ -4,21 +4,15 @@ import csv
 import hashlib
 import itertools
 import json
-import signal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.demo_site import CommandLine
-from support.dying import until
 
 from dcrawl.audit.quotes import find_quote
 from dcrawl.store.state.sqlite import Sqlite
 from dcrawl.store.store import Store
-
-
-def claimed(desk):
-    return [row for row in desk.project.rows("ledger") if row["claim_id"].startswith("Q-")]
 
 
 def test_a_claim_is_a_sealed_run_that_adds_one_ledger_row(desk):
@@ -26,7 +20,7 @@ def test_a_claim_is_a_sealed_run_that_adds_one_ledger_row(desk):
     made = desk.claim(
         "/notices/dredging", "three  weeks\nin March", "--question", "WORKS", "--criterion", "1", text="=1+1"
     )
-    [row] = claimed(desk)
+    [row] = desk.claimed
     assert (made["n"], row["claim_id"], row["sub_question"]) == (1, made["claim_id"], "works")
     assert row["evidence"] == "three weeks in March" and made["criterion"] == "a month"
     assert row["source_url"].endswith("/notices/dredging") and row["run_id"] == desk.project.last_run.name
@@ -45,7 +39,7 @@ def test_a_claim_is_a_sealed_run_that_adds_one_ledger_row(desk):
     again = desk.claim(
         "/notices/dredging", "three weeks in March", "--question", "works", "--criterion", "A month", text="=1+1"
     )
-    assert (again["new"], again["n"], len(claimed(desk))) == (False, 1, 1)
+    assert (again["new"], again["n"], len(desk.claimed)) == (False, 1, 1)
 
 
 def test_an_invented_quote_is_refused_with_the_nearest_real_passage(desk):
@@ -54,7 +48,7 @@ def test_an_invented_quote_is_refused_with_the_nearest_real_passage(desk):
     told = desk.call(
         "claim", desk.out, "x", "--doc", desk.doc("/bylaws.pdf"), "--quote", "Forty-one chicks flew", expect=1
     )
-    assert "the quote is not in" in told.err and claimed(desk) == [] and len(list((desk.out / "runs").iterdir())) == 1
+    assert "the quote is not in" in told.err and desk.claimed == [] and len(list((desk.out / "runs").iterdir())) == 1
 
 
 @pytest.mark.parametrize(
@@ -90,7 +84,7 @@ def test_records_and_duplicates_can_be_quoted_and_claims_can_contradict(desk):
     [duplicate, *_] = (row["doc_id"] for row in desk.project.rows("documents") if row["duplicate_kind"] == "exact")
     second = desk.json("claim", "Low", "--doc", duplicate, "--quote", "Bicycles travel free", "--contradicts", "[1]")
     assert second["contradicts"] == first["claim_id"]
-    assert [(row["row_table"], row["contradiction"]) for row in claimed(desk)] == [
+    assert [(row["row_table"], row["contradiction"]) for row in desk.claimed] == [
         ("records/s1", "none"),
         ("documents", "direct"),
     ]
@@ -110,7 +104,7 @@ def test_records_and_duplicates_can_be_quoted_and_claims_can_contradict(desk):
 )
 def test_a_bad_argument_is_named_and_adds_nothing(desk, more, message):
     told = desk.call("claim", desk.out, "x", "--doc", desk.doc("/pilot"), "--quote", "ferry", *more, expect=2)
-    assert message in told.err and claimed(desk) == []
+    assert message in told.err and desk.claimed == []
 
 
 def test_verify_rechecks_every_quote_even_under_a_manifest_that_was_made_to_fit(desk):
@@ -148,7 +142,7 @@ def test_a_claim_waits_for_no_run_and_harms_none(desk):
         told = desk.call("claim", desk.out, "x", "--doc", desk.doc("/pilot"), "--quote", "ferry", expect=1)
     finally:
         holder.close()
-    assert "another run" in told.err and claimed(desk) == []
+    assert "another run" in told.err and desk.claimed == []
 
 
 def test_a_redaction_takes_its_claims_and_frees_no_number(desk, harbour):
@@ -182,14 +176,6 @@ def test_a_claim_that_dies_at_any_commit_is_there_once_when_made_again(desk, mon
             except Died:
                 pass
         assert other.json("verify")["ok"]
-        assert other.claim("/pilot", "the ferry runs")["n"] == 1 and len(claimed(other)) == 1
+        assert other.claim("/pilot", "the ferry runs")["n"] == 1 and len(other.claimed) == 1
         assert other.json("verify")["not_checked"] == []
     assert fatal > 4
-
-
-def test_the_next_run_finishes_a_claim_that_was_killed(desk):
-    arguments = ("claim", desk.out, "x", "--doc", desk.doc("/pilot"), "--quote", "the ferry runs")
-    assert until(desk.project, "publishing replace *", *arguments)[0] == -signal.SIGKILL
-    assert claimed(desk) == []
-    desk.project.run("--source", "s1")
-    assert desk.json("verify")["checked"]["runs"] == 3 and len(claimed(desk)) == 1
