@@ -8,7 +8,6 @@ from importlib import import_module
 from types import ModuleType
 
 from dcrawl.api.errors import storage_errors
-from dcrawl.api.run_process import tune_process
 from dcrawl.cli.printing import report_error
 from dcrawl.errors import DcrawlError
 from dcrawl.version import VERSION
@@ -37,8 +36,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def _execute(arguments: argparse.Namespace) -> int:
+    from dcrawl.api.run_process import tune_process  # `--help` does without what this loads.
+
     tune_process()
+    exit_code: int = _command(arguments.command).execute(arguments)
+    return exit_code
+
+
+def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     try:
         with storage_errors():  # Standard output may be a file too.
@@ -46,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             if arguments.command is None:
                 parser.print_help(sys.stderr)
                 return 2
-            exit_code: int = _command(arguments.command).execute(arguments)
+            exit_code = _execute(arguments)
             sys.stdout.flush()
     except DcrawlError as error:
         return report_error(error)
