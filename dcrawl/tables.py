@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from dcrawl.enums import FieldType
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # of an output folder; store/migrations/ has how an earlier one is read and migrated
 
 _TEXT, _INT, _TIME, _LIST, _JSON = FieldType.STRING, FieldType.INT, FieldType.TIMESTAMP, FieldType.LIST, FieldType.JSON
 
 
 class Column(NamedTuple):
+    """A column of a Parquet table. Any may be null, so one can be added to a table that has rows."""
+
     name: str
     type: FieldType
     description: str
@@ -20,6 +22,8 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """A folder of Parquet parts with one schema."""
+
     name: str  # also its folder
     description: str
     columns: tuple[Column, ...]
@@ -173,6 +177,13 @@ RECORD_COLUMNS = (
 
 def records_name(source: str) -> str:
     return f"records/{source}"
+
+
+def built_in_columns(table: str) -> tuple[Column, ...]:
+    """A table's columns, less a source's own fields."""
+    if table.startswith("records/"):
+        return RECORD_COLUMNS
+    return next((each.columns for each in FIXED_TABLES if each.name == table), ())
 
 
 def records_table(source: str, fields: Iterable[Column]) -> Table:

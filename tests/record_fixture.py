@@ -21,7 +21,8 @@ from support.shop import FIXTURES, URL, routes, shop_for
 
 from dcrawl.tables import FORMAT_VERSION
 
-KEY = {"DCRAWL_LEDGER_KEY": "the shop's key"}
+KEPT = sorted(path.name.removesuffix(".tar.xz") for path in FIXTURES.glob("format-*"))
+KEY = "the shop's key"
 JOB = (FIXTURES / "job.yaml").read_text()
 _DIES_AT_RENAME = """
 import itertools, os
@@ -57,7 +58,7 @@ def finished(project, shop):
 
 def signed(project, shop):
     """With a claim and a redaction."""
-    project.env |= KEY
+    project.env["DCRAWL_LEDGER_KEY"] = KEY
     run(project)
     claim(project)
     redact(project)
@@ -65,7 +66,7 @@ def signed(project, shop):
 
 def killed(project, shop):
     """Signed. The second run was stopped, resumed and killed: it has parts, staged rows and a WARC that is open."""
-    project.env |= KEY
+    project.env["DCRAWL_LEDGER_KEY"] = KEY
     run(project)
     project.file.write_text(JOB + "checkpoint: {items: 1}\n")
     for path, number in (("/hat", signal.SIGTERM), ("/api/orders", signal.SIGKILL)):
@@ -82,7 +83,7 @@ def killed(project, shop):
 
 def stopped(command, rename):
     def scene(project, shop):
-        project.env |= KEY
+        project.env["DCRAWL_LEDGER_KEY"] = KEY
         run(project)
         (project.folder / "sitecustomize.py").write_text(_DIES_AT_RENAME.format(rename))
         command(project, expect=-signal.SIGKILL)
@@ -105,6 +106,15 @@ SCENES = {
     "stopped-claim": stopped(claim, 1),
     "addon": addon,
 }
+
+
+def unpack(name, out):
+    """Put a copy of a kept folder at `out`."""
+    if (FIXTURES / name).is_dir():
+        shutil.copytree(FIXTURES / name, out)
+    else:
+        shutil.unpack_archive(FIXTURES / f"{name}.tar.xz", out, filter="data")
+    return out
 
 
 def record(name):

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dcrawl.audit.claims import finish_claim
+from dcrawl.audit.migration import finish_migration
 from dcrawl.audit.redaction import finish_redaction
 from dcrawl.store.store import Store
 
@@ -13,7 +14,7 @@ from dcrawl.store.store import Store
 def locked(
     root: Path, *, check: Callable[[Store], None] | None = None, reclaim: Callable[[Store], None] | None = None
 ) -> Iterator[Store]:
-    """Lock a folder, and finish what a killed process had committed itself to.
+    """Lock a folder, migrate it if it has an earlier format, and finish what a killed process had committed itself to.
 
     `check` may refuse the folder before anything in it is sealed. `reclaim` fetches the state from a cluster.
     """
@@ -22,6 +23,7 @@ def locked(
         if check:
             check(store)
         with store.writing():
+            finish_migration(store)
             finish_redaction(store)
             finish_claim(store)
         yield store

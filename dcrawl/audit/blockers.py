@@ -18,6 +18,8 @@ _COLUMNS = ("type", "advice", "url", "attempts", "status", "evidence", "found_on
 
 @dataclass(frozen=True)
 class Blocker:
+    """A blocked URL as a report shows it."""
+
     type: str
     advice: str
     url: str
@@ -41,6 +43,8 @@ class Blocker:
 
 @dataclass(frozen=True)
 class BlockerGroup:
+    """A run's blockers of one type on one host."""
+
     host: str
     type: str
     advice: str
@@ -53,6 +57,8 @@ class BlockerGroup:
 
 
 class GroupedBlockers:
+    """A run's blockers by host and type, read as a report needs them."""
+
     def __init__(self, db: sqlite3.Connection, folder: Folder) -> None:
         self._db = db
         self._folder = folder

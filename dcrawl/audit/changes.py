@@ -25,6 +25,8 @@ _RECORD_COLUMNS = ("key", *_SHARED_COLUMNS, "data")
 
 @dataclass
 class Difference:
+    """How one document or record changed."""
+
     table: str
     source: str
     name: str  # a document's URL or a record's key

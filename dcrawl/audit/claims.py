@@ -18,6 +18,7 @@ from dcrawl.enums import RunOutcome
 from dcrawl.items import Row
 from dcrawl.store.folder import Folder, rows_containing, rows_where
 from dcrawl.store.manifests import signing_key
+from dcrawl.store.state.runs import MIGRATION
 from dcrawl.store.store import Store
 from dcrawl.tables import DOCUMENTS, LEDGER
 
@@ -27,6 +28,8 @@ NUMBER = "claim"  # in the job of a claim's run
 
 @dataclass(frozen=True)
 class Claim:
+    """A checked claim, read from its ledger row."""
+
     row: Row
 
     @cached_property
@@ -70,6 +73,11 @@ def notes_of(**notes: object) -> str:
 
 def is_claim_run(job: dict[str, Any] | None) -> bool:
     return NUMBER in (job or {})
+
+
+def is_passed_over(job: dict[str, Any] | None) -> bool:
+    """Whether it is the job of a claim or a migration, which says nothing about how the collecting stands."""
+    return is_claim_run(job) or MIGRATION in (job or {})
 
 
 def read_claims(folder: Folder) -> list[Claim]:

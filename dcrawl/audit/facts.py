@@ -17,6 +17,8 @@ SAMPLE_ROWS = 8
 
 @dataclass
 class HostFacts:
+    """How one source fared on one host in a run."""
+
     source: str
     host: str
     origin: str | None = None
@@ -40,6 +42,8 @@ class HostFacts:
 
 @dataclass
 class RecordSample:
+    """The first few records that a source added in a run."""
+
     source: str
     columns: list[str]
     rows: list[Row]
@@ -47,6 +51,8 @@ class RecordSample:
 
 @dataclass
 class Facts:
+    """The figures and samples in a run's reports."""
+
     hosts: list[HostFacts] = field(default_factory=list)
     skips: Counter[str] = field(default_factory=Counter)
     scores: Counter[int] = field(default_factory=Counter)

@@ -16,6 +16,8 @@ _LARGEST_BODY = 1 << 32
 
 
 class Prover:
+    """Checks rows against the WARC records that they point to, and counts them."""
+
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._archived = lru_cache(maxsize=64)(self._read)  # Many records come from one reply.

@@ -22,8 +22,8 @@ from dcrawl.items import Row
 from dcrawl.protocols.archives.records import ForeignRecord
 from dcrawl.protocols.urls import key_of
 from dcrawl.store import erasing
+from dcrawl.store.adoption import require_key
 from dcrawl.store.folder import Folder, read_rows, rows_containing
-from dcrawl.store.manifests import KEY_VARIABLE, needs_another_key
 from dcrawl.store.state.runs import REDACTION, RunRecord, Runs
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.store import Store
@@ -43,6 +43,8 @@ _BLANK_PNG = base64.b64decode(
 
 @dataclass
 class Redaction:
+    """All that one redaction is to remove. It is kept in the job of the redaction's run."""
+
     url: str
     reason: str
     keys: list[str]  # the URL's, and those of where it redirected
@@ -60,14 +62,7 @@ class Redaction:
 
 
 def check_key(store: Store) -> None:
-    """Sealing anything without it would leave a signed folder unsigned."""
-    sealed = store.state.runs.latest(sealed_only=True)
-    try:
-        manifest = json.loads(store.folder.manifest(sealed.id).read_bytes()) if sealed else {}
-    except (OSError, ValueError):  # That is for `verify` to report.
-        return
-    if needs_another_key(manifest):
-        raise UsageError(f"{store.folder.root} is signed, so redacting it needs the same key in {KEY_VARIABLE}")
+    require_key(store.folder, "redacting it")
 
 
 def redact(store: Store, url: str, reason: str) -> tuple[Redaction, dict[str, str]]:

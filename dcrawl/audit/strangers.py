@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from dcrawl.store.files import Entry, entries_in
+from dcrawl.store.files import FileStat, entries_in
 from dcrawl.store.folder import Folder, is_empty_part
 from dcrawl.store.layout import EMPTY_PART, WARC_FOLDER
 from dcrawl.store.manifests import OWN_FILES
@@ -33,7 +33,7 @@ def is_blank_table(folder: Folder, name: str, tables: list[str]) -> bool:
     return own == EMPTY_PART and table in tables and is_empty_part(folder.root / name)
 
 
-def _walk(folder: Folder, place: str, depth: int) -> Iterator[tuple[str, Entry]]:
+def _walk(folder: Folder, place: str, depth: int) -> Iterator[tuple[str, FileStat]]:
     """The files down to a depth, and the folders below that."""
     for name, entry in sorted(entries_in(folder.root / place).items()):
         if entry.is_folder and depth > 1:
@@ -42,7 +42,7 @@ def _walk(folder: Folder, place: str, depth: int) -> Iterator[tuple[str, Entry]]
             yield f"{place}/{name}", entry
 
 
-def _is_harmless(path: Path, entry: Entry) -> bool:
+def _is_harmless(path: Path, entry: FileStat) -> bool:
     if entry.is_folder:
         return not path.is_symlink() and not entries_in(path)
     if not (entry.size and path.name.startswith((".DS_Store", "._")) and path.is_file()):
@@ -51,12 +51,12 @@ def _is_harmless(path: Path, entry: Entry) -> bool:
         return file.read(8).startswith(_FINDER_STARTS) and not _ends_as_parquet(path, entry)
 
 
-def _is_unusual_parquet(path: Path, entry: Entry) -> bool:
+def _is_unusual_parquet(path: Path, entry: FileStat) -> bool:
     """A run's own files are many, and its manifest vouches for them."""
     return path.name not in OWN_FILES and path.is_file() and _ends_as_parquet(path, entry)
 
 
-def _ends_as_parquet(path: Path, entry: Entry) -> bool:
+def _ends_as_parquet(path: Path, entry: FileStat) -> bool:
     with path.open("rb") as file:
         file.seek(max(entry.size - 4, 0))
         return file.read(4) in _PARQUET_ENDS

@@ -12,7 +12,7 @@ CREATE SEQUENCE file_numbers MINVALUE 0;
 ALTER TABLE spool ALTER piece SET STORAGE EXTERNAL;
 ALTER TABLE staged ALTER lines SET STORAGE EXTERNAL;
 
--- The source's turn that workers may join, while there is one.
+-- The source run that workers may join, while there is one.
 CREATE TABLE shift (name TEXT, source BIGINT, cut_by TEXT);
 INSERT INTO shift DEFAULT VALUES;
 

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import defaultdict
 from importlib.resources import files
 from itertools import islice
 
@@ -12,9 +13,11 @@ from dcrawl.paths import short_name
 from dcrawl.store.adoption import sign_files, sign_staged_rows
 from dcrawl.store.files import entries_in
 from dcrawl.store.layout import WARC_FOLDER
+from dcrawl.store.migrations.formats import present_names
 from dcrawl.store.signatures import loan_subject
 from dcrawl.store.state import database
 from dcrawl.store.store import Store
+from dcrawl.tables import FORMAT_VERSION
 
 _BATCH = 5000
 _ROWS_ARE_LARGE = {"spool": 16, "staged": 16, "policies": 100}
@@ -27,7 +30,12 @@ _SPELLINGS = {
     r"\bTEXT\b": 'TEXT COLLATE "C"',
     r" WITHOUT ROWID": "",
 }
-_TABLES = [name for name in re.findall(r"CREATE TABLE (\w+)", database.schema()) if name not in ("loans", "signatures")]
+_COLUMNS = (
+    "SELECT table_name::text, column_name::text FROM information_schema.columns "
+    "WHERE table_schema = current_schema() ORDER BY table_name, ordinal_position"
+)
+_NEVER_LENT = ("loans", "pending_migration", "signatures")
+_TABLES = [name for name in re.findall(r"CREATE TABLE (\w+)", database.schema()) if name not in _NEVER_LENT]
 
 
 def schema_for(home: Store) -> str:
@@ -97,11 +105,7 @@ def take_back(home: Store, db: Postgres) -> None:
         _go_on_without(home, run.id, db.schema)
     else:
         dismiss(db)
-        for table in _TABLES:
-            home.db.execute(f"DELETE FROM {table}")
-            db.execute(f"DECLARE all_{table} CURSOR FOR SELECT * FROM {table}")
-            while rows := db.execute(f"FETCH {_ROWS_ARE_LARGE.get(table, _BATCH)} FROM all_{table}").fetchall():
-                home.db.execute_many(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+        _copy_back(home, db)
         db.commit()
         sign_files(home.db, run.id)
         sign_staged_rows(home.db)
@@ -111,6 +115,22 @@ def take_back(home: Store, db: Postgres) -> None:
         home.db.commit()
         home.folder.progress.unlink(missing_ok=True)
     db.script(f"DROP SCHEMA IF EXISTS {db.schema} CASCADE")
+
+
+def _copy_back(home: Store, db: Postgres) -> None:
+    """An earlier version of dcrawl may have lent the state, under the names of its format."""
+    lent = defaultdict(list)
+    for table, column in db.execute(_COLUMNS):
+        lent[table].append(column)
+    for table, columns in lent.items():
+        name, names = present_names(home.migrating_from or FORMAT_VERSION, table, columns)
+        if name not in _TABLES:
+            continue
+        home.db.execute(f"DELETE FROM {name}")
+        insert = f"INSERT INTO {name} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+        db.execute(f"DECLARE all_{name} CURSOR FOR SELECT * FROM {table}")
+        while rows := db.execute(f"FETCH {_ROWS_ARE_LARGE.get(name, _BATCH)} FROM all_{name}").fetchall():
+            home.db.execute_many(insert, rows)
 
 
 def _go_on_without(home: Store, run_id: str, schema: str) -> None:

@@ -2,11 +2,19 @@
 
 import os
 
-from dcrawl.errors import StoreError
+from dcrawl.errors import StoreError, UsageError
 from dcrawl.store.folder import Folder
 from dcrawl.store.inventory import TRUST_VARIABLE, Chain, unsigned_run
+from dcrawl.store.manifests import KEY_VARIABLE
 from dcrawl.store.signatures import chunk_subject, file_subject, run_subject
 from dcrawl.store.state.database import Database
+
+
+def require_key(folder: Folder, act: str) -> None:
+    """Sealing anything without it would leave a signed folder unsigned."""
+    newest = next(reversed(folder.inventories.current().chain.manifests.values()), None)
+    if newest and newest.is_signed and not newest.has_right_signature:
+        raise UsageError(f"{folder.root} is signed, so {act} needs the same key in {KEY_VARIABLE}")
 
 
 def refuse_forgery(folder: Folder, db: Database) -> None:

@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 _MOST_REREADS = 20
 
 
-class Entry(NamedTuple):
+class FileStat(NamedTuple):
     """A file or folder as its storage lists it. A link counts as what it leads to."""
 
     size: int
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     stamp: str  # Any write changes it. Unlike a file's modification time, it cannot be set.
 
 
-def entry_at(path: Path) -> Entry | None:
+def entry_at(path: Path) -> FileStat | None:
     with suppress(FileNotFoundError, NotADirectoryError):
         if is_remote(path):
             return _remote_entry(cast(Any, path).fs.info(cast(Any, path).path))
@@ -35,7 +35,7 @@ def entry_at(path: Path) -> Entry | None:
     return None
 
 
-def entries_in(folder: Path) -> dict[str, Entry]:
+def entries_in(folder: Path) -> dict[str, FileStat]:
     """By name. There are none in a folder that does not exist."""
     entries = {}
     with suppress(FileNotFoundError, NotADirectoryError):
@@ -61,14 +61,14 @@ def folders_in(folder: Path) -> list[str]:
     return []
 
 
-def _local_entry(facts: os.stat_result) -> Entry:
+def _local_entry(facts: os.stat_result) -> FileStat:
     stamp = f"{facts.st_dev} {facts.st_ino} {facts.st_size} {facts.st_mtime_ns} {facts.st_ctime_ns}"
-    return Entry(facts.st_size, stat.S_ISDIR(facts.st_mode), stamp)
+    return FileStat(facts.st_size, stat.S_ISDIR(facts.st_mode), stamp)
 
 
-def _remote_entry(facts: dict[str, Any]) -> Entry:
+def _remote_entry(facts: dict[str, Any]) -> FileStat:
     marks = ("name", "size", "ETag", "etag", "generation", "LastModified", "last_modified", "mtime", "created")
-    return Entry(facts.get("size") or 0, facts["type"] == "directory", " ".join(str(facts.get(m)) for m in marks))
+    return FileStat(facts.get("size") or 0, facts["type"] == "directory", " ".join(str(facts.get(m)) for m in marks))
 
 
 def read_each(paths: list[Path]) -> list[bytes | Exception]:

@@ -1,18 +1,17 @@
 """An output folder as its readers see it: only the runs and files that are vouched for, and their rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.items import Row
-from dcrawl.paths import is_remote
-from dcrawl.store.files import Entry, entries_in, folders_in
+from dcrawl.store.files import FileStat, entries_in, folders_in
 from dcrawl.store.hash_cache import HashCache
 from dcrawl.store.inventory import Inventories, Inventory
 from dcrawl.store.layout import EMPTY_PART, WARC_FOLDER, Layout
 from dcrawl.store.manifests import signing_key
+from dcrawl.store.part_format import open_part
 from dcrawl.tables import FIXED_TABLES, records_name
 
 _BATCH_ROWS = 512
@@ -69,7 +68,7 @@ class Folder(Layout):
     def rows(self, table: str, columns: Sequence[str] | None = None, run_id: str | None = None) -> Iterator[Row]:
         return read_rows(self.parts(table, run_id) if run_id else self.parts(table), columns)
 
-    def is_unaltered(self, name: str, entry: Entry, inventory: Inventory) -> bool:
+    def is_unaltered(self, name: str, entry: FileStat, inventory: Inventory) -> bool:
         """Whether a file is as the run that last wrote it says."""
         return not entry.is_folder and any(
             name.startswith(f"{WARC_FOLDER}/")
@@ -117,7 +116,7 @@ def is_empty_part(part: Path) -> bool:
     """By its row groups, since readers go by those and not by the count in its footer."""
     try:
         with open_part(part) as file:
-            return not file.num_row_groups
+            return not file.group_count
     except StoreError:
         return False
 
@@ -125,7 +124,7 @@ def is_empty_part(part: Path) -> bool:
 def read_batches(parts: Iterable[Path], columns: Sequence[str] | None = None, rows: int = _BATCH_ROWS) -> Iterator[Any]:
     for part in parts:
         with open_part(part) as file:
-            yield from file.iter_batches(rows, columns=columns, use_threads=False)
+            yield from file.batches(rows, columns)
 
 
 def read_rows(parts: Iterable[Path], columns: Sequence[str] | None = None) -> Iterator[Row]:
@@ -143,10 +142,10 @@ def rows_where(
     """The rows that a few small columns pick. The other columns are read only where there is one."""
     for part in parts:
         with open_part(part) as file:
-            for group in range(file.num_row_groups):
-                small = file.read_row_group(group, judged_by, use_threads=False).to_pylist()
+            for group in range(file.group_count):
+                small = file.group(group, judged_by).to_pylist()
                 if picked := [number for number, row in enumerate(small) if is_wanted(row)]:
-                    yield from file.read_row_group(group, columns, use_threads=False).take(picked).to_pylist()
+                    yield from file.group(group, columns).take(picked).to_pylist()
 
 
 def rows_containing(parts: Iterable[Path], column: str, text: str, columns: Sequence[str]) -> Iterator[Row]:
@@ -154,30 +153,15 @@ def rows_containing(parts: Iterable[Path], column: str, text: str, columns: Sequ
 
     for part in parts:
         with open_part(part) as file:
-            for group in range(file.num_row_groups):
-                found = pc.match_substring(file.read_row_group(group, [column], use_threads=False)[column], text)
+            for group in range(file.group_count):
+                found = pc.match_substring(file.group(group, [column])[column], text)
                 if pc.any(found).as_py():
-                    yield from file.read_row_group(group, columns, use_threads=False).filter(found).to_pylist()
+                    yield from file.group(group, columns).filter(found).to_pylist()
 
 
 def count_rows(parts: Iterable[Path]) -> int:
     total = 0
     for part in parts:
         with open_part(part) as file:
-            total += file.metadata.num_rows
+            total += file.row_count
     return total
-
-
-@contextmanager
-def open_part(part: Path) -> Iterator[Any]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        with (
-            part.open("rb") if is_remote(part) else nullcontext(part) as source,
-            pq.ParquetFile(source, pre_buffer=False) as file,
-        ):
-            yield file
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise StoreError(f"{part} cannot be read: {error}") from None

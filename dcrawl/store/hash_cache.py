@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dcrawl.paths import cache_home, is_remote
-from dcrawl.store.files import Entry, sha256_of
+from dcrawl.store.files import FileStat, sha256_of
 
 _WORTH_KEEPING_BYTES = 1_000_000
 
@@ -19,7 +19,7 @@ class HashCache:
     def __init__(self) -> None:
         self._sound: set[tuple[str, str]] = set()
 
-    def has_hash(self, path: Path, entry: Entry, sha256: str) -> bool:
+    def has_hash(self, path: Path, entry: FileStat, sha256: str) -> bool:
         if (entry.stamp, sha256) in self._sound:
             return True
         marker = None

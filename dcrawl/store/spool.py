@@ -15,6 +15,8 @@ ROTATE_BYTES = 100_000_000
 
 
 class Spool:
+    """Keeps the pieces of growing files in the state, and writes each file when it is whole."""
+
     def __init__(self, folder: Folder, db: Database, parts: Parts) -> None:
         self._folder = folder
         self._db = db
@@ -54,6 +56,8 @@ class Spool:
 
 
 class SpooledWarc(Warc):
+    """A WARC file that grows in the spool."""
+
     def __init__(self, spool: Spool, db: Database, run_id: str, checkpoint: Callable[[], None]) -> None:
         super().__init__(db, run_id)
         self._checkpoint = checkpoint

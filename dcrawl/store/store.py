@@ -8,7 +8,7 @@ from pathlib import Path
 from dcrawl.errors import StoreError
 from dcrawl.paths import storage_fault
 from dcrawl.store import files
-from dcrawl.store.adoption import refuse_forgery
+from dcrawl.store.adoption import refuse_forgery, require_key
 from dcrawl.store.folder import Folder
 from dcrawl.store.lock import FolderLock
 from dcrawl.store.manifests import write_manifest
@@ -64,6 +64,8 @@ class Store(Writer):
                 f"{folder.state} is older than the run {on_disk[-1]} beside it, or that run was made up; restore the "
                 "whole folder from one copy, or choose a new output folder"
             )
+        if self.migrating_from is not None or self.state.runs.stopped_migration():
+            require_key(folder, "migrating it from an earlier format")
         refuse_forgery(folder, db)
         if self.loan and not reclaim:
             raise StoreError(
@@ -88,6 +90,12 @@ class Store(Writer):
         """The schema of a cluster's database that has the state, if one does."""
         name: str | None = self.db.value("SELECT name FROM loans")
         return name
+
+    @property
+    def migrating_from(self) -> int | None:
+        """The format that the folder had, until the run that migrates its tables has begun."""
+        version: int | None = self.db.value("SELECT min(from_version) FROM pending_migration")
+        return version
 
     def take_up(self, run: RunRecord) -> None:
         self.bind(run)

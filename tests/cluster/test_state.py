@@ -1,50 +1,33 @@
-"""The state's parts, against SQLite and against PostgreSQL."""
+"""The state in PostgreSQL: all that holds for SQLite, and what several writers need."""
 
-import uuid
+import inspect
+import sqlite3
 from contextlib import closing
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-from support.pages import words
+from record_fixture import KEY, unpack
+from unit.store.state import test_state_tables as embedded
+from unit.store.state.test_state_tables import AWKWARD, drain, frontier_of, link
 
+from dcrawl.api.locking import locked
+from dcrawl.audit.verify import verify
 from dcrawl.cluster import transfer
 from dcrawl.cluster.membership import Membership
 from dcrawl.cluster.postgres import Lost, Postgres
 from dcrawl.cluster.state import ClusterWriter
-from dcrawl.enums import SkipReason
 from dcrawl.errors import StoreError
-from dcrawl.extract.minhash import minhash
-from dcrawl.items import Link, Role
-from dcrawl.store.state import write_buffer
+from dcrawl.items import Role
+from dcrawl.store.folder import Folder
 from dcrawl.store.state.fingerprints import fingerprint_of
-from dcrawl.store.state.frontier import EntryState
-from dcrawl.store.state.hosts import Clock, PolicyFiles
-from dcrawl.store.state.recrawl_cache import CachedPage, RecrawlCache
-from dcrawl.store.state.runs import Tally
-from dcrawl.store.state.versions import Version
-from dcrawl.store.store import Store
-from dcrawl.store.tables import parts
 from dcrawl.store.tables.rows import encode_row
 from dcrawl.tables import URLS
 
-AWKWARD = [
-    "",
-    "a\0b",
-    "a\0c",
-    "a\1b",
-    "'; DROP TABLE runs; -- ? $1 %s \\",
-    "é" * 600,
-    *(words(1, 2000) + end for end in "ab"),
-]
-
-
-@pytest.fixture
-def home(tmp_path):
-    with closing(Store(tmp_path / uuid.uuid4().hex)) as store:
-        store.take_up(store.state.runs.new({}, ["s"]))
-        store.state.runs.declare_source("s", {}, None)
-        yield store
+home = embedded.home
+globals().update(
+    (name, test)
+    for name, test in vars(embedded).items()
+    if name.startswith("test_") and "store" in inspect.signature(test).parameters
+)
 
 
 @pytest.fixture
@@ -64,166 +47,12 @@ def connect(home, postgres):
     postgres.query(f"DROP SCHEMA IF EXISTS {transfer.schema_for(home)} CASCADE")
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def store(request, home):
-    return home if request.param == "sqlite" else request.getfixturevalue("connect")()
+@pytest.fixture
+def store(connect):
+    return connect()
 
 
-def link(name, role=Role.LINK, skip=None, host="h"):
-    return Link(name, name, host, role, skip)
-
-
-def frontier_of(store, max_depth=None, source=1):
-    return store.state.frontier(source, max_depth, is_counted=True)
-
-
-def drain(frontier, links_from, host="h"):
-    order = []
-    while entry := frontier.peek(host):
-        frontier.lease(entry)
-        frontier.add(links_from(entry.key), entry)
-        frontier.settle(entry)
-        order.append(entry.key)
-    return order
-
-
-def test_a_queue_is_breadth_first_in_the_order_of_the_links(store):
-    frontier, web = frontier_of(store), {"seed": "zamz", "z": "qa", "a": "b"}
-    frontier.add([link("seed", Role.LISTED), link("elsewhere", host="other")])
-    assert drain(frontier, lambda key: map(link, web.get(key, ""))) == ["seed", "z", "a", "m", "q", "b"]
-    assert frontier.pending == 1 and frontier.pending_by_host() == {"other": 1}
-
-
-@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    st.lists(st.lists(st.tuples(st.integers(0, 7), st.booleans()), max_size=4), min_size=8, max_size=8), st.randoms()
-)
-def test_in_any_order_a_url_ends_at_the_depth_of_its_shortest_path(store, web, random):
-    frontier = frontier_of(store, max_depth=3)
-    frontier.begin_pass(keep_pending=False)
-    frontier.add([link("0", Role.LISTED, host="0")])
-    while hosts := sorted(frontier.pending_by_host()):
-        entry = frontier.peek(random.choice(hosts))
-        frontier.lease(entry)
-        found = web[int(entry.key)]
-        frontier.add([link(str(n), skip=None if ok else SkipReason.NOFOLLOW, host=str(n)) for n, ok in found], entry)
-        frontier.settle(entry)
-    depths = {0: 0}
-    for depth in range(3):
-        reached = [n for page, its in depths.items() if its == depth for n, ok in web[page] if ok]
-        depths |= {n: depth + 1 for n in reached if n not in depths}
-    entries = filter(None, (frontier.find(str(n)) for n in range(8)))
-    assert {int(entry.key): entry.depth for entry in entries if entry.state is EntryState.DONE} == depths
-
-
-def test_a_redirect_is_held_and_a_loop_is_seen(store):
-    frontier = frontier_of(store)
-    frontier.add([link("a", Role.LISTED)])
-    hops = 0
-    while frontier.redirect(entry := frontier.peek("h"), link("b" if entry.key == "a" else "a"), {}):
-        hops += 1
-    assert 2 <= hops < 8
-    frontier.settle(entry)
-    assert [len(batch) for batch in frontier.take_held()] == [1] and not list(frontier.take_held())
-
-
-def test_any_text_can_be_a_key(store):
-    frontier, memory, pages = frontier_of(store), store.state.source_state(1), RecrawlCache(store.db, 1)
-    frontier.add([link(text, Role.LISTED) for text in AWKWARD * 2])
-    store.state.versions.save(
-        {("s", "record", text): Version(n, "digest", 1, "l" if n else None, 1) for n, text in enumerate(AWKWARD)}
-    )
-    memory.save_values({text: text for text in AWKWARD})
-    for text in AWKWARD:
-        pages.save(text, text, CachedPage(etag=text, outlinks=b"\0"), None)
-    store.checkpoint()
-    assert drain(frontier, lambda key: []) == AWKWARD
-    assert [memory.value(text) for text in AWKWARD] == [pages.get(text).etag for text in AWKWARD] == AWKWARD
-    for _ in ("held back", "settled"):
-        current = {("s", "record", text): store.state.versions.current(("s", "record", text)) for text in AWKWARD}
-        assert [version.number for version in current.values()] == list(range(len(AWKWARD)))
-        at_once = store.state.versions.of_records("s", [*AWKWARD, "unknown"])
-        assert at_once.pop(("s", "record", "unknown")) is None and at_once and at_once.items() <= current.items()
-        assert {key for key, _, _ in store.state.versions.unsighted("s", 2, "")} == set(AWKWARD[1:])
-    assert not list(pages.missed())
-
-
-def test_a_page_that_is_missed_is_due_ever_less_often(store):
-    pages = RecrawlCache(store.db, 1)
-    pages.save("k", "url", CachedPage(), "input")
-    assert [number for number in range(1, 10) if list(pages.missed())] == [1, 2, 4, 8]
-
-
-def test_inputs_are_wanted_until_they_are_had(store):
-    memory = store.state.source_state(1)
-    assert memory.add_inputs("abcde") == 5
-    assert [given.label for given in memory.pending_inputs(2)] == ["a,b", "c,d", "e"]
-    memory.repeat_input("a,b")
-    memory.add_fingerprints([1, 1, 2**62])
-    assert memory.seen([1, 2, 2**62]) == {1: 2, 2**62: 1} and memory.seen([]) == {}
-    memory.begin_pass({"e", None}, carried=True)
-    assert [given.label for given in memory.pending_inputs(3)] == ["a,b", "e"] and memory.seen([1]) == {}
-
-
-@pytest.mark.parametrize("most_held", [3, 1000])
-def test_what_was_held_back_is_there_after_a_crash_if_it_was_committed(home, monkeypatch, most_held):
-    monkeypatch.setattr(write_buffer, "MOST_HELD", most_held)
-    key = "s", "record", "k"
-    for number in range(1, 6):
-        home.checkpoint()
-        home.state.versions.save({key: Version(number, "digest", 1)})
-        home.state.source_state(1).add_fingerprints([7, number])
-    assert home.state.versions.current(key).number == home.state.source_state(1).seen([7])[7] == 5
-    home.close()  # which commits nothing
-    for _ in range(2):
-        with closing(Store(home.folder.root)) as store:
-            assert store.state.versions.current(key).number == 4 and store.state.versions.any_of("s")
-            assert store.state.source_state(1).seen([4, 5, 7]) == {4: 1, 7: 4}
-
-
-def test_the_dedup_index_finds_twins_until_the_original_goes(store):
-    text = words("original", 400)
-    store.state.dedup_index.add("first", "first-1", minhash(text))
-    assert store.state.dedup_index.find(minhash(text), "other", 0.8) == ("first-1", "exact")
-    assert store.state.dedup_index.find(minhash(text + " More."), "other", 0.8) == ("first-1", "near")
-    assert store.state.dedup_index.find(minhash(text), "first", 0.8) is None
-    store.state.dedup_index.remove("first")
-    assert store.state.dedup_index.find(minhash(text), "other", 0.8) is None
-
-
-def test_clocks_policies_and_counts_are_kept(store):
-    store.state.hosts.save_clock("h", Clock(1.5, crawl_delay=2))
-    store.state.hosts.assume_contact(1e9 + 0.25)
-    store.state.hosts.save_policy_files("o", files := PolicyFiles(1.0, "read", b"\xff\0", None))
-    for _ in range(2):
-        store.tally.add("s", "pages", 2)
-        store.checkpoint()
-    assert (
-        store.state.hosts.clock("h") == Clock(1e9 + 0.25, crawl_delay=2)
-        and store.state.hosts.policy_files("o") == files
-    )
-    assert Tally(store.db, store.run.id).total("pages") == 4
-
-
-def test_staged_rows_are_published_once(store):
-    for url in "ab":
-        store.parts.stage([encode_row(URLS, {"url": url})])
-        store.publish_all()
-    assert [row["url"] for row in store.folder.rows("urls")] == ["a", "b"]
-
-
-def test_rows_that_come_while_a_part_is_written_go_into_the_next(store, monkeypatch):
-    monkeypatch.setattr(parts, "PART_BYTES", 100)
-    urls = [str(number) for number in range(100)]
-    for url in urls:
-        store.parts.stage([encode_row(URLS, {"url": url})])
-        store.publish_large()
-    assert len(store.folder.parts("urls", store.run.id)) >= 5
-    store.publish_all()
-    assert [row["url"] for row in store.folder.rows("urls")] == urls
-
-
-def test_notes_that_a_crash_has_written_again_are_there_once(connect):
+def test_diagnostics_that_a_crash_has_written_again_are_there_once(connect):
     writer = connect()
     writer.diagnostics.add("something")
     writer.checkpoint()
@@ -234,7 +63,7 @@ def test_notes_that_a_crash_has_written_again_are_there_once(connect):
 
 
 def dump(db):
-    tables = ("runs", "sources", "frontier", "notes", "staged", "counts")
+    tables = ("runs", "sources", "frontier", "source_state", "staged", "counts")
     return [db.execute(f"SELECT * FROM {table}").fetchall() for table in tables]
 
 
@@ -287,3 +116,56 @@ def test_a_dead_workers_request_goes_back_to_the_queue_as_a_suspect(connect):
     assert [driver.journal.crashes(fingerprint_of("s", key)) for key in ("flying", "waiting")] == [1, 0]
     assert drain(frontier_of(driver), lambda key: []) == ["flying", "waiting"]
     assert not Membership(driver.db).is_quiet()
+
+
+def test_a_clusters_parts_raise_no_alarm_and_are_served_once_the_state_is_back(tmp_path, postgres, monkeypatch):
+    monkeypatch.setenv("DCRAWL_LEDGER_KEY", KEY)
+    out, key = unpack("format-1-signed", tmp_path / "out"), KEY.encode()
+    with locked(out) as home:
+        home.take_up(home.state.runs.new({}, ["s"]))
+        with closing(Postgres(postgres.url, transfer.schema_for(home))) as db:
+            transfer.lend(home, db)
+            worker = ClusterWriter(Folder(out), db, home.run, None)
+            worker.parts.stage([encode_row(URLS, {"url": "a"})])
+            worker.publish_all()
+            worker.parts.stage([encode_row(URLS, {"url": "b"})])
+            worker.checkpoint()
+            [part] = worker.folder.parts("urls", home.run.id)
+            forged = part.with_stem(f"{home.run.id}-000007")
+            forged.write_bytes(part.read_bytes())
+            during = verify(Folder(out), key)
+            assert during.problems == [] and sum("only the cluster's" in each for each in during.not_checked) == 2
+            assert Folder(out).parts("urls", home.run.id) == []
+            transfer.take_back(home, db)
+        home.recover()
+        home.publish_all()
+        home.diagnostics.add("run_ended")
+        home.seal()
+    assert [row["url"] for row in Folder(out).rows("urls", run_id=home.run.id)] == ["a", "b"]
+    assert verify(Folder(out), key).problems == [f"urls/{forged.name} is in no run's manifest"]
+
+
+def test_a_state_that_format_1_lent_comes_back_and_is_migrated(tmp_path, postgres, monkeypatch):
+    monkeypatch.setenv("DCRAWL_LEDGER_KEY", KEY)
+    out, expected = (unpack("format-1-killed", tmp_path / name) for name in ("lent", "kept"))
+    for each in (out, expected):  # A state is lent only after its recovery, which leaves nothing held back.
+        with closing(sqlite3.connect(each / "state/state.sqlite")) as old, old:
+            old.execute("DELETE FROM backlog")
+    with closing(sqlite3.connect(out / "state/state.sqlite")) as old, closing(Postgres(postgres.url, "lent")) as db:
+        tables = dict(old.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'"))
+        monkeypatch.setattr(transfer.database, "schema", lambda: ";\n".join(tables.values()))
+        transfer.create_schema(db)
+        for table in tables:
+            db.copy_in(table, old.execute(f"SELECT * FROM {table}").fetchall())
+        db.commit()
+        old.executescript("DELETE FROM pages; DELETE FROM turns; DELETE FROM staged; INSERT INTO loans VALUES ('lent')")
+        with pytest.raises(StoreError, match="still in the cluster's database"), locked(out):
+            pass
+        assert old.execute("PRAGMA user_version").fetchone() == (1,)
+        with locked(out, reclaim=lambda home: transfer.take_back(home, db)) as back, locked(expected) as kept:
+            for table in (each for each in transfer._TABLES if each != "runs"):
+                rows = [sorted(each.db.execute(f"SELECT * FROM {table}"), key=str) for each in (back, kept)]
+                assert rows[0] == rows[1], table
+            assert back.db.value("SELECT count(*) FROM recrawl_cache") and back.db.value("SELECT count(*) FROM staged")
+            assert [run.sealed for run in back.state.runs.all()] == [True, True, False]
+    assert verify(Folder(out), KEY.encode()).problems == [] and "lent" not in postgres.schemas

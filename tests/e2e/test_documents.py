@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 import pypdf
 import pypdfium2
 import pytest
-from dcrawl.cli.demo.files import pdf
 from support.pages import page
 from support.project import need, site
 from support.web import Answer
 
+from dcrawl.cli.demo.files import pdf
 from dcrawl.extract.files.reading import FileRules
 from dcrawl.extract.page import PageRules, read_page
 

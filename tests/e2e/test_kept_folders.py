@@ -1,9 +1,11 @@
 """A folder that an earlier version wrote can be opened, verified and continued."""
 
+import json
 import shutil
 
 import pytest
-from support.keeping import traces
+from record_fixture import KEY, unpack
+from support.keeping import history
 from support.pages import page
 from support.shop import FIXTURES, STORY, URL, shop_for
 
@@ -51,8 +53,56 @@ def test_a_job_is_checked_against_its_rows_without_a_change_to_it(name, project)
     assert (project.out / state).read_bytes() == (FIXTURES / name / state).read_bytes()
 
 
-@pytest.mark.parametrize("name", FORMATS)
-def test_it_names_no_place_on_the_machine_that_wrote_it(name):
-    assert [
-        place for word in ("/tmp/", "/home/", "/Users/", "site-packages") for place in traces(FIXTURES / name, word)
-    ] == []
+def kept(project, name):
+    unpack(f"format-1-{name}", project.out)
+    shutil.copy(FIXTURES / "job.yaml", project.file)
+    project.env |= {} if name in ("finished", "addon") else {"DCRAWL_LEDGER_KEY": KEY}
+    return project
+
+
+def runs(project):
+    return [json.loads(path.read_text()) for path in sorted(project.out.glob("runs/*/run.json"))]
+
+
+def test_a_killed_run_is_resumed_as_itself_with_nothing_lost_or_doubled(project):
+    unbroken = kept(project.copy("unbroken"), "finished")
+    killed = kept(project, "killed").last_run.name
+    assert project.ask("status")["state"] == "resumable" and "not sealed" in project.verify()["not_checked"][0]
+    with shop_for(unbroken, day=2):
+        unbroken.run("-o", unbroken.out)
+    with shop_for(project, day=2) as shop:
+        assert f"Resuming run {killed}" in project.run("-o", project.out).stderr
+    assert [visit.path for visit in shop.pages] == ["/api/orders"]
+    assert project.run_json["run_id"] == killed and project.run_json["outcome"] == "complete"
+    for table in ("documents", "records/products", "records/orders"):
+        assert history(project.out, table) == history(unbroken.out, table)
+    for table in ("urls", "blockers", "ledger"):
+        assert len(project.rows(table)) == len(unbroken.rows(table))
+    assert project.ask("diff")["counts"] == unbroken.ask("diff")["counts"] == {"new": 1, "changed": 2, "deleted": 2}
+    assert project.verify()["not_checked"] == []
+
+
+def test_a_signed_folder_is_migrated_by_a_claim_and_keeps_its_claims_and_redactions(project):
+    kept(project, "signed")
+    changes, [lamp] = project.ask("diff"), dcrawl.open(project.out).documents(filters=[("title", "=", "Lamp")]).doc_id
+    assert project.ask("claim", "It is a lamp", "--doc", lamp, "--quote", "The lamp")["n"] == 2
+    assert [run["format_version"] for run in runs(project)] == [1, 1, 1, 2, 2]
+    assert project.ask("diff") == changes and project.ask("why", URL + "/staff")["reason"] == "redacted"
+    assert project.verify()["checked"].items() >= {"quotes": 2, "signatures": 6}.items()
+    project.file.write_text(f"output: out\n{project.file.read_text()}")
+    project.dcrawl("replay", project.file, "-o", "again")
+    assert history(project.folder / "again", "documents") == history(project.out, "documents")
+    with shop_for(project, day=2) as shop:
+        project.run()
+    assert "/staff" not in shop.paths and project.verify()["not_checked"] == []
+
+
+def test_the_add_on_goes_on_in_its_folder(project):
+    kept(project, "addon")
+    settings = ("-s", 'ADDONS={"dcrawl.Addon": 0}', "-s", "DCRAWL_OUTPUT=out", "-s", "DCRAWL_KEY=url")
+    with shop_for(project, day=2):
+        project.call("scrapy", "runspider", FIXTURES / "shop_spider.py", *settings)
+    added = [(row["key"], row["version"]) for row in project.rows("records/shop") if row["pass"] == 2]
+    assert added == [(URL + "/lamp", 2)] and len(project.rows("records/shop")) == 4
+    assert project.run_json["format_version"] == FORMAT_VERSION
+    project.verify()

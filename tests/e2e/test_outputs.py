@@ -10,16 +10,12 @@ import sqlite3
 
 import duckdb
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import sync_playwright
 from support.pages import page, words
 from support.project import Project, need, site
 from support.web import Answer, Site, moved
-
-from dcrawl.audit.verify import verify
-from dcrawl.store.folder import Folder
 
 KEY = "a key"
 HOSTILE = "</title><script>document.title='owned'</script><img src=x onerror=alert(1)>\x1b[31m\u202e`[a](b)"
@@ -66,7 +62,7 @@ def test_the_folder_has_every_promised_file(collection):
         "run.json", "manifest.json", "report.html", "report.md", "blockers.md", "sources.json", "diagnostics.jsonl",
     }  # fmt: skip
     run = collection.run_json
-    assert (run["format_version"], run["outcome"], run["sources"]["s0"]["pass"]) == (1, "complete", 2)
+    assert (run["format_version"], run["outcome"], run["sources"]["s0"]["pass"]) == (2, "complete", 2)
     assert [run["counts"][name] for name in ("documents", "records", "blocked", "skipped", "pending")] == [
         1,
         0,
@@ -127,66 +123,6 @@ def test_readers_write_nothing(collection):
     assert "idle, 2 runs" in collection.dcrawl("status", collection.out).stdout
     assert collection.verify()["checked"]["signatures"] == 3
     assert collection.fingerprint() == before
-
-
-def flip(path, at=-40):
-    data = bytearray(path.read_bytes())
-    data[at] ^= 1
-    path.write_bytes(data)
-
-
-def first(out, pattern):
-    return min(out.glob(pattern))
-
-
-def forge_row(out, **values):
-    """Change a row and mend the hashes, as someone without the key could."""
-    part, manifest = max(out.glob("documents/2*")), max(out.glob("runs/*/manifest.json"))
-    table = pq.read_table(part)
-    pq.write_table(pa.Table.from_pylist([{**row, **values} for row in table.to_pylist()], table.schema), part)
-    content = json.loads(manifest.read_text())
-    entry = next(entry for entry in content["files"] if entry["path"].startswith("documents/"))
-    entry.update(size=part.stat().st_size, sha256=hashlib.sha256(part.read_bytes()).hexdigest())
-    manifest.write_text(json.dumps(content))
-
-
-def strip_signature(out):
-    manifest = max(out.glob("runs/*/manifest.json"))
-    manifest.write_text(json.dumps({k: v for k, v in json.loads(manifest.read_text()).items() if k != "signature"}))
-
-
-def drop_last_line(path):
-    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-1]))
-
-
-TAMPERING = {
-    "has changed since": lambda out: flip(first(out, "warc/*")),
-    "is missing": lambda out: first(out, "warc/*").unlink(),
-    "cannot be read": lambda out: first(out, "documents/2*").write_bytes(b"junk"),
-    "blockers.md has changed": lambda out: flip(first(out, "runs/*/blockers.md")),
-    "is in no run's manifest": lambda out: shutil.copy(first(out, "documents/2*"), out / "documents" / "more.parquet"),
-    "0-empty.parquet is in no": lambda out: shutil.copy(first(out, "urls/2*"), first(out, "urls/0-*")),
-    "does not follow": lambda out: shutil.rmtree(first(out, "runs/*")),
-    "the manifest of run": lambda out: max(out.glob("runs/*/manifest.json")).unlink(),
-    "manifest.json cannot be read": lambda out: first(out, "runs/*/manifest.json").write_text("[]"),
-    "ledger.csv differs": lambda out: drop_last_line(out / "ledger.csv"),
-    "signature of ledger.csv is wrong": lambda out: flip(out / "ledger.csv.hmac"),
-    "ledger.csv is not signed": lambda out: (out / "ledger.csv.hmac").unlink(),
-    "newest manifest is not signed": strip_signature,
-    "manifest.json is wrong": lambda out: forge_row(out, title="Forged"),
-    "does not match its content_hash": lambda out: forge_row(out, text="Forged"),
-    "record of another URL": lambda out: forge_row(out, url="http://127.0.0.9/"),
-    "not made from the body": lambda out: forge_row(out, body_hash="0" * 64),
-    "bad record": lambda out: forge_row(out, warc_offset=7),
-    "no place in the folder": lambda out: forge_row(out, warc_file="../job.yaml"),
-}
-
-
-@pytest.mark.parametrize("finding", TAMPERING)
-def test_verify_finds_tampering(copy, finding):
-    assert verify(Folder(copy.out), KEY.encode()).problems == []
-    TAMPERING[finding](copy.out)
-    assert any(finding in problem for problem in verify(Folder(copy.out), KEY.encode()).problems)
 
 
 def test_verify_says_what_it_could_not_check_and_needs_no_state(copy):

@@ -33,6 +33,8 @@ _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.float64(): pd.Float64Dtype()}
 
 @dataclass
 class SourceFacts:
+    """What a dataset card says of one source."""
+
     kind: str = ""
     passes: int = 0
     outcome: str = ""

@@ -9,6 +9,8 @@ from dcrawl.store.state.database import Database
 
 
 class Captures:
+    """An index of the captures in one source's archive files."""
+
     def __init__(self, db: Database, source_id: int) -> None:
         self._db = db
         self._source = source_id

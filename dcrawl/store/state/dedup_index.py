@@ -20,12 +20,14 @@ _JOIN_BANDS = (
 
 
 class DedupIndex:
+    """Finds the document that a text repeats, exactly or nearly."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
     def find(self, minhash: MinHash, lineage: str, near: float | None) -> tuple[str, DuplicateKind] | None:
         """The `doc_id` that a text repeats. `lineage` names its document, whose own versions do not count."""
-        sql = "SELECT doc_id FROM originals WHERE content_hash = ? AND lineage != ?"
+        sql = "SELECT doc_id FROM dedup_index WHERE content_hash = ? AND lineage != ?"
         if exact := self._db.value(sql, bytes.fromhex(minhash.content_hash), lineage):
             return exact, DuplicateKind.EXACT
         if near is None or not minhash.bands:
@@ -34,14 +36,14 @@ class DedupIndex:
             id_ for (id_,) in self._db.execute(f"SELECT original FROM bands WHERE {_IN_BANDS}", *minhash.bands)
         )
         for id_, _ in shared.most_common(_CANDIDATES):
-            row = self._db.row("SELECT doc_id, sample FROM originals WHERE id = ? AND lineage != ?", id_, lineage)
+            row = self._db.row("SELECT doc_id, sample FROM dedup_index WHERE id = ? AND lineage != ?", id_, lineage)
             if row and similarity(minhash.sample, row[1]) >= near:
                 return row[0], DuplicateKind.NEAR
         return None
 
     def add(self, lineage: str, doc_id: str, minhash: MinHash) -> None:
         id_ = self._db.insert(
-            "INSERT INTO originals (lineage, doc_id, content_hash, bands, sample) VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO dedup_index (lineage, doc_id, content_hash, bands, sample) VALUES (?, ?, ?, ?, ?)",
             *(lineage, doc_id, bytes.fromhex(minhash.content_hash)),
             *(_PACKING.pack(*minhash.bands) if minhash.bands else b"", minhash.sample),
         )
@@ -49,9 +51,9 @@ class DedupIndex:
             self._db.execute(_JOIN_BANDS, id_, *minhash.bands)
 
     def remove(self, lineage: str) -> None:
-        if row := self._db.row("SELECT id, bands FROM originals WHERE lineage = ?", lineage):
+        if row := self._db.row("SELECT id, bands FROM dedup_index WHERE lineage = ?", lineage):
             if row[1]:
                 self._db.execute(
                     f"DELETE FROM bands WHERE original = ? AND {_IN_BANDS}", row[0], *_PACKING.unpack(row[1])
                 )
-            self._db.execute("DELETE FROM originals WHERE id = ?", row[0])
+            self._db.execute("DELETE FROM dedup_index WHERE id = ?", row[0])

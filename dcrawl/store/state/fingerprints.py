@@ -7,8 +7,8 @@ from dcrawl.store.state.database import AMONG, Database, Many
 from dcrawl.store.state.write_buffer import WriteBuffer
 
 _COUNT = (
-    "INSERT INTO landmarks VALUES (?, ?, ?) "
-    "ON CONFLICT (source, mark) DO UPDATE SET seen = landmarks.seen + excluded.seen"
+    "INSERT INTO fingerprints VALUES (?, ?, ?) "
+    "ON CONFLICT (source, fingerprint) DO UPDATE SET seen = fingerprints.seen + excluded.seen"
 )
 
 
@@ -21,11 +21,11 @@ class FingerprintCounts:
 
     def __init__(self, db: Database, buffer: type[WriteBuffer] = WriteBuffer) -> None:
         self._db = db
-        self.buffer = buffer(db, "landmarks", _COUNT, 2, lambda old, new: (*old[:2], old[2] + new[2]))
+        self.buffer = buffer(db, "fingerprints", _COUNT, 2, lambda old, new: (*old[:2], old[2] + new[2]))
 
     def seen(self, source_id: int, fingerprints: Iterable[int]) -> dict[int, int]:
         """Those that were never met are left out."""
-        sql = f"SELECT mark, seen FROM landmarks WHERE source = ? AND mark {AMONG}"
+        sql = f"SELECT fingerprint, seen FROM fingerprints WHERE source = ? AND fingerprint {AMONG}"
         asked = Many(set(fingerprints))
         seen: dict[int, int] = dict(self._db.execute(sql, source_id, asked).fetchall())
         for fingerprint in asked:
@@ -38,4 +38,4 @@ class FingerprintCounts:
 
     def clear(self, source_id: int) -> None:
         self.buffer.settle()
-        self._db.execute("DELETE FROM landmarks WHERE source = ?", source_id)
+        self._db.execute("DELETE FROM fingerprints WHERE source = ?", source_id)

@@ -14,6 +14,8 @@ _ROLES = {role.value: role for role in Role}
 
 
 class CachedPage(NamedTuple):
+    """What was kept of a page: how it was read, its validators, and its outlinks."""
+
     rules: str | None = None
     reply: str | None = None
     etag: str | None = None
@@ -33,8 +35,8 @@ class CachedPage(NamedTuple):
         ], fingerprints
 
 
-_COLUMNS = "rules reply etag modified lastmod leads"
-_SAVE = upsert("pages", "source key", f"url {_COLUMNS} input")
+_COLUMNS = "rules reply etag modified lastmod outlinks"
+_SAVE = upsert("recrawl_cache", "source key", f"url {_COLUMNS} input")
 
 
 def packed(links: Iterable[Link], fingerprints: list[int]) -> bytes:
@@ -43,13 +45,15 @@ def packed(links: Iterable[Link], fingerprints: list[int]) -> bytes:
 
 
 class RecrawlCache:
+    """One source's cached pages, by key."""
+
     def __init__(self, db: Database, source_id: int) -> None:
         self._db = db
         self._source = source_id
 
     def get(self, key: str) -> CachedPage | None:
         row = self._db.row(
-            f"SELECT {_COLUMNS.replace(' ', ', ')} FROM pages WHERE source = ? AND key = ?", self._source, key
+            f"SELECT {_COLUMNS.replace(' ', ', ')} FROM recrawl_cache WHERE source = ? AND key = ?", self._source, key
         )
         return CachedPage(*row) if row else None
 
@@ -57,23 +61,31 @@ class RecrawlCache:
         self._db.execute(_SAVE, self._source, key, url, *page, label)
 
     def forget(self, key: str) -> None:
-        self._db.execute("DELETE FROM pages WHERE source = ? AND key = ?", self._source, key)
+        self._db.execute("DELETE FROM recrawl_cache WHERE source = ? AND key = ?", self._source, key)
 
     def distrust(self, key: str) -> None:
         """Keep only a page's address, so that it is read whole next time, and still asked for if links to it go."""
-        self._db.execute("UPDATE pages SET rules = NULL WHERE source = ? AND key = ?", self._source, key)
+        self._db.execute("UPDATE recrawl_cache SET rules = NULL WHERE source = ? AND key = ?", self._source, key)
 
     def missed(self) -> Iterator[tuple[str, str, str | None]]:
         """Count the pass against each page that it did not meet, and give those that are due: key, URL and input.
 
         A page is due after 1, 2, 4, 8... passes, so that those which have only left the front page cost ever less.
         """
-        is_met = "EXISTS (SELECT 1 FROM frontier WHERE frontier.source = pages.source AND frontier.key = pages.key)"
-        self._db.execute(f"UPDATE pages SET missed = 0 WHERE source = ? AND missed > 0 AND {is_met}", self._source)
-        self._db.execute(f"UPDATE pages SET missed = missed + 1 WHERE source = ? AND NOT {is_met}", self._source)
-        sql = "SELECT key, url, input FROM pages WHERE source = ? AND missed > 0 AND (missed & (missed - 1)) = 0"
+        is_met = (
+            "EXISTS (SELECT 1 FROM frontier AS f WHERE f.source = recrawl_cache.source AND f.key = recrawl_cache.key)"
+        )
+        self._db.execute(
+            f"UPDATE recrawl_cache SET missed = 0 WHERE source = ? AND missed > 0 AND {is_met}", self._source
+        )
+        self._db.execute(
+            f"UPDATE recrawl_cache SET missed = missed + 1 WHERE source = ? AND NOT {is_met}", self._source
+        )
+        sql = (
+            "SELECT key, url, input FROM recrawl_cache WHERE source = ? AND missed > 0 AND (missed & (missed - 1)) = 0"
+        )
         yield from self._db.execute(sql, self._source)
 
     def ask_again(self, key: str) -> None:
         """Make a missed page due in the next pass."""
-        self._db.execute("UPDATE pages SET missed = 0 WHERE source = ? AND key = ?", self._source, key)
+        self._db.execute("UPDATE recrawl_cache SET missed = 0 WHERE source = ? AND key = ?", self._source, key)

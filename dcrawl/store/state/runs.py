@@ -12,11 +12,15 @@ from dcrawl.store.state.database import Database, upsert
 from dcrawl.tables import Column, Table, records_table
 
 _ID_FORMAT = "%Y%m%dT%H%M%S.%fZ"
+_ID_STEP = timedelta(milliseconds=1)
 REDACTION = "redaction"  # in the job of a redaction's run: what it is to remove
+MIGRATION = "migration"  # in the job of a migration's run: the formats before and after
 
 
 @dataclass
 class RunRecord:
+    """A run as the state has it. It can be resumed until it is sealed."""
+
     id: str
     job: dict[str, Any]
     sources: list[str]
@@ -28,6 +32,8 @@ class RunRecord:
 
 @dataclass
 class SourceRecord:
+    """A source that the folder knows, over all its runs."""
+
     id: int
     name: str
     shape: dict[str, Any]
@@ -38,6 +44,8 @@ class SourceRecord:
 
 @dataclass
 class SourceRunRecord:
+    """One source's part in one run."""
+
     run: str
     source: str
     pass_number: int
@@ -47,6 +55,8 @@ class SourceRunRecord:
 
 
 class Sample(NamedTuple):
+    """A run's progress at one moment, for the report's chart."""
+
     second: float
     done: int
     blocked: int
@@ -57,7 +67,17 @@ def _run(row: Any) -> RunRecord:
     return RunRecord(row[0], json.loads(row[1]), json.loads(row[2]), *row[3:])
 
 
+def _id_at(moment: datetime) -> str:
+    return moment.strftime(_ID_FORMAT)[:-4] + "Z"
+
+
+def _moment_of(run_id: str) -> datetime:
+    return datetime.strptime(run_id, _ID_FORMAT).replace(tzinfo=UTC)
+
+
 class Runs:
+    """The state's records of runs and sources."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 
@@ -72,6 +92,10 @@ class Runs:
         run = self.latest()
         return run if run and not run.sealed and REDACTION in run.job else None
 
+    def stopped_migration(self) -> RunRecord | None:
+        unsealed = map(_run, self._db.execute("SELECT * FROM runs WHERE sealed = 0").fetchall())
+        return next((run for run in unsealed if MIGRATION in run.job), None)
+
     def sealed_ids(self) -> list[str]:
         return [run_id for (run_id,) in self._db.execute("SELECT id FROM runs WHERE sealed = 1 ORDER BY id")]
 
@@ -79,8 +103,15 @@ class Runs:
         """A run whose id sorts after every earlier one, even if the clock was set back."""
         moment = now = datetime.now(UTC)
         if latest := self.latest():
-            moment = max(now, datetime.strptime(latest.id, _ID_FORMAT).replace(tzinfo=UTC) + timedelta(milliseconds=1))
-        return RunRecord(moment.strftime(_ID_FORMAT)[:-4] + "Z", job, sources, now.timestamp())
+            moment = max(now, _moment_of(latest.id) + _ID_STEP)
+        return RunRecord(_id_at(moment), job, sources, now.timestamp())
+
+    def new_before(self, later: RunRecord, job: dict[str, Any]) -> RunRecord:
+        """A run without sources whose id sorts just before another's."""
+        run_id = _id_at(_moment_of(later.id) - _ID_STEP)
+        if self._db.row("SELECT 1 FROM runs WHERE id >= ? AND id < ?", run_id, later.id):
+            run_id = later.id.removesuffix("Z") + "0Z"  # A digit sorts before the Z.
+        return RunRecord(run_id, job, [], datetime.now(UTC).timestamp())
 
     def save(self, run: RunRecord) -> None:
         job = json.dumps(run.job)
@@ -113,7 +144,7 @@ class Runs:
         self._db.execute(sql, source.pass_number, source.only_put_off, source.id)
 
     def source_runs(self, run_id: str) -> dict[str, SourceRunRecord]:
-        rows = self._db.execute("SELECT * FROM turns WHERE run = ?", run_id)
+        rows = self._db.execute("SELECT * FROM source_runs WHERE run = ?", run_id)
         return {
             row[1]: SourceRunRecord(row[0], row[1], row[2], bool(row[3]), row[4], json.loads(row[5])) for row in rows
         }
@@ -127,15 +158,16 @@ class Runs:
             source_run.cut_by,
             json.dumps(source_run.put_off),
         )
-        self._db.execute(upsert("turns", "run source", "pass ended cut_by put_off"), *values)
+        self._db.execute(upsert("source_runs", "run source", "pass ended cut_by put_off"), *values)
 
     def pass_count(self, source: str, pass_number: int, name: str) -> int:
         """One count, added up over all the runs that worked on a pass."""
-        sql = "SELECT sum(value) FROM turns JOIN counts USING (run, source) WHERE source = ? AND pass = ? AND name = ?"
+        sql = "SELECT sum(value) FROM source_runs JOIN counts USING (run, source)"
+        sql += " WHERE source = ? AND pass = ? AND name = ?"
         return self._db.value(sql, source, pass_number, name) or 0
 
     def pass_began(self, source: str, pass_number: int) -> float:
-        sql = "SELECT min(started_at) FROM turns JOIN runs ON run = id WHERE source = ? AND pass = ?"
+        sql = "SELECT min(started_at) FROM source_runs JOIN runs ON run = id WHERE source = ? AND pass = ?"
         return self._db.value(sql, source, pass_number) or 0.0
 
     def add_sample(self, run_id: str, sample: Sample) -> None:

@@ -1,4 +1,5 @@
 -- Times are seconds since the epoch. This format is private to dcrawl.
+-- A migration adds what an earlier format lacks, so a new column of an old table needs a default, or may be null.
 -- A cluster makes its PostgreSQL tables from this too. A `writer` is one of its workers, and otherwise 0.
 
 CREATE TABLE runs (
@@ -12,7 +13,7 @@ CREATE TABLE runs (
 );
 
 -- One source's part in one run.
-CREATE TABLE turns (
+CREATE TABLE source_runs (
     run TEXT NOT NULL,
     source TEXT NOT NULL,
     pass INTEGER NOT NULL,
@@ -71,18 +72,24 @@ CREATE TABLE frontier (
 CREATE INDEX frontier_queue ON frontier (source, host, rank, id) WHERE state = 0;
 CREATE INDEX frontier_leases ON frontier (source) WHERE state = 1;
 
-CREATE TABLE landmarks (
+-- How often each source has met each hash, such as that of a listing's record, in its current pass.
+CREATE TABLE fingerprints (
     source INTEGER NOT NULL,
-    mark INTEGER NOT NULL,
+    fingerprint INTEGER NOT NULL,
     seen INTEGER NOT NULL,
-    PRIMARY KEY (source, mark)
+    PRIMARY KEY (source, fingerprint)
 ) WITHOUT ROWID;
 
 -- What a source carries from pass to pass, such as how far an incremental listing has been read.
-CREATE TABLE notes (source INTEGER NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (source, name)) WITHOUT ROWID;
+CREATE TABLE source_state (
+    source INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (source, name)
+) WITHOUT ROWID;
 
 -- Values from an earlier source's rows, until they have been collected.
-CREATE TABLE wanted (
+CREATE TABLE pending_inputs (
     id INTEGER PRIMARY KEY,
     source INTEGER NOT NULL,
     value TEXT NOT NULL,
@@ -90,7 +97,7 @@ CREATE TABLE wanted (
     again INTEGER NOT NULL DEFAULT 0,   -- the next pass asks for it too
     UNIQUE (source, value)
 );
-CREATE INDEX wanted_by_input ON wanted (source, input);
+CREATE INDEX pending_inputs_by_input ON pending_inputs (source, input);
 
 -- The captures in a source's archive files, for resolving revisits and choosing among a URL's captures.
 CREATE TABLE captures (
@@ -134,7 +141,7 @@ CREATE TABLE versions (
 ) WITHOUT ROWID;
 
 -- What a source needs to tell that a page or feed is unchanged, and to go on from it without reading it again.
-CREATE TABLE pages (
+CREATE TABLE recrawl_cache (
     source INTEGER NOT NULL,
     key TEXT NOT NULL,
     url TEXT NOT NULL,
@@ -143,14 +150,14 @@ CREATE TABLE pages (
     etag TEXT,
     modified TEXT,
     lastmod TEXT,                       -- as its sitemap gave it
-    leads BLOB,                         -- its links and landmarks
+    outlinks BLOB,                      -- its links and fingerprints
     input TEXT,
     missed INTEGER NOT NULL DEFAULT 0,  -- passes since a link last led to it
     UNIQUE (source, key)
 );
 
 -- The last body that the WARC has for each request, so that the same one again is only a revisit.
-CREATE TABLE bodies (
+CREATE TABLE revisit_index (
     request INTEGER PRIMARY KEY,        -- a hash
     body TEXT NOT NULL,                 -- a hash of it and of its framing
     warc_file TEXT NOT NULL,
@@ -164,7 +171,7 @@ CREATE TABLE bodies (
 CREATE TABLE redactions (key TEXT PRIMARY KEY, url TEXT NOT NULL, reason TEXT NOT NULL, run TEXT NOT NULL);
 
 -- Current documents that are no duplicates, and their MinHash bands.
-CREATE TABLE originals (
+CREATE TABLE dedup_index (
     id INTEGER PRIMARY KEY,
     lineage TEXT NOT NULL UNIQUE,       -- the same for all versions of a document
     doc_id TEXT NOT NULL,
@@ -172,11 +179,11 @@ CREATE TABLE originals (
     bands BLOB NOT NULL,
     sample BLOB NOT NULL
 );
-CREATE INDEX originals_by_hash ON originals (content_hash);
+CREATE INDEX dedup_index_by_hash ON dedup_index (content_hash);
 CREATE TABLE bands (band INTEGER NOT NULL, original INTEGER NOT NULL, PRIMARY KEY (band, original)) WITHOUT ROWID;
 
--- Rows that `versions` and `landmarks` have yet to take, as a JSON list.
-CREATE TABLE backlog (id INTEGER PRIMARY KEY, table_name TEXT NOT NULL, rows BLOB NOT NULL);
+-- Rows that `versions` and `fingerprints` have yet to take, as a JSON list.
+CREATE TABLE write_buffer (id INTEGER PRIMARY KEY, table_name TEXT NOT NULL, rows BLOB NOT NULL);
 
 -- Rows that wait to be published as a Parquet part: JSON Lines of `size` bytes, in an LZ4 frame.
 CREATE TABLE staged (
@@ -194,6 +201,9 @@ CREATE INDEX spool_by_path ON spool (path, id);
 
 -- While a cluster works, the state is in this schema of its database, and what is here is as the cluster found it.
 CREATE TABLE loans (name TEXT NOT NULL);
+
+-- The format that this state had, from when it is migrated until the run that migrates the tables has begun.
+CREATE TABLE pending_migration (from_version INTEGER NOT NULL);
 
 -- With a key: an HMAC of each unsealed run, of each row of `files` and `staged`, and of a loan.
 CREATE TABLE signatures (subject TEXT PRIMARY KEY, signature BLOB NOT NULL) WITHOUT ROWID;

@@ -9,7 +9,7 @@ from dcrawl.job.each import Input, batches
 from dcrawl.store.state.database import AMONG, Database, Many, upsert
 from dcrawl.store.state.fingerprints import FingerprintCounts
 
-_SAVE_VALUE = upsert("notes", "source name", "value")
+_SAVE_VALUE = upsert("source_state", "source name", "value")
 
 
 class SourceState:
@@ -27,9 +27,11 @@ class SourceState:
             self._db.execute("DELETE FROM captures WHERE source = ?", self._source)
         labels = Many(label for label in unfinished if label is not None)
         ended = f"source = ? AND input IS NOT NULL AND NOT input {AMONG}"
-        self._db.execute(f"DELETE FROM wanted WHERE {ended} AND again = 0", self._source, labels)
+        self._db.execute(f"DELETE FROM pending_inputs WHERE {ended} AND again = 0", self._source, labels)
         self._db.execute(
-            f"UPDATE wanted SET input = NULL, again = 0 WHERE {ended}", self._source, labels if carried else Many()
+            f"UPDATE pending_inputs SET input = NULL, again = 0 WHERE {ended}",
+            self._source,
+            labels if carried else Many(),
         )
 
     def seen(self, fingerprints: Iterable[int]) -> dict[int, int]:
@@ -41,7 +43,7 @@ class SourceState:
 
     def value(self, name: str) -> Any:
         return json.loads(
-            self._db.value("SELECT value FROM notes WHERE source = ? AND name = ?", self._source, name) or "null"
+            self._db.value("SELECT value FROM source_state WHERE source = ? AND name = ?", self._source, name) or "null"
         )
 
     def save_values(self, values: Mapping[str, Any]) -> None:
@@ -51,22 +53,22 @@ class SourceState:
     def add_inputs(self, values: Iterable[str]) -> int:
         """Add inputs, and count them. One that this pass has already taken up is asked for again in the next."""
         sql = (
-            "INSERT INTO wanted (source, value) VALUES (?, ?) "
-            "ON CONFLICT (source, value) DO UPDATE SET again = CASE WHEN wanted.input IS NULL THEN 0 ELSE 1 END"
+            "INSERT INTO pending_inputs (source, value) VALUES (?, ?) "
+            "ON CONFLICT (source, value) DO UPDATE SET again = CASE WHEN pending_inputs.input IS NULL THEN 0 ELSE 1 END"
         )
         return sum(self._db.execute(sql, self._source, value).rowcount for value in values)
 
     def repeat_input(self, label: str) -> None:
-        self._db.execute("UPDATE wanted SET again = 1 WHERE source = ? AND input = ?", self._source, label)
+        self._db.execute("UPDATE pending_inputs SET again = 1 WHERE source = ? AND input = ?", self._source, label)
 
     def pending_inputs(self, batch: int) -> Iterator[Input]:
         """All the inputs of this pass, with those that were in no batch yet put in one."""
         loose = self._db.execute(
-            "SELECT value FROM wanted WHERE source = ? AND input IS NULL ORDER BY id", self._source
+            "SELECT value FROM pending_inputs WHERE source = ? AND input IS NULL ORDER BY id", self._source
         )
         for given in batches([value for (value,) in loose], batch):
             rows = [(given.label, self._source, value) for value in given.values]
-            self._db.execute_many("UPDATE wanted SET input = ? WHERE source = ? AND value = ?", rows)
-        sql = "SELECT input, value FROM wanted WHERE source = ? ORDER BY min(id) OVER (PARTITION BY input), id"
+            self._db.execute_many("UPDATE pending_inputs SET input = ? WHERE source = ? AND value = ?", rows)
+        sql = "SELECT input, value FROM pending_inputs WHERE source = ? ORDER BY min(id) OVER (PARTITION BY input), id"
         for _, members in groupby(self._db.execute(sql, self._source).fetchall(), key=lambda row: row[0]):
             yield Input.of(value for _, value in members)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.store.layout import Layout
+from dcrawl.store.migrations.state import migrate_state, view_state
 from dcrawl.store.state.database import Database, schema
 from dcrawl.store.state_file import format_of, read_only
 from dcrawl.tables import FORMAT_VERSION
@@ -32,6 +33,7 @@ class Sqlite(Database):
 
     @classmethod
     def for_writing(cls, folder: Layout) -> "Sqlite":
+        """An earlier format is migrated as of the first commit, so a folder that is refused before that keeps it."""
         path = folder.local_state / folder.database.name
         connection = sqlite3.connect(path, isolation_level=None, cached_statements=256)
         try:
@@ -39,8 +41,9 @@ class Sqlite(Database):
             connection.executescript(_SETUP)
             if not version:
                 connection.executescript(f"BEGIN; {schema()} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
-            _supply_tables(connection, "main")
             connection.execute("BEGIN")
+            if 0 < version < FORMAT_VERSION:
+                migrate_state(connection, version, schema())
         except BaseException:
             connection.close()
             raise
@@ -107,14 +110,6 @@ class Sqlite(Database):
 def snapshot(folder: Layout) -> Iterator[Database | None]:
     """The state as of the last checkpoint, read without writing a byte to the folder. None if there is none."""
     with read_only(folder) as connection:
-        if connection:
-            _supply_tables(connection, "temp")
+        if connection and (version := format_of(connection, folder)) < FORMAT_VERSION:
+            view_state(connection, version, schema())
         yield Sqlite(connection, folder.database) if connection else None
-
-
-def _supply_tables(connection: sqlite3.Connection, database: str) -> None:
-    """A state of format 1 may lack these tables, which is the same as having them empty. A reader's go in `temp`."""
-    for name in ("backlog", "signatures"):
-        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone():
-            columns = schema().partition(f"CREATE TABLE {name}")[2].partition(";")[0]
-            connection.execute(f"CREATE TABLE {database}.{name} {columns}")

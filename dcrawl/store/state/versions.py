@@ -19,6 +19,8 @@ Identity = tuple[str, Kind, str]  # the source, the kind, and the name within th
 
 
 class Version(NamedTuple):
+    """The current version of one document or record."""
+
     number: int
     digest: str | None  # None once deleted
     pass_number: int
@@ -27,6 +29,8 @@ class Version(NamedTuple):
 
 
 class Versions:
+    """The current versions of all sources, by identity."""
+
     def __init__(self, db: Database, buffer: type[WriteBuffer] = WriteBuffer) -> None:
         self._db = db
         self.buffer = buffer(db, "versions", _SAVE, key_length=3)

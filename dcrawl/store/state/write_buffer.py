@@ -1,7 +1,7 @@
 """Changes to a table whose keys come in no order, held back so that many are written together.
 
 Written one by one, each dirties a page of its own, which every commit must log and sync. So a transaction gets them
-as a single row of `backlog`, they are looked up in memory, and the table takes them later, sorted.
+as a single row of `write_buffer`, they are looked up in memory, and the table takes them later, sorted.
 """
 
 from collections.abc import Callable
@@ -36,12 +36,14 @@ class WriteBuffer:
         self._key_length = key_length
         self._merge = merge
         self._logged = 0
-        for (rows,) in db.execute("SELECT rows FROM backlog WHERE table_name = ? ORDER BY id", table):
+        for (rows,) in db.execute("SELECT rows FROM write_buffer WHERE table_name = ? ORDER BY id", table):
             self._hold([tuple(row) for row in orjson.loads(rows)])
 
     def add(self, rows: list[Values]) -> None:
         if rows:
-            self._db.execute("INSERT INTO backlog (table_name, rows) VALUES (?, ?)", self._table, orjson.dumps(rows))
+            self._db.execute(
+                "INSERT INTO write_buffer (table_name, rows) VALUES (?, ?)", self._table, orjson.dumps(rows)
+            )
             self._hold(rows)
             if self._logged >= MOST_HELD:
                 self.settle()
@@ -49,7 +51,7 @@ class WriteBuffer:
     def settle(self) -> None:
         if self.held:
             self._db.execute_many(self._statement, sorted(self.held.values(), key=itemgetter(self._key_length - 1)))
-            self._db.execute("DELETE FROM backlog WHERE table_name = ?", self._table)
+            self._db.execute("DELETE FROM write_buffer WHERE table_name = ?", self._table)
             self.held.clear()
             self._logged = 0
 

@@ -9,13 +9,14 @@ from typing import Any
 import pyarrow as pa
 
 from dcrawl.enums import Change
-from dcrawl.store.folder import Folder, open_part, read_batches, read_rows
+from dcrawl.store.folder import Folder, read_batches, read_rows
+from dcrawl.store.part_format import open_part
 from dcrawl.tables import DOCUMENTS
 
 
 def schema_of(folder: Folder, table: str) -> Any:
     with open_part(next(iter(folder.parts(table)), folder.root / table)) as file:
-        return file.schema_arrow
+        return file.schema
 
 
 def is_versioned(table: str) -> bool:

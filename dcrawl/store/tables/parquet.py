@@ -7,32 +7,17 @@ from typing import Any, BinaryIO
 import orjson
 import pyarrow as pa
 import pyarrow.json
-import pyarrow.parquet as pq
 
-from dcrawl.enums import FieldType
+from dcrawl.store.part_format import arrow_schema, part_writer
 from dcrawl.tables import Table
 
 _GROUP_BYTES = 4_000_000
-_NEVER_ALIKE = frozenset("text data content_hash tables structured claim_id claim evidence".split())
-_ARROW_TYPES = {
-    FieldType.STRING: pa.string(),
-    FieldType.INT: pa.int64(),
-    FieldType.FLOAT: pa.float64(),
-    FieldType.BOOL: pa.bool_(),
-    FieldType.DATE: pa.date32(),
-    FieldType.TIMESTAMP: pa.timestamp("us", "UTC"),
-    FieldType.LIST: pa.list_(pa.string()),
-    FieldType.JSON: pa.string(),
-}
 
 
 def write_part(file: BinaryIO, table: Table, chunks: Iterable[bytes]) -> None:
-    schema = pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in table.columns])
+    schema = arrow_schema(table.columns)
     as_staged = pa.schema([(each.name, pa.string() if each.type == pa.date32() else each.type) for each in schema])
-    repetitive = [name for name in table.types if name not in _NEVER_ALIKE]
-    with pq.ParquetWriter(
-        file, schema, compression="zstd", use_dictionary=repetitive, write_statistics=repetitive
-    ) as writer:
+    with part_writer(file, table) as writer:
         for lines in _groups(chunks):
             rows = _parsed(lines, as_staged)
             writer.write_table(rows if as_staged == schema else rows.cast(schema))

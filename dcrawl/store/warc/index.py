@@ -11,6 +11,8 @@ from dcrawl.store.state.sqlite import snapshot
 
 
 class Member(NamedTuple):
+    """A record, with the place of its gzip member in the file."""
+
     record: ForeignRecord
     offset: int
     length: int

@@ -14,11 +14,13 @@ from dcrawl.store.warc.writing import digest
 
 
 class BadRecord(Exception):
-    pass
+    """There is no sound record at the place that a row names."""
 
 
 @dataclass(frozen=True)
 class ArchivedRecord:
+    """A record as it was read back from the folder's WARC."""
+
     headers: dict[str, str]
     block: bytes
 

@@ -42,6 +42,8 @@ def warc_fields(values: Mapping[str, object]) -> bytes:
 
 @dataclass
 class WarcRecord:
+    """A record that is to be written."""
+
     type: str
     date: datetime
     content_type: str

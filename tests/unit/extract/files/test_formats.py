@@ -9,10 +9,10 @@ import openpyxl
 import pypdf
 import pypdfium2
 import pytest
-from dcrawl.cli.demo.files import pdf
 from support.pages import html
 from support.project import public_data
 
+from dcrawl.cli.demo.files import pdf
 from dcrawl.extract.files.reading import FileRules
 from dcrawl.extract.page import PageRules, read_page
 

@@ -21,9 +21,10 @@ def test_rows_of_any_size_are_published_as_they_were_given(tmp_path, padding):
     values |= {"timestamp": moment, "list": ["", "2020-01-01"], "json": "{}"}
     table = records_table("s", (Column(kind, FieldType(kind), "") for kind in values))
     store = Store(tmp_path)
+    store.take_up(store.state.runs.new({}, ["s"]))
     store.parts.stage([encode_row(table, values), encode_row(table, {"list": []})])
     store.db.commit()
-    store.parts.start(table, "run")
+    store.parts.start(table, store.run.id)
     store.parts.finish()
     store.close()
     assert list(store.folder.rows(table.name, list(values))) == [values, dict.fromkeys(values) | {"list": []}]
