@@ -8,15 +8,15 @@ from dcrawl.version import VERSION
 __version__ = VERSION
 __all__ = ["Addon", "open", "run"]
 _HOMES = {
-    "Addon": "dcrawl.crawl.addon",
+    "Addon": "dcrawl.api.addon",
     "open": "dcrawl.api.reading",
     "run": "dcrawl.api.run_process",
 }
 
 if TYPE_CHECKING:
+    from dcrawl.api.addon import Addon
     from dcrawl.api.reading import open
     from dcrawl.api.run_process import run
-    from dcrawl.crawl.addon import Addon
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
+GC_THRESHOLDS = (20_000, 10, 10)  # By default, a reply's records set the garbage collector off dozens of times.
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 

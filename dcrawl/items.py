@@ -2,19 +2,23 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import orjson
 
 from dcrawl.enums import AccessMethod, BlockerType, Change, DuplicateKind, Flag, SkipReason, SourceType
 
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+_T = TypeVar("_T")
 Row = dict[str, Any]
-FREE = "free"  # in a link's data: no limit holds it back
-SILENT = "silent"  # likewise: it stands for no URL, so it gets no row
 LOCAL = "(files)"  # the host of work that needs no request
 _ONLY_PLAIN_DATA = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
 _EXPONENT = re.compile(rb"e[-+0-9](?<=[0-9]e.)[0-9]*(?:[],}]|$)")
@@ -36,6 +40,67 @@ class Role(Enum):
     CONTINUATION = auto()  # a listing's next request, which goes first, before its cursor can expire
 
 
+class DataKey(Generic[_T]):
+    """Names a value that a spider keeps with an entry of the queue, and says which type it has."""
+
+    def __init__(self, name: str, kind: type[_T]) -> None:
+        self.name = name
+        self._kind = kind
+
+    @cached_property
+    def adapter(self) -> "TypeAdapter[_T]":
+        from pydantic import TypeAdapter  # Extraction processes have no use for it.
+
+        return TypeAdapter(self._kind)
+
+
+@dataclass(frozen=True, slots=True)
+class EntryData:
+    """What travels with a link into the queue: what the engine needs to know, and the spider's own values."""
+
+    is_free: bool = False  # No limit holds it back.
+    is_held: bool = False  # It is a sitemap, and so not counted, but waits once a limit is reached.
+    is_optional: bool = False  # The URL is only a guess, so its absence needs no row.
+    is_recheck: bool = False  # No link led to it in this pass, and its own links are not followed.
+    is_silent: bool = False  # It stands for no URL, so it gets no row.
+    lastmod: str | None = None  # as its sitemap gave it
+    pages_in_run: tuple[str, int] | None = None  # a run's id, and the pages that its listing had in that run before it
+    requested_url: str | None = None  # whose redirects led to it
+    hops: int = 0
+    own: Mapping[str, Any] = field(default_factory=dict)  # by the names of their keys, as plain data
+
+    def __bool__(self) -> bool:
+        return self is not NO_DATA and self != NO_DATA
+
+    def __contains__(self, key: DataKey[Any]) -> bool:
+        return key.name in self.own
+
+    def get(self, key: DataKey[_T]) -> _T | None:
+        return self[key] if key.name in self.own else None
+
+    def __getitem__(self, key: DataKey[_T]) -> _T:
+        return key.adapter.validate_python(self.own[key.name])
+
+    def having(self, key: DataKey[_T], value: _T) -> "EntryData":
+        return replace(self, own={**self.own, key.name: key.adapter.dump_python(value, by_alias=True)})
+
+    def as_json(self) -> dict[str, Any]:
+        """One flat object, without what is unset."""
+        return {stored: value for stored, name in _STORED_NAMES.items() if (value := getattr(self, name))} | dict(
+            self.own
+        )
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "EntryData":
+        known = {_STORED_NAMES[name]: value for name, value in stored.items() if name in _STORED_NAMES}
+        known["pages_in_run"] = tuple(known.get("pages_in_run", ())) or None
+        return cls(**known, own={name: value for name, value in stored.items() if name not in _STORED_NAMES})
+
+
+NO_DATA = EntryData()
+_STORED_NAMES = {each.name.removeprefix("is_"): each.name for each in fields(EntryData) if each.name != "own"}
+
+
 class Link(NamedTuple):
     """A URL to queue or, with `skip`, only to account for."""
 
@@ -44,7 +109,7 @@ class Link(NamedTuple):
     host: str
     role: Role = Role.LINK
     skip: SkipReason | None = None
-    data: dict[str, Any] | None = None
+    data: EntryData = NO_DATA
     input: str | None = None  # if None, that of the page on which it was found
     priority: int = 0
 
@@ -69,6 +134,8 @@ class Capture(NamedTuple):
 
 
 class Scores(NamedTuple):
+    """The five axes of a ledger row's score."""
+
     type: int
     authority: int
     recency: int
@@ -103,11 +170,12 @@ class Item:
     source_type: SourceType = SourceType.UNKNOWN
     scores: Scores | None = None
     claim: Row | None = None
-    claim_json: bytes | None = None  # more cells of `claim`, where only dcrawl's own pipelines will see the item
 
 
 @dataclass(kw_only=True, slots=True)
 class Document(Item):
+    """A page or file."""
+
     requested_url: str
     media_type: str | None = None
     text: str | None = None
@@ -125,14 +193,21 @@ class Document(Item):
 
 @dataclass(kw_only=True, slots=True)
 class Record(Item):
+    """One row of a listing, a feed or a page."""
+
     key: str | None
     data: Any
     values: dict[str, Any] = field(default_factory=dict)  # the source's `fields`, typed
-    essence: str | None = None  # what must differ for it to count as changed, where that is not all of `data`
+    # What must differ for it to count as changed, where that is not all of `data`: JSON, and from dedup on its hash.
+    essence: str | None = None
+    data_json: str = ""  # `data` as it is stored, from dedup on
 
-    # An extraction process gives these in place of `data` and `values`. Otherwise the dedup pipeline sets the first.
-    data_json: str = ""
-    values_json: bytes | None = None
+    def encoded_data(self) -> str:
+        return canonical_json(self.data)
+
+    def cells(self) -> Row | bytes:
+        """`values`, or a JSON object of them that is known to fit the table."""
+        return self.values
 
     @property
     def has_data(self) -> bool:

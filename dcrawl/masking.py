@@ -1,13 +1,21 @@
-"""Secrets. A token stands for each one everywhere but on the wire, so nothing downstream can leak it."""
+"""Secrets. A token stands for each one in the job, the state and every output; only a request has the value."""
 
+import codecs
 import html
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
 from urllib.parse import quote, quote_plus
 
 TOKEN = re.compile(r"~secret\.(\w+)~", re.ASCII | re.IGNORECASE)
 MIN_LENGTH = 4
+_UNLIKELY_LENGTH = 12  # A shorter word or number may well be part of another by chance.
+_TELLING_START = 8  # characters of a secret, which a message that was cut may still have
+_JSON_ATOM = re.compile(rb'"(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*', re.DOTALL)
+_ESCAPES = (rb"%[0-9A-Fa-f]{2}", rb"%25[0-9A-Fa-f]{2}", rb"\\[nrt]", rb"\\u[0-9A-Fa-f]{4}")
+_WIDE_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def token(name: str) -> str:
@@ -35,60 +43,142 @@ def _spellings(value: str) -> set[str]:
     return {value, *encoded, *lower_hex, *twice, in_json, in_json.replace("/", "\\/"), html.escape(value)}
 
 
-def _in_any_escapes(value: str) -> bytes:
-    """A pattern for a value in which each sign may be escaped in its own way, as .NET writes + as \\u002B."""
+def _forms_of(character: str) -> bytes:
+    """A pattern for a character in any of its escapes: .NET writes + as \\u002B, and PHP writes ' as &#039;."""
+    if character.isascii() and character.isalnum():
+        return character.encode()
+    units = re.sub("(....)", r"\\u\1", character.encode("utf-16-be", errors="replace").hex())
+    percent = "".join(f"%{byte:02x}" for byte in character.encode(errors="surrogateescape"))
+    written = sorted({*_spellings(character), units, percent}, key=len, reverse=True)
+    numeric = [b"&#0*%d;" % ord(character), b"&#x0*%x;" % ord(character)]
+    return b"(?i:%s)" % b"|".join([*numeric, *(re.escape(form.encode(errors="surrogateescape")) for form in written)])
 
-    def forms(character: str) -> bytes:
-        if character.isascii() and character.isalnum():
-            return character.encode()
-        units = character.encode("utf-16-be", errors="replace").hex()
-        numeric = [re.sub("(....)", r"\\u\1", units), f"&#{ord(character)};", f"&#x{ord(character):x};"]
-        percent = "".join(f"%{byte:02x}" for byte in character.encode(errors="surrogateescape"))
-        written = sorted({*_spellings(character), *numeric, percent}, key=len, reverse=True)
-        return b"(?i:%s)" % b"|".join(re.escape(form.encode(errors="surrogateescape")) for form in written)
 
-    return b"".join(map(forms, value))
+def _pattern_of(value: str) -> bytes:
+    """A short word or number is a secret only where it stands by itself: 48213 is no part of 9482130."""
+    pattern = b"".join(map(_forms_of, value))
+    if len(value) >= _UNLIKELY_LENGTH or not value.isascii() or not (value.isalpha() or value.isdigit()):
+        return pattern
+    glued = (rb"[A-Za-z]",) if value.isalpha() else (rb"[0-9]", rb"[0-9]\.")
+    is_free = b"".join(b"(?<!%s%s)" % (before, pattern) for before in glued)
+    after_escape = (b"(?<=%s%s)" % (escape, pattern) for escape in _ESCAPES)
+    following = rb"[A-Za-z]" if value.isalpha() else rb"\.?[0-9]"
+    return b"%s(?:%s)(?!%s)" % (pattern, b"|".join([is_free, *after_escape]), following)
 
 
 class Secrets:
-    def __init__(self, values: Mapping[str, str] | None = None) -> None:
+    """Some secrets' values by name. It finds them in what servers send, and puts them into requests."""
+
+    def __init__(self, values: Mapping[str, str] | None = None, spared: str = "") -> None:
+        """`spared` is a text that is public whatever it contains, such as the name of a host."""
         self._values = dict(values or {})
-        self._tokens = {
-            spelling.encode(errors="surrogateescape"): token(name).encode()
-            for name, value in self._values.items()
-            for spelling in _spellings(value)
-        }
-        longest_first = sorted(self._values, key=lambda name: -len(self._values[name]))
-        self._pattern = re.compile(
-            b"|".join(b"(?P<%s>%s)" % (name.encode(), _in_any_escapes(self._values[name])) for name in longest_first)
-        )
+        self._spared = spared
 
     def __bool__(self) -> bool:
         return bool(self._values)
 
-    def mask_bytes(self, data: bytes) -> bytes:
-        return self._pattern.sub(lambda match: token(match.lastgroup or "").encode(), data) if self else data
+    def only(self, names: Iterable[str], spared: str = "") -> "Secrets":
+        return Secrets({name: self._values[name] for name in names if name in self._values}, spared)
 
-    def mask_tail(self, data: bytes) -> bytes:
-        """Mask data that was cut short, perhaps in the middle of a secret."""
-        data = self.mask_bytes(data)
-        for spelling, stand_in in self._tokens.items():
-            for length in range(len(spelling) - 1, MIN_LENGTH - 1, -1):
-                if data.endswith(spelling[:length]):
-                    return data[:-length] + stand_in
-        return data
+    def without(self, others: "Secrets") -> "Secrets":
+        return self.only(self._values.keys() - others._values.keys())
 
-    def mask(self, text: str) -> str:
-        return self.mask_bytes(text.encode(errors="replace")).decode(errors="replace") if self else text
+    def reveal(self, text: str, escape: Callable[[str], str] = str) -> str:
+        """Put the values back. The tokens of other secrets stay."""
+
+        def value(match: re.Match[str]) -> str:
+            return escape(self._values[match[1]]) if match[1] in self._values else match[0]
+
+        return TOKEN.sub(value, text) if self else text
+
+    def reveal_bytes(self, data: bytes) -> bytes:
+        return self.reveal(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     def has_token(self, text: str) -> bool:
         return any(name in self._values for name in TOKEN.findall(text))
 
-    def reveal(self, text: str, names: frozenset[str] | None = None, escape: Callable[[str], str] = str) -> str:
-        """Put back the values of the named secrets, or of all."""
+    def mask_bytes(self, data: bytes) -> bytes:
+        if not self:
+            return data
+        return self._pattern.sub(lambda match: token(match.lastgroup).encode() if match.lastgroup else match[0], data)
 
-        def value(match: re.Match[str]) -> str:
-            known = match[1] in self._values and (names is None or match[1] in names)
-            return escape(self._values[match[1]]) if known else match[0]
+    def mask(self, text: str) -> str:
+        return self.mask_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass") if self else text
 
-        return TOKEN.sub(value, text) if self else text
+    def mask_message(self, text: str) -> str:
+        """For a message that quotes a server, and may have cut the quotation in the middle of a secret."""
+        text = self.mask(text)
+        for spelling, stand_in in self._stand_ins.items():
+            for length in range(len(spelling) - 1, _TELLING_START - 1, -1):
+                text = text.replace(spelling[:length], stand_in)
+        return text
+
+    def mask_json(self, text: str) -> str:
+        """Valid JSON stays valid: a number that is a secret becomes a string."""
+        if self.mask(text) == text:
+            return text
+        return _JSON_ATOM.sub(self._masked_atom, text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+
+    def mask_data(self, data: Any) -> Any:
+        """Likewise for JSON that is parsed."""
+        if isinstance(data, dict):
+            return {self.mask_data(name): self.mask_data(value) for name, value in data.items()}
+        if isinstance(data, list):
+            return [self.mask_data(value) for value in data]
+        if isinstance(data, str) or type(data) in (int, float):
+            return data if (masked := self.mask(str(data))) == str(data) else masked
+        return data
+
+    def mask_body(self, body: bytes, *, is_whole: bool = True) -> bytes:
+        """A reply's body, as far as its bytes show a secret. One that is not whole may end in the middle of one."""
+        if not self:
+            return body
+        if encoding := _WIDE_ENCODINGS.get(body[:2]):
+            narrow = body[2:].decode(encoding, errors="replace").encode()
+            if (masked := self.mask_body(narrow, is_whole=is_whole)) != narrow:
+                return body[:2] + masked.decode().encode(encoding)
+        masked = self.mask_bytes(body)
+        if masked != body and _is_json(body):
+            return _JSON_ATOM.sub(self._masked_atom, body)
+        return masked if is_whole else self._masked_tail(masked)
+
+    def _masked_atom(self, match: re.Match[bytes]) -> bytes:
+        atom = match[0]
+        if (masked := self.mask_bytes(atom)) == atom:
+            return atom
+        if not atom.startswith(b'"'):
+            return b'"%s"' % masked
+        # What looked like a secret may begin in the middle of an escape, so the string is decoded first.
+        text = json.loads(atom.decode(errors="surrogateescape"), strict=False)
+        return json.dumps(self.mask(text), ensure_ascii=atom.isascii()).encode(errors="surrogateescape")
+
+    def _masked_tail(self, data: bytes) -> bytes:
+        for spelling, stand_in in self._stand_ins.items():
+            for length in range(len(spelling) - 1, MIN_LENGTH - 1, -1):
+                if data.endswith(start := spelling[:length].encode(errors="surrogateescape")):
+                    return data.removesuffix(start) + stand_in.encode()
+        return data
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, str]:
+        return {spelling: token(name) for name, value in self._values.items() for spelling in _spellings(value)}
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[bytes]:
+        """Only a secret's group has a name. The others match what must stay as it is."""
+        longest_first = sorted(self._values, key=lambda name: -len(self._values[name]))
+        secrets = [b"(?P<%s>%s)" % (name.encode(), _pattern_of(self._values[name])) for name in longest_first]
+        is_at_risk = any(value in self._spared and value != self._spared for value in self._values.values())
+        spared = [re.escape(self._spared.encode())] if is_at_risk else []
+        return re.compile(b"|".join([rb"~secret\.\w+~", *spared, *secrets]))
+
+
+NO_SECRETS = Secrets()
+
+
+def _is_json(body: bytes) -> bool:
+    try:
+        json.loads(body.decode("utf-8-sig", errors="surrogateescape"), strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True

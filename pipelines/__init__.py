@@ -1,1 +1,1 @@
-"""The item pipelines, in order: clean, dedup, score, ledger, store."""
+"""The item pipelines, in order: mask, clean, dedup, score, ledger, store."""

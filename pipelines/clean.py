@@ -2,8 +2,8 @@
 
 from scrapy.exceptions import DropItem
 
-from dcrawl.crawl.unit import current_unit
-from dcrawl.enums import Flag, SkipReason
+from dcrawl.crawl.run.unit import current_changes
+from dcrawl.enums import SkipReason
 from dcrawl.extract.cleaning import clean_line, clean_text, text_hash
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.languages import language_of
@@ -16,22 +16,22 @@ _LONGEST_TITLE = 1000
 
 
 class CleanPipeline(SourcePipeline):
+    """It also drops what a publisher has opted out of, if the job says so."""
+
     def process_item(self, item: Item) -> Item:
         if item.opt_outs:
             item.opt_outs = sorted(set(item.opt_outs))
-            if self.job.access.opt_outs == "skip":
-                current_unit().verdict = SkipReason.OPT_OUT
+            if self.context.job.access.opt_outs == "skip":
+                current_changes().skip = SkipReason.OPT_OUT
                 raise DropItem(f"the publisher opted out: {', '.join(item.opt_outs)}")
         item.title = clean_line(item.title, _LONGEST_TITLE)
         item.published_raw = clean_line(item.published_raw, 200)
         if moment := read_date(item.published_raw or ""):
             item.published, item.published_date = moment
         item.license = (item.license and spdx(item.license)) or self.source.license
-        if item.capture.redacted:
-            item.flags.append(Flag.REDACTED)
         if isinstance(item, Document):
-            # A text that an extraction process has sketched was cleaned there, off the event loop.
-            if item.text and text_hash(item.text) not in current_unit().sketches:
+            # A text that an extraction process has made a MinHash of was cleaned there, off the event loop.
+            if item.text and text_hash(item.text) not in current_changes().minhashes:
                 item.text = clean_text(item.text)
             item.language = language_of(item.language, item.text)
         return item

@@ -1,15 +1,15 @@
 """Drops what is unchanged since the last pass, numbers the rest, and marks documents that repeat another."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator
 
 from scrapy.exceptions import DropItem
 
-from dcrawl.crawl.unit import Unit, current_unit
+from dcrawl.crawl.run.changes import UNCHANGED_ROWS, Changes
+from dcrawl.crawl.run.unit import current_changes
 from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.minhash import MinHash, minhash
-from dcrawl.items import Document, Item, Record, canonical_json
+from dcrawl.items import Document, Item, Record
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.versions import Identity, Version, digest_of, identity_of, lineage_of
 
@@ -19,77 +19,71 @@ _NEW = Change.NEW
 
 
 class DedupPipeline(SourcePipeline):
+    """From here until it is committed, a unit holds a lock. So a pipeline that waits for anything comes before this."""
+
     async def process_item(self, item: Item) -> Item:
-        await current_unit().hold(self.crawl.run.dedup_lock)
-        return self.compare(item)
-
-    def look_ahead(self, items: Sequence[Item], unit: Unit) -> None:
-        """One query for a page's records, in place of one for each."""
-        if keys := [item.key for item in items if isinstance(item, Record) and item.key]:
-            self.crawl.reserve_records(unit)
-            unit.known = self.crawl.run.store.state.versions.of_records(self.source.name, keys)
-
-    def compare(self, item: Item) -> Item:
-        unit = current_unit()
+        changes = current_changes()
+        if not changes.is_locked:
+            await changes.lock()
         if isinstance(item, Record):
-            item.data_json = item.data_json or canonical_json(item.data)
-            item.content_hash = text_hash(item.data_json)
-            item.key = item.key or item.content_hash
-        elif isinstance(item, Document) and item.text is not None:
-            item.content_hash = text_hash(item.text)
-        identity = identity_of(self.source.name, item)
-        if self._is_shared:
-            self._reserve(item, identity, unit)
-        self._number(item, identity, unit)
-        if isinstance(item, Document):
-            item.doc_id = f"{lineage_of(identity)}-{item.version}"
-            self._mark_duplicate(item, identity, unit)
+            self._compare_record(item, changes)
+        elif isinstance(item, Document):
+            self._compare_document(item, changes)
         return item
 
-    @cached_property
-    def _is_shared(self) -> bool:
-        return bool(self.job.cluster)
+    def _compare_record(self, record: Record, changes: Changes) -> None:
+        name, versions = self.source.name, self.context.versions
+        record.data_json = record.encoded_data()
+        record.content_hash = text_hash(record.data_json)
+        record.key = record.key or record.content_hash
+        record.essence = record.essence and text_hash(record.essence)
+        if changes.stored is None:  # One query for a page's records, in place of one for each.
+            changes.reserve_records(name)
+            changes.stored = versions.of_records(name, list(changes.record_keys)) if changes.record_keys else {}
+        identity = identity_of(name, record)
+        stored = changes.stored[identity] if identity in changes.stored else versions.current(identity)
+        self._number(record, identity, changes.versions.get(identity) or stored, changes)
 
-    def _reserve(self, item: Item, identity: Identity, unit: Unit) -> None:
-        """Near twins share a band, so two workers cannot each take theirs for the original."""
-        if not isinstance(item, Document):
-            self.crawl.reserve_records(unit)
-            return
-        names = [fingerprint_of("document", lineage_of(identity))]
-        if item.text and item.content_hash:
-            names += [fingerprint_of("text", item.content_hash), *_sketch_of(item, unit).bands]
-        self.crawl.run.reserve(unit, names)
+    def _compare_document(self, document: Document, changes: Changes) -> None:
+        document.content_hash = None if document.text is None else text_hash(document.text)
+        identity = identity_of(self.source.name, document)
+        lineage = lineage_of(identity)
+        changes.reserve(_compared_by(document, lineage, changes))
+        current = changes.versions.get(identity) or self.context.versions.current(identity)
+        self._number(document, identity, current, changes)
+        document.doc_id = f"{lineage}-{document.version}"
+        near = self.context.job.dedup.near
+        if document.text and (found := self.context.dedup_index.find(_minhash_of(document, changes), lineage, near)):
+            document.duplicate_of, document.duplicate_kind = found
 
-    def _number(self, item: Item, identity: Identity, unit: Unit) -> None:
-        current = unit.versions.get(identity) or (
-            unit.known[identity] if identity in unit.known else self.crawl.run.store.state.versions.current(identity)
-        )
+    def _number(self, item: Item, identity: Identity, current: Version | None, changes: Changes) -> None:
         if current is None and not item.deleted:
             item.version, item.change = 1, _NEW
             return
-        before = current.digest if current else None
-        if current and unit.listing:
-            unit.sighted[identity] = Version(*current[:3], unit.listing, self.crawl.turn.pass_number)
+        before, this_pass = current.digest if current else None, self.context.pass_number
+        if current and changes.listing:
+            changes.sighted[identity] = Version(*current[:3], changes.listing, this_pass)
         # A repository's tombstone says something even if the record was never seen; a 404 does not.
         has_content = not item.deleted or (isinstance(item, Record) and item.has_data)
         if digest_of(item) == before and (current or not has_content):
-            unit.counts["unchanged_rows"] += has_content
+            changes.counts[UNCHANGED_ROWS] += has_content
             raise DropItem("nothing has changed")
-        if isinstance(item, Record) and current and current.pass_number == self.crawl.turn.pass_number:
-            unit.counts["repeated_keys"] += 1
+        if isinstance(item, Record) and current and current.pass_number == this_pass:
+            changes.counts["repeated_keys"] += 1
         item.version = current.number + 1 if current else 1
         item.change = Change.DELETED if item.deleted else Change.CHANGED if before else Change.NEW
 
-    def _mark_duplicate(self, document: Document, identity: Identity, unit: Unit) -> None:
-        if not document.text or not document.content_hash:
-            return
-        originals = self.crawl.run.store.state.dedup_index
-        if found := originals.find(_sketch_of(document, unit), lineage_of(identity), self.job.dedup.near):
-            document.duplicate_of, document.duplicate_kind = found
+
+def _compared_by(document: Document, lineage: str, changes: Changes) -> Iterator[int]:
+    """Near twins share a band, so two workers cannot each take theirs for the original."""
+    yield fingerprint_of("document", lineage)
+    if document.text and document.content_hash:
+        yield fingerprint_of("text", document.content_hash)
+        yield from _minhash_of(document, changes).bands
 
 
-def _sketch_of(document: Document, unit: Unit) -> MinHash:
+def _minhash_of(document: Document, changes: Changes) -> MinHash:
     assert document.text and document.content_hash
-    if document.content_hash not in unit.sketches:
-        unit.sketches[document.content_hash] = minhash(document.text)
-    return unit.sketches[document.content_hash]
+    if document.content_hash not in changes.minhashes:
+        changes.minhashes[document.content_hash] = minhash(document.text)
+    return changes.minhashes[document.content_hash]

@@ -1,7 +1,5 @@
 """Writes the ledger's claim for each record, and for each document that is no duplicate."""
 
-import orjson
-
 from dcrawl.audit.ledger import item_claim
 from dcrawl.items import Document, Item
 
@@ -9,12 +7,9 @@ from .base import SourcePipeline
 
 
 class LedgerPipeline(SourcePipeline):
-    def process_item(self, item: Item) -> Item:
-        self.claim(item)
-        if item.claim and item.claim_json:
-            item.claim, item.claim_json = item.claim | orjson.loads(item.claim_json), None
-        return item
+    """Sets an item's `claim`."""
 
-    def claim(self, item: Item) -> None:
+    def process_item(self, item: Item) -> Item:
         if not (isinstance(item, Document) and item.duplicate_of):
-            item.claim, item.claim_json = item_claim(item, self.source, self.crawl.turn.run)
+            item.claim = item_claim(item, self.source, self.context.run_id)
+        return item

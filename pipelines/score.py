@@ -11,13 +11,15 @@ _UNKNOWN = SourceType.UNKNOWN
 
 
 class ScorePipeline(SourcePipeline):
+    """Sets an item's `source_type` and `scores`."""
+
     def process_item(self, item: Item) -> Item:
         if self.source.source_type:
             item.source_type = self.source.source_type
         elif item.source_type is _UNKNOWN:
             item.source_type = infer_source_type(item.url, item.media_type if isinstance(item, Document) else None)
         item.scores = score(
-            self.job.score,
+            self.context.job.score,
             source_type=item.source_type,
             url=item.url,
             title=item.title,

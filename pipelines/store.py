@@ -2,11 +2,12 @@
 
 from itemadapter import ItemAdapter
 
-from dcrawl.crawl.unit import Unit, current_unit
+from dcrawl.crawl.run.changes import Changes
+from dcrawl.crawl.run.unit import current_changes
 from dcrawl.items import Document, Item, Record, Row
 from dcrawl.store.state.versions import Version, digest_of, identity_of, lineage_of
 from dcrawl.store.tables.rows import encode_row, join_cells
-from dcrawl.tables import DOCUMENTS, LEDGER, Table
+from dcrawl.tables import DOCUMENTS, LEDGER
 
 from .base import SourcePipeline
 
@@ -14,12 +15,12 @@ _DOCUMENT_FIELDS = [name for name in ItemAdapter.get_field_names_from_class(Docu
 
 
 class StorePipeline(SourcePipeline):
+    """Checks each value against its column, since a committed row that does not fit could never be published."""
+
     def process_item(self, item: Item) -> Item:
-        unit, crawl, capture = current_unit(), self.crawl, item.capture
-        common = crawl.books.common(unit.entry)
-        if item.input:
-            common["input"] = item.input
-        change = str(item.change)
+        changes, context, capture = current_changes(), self.context, item.capture
+        name, this_pass, change = self.source.name, context.pass_number, str(item.change)
+        common = {"run_id": context.run_id, "source": name, "pass": this_pass, "input": item.input or changes.input}
         row = {
             "content_hash": item.content_hash,
             "version": item.version,
@@ -33,37 +34,36 @@ class StorePipeline(SourcePipeline):
             **common,
         }
         if isinstance(item, Record):
-            if crawl.records is None:
-                raise TypeError("a source without `fields` cannot store a record")
-            row["key"], row["fetched_from"], row["data"] = item.key, item.url, item.data_json
-            counted, rows = "records", [_encoded(crawl.records, item.values | row, item.values_json)]
+            counted, rows = "records", [self._record_row(item, row)]
         else:
             own = {name: getattr(item, name) for name in _DOCUMENT_FIELDS}
             counted, rows = "documents", [encode_row(DOCUMENTS, own | row)]
         if item.claim:
-            rows.append(_encoded(LEDGER, item.claim | common, item.claim_json))
-        unit.rows += rows  # only now, so that an item that cannot be stored leaves nothing behind
-        identity, this_pass = identity_of(self.source.name, item), common["pass"]
-        seen = this_pass if unit.listing else 0
-        unit.versions[identity] = Version(item.version, digest_of(item), this_pass, unit.listing, seen)
-        unit.counts[counted] += 1
-        unit.counts[change] += 1
+            rows.append(encode_row(LEDGER, item.claim | common))
+        changes.rows += rows  # only now, so that an item that cannot be stored leaves nothing behind
+
+        identity, seen = identity_of(name, item), this_pass if changes.listing else 0
+        changes.versions[identity] = Version(item.version, digest_of(item), this_pass, changes.listing, seen)
+        changes.counts[counted] += 1
+        changes.counts[change] += 1
         if isinstance(item, Document):
-            _index(item, lineage_of(identity), unit)
+            _index(item, lineage_of(identity), changes)
         return item
 
+    def _record_row(self, record: Record, row: Row) -> tuple[str, bytes]:
+        if (table := self.context.records_table) is None:
+            raise TypeError("a source without `fields` cannot store a record")
+        row["key"], row["fetched_from"], row["data"] = record.key, record.url, record.data_json
+        cells = record.cells()
+        return join_cells(table, row, cells) if isinstance(cells, bytes) else encode_row(table, cells | row)
 
-def _encoded(table: Table, row: Row, more: bytes | None) -> tuple[str, bytes]:
-    """Cells are still JSON only if nobody else has had the item, and then the row needs no check."""
-    return join_cells(table, row, more) if more else encode_row(table, row)
 
-
-def _index(document: Document, lineage: str, unit: Unit) -> None:
+def _index(document: Document, lineage: str, changes: Changes) -> None:
     """The dedup index holds current versions only, and no duplicates."""
-    minhash = unit.sketches.get(document.content_hash or "")
+    minhash = changes.minhashes.get(document.content_hash or "")
     if document.duplicate_of:
-        unit.counts["duplicates"] += 1
+        changes.counts["duplicates"] += 1
     if minhash and not document.duplicate_of:
-        unit.originals[lineage] = (document.doc_id, minhash)
+        changes.originals[lineage] = (document.doc_id, minhash)
     elif document.version > 1:
-        unit.originals[lineage] = None
+        changes.originals[lineage] = None

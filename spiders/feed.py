@@ -1,65 +1,65 @@
 """`kind: feed`: the entries of RSS, Atom and JSON feeds, and their pages if the source follows them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from scrapy.http import Response
-
-from dcrawl.crawl.page_spider import PageSpider
-from dcrawl.crawl.records import record_items
-from dcrawl.crawl.unit import Unit
+from dcrawl.crawl.run.results import AfterBlock, Result
+from dcrawl.crawl.spiders.context import Fetched
+from dcrawl.crawl.spiders.page import PageSpider
+from dcrawl.crawl.spiders.records import add_records
 from dcrawl.enums import AccessMethod, BlockerType, SkipReason
+from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.listings import ReadEntry, read_entries
 from dcrawl.extract.records import ReadRecord
-from dcrawl.items import Block, Item, Link, Role
+from dcrawl.items import Block, Link, Role
+from dcrawl.job.sources.feed import FeedSource
+from dcrawl.masking import Secrets
 from dcrawl.protocols.scope import Scope
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.frontier import Entry
 
 
 class FeedSpider(PageSpider):
+    """A listed entry is a feed, and any other a page that a feed led to."""
+
     name = "feed"
+    source: FeedSource
 
     def prepare(self) -> None:
-        self.follows = self.crawl.source.reads_pages
         self.scope = Scope(frozenset(), follow_external=True)
-        self.rules = self.crawl.run.job.page_rules(self.scope)
+        self.rules = self.context.job.page_rules(self.scope)
 
     def seeds(self) -> Iterator[Link]:
-        return self.listed(self.crawl.source.url_templates, Role.LISTED)
+        return self.listed(self.source.url_templates, Role.LISTED)
 
     def refusal(self, entry: Entry) -> SkipReason | None:
-        return None if self.follows or entry.role is Role.LISTED else SkipReason.EXCLUDED
+        return None if self.source.follow or entry.role is Role.LISTED else SkipReason.EXCLUDED
 
-    def blocked(self, entry: Entry, block: Block) -> None:
-        if entry.role is Role.LISTED and block.type is BlockerType.TRUNCATED:
-            self.listing_broke()
+    def blocked(self, entry: Entry, block: Block) -> AfterBlock:
+        return AfterBlock(breaks_listing=entry.role is Role.LISTED and block.type is BlockerType.TRUNCATED)
 
-    async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
-        if unit.entry.role is not Role.LISTED:
-            return await super().read(response, unit)
-        if unit.verdict or self.is_as_before(response, unit):
-            return []
-        content_type = unit.headers.get("content-type", "")
-        entries, unit.verdict = await self.extract(
-            read_entries, response.body, unit.entry.url, content_type, shared=None
-        )
-        await unit.hold(self.crawl.run.dedup_lock)
-        self.crawl.reserve_records(unit)
-        addresses = filter(None, (entry.link for entry in entries)) if self.follows else ()
-        unit.links += filter(None, (self.scope.link(address, None) for address in addresses))
-        records = [self._identified(entry) for entry in entries]
+    async def read(self, fetched: Fetched) -> Result:
+        if fetched.entry.role is not Role.LISTED:
+            return await super().read(fetched)
+        if early := self.without_reading(fetched):
+            return early
+        context, content_type = self.context, fetched.headers.get("content-type", "")
+        entries, problem = await context.extract(read_entries, fetched.body, fetched.url, content_type, shared=None)
+        addresses = filter(None, (entry.link for entry in entries)) if self.source.follow else ()
+        links = list(filter(None, (self.scope.link(address, None) for address in addresses)))
+        await context.lock_records()
+        records = [self._identified(entry, fetched.reply.secrets) for entry in entries]
         # Two feeds may describe one page differently. Taking both would make it seem to change in every pass.
-        marks = [fingerprint_of("entry", record.key or record.essence or "") for record in records]
-        seen = self.crawl.memory.seen(marks)
-        unit.fingerprints += marks
-        self.remember(unit)
+        marks = [fingerprint_of("entry", record.key or text_hash(record.essence or "")) for record in records]
+        seen = context.history.seen(marks)
         firsts = (record for record, mark in zip(records, marks, strict=True) if mark not in seen)
-        return record_items(firsts, unit, AccessMethod.PUBLIC_FILE, wants_key=False)
+        result = Result(problem, links=links, fingerprints=marks, validators=self.validators_of(fetched))
+        return add_records(result, firsts, fetched, context.records_table, AccessMethod.PUBLIC_FILE, wants_key=False)
 
-    def _identified(self, entry: ReadEntry) -> ReadRecord:
+    def _identified(self, entry: ReadEntry, secrets: Secrets) -> ReadRecord:
         """An entry keeps the key that it was first stored under, as others with its link come and go."""
-        record, versions, source = entry.record, self.crawl.run.store.state.versions, self.crawl.source.name
-        short, long = (versions.current((source, "record", key or "")) for key in (record.key, entry.long_key))
-        if long or (entry.shares_link and not (short and short.digest == record.essence)):
-            record.key = entry.long_key
+        record, history = entry.record, self.context.history
+        short_key, long_key = (key and secrets.mask(key) for key in (record.key, entry.long_key))
+        short, long = (history.version((self.source.name, "record", key or "")) for key in (short_key, long_key))
+        is_as_stored = short and short.digest == text_hash(secrets.mask_json(record.essence or ""))
+        record.key = long_key if long or (entry.shares_link and not is_as_stored) else short_key
         return record

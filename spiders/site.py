@@ -1,21 +1,20 @@
 """`kind: site`: a bounded crawl from seeds and sitemaps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
-from scrapy.http import Response
-
 from dcrawl.audit.summary import INVALID
-from dcrawl.crawl.books import OPTIONAL
-from dcrawl.crawl.fallback import ARCHIVE, SNAPSHOT
-from dcrawl.crawl.page_spider import RECHECK, PageSpider
-from dcrawl.crawl.unit import Unit
+from dcrawl.crawl.run.fallback import ARCHIVE, SNAPSHOT, copy_link
+from dcrawl.crawl.run.results import AfterBlock, Result
+from dcrawl.crawl.spiders.context import Fetched
+from dcrawl.crawl.spiders.masking import masked_link
+from dcrawl.crawl.spiders.page import PageSpider
 from dcrawl.enums import Flag, SkipReason
 from dcrawl.extract import traps
 from dcrawl.extract.fields import FieldRule
 from dcrawl.extract.page import Page
 from dcrawl.extract.sitemap_links import read_sitemap_links
-from dcrawl.items import Block, Document, Item, Link, Record, Role
+from dcrawl.items import NO_DATA, Block, DataKey, Document, EntryData, Link, Record, Role
 from dcrawl.job.sources.site import AUTO, SiteSource
 from dcrawl.protocols.archives.cdx import read_index
 from dcrawl.protocols.robots import Robots
@@ -25,26 +24,29 @@ from dcrawl.protocols.urls import Url, host_of, key_of, site_of
 from dcrawl.store.state.frontier import Entry
 
 MAX_INDEX_NESTING = 5
+_LEVEL = DataKey("level", int)  # how many indexes led to a sitemap
 
 
 class SiteSpider(PageSpider):
+    """Follows links within the source's scope, and reads each page's document and records."""
+
     name = "site"
+    source: SiteSource
 
     def prepare(self) -> None:
-        assert isinstance(self.crawl.source, SiteSource)
-        self.source = source = self.crawl.source
-        self.scope = Scope(source.sites, tuple(source.allow), tuple(source.deny), source.follow_external)
+        source, job = self.source, self.context.job
+        self.scope = Scope(source.sites, tuple(source.allow), tuple(source.deny), source.follow_external, job.secrets)
         if source.each and source.each.source:  # Inputs from rows name their hosts only now.
             self.scope = replace(self.scope, sites=source.sites | {site_of(seed.host) for seed in self.seeds()})
         self.renders = source.render
-        self.rules = self.crawl.run.job.page_rules(
+        self.rules = job.page_rules(
             self.scope,
             spot_shells=source.render != "never",
             next_page=source.next_page,
             rows=source.rows,
             field_rules=tuple(FieldRule(name, **dict(field)) for name, field in source.fields.items()),
         )
-        self.origins_searched: set[str] = set()
+        self._origins_searched: set[str] = set()
 
     def seeds(self) -> Iterator[Link]:
         yield from self.listed(self.source.seed_templates, Role.LISTED)
@@ -53,103 +55,101 @@ class SiteSpider(PageSpider):
     def last_links(self) -> Iterator[Link]:
         """A page that was removed has often lost its links too, so only asking for it can show that it is gone."""
         if not (self.source.each and self.source.each.source):
-            for key, url, label in self.crawl.pages.missed():
-                yield Link(url, key, host_of(url), Role.SITEMAP_ENTRY, None, {RECHECK: True}, label)
+            for key, url, label in self.context.history.missed_pages():
+                yield Link(url, key, host_of(url), Role.SITEMAP_ENTRY, None, EntryData(is_recheck=True), label)
 
-    def robots_read(self, origin: str, robots: Robots) -> None:
-        if self.source.sitemaps != AUTO or origin in self.origins_searched:
-            return
-        if site_of(host_of(origin)) in self.scope.sites:
-            self.origins_searched.add(origin)
-            *named, guess = (self.scope.exact(url, origin, Role.SITEMAP) for url in [*robots.sitemaps, "/sitemap.xml"])
-            self.crawl.queue([*named, guess._replace(data={OPTIONAL: True})])
+    def links_in_robots(self, origin: str, robots: Robots) -> list[Link]:
+        is_new = self.source.sitemaps == AUTO and origin not in self._origins_searched
+        if not is_new or site_of(host_of(origin)) not in self.scope.sites:
+            return []
+        self._origins_searched.add(origin)
+        *named, guess = (self.scope.exact(url, origin, Role.SITEMAP) for url in [*robots.sitemaps, "/sitemap.xml"])
+        secrets = self.context.echoed_by(origin)
+        return [*(masked_link(link, secrets) for link in named), guess._replace(data=EntryData(is_optional=True))]
 
     def refusal(self, entry: Entry) -> SkipReason | None:
+        return None if ARCHIVE in entry.data else self.scope.refusal(Url(entry.url, entry.key, entry.host), entry.role)
+
+    def blocked(self, entry: Entry, block: Block) -> AfterBlock:
+        lists_others = entry.role in (Role.SITEMAP, Role.NEXT_PAGE) and not entry.data.is_optional
+        return AfterBlock(
+            breaks_listing=lists_others and block.type not in PLAIN_ENDS,
+            rechecks_page=entry.data.is_recheck and block.type in RETRYABLE,
+        )
+
+    async def read(self, fetched: Fetched) -> Result:
+        entry = fetched.entry
+        if SNAPSHOT in entry.data:
+            return await self.read_memento(fetched)
         if ARCHIVE in entry.data:
-            return None
-        return self.scope.refusal(Url(entry.url, entry.key, entry.host), entry.role)
+            return replace(await self._read_fallback_index(fetched), is_index=True)
+        return await (self._read_sitemap(fetched) if entry.role is Role.SITEMAP else super().read(fetched))
 
-    def blocked(self, entry: Entry, block: Block) -> None:
-        if RECHECK in entry.data and block.type in RETRYABLE:
-            self.crawl.pages.ask_again(entry.key)
-        if entry.role in (Role.SITEMAP, Role.NEXT_PAGE) and OPTIONAL not in entry.data and block.type not in PLAIN_ENDS:
-            self.listing_broke()
-
-    async def read(self, response: Response, unit: Unit) -> Sequence[Item]:
-        if ARCHIVE in unit.entry.data:
-            return await self._read_fallback(response, unit)
-        if unit.entry.role is not Role.SITEMAP:
-            return await super().read(response, unit)
-        if not unit.verdict:
-            await self._read_sitemap(response, unit)
-        return []
-
-    async def _read_fallback(self, response: Response, unit: Unit) -> Sequence[Item]:
-        if SNAPSHOT in unit.entry.data:
-            return await self.read_memento(response, unit)
-        unit.is_index = True
-        if response.status == 404:
-            unit.verdict = SkipReason.NOT_ARCHIVED
-        elif not unit.verdict:
-            index = await self.extract(read_index, response.body, shared=None)
-            if isinstance(index, Block):
-                unit.verdict = index
-            elif link := self.crawl.fallback.follow_up(unit.entry, index):
-                unit.links.append(link)
-        return []
-
-    async def _read_sitemap(self, response: Response, unit: Unit) -> None:
-        links, unit.verdict = await self.extract(read_sitemap_links, response.body, unit.entry.url, shared=self.scope)
-        level = unit.entry.data.get("level", 0) + 1
-        endless = SkipReason.TRAP if level > MAX_INDEX_NESTING else None
-        for link in links:
-            is_index_entry = link.role is Role.SITEMAP
-            unit.links.append(
-                link._replace(data={"level": level}, skip=link.skip or endless) if is_index_entry else link
-            )
-
-    def links_of(self, page: Page, unit: Unit) -> list[Link]:
+    def follow(self, page: Page, fetched: Fetched) -> Result:
         """The page's links, with those that lead into a trap marked."""
-        marks, memory = page.fingerprints, self.crawl.memory
+        marks, seen = page.fingerprints, self.context.history.seen
         if marks is None:
-            return page.links
-        assert unit.reply is not None
-        unit.fingerprints.append(marks.here)
-        trapped: set[str] = set()
-        if memory.seen(marks.above):
+            return Result(links=page.links)
+        result, trapped = Result(fingerprints=[marks.here]), set[str]()
+        if seen(marks.above):
             page.flags.append(Flag.SOFT_404)
             trapped = {link.key for link in page.links if link.role is Role.LINK}
         elif marks.calendar is not None:
-            unit.fingerprints.append(marks.calendar)
-            exhausted = memory.seen([marks.calendar]).get(marks.calendar, 0) >= traps.EMPTY_CALENDAR_PAGES
-            this_year = unit.reply.capture.fetched_at.year
-            trapped = traps.calendar_traps(unit.entry.url, page.links, this_year, exhausted=exhausted)
-        return [
+            result.fingerprints.append(marks.calendar)
+            exhausted = seen([marks.calendar]).get(marks.calendar, 0) >= traps.EMPTY_CALENDAR_PAGES
+            trapped = traps.calendar_traps(
+                fetched.url, page.links, fetched.capture.fetched_at.year, exhausted=exhausted
+            )
+        result.links = [
             link._replace(skip=link.skip or SkipReason.TRAP) if link.key in trapped else link for link in page.links
         ]
+        return result
 
-    def records_gone(self, document: Document) -> Iterator[Record]:
-        if self.source.fields and not (self.source.rows or self.source.key):
-            yield Record(url=document.url, capture=document.capture, key=key_of(document.url), data=None, deleted=True)
+    def records_gone(self, document: Document) -> list[Record]:
+        if not self.source.fields or self.source.rows or self.source.key:
+            return []
+        return [Record(url=document.url, capture=document.capture, key=key_of(document.url), data=None, deleted=True)]
 
-    def records_of(self, page: Page, document: Document, unit: Unit) -> Iterator[Record]:
-        url = document.url
-        if self.source.rows and unit.entry.role is Role.NEXT_PAGE and not page.rows:
-            unit.warn(f"a listing's page has no rows, so it may have ended early: {url}")
+    def with_records(self, result: Result, page: Page, document: Document, entry: Entry) -> Result:
+        url, source, records = document.url, self.source, []
+        if source.rows and entry.role is Role.NEXT_PAGE and not page.rows:
+            result.warn(f"a listing's page has no rows, so it may have ended early: {url}")
         for row in page.rows:
-            flags = [Flag.INVALID_VALUE] if row.invalid else []
-            unit.counts.update(INVALID + name for name in row.invalid)
-            key = row.text_of(self.source.key) if self.source.key else None if self.source.rows else key_of(url)
-            if self.source.key and key is None:
-                flags.append(Flag.NO_KEY)
-            yield Record(
-                url=url,
-                capture=document.capture,
-                key=key,
-                data=row.data,
-                values=row.values,
-                title=page.title,
-                license=page.license,
-                opt_outs=document.opt_outs,
-                flags=flags,
+            result.counts.update(INVALID + name for name in row.invalid)
+            key = row.text_of(source.key) if source.key else None if source.rows else key_of(url)
+            records.append(
+                Record(
+                    url=url,
+                    capture=document.capture,
+                    key=key,
+                    data=row.data,
+                    values=row.values,
+                    title=page.title,
+                    license=page.license,
+                    opt_outs=document.opt_outs,
+                    flags=[Flag.INVALID_VALUE] * bool(row.invalid) + [Flag.NO_KEY] * bool(source.key and key is None),
+                )
             )
+        result.items = [*result.items, *records]
+        return result
+
+    async def _read_fallback_index(self, fetched: Fetched) -> Result:
+        if fetched.status == 404:
+            return Result(SkipReason.NOT_ARCHIVED)
+        if fetched.block:
+            return Result()
+        index = await self.context.extract(read_index, fetched.body, shared=None)
+        if isinstance(index, Block):
+            return Result(index)
+        return Result(links=[link] if (link := copy_link(fetched.entry, index)) else [])
+
+    async def _read_sitemap(self, fetched: Fetched) -> Result:
+        if fetched.block:
+            return Result()
+        links, problem = await self.context.extract(read_sitemap_links, fetched.body, fetched.url, shared=self.scope)
+        level = (fetched.entry.data.get(_LEVEL) or 0) + 1
+        endless = SkipReason.TRAP if level > MAX_INDEX_NESTING else None
+        for number, link in enumerate(links):
+            if link.role is Role.SITEMAP:
+                links[number] = link._replace(data=NO_DATA.having(_LEVEL, level), skip=link.skip or endless)
+        return Result(problem, links=links)

@@ -8,8 +8,8 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("support")
 
+from support.demo_site import CommandLine, collect_demo_site, serve_demo_site  # noqa: E402
 from support.guests import guest, started_project  # noqa: E402, F401
-from support.harbour import Desk, collect_harbour, sample_web  # noqa: E402
 from support.project import Project, need  # noqa: E402
 from support.servers import bucket, postgres, s3_endpoint  # noqa: E402, F401
 from support.web import Site  # noqa: E402
@@ -52,19 +52,19 @@ def project(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def harbour(tmp_path_factory):
+def demo_site(tmp_path_factory):
     """The sample web's server, and a project that has collected it once."""
-    with sample_web() as server:
-        yield server, collect_harbour(tmp_path_factory.mktemp("harbour") / "project", server)
+    with serve_demo_site() as server:
+        yield server, collect_demo_site(tmp_path_factory.mktemp("demo_site") / "project", server)
 
 
 @pytest.fixture
-def desk(harbour, tmp_path, capsys, monkeypatch):
+def demo_cli(demo_site, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv("DCRAWL_LEDGER_KEY", raising=False)
-    project = Project(tmp_path / "desk")
-    shutil.copytree(harbour[1].folder, project.folder, dirs_exist_ok=True)
-    return Desk(project, capsys)
+    project = Project(tmp_path / "demo_cli")
+    shutil.copytree(demo_site[1].folder, project.folder, dirs_exist_ok=True)
+    return CommandLine(project, capsys)
 
 
 @pytest.fixture

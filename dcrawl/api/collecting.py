@@ -63,11 +63,11 @@ class FinishedRun:
         blockers = folder.run(summary.run.id) / "blockers.md"
         return cls(
             summary,
-            output=mask(str(job.folder)),
+            output=job.shown(job.folder),
             reason=mask(summary.reason),
             warnings=[(source, mask(warning)) for source, warning in _warnings(summary)],
-            report=mask(str(folder.report)) if has_reports else None,
-            blocker_report=mask(str(blockers)) if has_reports and summary.counts["blocked"] else None,
+            report=job.shown(folder.report) if has_reports else None,
+            blocker_report=job.shown(blockers) if has_reports and summary.counts["blocked"] else None,
         )
 
     def as_json(self) -> dict[str, Any]:

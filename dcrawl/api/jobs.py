@@ -46,7 +46,7 @@ def check(path: Path) -> CheckedJob:
             CheckedSource(each.name, mask(each.describe()), job.pace_for(min(each.hosts, default=""), each)[0])
             for each in job.sources
         ]
-    return CheckedJob(mask(str(job.folder)), sources, bool(job.contact), job.as_json())
+    return CheckedJob(job.shown(job.folder), sources, bool(job.contact), job.as_json())
 
 
 @storage_errors()

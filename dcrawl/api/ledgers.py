@@ -10,7 +10,6 @@ from typing import Generic, TypedDict, TypeVar, cast
 from dcrawl.audit.ledger_csv import SIGNATURE_SCHEME
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.evidence.ledger_files import BadLedger, LedgerFile
-from dcrawl.extract.charset import decode
 from dcrawl.store.files import replacing
 
 MOST_PROBLEMS = 100
@@ -95,12 +94,8 @@ def _size(file: LedgerFile) -> LedgerSize:
     return LedgerSize(sum(1 for _ in file.rows()), len(file.header))
 
 
-def _signature_file(file: LedgerFile) -> Path:
-    return file.path.with_name(f"{file.path.name}.hmac")
-
-
 def _write_signature(file: LedgerFile, key: bytes) -> Path:
-    path = _signature_file(file)
+    path = file.signature_path
     try:
         with replacing(path, path.parent) as signature:
             signature.write(file.signature(key).encode())
@@ -110,9 +105,9 @@ def _write_signature(file: LedgerFile, key: bytes) -> Path:
 
 
 def _signature_problems(file: LedgerFile, key: bytes) -> list[str]:
-    path = _signature_file(file)
+    path = file.signature_path
     try:
-        stated = decode(path.read_bytes(), "", markup=False)[0].lower().split()
+        stated = file.stated_signature()
     except OSError as error:
         return [f"{path} cannot be read: {error.strerror}; `dcrawl ledger sign` writes it"]
     if len(stated) != 2 or stated[0] != SIGNATURE_SCHEME:

@@ -34,6 +34,6 @@ def locked(
 def seal_stopped_run(store: Store) -> None:
     """Seal the last run as it stands, if it was stopped. Its pending work is kept for the next."""
     if (run := store.state.runs.latest()) and not run.sealed:
-        from dcrawl.crawl.run import supersede
+        from dcrawl.crawl.run.lifecycle import supersede
 
         supersede(store, run)

@@ -19,7 +19,7 @@ from tempfile import TemporaryFile
 from typing import IO, Literal, TypeVar, cast
 
 from dcrawl.api.errors import RunDied
-from dcrawl.crawl.worker import GC_THRESHOLDS
+from dcrawl.background import GC_THRESHOLDS
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.paths import local_path, locate
 

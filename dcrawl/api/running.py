@@ -1,23 +1,33 @@
 """Running a job in this process."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dcrawl.audit.summary import Summary
-from dcrawl.crawl import replaying
-from dcrawl.crawl.run import Run
-from dcrawl.crawl.run_log import logging_to
-from dcrawl.crawl.runner import collect, stopping_on_signals
+from dcrawl.api.open_run import OpenRun
+from dcrawl.audit.redaction import refuse_half_redacted
+from dcrawl.audit.summary import Ending, Summary
+from dcrawl.crawl.run.log import logging_to
+from dcrawl.crawl.run.progress import Progress as Progress
+from dcrawl.crawl.run.signals import Interruption, stopping_on_signals
+from dcrawl.errors import DcrawlError, StoreError, UsageError
+from dcrawl.job.approval import require_approval
 from dcrawl.job.loading import require_runnable
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
+from dcrawl.store.folder import Folder
 from dcrawl.store.state.runs import RunRecord
+from dcrawl.store.state.sqlite import snapshot
 
-if TYPE_CHECKING:
-    from dcrawl.crawl.progress import Progress as Progress
+if TYPE_CHECKING:  # Extraction processes are started before Scrapy is loaded, so that both load side by side.
+    from scrapy import Spider
+    from scrapy.crawler import CrawlerProcessBase
+
+    from dcrawl.crawl.replay.index import ReplayIndex
+    from dcrawl.crawl.spiders.base import JobSpider
 
 
 class RunObserver:
@@ -30,7 +40,7 @@ class RunObserver:
         """Surrounds the collecting: from when the folder is taken until the run is closed."""
         yield
 
-    def progress(self, progress: "Progress") -> None:
+    def progress(self, progress: Progress) -> None:
         """Called a few times a second."""
 
 
@@ -43,32 +53,124 @@ class RunResult:
 
 
 def run_job(
-    job: Job, sources: Sequence[Source], *, restart: bool = False, observer: RunObserver | None = None
+    job: Job,
+    sources: Sequence[Source],
+    *,
+    restart: bool = False,
+    observer: RunObserver | None = None,
+    spider: "type[Spider] | None" = None,
 ) -> RunResult:
-    """Run or resume some of a job's sources. A signal stops it in good order."""
-    observer = observer or RunObserver()
-    require_runnable(job)
-    with stopping_on_signals() as signals:
-        driver = None
-        if job.cluster:
-            from dcrawl.cluster.driver import DriversRun
+    """Run or resume some of a job's sources. A signal stops it in good order.
 
-            driver = DriversRun(job, sources, restart=restart)
-        run = signals.watch(driver or Run(job, sources, restart=restart))
-        with observer.watching(job, run.record), logging_to(run, observer.show_log):
-            driver.collect(observer.progress) if driver else collect(run, observer.progress)
-        return RunResult(run.close(), run.interrupted)
+    `spider` takes the place of those that are named after the sources' kinds.
+    """
+    require_runnable(job)
+    require_approval(job)
+    observer = observer or RunObserver()
+    with stopping_on_signals() as interruption:
+        if job.cluster:
+            return _run_in_cluster(job, sources, interruption, observer, restart=restart)
+        opened = OpenRun(job, sources, interruption, restart=restart)
+        with _watched(opened, observer):
+            opened.pool.warm_up()
+            from dcrawl.crawl.runner import collect
+            from dcrawl.crawl.wiring import Crawl
+
+            collect(Crawl(opened.run, opened.pool, observer.progress), spider)
+        return _closed(opened)
+
+
+def run_in_scrapy(
+    process: "CrawlerProcessBase", spider: "type[JobSpider]", arguments: dict[str, str], observer: RunObserver
+) -> tuple[Job, RunResult]:
+    """Run the source that a spider's arguments name, in Scrapy's own process and with its handling of signals."""
+    from dcrawl.crawl.components import provide
+    from dcrawl.crawl.wiring import Crawl
+
+    job, source = assignment = spider.assignment_for(**arguments)
+    require_approval(job)
+    opened = OpenRun(job, [source], Interruption())
+    with _watched(opened, observer):
+        crawler = process.create_crawler(spider)
+        provide(crawler, Crawl(opened.run, opened.pool, observer.progress), assignment)
+        process.crawl(crawler)
+        process.start()
+        if process.bootstrap_failed:
+            raise DcrawlError("Scrapy could not start the crawl; see its log")
+        if opened.run.shutdown.error is None and not opened.run.has_finished(source):
+            opened.run.shutdown.interrupt()
+    return job, _closed(opened)
 
 
 def replay_job(job: Job, new: Path, observer: RunObserver | None = None) -> list[Summary]:
-    """Build a new folder from the WARC in the job's own, with a run for each pass."""
-    watcher = observer or RunObserver()
-    require_runnable(job.offline(new))
-    with stopping_on_signals() as signals:
+    """Build a new folder from the WARC in the job's own, with a run for each pass. It is there whole or not at all."""
+    from dcrawl.crawl.replay.index import ReplayIndex
 
-        def one_pass(run: Run) -> Summary:
-            with watcher.watching(job, signals.watch(run).record), logging_to(run, watcher.show_log):
-                collect(run, watcher.progress)
-            return run.close()
+    old = Folder.existing(job.folder)
+    refuse_half_redacted(old)
+    is_inside = not old.is_remote and new.resolve().is_relative_to(old.root.resolve())
+    if is_inside or (new.exists() and (new.is_file() or any(new.iterdir()))):
+        raise UsageError(f"{new} is in use; replay writes a new folder, outside {old.root}")
+    offline = job.offline(new.resolve().with_name(f".{new.resolve().name}.replaying"))
+    require_runnable(offline)
+    shutil.rmtree(offline.folder, ignore_errors=True)
+    with snapshot(old) as db:
+        redactions = db.execute("SELECT * FROM redactions").fetchall() if db else []
+    summaries = []
+    try:
+        with stopping_on_signals() as interruption, closing(ReplayIndex(old)) as index:
+            passes = {source.name: index.passes(source) for source in job.sources}
+            for index.pass_number in range(1, max(passes.values()) + 1):
+                sources = [source for source in job.sources if passes[source.name] >= index.pass_number]
+                opened = OpenRun(offline, sources, interruption)
+                opened.store.keep_redacted(redactions)
+                result = _replay_pass(opened, index, observer or RunObserver())
+                if result.was_interrupted or result.summary.ending is not Ending.FINISHED:
+                    raise StoreError(f"the replay was not finished, so {new} was not written: {result.summary.reason}")
+                summaries.append(result.summary)
+        offline.folder.replace(new)
+    finally:
+        shutil.rmtree(offline.folder, ignore_errors=True)
+    return summaries
 
-        return replaying.replay(job, new, one_pass)
+
+def _replay_pass(opened: OpenRun, index: "ReplayIndex", observer: RunObserver) -> RunResult:
+    from dcrawl.crawl.replay.crawl import ReplayCrawl
+    from dcrawl.crawl.runner import collect
+
+    with _watched(opened, observer):
+        collect(ReplayCrawl(opened.run, opened.pool, observer.progress, index))
+    return _closed(opened)
+
+
+def _run_in_cluster(
+    job: Job, sources: Sequence[Source], interruption: Interruption, observer: RunObserver, *, restart: bool
+) -> RunResult:
+    from dcrawl.cluster.driver import Driver
+
+    try:
+        driver = Driver(job)
+        opened = OpenRun(job, sources, interruption, restart=restart, reclaim=driver.reclaim)
+    except DcrawlError as error:
+        raise type(error)(job.secrets.mask(str(error))) from None
+    with _watched(opened, observer):
+        driver.collect(opened.run, opened.store, observer.progress)
+    return _closed(opened)
+
+
+@contextmanager
+def _watched(opened: OpenRun, observer: RunObserver) -> Iterator[None]:
+    """An error inside the block fails the run, which is still to be closed."""
+    run = opened.run
+    with (
+        observer.watching(run.job, run.record),
+        logging_to(opened.store.diagnostics, run.job.secrets, observer.show_log),
+    ):
+        try:
+            yield
+        except Exception as error:
+            run.shutdown.fail(error)
+
+
+def _closed(opened: OpenRun) -> RunResult:
+    return RunResult(opened.close(), opened.run.shutdown.is_interrupted)

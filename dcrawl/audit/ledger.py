@@ -10,8 +10,7 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Capture, Document, Item, Record, Row, Scores
 from dcrawl.job.sources.base import Source
 from dcrawl.protocols.urls import origin_of
-from dcrawl.store.tables.rows import encode_row
-from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, SCORE_AXES, records_name
+from dcrawl.tables import BLOCKERS, DOCUMENTS, SCORE_AXES, records_name
 
 _EXCERPT = 300
 _SNAPSHOT_STATUS = {Change.NEW: "intact", Change.CHANGED: "edited", Change.DELETED: "deleted"}
@@ -45,8 +44,7 @@ def evidence_for(item: Item) -> str | None:
     return (paragraph if len(paragraph) <= _EXCERPT else paragraph[:_EXCERPT].rsplit(" ", 1)[0]).strip() or None
 
 
-def item_claim(item: Item, source: Source, run_id: str) -> tuple[Row, bytes]:
-    """The cells that are its own, and as JSON those that many share."""
+def item_claim(item: Item, source: Source, run_id: str) -> Row:
     assert item.scores is not None and item.change is not None
     copy = None
     if isinstance(item, Record):
@@ -81,7 +79,7 @@ def item_claim(item: Item, source: Source, run_id: str) -> tuple[Row, bytes]:
         "row_key": key,
         "row_version": item.version,
     }
-    return own, alike
+    return own | alike
 
 
 @lru_cache(maxsize=32)
@@ -96,7 +94,7 @@ def _alike(
     change: Change,
     scores: Scores,
     permission: RobotsStatus,
-) -> tuple[str, bytes]:
+) -> tuple[str, Row]:
     """How the claims for many of a reply's records start, and the cells that they share."""
     opening = f"On {_when(capture.fetched_at)}, {url} "
     cells = _shared(source, run_id, url, capture.fetched_at) | {
@@ -116,7 +114,7 @@ def _alike(
         cells["verifiability_note"] = "Read from a web archive's copy, which is in the WARC record at the anchor."
     elif access_method is AccessMethod.PUBLIC_API:
         cells["verifiability"] = "direct_api_deleted" if change is Change.DELETED else "direct_api"
-    return opening, encode_row(LEDGER, cells)[1]
+    return opening, cells
 
 
 def blocker_claim(blocker: Row, url_key: str, source: Source | None) -> Row:

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any, Literal, TypedDict
 
-from dcrawl.audit.claims import is_claim_run
+from dcrawl.audit.claims import is_passed_over
 from dcrawl.audit.summary import summarise
 from dcrawl.store.files import read_changing
 from dcrawl.store.folder import Folder, count_rows
@@ -67,7 +67,7 @@ class Status(TypedDict):
 
 def status(folder: Folder) -> Status:
     running, run_ids = is_locked(folder), folder.run_ids()
-    run_id = next((each for each in reversed(run_ids) if not _is_sealed_claim(folder, each)), None)
+    run_id = next((each for each in reversed(run_ids) if not _is_passed_over(folder, each)), None)
     run = (folder.run_json(run_id) if run_id else None) or {}
     is_sealed = run_id is not None and folder.manifest(run_id).exists()
     published = {} if is_sealed else _unsealed(folder, running)
@@ -96,19 +96,24 @@ def status(folder: Folder) -> Status:
 
 
 def _unsealed(folder: Folder, running: bool) -> dict[str, Any]:
-    """The run as it last published itself. Once it is dead, only what it committed counts."""
+    """The run as it last published itself, or as it last committed itself if that was later or it is dead."""
+    published: dict[str, Any] = {}
     with suppress(OSError, ValueError):
         published = dict(json.loads(read_changing(folder.progress)))
-        if running or "workers" in published:  # A cluster publishes only what it has committed.
-            return published
+    if "workers" in published:  # A cluster's state cannot be seen, and it publishes only what it has committed.
+        return published
     with snapshot(folder) as db:
         record = Runs(db).latest() if db else None
-        return {"run": summarise(db, record).as_json()} if db and record and not record.sealed else {}
+        if db is None or record is None or record.sealed:
+            return {}
+        if running and published and published["run"]["seconds"] > round(record.seconds, 3):
+            return published
+        return published | {"run": summarise(db, record).as_json()}
 
 
-def _is_sealed_claim(folder: Folder, run_id: str) -> bool:
-    """Such a run says nothing about how the collecting stands."""
-    return is_claim_run((folder.run_json(run_id) or {}).get("job")) and folder.manifest(run_id).exists()
+def _is_passed_over(folder: Folder, run_id: str) -> bool:
+    """A sealed claim or migration says nothing about how the collecting stands."""
+    return is_passed_over((folder.run_json(run_id) or {}).get("job")) and folder.manifest(run_id).exists()
 
 
 def _unfinished(running: bool) -> dict[str, str | None]:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
     from dcrawl.api.running import Progress
 
-_RATE_SECONDS = 10
 _COLOURS = {RunOutcome.COMPLETE: "green", RunOutcome.PARTIAL: "yellow", RunOutcome.FAILED: "red"}
 
 
@@ -30,13 +28,12 @@ class Display(RunObserver):
         self._announces = announces
         self._is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._live: Live | None = None
-        self._recent: deque[Progress] = deque()
 
     @contextmanager
     def watching(self, job: Job, run: RunRecord) -> Iterator[None]:
         if self._announces:
             verb = "Starting" if run.starts == 1 else "Resuming"
-            tell(job.secrets.mask(f"{verb} run {run.id} of {job.name} in {job.folder}"))
+            tell(f"{verb} run {run.id} of {job.name} in {job.shown(job.folder)}")
         if self._is_terminal and not self.show_log:
             from rich.console import Console
             from rich.live import Live
@@ -49,26 +46,18 @@ class Display(RunObserver):
             if self._live:
                 with suppress(OSError):
                     self._live.stop()
-            self._recent.clear()
 
     def progress(self, progress: "Progress") -> None:
         if self._live is None:
             return
         from rich.text import Text
 
-        while self._recent and (
-            self._recent[0].source != progress.source or self._recent[0].seconds < progress.seconds - _RATE_SECONDS
-        ):
-            self._recent.popleft()
-        self._recent.append(progress)
-        then = self._recent[0]
-        settled = progress.done + progress.blocked - then.done - then.blocked
         text = Text.assemble(
             (f"{progress.source}  ", "bold"),
             (f"{progress.done:,} done", "green"),
             f"  {progress.pending:,} pending  ",
             (f"{progress.blocked:,} blocked", "red" if progress.blocked else ""),
-            f"  {settled / max(progress.seconds - then.seconds, 1):,.1f}/s  {duration(progress.seconds)}\n",
+            f"  {progress.rate:,.1f}/s  {duration(progress.seconds)}\n",
             (inert(_second_line(progress)), "dim"),
             no_wrap=True,
             overflow="ellipsis",

@@ -29,7 +29,7 @@ class Membership:
         db = self._db
         db.limit_pauses(lease_seconds)
         if shift:
-            self.take_turn()
+            self.lock_leases()
             if self.shift()[0] != shift:
                 db.commit()
                 return False
@@ -67,7 +67,7 @@ class Membership:
     def strike(self, token: int, *, has_died: bool = False, was_cut_off: bool = True) -> None:
         """Take a session's token away, and give its hosts and requests back. This commits."""
         db = self._db
-        while not self.try_turn():  # Another paused worker may have it.
+        while not self.try_to_lock_leases():  # Another paused worker may have it.
             db.commit()
             self.disconnect(self.expired())
         if db.execute("DELETE FROM workers WHERE token = ?", token).rowcount:
@@ -105,11 +105,11 @@ class Membership:
         name, cut_by = self._db.row("SELECT name, cut_by FROM shift")
         return name, cut_by
 
-    def take_turn(self) -> None:
+    def lock_leases(self) -> None:
         """Leases change in one transaction at a time."""
         self._db.execute("SELECT pg_advisory_xact_lock(hashtext(current_schema()), 0)")
 
-    def try_turn(self, seconds: float = 0.5) -> bool:
+    def try_to_lock_leases(self, seconds: float = 0.5) -> bool:
         deadline = time.monotonic() + seconds
         while not self._db.value("SELECT pg_try_advisory_xact_lock(hashtext(current_schema()), 0)"):
             if time.monotonic() > deadline:

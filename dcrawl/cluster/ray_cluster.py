@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from dcrawl.cluster.worker import Order, work
+from dcrawl.cluster.worker import WorkOrder, work
 from dcrawl.errors import DcrawlError
 from dcrawl.job.model import Job
 from dcrawl.version import VERSION
@@ -24,7 +24,7 @@ _LOCAL = {
 class Tasks:
     """The workers of one shift. One that Ray places only after the shift has closed returns at once."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: WorkOrder) -> None:
         import ray
 
         # Pickled here, so that a machine with another dcrawl can say so before it reads the order.

@@ -78,7 +78,7 @@ def dismiss(db: Postgres) -> None:
     """Returns once every other session has left, or its lease has run out."""
     membership = Membership(db)
     membership.disconnect(drivers := membership.tokens(drivers=True))
-    while not membership.try_turn():  # A paused worker may have it.
+    while not membership.try_to_lock_leases():  # A paused worker may have it.
         db.commit()
         reap(membership, is_suspect=False)
     membership.close_shift()

@@ -5,30 +5,35 @@ import socket
 import sys
 import threading
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
 from dcrawl.cluster.membership import Membership, News
 from dcrawl.cluster.postgres import Lost, Postgres
 from dcrawl.cluster.state import ClusterWriter
-from dcrawl.crawl.crew import Crew, Queues
-from dcrawl.crawl.run import Run
-from dcrawl.crawl.run_log import logging_to
+from dcrawl.crawl.pool.pool import Pool
+from dcrawl.crawl.run.log import logging_to
+from dcrawl.crawl.run.run import Run
+from dcrawl.crawl.run.signals import Interruption
+from dcrawl.crawl.run.source_run import SourceRun
 from dcrawl.crawl.runner import collect
+from dcrawl.crawl.scheduling.coordinator import Coordinator, Queues
+from dcrawl.crawl.scheduling.politeness import Hosts
+from dcrawl.crawl.wiring import Crawl
 from dcrawl.errors import StoreError
 from dcrawl.job.model import Cluster, Job
 from dcrawl.store.folder import Folder
-from dcrawl.store.state.frontier import Frontier
-from dcrawl.store.state.runs import RunRecord, SourceRunRecord
+from dcrawl.store.state.runs import RunRecord
 
 PATIENCE_SECONDS = 300.0  # for a database that is away
+LOCAL_QUEUES = 1000
 _COOKIE_SECONDS = 3.0  # A host that has set a cookie may be about to get a redirect back, which needs it.
 _TRUSTED_SHARE = 0.8  # of a lease; the rest allows for clocks that drift
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkOrder:
     """All that a worker is told."""
 
     job: Job
@@ -50,7 +55,7 @@ class Order:
         return Postgres.when_ready(self.job.secrets.reveal(self.cluster.database), self.schema, seconds)
 
 
-def work(order: Order) -> None:
+def work(order: WorkOrder) -> None:
     """Work until the shift is closed, in a new session whenever one is lost."""
     with suppress(OSError):  # Only a job with relative paths needs it.
         os.chdir(order.folder)
@@ -69,18 +74,11 @@ def work(order: Order) -> None:
             _session(order, db, asked_at)
 
 
-def _session(order: Order, db: Postgres, asked_at: tuple[float, float]) -> None:
+def _session(order: WorkOrder, db: Postgres, asked_at: tuple[float, float]) -> None:
     has_ended_well = False
     try:
-        with closing(Heartbeat(order, db.writer, asked_at)) as heartbeat, ExitStack() as stack:
-            run = WorkersRun(order, db, heartbeat)
-            stack.callback(run.store.parts.abandon)
-            with logging_to(run):
-                collect(run, lambda progress: None)
-            if run.error:
-                raise db.failure or run.error
-            run.hosts.save()
-            run.store.publish_all()
+        with closing(Heartbeat(order, db.writer, asked_at)) as heartbeat:
+            _collect(order, db, heartbeat)
             has_ended_well = True
     finally:
         db.close()
@@ -90,10 +88,26 @@ def _session(order: Order, db: Postgres, asked_at: tuple[float, float]) -> None:
             Membership(other).strike(db.writer, was_cut_off=not has_ended_well)
 
 
+def _collect(order: WorkOrder, db: Postgres, heartbeat: "Heartbeat") -> None:
+    job, store = order.job, ClusterWriter(Folder(order.job.folder), db, order.run, order.last_contact)
+    run = Run(job, [source for source in job.sources if source.name == order.source], store, Interruption())
+    run.opened_at = order.opened_at
+    coordinator = WorkerCoordinator(run, order.shift, Membership(db), heartbeat)
+    try:
+        with logging_to(store.diagnostics, job.secrets):
+            collect(Crawl(run, Pool.for_sources(job, run.sources), lambda progress: None, coordinator))
+        if run.shutdown.error:
+            raise db.failure or run.shutdown.error
+        run.checkpoints.save_first()
+        store.publish_all()
+    finally:
+        store.parts.abandon()
+
+
 class Heartbeat:
     """Renews a worker's lease from a thread and a connection of its own, so that a long write does not cost it."""
 
-    def __init__(self, order: Order, token: int, asked_at: tuple[float, float]) -> None:
+    def __init__(self, order: WorkOrder, token: int, asked_at: tuple[float, float]) -> None:
         self._seconds = order.cluster.lease_seconds
         self._asked_at = asked_at
         self._db = order.connect()
@@ -122,31 +136,14 @@ class Heartbeat:
                     membership.disconnect(expired)
 
 
-class WorkersRun(Run):
-    """The driver keeps the run's time, and opens and closes it."""
+class WorkerCoordinator(Coordinator):
+    """Takes and gives back leases on hosts, so that each worker has its share of those with work."""
 
-    def __init__(self, order: Order, db: Postgres, heartbeat: Heartbeat) -> None:
-        super().__init__(order.job, [source for source in order.job.sources if source.name == order.source])
-        self.opened_at = order.opened_at
-        store = ClusterWriter(Folder(order.job.folder), db, order.run, order.last_contact)
-        self.work_in(store, Leases(self, order, Membership(db), heartbeat))
-
-    def _open(self, restart: bool) -> None:
-        pass
-
-    @property
-    def out_of_time(self) -> bool:
-        return False
-
-    def tick(self, pending: int, *, sample: bool = False) -> None:
-        pass
-
-
-class Leases(Crew):
     leads = False
+    local_queues = LOCAL_QUEUES
 
-    def __init__(self, run: Run, order: Order, membership: Membership, heartbeat: Heartbeat) -> None:
-        self._run, self._shift, self._membership, self._heartbeat = run, order.shift, membership, heartbeat
+    def __init__(self, run: Run, shift: str, membership: Membership, heartbeat: Heartbeat) -> None:
+        self._run, self._shift, self._membership, self._heartbeat = run, shift, membership, heartbeat
         self._held: dict[str, float] = {}  # since when
         self._wanted: set[str] = set()  # by another worker
         self._leaving: set[str] = set()  # held only until their open requests end
@@ -154,8 +151,8 @@ class Leases(Crew):
         self._asks: set[str] = set()
         self._told_put_off: set[str] = set()
 
-    def begin(self, frontier: Frontier, turn: SourceRunRecord, queues: Queues) -> None:
-        self._queues = queues
+    def begin(self, source_run: SourceRun, queues: Queues, hosts: Hosts) -> None:
+        self._queues, self._hosts = queues, hosts
 
     def has_work(self) -> bool:
         return True  # until the driver closes the shift
@@ -179,11 +176,11 @@ class Leases(Crew):
     def tend(self) -> None:
         run, membership = self._run, self._membership
         self.check_leases()
-        run.checkpoint()
+        run.checkpoints.commit()
         if membership.shift()[0] != self._shift:
-            run.interrupt()
+            run.shutdown.interrupt()
             return
-        membership.take_turn()
+        membership.lock_leases()
         self._report()
         self._give_back()
         share = membership.share()
@@ -197,16 +194,16 @@ class Leases(Crew):
 
     def _can_spare(self, name: str) -> bool:
         """A listing may page by a cookie, which only this process has."""
-        host = self._run.hosts[name]
+        host = self._hosts[name]
         return not host.waiters and (self._run.sources[0].reads_pages or not host.has_cookies)
 
     def end(self) -> None:
-        self._membership.take_turn()
+        self._membership.lock_leases()
         self._report()
         self._run.store.checkpoint()
 
     def _report(self) -> None:
-        put_off = {host: why for host, why in self._run.hosts.put_off.items() if host not in self._told_put_off}
+        put_off = {host: why for host, why in self._hosts.put_off.items() if host not in self._told_put_off}
         self._told_put_off.update(put_off)
         self._membership.call(list(self._calls))
         self._calls.clear()
@@ -216,7 +213,7 @@ class Leases(Crew):
     def _give_back(self) -> None:
         busy, now, given = self._queues.busy_hosts(), time.monotonic(), []
         for name in self._wanted | self._leaving | (self._held.keys() - busy):
-            host = self._run.hosts[name]
+            host = self._hosts[name]
             if host.waiters and host.last_sent < self._held[name]:  # Two workers must not just pass it to and fro.
                 self._leaving.discard(name)
                 continue
@@ -238,7 +235,7 @@ class Leases(Crew):
             if name not in self._held:
                 clock = run.store.state.hosts.clock(name)
                 last_sent = clock.last_sent or run.store.journal.last_contact or 0.0
-                run.hosts[name].set_clock(
+                self._hosts[name].set_clock(
                     clock._replace(last_sent=last_sent if rested is None else time.time() - rested)
                 )
                 self._held[name] = time.monotonic()
@@ -246,5 +243,5 @@ class Leases(Crew):
             if is_wanted:
                 self._wanted.add(name)
             if put_off:
-                run.hosts.put_off.setdefault(name, put_off)
+                self._hosts.put_off.setdefault(name, put_off)
             self._queues.offer(name)

@@ -1,1 +1,1 @@
-"""Scrapy components, and the run that they share."""
+"""Collecting: Scrapy components, and the run that they work for. `wiring.py` puts them together."""

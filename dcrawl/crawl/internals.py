@@ -1,23 +1,35 @@
 """Every use of Scrapy's private API. `tests/e2e/test_scrapy_internals.py` fails when one of them moves."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from scrapy import Request
 from scrapy.core.engine import ExecutionEngine
+from scrapy.pipelines import ItemPipelineManager
+from scrapy.utils.defer import deferred_from_coro
 
 
-def on_request_finished(engine: ExecutionEngine, callback: Callable[[Request], None]) -> None:
+def on_request_finished(engine: ExecutionEngine, callback: Callable[[Request], Awaitable[None]]) -> None:
     """Call back once for each scheduled request, after all its items have left the pipelines. No signal says that."""
     remove_request = engine._remove_request
 
-    def finished(result: Any, request: Request) -> None:
+    async def finish(result: Any, request: Request) -> None:
         try:
-            callback(request)
+            await callback(request)
         finally:
             remove_request(result, request)
 
-    engine._remove_request = finished  # type: ignore[method-assign, assignment]
+    engine._remove_request = lambda result, request: deferred_from_coro(finish(result, request))  # type: ignore[method-assign, assignment]
+
+
+def item_steps(manager: ItemPipelineManager) -> list[Callable[[Any], Any]]:
+    """Each pipeline's `process_item`, in order, as a function of the item alone."""
+    return [
+        (lambda item, method=method: method(item, manager._spider))  # type: ignore[misc]
+        if method in manager._mw_methods_requiring_spider
+        else method
+        for method in filter(None, manager.methods["process_item"])
+    ]
 
 
 def on_downloaded(engine: ExecutionEngine, callback: Callable[[Request, Any], None]) -> None:

@@ -10,20 +10,16 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from dcrawl.errors import UsageError
-from dcrawl.extract.charset import decode
 from dcrawl.extract.cleaning import clean_file_text
+from dcrawl.protocols.decoding import decode
+from dcrawl.protocols.media_types import OLE, PDF, RTF, ZIP, sniff
 
 MAX_BYTES = 1_000_000
 _CITATION = re.compile(r"[\[［【]\^?\s*(\d{1,9}(?:\s*[,;，–-]\s*\d{1,9})*)\s*[\]］】]")
 _LONGEST_RANGE = 1000
 # Links, images and HTML are left as text: whoever wrote the answer may have been reading a hostile page.
 _PARSER = MarkdownIt("zero").enable(["heading", "list", "fence", "newline", "escape", "backticks", "emphasis", "table"])
-_NOT_TEXT = {
-    b"PK\x03\x04": "a Word or OpenDocument file",
-    b"\xd0\xcf\x11\xe0": "a Word file",
-    b"{\\rtf": "RTF",
-    b"%PDF": "a PDF",
-}
+_NOT_TEXT = {ZIP: "a Word or OpenDocument file", OLE: "a Word file", RTF: "RTF", PDF: "a PDF"}
 
 
 class Piece(NamedTuple):
@@ -70,10 +66,12 @@ def read_answer(path: Path) -> str:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
     if len(raw) > MAX_BYTES:
         raise UsageError(f"{path} is larger than {MAX_BYTES:,} bytes")
-    kind = next((name for magic, name in _NOT_TEXT.items() if raw.startswith(magic)), None)
-    text = "" if kind else decode(raw, "", markup=False)[0]
+    kind = _NOT_TEXT.get(sniff(raw) or "")
+    text, is_doubtful = ("", False) if kind else decode(raw, markup=False)
     if kind or "\0" in text:
         raise UsageError(f"{path} is {kind or 'not text'}; save the answer as plain text or Markdown")
+    if is_doubtful:
+        raise UsageError(f"{path} is in an uncertain encoding; save it as UTF-8")
     if not text.strip():
         raise UsageError(f"{path} is empty")
     return text

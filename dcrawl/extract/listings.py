@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from dcrawl.enums import BlockerType
 from dcrawl.extract.block_pages import block_page_in
-from dcrawl.extract.cleaning import clean_line, text_hash
+from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_records
 from dcrawl.items import Block
@@ -189,7 +189,7 @@ def read_entries(body: bytes, url: str, content_type: str, shared: None = None) 
         record = ReadRecord.of(
             clean_line(key), entry.data, values, ["published"] if entry.published and not published else []
         )
-        record.essence = text_hash(json.dumps([title, key, summary, entry.content, entry.published]))
+        record.essence = json.dumps([title, key, summary, entry.content, entry.published])
         record.was_repaired = entry.was_repaired
         read.append(ReadEntry(record, link, clean_line(long_key), shares_link))
     return read, problem and (block_page_in(body, url) or problem)

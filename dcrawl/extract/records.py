@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from dcrawl.enums import FieldType
-from dcrawl.extract.cleaning import clean_line, storable, text_hash
+from dcrawl.extract.cleaning import clean_line, storable
 from dcrawl.extract.values import convert, matches
 from dcrawl.items import canonical_json
 from dcrawl.protocols import xml
@@ -54,7 +54,7 @@ class ReadRecord:
     invalid: Sequence[str] = ()  # fields whose value did not fit
     is_deleted: bool = False
     was_repaired: bool = False
-    essence: str | None = None
+    essence: str | None = None  # JSON of what must differ for it to count as changed, where that is not all of it
 
     @classmethod
     def of(cls, key: str | None, data: Any, values: dict[str, Any], invalid: Sequence[str]) -> "ReadRecord":
@@ -95,7 +95,7 @@ def read_records(
                 invalid.append(rule.name)
         read = ReadRecord.of(None if key in (None, "", [], {}) else as_text(key), data, values, invalid)
         if volatile and isinstance(data, dict):
-            read.essence = text_hash(canonical_json({name: data[name] for name in data.keys() - volatile}))
+            read.essence = canonical_json({name: data[name] for name in data.keys() - volatile})
         yield read
 
 

@@ -1,10 +1,8 @@
 """A sitemap's entries as links."""
 
-from dcrawl.items import Block, Link, Role
+from dcrawl.items import Block, EntryData, Link, Role
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.sitemaps import read_sitemap
-
-LASTMOD = "lastmod"
 
 
 def read_sitemap_links(body: bytes, url: str, scope: Scope) -> tuple[list[Link], Block | None]:
@@ -13,6 +11,6 @@ def read_sitemap_links(body: bytes, url: str, scope: Scope) -> tuple[list[Link],
     entries = []
     for each in sitemap.pages:
         link, lastmod = scope.link(each, url, Role.SITEMAP_ENTRY), sitemap.lastmods.get(each)
-        entries.append(link._replace(data={LASTMOD: lastmod}) if link and lastmod else link)
+        entries.append(link._replace(data=EntryData(lastmod=lastmod)) if link and lastmod else link)
     entries += [scope.link(each, url, Role.SITEMAP) for each in sitemap.sitemaps]
     return list(filter(None, entries)), sitemap.problem

@@ -173,7 +173,9 @@ class _Environment:
         value = os.environ.get(name)
         if escaped:
             return match[0][1:]
-        if not (public or self._needs_secrets):
+        if not (public or self._needs_secrets):  # One that is there all the same is still masked.
+            if value and len(value.strip()) >= masking.MIN_LENGTH and value.strip().isprintable():
+                self.secrets[name] = value.strip()
             return masking.token(name)
         if value is None:
             problem = f"needs the environment variable {name}, which is not set"

@@ -28,7 +28,7 @@ from dcrawl.job.values import (
     Section,
     Untyped,
 )
-from dcrawl.masking import Secrets
+from dcrawl.masking import TOKEN, Secrets
 from dcrawl.paths import locate
 from dcrawl.protocols.scope import Scope
 
@@ -262,6 +262,10 @@ class Job(Section):
     @property
     def folder(self) -> Path:
         return self._folder
+
+    def shown(self, path: Path) -> str:
+        """A path in its folder, without any secret that `output` names."""
+        return self._secrets.only(TOKEN.findall(self.output or "")).mask(str(path))
 
     @property
     def secrets(self) -> Secrets:

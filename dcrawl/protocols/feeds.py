@@ -36,7 +36,7 @@ class FeedEntry:
 
 def read_feed(body: bytes, url: str, content_type: str) -> tuple[list[FeedEntry], Block | None]:
     """A feed's whole entries, and what kept it from being read to its end."""
-    decoded = xml.decode_xml(body)  # A server's default charset is wrong more often than a feed's own.
+    decoded = xml.decode_xml(body, content_type)
     try:
         if decoded.text.startswith("{"):
             return _read_json(body, url, content_type), None

@@ -15,7 +15,7 @@ MOST_EMPTY_PAGES = 10  # in a row, each with a new cursor
 MOST_PAGES_WITHOUT_NEWS = 3
 _LINK = re.compile(r"""<([^<>]*)>((?:\s*;\s*[\w*-]+\s*=\s*(?:"[^"]*"|[^;,]*))*)""")
 
-Position = int | str | list[Any] | dict[str, Any] | None
+Position = bool | int | float | str | list[Any] | dict[str, Any] | None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dcrawl.enums import SkipReason
 from dcrawl.items import Link, Role
+from dcrawl.masking import NO_SECRETS, Secrets, in_url
 from dcrawl.protocols.urls import MAX_LENGTH, MAX_REQUEST_LENGTH, Url, resolve, site_of
 
 # These name an action or carry their own content: they are not addresses of anything to collect.
@@ -14,20 +15,23 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class Scope:
+    """The sites and URL patterns that a source keeps to."""
+
     sites: frozenset[str]
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     follow_external: bool = False
+    secrets: Secrets = NO_SECRETS  # A pattern or a URL may have a token for what the other has in full.
 
     def refusal(self, target: Url, role: Role) -> SkipReason | None:
         if role in (Role.LISTED, Role.SITEMAP):
             return None
         if not self.follow_external and site_of(target.host) not in self.sites:
             return SkipReason.OFF_SITE
-        if any(re.search(pattern, target.url) for pattern in self.deny):
+        if self.deny and self._matches(self.deny, target.url):
             return SkipReason.EXCLUDED
         # `allow` names the pages to collect; the listing that leads to them is named by `next_page`.
-        if self.allow and role is not Role.NEXT_PAGE and not any(re.search(p, target.url) for p in self.allow):
+        if self.allow and role is not Role.NEXT_PAGE and not self._matches(self.allow, target.url):
             return SkipReason.EXCLUDED
         return None
 
@@ -40,6 +44,11 @@ class Scope:
     def exact(self, reference: str, base: str | None, role: Role) -> Link:
         """Judge a seed or a redirect's target, which is asked for exactly as it was written."""
         return self._judge(reference, resolve(reference, base, keep_noise=True), role)
+
+    def _matches(self, patterns: tuple[str, ...], url: str) -> bool:
+        reveal = self.secrets.reveal
+        url = reveal(url, in_url)
+        return any(re.search(reveal(pattern, lambda value: re.escape(in_url(value))), url) for pattern in patterns)
 
     def _judge(self, reference: str, target: Url | None, role: Role) -> Link:
         if target is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from lxml import etree
 
-from dcrawl.protocols.decoding import Decoded, decode
+from dcrawl.protocols.decoding import UTF_8, Decoded, decode
 
 _AMPERSAND = re.compile(
     r"<!\[CDATA\[.*?(?:\]\]>|\Z)|&#(\d{1,8}|x[0-9a-fA-F]{1,8});|&(?!(?:amp|lt|gt|quot|apos);)(\w+;)?", re.DOTALL
@@ -17,6 +17,7 @@ _BARE_LESS_THAN = re.compile(r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<(?![^\W\d]|[/!?])", r
 _FIRST_TAG = re.compile(r"<!--.*?(?:-->|\Z)|<!\w[^\[>]*\[.*?(?:\]\s*>|\Z)|<([^\W\d][\w:.-]*)", re.DOTALL)
 
 Element = Any
+_DECLARES_ENCODING = re.compile(rb"<\?xml[^>]*encoding")
 
 
 class CutXml(Exception):
@@ -24,8 +25,11 @@ class CutXml(Exception):
 
 
 def decode_xml(body: bytes, content_type: str = "") -> Decoded:
-    """Without the blank lines that servers print first, which would hide the declaration."""
-    text, is_doubtful = decode(body.lstrip(), content_type)
+    """Sound UTF-8 is that, and otherwise the XML's own declaration holds: servers mislabel both ways."""
+    body = body.lstrip()  # Blank lines that a server printed first would hide the declaration.
+    text, is_doubtful = decode(body, UTF_8)
+    if is_doubtful:
+        text, is_doubtful = decode(body, "" if _DECLARES_ENCODING.match(body) else content_type)
     return Decoded(text.strip(), is_doubtful)
 
 

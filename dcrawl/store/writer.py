@@ -1,6 +1,6 @@
 """What a process needs to add to a run: the state, a WARC, staged rows, and checkpoints that hold them together."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dcrawl.extract.cleaning import text_hash
@@ -31,7 +31,6 @@ class Writer:
         """Without `can_append`, the WARC and the diagnostics grow in the state, and become files once whole."""
         self.folder, self.state, self.db = folder, state, state.db
         self.parts = Parts(folder, self.db)
-        self.owed: Callable[[], None] | None = None  # writes the rest of a unit that is only partly in the transaction
         self._spool = Spool(folder, self.db, self.parts)
         self._can_append = can_append
         self.db.before_commit = self.parts.flush
@@ -71,14 +70,8 @@ class Writer:
     def tables(self) -> list[Table]:
         return [*FIXED_TABLES, *(source.records for source in self.state.runs.sources().values() if source.records)]
 
-    def catch_up(self) -> None:
-        owed, self.owed = self.owed, None
-        if owed:
-            owed()
-
     def checkpoint(self) -> None:
         """Commit every finished unit of work, with the WARC bytes that it points to."""
-        self.catch_up()
         with self.writing():
             self.db.commit(is_routine=True)
 
@@ -102,7 +95,6 @@ class Writer:
                     self._finish_part()
 
     def publish_all(self) -> None:
-        self.catch_up()
         with self.writing():
             self.state.settle_buffers()
             self.warc.finish()

@@ -13,7 +13,7 @@ import psutil
 import pytest
 import yaml
 from support.archives import record
-from support.harbour import sample_web
+from support.demo_site import serve_demo_site
 from support.pages import page
 from support.project import BIN, PATIENCE, ROOT, api, site, wait_until
 from support.servers import PASSWORD, download, free_port
@@ -218,7 +218,7 @@ def test_a_host_that_another_worker_holds_is_borrowed_for_a_request_outside_its_
 
 def test_every_kind_of_source_gives_the_rows_that_it_gives_on_one_machine(project, cluster):
     job = yaml.safe_load((ROOT / "configs" / "demo.yaml").read_text()) | {"output": "out"}
-    with sample_web() as server:
+    with serve_demo_site() as server:
         project.env["DCRAWL_DEMO_URL"] = server.origin
         alone = project.copy("alone")
         for each, keys in ((alone, {}), (project, {"cluster": cluster})):

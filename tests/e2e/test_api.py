@@ -12,7 +12,6 @@ from support.services import items, keys
 from support.web import Answer, as_json, as_xml, in_turn, text_file
 
 from dcrawl.extract import watermarks
-from dcrawl.masking import Secrets
 from dcrawl.protocols.path_queries import find_one
 from dcrawl.protocols.replies import parse_reply
 
@@ -292,11 +291,6 @@ def test_a_long_decimal_keeps_its_digits():
         0.1 + 0.2,
         "1e999",
     ]
-
-
-def test_a_secret_is_masked_however_each_of_its_signs_is_escaped():
-    echoes = rb"a+b/\u00e9= a\u002Bb\/\u00E9\u003d a%2bb%2F%C3%A9%3D a&#43;b&#x2f;&#233;= a%252Bb%252F%25C3%25A9%253D"
-    assert Secrets({"KEY": "a+b/é="}).mask_bytes(echoes).split() == [b"~secret.KEY~"] * 5
 
 
 def test_a_watermark_in_seconds_or_milliseconds_stops_at_now_and_takes_its_overlap():

@@ -14,8 +14,8 @@ from support.pages import html
 from support.project import public_data
 from support.web import Answer
 
-from dcrawl.crawl.archives import shelf
-from dcrawl.crawl.archives.shelf import Place, Shelf
+from dcrawl.crawl.download import archive_reader
+from dcrawl.crawl.download.archive_reader import FilePlace, LocalArchiveReader
 
 SITE = "http://example.org"
 
@@ -30,7 +30,7 @@ def found(project, source="s0"):
 
 
 def scanned(path):
-    books, place, captures, problems = Shelf(), Place(str(path)), [], []
+    books, place, captures, problems = LocalArchiveReader(), FilePlace(str(path)), [], []
     while place:
         scan = books.scan(place)
         captures, place = captures + scan.captures, scan.following
@@ -61,7 +61,7 @@ def test_public_archives_have_the_records_that_warcio_counts_and_all_verify(proj
 
 @pytest.mark.parametrize("form", ["members", "plain", "whole", "stored", "deflated"])
 def test_a_file_in_any_form_can_be_read_from_any_record_on(tmp_path, monkeypatch, form):
-    monkeypatch.setattr(shelf, "RECORDS_A_SCAN", 7)
+    monkeypatch.setattr(archive_reader, "RECORDS_A_SCAN", 7)
     blocks = [bytes(Answer(hashlib.shake_128(str(n).encode()).hexdigest(3000 * n))) for n in range(30)]
     plain = [record(f"{SITE}/{n}", "2020-01-01", block, compress=False) for n, block in enumerate(blocks)]
     path, members = tmp_path / "archive", list(map(gzip.compress, plain))
@@ -72,7 +72,7 @@ def test_a_file_in_any_form_can_be_read_from_any_record_on(tmp_path, monkeypatch
             package.writestr("archive/b.warc", b"".join(plain[20:]))
     captures, problems = scanned(path)
     assert problems == [] and [each.url for each, _, _ in captures] == [f"{SITE}/{n}" for n in range(30)]
-    books = Shelf()
+    books = LocalArchiveReader()
     assert [books.read(captures[n][2], 10**6)[1] for n in (29, 3, 4, 25, 0)] == [blocks[n] for n in (29, 3, 4, 25, 0)]
     books.close()
 

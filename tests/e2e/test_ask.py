@@ -95,8 +95,8 @@ class Services:
 
 
 @pytest.fixture
-def services(project, serve, harbour):
-    return Services(project, serve, harbour[0].origin)
+def services(project, serve, demo_site):
+    return Services(project, serve, demo_site[0].origin)
 
 
 def test_a_model_plans_follows_up_on_a_gap_and_answers_from_checked_claims(services):

@@ -13,7 +13,7 @@ from support.pages import page
 from support.project import need, site
 from support.web import Answer
 
-from dcrawl.cli.demo.files import pdf
+from dcrawl.demo.files import pdf
 from dcrawl.extract.files.reading import FileRules
 from dcrawl.extract.page import PageRules, read_page
 

@@ -104,16 +104,14 @@ def test_the_contributors_preset_and_spider_work(serve, project):
     assert project.by_key()["1"]["height"] == 2.5
     script = """
 from pathlib import Path
-from dcrawl.crawl.run import Run
-from dcrawl.crawl.runner import collect
-from dcrawl.crawl.spider import JobSpider
+from dcrawl.api.running import run_job
+from dcrawl.crawl.run.results import Result
+from dcrawl.crawl.spiders.base import JobSpider
 from dcrawl.items import Record, Role
 from dcrawl.job.loading import load_job
 from dcrawl.protocols.scope import link_to
 {}
-run = Run(job := load_job(Path("job.yaml")), job.sources)
-collect(run, lambda progress: None, LinesSpider)
-run.close()
+run_job(job := load_job(Path("job.yaml")), job.sources, spider=LinesSpider)
 """
     project.write({"name": "lines", "kind": "api", "url": server.url + "/lines"})
     project.call("python", "-c", script.format(blocks(guide, "python")[0]))

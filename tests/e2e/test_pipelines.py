@@ -275,7 +275,7 @@ def test_an_extraction_process_killed_from_outside_costs_nothing(serve, project)
 
 def test_extraction_that_cannot_start_fails_the_run_and_blocks_nothing(serve, project):
     (project.folder / "sitecustomize.py").write_text(
-        "import sys, os\nif 'dcrawl.crawl.worker' in sys.orig_argv:\n    print('no memory', file=sys.stderr)\n    os._exit(1)"
+        "import sys, os\nif 'dcrawl.crawl.pool.process' in sys.orig_argv:\n    print('no memory', file=sys.stderr)\n    os._exit(1)"
     )
     project.write(site(serve({"/": page("Home")}).url + "/"))
     assert "cannot start an extraction process: no memory" in project.run(expect=1).stderr

@@ -14,7 +14,7 @@ from support.pages import page, words
 from support.project import BIN, PATIENCE, children_of, site, wait_until
 from support.web import Answer, as_json, gaps, moved, text_file
 
-from dcrawl.crawl.browser import within
+from dcrawl.crawl.browser.chromium import within
 
 
 def app(script, title="App"):

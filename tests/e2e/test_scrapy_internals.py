@@ -28,11 +28,15 @@ def test_a_request_is_finished_once_after_its_items_have_left_the_pipelines():
             events.append("item")
             return item
 
+    async def finished(request):
+        await asyncio.sleep(0.01)
+        events.append(request.url)
+
     class Spider(scrapy.Spider):
         name = "finishing"
 
         async def start(self):
-            internals.on_request_finished(self.crawler.engine, lambda request: events.append(request.url))
+            internals.on_request_finished(self.crawler.engine, finished)
             yield scrapy.Request("data:,first")
 
         def parse(self, response):

@@ -11,8 +11,8 @@ from support.pages import html, page
 from support.project import need, public_data, site, wait_until
 from support.web import Answer, gaps, in_turn, moved, text_file
 
-from dcrawl.crawl.archives.commoncrawl import crawls_for
-from dcrawl.crawl.pacing import Host
+from dcrawl.crawl.scheduling.politeness import Host
+from dcrawl.crawl.spiders.archives.commoncrawl import crawls_for
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.job.loading import job_for_urls

@@ -1,9 +1,7 @@
 """The demo site, and commands called in this process on a copy of what was collected from it."""
 
-import asyncio
 import json
 import os
-from contextlib import contextmanager
 from unittest import mock
 
 import yaml
@@ -11,10 +9,10 @@ import yaml
 from dcrawl.api.collecting import RunRequest, run
 from dcrawl.api.jobs import approve_plan
 from dcrawl.cli.main import main
-from dcrawl.crawl.pool import Pool
 from dcrawl.demo.server import serving
 from dcrawl.demo.site import page
 
+from .in_process import in_this_process
 from .project import Project, api, site, target_of
 
 RESEARCH = {
@@ -38,19 +36,6 @@ MORE_PAGES = {
 
 def serve_demo_site():
     return serving(port=0)
-
-
-@contextmanager
-def in_this_process():
-    """Let a run extract its pages here, so that it starts no process."""
-
-    def call(pool, function, *arguments, shared=None):
-        result = asyncio.get_running_loop().create_future()
-        result.set_result(function(*arguments, shared))
-        return result
-
-    with mock.patch.multiple(Pool, warm_up=lambda pool: None, call=call), mock.patch.dict(os.environ, no_proxy="*"):
-        yield
 
 
 def collect_demo_site(folder, server):

@@ -158,7 +158,7 @@ class Project:
         return {path: (hashlib.sha256(path.read_bytes()).digest(), path.stat().st_mtime_ns) for path in files}
 
     def copy(self, name):
-        other = Project(self.folder.with_name(name))
+        other = type(self)(self.folder.with_name(name))
         shutil.copytree(self.folder, other.folder, dirs_exist_ok=True)
         other.env = {**self.env, "PYTHONPATH": str(other.folder)}
         return other

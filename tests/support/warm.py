@@ -76,7 +76,7 @@ def run(command, cwd, env, timeout, first=None, stderr=None):
 
 
 def _become(command, cwd, env, first, *outputs):
-    from dcrawl.crawl import pool
+    from dcrawl.crawl.pool import pool
 
     os.setpgid(0, 0)
     for descriptor, name in enumerate(outputs, 1):

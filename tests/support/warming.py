@@ -9,9 +9,8 @@ from dcrawl.job.model import Job
 from dcrawl.job.sources.kinds import KINDS
 
 _OWN = (
-    "cli.main cli.display api.inspecting api.drafting api.jobs api.redacting "
-    "crawl.runner crawl.addon crawl.scheduler crawl.handler "
-    "crawl.middlewares audit.verify pipelines.clean pipelines.dedup pipelines.score pipelines.ledger pipelines.store "
+    "cli.main cli.display api.inspecting api.drafting api.jobs api.redacting api.addon crawl.runner audit.verify "
+    "pipelines.mask pipelines.clean pipelines.dedup pipelines.score pipelines.ledger pipelines.store "
     "extract.page extract.listings"
 )
 _OTHERS = (

@@ -6,6 +6,7 @@ from multiprocessing.process import BaseProcess
 from unittest import mock
 
 import pytest
+from support.in_process import InProcessProject
 
 _STARTS = {"subprocess.Popen", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.exec", "os.system"}
 _attempts = None  # A list while a unit test runs. An audit hook cannot be removed, and other tests share this process.
@@ -48,3 +49,8 @@ def pytest_runtest_setup():
 def pytest_runtest_call():
     with _no_processes():
         return (yield)
+
+
+@pytest.fixture
+def project(tmp_path):
+    return InProcessProject(tmp_path / "project")

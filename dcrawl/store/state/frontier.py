@@ -1,7 +1,7 @@
 """Every URL that a source has met in its current pass: a queue for each host, and what became of the rest.
 
-Skipped and redirected URLs are *held* until the source's turn ends, because a later page can still bring them back:
-by a shorter path, by a link without `nofollow`, or by a redirect that returns with a cookie.
+Skipped and redirected URLs are *held* until the source is done for this run, because a later page can still bring them
+back: by a shorter path, by a link without `nofollow`, or by a redirect that returns with a cookie.
 """
 
 import json
@@ -9,12 +9,12 @@ import zlib
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
 from dcrawl.enums import SkipReason
-from dcrawl.items import Link, Role
+from dcrawl.items import NO_DATA, EntryData, Link, Role
 from dcrawl.store.state.database import Database
 
 MAX_HOPS = 20
@@ -28,6 +28,8 @@ _LINK = Role.LINK
 
 
 class EntryState(IntEnum):
+    """Where an entry stands."""
+
     PENDING = 0
     LEASED = 1
     SKIPPED = 2
@@ -37,6 +39,8 @@ class EntryState(IntEnum):
 
 @dataclass(slots=True)
 class Entry:
+    """One URL of a source's pass."""
+
     id: int
     key: str
     url: str
@@ -46,7 +50,7 @@ class Entry:
     depth: int
     found_on: str | None
     reason: str | None
-    data: dict[str, Any]
+    data: EntryData
     charged: bool
     attempts: int
     not_before: float
@@ -58,7 +62,7 @@ class Entry:
 
     @property
     def requested_url(self) -> str:
-        return str(self.data.get("requested_url", self.url))
+        return self.data.requested_url or self.url
 
 
 _ROLES, _STATES = {role.value: role for role in Role}, list(EntryState)
@@ -73,8 +77,13 @@ _INSERT = f"INSERT INTO frontier ({NEW_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?,
 def entry_from(row: Any) -> Entry:
     entry = Entry(*row)
     entry.role, entry.state = _ROLES[row[4]], _STATES[row[5]]
-    entry.data, entry.result = json.loads(row[9]) if row[9] else {}, json.loads(row[15]) if row[15] else {}
+    entry.data = EntryData.from_json(json.loads(row[9])) if row[9] else NO_DATA
+    entry.result = json.loads(row[15]) if row[15] else {}
     return entry
+
+
+def _stored(data: EntryData) -> str | None:
+    return json.dumps(data.as_json()) if data else None
 
 
 def _rank(role: Role, depth: int) -> int:
@@ -91,6 +100,8 @@ def key_for(link: Link) -> str:
 
 
 class Frontier:
+    """One source's entries."""
+
     def __init__(self, db: Database, source_id: int, max_depth: int | None = None, *, is_counted: bool = True) -> None:
         self._db = db
         self._source = source_id
@@ -202,13 +213,14 @@ class Frontier:
 
     def redirect(self, entry: Entry, target: Link, result: dict[str, Any]) -> bool:
         """Hold an entry as redirected, and queue its target next. False, and nothing done, if that is a loop."""
-        hops = entry.data.get("hops", 0) + 1
+        hops = entry.data.hops + 1
         earlier = self.find(key_for(target))
         comes_back = earlier is not None and any(step.id == entry.id for step in self.chain(earlier))
         # A server may send a client round once to set a cookie; the second time allows for a cookie lost in a crash.
         if hops > MAX_HOPS or (comes_back and entry.returns >= 2):
             return False
-        data = {**entry.data, **(target.data or {}), "requested_url": entry.requested_url, "hops": hops}
+        inherited = EntryData.from_json(entry.data.as_json() | target.data.as_json())
+        data = replace(inherited, requested_url=entry.requested_url, hops=hops)
         id_ = self._add(target._replace(data=data), entry.depth, entry)
         sql = "UPDATE frontier SET state = ?, target = ?, attempts = ?, result = ? WHERE id = ?"
         self._db.execute(sql, EntryState.REDIRECTED, id_, entry.attempts, json.dumps(result, default=str), entry.id)
@@ -269,7 +281,7 @@ class Frontier:
                 _rank(link.role, depth) - 1000 * link.priority,
                 depth,
             ),
-            *(parent.url if parent else None, reason, json.dumps(link.data) if link.data else None),
+            *(parent.url if parent else None, reason, _stored(link.data)),
             link.input or (parent.input if parent else None),
         )
 
@@ -292,11 +304,11 @@ class Frontier:
         if refused:
             self._db.execute(
                 "UPDATE frontier SET url = ?, data = ?, reason = ?, depth = ?, rank = ? WHERE id = ?",
-                *(link.url, json.dumps(link.data or {}), SkipReason.TOO_DEEP, _UNLIMITED, _UNLIMITED, entry.id),
+                *(link.url, _stored(link.data), SkipReason.TOO_DEEP, _UNLIMITED, _UNLIMITED, entry.id),
             )
             entry.reason, entry.depth = SkipReason.TOO_DEEP, _UNLIMITED
         elif link.data and not entry.data and entry.state is EntryState.PENDING:
-            self._db.execute("UPDATE frontier SET data = ? WHERE id = ?", json.dumps(link.data), entry.id)
+            self._db.execute("UPDATE frontier SET data = ? WHERE id = ?", _stored(link.data), entry.id)
         if depth < entry.depth:
             self._lower(entry.id, depth, found_on)
 

@@ -39,8 +39,8 @@ def encode_row(table: Table, row: Row) -> tuple[str, bytes]:
 
 
 def join_cells(table: Table, row: Row, more: bytes) -> tuple[str, bytes]:
-    """Like `encode_row`, but unchecked, and with a JSON object of other cells."""
-    encoded = orjson.dumps(row)
+    """Like `encode_row`, with a JSON object of other cells that are known to fit."""
+    _, encoded = encode_row(table, row)
     return table.name, encoded if more == b"{}" else b"%b,%b" % (encoded[:-1], more[1:])
 
 

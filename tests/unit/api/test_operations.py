@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 import yaml
-from support.demo_site import in_this_process
+from support.in_process import in_this_process
 from support.pages import page
 from support.project import site
 from support.web import Answer
@@ -28,23 +28,23 @@ def silently(capsys):
     assert capsys.readouterr() == ("", "")
 
 
-def test_a_study_goes_from_search_to_report_and_references(desk):
-    [hit] = search(desk.out, "wardens", 1).hits
+def test_a_study_goes_from_search_to_report_and_references(demo_cli):
+    [hit] = search(demo_cli.out, "wardens", 1).hits
     proposal = Proposal("Terns nested", hit.doc_id, "Sixty pairs", question="works", criterion="1")
-    first, again = claim(desk.out, proposal), claim(desk.out, proposal)
+    first, again = claim(demo_cli.out, proposal), claim(demo_cli.out, proposal)
     assert (first.claim.number, first.is_new, again.claim.id, again.is_new) == (1, True, first.claim.id, False)
-    gate = reporting.gate(desk.out)
+    gate = reporting.gate(demo_cli.out)
     assert [each.status for each in gate.coverage] == ["covered", "missing"] and not gate.passed
-    written = reporting.report(desk.out, "They nested [1].")
+    written = reporting.report(demo_cli.out, "They nested [1].")
     assert written.report.outcome == "complete" and "They nested" in written.markdown.read_text()
-    references = reporting.cite(desk.out, claimed_only=True)
+    references = reporting.cite(demo_cli.out, claimed_only=True)
     assert references.count == 1 and [path.suffix for path in references.files] == [".bib", ".ris", ".json"]
-    assert inspecting.verify(desk.out).checked["quotes"] == 1
+    assert inspecting.verify(demo_cli.out).checked["quotes"] == 1
 
 
-def test_a_refused_quote_has_the_nearest_passage_even_in_another_process(desk):
+def test_a_refused_quote_has_the_nearest_passage_even_in_another_process(demo_cli):
     with pytest.raises(QuoteRefused) as refusal:
-        claim(desk.out, Proposal("x", desk.doc("/notices/terns"), "Ninety pairs of little terns"))
+        claim(demo_cli.out, Proposal("x", demo_cli.doc("/notices/terns"), "Ninety pairs of little terns"))
     assert pickle.loads(pickle.dumps(refusal.value)).passage.startswith("Sixty pairs")
 
 
@@ -138,10 +138,10 @@ def test_the_demo_leaves_the_environment_as_it_was(tmp_path):
     assert collecting.demo(tmp_path / "demo").summary.counts["documents"] == 13 and dict(os.environ) == before
 
 
-def test_a_ledger_gives_its_problems_or_what_was_asked_for(desk):
-    file = shutil.copy(desk.out / "ledger.csv", desk.project.folder / "copy.csv")
+def test_a_ledger_gives_its_problems_or_what_was_asked_for(demo_cli):
+    file = shutil.copy(demo_cli.out / "ledger.csv", demo_cli.project.folder / "copy.csv")
     size = ledgers.validate(file).value
-    assert len(ledgers.score(file).value) == size.rows == len(desk.project.rows("ledger"))
+    assert len(ledgers.score(file).value) == size.rows == len(demo_cli.project.rows("ledger"))
     assert ledgers.sign(file, b"key").value.name == "copy.csv.hmac" and ledgers.verify(file, b"key").value == size
     forged = ledgers.verify(file, b"other")
     assert forged.value is None and "does not match" in forged.problems[0]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 import pytest
-from support.demo_site import in_this_process
+from support.in_process import in_this_process
 from support.keeping import serving
 from support.pages import page, words
 from support.project import Project, api, site

@@ -74,11 +74,11 @@ def test_every_file_of_commands_is_a_command_that_help_lists(cli):
     assert re.findall(r"(?m)^    (\w+) ", cli.call(expect=2).err) == COMMANDS
 
 
-def test_status_shows_what_a_run_is_doing_now(desk, monkeypatch):
+def test_status_shows_what_a_run_is_doing_now(demo_cli, monkeypatch):
     now = {"source": "s0", "done": 1200, "pending": 30, "blocked": 2, "rate": 12.34, "stopping": False}
     now |= {"hosts_put_off": 1, "hosts_waiting": 5, "longest_waits": [{"host": "a.example", "seconds": 90}]}
-    facts = inspecting.status(desk.out) | {"state": "running", "outcome": None, "reason": None, "progress": now}
+    facts = inspecting.status(demo_cli.out) | {"state": "running", "outcome": None, "reason": None, "progress": now}
     monkeypatch.setattr(inspecting, "status", lambda root: facts)
-    shown = desk.call("status", desk.out).out
+    shown = demo_cli.call("status", demo_cli.out).out
     assert ": going\n" in shown and "  Collecting s0: 1,200 done, 30 pending, 2 blocked, 12.3 URLs a second\n" in shown
     assert "    1 host put off; 5 hosts waiting: a.example 1 min 30 s\n" in shown

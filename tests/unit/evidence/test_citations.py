@@ -83,10 +83,10 @@ def test_each_identifier_goes_to_its_own_service(resolved):
 
 
 def test_a_list_may_lack_a_kind_but_no_line_is_dropped_unseen(project, serve, capsys):
-    desk = CommandLine(example(project, serve({"/api/query": as_xml(PREPRINT)}), "2101.00001\n"), capsys)
-    desk.call("run", project.file)
+    demo_cli = CommandLine(example(project, serve({"/api/query": as_xml(PREPRINT)}), "2101.00001\n"), capsys)
+    demo_cli.call("run", project.file)
     (project.folder / "identifiers.txt").write_text("2101.00001\n10.555/typo\n")
-    assert "'10.555/typo', which no source's `regex` fits" in desk.call("check", project.file, expect=2).err
+    assert "'10.555/typo', which no source's `regex` fits" in demo_cli.call("check", project.file, expect=2).err
 
 
 def test_works_are_merged_by_doi_and_other_programs_read_each_format(works):
@@ -140,12 +140,12 @@ def test_an_unknown_style_gets_a_suggestion(works):
     assert "try vancouver" in works.call("cite", works.out, "--style", "vancover", expect=2).err
 
 
-def test_pages_and_a_repository_are_cited_or_only_what_claims_quote(desk):
-    entries = desk.json("cite", "--style", "apa")["styled"]
+def test_pages_and_a_repository_are_cited_or_only_what_claims_quote(demo_cli):
+    entries = demo_cli.json("cite", "--style", "apa")["styled"]
     assert any(each.startswith("Harbour office. (2025). The salt marsh") for each in entries)
-    assert not bibtexparser.parse_file(str(desk.home / "references.bib")).failed_blocks
-    desk.claim("/notices/terns", "Sixty pairs")
-    [entry] = desk.json("cite", "--claimed", "--style", "apa")["styled"]
+    assert not bibtexparser.parse_file(str(demo_cli.home / "references.bib")).failed_blocks
+    demo_cli.claim("/notices/terns", "Sixty pairs")
+    [entry] = demo_cli.json("cite", "--claimed", "--style", "apa")["styled"]
     assert entry.startswith("Terns return to the shingle spit. (2026, September 14).") and entry.count("shingle") == 1
 
 

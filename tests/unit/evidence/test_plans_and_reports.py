@@ -19,22 +19,22 @@ def fresh(project, capsys):
     return CommandLine(project, capsys)
 
 
-def plan(desk, *more):
-    return json.loads(desk.call("plan", desk.project.file, "--json", *more).out)
+def plan(demo_cli, *more):
+    return json.loads(demo_cli.call("plan", demo_cli.project.file, "--json", *more).out)
 
 
-def statuses(desk, expect=1):
-    return {each["id"]: each["status"] for each in desk.json("gate", expect=expect)["coverage"]}
+def statuses(demo_cli, expect=1):
+    return {each["id"]: each["status"] for each in demo_cli.json("gate", expect=expect)["coverage"]}
 
 
-def scores(desk, expect):
-    return [check["score"] for check in desk.json("gate", expect=expect)["checks"].values()]
+def scores(demo_cli, expect):
+    return [check["score"] for check in demo_cli.json("gate", expect=expect)["checks"].values()]
 
 
-def report(desk, answer, expect=0):
-    file = desk.project.folder / "answer.md"
+def report(demo_cli, answer, expect=0):
+    file = demo_cli.project.folder / "answer.md"
     file.write_bytes(answer.encode() if isinstance(answer, str) else answer)
-    return desk.json("report", "--answer", file, expect=expect)
+    return demo_cli.json("report", "--answer", file, expect=expect)
 
 
 def test_a_plan_shows_questions_hosts_limits_and_time_without_a_request(fresh, serve):
@@ -75,21 +75,21 @@ def test_approval_covers_lists_and_the_environment_but_not_comments(fresh, monke
     assert plan(fresh)["status"] == "void"
 
 
-def test_an_edit_stops_claims_until_it_is_approved_and_then_takes_effect(desk):
-    desk.cover_the_plan()
-    desk.edit_job(lambda job: job["research"]["sub_questions"].append("Who pays?"))
-    told = desk.call("claim", desk.out, "x", "--doc", desk.doc("/pilot"), "--quote", "ferry", expect=2)
-    assert "changed since the harbour office approved it" in told.err and scores(desk, 1)[3] == 0
-    plan(desk, "--approve", "the board")
-    assert statuses(desk)["q3"] == "missing"
-    desk.claim("/pilot", "ferry", "--question", "who pays?")
-    assert statuses(desk, 0)["q3"] == "thin"
+def test_an_edit_stops_claims_until_it_is_approved_and_then_takes_effect(demo_cli):
+    demo_cli.cover_the_plan()
+    demo_cli.edit_job(lambda job: job["research"]["sub_questions"].append("Who pays?"))
+    told = demo_cli.call("claim", demo_cli.out, "x", "--doc", demo_cli.doc("/pilot"), "--quote", "ferry", expect=2)
+    assert "changed since the harbour office approved it" in told.err and scores(demo_cli, 1)[3] == 0
+    plan(demo_cli, "--approve", "the board")
+    assert statuses(demo_cli)["q3"] == "missing"
+    demo_cli.claim("/pilot", "ferry", "--question", "who pays?")
+    assert statuses(demo_cli, 0)["q3"] == "thin"
 
 
-def test_a_folder_without_its_job_file_keeps_the_plan_that_it_was_collected_under(desk):
-    desk.project.file.unlink()
-    desk.cover_the_plan()
-    assert scores(desk, 0) == [2, 2, 2, 2, 2]
+def test_a_folder_without_its_job_file_keeps_the_plan_that_it_was_collected_under(demo_cli):
+    demo_cli.project.file.unlink()
+    demo_cli.cover_the_plan()
+    assert scores(demo_cli, 0) == [2, 2, 2, 2, 2]
 
 
 @pytest.mark.parametrize(
@@ -111,27 +111,36 @@ def test_the_example_plan_is_valid(fresh):
     assert [part["id"] for part in plan(fresh)["research"]["sub_questions"]] == ["works", "moorings"]
 
 
-def test_coverage_follows_the_claims_and_a_duplicate_is_no_second_source(desk):
-    assert statuses(desk) == {"works": "missing", "ferry": "missing"} and scores(desk, 1) == [0, 0, 2, 2, 0]
-    desk.claim("/notices/ferry", "every forty minutes", "--question", "ferry")
-    desk.claim("/notices/ferry/print", "every forty minutes", "--question", "ferry")
-    gate = desk.json("gate", expect=1)
+def test_coverage_follows_the_claims_and_a_duplicate_is_no_second_source(demo_cli):
+    assert statuses(demo_cli) == {"works": "missing", "ferry": "missing"} and scores(demo_cli, 1) == [0, 0, 2, 2, 0]
+    demo_cli.claim("/notices/ferry", "every forty minutes", "--question", "ferry")
+    demo_cli.claim("/notices/ferry/print", "every forty minutes", "--question", "ferry")
+    gate = demo_cli.json("gate", expect=1)
     assert gate["score"] == 8 and not gate["passed"]  # There is a zero.
     assert gate["coverage"][1]["lacks"] == [
         "it has 1 of 2 independent sources",
         "it depends on works, which has no claim",
     ]
-    desk.claim("/notices/dredging", "three weeks", "--question", "works")
-    desk.claim("/pilot", "the ferry runs", "--question", "ferry")
-    assert statuses(desk, 0) == {"works": "thin", "ferry": "covered"}
-    desk.claim("/notices/dredging", "in March", "--question", "works", "--criterion", "1")
-    assert scores(desk, 0) == [2, 2, 2, 2, 2]
-    desk.claim("/pilot", "once an hour", "--question", "ferry", "--contradicts", "1")
-    assert statuses(desk, 0) == {"works": "covered", "ferry": "contested"} and scores(desk, 0) == [2, 1, 2, 2, 1]
-    desk.claim("/bylaws.pdf", "five knots")
-    assert scores(desk, 1) == [1, 1, 2, 2, 1] and "Not passed: 7 of 10" in desk.call("gate", desk.out, expect=1).out
-    desk.claim("/bylaws.pdf", "five knots", "--question", "ferry")
-    assert scores(desk, 0)[0] == 2
+    demo_cli.claim("/notices/dredging", "three weeks", "--question", "works")
+    demo_cli.claim("/pilot", "the ferry runs", "--question", "ferry")
+    assert statuses(demo_cli, 0) == {"works": "thin", "ferry": "covered"}
+    demo_cli.claim("/notices/dredging", "in March", "--question", "works", "--criterion", "1")
+    assert scores(demo_cli, 0) == [2, 2, 2, 2, 2]
+    demo_cli.claim("/pilot", "once an hour", "--question", "ferry", "--contradicts", "1")
+    assert statuses(demo_cli, 0) == {"works": "covered", "ferry": "contested"} and scores(demo_cli, 0) == [
+        2,
+        1,
+        2,
+        2,
+        1,
+    ]
+    demo_cli.claim("/bylaws.pdf", "five knots")
+    assert (
+        scores(demo_cli, 1) == [1, 1, 2, 2, 1]
+        and "Not passed: 7 of 10" in demo_cli.call("gate", demo_cli.out, expect=1).out
+    )
+    demo_cli.claim("/bylaws.pdf", "five knots", "--question", "ferry")
+    assert scores(demo_cli, 0)[0] == 2
 
 
 def test_a_cut_run_and_an_opt_out_each_cost_a_point(fresh, serve):
@@ -141,38 +150,40 @@ def test_a_cut_run_and_an_opt_out_each_cost_a_point(fresh, serve):
     assert scores(fresh, 1) == [1, 1, 1, 1, 2] and statuses(fresh) == {"When?": "thin"}
 
 
-def test_a_failed_verification_fails_the_gate_and_the_report(desk):
-    desk.cover_the_plan()
-    with next(desk.out.glob("warc/*")).open("ab") as file:
+def test_a_failed_verification_fails_the_gate_and_the_report(demo_cli):
+    demo_cli.cover_the_plan()
+    with next(demo_cli.out.glob("warc/*")).open("ab") as file:
         file.write(b"x")
-    assert scores(desk, 1) == [2, 2, 2, 2, 0]
-    made = report(desk, "In March [1].", expect=1)
+    assert scores(demo_cli, 1) == [2, 2, 2, 2, 0]
+    made = report(demo_cli, "In March [1].", expect=1)
     assert (made["outcome"], made["answer"]) == ("failed", None)
 
 
-def test_a_report_holds_the_answer_and_everything_that_bears_on_it(desk):
-    desk.cover_the_plan()
-    desk.claim("/pilot", "once an hour", "--question", "ferry", "--contradicts", "2", text="It is hourly")
-    before = desk.project.fingerprint()
-    assert report(desk, "Dredging is in **March** [1].\n\n- The ferry is in dispute [2-4].")["outcome"] == "complete"
-    html = LexborHTMLParser((desk.home / "report.html").read_text())
+def test_a_report_holds_the_answer_and_everything_that_bears_on_it(demo_cli):
+    demo_cli.cover_the_plan()
+    demo_cli.claim("/pilot", "once an hour", "--question", "ferry", "--contradicts", "2", text="It is hourly")
+    before = demo_cli.project.fingerprint()
+    assert (
+        report(demo_cli, "Dredging is in **March** [1].\n\n- The ferry is in dispute [2-4].")["outcome"] == "complete"
+    )
+    html = LexborHTMLParser((demo_cli.home / "report.html").read_text())
     cited = [link.attributes["href"] for link in html.css(".answer a")]
     assert cited == [f"#claim-{n}" for n in (1, 2, 3, 4)] and all(map(html.css_first, cited))
     assert html.css_first("#claim-1 blockquote").text() == "three weeks in March"
-    for text in (html.text(), (desk.home / "report.md").read_text()):
+    for text in (html.text(), (demo_cli.home / "report.md").read_text()):
         wanted = ("Dredging is in", "Sources", "It is hourly", "ferry is contested", "/staff/rota", "complete")
         assert all(part in text for part in wanted) and "not passed" not in text
-    assert desk.project.fingerprint() == before
+    assert demo_cli.project.fingerprint() == before
 
 
 @pytest.mark.parametrize(
     ("answer", "cause"), [("Zebras [1] and more [9].", "cites [9]"), ("Zebras `a[1]`.", "cites no")]
 )
-def test_an_answer_that_does_not_rest_on_checked_claims_is_left_out(desk, answer, cause):
-    desk.claim("/pilot", "ferry")
-    made = report(desk, answer, expect=3)
+def test_an_answer_that_does_not_rest_on_checked_claims_is_left_out(demo_cli, answer, cause):
+    demo_cli.claim("/pilot", "ferry")
+    made = report(demo_cli, answer, expect=3)
     assert made["outcome"] == "partial" and cause in made["reason"]
-    html, markdown = (desk.home / "report.html").read_text(), (desk.home / "report.md").read_text()
+    html, markdown = (demo_cli.home / "report.html").read_text(), (demo_cli.home / "report.md").read_text()
     assert "Zebras" not in html + markdown + json.dumps(made)
     assert markdown.startswith("> **This report has not passed the gate")
     assert LexborHTMLParser(html).body.text().strip().startswith("This report has not passed the gate")
@@ -198,31 +209,31 @@ def test_a_citation_is_seen_however_it_is_written(text):
     assert "no such checked claim" in Answer.parse(text).fault({1, 2})
 
 
-def test_an_answer_is_read_as_people_save_it(desk):
-    desk.claim("/pilot", "ferry")
+def test_an_answer_is_read_as_people_save_it(demo_cli):
+    demo_cli.claim("/pilot", "ferry")
     text = "The pilot’s café says so [1].\n\nThat is all."
     for saved in (text.encode("utf-8-sig"), text.replace("\n", "\r\n").encode("utf-16"), text.encode("cp1252")):
-        assert report(desk, saved)["answer"] == text
+        assert report(demo_cli, saved)["answer"] == text
     for saved, cause in ((b"PK\x03\x04", "a Word"), (b"{\\rtf1 [1]}", "RTF"), (b" \n", "is empty")):
-        (file := desk.project.folder / "answer").write_bytes(saved)
-        assert cause in desk.call("report", desk.out, "--answer", file, expect=2).err
-    assert "inside the collection" in desk.call("report", desk.out, "-o", desk.out, expect=2).err
+        (file := demo_cli.project.folder / "answer").write_bytes(saved)
+        assert cause in demo_cli.call("report", demo_cli.out, "--answer", file, expect=2).err
+    assert "inside the collection" in demo_cli.call("report", demo_cli.out, "-o", demo_cli.out, expect=2).err
 
 
-def test_hostile_text_stays_text_in_both_forms(desk):
-    desk.edit_job(
+def test_hostile_text_stays_text_in_both_forms(demo_cli):
+    demo_cli.edit_job(
         lambda job: job["research"].update(
             question=HOSTILE,
             constraints=HOSTILE,
             sub_questions=[{"id": HOSTILE, "question": HOSTILE + "?", "criteria": HOSTILE}],
         )
     )
-    plan(desk, "--approve", HOSTILE)
-    desk.claim("/hostile", HOSTILE, "--criterion", "1", text=HOSTILE)
-    desk.claim("/hostile", "Beware", "--contradicts", "1", text=HOSTILE)
-    report(desk, f"# {HOSTILE}\n\n{HOSTILE} [1] [go](javascript:x) *{HOSTILE}*\n\n- a\n\n```\n{HOSTILE}\n```")
-    rendered = MarkdownIt("commonmark").enable("table").render((desk.home / "report.md").read_text())
-    for markup in ((desk.home / "report.html").read_text(), rendered):
+    plan(demo_cli, "--approve", HOSTILE)
+    demo_cli.claim("/hostile", HOSTILE, "--criterion", "1", text=HOSTILE)
+    demo_cli.claim("/hostile", "Beware", "--contradicts", "1", text=HOSTILE)
+    report(demo_cli, f"# {HOSTILE}\n\n{HOSTILE} [1] [go](javascript:x) *{HOSTILE}*\n\n- a\n\n```\n{HOSTILE}\n```")
+    rendered = MarkdownIt("commonmark").enable("table").render((demo_cli.home / "report.md").read_text())
+    for markup in ((demo_cli.home / "report.html").read_text(), rendered):
         html = LexborHTMLParser(markup)
         assert html.css("script, img, b, link") == [] and html.text().count(HOSTILE) >= 10
         assert all(link.attributes["href"].startswith(("#", "http://127.0.0.1:")) for link in html.css("a"))

@@ -46,7 +46,7 @@ def test_public_feeds_give_their_links_and_titles():
             assert [each.record.title for each in records] == expected["titles"], name
 
 
-def test_a_feed_is_read_by_its_own_declaration_and_only_a_garbled_entry_is_marked():
+def test_a_feed_that_is_utf_8_is_read_as_that_and_only_a_garbled_entry_is_marked():
     def titles(encoding, damage=b"B"):
         body = (
             f'\n<?xml version="1.0" encoding="{encoding}"?>'
@@ -57,4 +57,13 @@ def test_a_feed_is_read_by_its_own_declaration_and_only_a_garbled_entry_is_marke
 
     assert titles("UTF-8") == [("Café", False), ("B", False)]
     assert titles("UTF-8", b"\xff") == [("Café", False), ("\ufffd", True)]
-    assert [marked for _, marked in titles("ISO-8859-1")] == [True, False]
+    assert titles("ISO-8859-1") == titles("UTF-8")
+
+
+@pytest.mark.parametrize(
+    ("declaration", "header"), [('<?xml version="1.0" encoding="ISO-8859-2"?>', "utf-8"), ("", "ISO-8859-2")]
+)
+def test_any_other_feed_is_read_by_its_own_declaration_or_else_by_the_servers(declaration, header):
+    body = f"{declaration}<rss><item><title>Łódź</title></item></rss>".encode("iso-8859-2")
+    [entry], _ = read_entries(body, "http://localhost/", f"text/xml; charset={header}")
+    assert (entry.record.title, entry.record.was_repaired) == ("Łódź", False)

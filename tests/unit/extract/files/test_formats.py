@@ -12,7 +12,7 @@ import pytest
 from support.pages import html
 from support.project import public_data
 
-from dcrawl.cli.demo.files import pdf
+from dcrawl.demo.files import pdf
 from dcrawl.extract.files.reading import FileRules
 from dcrawl.extract.page import PageRules, read_page
 

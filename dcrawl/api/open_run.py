@@ -1,0 +1,52 @@
+"""A run that holds its folder. Every way of running a job, or a spider under the add-on, opens one."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from dcrawl.api.locking import locked
+from dcrawl.audit.summary import Summary
+from dcrawl.crawl.pool.pool import Pool
+from dcrawl.crawl.run.lifecycle import end_run, start_run
+from dcrawl.crawl.run.run import Run
+from dcrawl.crawl.run.signals import Interruption
+from dcrawl.crawl.run.webhook import notify
+from dcrawl.errors import UsageError
+from dcrawl.job.model import Job
+from dcrawl.job.sources.base import Source
+from dcrawl.store.sources import check_shapes
+from dcrawl.store.store import Store
+
+
+class OpenRun:
+    """Locks and recovers the job's folder, and starts or resumes a run in it. `close` must follow."""
+
+    def __init__(
+        self,
+        job: Job,
+        sources: Sequence[Source],
+        interruption: Interruption,
+        *,
+        restart: bool = False,
+        reclaim: Callable[[Store], None] | None = None,
+    ) -> None:
+        """Only a cluster's driver can `reclaim` the state from the cluster's database."""
+        if job.cluster and not reclaim:
+            raise UsageError(f"{job.line_of('cluster')}: a job with a `cluster` is started by `dcrawl run`")
+        with ExitStack() as held:
+            self.store = held.enter_context(
+                locked(job.folder, check=lambda store: check_shapes(store.db, job), reclaim=reclaim)
+            )
+            with self.store.writing():
+                start_run(self.store, job, sources, restart=restart)
+            self._held = held.pop_all()
+        self.run = Run(job, sources, self.store, interruption)
+        self.pool = Pool.for_sources(job, sources)
+
+    def close(self) -> Summary:
+        """End the run, let go of the folder, and tell the job's webhook."""
+        with self._held:
+            self.pool.close()
+            summary = end_run(self.store, self.run)
+        if self.run.job.webhook and (problem := notify(self.run.job, summary)):
+            summary.sources[-1].warnings.append(problem)
+        return summary

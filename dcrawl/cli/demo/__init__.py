@@ -1,1 +1,0 @@
-"""Where two tests still look for `dcrawl.demo`."""

@@ -1,3 +1,0 @@
-from dcrawl.demo.files import pdf
-
-__all__ = ["pdf"]

@@ -1,0 +1,44 @@
+"""The download handler."""
+
+from collections.abc import Mapping
+
+from scrapy import Request
+from scrapy.exceptions import NotSupported
+from scrapy.http import Response
+
+from dcrawl.crawl.components import Provided
+from dcrawl.crawl.download.transport import Transport
+from dcrawl.crawl.run.shutdown import Shutdown
+from dcrawl.crawl.scheduling.open_units import OpenUnits
+from dcrawl.crawl.scheduling.politeness import Hosts
+from dcrawl.protocols.urls import host_of
+
+WEB_SCHEMES = ("http", "https")
+
+
+class DownloadHandler(Provided):
+    """Gives a request a slot on its host, and to the transport of its scheme."""
+
+    lazy = False
+
+    def __init__(self, transports: Mapping[str, Transport], units: OpenUnits, hosts: Hosts, shutdown: Shutdown) -> None:
+        self.transports = transports
+        self._units = units
+        self._hosts = hosts
+        self._shutdown = shutdown
+
+    async def download_request(self, request: Request) -> Response:
+        scheme, slot = request.url.partition(":")[0], self._units.slot_of(request)
+        if slot is None and scheme not in WEB_SCHEMES:
+            raise NotSupported(f"only a source's own spider may ask for a {scheme}: URL")
+        try:
+            async with self._shutdown.abortable():
+                slot = slot or self._hosts.slot_on(await self._hosts.wait_for(host_of(request.url)))
+                return await self.transports[scheme].fetch(request, slot)
+        finally:
+            if slot:
+                slot.release()
+
+    async def close(self) -> None:
+        for transport in self.transports.values():
+            transport.close()

@@ -1,0 +1,160 @@
+"""The transport for the web.
+
+It stands in for Scrapy's download handlers, which can neither show the bytes on the wire, nor judge an address between
+resolving and connecting, nor say when a request really left.
+"""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from scrapy import Request
+from scrapy.http import Response
+
+from dcrawl.crawl.download.capture import Exchange, archive
+from dcrawl.crawl.download.connection import Allowance, BodyTooLarge, Connection, Connections, Route
+from dcrawl.crawl.download.messages import as_asked, message_of, response_to, route_of
+from dcrawl.crawl.download.meta import READ_TO_LIMIT
+from dcrawl.crawl.download.transport import Transport
+from dcrawl.crawl.run.results import Reply
+from dcrawl.crawl.run.run import Run
+from dcrawl.crawl.run.shutdown import NotNow
+from dcrawl.crawl.scheduling.address_guard import AddressGuard
+from dcrawl.crawl.scheduling.politeness import Hosts, Slot
+from dcrawl.enums import BlockerType
+from dcrawl.items import Block
+from dcrawl.job.secret_scopes import SecretScopes
+from dcrawl.masking import NO_SECRETS
+from dcrawl.protocols.http import MalformedReply, ReplyReader
+from dcrawl.protocols.urls import host_of
+
+
+class _Outgoing(NamedTuple):
+    route: Route
+    message: bytes
+    archived: bytes  # the same, with tokens for the secrets
+    allowance: Allowance
+
+
+class HttpTransport(Transport):
+    """Sends each request when its host is due, and archives what comes back."""
+
+    def __init__(
+        self,
+        run: Run,
+        source: str,
+        hosts: Hosts,
+        guard: AddressGuard,
+        secrets: SecretScopes,
+        check_leases: Callable[[], None],
+    ) -> None:
+        self._job, self._store, self._shutdown, self._source = run.job, run.store, run.shutdown, source
+        self._hosts, self._guard, self._secrets, self._check_leases = hosts, guard, secrets, check_leases
+        self._connections = Connections(resolvers=run.job.politeness.concurrency)
+
+    async def fetch(self, request: Request, slot: Slot) -> Response:
+        outgoing = self._outgoing(request)
+        connection = self._connections.take(outgoing.route)
+        while True:
+            exchange = Exchange(request.url.partition("#")[0], ReplyReader(head_only=request.method == "HEAD"))
+            try:
+                await self._exchange(exchange, outgoing, connection, slot)
+            except asyncio.CancelledError:
+                if exchange.request:
+                    exchange.failure, exchange.cut_by = Block(BlockerType.NETWORK, "the run was stopped"), "unspecified"
+                    self._archive(exchange, outgoing)
+                raise
+            reply, body = self._archive(exchange, outgoing)
+            # A server may close an idle connection just as it is reused. That says nothing about the server or the URL.
+            if not (connection and connection.heard_nothing and exchange.cut_by == "disconnect"):
+                break
+            connection = None
+        reply = as_asked(request, reply)
+        self._hosts.observe(slot.host, reply, exchange.latency)
+        return response_to(request, exchange, reply, body)
+
+    def slow_down(self, host: str, reply: Reply) -> None:
+        self._hosts.observe(self._hosts[host], replace(reply, head=reply.head and replace(reply.head, status=429)), 0.0)
+
+    def close(self) -> None:
+        self._connections.close()
+
+    def _outgoing(self, request: Request) -> _Outgoing:
+        route, job = route_of(request), self._job
+        limit = request.meta.get("download_maxsize") or job.limits.max_body_bytes
+        revealed = self._secrets.sent_to(route.origin)
+        message = message_of(request, route, revealed, job.secrets)
+        unrevealed = job.secrets.without(revealed)
+        archived = message_of(request, route, NO_SECRETS, unrevealed) if revealed else message
+        return _Outgoing(
+            route, message, archived, Allowance(job.politeness.timeout, limit, READ_TO_LIMIT in request.meta)
+        )
+
+    async def _exchange(self, exchange: Exchange, outgoing: _Outgoing, idle: Connection | None, slot: Slot) -> None:
+        connection, route, host = idle, outgoing.route, slot.host
+        try:
+            if connection is None:
+                async with asyncio.timeout(outgoing.allowance.seconds):
+                    connection = await self._connections.open(route, public_only=self._guard.must_be_public(host.name))
+            await slot.wait_until_due()
+            self._check_that_it_may_go()
+            connection.send(outgoing.message, exchange.reader, outgoing.allowance)
+            slot.sent()
+            host.rest_after(exchange.url)
+            exchange.request, exchange.address = outgoing.archived, connection.address
+            exchange.started, sent_at = datetime.now(UTC), host.last_sent
+            self._hosts.changed(host)
+            self._store.tally.add(self._source, "requests")
+            await connection.receive()
+            exchange.latency = max(connection.head_at - sent_at, 0.0)
+        except (OSError, MalformedReply, BodyTooLarge) as error:
+            exchange.failure, exchange.cut_by = _failure(error, exchange)
+            if not exchange.request:  # An attempt to connect is paced like a request.
+                slot.sent()
+        finally:
+            reader = exchange.reader
+            reusable = reader.complete and reader.head and reader.head.keeps_alive and not reader.surplus
+            if connection and connection.is_open and (reusable or not exchange.request):
+                self._connections.keep(route, connection)
+            elif connection:
+                connection.close()
+
+    def _check_that_it_may_go(self) -> None:
+        """A reply that could not be kept is not asked for."""
+        if self._shutdown.has_begun:
+            raise NotNow
+        with self._store.writing():
+            self._store.journal.touch()
+        self._check_leases()
+
+    def _archive(self, exchange: Exchange, outgoing: _Outgoing) -> tuple[Reply, bytes]:
+        exchange.ended = datetime.now(UTC)
+        secrets = self._secrets.echoed_by(outgoing.route.origin)
+        return archive(exchange, self._store, secrets, outgoing.allowance.body_bytes)
+
+
+def _failure(error: Exception, exchange: Exchange) -> tuple[Block, str]:
+    """What an error means for the URL, and WARC's word for it."""
+    if isinstance(error, BodyTooLarge):
+        return Block(BlockerType.TOO_LARGE, str(error)), "length"
+    if isinstance(error, MalformedReply):
+        return Block(BlockerType.MALFORMED, str(error)), "unspecified"
+    cut_by = "time" if isinstance(error, TimeoutError) else "disconnect"
+    cause = str(error) or ("timed out while connecting" if cut_by == "time" else "the connection was reset")
+    if exchange.reader.head:
+        promised = f" of {exchange.reader.length:,}" if exchange.reader.length else ""
+        came = f"{len(exchange.reader.payload):,}{promised} bytes of the body came"
+        return Block(BlockerType.TRUNCATED, f"{came}, then {cause}"), cut_by
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return Block(BlockerType.TLS, f"the certificate was refused: {error.verify_message}"), cut_by
+    if isinstance(error, ssl.SSLError) and not exchange.request and not isinstance(error, ssl.SSLEOFError):
+        return Block(BlockerType.TLS, f"the TLS handshake failed: {error.reason or cause}"), cut_by
+    if isinstance(error, socket.gaierror):
+        cause = f"the name {host_of(exchange.url)} cannot be resolved: {error.strerror}"
+    elif isinstance(error, ConnectionRefusedError):
+        cause = "the connection was refused"
+    return Block(BlockerType.NETWORK, cause), cut_by

@@ -1,0 +1,1 @@
+"""An output folder in place of the web."""

@@ -1,0 +1,22 @@
+"""All that an item pipeline is given."""
+
+from dataclasses import dataclass
+
+from dcrawl.job.model import Job
+from dcrawl.job.sources.base import Source
+from dcrawl.store.state.dedup_index import DedupIndex
+from dcrawl.store.state.versions import Versions
+from dcrawl.tables import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineContext:
+    """The source whose items come, and the two indexes that they are compared with. A pipeline only reads those."""
+
+    job: Job
+    source: Source
+    run_id: str
+    pass_number: int
+    records_table: Table | None
+    versions: Versions
+    dedup_index: DedupIndex

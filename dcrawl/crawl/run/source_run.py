@@ -1,0 +1,113 @@
+"""One source's part in a run: which pass it works on, with which inputs and queue."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from dcrawl.audit.summary import IDLE
+from dcrawl.crawl.run.crawl_log import CrawlLog
+from dcrawl.crawl.run.run import Run
+from dcrawl.items import Link
+from dcrawl.job.each import Input
+from dcrawl.job.sources.base import Counted, Source
+from dcrawl.store.inputs import take_new_rows
+from dcrawl.store.state.captures import Captures
+from dcrawl.store.state.frontier import Entry
+from dcrawl.store.state.recrawl_cache import RecrawlCache
+from dcrawl.store.state.runs import SourceRunRecord
+
+_LAST_LINKS_QUEUED = "wound up"  # in the source's state: the last pass in which they were
+_NEW_INPUTS = "new_inputs"
+
+
+@dataclass(frozen=True)
+class Pass:
+    """The pass that a source is working on, which may take several runs."""
+
+    number: int
+    run_id: str
+    began: datetime  # `{{now}}`
+    limits: Mapping[str, tuple[Counted, int | None]]  # those of the source that hold in this run
+    is_consistent: Callable[[], bool] = lambda: True  # whether its replies so far are all from one time
+
+
+class SourceRun:
+    """Begins or resumes a source's pass, and holds the tables of the state that are the source's own."""
+
+    def __init__(self, run: Run, source: Source, *, leads: bool) -> None:
+        """In a cluster only one process `leads`: it begins and ends the source's part, and takes its inputs."""
+        self.source = source
+        self._job, self._store, self._leads = run.job, run.store, leads
+        self._runs = run.store.state.runs
+        self._stored = stored = self._runs.sources()[source.name]
+        self.records_table = stored.records
+        self.frontier = run.store.state.frontier(stored.id, source.depth_limit, is_counted=leads)
+        self.state = run.store.state.source_state(stored.id)
+        self.recrawl_cache, self.captures = RecrawlCache(run.store.db, stored.id), Captures(run.store.db, stored.id)
+        self.record = self._runs.source_runs(run.record.id).get(source.name) or self._begin(run.record.id)
+        self.log = CrawlLog(run.store, self.record, self.frontier, source)
+        self.on_work: Callable[[str], None] = lambda host: None  # is told of each host whose queue has grown
+
+    @property
+    def pass_began(self) -> float:
+        return self._runs.pass_began(self.source.name, self.record.pass_number)
+
+    def end(self, cut_by: str | None, put_off: Mapping[str, str]) -> None:
+        """`cut_by` names the limit, if any, that kept pending work from being handed out."""
+        pending, record, stored = self.frontier.pending_by_host(), self.record, self._stored
+        self.log.report_held()
+        record.put_off = {host: reason for host, reason in put_off.items() if host in pending}
+        stored.only_put_off = bool(pending) and pending.keys() == record.put_off.keys()
+        record.ended = True
+        record.cut_by = cut_by if pending and not stored.only_put_off else None
+        self._runs.save_progress(stored)
+        self._runs.save_source_run(record)
+
+    def take_inputs(self, now: datetime) -> list[Input]:
+        """The inputs of this pass; one empty input if the source has no `each`."""
+        source, each, store = self.source, self.source.each, self._store
+        if each is None or each.source is None:
+            inputs = list(each.stated_inputs(now.date())) if each else [Input()]
+            if each and each.shared and not inputs and self._leads:
+                self.log.count(IDLE)
+            return inputs
+        if not self._leads:
+            return list(self.state.pending_inputs(each.batch))
+        earlier = next(other for other in self._job.sources if other.name == each.source)
+        news = take_new_rows(store, self.state, earlier, each, source.request_hash)
+        self.log.count(_NEW_INPUTS, news)
+        inputs = list(self.state.pending_inputs(each.batch))
+        had_news = news or self._runs.pass_count(source.name, self.record.pass_number, _NEW_INPUTS)
+        # Asking again only for what failed before, and failing again, is no news either.
+        if not inputs or (not had_news and store.state.versions.any_of(source.name)):
+            self.log.count(IDLE)
+        return inputs
+
+    def queue(self, links: Iterable[Link], parent: Entry | None = None) -> None:
+        """Adding a link again changes nothing."""
+        self.frontier.add(links, parent)
+        self.announce_work()
+
+    def queue_last(self, links: Callable[[], Iterable[Link]]) -> None:
+        if self.state.value(_LAST_LINKS_QUEUED) != self.record.pass_number:
+            self.state.save_values({_LAST_LINKS_QUEUED: self.record.pass_number})
+            self.queue(list(links()))
+
+    def announce_work(self) -> None:
+        while self.frontier.woken:
+            self.on_work(self.frontier.woken.pop())
+
+    def _begin(self, run_id: str) -> SourceRunRecord:
+        stored = self._stored
+        # If only sick hosts have work left, waiting for them would freeze the schedule of all the others.
+        if not self.frontier.pending or stored.only_put_off:
+            self.state.begin_pass(self.frontier.pending_inputs(), carried=True)
+            self.frontier.begin_pass(keep_pending=True)
+            stored.pass_number += 1
+        else:
+            self.frontier.deepen()
+        stored.only_put_off = False
+        self._runs.save_progress(stored)
+        record = SourceRunRecord(run_id, self.source.name, stored.pass_number)
+        self._runs.save_source_run(record)
+        return record

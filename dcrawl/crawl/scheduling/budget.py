@@ -1,0 +1,72 @@
+"""A source's limits in one run. They are counted in the state, so a resumed run has what was left."""
+
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dcrawl.crawl.run.source_run import Pass
+from dcrawl.items import Role
+from dcrawl.job.sources.base import Counted, Source
+from dcrawl.store.state.frontier import Entry
+from dcrawl.store.state.interface import State
+from dcrawl.store.state.runs import Tally
+
+RECORDS_READ = "records_read"
+_TAKEN = "taken"
+
+
+class Cut(NamedTuple):
+    """A limit that has been reached."""
+
+    limit: str
+    spares_others: bool  # Entries behind it in the queue may still go.
+
+
+class PageBudget:
+    """Counts entries against a source's limits."""
+
+    def __init__(self, source: Source, this_pass: Pass, state: State, tally: Tally) -> None:
+        self._name = source.name
+        self._given = source.model_fields_set
+        self._run_id, self._limits = this_pass.run_id, this_pass.limits
+        self._state = state
+        self._tally = tally
+
+    def limit_against(self, entry: Entry) -> Cut | None:
+        """The limit that keeps an entry in the queue, if one does."""
+        for name, counted, limit in self._limits_on(entry):
+            used = self._used(counted, entry)
+            # A default never cuts a URL that the job lists.
+            if used >= limit and (name in self._given or entry.role is not Role.LISTED):
+                return Cut(f"{name} ({limit:,})", spares_others=counted == "input_page")
+        return None
+
+    def charge(self, entry: Entry) -> bool:
+        """Count an entry against the limits, unless another worker has just taken the last place."""
+        limits = {counted: limit for _, counted, limit in self._limits_on(entry) if counted in ("page", "host_page")}
+        if not limits or entry.role is Role.SITEMAP:
+            return True
+        left = limits["page"] - self._used("page", entry) if "page" in limits else sys.maxsize
+        with self._state.counting_pages(left) as is_contended:
+            if is_charged := not (is_contended and self.limit_against(entry)):
+                for counted in limits:
+                    self._tally.add(self._name, _counter(counted, entry))
+        return is_charged
+
+    def _used(self, counted: Counted, entry: Entry) -> int:
+        if counted == "input_page":
+            return pages_in_run(entry, self._run_id)
+        return self._tally.current(self._name, _counter(counted, entry))
+
+    def _limits_on(self, entry: Entry) -> Iterator[tuple[str, Counted, int]]:
+        if not (entry.charged or (entry.role is Role.SITEMAP and not entry.data.is_held) or entry.data.is_free):
+            yield from ((name, counted, limit) for name, (counted, limit) in self._limits.items() if limit)
+
+
+def pages_in_run(entry: Entry, run_id: str) -> int:
+    counted_in, pages = entry.data.pages_in_run or (None, 0)
+    return pages if counted_in == run_id else 0
+
+
+def _counter(counted: Counted, entry: Entry) -> str:
+    return {"page": _TAKEN, "record": RECORDS_READ}.get(counted) or f"{_TAKEN}:{entry.host}"

@@ -1,0 +1,177 @@
+"""Each origin's robots.txt and TDMRep file: fetching them, and what they allow."""
+
+import asyncio
+import contextvars
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from dcrawl.crawl.run.results import Reply
+from dcrawl.crawl.run.run import Run
+from dcrawl.crawl.run.shutdown import HostPutOff, NotNow
+from dcrawl.crawl.scheduling.address_guard import PrivateAddress
+from dcrawl.crawl.scheduling.politeness import Hosts
+from dcrawl.enums import BlockerType, SkipReason
+from dcrawl.items import Block
+from dcrawl.job.secret_scopes import SecretScopes
+from dcrawl.job.sources.base import Source
+from dcrawl.masking import NO_SECRETS, Secrets, in_url
+from dcrawl.protocols import robots
+from dcrawl.protocols.optouts import TDM_PATH, TdmRules
+from dcrawl.protocols.urls import host_of, origin_of
+from dcrawl.store.state.hosts import PolicyFiles
+
+_MAX_AGE = 86400.0
+_REFUSAL_AGE = 600.0  # after which an unreadable robots.txt is tried again
+_MOST_HOPS = 5
+_MOST_PARSED = 2000
+
+
+# Asks for a URL with so many retries and redirects. Gives the last reply, its body, and the attempts made.
+FetchPolicyFile = Callable[[str, int, int], Awaitable[tuple[Reply, bytes, int]]]
+
+
+@dataclass
+class Policy:
+    """What one origin allows."""
+
+    expires: float
+    rules: robots.Robots | None = None
+    tdm: TdmRules | None = None
+    refusal: Block | SkipReason | None = None  # of the whole origin
+    secrets: Secrets = NO_SECRETS  # A URL is judged as it is sent, with these in it.
+
+    def verdict(self, url: str) -> Block | SkipReason | None:
+        if self.rules is None or self.rules.allows(self.secrets.reveal(url, in_url)):
+            return self.refusal
+        return Block(
+            BlockerType.ROBOTS, f"{origin_of(url)}/robots.txt disallows this path for the agent {robots.AGENT}"
+        )
+
+    def opt_outs(self, url: str) -> list[str]:
+        path = self.secrets.reveal(url, in_url).removeprefix(origin_of(url)).partition("?")[0].partition("#")[0]
+        return [*self.rules.opt_outs(path), *self.tdm.opt_outs(path)] if self.rules and self.tdm else []
+
+
+OPEN = Policy(float("inf"))
+
+
+class RobotsCache:
+    """A process reads each origin's files once, and again after a day."""
+
+    def __init__(
+        self, run: Run, source: Source, pass_began: float, hosts: Hosts, secrets: SecretScopes, fetch: FetchPolicyFile
+    ) -> None:
+        self._source, self._pass_began, self._opened_at = source, pass_began, run.opened_at
+        self._politeness, self._shutdown, self._checkpoints = run.job.politeness, run.shutdown, run.checkpoints
+        self._records = run.store.state.hosts
+        self._hosts, self._secrets, self._fetch = hosts, secrets, fetch
+        self._parsed: OrderedDict[str, Policy] = OrderedDict()
+        self.reading: dict[str, asyncio.Task[Policy | None]] = {}
+
+    def known(self, origin: str) -> Policy | None:
+        policy = self._parsed.get(origin)
+        if policy and time.time() < policy.expires:
+            self._parsed.move_to_end(origin)
+            return policy
+        return self._without_asking(origin)
+
+    async def policy(self, origin: str) -> Policy | None:
+        """Read now if need be. None if the host is put off or the run stops."""
+        return self.known(origin) or await asyncio.shield(self.read(origin))
+
+    def stop_reading(self) -> None:
+        for task in self.reading.values():
+            task.cancel()
+
+    def read(self, origin: str) -> asyncio.Task[Policy | None]:
+        """The task that reads an origin's files. Its result is None if the host is put off or the run stops."""
+        if origin not in self.reading:
+            self.reading[origin] = asyncio.create_task(self._read(origin), context=contextvars.Context())
+        return self.reading[origin]
+
+    def _without_asking(self, origin: str) -> Policy | None:
+        if self._source.is_invited_to(origin):
+            return OPEN
+        files = None if origin in self.reading else self._records.policy_files(origin)
+        if files is None or time.time() - files.read_at > _MAX_AGE or (files.tdm is None and self._source.reads_pages):
+            return None
+        files = _with_each(files, self._secrets.echoed_by(origin).reveal_bytes)
+        # With a Crawl-delay past max_wait, a run gets one request. It must not always be for robots.txt.
+        if files.read_at < self._opened_at and robots.Robots(files.robots).delay <= self._politeness.max_wait:
+            return None
+        return self._adopt(origin, files)
+
+    async def _read(self, origin: str) -> Policy | None:
+        try:
+            return await self._read_files(origin)
+        except HostPutOff:  # If that was this host, it keeps its own reason.
+            self._hosts.put_off_for(host_of(origin), "its robots.txt redirects to a host that was put off")
+        except NotNow:
+            pass
+        except Exception as error:
+            self._shutdown.fail(error)
+        finally:
+            del self.reading[origin]
+        return None
+
+    async def _read_files(self, origin: str) -> Policy | None:
+        try:
+            reply, body, attempts = await self._fetch(origin + "/robots.txt", self._politeness.retries, _MOST_HOPS)
+        except PrivateAddress as error:
+            if error.host == host_of(origin):
+                return self._refuse(origin, SkipReason.PRIVATE_ADDRESS)
+            return self._unreadable(origin, Block(BlockerType.ROBOTS_UNREACHABLE, f"robots.txt redirects, but {error}"))
+        status, block = reply.head.status if reply.head else 0, reply.block
+        readable = 200 <= status < 300 and (block is None or block.type is BlockerType.TOO_LARGE)
+        # RFC 9309 takes a 4xx, or redirects that lead nowhere, for the absence of rules.
+        absent = 300 <= status < 500 and status not in (407, 429)
+        if block and not (readable or absent):
+            kind = BlockerType.TLS if block.type is BlockerType.TLS else BlockerType.ROBOTS_UNREACHABLE
+            tries = f"{attempts} attempt{'s' * (attempts > 1)}"
+            return self._unreadable(origin, Block(kind, f"robots.txt could not be read in {tries}: {block.evidence}"))
+        summary = "read" if readable else f"none (HTTP {status})"
+        files = PolicyFiles(time.time(), summary, body if readable else b"", None)
+        rules = robots.Robots(files.robots, also=self._source.robots_agent)
+        self._hosts.set_crawl_delay(origin, rules.delay)
+        if rules.delay:
+            self._checkpoints.commit()  # so that it holds even if the process dies now
+        if self._source.reads_pages:
+            files = files._replace(tdm=await self._fetch_tdm(origin, rules))
+        self._records.save_policy_files(origin, _with_each(files, self._secrets.echoed_by(origin).mask_bytes))
+        return self._adopt(origin, files)
+
+    async def _fetch_tdm(self, origin: str, rules: robots.Robots) -> bytes:
+        """Few sites have this file, so it gets one attempt, no redirects, and no wait past max_wait."""
+        if rules.delay > self._politeness.max_wait or not rules.allows(origin + TDM_PATH):
+            return b""
+        reply, body, _ = await self._fetch(origin + TDM_PATH, 0, 0)
+        return body if reply.block is None and body.lstrip().startswith(b"[") else b""
+
+    def _unreadable(self, origin: str, block: Block) -> Policy | None:
+        """An outage in mid-pass leaves the queue pending; making it all blockers would end the pass."""
+        earlier = self._records.policy_files(origin)
+        if earlier and earlier.read_at >= self._pass_began:
+            self._hosts.put_off_for(host_of(origin), block.evidence)
+            return None
+        return self._refuse(origin, block)
+
+    def _refuse(self, origin: str, refusal: Block | SkipReason) -> Policy:
+        return self._remember(origin, Policy(time.time() + _REFUSAL_AGE, refusal=refusal))
+
+    def _adopt(self, origin: str, files: PolicyFiles) -> Policy:
+        rules = robots.Robots(files.robots, also=self._source.robots_agent)
+        self._hosts.set_crawl_delay(origin, rules.delay)
+        tdm, secrets = TdmRules(files.tdm or b""), self._secrets.sent_to(origin)
+        return self._remember(origin, Policy(files.read_at + _MAX_AGE, rules, tdm, secrets=secrets))
+
+    def _remember(self, origin: str, policy: Policy) -> Policy:
+        self._parsed[origin] = policy
+        if len(self._parsed) > _MOST_PARSED:
+            self._parsed.popitem(last=False)
+        return policy
+
+
+def _with_each(files: PolicyFiles, change: Callable[[bytes], bytes]) -> PolicyFiles:
+    return files._replace(robots=change(files.robots), tdm=files.tdm and change(files.tdm))

@@ -1,0 +1,1 @@
+"""The base spiders, and the context that they are given."""

@@ -1,0 +1,51 @@
+"""What a spider may look up in the state. It changes nothing there: what it wants kept goes into its results."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from dcrawl.crawl.run.source_run import SourceRun
+from dcrawl.store.state.interface import State
+from dcrawl.store.state.recrawl_cache import CachedPage
+from dcrawl.store.state.runs import Tally
+from dcrawl.store.state.versions import Identity, Version
+
+
+class History:
+    """One source's committed work, in this pass and earlier ones."""
+
+    def __init__(self, source_run: SourceRun, state: State, tally: Tally) -> None:
+        self._name, self._pass = source_run.source.name, source_run.record.pass_number
+        self._own, self._frontier, self._cache = source_run.state, source_run.frontier, source_run.recrawl_cache
+        self._versions, self._runs, self._tally = state.versions, state.runs, tally
+
+    def value(self, name: str) -> Any:
+        """One that an earlier result gave in `values`, or None."""
+        return self._own.value(name)
+
+    def seen(self, fingerprints: Iterable[int]) -> dict[int, int]:
+        """How often the pass has met each of these that it has met at all."""
+        return self._own.seen(fingerprints)
+
+    def version(self, identity: Identity) -> Version | None:
+        return self._versions.current(identity)
+
+    def unsighted(self, after: str) -> Iterator[tuple[str, str, int]]:
+        """The current records that a listing once had but this pass has not met: key, listing and pass, by key."""
+        return self._versions.unsighted(self._name, self._pass, after)
+
+    def cached_page(self, key: str) -> CachedPage | None:
+        return self._cache.get(key) if self._pass > 1 else None
+
+    def missed_pages(self) -> Iterator[tuple[str, str, str | None]]:
+        """The pages that no link led to in this pass, and that are due to be asked for. Ask once in a pass."""
+        return self._cache.missed()
+
+    def pending_inputs(self, key_prefix: str) -> set[str | None]:
+        """The labels of those that have an unsettled entry whose key starts so."""
+        return self._frontier.pending_inputs(key_prefix)
+
+    def count_in_run(self, name: str) -> int:
+        return self._tally.current(self._name, name)
+
+    def is_counted_in_pass(self, name: str) -> bool:
+        return bool(self._tally.by_source[self._name][name] or self._runs.pass_count(self._name, self._pass, name))

@@ -1,0 +1,215 @@
+"""What the spiders that collect pages and files share: from a reply to its document."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from dcrawl.crawl.download.meta import CAPTURE
+from dcrawl.crawl.run.fallback import ARCHIVE, SNAPSHOT
+from dcrawl.crawl.run.results import Redirect, Result
+from dcrawl.crawl.spiders.base import JobSpider
+from dcrawl.crawl.spiders.context import Fetched
+from dcrawl.crawl.spiders.rendered_pages import read_in_browser
+from dcrawl.enums import AccessMethod, BlockerType, SkipReason, SourceType, UrlOutcome
+from dcrawl.extract.cleaning import text_hash
+from dcrawl.extract.dates import read_date
+from dcrawl.extract.page import Page, PageRules, read_page
+from dcrawl.items import Capture, Document, Link, Record, Role, canonical_json
+from dcrawl.protocols.archives.cdx import moment_of
+from dcrawl.protocols.archives.wayback import Wayback, original_headers
+from dcrawl.protocols.scope import Scope
+from dcrawl.protocols.statuses import GONE
+from dcrawl.protocols.urls import resolve
+from dcrawl.store.state.frontier import Entry
+from dcrawl.store.state.recrawl_cache import CachedPage
+from dcrawl.store.state.versions import document_identity
+
+_TELLING_HEADERS = ("content-type", "x-robots-tag", "tdm-reservation", "content-signal")
+
+
+class PageSpider(JobSpider):
+    """A subclass sets `rules` and `scope`, and says which links and records a page gives."""
+
+    rules: PageRules
+    scope: Scope
+    renders = "auto"
+
+    def follow(self, page: Page, fetched: Fetched) -> Result:
+        """A result with the page's links and fingerprints."""
+        return Result()
+
+    def with_records(self, result: Result, page: Page, document: Document, entry: Entry) -> Result:
+        return result
+
+    def records_gone(self, document: Document) -> list[Record]:
+        return []
+
+    def listed(self, templates: list[str], role: Role) -> Iterator[Link]:
+        """The addresses that the source lists, for each of its inputs."""
+        for given in self.context.inputs() if templates else ():
+            for template in templates:
+                address = self.source.address(template, self.variables(given))
+                yield self.scope.exact(address, None, role)._replace(input=given.label)
+
+    def hop(self, entry: Entry, location: str, status: int) -> Link:
+        if ARCHIVE not in entry.data:
+            return self.scope.exact(location, entry.url, entry.role)
+        if SNAPSHOT in entry.data:
+            location = Wayback(entry.data[ARCHIVE]).follow(entry.url, location)
+        return super().hop(entry, location, status)
+
+    def request_options(self, entry: Entry) -> dict[str, Any]:
+        if SNAPSHOT in entry.data:
+            return {"meta": {CAPTURE: True}}
+        cached = self._cached(entry)
+        return {"headers": cached.validators} if cached else {}
+
+    def recall(self, entry: Entry) -> list[Link] | None:
+        if entry.data.lastmod and (cached := self._cached(entry)) and cached.lastmod == entry.data.lastmod:
+            return cached.unpacked()[0]
+        if entry.data.hops or (snapshot := entry.data.get(SNAPSHOT)) is None:
+            return None
+        identity = document_identity(self.source.name, snapshot.url, moment_of(snapshot.timestamp))
+        current = self.context.history.version(identity)
+        return [] if current and current.pass_number < self.context.this_pass.number else None
+
+    async def read(self, fetched: Fetched) -> Result:
+        entry = fetched.entry
+        if fetched.status in GONE:
+            gone = Document(url=entry.url, requested_url=entry.requested_url, capture=fetched.capture, deleted=True)
+            return Result(items=[gone, *self.records_gone(gone)])
+        if early := self.without_reading(fetched):
+            return early
+        page = await self.context.extract(read_page, fetched.body, entry.url, fetched.headers, shared=self.rules)
+        if not self._needs_browser(page):
+            return self._result_of_page(page, fetched)
+        rendered = await read_in_browser(self.context, self.rules, page, fetched)
+        if isinstance(rendered, Result):
+            return rendered
+        result = self._result_of_page(rendered.page, replace(fetched, reply=rendered.reply))
+        return replace(result, reply=rendered.reply, screenshot=rendered.screenshot)
+
+    def without_reading(self, fetched: Fetched) -> Result | None:
+        """The result of a refusal, or of the reply that was read last time, which leads on as it did then."""
+        if fetched.block:
+            return Result()
+        cached = self._cached(fetched.entry)
+        if cached is None or (fetched.status != 304 and cached.reply != _sameness(fetched)):
+            return None
+        renewed = cached._replace(lastmod=_lastmod(fetched))
+        if fetched.status != 304:
+            renewed = renewed._replace(etag=fetched.headers.get("etag"), modified=fetched.headers.get("last-modified"))
+        links, fingerprints = cached.unpacked()
+        validators = None if renewed == cached else renewed
+        return Result(UrlOutcome.UNCHANGED, links=links, fingerprints=fingerprints, validators=validators)
+
+    def validators_of(self, fetched: Fetched) -> CachedPage:
+        etag, modified = fetched.headers.get("etag"), fetched.headers.get("last-modified")
+        return CachedPage(self._way_of_reading, _sameness(fetched), etag, modified, _lastmod(fetched))
+
+    async def read_memento(self, fetched: Fetched) -> Result:
+        """A Wayback server's reply for a capture."""
+        if fetched.status == 404 and not fetched.reply.is_history:
+            return Result(SkipReason.NOT_ARCHIVED)
+        if fetched.block:
+            return Result()
+        url, moment = Wayback(fetched.entry.data[ARCHIVE]).memento(fetched.url, fetched.headers)
+        headers = original_headers(fetched.headers)
+        result, document = await self.read_copy(
+            fetched.entry, url, headers, fetched.body, fetched.capture, fetched.opt_outs
+        )
+        if document:
+            document.archived_at, document.archive_url = moment, fetched.url
+        return result
+
+    async def read_copy(
+        self, entry: Entry, url: str, headers: Mapping[str, str], body: bytes, capture: Capture, opt_outs: list[str]
+    ) -> tuple[Result, Document | None]:
+        """An archived page is kept as it was served, and its links are not followed."""
+        page = await self.context.extract(read_page, body, url, headers, shared=self._copy_rules)
+        asked = resolve(entry.data[SNAPSHOT].url, keep_noise=True)
+        document = _document_of(page, url, asked.url if asked else url, capture, opt_outs)
+        return _with_page(Result(), page, document), document
+
+    def _result_of_page(self, page: Page, fetched: Fetched) -> Result:
+        entry, result = fetched.entry, self.follow(page, fetched)
+        if page.moved_to:
+            return replace(result, verdict=Redirect(self.hop(entry, page.moved_to, fetched.status)))
+        # Its scripts may get new data, however the page itself stays.
+        result.validators = CachedPage() if page.was_rendered else self.validators_of(fetched)
+        document = _document_of(page, entry.url, entry.requested_url, fetched.capture, fetched.opt_outs)
+        result = _with_page(result, page, document)
+        return self.with_records(result, page, document, entry) if document else result
+
+    def _needs_browser(self, page: Page) -> bool:
+        """A challenge's scripts are never run: that could pass it."""
+        if self.renders == "always":
+            return page.is_html and not page.moved_to and not (page.block and page.block.type is BlockerType.CAPTCHA)
+        return page.block is not None and page.block.type is BlockerType.NEEDS_BROWSER
+
+    def _cached(self, entry: Entry) -> CachedPage | None:
+        """What is remembered of a page, unless the job would now read it in another way."""
+        cached = self.context.history.cached_page(entry.key)
+        return cached if cached and cached.rules == self._way_of_reading else None
+
+    @cached_property
+    def _way_of_reading(self) -> str:
+        source = self.source.model_dump(
+            mode="json", include={"allow", "deny", "follow_external", "follow", "next_page", "rows", "render"}
+        )
+        parts = self.context.job.model_dump(mode="json", include={"extract", "access", "settings"})
+        return text_hash(canonical_json([source, sorted(self.source.sites), self.source.shape, parts]))[:16]
+
+    @cached_property
+    def _copy_rules(self) -> PageRules:
+        return self.context.job.page_rules(None, spot_shells=False)
+
+
+def _document_of(page: Page, url: str, requested_url: str, capture: Capture, opt_outs: list[str]) -> Document | None:
+    """None for a block page."""
+    if page.block:
+        return None
+    plainly = AccessMethod.FETCH if page.is_html else AccessMethod.PUBLIC_FILE
+    return Document(
+        url=url,
+        requested_url=requested_url,
+        capture=capture,
+        media_type=page.media_type,
+        title=page.title,
+        text=page.text,
+        page_starts=page.page_starts,
+        tables=page.tables,
+        structured=page.structured,
+        language=page.language,
+        published_raw=page.published,
+        license=page.license,
+        opt_outs=[*page.opt_outs, *opt_outs],
+        flags=page.flags,
+        access_method=AccessMethod.PLAYWRIGHT if page.was_rendered else plainly,
+        source_type=SourceType.PAPER if page.is_scholarly else SourceType.UNKNOWN,
+    )
+
+
+def _with_page(result: Result, page: Page, document: Document | None) -> Result:
+    if page.warning:
+        result.warn(page.warning)
+    result.verdict, result.items = page.block, [document] if document else []
+    if page.minhash:
+        result.minhashes[page.minhash.content_hash] = page.minhash
+    return result
+
+
+def _sameness(fetched: Fetched) -> str:
+    headers = (value and fetched.reply.secrets.mask(value) for value in map(fetched.headers.get, _TELLING_HEADERS))
+    return text_hash(str([fetched.capture.body_hash, *headers, fetched.opt_outs]))[:32]
+
+
+def _lastmod(fetched: Fetched) -> str | None:
+    """A day that is not over everywhere says nothing about changes later on that day."""
+    lastmod = fetched.entry.data.lastmod
+    moment = read_date(lastmod or "")
+    if lastmod is None or moment is None or moment.time is None:
+        return None
+    return lastmod if ":" in lastmod or fetched.capture.fetched_at - moment.time > timedelta(days=2) else None

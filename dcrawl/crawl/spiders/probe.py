@@ -1,0 +1,86 @@
+"""The spider of `dcrawl probe`, which keeps no rows."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from dcrawl.crawl.run.results import AfterBlock, Result
+from dcrawl.crawl.spiders.base import JobSpider
+from dcrawl.crawl.spiders.context import Fetched
+from dcrawl.extract.probing import Finding, describe_repository, recognise
+from dcrawl.items import NO_DATA, Block, DataKey, Link, Role
+from dcrawl.job.sources.api_requests import ACCEPT
+from dcrawl.protocols import oai
+from dcrawl.protocols.robots import Robots
+from dcrawl.protocols.scope import Scope
+from dcrawl.store.state.frontier import Entry
+
+_MOST_PAGES = 10  # of each list
+
+
+class _Question(NamedTuple):
+    verb: str
+    page: int
+
+
+_QUESTION = DataKey("question", _Question)  # to a repository
+
+
+class ProbeSpider(JobSpider):
+    """Finds out what its source's one address is. The first of its `findings` is the answer."""
+
+    name = "probe"
+    findings: list[Finding | Block]
+    _scope = Scope(frozenset())
+    _has_sitemaps = False
+
+    def seeds(self) -> Iterator[Link]:
+        yield self._scope.exact(self.source.url_templates[0], None, Role.LISTED)
+
+    def request_options(self, entry: Entry) -> dict[str, Any]:
+        return {"headers": {"Accept": ACCEPT}}
+
+    def hop(self, entry: Entry, location: str, status: int) -> Link:
+        return self._scope.exact(location, entry.url, Role.LISTED)
+
+    def links_in_robots(self, origin: str, robots: Robots) -> list[Link]:
+        self._has_sitemaps = bool(robots.sitemaps)
+        return []
+
+    def blocked(self, entry: Entry, block: Block) -> AfterBlock:
+        self.findings.append(block)
+        return AfterBlock()
+
+    async def read(self, fetched: Fetched) -> Result:
+        question = fetched.entry.data.get(_QUESTION)
+        return Result(links=await (self._read_repository(fetched, question) if question else self._read_first(fetched)))
+
+    async def _read_first(self, fetched: Fetched) -> list[Link]:
+        # What is found is only ever shown, so it is read from what the WARC would have.
+        body = fetched.reply.secrets.mask_body(fetched.body)
+        found = await self.context.extract(recognise, body, fetched.url, fetched.headers, shared=None)
+        links = []
+        if isinstance(found, Finding) and found.type == "oai":  # Its complaint of a missing verb may have any status.
+            links = [self._ask(found, _Question(verb, 1)) for verb in ("Identify", "ListMetadataFormats", "ListSets")]
+        elif fetched.block:
+            return []
+        elif isinstance(found, Finding) and found.type == "site" and self._has_sitemaps:
+            found.source["sitemaps"] = "auto"
+        self.findings.append(found)
+        return links
+
+    async def _read_repository(self, fetched: Fetched, question: _Question) -> list[Link]:
+        finding, body = self.findings[0], fetched.reply.secrets.mask_body(fetched.body)
+        assert isinstance(finding, Finding)
+        facts, token = await self.context.extract(describe_repository, body, shared=None)
+        for name, value in facts.items():
+            finding.facts[name] = finding.facts.get(name, []) + value if isinstance(value, list) else value
+        if token and question.page < _MOST_PAGES:
+            return [self._ask(finding, question._replace(page=question.page + 1), token)]
+        if token:
+            finding.facts["more_sets"] = True
+        return []
+
+    def _ask(self, finding: Finding, question: _Question, token: str | None = None) -> Link:
+        url = oai.request_url(finding.source["url"], question.verb, resumptionToken=token)
+        link = self._scope.exact(url, None, Role.LISTED)
+        return link._replace(key=f"{question.verb} {question.page}", data=NO_DATA.having(_QUESTION, question))

@@ -1,0 +1,76 @@
+"""From what an extraction process read of records to the items that the pipelines take."""
+
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from dcrawl.audit.summary import INVALID
+from dcrawl.crawl.run.results import Result
+from dcrawl.crawl.spiders.context import Fetched
+from dcrawl.enums import AccessMethod, Flag
+from dcrawl.extract.records import ReadRecord
+from dcrawl.items import Record, Row
+from dcrawl.store.tables.rows import decode_fields
+from dcrawl.tables import Table
+
+
+class PackedRecord(Record):
+    """A record that is still the JSON which an extraction process made, until a component asks for more."""
+
+    table: Table
+    values_json: bytes
+
+    @cached_property
+    def data(self) -> Any:
+        return json.loads(self.data_json)
+
+    @cached_property
+    def values(self) -> Row:  # type: ignore[override]
+        return decode_fields(self.table, self.values_json)
+
+    def encoded_data(self) -> str:
+        return super().encoded_data() if "data" in self.__dict__ else self.data_json
+
+    def cells(self) -> Row | bytes:
+        return self.values if "values" in self.__dict__ else self.values_json
+
+
+def add_records(
+    result: Result,
+    reads: Iterable[ReadRecord],
+    fetched: Fetched,
+    table: Table | None,
+    access_method: AccessMethod,
+    *,
+    wants_key: bool,
+) -> Result:
+    """Returns the result, with these as its items."""
+    assert table is not None
+    url, capture, opt_outs = fetched.url, fetched.capture, fetched.opt_outs
+    result.items = items = list[Record]()
+    for read in reads:
+        item = PackedRecord(
+            url=url,
+            capture=capture,
+            key=read.key,
+            data=None,
+            data_json=read.data_json,
+            essence=read.essence,
+            deleted=read.is_deleted,
+            opt_outs=opt_outs,
+            access_method=access_method,
+        )
+        del item.data, item.values
+        item.table, item.values_json = table, read.values_json
+        if not read.is_deleted:
+            item.title, item.published_raw = read.title, read.published
+        if read.invalid:
+            item.flags.append(Flag.INVALID_VALUE)
+            result.counts.update(INVALID + name for name in read.invalid)
+        if read.was_repaired:
+            item.flags.append(Flag.REPAIRED)
+        if wants_key and not read.key:
+            item.flags.append(Flag.NO_KEY)
+        items.append(item)
+    return result

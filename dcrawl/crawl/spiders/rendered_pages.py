@@ -1,0 +1,63 @@
+"""Reading a page as a browser shows it."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from dcrawl.crawl.browser.chromium import NoBrowser
+from dcrawl.crawl.browser.renderer import BrowserCrashed, Rendering
+from dcrawl.crawl.run.results import Reply, Result, Retry
+from dcrawl.crawl.spiders.context import Fetched, SpiderContext
+from dcrawl.enums import BlockerType, Flag
+from dcrawl.extract.page import Page, PageRules, read_rendered
+from dcrawl.items import Block, Capture
+
+_FRAME_CHARACTERS = 200  # An application that got no data still draws its menus and an error notice.
+
+
+class RenderedPage(NamedTuple):
+    """A page, and the reply that points to what it was read from."""
+
+    page: Page
+    reply: Reply
+    screenshot: str | None = None
+
+
+async def read_in_browser(
+    context: SpiderContext, rules: PageRules, plain: Page, fetched: Fetched
+) -> RenderedPage | Result:
+    """`plain` is the page as it was served. A result says that the browser failed on it."""
+    try:
+        async with context.renderer.rendering(fetched.url, fetched.response) as rendering:
+            if rendering is None:
+                return RenderedPage(plain, fetched.reply)
+            if rendering.problem or rendering.moved_to:
+                return RenderedPage(Page(plain.media_type, rendering.problem, rendering.moved_to), fetched.reply)
+            return await _read_dom(context, rules, plain, fetched, rendering)
+    except NoBrowser as absence:
+        need = plain.block.evidence if plain.block else "the source has `render: always`"
+        block = Block(BlockerType.NEEDS_BROWSER, f"{need}, and {absence}")
+        return RenderedPage(replace(plain, block=block), fetched.reply)
+    except BrowserCrashed as crash:
+        block = Block(BlockerType.PROCESSING_ERROR, f"the browser failed on this page: {crash}")
+        verdict = context.retry_or(block, fetched.entry)
+        # Another page may have been the cause, so there is always a second attempt.
+        return Result(Retry() if verdict is block and fetched.entry.attempts == 1 else verdict)
+
+
+async def _read_dom(
+    context: SpiderContext, rules: PageRules, plain: Page, fetched: Fetched, rendering: Rendering
+) -> RenderedPage:
+    record, dom_hash = rendering.as_record(fetched.url, fetched.reply)
+    is_masked = fetched.capture.redacted or record.head != rendering.dom
+    capture = Capture(*context.archive(record), fetched.capture.fetched_at, dom_hash, is_masked)
+    page = await context.extract(read_rendered, rendering.dom, fetched.url, fetched.headers, shared=rules)
+    if rendering.lacks_data:
+        page.flags.append(Flag.PARTLY_RENDERED)
+        if not page.rows and len(page.text or "") < _FRAME_CHARACTERS:
+            page.block = page.block or plain.block
+    if page.block and page.block.type is BlockerType.NEEDS_BROWSER:
+        refused = f"; it did not get {', '.join(rendering.refused[:3])}" if rendering.refused else ""
+        page.block = Block(page.block.type, f"the page stayed empty in a browser{refused}")
+    picture = await rendering.screenshot() if page.block else None
+    screenshot = context.save_screenshot(f"{context.source.name} {fetched.url}", picture) if picture else None
+    return RenderedPage(page, replace(fetched.reply, capture=capture), screenshot)

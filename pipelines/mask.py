@@ -1,0 +1,87 @@
+"""Takes echoed secrets out of an item, now that it is decoded and a secret shows in whatever form it came."""
+
+import json
+from itertools import accumulate, pairwise
+from typing import Any
+
+from dcrawl.audit.summary import WARNING
+from dcrawl.crawl.run.changes import Changes
+from dcrawl.crawl.run.unit import current_changes
+from dcrawl.enums import FieldType, Flag
+from dcrawl.extract.cleaning import clean_line
+from dcrawl.extract.minhash import minhash
+from dcrawl.items import Document, Item, Record, canonical_json
+from dcrawl.masking import Secrets
+
+from .base import SourcePipeline
+
+_STILL_ARCHIVED = (
+    "a reply echoed a secret in a form that shows only once it is decoded. The tables have it masked, but the WARC "
+    "does not; the rows are flagged `redacted`, and `dcrawl redact` removes such a reply"
+)
+
+
+class MaskPipeline(SourcePipeline):
+    """It comes first, so that no other pipeline sees a secret."""
+
+    def process_item(self, item: Item) -> Item:
+        changes = current_changes()
+        is_masked = bool(changes.secrets) and self._mask(item, changes)
+        if is_masked and not item.capture.redacted:
+            changes.counts[WARNING + _STILL_ARCHIVED] += 1
+        if is_masked or item.capture.redacted:
+            item.flags.append(Flag.REDACTED)
+        return item
+
+    def _mask(self, item: Item, changes: Changes) -> bool:
+        """Returns whether it had any."""
+        secrets = changes.secrets
+        item.title, item.published_raw = clean_line(item.title), clean_line(item.published_raw)
+        is_masked = _change(item, secrets.mask, "title", "published_raw", "license")
+        if isinstance(item, Record):
+            is_masked |= _change(item, secrets.mask, "key") | _change(item, secrets.mask_json, "essence")
+            return self._mask_record(item, secrets) or is_masked
+        assert isinstance(item, Document)
+        is_masked |= _change(item, secrets.mask, "media_type", "language")
+        is_masked |= _change(item, secrets.mask_json, "tables", "structured")
+        return _mask_text(item, changes) or is_masked
+
+    def _mask_record(self, record: Record, secrets: Secrets) -> bool:
+        cells = record.cells()
+        both = f"[{record.encoded_data()},{cells.decode() if isinstance(cells, bytes) else canonical_json(cells)}]"
+        if secrets.mask_json(both) == both:
+            return False
+        types = self.context.records_table.types if self.context.records_table else {}
+        record.data = secrets.mask_data(record.data)
+        record.values = {name: _masked_value(value, types.get(name), secrets) for name, value in record.values.items()}
+        return True
+
+
+def _change(item: Item, mask: Any, *names: str) -> bool:
+    changed = {name: masked for name in names if (text := getattr(item, name)) and (masked := mask(text)) != text}
+    for name, masked in changed.items():
+        setattr(item, name, masked)
+    return bool(changed)
+
+
+def _masked_value(value: Any, kind: FieldType | None, secrets: Secrets) -> Any:
+    """A column of numbers cannot hold a token, so it gets null."""
+    if kind is FieldType.JSON and isinstance(value, str):
+        return secrets.mask_json(value)
+    plain = int(value) if isinstance(value, float) and value.is_integer() else value
+    masked = secrets.mask_data(plain)
+    return value if masked == plain else masked if isinstance(value, str | list) else None
+
+
+def _mask_text(document: Document, changes: Changes) -> bool:
+    text = document.text
+    if not text or changes.secrets.mask(text) == text:
+        return False
+    starts = json.loads(document.page_starts or "[0]")
+    pages = [changes.secrets.mask(text[start:end]) for start, end in pairwise([0, *starts, len(text)])]
+    document.text = changes.secrets.mask("".join(pages))
+    if document.page_starts:
+        document.page_starts = canonical_json(list(accumulate(map(len, pages[:-1]))))
+    masked = minhash(document.text)
+    changes.minhashes[masked.content_hash] = masked
+    return True
