@@ -35,34 +35,37 @@ def held(release, answer):
     return lambda visit: release.wait(60) and answer
 
 
-def test_kills_and_a_signal_lose_nothing_and_double_nothing(serve, guest):
+def test_kills_and_a_signal_lose_nothing_and_double_nothing(serve, scrapy_project):
     server = serve(branching(400))
-    guest.settings(CONCURRENT_REQUESTS_PER_DOMAIN=4).spider(server, TREE)
+    scrapy_project.settings(CONCURRENT_REQUESTS_PER_DOMAIN=4).spider(server, TREE)
     for requests, number in ((80, signal.SIGKILL), (180, signal.SIGTERM), (300, signal.SIGKILL)):
-        guest.stop_when(lambda n=requests: len(server.visits) >= n, number, *guest.command, *QUIET)
-    assert "Resuming run" in guest.crawl()
-    assert guest.items() == whole_tree(400) and len(guest.rows("records/shop")) == len(guest.rows("ledger")) == 400
-    assert guest.fates() == dict.fromkeys(branching(400), "fetched")
+        scrapy_project.stop_when(lambda n=requests: len(server.visits) >= n, number, *scrapy_project.command, *QUIET)
+    assert "Resuming run" in scrapy_project.crawl()
+    assert (
+        scrapy_project.items() == whole_tree(400)
+        and len(scrapy_project.rows("records/shop")) == len(scrapy_project.rows("ledger")) == 400
+    )
+    assert scrapy_project.fates() == dict.fromkeys(branching(400), "fetched")
     assert {visit.body for visit in server.pages if visit.path == "/399"} == {b"from=99"}
     assert len(server.pages) < 400 + 3 * 60 and server.most_open <= 4
-    assert guest.run_json["resumes"] == 3 and guest.run_json["outcome"] == "complete"
-    guest.verify()
+    assert scrapy_project.run_json["resumes"] == 3 and scrapy_project.run_json["outcome"] == "complete"
+    scrapy_project.verify()
 
 
-def test_a_limit_leaves_the_rest_to_the_next_crawl_and_the_exit_code_can_say_so(serve, guest):
+def test_a_limit_leaves_the_rest_to_the_next_crawl_and_the_exit_code_can_say_so(serve, scrapy_project):
     server = serve(branching(30))
-    guest.settings(COMMANDS_MODULE="dcrawl.cli.scrapy_commands").spider(server, TREE)
-    assert "closespider_itemcount" in guest.crawl("-s", "CLOSESPIDER_ITEMCOUNT=5", expect=3).splitlines()[-1]
-    guest.crawl()
-    assert guest.items() == whole_tree(30) and len(server.pages) == 30
+    scrapy_project.settings(COMMANDS_MODULE="dcrawl.cli.scrapy_commands").spider(server, TREE)
+    assert "closespider_itemcount" in scrapy_project.crawl("-s", "CLOSESPIDER_ITEMCOUNT=5", expect=3).splitlines()[-1]
+    scrapy_project.crawl()
+    assert scrapy_project.items() == whole_tree(30) and len(server.pages) == 30
     server.routes["/0"] = Answer("No", 403)
-    assert "is failed" in guest.crawl(expect=1)
+    assert "is failed" in scrapy_project.crawl(expect=1)
 
 
-def test_a_request_that_is_not_plain_data_works_is_warned_of_and_is_a_blocker_after_a_stop(serve, guest):
+def test_a_request_that_is_not_plain_data_works_is_warned_of_and_is_a_blocker_after_a_stop(serve, scrapy_project):
     release = threading.Event()
     server = serve({"/": page("Home"), "/slow": held(release, page("Slow")), "*": page("Leaf")})
-    guest.spider(
+    scrapy_project.spider(
         server,
         """
         class Shop(scrapy.Spider):
@@ -78,24 +81,24 @@ def test_a_request_that_is_not_plain_data_works_is_warned_of_and_is_a_blocker_af
                 yield {"id": response.url.removeprefix(URL)}
         """,
     )
-    guest.stop_when(lambda: "/slow" in server.paths, signal.SIGINT, *guest.command, *QUIET)
+    scrapy_project.stop_when(lambda: "/slow" in server.paths, signal.SIGINT, *scrapy_project.command, *QUIET)
     release.set()
-    log = guest.crawl()
-    assert guest.keys("shop") == ["/early", "/plain", "/slow"]
+    log = scrapy_project.crawl()
+    assert scrapy_project.keys("shop") == ["/early", "/plain", "/slow"]
     causes = {
         "/lambda": "its callback or errback is not a method of the spider",
         "/object": "its meta or cb_kwargs holds a Selector, which is not plain data",
     }
-    assert guest.by_path("blockers", "evidence") == {
+    assert scrapy_project.by_path("blockers", "evidence") == {
         path: f"the request could not be resumed: {cause}" for path, cause in causes.items()
     }
     assert all(f"a request cannot be resumed after a stop, because {cause}" in log for cause in causes.values())
 
 
-def test_a_resumed_queue_keeps_its_private_host_and_a_file_cut_off_by_the_stop_is_fetched_again(serve, guest):
+def test_a_resumed_queue_keeps_its_private_host_and_a_file_cut_off_by_the_stop_is_fetched_again(serve, scrapy_project):
     release = threading.Event()
     server = serve({"/": page("Home"), "/manual.txt": held(release, text_file("Read me"))})
-    guest.settings(ITEM_PIPELINES={"scrapy.pipelines.files.FilesPipeline": 1}, FILES_STORE="files").spider(
+    scrapy_project.settings(ITEM_PIPELINES={"scrapy.pipelines.files.FilesPipeline": 1}, FILES_STORE="files").spider(
         server,
         """
         import asyncio
@@ -108,13 +111,13 @@ def test_a_resumed_queue_keeps_its_private_host_and_a_file_cut_off_by_the_stop_i
                 yield {"id": "home", "file_urls": [URL + "/manual.txt"]}
         """,
     )
-    with guest.running(*guest.command, *QUIET) as process:
+    with scrapy_project.running(*scrapy_project.command, *QUIET) as process:
         wait_until(lambda: "/manual.txt" in server.paths)
-        assert "another run" in guest.crawl(expect=1).splitlines()[-1]
+        assert "another run" in scrapy_project.crawl(expect=1).splitlines()[-1]
         process.terminate()
         process.wait(PATIENCE)
     release.set()
-    guest.crawl()
-    assert [file["status"] for file in guest.items()["home"]["files"]] == ["downloaded"]
-    assert guest.fates() == {"/": "fetched"}
-    guest.verify()
+    scrapy_project.crawl()
+    assert [file["status"] for file in scrapy_project.items()["home"]["files"]] == ["downloaded"]
+    assert scrapy_project.fates() == {"/": "fetched"}
+    scrapy_project.verify()

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.dying import until
+from support.crash_points import until
 from support.pages import branching, page, urlset, words
 from support.project import BIN, PATIENCE, ROOT, Project, children_of, site, wait_until
 from support.web import Answer, Site, after, gaps, in_turn, moved, text_file

@@ -6,7 +6,7 @@ from functools import partial
 import pyarrow.parquet as pq
 import pytest
 from record_fixture import KEY, unpack
-from support import dying, warm
+from support import crash_points, fork_server
 from support.shop import URL
 
 from dcrawl import tables
@@ -23,13 +23,13 @@ LATER = {"columns": COLUMNS, "types": {column.name: column.type for column in CO
 
 def declare_and_die_at(step):
     vars(tables.DOCUMENTS).update(LATER)
-    dying._die_at_change(step)
+    crash_points._die_at_change(step)
 
 
 def kill_at(step, project):
     """In a claim that is refused, which does nothing but migrate. Returns False if there are fewer steps."""
     command = ["dcrawl", "claim", project.out, "x", "--doc", "none", "--quote", URL]
-    done = warm.run(command, project.folder, project.env, 120, partial(declare_and_die_at, step))
+    done = fork_server.run(command, project.folder, project.env, 120, partial(declare_and_die_at, step))
     assert done.returncode == -signal.SIGKILL or "has no document" in done.stderr, done.stderr
     return done.returncode == -signal.SIGKILL
 

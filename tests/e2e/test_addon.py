@@ -20,7 +20,7 @@ TITLES = """
 """
 
 
-def test_every_kind_of_item_and_request_is_stored_and_a_second_crawl_adds_only_what_changed(serve, guest):
+def test_every_kind_of_item_and_request_is_stored_and_a_second_crawl_adds_only_what_changed(serve, scrapy_project):
     server = serve(
         {
             "/": page("Home", headers={"Set-Cookie": "visit=crumb-of-the-jar"}),
@@ -29,7 +29,7 @@ def test_every_kind_of_item_and_request_is_stored_and_a_second_crawl_adds_only_w
             "/price": as_json(10),
         }
     )
-    guest.spider(
+    scrapy_project.spider(
         server,
         """
         import dataclasses, datetime, decimal, attrs
@@ -65,8 +65,8 @@ def test_every_kind_of_item_and_request_is_stored_and_a_second_crawl_adds_only_w
                 yield {"id": "price", "price": response.json(), "meta": repr(response.meta["plain"])}
         """,
     )
-    log = guest.crawl("-O", "feed.json")
-    items = guest.items()
+    log = scrapy_project.crawl("-O", "feed.json")
+    items = scrapy_project.items()
     [keyless] = [key for key, item in items.items() if item == {"note": "keyless"}]
     assert items == {
         "item": {"id": "item", "maker": {"id": "inner"}},
@@ -79,30 +79,35 @@ def test_every_kind_of_item_and_request_is_stored_and_a_second_crawl_adds_only_w
         "again": {"id": "again", "got": "raw", "type": None},
         "price": {"id": "price", "price": 10, "meta": "({1: b'x'}, {datetime.date(2020, 1, 2)})"},
     }
-    assert len(json.loads((guest.folder / "feed.json").read_text())) == len(guest.rows("ledger")) == 9
+    assert len(json.loads((scrapy_project.folder / "feed.json").read_text())) == len(scrapy_project.rows("ledger")) == 9
     [asked] = [visit.headers for visit in server.pages if visit.path == "/price"]
     assert set(asked["cookie"].split("; ")) == {"visit=crumb-of-the-jar", "own=1"}
     assert asked["x-shelf"] == "top" and asked["user-agent"] == f"dcrawl/{dcrawl.__version__}"
     kept = b"".join(
-        [*(path.read_bytes() for path in guest.out.glob("state/*.*")), *(each["block"] for each in guest.warc())]
+        [
+            *(path.read_bytes() for path in scrapy_project.out.glob("state/*.*")),
+            *(each["block"] for each in scrapy_project.warc()),
+        ]
     )
     jar = b"crumb-of-the-jar", base64.b64encode(asked["cookie"].encode())
     assert b"priced" in kept and not any(form in kept for form in jar)
     assert "is complete: nothing is pending (9 new, 0 changed" in log and 'an item has no "id"' in log
 
     server.routes["/price"] = as_json(12)
-    guest.crawl()
-    added = [(row["key"], row["version"], row["change"]) for row in guest.rows("records/shop") if row["pass"] == 2]
+    scrapy_project.crawl()
+    added = [
+        (row["key"], row["version"], row["change"]) for row in scrapy_project.rows("records/shop") if row["pass"] == 2
+    ]
     assert added == [("price", 2, "changed")]
-    assert dcrawl.open(guest.out).records("shop").set_index("key").price["price"] == 12
-    guest.verify()
+    assert dcrawl.open(scrapy_project.out).records("shop").set_index("key").price["price"] == 12
+    scrapy_project.verify()
 
     requests = len(server.visits)
-    assert "put the key back, or use another DCRAWL_OUTPUT" in guest.crawl("-s", "DCRAWL_KEY=price", expect=1)
+    assert "put the key back, or use another DCRAWL_OUTPUT" in scrapy_project.crawl("-s", "DCRAWL_KEY=price", expect=1)
     assert len(server.visits) == requests
 
 
-def test_a_crawl_spider_has_a_row_for_every_url_that_it_met(serve, guest):
+def test_a_crawl_spider_has_a_row_for_every_url_that_it_met(serve, scrapy_project):
     elsewhere = serve({})
     outside = f"http://localhost:{elsewhere.port}"
     walls = {
@@ -128,8 +133,8 @@ def test_a_crawl_spider_has_a_row_for_every_url_that_it_met(serve, guest):
     routes["/"] = page("Home", "/item/1", *links, "/missing", "/private", "/ours", outside + "/link")
     rules = "User-agent: dcrawl\nDisallow: /private\n\nUser-agent: shopbot\nDisallow: /ours\n"
     server = serve({**routes, "/robots.txt": text_file(rules)})
-    guest.settings(DEPTH_LIMIT=2, USER_AGENT="Mozilla/5.0 (compatible; shopbot/1.0)", ROBOTSTXT_OBEY=False)
-    guest.spider(
+    scrapy_project.settings(DEPTH_LIMIT=2, USER_AGENT="Mozilla/5.0 (compatible; shopbot/1.0)", ROBOTSTXT_OBEY=False)
+    scrapy_project.spider(
         server,
         f"""
         from scrapy.linkextractors import LinkExtractor
@@ -144,9 +149,9 @@ def test_a_crawl_spider_has_a_row_for_every_url_that_it_met(serve, guest):
                     yield {{"id": response.css("title::text").get()}}
         """,
     )
-    log = guest.crawl()
-    assert guest.keys("shop") == ["Deep", "Door", "Flaky", "One", "Three", "Two"]
-    assert guest.fates() == {
+    log = scrapy_project.crawl()
+    assert scrapy_project.keys("shop") == ["Deep", "Door", "Flaky", "One", "Three", "Two"]
+    assert scrapy_project.fates() == {
         **dict.fromkeys(["/", "/item/1", "/item/2", "/item/3", "/item/deep", "/door", "/flaky"], "fetched"),
         **dict.fromkeys(["/old", "/twin", "/refresh", "/away"], "redirected"),
         **dict.fromkeys([outside + "/link", outside + "/landing"], "off_site"),
@@ -160,11 +165,11 @@ def test_a_crawl_spider_has_a_row_for_every_url_that_it_met(serve, guest):
     }
     assert not elsewhere.visits and not {"/private", "/ours", "/item/deeper"} & set(server.paths)
     assert server.paths.count("/item/1") == 1 and "ROBOTSTXT_OBEY has no effect" in log
-    assert "/members" in (guest.last_run / "blockers.md").read_text()
-    guest.verify()
+    assert "/members" in (scrapy_project.last_run / "blockers.md").read_text()
+    scrapy_project.verify()
 
 
-def test_a_sitemap_spider_reads_nested_and_compressed_sitemaps_at_the_pace_of_crawl_delay(serve, guest):
+def test_a_sitemap_spider_reads_nested_and_compressed_sitemaps_at_the_pace_of_crawl_delay(serve, scrapy_project):
     server = serve({"*": lambda visit: page(visit.path)})
     packed = gzip.compress(urlset(*(f"{server.url}/{path}" for path in ("item/1", "item/2", "about"))).encode())
     server.routes |= {
@@ -172,7 +177,7 @@ def test_a_sitemap_spider_reads_nested_and_compressed_sitemaps_at_the_pace_of_cr
         "/index.xml": as_xml(sitemap_index(server.url + "/items.xml.gz")),
         "/items.xml.gz": Answer(packed, content_type="application/gzip"),
     }
-    guest.settings(DCRAWL_OUTPUT="out/%(name)s").spider(
+    scrapy_project.settings(DCRAWL_OUTPUT="out/%(name)s").spider(
         server,
         """
         class Shop(scrapy.spiders.SitemapSpider):
@@ -183,25 +188,25 @@ def test_a_sitemap_spider_reads_nested_and_compressed_sitemaps_at_the_pace_of_cr
                 yield {"id": response.css("title::text").get()}
         """,
     )
-    guest.crawl()
-    assert guest.keys("shop") == ["/item/1", "/item/2"] and "/about" not in server.paths
+    scrapy_project.crawl()
+    assert scrapy_project.keys("shop") == ["/item/1", "/item/2"] and "/about" not in server.paths
     assert min(gaps(server.visits)) >= 0.195
-    guest.verify()
+    scrapy_project.verify()
 
 
 @pytest.mark.parametrize("stated", ["custom_settings = {'DOWNLOAD_DELAY': 0.3}", "download_delay = 0.3"])
-def test_the_projects_delay_is_a_floor_across_redirects(serve, guest, stated):
+def test_the_projects_delay_is_a_floor_across_redirects(serve, scrapy_project, stated):
     server = serve({"/": page("Home", "/a", "/old"), "/old": moved("/b"), "*": page("Leaf")})
-    guest.settings(CONCURRENT_REQUESTS_PER_DOMAIN=8).spider(server, f"{TITLES}        {stated}\n").crawl()
+    scrapy_project.settings(CONCURRENT_REQUESTS_PER_DOMAIN=8).spider(server, f"{TITLES}        {stated}\n").crawl()
     assert len(server.visits) == 5 and min(gaps(server.visits)) >= 0.295
 
 
-def test_the_projects_pipelines_come_first_and_their_errors_cost_one_url(serve, guest):
+def test_the_projects_pipelines_come_first_and_their_errors_cost_one_url(serve, scrapy_project):
     leaves = {f"/{name}": page(name) for name in ("dropped", "broken", "crash", "files", "threaded")}
     files = {"/manual.txt": text_file("Read me"), "/robots.txt": text_file("User-agent: *\nDisallow: /secret")}
     server = serve({"/": page("home", *leaves), **leaves, **files})
     pipelines = {"store.spiders.shop.Own": 300, "scrapy.pipelines.files.FilesPipeline": 2000}
-    guest.settings(ITEM_PIPELINES=pipelines, FILES_STORE="files").spider(
+    scrapy_project.settings(ITEM_PIPELINES=pipelines, FILES_STORE="files").spider(
         server,
         """
         from scrapy.utils.defer import maybe_deferred_to_future
@@ -226,22 +231,22 @@ def test_the_projects_pipelines_come_first_and_their_errors_cost_one_url(serve, 
                 yield from response.follow_all(css="a")
         """,
     )
-    log = guest.crawl()
-    sources = {key: row["fetched_from"].removeprefix(server.url) for key, row in guest.by_key("shop").items()}
+    log = scrapy_project.crawl()
+    sources = {key: row["fetched_from"].removeprefix(server.url) for key, row in scrapy_project.by_key("shop").items()}
     assert sources == {"HOME": "/", "CRASH": "/crash", "FILES": "/files", "THREADED": "/threaded"}
-    assert guest.by_path("blockers", "evidence") == {
+    assert scrapy_project.by_path("blockers", "evidence") == {
         "/broken": "KeyError: 'price'",
         "/crash": "ValueError: no such shelf",
     }
-    [file] = guest.items()["FILES"]["files"]
-    assert (guest.folder / "files" / file["path"]).read_text() == "Read me" and guest.archived(
+    [file] = scrapy_project.items()["FILES"]["files"]
+    assert (scrapy_project.folder / "files" / file["path"]).read_text() == "Read me" and scrapy_project.archived(
         "response", "/manual.txt"
     )
     assert "/secret.txt" not in server.paths and "cannot be proved, and was not stored" in log
-    guest.verify()
+    scrapy_project.verify()
 
 
-def test_the_projects_middlewares_can_change_retry_or_drop_a_request_and_none_goes_unaccounted(serve, guest):
+def test_the_projects_middlewares_can_change_retry_or_drop_a_request_and_none_goes_unaccounted(serve, scrapy_project):
     paths = "/token /same /forever /ignored /discarded /bug /alias /made-up /filtered".split()
     server = serve(
         {
@@ -251,7 +256,7 @@ def test_the_projects_middlewares_can_change_retry_or_drop_a_request_and_none_go
             "*": lambda visit: page(visit.path),
         }
     )
-    guest.settings(
+    scrapy_project.settings(
         DOWNLOADER_MIDDLEWARES={"store.spiders.shop.Downloads": 543},
         SPIDER_MIDDLEWARES={"store.spiders.shop.Filter": 543},
         RETRY_ENABLED=False,
@@ -284,19 +289,19 @@ def test_the_projects_middlewares_can_change_retry_or_drop_a_request_and_none_go
         def get_processed_request(self, request, response):
             return None if request.url.endswith("/filtered") else request
     """
-    guest.spider(server, components + TITLES).crawl()
-    titles = {key: item["title"] for key, item in guest.items().items()}
+    scrapy_project.spider(server, components + TITLES).crawl()
+    titles = {key: item["title"] for key, item in scrapy_project.items().items()}
     assert titles == {"/": "Home", "/token": "Fresh", "/same": "Served", "/real": "/real"}
-    assert guest.fates() == {
+    assert scrapy_project.fates() == {
         **dict.fromkeys(titles, "fetched"),
         **dict.fromkeys(["/ignored", "/discarded", "/filtered"], "excluded"),
         **dict.fromkeys(["/bug", "/forever", "/made-up"], "processing_error"),
     }
-    assert guest.by_path("blockers", "evidence")["/bug"] == "OSError: no cache"
-    guest.verify()
+    assert scrapy_project.by_path("blockers", "evidence")["/bug"] == "OSError: no cache"
+    scrapy_project.verify()
 
 
-def test_errbacks_hear_of_failures_and_copied_meta_makes_no_redirect(serve, guest):
+def test_errbacks_hear_of_failures_and_copied_meta_makes_no_redirect(serve, scrapy_project):
     server = serve(
         {
             "/robots.txt": text_file("User-agent: *\nDisallow: /private"),
@@ -310,7 +315,7 @@ def test_errbacks_hear_of_failures_and_copied_meta_makes_no_redirect(serve, gues
             "*": lambda visit: moved(visit.path + "0"),
         }
     )
-    guest.settings(RETRY_TIMES=0, REDIRECT_MAX_TIMES=3).spider(
+    scrapy_project.settings(RETRY_TIMES=0, REDIRECT_MAX_TIMES=3).spider(
         server,
         """
         class Shop(scrapy.Spider):
@@ -323,15 +328,15 @@ def test_errbacks_hear_of_failures_and_copied_meta_makes_no_redirect(serve, gues
                 yield {"id": failure.request.url.removeprefix(URL), "error": failure.type.__name__}
         """,
     )
-    guest.crawl()
-    errors = {key: item.get("error") for key, item in guest.items().items()}
+    scrapy_project.crawl()
+    errors = {key: item.get("error") for key, item in scrapy_project.items().items()}
     assert errors == {
         **dict.fromkeys("1234"),
         "/missing": "HttpError",
         "/cut": "FetchFailed",
         "/endless/000": "IgnoreRequest",
     }
-    assert guest.fates() == {
+    assert scrapy_project.fates() == {
         **dict.fromkeys(["/1", "/2", "/3", "/4"], "fetched"),
         **dict.fromkeys(["/", "/endless/0", "/endless/00"], "redirected"),
         "/endless/000": "redirect_loop",
@@ -339,7 +344,7 @@ def test_errbacks_hear_of_failures_and_copied_meta_makes_no_redirect(serve, gues
         "/cut": "network",
         "/private": "robots",
     }
-    guest.verify()
+    scrapy_project.verify()
 
 
 @pytest.mark.parametrize(
@@ -351,15 +356,17 @@ def test_errbacks_hear_of_failures_and_copied_meta_makes_no_redirect(serve, gues
         ("DCRAWL_OUTPUT=", "needs the setting DCRAWL_OUTPUT"),
     ],
 )
-def test_a_setting_that_would_undo_a_promise_is_an_error_before_any_request(serve, guest, setting, message):
+def test_a_setting_that_would_undo_a_promise_is_an_error_before_any_request(serve, scrapy_project, setting, message):
     server = serve({})
-    assert message in guest.spider(server, TITLES).crawl("-s", setting, expect=1).splitlines()[-1]
-    assert not server.visits and not guest.out.exists()
+    assert message in scrapy_project.spider(server, TITLES).crawl("-s", setting, expect=1).splitlines()[-1]
+    assert not server.visits and not scrapy_project.out.exists()
 
 
-def test_commands_that_only_look_at_a_page_collect_nothing(serve, guest):
+def test_commands_that_only_look_at_a_page_collect_nothing(serve, scrapy_project):
     server = serve({"/": page("Home")})
-    guest.spider(server, TITLES)
-    assert "'title': 'Home'" in guest.scrapy("parse", "--spider", "shop", "--nocolour", server.url + "/")
-    assert "200" in guest.scrapy("shell", "--nolog", "--spider", "shop", server.url + "/", "-c", "response.status")
-    assert not guest.out.exists()
+    scrapy_project.spider(server, TITLES)
+    assert "'title': 'Home'" in scrapy_project.scrapy("parse", "--spider", "shop", "--nocolour", server.url + "/")
+    assert "200" in scrapy_project.scrapy(
+        "shell", "--nolog", "--spider", "shop", server.url + "/", "-c", "response.status"
+    )
+    assert not scrapy_project.out.exists()

@@ -2,7 +2,7 @@
 
 import pytest
 from playwright.sync_api import sync_playwright
-from support.keeping import serving
+from support.over_time import serving
 from support.pages import page, words
 from support.project import Project, api, site, target_of
 from support.web import as_json

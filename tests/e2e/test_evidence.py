@@ -4,8 +4,8 @@ import re
 import signal
 from importlib.util import find_spec
 
+from support.crash_points import until
 from support.demo_site import RESEARCH
-from support.dying import until
 from support.pages import page
 from support.project import BIN, ROOT, need, site
 

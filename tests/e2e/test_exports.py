@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 import rdflib
 from rdflib.namespace import PROV, RDF
-from support.keeping import serving, tagged, traces
+from support.over_time import serving, tagged, traces
 from support.pages import page, words
 from support.project import Project, api, need, site, wait_until
 from support.web import Answer, as_json, moved

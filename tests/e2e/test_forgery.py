@@ -6,7 +6,7 @@ import shutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.keeping import traces
+from support.over_time import traces
 from support.pages import page
 from support.project import api, site
 from support.web import as_json

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from record_fixture import KEY, unpack
-from support.keeping import history
+from support.over_time import history
 from support.pages import page
 from support.shop import FIXTURES, STORY, URL, shop_for
 

@@ -2,9 +2,9 @@
 
 import json
 
-from support.guests import manual_blocks
 from support.pages import page
 from support.project import ROOT, Project, site
+from support.scrapy_project import manual_blocks
 from support.web import as_json
 
 WATCHER = """

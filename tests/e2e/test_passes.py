@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from datetime import UTC, datetime
 
-from support.keeping import history, tagged
+from support.over_time import history, tagged
 from support.pages import page, urlset, words
 from support.project import api, site, target_of
 from support.services import items, paged

@@ -5,8 +5,8 @@ import random
 
 import pytest
 from support.archives import common_crawl, record, wayback
-from support.dying import dies_at_change
-from support.keeping import serving, tagged, traces
+from support.crash_points import dies_at_change
+from support.over_time import serving, tagged, traces
 from support.pages import html, page, words
 from support.project import Project, api, site, target_of
 from support.services import rss

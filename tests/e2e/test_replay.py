@@ -5,7 +5,7 @@ import re
 import pyarrow.parquet as pq
 import pytest
 from support.archives import common_crawl, record, wayback
-from support.keeping import history, serving, tagged
+from support.over_time import history, serving, tagged
 from support.pages import page, words
 from support.project import ROOT, Project, api, site, target_of
 from support.services import items, oai_list, oai_record, repository, rss

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 from cronsim import CronSim
-from support.guests import manual_blocks
 from support.pages import page
 from support.project import BIN, PATIENCE, api, children_of, need, site, wait_until
+from support.scrapy_project import manual_blocks
 from support.web import Answer, as_json, moved
 
 SECRET = "T0-hook-4f9a71"

@@ -10,9 +10,9 @@ import urllib.request
 from contextlib import suppress
 
 import pytest
-from support.guests import manual_blocks
 from support.pages import page
 from support.project import BIN, Project, site, wait_until
+from support.scrapy_project import manual_blocks
 from support.web import Answer
 
 
@@ -72,9 +72,9 @@ def test_a_job_is_deployed_as_the_manual_says_and_resumes_after_it_is_cancelled(
     project.verify()
 
 
-def test_a_project_with_the_add_on_is_deployed_and_collects(serve, guest, scrapyd):
+def test_a_project_with_the_add_on_is_deployed_and_collects(serve, scrapy_project, scrapyd):
     server = serve({"/": page("Home")})
-    guest.settings(DCRAWL_OUTPUT=str(guest.out)).spider(
+    scrapy_project.settings(DCRAWL_OUTPUT=str(scrapy_project.out)).spider(
         server,
         """
         class Shop(scrapy.Spider):
@@ -84,9 +84,12 @@ def test_a_project_with_the_add_on_is_deployed_and_collects(serve, guest, scrapy
                 yield {"id": response.css("title::text").get(), "shelf": self.shelf}
         """,
     )
-    config = guest.folder / "scrapy.cfg"
+    config = scrapy_project.folder / "scrapy.cfg"
     config.write_text(config.read_text().replace("#url = http://localhost:6800/", f"url = {scrapyd.url}"))
-    guest.call("scrapyd-deploy")
+    scrapy_project.call("scrapyd-deploy")
     scrapyd.ask("schedule.json", project="store", spider="shop", shelf="top")
     scrapyd.wait_for_jobs(1)
-    assert guest.items() == {"Home": {"id": "Home", "shelf": "top"}} and guest.run_json["outcome"] == "complete"
+    assert (
+        scrapy_project.items() == {"Home": {"id": "Home", "shelf": "top"}}
+        and scrapy_project.run_json["outcome"] == "complete"
+    )

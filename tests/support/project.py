@@ -19,7 +19,7 @@ import pytest
 import yaml
 from warcio.archiveiterator import ArchiveIterator
 
-from . import warm
+from . import fork_server
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).resolve().parents[2]
@@ -60,7 +60,7 @@ class Project:
         command = [BIN / program, *map(str, arguments)]
         options = {"cwd": self.folder, "env": self.env, "timeout": PATIENCE, **options}
         if self._can_fork(command, **options):
-            done = warm.run(command, **options)
+            done = fork_server.run(command, **options)
         else:
             done = subprocess.run(command, **{"stdout": PIPE, "stderr": PIPE, "text": True, **options})
         assert expect is None or done.returncode == expect, f"exit {done.returncode}: {done.stdout}{done.stderr}"
@@ -68,7 +68,7 @@ class Project:
         return done
 
     def _can_fork(self, command, cwd, env, timeout=None, stderr=None, **others):
-        is_plain = Path(command[0]).name in warm.PROGRAMS and stderr in (None, subprocess.STDOUT) and not others
+        is_plain = Path(command[0]).name in fork_server.PROGRAMS and stderr in (None, subprocess.STDOUT) and not others
         return is_plain and not ((self.folder / "sitecustomize.py").exists() or env.keys() & _STARTUP_VARIABLES)
 
     def dcrawl(self, *arguments, **options):
@@ -90,7 +90,7 @@ class Project:
         """A run in the background, in a process group of its own that is gone afterwards."""
         command = command or (BIN / "dcrawl", "run", self.file)
         options = {"cwd": self.folder, "env": self.env, **options}
-        start = warm.Forked if self._can_fork(command, **options) else partial(subprocess.Popen, process_group=0)
+        start = fork_server.Forked if self._can_fork(command, **options) else partial(subprocess.Popen, process_group=0)
         with start(command, **options) as process:
             try:
                 yield process

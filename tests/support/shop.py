@@ -2,7 +2,7 @@
 
 import contextlib
 
-from .keeping import serving, tagged
+from .over_time import serving, tagged
 from .pages import page, words
 from .project import ROOT
 from .services import paged

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 from support.in_process import in_this_process
-from support.keeping import serving
+from support.over_time import serving
 from support.pages import page, words
 from support.project import Project, api, site
 from support.services import items

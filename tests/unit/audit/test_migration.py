@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from record_fixture import KEPT, KEY, unpack
-from support.keeping import traces
+from support.over_time import traces
 from support.shop import URL
 
 import dcrawl

@@ -173,13 +173,13 @@ def test_a_claim_that_dies_at_any_commit_is_there_once_when_made_again(demo_cli,
     for fatal in itertools.count(1):
         other, commits = CommandLine(demo_cli.project.copy(f"copy{fatal}"), capsys), itertools.count(1)
 
-        def dying(db, commits=commits, fatal=fatal, **options):
+        def crash_points(db, commits=commits, fatal=fatal, **options):
             commit(db, **options)
             if next(commits) == fatal:
                 raise Died
 
         with monkeypatch.context() as patch:
-            patch.setattr(Sqlite, "commit", dying)
+            patch.setattr(Sqlite, "commit", crash_points)
             try:
                 other.claim("/pilot", "the ferry runs")
                 break

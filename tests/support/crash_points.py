@@ -17,7 +17,7 @@ from itertools import count
 from dcrawl.store.state import sqlite, write_buffer
 from dcrawl.store.tables import parts
 from dcrawl.store.warc import writing as warc
-from support import warm
+from support import fork_server
 
 PHASES = {
     "_lock_and_recover": "recovery",
@@ -37,7 +37,7 @@ def until(project, step, *arguments):
     """Run a command until a step, such as `checkpoint commit * 2`. Returns its exit status and the steps it reached."""
     log = project.folder / "steps"
     log.unlink(missing_ok=True)
-    done = warm.run(["dcrawl", *arguments], project.folder, project.env, 120, partial(_die_at, step, log))
+    done = fork_server.run(["dcrawl", *arguments], project.folder, project.env, 120, partial(_die_at, step, log))
     assert "Traceback" not in done.stderr, done.stderr
     return done.returncode, log.read_text().splitlines()
 
@@ -75,7 +75,7 @@ def _die_at(fatal_step, log):
 
 def dies_at_change(number, project, *arguments):
     """Kill a command before its so-manyth rename or commit, in any phase. Returns False if it has fewer."""
-    done = warm.run(["dcrawl", *arguments], project.folder, project.env, 120, partial(_die_at_change, number))
+    done = fork_server.run(["dcrawl", *arguments], project.folder, project.env, 120, partial(_die_at_change, number))
     assert done.returncode in (0, -signal.SIGKILL), done.stderr
     return bool(done.returncode)
 

@@ -28,7 +28,7 @@ PROGRAMS = ("dcrawl", "scrapy")
 @cache
 def _context():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["support.warm", "support.warming"])
+    context.set_forkserver_preload(["support.fork_server", "support.preloaded"])
     with mock.patch.dict(
         os.environ, PYTHONPATH=str(TESTS), ARROW_DEFAULT_MEMORY_POOL="system", OPENBLAS_NUM_THREADS="1"
     ):

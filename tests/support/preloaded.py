@@ -1,4 +1,4 @@
-"""What the process that `warm.py` forks from has loaded."""
+"""What the process that `fork_server.py` forks from has loaded."""
 
 import gc
 from importlib import import_module

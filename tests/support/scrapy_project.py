@@ -65,5 +65,5 @@ def started_project(tmp_path_factory):
 
 
 @pytest.fixture
-def guest(started_project, tmp_path):
+def scrapy_project(started_project, tmp_path):
     return started_project.copy_to(tmp_path / "guest")
