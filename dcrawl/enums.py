@@ -4,6 +4,8 @@ from enum import StrEnum, auto
 
 
 class RunOutcome(StrEnum):
+    """How a run or a source ended."""
+
     COMPLETE = auto()
     PARTIAL = auto()
     FAILED = auto()
@@ -14,6 +16,8 @@ class RunOutcome(StrEnum):
 
 
 class UrlOutcome(StrEnum):
+    """What became of a URL."""
+
     FETCHED = auto()
     UNCHANGED = auto()
     REDIRECTED = auto()
@@ -22,6 +26,8 @@ class UrlOutcome(StrEnum):
 
 
 class BlockerType(StrEnum):
+    """Why a URL could not be had."""
+
     ROBOTS = auto()
     ROBOTS_UNREACHABLE = auto()
     LOGIN = auto()
@@ -46,6 +52,8 @@ class BlockerType(StrEnum):
 
 
 class SkipReason(StrEnum):
+    """Why a URL was not wanted."""
+
     OFF_SITE = auto()
     TOO_DEEP = auto()
     EXCLUDED = auto()
@@ -59,17 +67,23 @@ class SkipReason(StrEnum):
 
 
 class Change(StrEnum):
+    """How a row differs from the version before it."""
+
     NEW = auto()
     CHANGED = auto()
     DELETED = auto()
 
 
 class DuplicateKind(StrEnum):
+    """How closely a document repeats another."""
+
     EXACT = auto()
     NEAR = auto()
 
 
 class Flag(StrEnum):
+    """A warning about a row."""
+
     SOFT_404 = auto()
     NO_TEXT = auto()
     BAD_ENCODING = auto()
@@ -86,6 +100,8 @@ class Flag(StrEnum):
 
 
 class SourceType(StrEnum):
+    """The ledger's kinds of source."""
+
     PRIMARY = auto()
     OFFICIAL = auto()
     DATASET = auto()
@@ -99,6 +115,8 @@ class SourceType(StrEnum):
 
 
 class AccessMethod(StrEnum):
+    """The ledger's ways of reading a source."""
+
     SEARCH = auto()
     FETCH = auto()
     PLAYWRIGHT = auto()
@@ -109,6 +127,8 @@ class AccessMethod(StrEnum):
 
 
 class RobotsStatus(StrEnum):
+    """The ledger's word for what robots.txt said."""
+
     ALLOWED = auto()
     DISALLOWED = auto()
     UNKNOWN = auto()
@@ -117,6 +137,8 @@ class RobotsStatus(StrEnum):
 
 
 class FieldType(StrEnum):
+    """The type of a column."""
+
     STRING = auto()
     INT = auto()
     FLOAT = auto()

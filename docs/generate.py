@@ -61,7 +61,7 @@ LIMITS = [
     ("protocols.robots.MAX_BYTES", "bytes of robots.txt", "the rest is not read"),
     ("protocols.sitemaps.MAX_BYTES", "bytes in a sitemap, unpacked", "a blocker"),
     ("spiders.site.MAX_INDEX_NESTING", "levels of sitemap indexes", "skipped as a `trap`"),
-    ("protocols.replies.MAX_DEPTH", "levels of nesting in JSON", "`too_large`"),
+    ("protocols.services.replies.MAX_DEPTH", "levels of nesting in JSON", "`too_large`"),
     ("extract.tables.MOST_CELLS", "cells in a table", "a blocker"),
     ("crawl.pool.process.MEMORY_BYTES", "bytes of memory for an extraction process", "a blocker"),
     ("crawl.browser.rendering.MOST_REQUESTS", "requests by a rendered page", "the rest are refused"),

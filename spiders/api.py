@@ -24,8 +24,8 @@ from dcrawl.items import Block, DataKey, Link, Role
 from dcrawl.job.each import Input, halves
 from dcrawl.job.sources import api_requests
 from dcrawl.job.sources.api import ApiSource
-from dcrawl.protocols.paging import PageSeen, is_past_the_end
-from dcrawl.protocols.replies import describe
+from dcrawl.protocols.services.paging import PageSeen, is_past_the_end
+from dcrawl.protocols.services.replies import describe
 from dcrawl.protocols.statuses import GONE, PLAIN_ENDS
 from dcrawl.store.state.frontier import Entry
 

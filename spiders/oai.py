@@ -17,9 +17,9 @@ from dcrawl.items import Block, DataKey, EntryData, Link, Role
 from dcrawl.job.each import Input
 from dcrawl.job.sources.oai import OaiSource
 from dcrawl.job.sources.path_fields import path_rules
-from dcrawl.protocols import oai
-from dcrawl.protocols.paging import PageSeen, Paging
 from dcrawl.protocols.scope import link_to
+from dcrawl.protocols.services import oai
+from dcrawl.protocols.services.paging import PageSeen, Paging
 from dcrawl.protocols.statuses import PLAIN_ENDS
 from dcrawl.protocols.templates import fill_text
 from dcrawl.store.state.frontier import Entry

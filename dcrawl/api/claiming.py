@@ -7,8 +7,9 @@ from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
 from dcrawl.api.locking import locked, seal_stopped_run
 from dcrawl.audit.claims import Claim
-from dcrawl.evidence.claiming import Proposal, QuoteRefused, add_claim, check_proposal, fit_to_plan, require_key
+from dcrawl.evidence.claiming import Proposal, QuoteRefused, add_claim, check_proposal, fit_to_plan
 from dcrawl.evidence.plans import plan_of
+from dcrawl.store.adoption import require_key
 
 __all__ = ["Claim", "ClaimResult", "Proposal", "QuoteRefused", "claim"]
 
@@ -26,7 +27,7 @@ def claim(root: Path, proposal: Proposal) -> ClaimResult:
     """Raises QuoteRefused unless the quote is in the document. Only a new claim seals a stopped run."""
     folder = existing_folder(root)
     proposal = fit_to_plan(plan_of(folder), proposal)
-    with locked(folder.root, check=lambda store: require_key(store.folder)) as store:
+    with locked(folder.root, check=lambda store: require_key(store.folder, "a claim")) as store:
         checked = check_proposal(store.folder, proposal)
         if checked.existing:
             return ClaimResult(checked.existing, is_new=False)

@@ -29,7 +29,7 @@ _STDERR_BYTES = 4000  # shown of a process that died
 
 
 @dataclass(frozen=True)
-class Result:
+class RunResult:
     """How a run ended, and where its folder is."""
 
     outcome: _Outcome
@@ -46,7 +46,7 @@ def run(
     source: str | None = None,
     restart: bool = False,
     replay: str | os.PathLike[str] | None = None,
-) -> Result:
+) -> RunResult:
     """Run or resume a job, as `dcrawl run` does, in a process of its own.
 
     With `replay`, that output folder answers in place of the web, as in `dcrawl replay`, and `output` must be new.
@@ -125,17 +125,17 @@ def _died(status: int, stderr: IO[bytes]) -> RunDied:
     return RunDied(f"the run's process ended with no result ({cause})" + (f":\n{last_lines}" if last_lines else ""))
 
 
-def _run(job: Path, output: Path | None, source: str | None, restart: bool) -> Result:
+def _run(job: Path, output: Path | None, source: str | None, restart: bool) -> RunResult:
     from dcrawl.api import collecting  # Only the run's process needs the crawler.
 
     done = collecting.run(collecting.RunRequest(job, output, source, restart))
     outcome = cast(_Outcome, done.summary.outcome.value)
-    return Result(outcome, done.reason, done.summary.run.id, done.summary.counts, locate(done.output).absolute())
+    return RunResult(outcome, done.reason, done.summary.run.id, done.summary.counts, locate(done.output).absolute())
 
 
-def _replay(job: Path, new: Path, recorded: Path) -> Result:
+def _replay(job: Path, new: Path, recorded: Path) -> RunResult:
     from dcrawl.api import collecting
 
     done = collecting.replay(job, new, recorded)
     outcome = cast(_Outcome, done.summary.outcome.value)
-    return Result(outcome, done.summary.reason, done.summary.run.id, done.counts, new.absolute())
+    return RunResult(outcome, done.summary.reason, done.summary.run.id, done.counts, new.absolute())

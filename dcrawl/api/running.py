@@ -45,7 +45,7 @@ class RunObserver:
 
 
 @dataclass(frozen=True)
-class RunResult:
+class EndedRun:
     """How a run ended."""
 
     summary: Summary
@@ -59,7 +59,7 @@ def run_job(
     restart: bool = False,
     observer: RunObserver | None = None,
     spider: "type[Spider] | None" = None,
-) -> RunResult:
+) -> EndedRun:
     """Run or resume some of a job's sources. A signal stops it in good order.
 
     `spider` takes the place of those that are named after the sources' kinds.
@@ -82,7 +82,7 @@ def run_job(
 
 def run_in_scrapy(
     process: "CrawlerProcessBase", spider: "type[JobSpider]", arguments: dict[str, str], observer: RunObserver
-) -> tuple[Job, RunResult]:
+) -> tuple[Job, EndedRun]:
     """Run the source that a spider's arguments name, in Scrapy's own process and with its handling of signals."""
     from dcrawl.crawl.components import provide
     from dcrawl.crawl.wiring import Crawl
@@ -134,7 +134,7 @@ def replay_job(job: Job, new: Path, observer: RunObserver | None = None) -> list
     return summaries
 
 
-def _replay_pass(opened: OpenRun, index: "ReplayIndex", observer: RunObserver) -> RunResult:
+def _replay_pass(opened: OpenRun, index: "ReplayIndex", observer: RunObserver) -> EndedRun:
     from dcrawl.crawl.replay.crawl import ReplayCrawl
     from dcrawl.crawl.runner import collect
 
@@ -145,7 +145,7 @@ def _replay_pass(opened: OpenRun, index: "ReplayIndex", observer: RunObserver) -
 
 def _run_in_cluster(
     job: Job, sources: Sequence[Source], interruption: Interruption, observer: RunObserver, *, restart: bool
-) -> RunResult:
+) -> EndedRun:
     from dcrawl.cluster.driver import Driver
 
     try:
@@ -172,5 +172,5 @@ def _watched(opened: OpenRun, observer: RunObserver) -> Iterator[None]:
             run.shutdown.fail(error)
 
 
-def _closed(opened: OpenRun) -> RunResult:
-    return RunResult(opened.close(), opened.run.shutdown.is_interrupted)
+def _closed(opened: OpenRun) -> EndedRun:
+    return EndedRun(opened.close(), opened.run.shutdown.is_interrupted)

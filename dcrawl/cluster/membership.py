@@ -14,6 +14,8 @@ _MOST_HOSTS = 2000  # for one worker
 
 
 class News(NamedTuple):
+    """A host that a worker has just leased, or whose lease has changed."""
+
     host: str
     is_wanted: bool
     rested: float | None  # seconds since its last request, if the cluster has made one
@@ -21,6 +23,8 @@ class News(NamedTuple):
 
 
 class Membership:
+    """The workers' tokens and their leases on hosts. A *shift* is the time in which they may work on one source."""
+
     def __init__(self, db: Postgres) -> None:
         self._db = db
 

@@ -1,6 +1,5 @@
 """Adding a claim to the ledger, if its quote is in the document that it names."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +16,6 @@ from dcrawl.items import Row, canonical_json
 from dcrawl.job.model import Score
 from dcrawl.job.research import MAX_LENGTH, Research
 from dcrawl.store.folder import Folder, rows_where
-from dcrawl.store.manifests import KEY_VARIABLE, needs_another_key
 from dcrawl.store.store import Store
 from dcrawl.store.tables.rows import encode_row
 from dcrawl.tables import DOCUMENTS, LEDGER, SCORE_AXES, records_name
@@ -138,17 +136,6 @@ def _filed_under(
             f'{part.id} has no criterion "{criterion}"; ' + (f"choose from {listed}" if listed else "it has none")
         )
     return part.id, choices[criterion.casefold()]
-
-
-def require_key(folder: Folder) -> None:
-    """Sealing a claim without it would leave a signed folder unsigned."""
-    manifests = [path for run_id in folder.run_ids() if (path := folder.manifest(run_id)).exists()]
-    try:
-        last = json.loads(manifests[-1].read_bytes()) if manifests else {}
-    except ValueError:
-        raise DcrawlError(f"{manifests[-1]} cannot be read; `dcrawl verify` says what else is wrong") from None
-    if needs_another_key(last):
-        raise UsageError(f"{folder.root} is signed, so a claim needs the same key in {KEY_VARIABLE}")
 
 
 def _row_named(folder: Folder, doc_id: str) -> Row:

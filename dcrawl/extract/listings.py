@@ -12,10 +12,10 @@ from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_records
 from dcrawl.items import Block
-from dcrawl.protocols import feeds, guessing, oai
-from dcrawl.protocols.paging import Position, next_link
 from dcrawl.protocols.path_queries import BadPath, find_one, is_element
-from dcrawl.protocols.replies import NotAsPromised, describe, excerpt, find_records, parse_reply
+from dcrawl.protocols.services import feeds, guessing, oai
+from dcrawl.protocols.services.paging import Position, next_link
+from dcrawl.protocols.services.replies import NotAsPromised, describe, excerpt, find_records, parse_reply
 
 
 @dataclass(frozen=True)

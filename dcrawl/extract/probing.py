@@ -10,11 +10,12 @@ from selectolax.lexbor import LexborHTMLParser
 from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.items import Block
-from dcrawl.protocols import feeds, guessing, oai, xml
+from dcrawl.protocols import xml
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import HTML_TYPES, media_type_of
 from dcrawl.protocols.path_queries import is_element
-from dcrawl.protocols.replies import NotAsPromised, parse_reply
+from dcrawl.protocols.services import feeds, guessing, oai
+from dcrawl.protocols.services.replies import NotAsPromised, parse_reply
 from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.protocols.urls import resolve, without_params
 

@@ -17,6 +17,8 @@ from dcrawl.paths import is_remote
 
 
 class Approval(BaseModel):
+    """Who approved which plan, and when."""
+
     by: str
     at: str
     plan: str  # the digest of the job as it runs, with its presets, environment and lists of inputs

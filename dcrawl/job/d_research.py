@@ -41,6 +41,8 @@ _HEADING = "# Converted from a D Research config. Give each source your own addr
 
 
 class Conversion(NamedTuple):
+    """A job's text, and what a person should know about how it was made."""
+
     job: str
     unused: list[str]
     notes: list[str]

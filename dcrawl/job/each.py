@@ -16,6 +16,8 @@ TODAY = "today"
 
 
 class Input(NamedTuple):
+    """One value, batch of values or window of dates for which a source is run."""
+
     label: str | None = None  # what rows carry in `input`
     values: tuple[str, ...] = ()
     window: tuple[date, date] | None = None
@@ -48,6 +50,8 @@ def halves(first: str, last: str) -> list[list[str]]:
 
 
 class Each(Section):
+    """Where a source's inputs come from."""
+
     values: Annotated[list[str], OneOrMore, Field(min_length=1)] | None = None
     """The inputs themselves."""
     file: str | None = None

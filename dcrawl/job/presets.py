@@ -14,7 +14,7 @@ _ORIGIN = re.compile(r"https?://[^/]*")
 
 
 class BadPreset(Exception):
-    pass
+    """A preset cannot be found or used."""
 
 
 def built_in() -> dict[str, Path]:

@@ -22,6 +22,8 @@ Line = Annotated[str, AfterValidator(_line)]
 
 
 class SubQuestion(Section):
+    """A part of the question, and what it takes to answer it."""
+
     id: Line
     """Names it in `claim --question` and `depends_on`; `q1`, `q2` and so on if not given."""
     question: Line
@@ -35,6 +37,8 @@ class SubQuestion(Section):
 
 
 class Research(Section):
+    """What a collection is meant to answer."""
+
     question: Line
     """What the collection is to answer."""
     constraints: Annotated[list[Line], OneOrMore] = Field(default_factory=list)

@@ -13,7 +13,7 @@ from support.web import Answer, as_json, as_xml, in_turn, text_file
 
 from dcrawl.extract import watermarks
 from dcrawl.protocols.path_queries import find_one
-from dcrawl.protocols.replies import parse_reply
+from dcrawl.protocols.services.replies import parse_reply
 
 PAGE = {"type": "page"}
 

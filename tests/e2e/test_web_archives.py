@@ -18,7 +18,7 @@ from dcrawl.items import Block
 from dcrawl.job.loading import job_for_urls
 from dcrawl.protocols.archives.cdx import Selection, read_index
 from dcrawl.protocols.http import Head
-from dcrawl.protocols.replies import parse_reply
+from dcrawl.protocols.services.replies import parse_reply
 from dcrawl.store.state.hosts import Clock
 
 DEAD = "http://dead.example"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dcrawl.items import NO_DATA, DataKey, EntryData
-from dcrawl.protocols.paging import Walk
+from dcrawl.protocols.services.paging import Walk
 
 
 def stored(data):

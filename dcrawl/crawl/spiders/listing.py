@@ -19,8 +19,8 @@ from dcrawl.extract.records import ReadRecord
 from dcrawl.items import NO_DATA, Block, DataKey, EntryData, Link, Role
 from dcrawl.job.each import Input
 from dcrawl.protocols.nested import map_text
-from dcrawl.protocols.paging import End, PageSeen, Paging, Position, Walk, advance
 from dcrawl.protocols.scope import link_to
+from dcrawl.protocols.services.paging import End, PageSeen, Paging, Position, Walk, advance
 from dcrawl.protocols.statuses import RETRYABLE
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.frontier import Entry

@@ -9,9 +9,9 @@ from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.extract.probing import Finding, describe_repository, recognise
 from dcrawl.items import NO_DATA, Block, DataKey, Link, Role
 from dcrawl.job.sources.api_requests import ACCEPT
-from dcrawl.protocols import oai
 from dcrawl.protocols.robots import Robots
 from dcrawl.protocols.scope import Scope
+from dcrawl.protocols.services import oai
 from dcrawl.store.state.frontier import Entry
 
 _MOST_PAGES = 10  # of each list

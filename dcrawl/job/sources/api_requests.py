@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from dcrawl import masking
 from dcrawl.job.sources.api import ApiSource
-from dcrawl.protocols.paging import Paging, Position
+from dcrawl.protocols.services.paging import Paging, Position
 from dcrawl.protocols.templates import Variables, fill_data, fill_form
 from dcrawl.protocols.urls import origin_of, resolve, with_params
 
@@ -17,6 +17,8 @@ _PAGE_SIZE = re.compile(r"(?i)per_?page|page_?size|limit")
 
 
 class Message(NamedTuple):
+    """The method, headers and body of a request."""
+
     method: str
     headers: dict[str, str]
     body: bytes = b""

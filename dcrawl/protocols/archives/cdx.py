@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
-from dcrawl.protocols.replies import NotAsPromised, describe, excerpt, parse_reply
+from dcrawl.protocols.services.replies import NotAsPromised, describe, excerpt, parse_reply
 from dcrawl.protocols.urls import key_of
 
 _COLUMNS = ("urlkey", "timestamp", "original", "mimetype", "statuscode", "digest", "length")

@@ -16,6 +16,8 @@ class Clock(NamedTuple):
 
 
 class PolicyFiles(NamedTuple):
+    """An origin's robots.txt and TDMRep file, as they were read."""
+
     read_at: float
     summary: str  # what the request for robots.txt came to
     robots: bytes
@@ -27,6 +29,8 @@ _SAVE_FILES = upsert("policies", "origin", " ".join(PolicyFiles._fields))
 
 
 class HostRecords:
+    """The state's tables of hosts and origins."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
 

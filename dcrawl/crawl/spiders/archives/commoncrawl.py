@@ -15,7 +15,7 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Block, DataKey, Link
 from dcrawl.protocols.archives.cdx import Selection, Snapshot
 from dcrawl.protocols.archives.records import ArchiveReader, BadArchive
-from dcrawl.protocols.replies import NotAsPromised, describe, parse_reply
+from dcrawl.protocols.services.replies import NotAsPromised, describe, parse_reply
 from dcrawl.protocols.urls import with_params
 from dcrawl.store.state.frontier import Entry
 

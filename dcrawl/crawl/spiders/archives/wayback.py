@@ -19,31 +19,31 @@ CAPS = (100_000, 150_000)  # at which pywb and the Wayback Machine stop without 
 
 
 @dataclass(frozen=True)
-class _Query:
+class _Resumption:
     whole: bool = False  # It is asked for without paging.
     key: str | None = None  # to resume from
     open: tuple[Snapshot, ...] = ()  # the last page's last choice, since this one may have later captures of that URL
 
 
-class WaybackProvider(Provider[_Query]):
+class WaybackProvider(Provider[_Resumption]):
     """Pages through the index by its resume keys."""
 
-    step_key = DataKey("step", IndexStep[_Query])
+    step_key = DataKey("step", IndexStep[_Resumption])
 
     @cached_property
     def archive(self) -> Wayback:
         return Wayback(self.source.url_templates[0])
 
     def first_links(self, chain: str, selection: Selection) -> Iterator[Link]:
-        yield self._index_link(IndexStep(chain, 0, selection, _Query()))
+        yield self._index_link(IndexStep(chain, 0, selection, _Resumption()))
 
-    async def read_index(self, fetched: Fetched, step: IndexStep[_Query]) -> Result:
+    async def read_index(self, fetched: Fetched, step: IndexStep[_Resumption]) -> Result:
         if isinstance(page := await self.index_page(fetched), Block):
             return Result(page)
         key, count, result = page.resume_key, len(page.snapshots), Result(UrlOutcome.FETCHED)
         if count == ROWS_A_PAGE and not key and not step.number and not self.archive.is_pywb:
             # It may know `limit` but no resume keys.
-            return replace(result, links=[self._index_link(step.then(_Query(whole=True)))])
+            return replace(result, links=[self._index_link(step.then(_Resumption(whole=True)))])
         fingerprint = int(text_hash(f"{step.chain} {key}")[:15], 16)
         if key and self.context.history.seen([fingerprint]):
             key, result.verdict = None, Block(BlockerType.STALLED, "the index gives the same resume key again")
@@ -59,18 +59,18 @@ class WaybackProvider(Provider[_Query]):
             result.links.append(self._index_link(step.then(replace(step.own, key=key, open=undecided))))
         return result
 
-    def after_block(self, step: IndexStep[_Query]) -> list[Link]:
+    def after_block(self, step: IndexStep[_Resumption]) -> list[Link]:
         return [self._link(each, step) for each in step.own.open]
 
     async def read_capture(self, fetched: Fetched) -> Result:
         return await self.spider.read_memento(fetched)
 
-    def _index_link(self, step: IndexStep[_Query]) -> Link:
+    def _index_link(self, step: IndexStep[_Resumption]) -> Link:
         is_paged = not (self.archive.is_pywb or step.own.whole)
         paging = {"limit": ROWS_A_PAGE, "showResumeKey": "true", "resumeKey": step.own.key} if is_paged else {}
         url = self.archive.index_url({**step.selection.query, **paging})
         return self.step_link(url, step, NO_DATA.having(ARCHIVE, self.archive.base))
 
-    def _link(self, snapshot: Snapshot, step: IndexStep[_Query]) -> Link:
+    def _link(self, snapshot: Snapshot, step: IndexStep[_Resumption]) -> Link:
         url = self.archive.capture_url(snapshot.url, snapshot.timestamp)
         return self.capture_link(url, snapshot, step.selection, NO_DATA.having(ARCHIVE, self.archive.base))

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcrawl.protocols.paging import End, PageSeen, Paging, Walk, advance
+from dcrawl.protocols.services.paging import End, PageSeen, Paging, Walk, advance
 
 
 def walk_through(kind, sizes, total, serve=lambda pages: pages):

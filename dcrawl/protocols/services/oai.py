@@ -7,7 +7,7 @@ from datetime import date, datetime
 from dcrawl.enums import BlockerType
 from dcrawl.protocols import xml
 from dcrawl.protocols.decoding import Decoded
-from dcrawl.protocols.replies import NotAsPromised, excerpt
+from dcrawl.protocols.services.replies import NotAsPromised, excerpt
 from dcrawl.protocols.urls import with_params, without_params
 
 ARGUMENTS = ("verb", "metadataPrefix", "set", "from", "until", "resumptionToken", "identifier")

@@ -1,7 +1,7 @@
 from support.project import public_data
 from support.services import oai_list, oai_record
 
-from dcrawl.protocols.oai import read_oai
+from dcrawl.protocols.services.oai import read_oai
 
 
 def test_a_stray_byte_marks_only_its_own_record():

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from dcrawl.protocols import xml
-from dcrawl.protocols.paging import next_link
 from dcrawl.protocols.path_queries import is_element
+from dcrawl.protocols.services.paging import next_link
 
 _LIST_NAMES = re.compile(r"items|results?|data|records|hits|docs|entries|nodes|edges|rows|bindings|features|value")
 _NEXT = re.compile(

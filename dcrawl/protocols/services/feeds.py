@@ -12,7 +12,7 @@ from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols import xml
 from dcrawl.protocols.path_queries import strip_tags
-from dcrawl.protocols.replies import NotAsPromised, describe, excerpt, parse_reply
+from dcrawl.protocols.services.replies import NotAsPromised, describe, excerpt, parse_reply
 from dcrawl.protocols.urls import resolve
 
 FEED_ROOTS = ("rss", "feed", "RDF")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcrawl.protocols.replies import NotAsPromised, parse_reply
+from dcrawl.protocols.services.replies import NotAsPromised, parse_reply
 
 PLAIN = st.text(st.characters(categories=("L", "N", "P", "S")), min_size=1, max_size=8)
 SCALARS = (

@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 from support.archives import record
 from support.pages import urlset
 
-from dcrawl.protocols import oai, xml
+from dcrawl.protocols import xml
 from dcrawl.protocols.archives.cdx import IndexPage, read_index
 from dcrawl.protocols.archives.records import ArchiveReader, BadArchive
-from dcrawl.protocols.feeds import read_feed
 from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.protocols.path_queries import NAMESPACES
-from dcrawl.protocols.replies import NotAsPromised, parse_reply
+from dcrawl.protocols.services import oai
+from dcrawl.protocols.services.feeds import read_feed
+from dcrawl.protocols.services.replies import NotAsPromised, parse_reply
 from dcrawl.protocols.sitemaps import read_sitemap
 
 

@@ -1,0 +1,1 @@
+"""The replies of APIs, OAI-PMH repositories and feeds, and paging through them."""
