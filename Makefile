@@ -4,6 +4,7 @@ QUIET := --quiet --disable-pip-version-check
 # .venv holds the plain package, or that with the extras and tools for development.
 PLAIN := .venv/.plain
 READY := .venv/.ready
+WITH_EXTRAS := .[dev,cluster]
 PEERS := .venv/peers
 RELEASE := .venv/release
 RELEASE_COMMIT := c12da68
@@ -55,7 +56,7 @@ $(PLAIN): pyproject.toml constraints.txt
 	touch $@
 
 $(READY): pyproject.toml constraints.txt
-	$(call install,.[dev,cluster])
+	$(call install,$(WITH_EXTRAS))
 	touch $(PLAIN) $@
 
 $(PEERS)/.ready: benchmarks/peers/requirements.txt
