@@ -1,11 +1,13 @@
-"""Every use of Scrapy's private API. `tests/e2e/test_scrapy_internals.py` fails when one of them moves."""
+"""Every use of Scrapy's private API. `tests/unit/crawl/test_internals.py` fails when one of them moves."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from pydispatch.dispatcher import getAllReceivers, liveReceivers
 from scrapy import Request
 from scrapy.core.engine import ExecutionEngine
 from scrapy.pipelines import ItemPipelineManager
+from scrapy.signalmanager import SignalManager
 from scrapy.utils.defer import deferred_from_coro
 
 
@@ -30,6 +32,11 @@ def item_steps(manager: ItemPipelineManager) -> list[Callable[[Any], Any]]:
         else method
         for method in filter(None, manager.methods["process_item"])
     ]
+
+
+def has_receivers(manager: SignalManager, signal: object) -> bool:
+    """Sending a signal that nobody receives still costs as much as a pipeline."""
+    return any(True for _ in liveReceivers(getAllReceivers(manager.sender, signal)))
 
 
 def on_downloaded(engine: ExecutionEngine, callback: Callable[[Request, Any], None]) -> None:

@@ -1,25 +1,26 @@
 """The way of every item: from the spider middlewares through each pipeline's `process_item` to Scrapy's item signals.
 
-Scrapy's own parts for this cost several times what dcrawl's pipelines do, mostly in tasks and log messages for each
-item. These stand in for them through public settings, and do the same work without those.
+Scrapy's scraper would add a queue, tasks and a log message for each item, which cost several times what dcrawl's
+pipelines do. So the last spider middleware takes the items that way itself.
 """
 
+import logging
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
-from functools import cached_property
-from inspect import isawaitable
+from types import CoroutineType
 from typing import Any, Self
 
-from scrapy import Request, Spider, signals
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 from scrapy.extensions.corestats import CoreStats
 from scrapy.http import Response
-from scrapy.logformatter import LogFormatter
-from scrapy.pipelines import ItemPipelineManager
 from scrapy.utils.defer import ensure_awaitable
+from twisted.python.failure import Failure
 
 from dcrawl.crawl import internals
 
+logger = logging.getLogger("dcrawl")
 PIPELINES = {
     "dcrawl.pipelines.mask.MaskPipeline": 0,
     "dcrawl.pipelines.clean.CleanPipeline": 100,
@@ -28,38 +29,19 @@ PIPELINES = {
     "dcrawl.pipelines.ledger.LedgerPipeline": 900,
     "dcrawl.pipelines.store.StorePipeline": 1000,
 }
+_SIGNALS = (signals.item_scraped, signals.item_dropped, signals.item_error)
 
 
 async def through_pipelines(item: Any, steps: Sequence[Callable[[Any], Any]]) -> Any:
     """Each step is a pipeline's `process_item`."""
     for step in steps:
         if (output := step(item)) is not item:
-            item = await ensure_awaitable(output) if isawaitable(output) else output
+            item = await (output if isinstance(output, CoroutineType) else ensure_awaitable(output))
     return item
 
 
-class ItemProcessor(ItemPipelineManager):
-    """Calls the pipelines, and counts the items in the crawler's stats."""
-
-    @cached_property
-    def _steps(self) -> list[Callable[[Any], Any]]:
-        return internals.item_steps(self)
-
-    async def process_item_async(self, item: Any) -> Any:
-        assert self.crawler is not None
-        count = self.crawler.stats.inc_value
-        try:
-            item = await through_pipelines(item, self._steps)
-        except DropItem as drop:
-            count("item_dropped_count")
-            count(f"item_dropped_reasons_count/{type(drop).__name__}")
-            raise
-        count("item_scraped_count")
-        return item
-
-
-class ItemsInOrderMiddleware:
-    """The last spider middleware. It hands each item to Scrapy's scraper at once, and not through a queue of tasks."""
+class ItemPathMiddleware:
+    """Takes a reply's items through the crawler's pipelines one after another, and signals and counts each."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -69,16 +51,42 @@ class ItemsInOrderMiddleware:
         return cls(crawler)
 
     async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Request]:
-        scrape = self._crawler.engine.scraper.start_itemproc_async
-        async for output in result:
-            if isinstance(output, Request):
-                yield output
-            elif output is not None:
-                await scrape(output, response=response)
+        crawler, counts = self._crawler, Counter[str]()
+        steps = internals.item_steps(crawler.engine.scraper.itemproc)
+        heard = [signal for signal in _SIGNALS if internals.has_receivers(crawler.signals, signal)]
+        try:
+            async for item in result:
+                if isinstance(item, Request):
+                    yield item
+                elif item is not None:
+                    signal, facts = await self._process(item, steps, counts)
+                    if signal in heard:
+                        await crawler.signals.send_catch_log_async(
+                            signal, response=response, spider=crawler.spider, **facts
+                        )
+        finally:
+            for name, count in counts.items():
+                crawler.stats.inc_value(name, count)
+
+    async def _process(
+        self, item: Any, steps: Sequence[Callable[[Any], Any]], counts: Counter[str]
+    ) -> tuple[object, dict[str, Any]]:
+        """The signal that says how it went, and its arguments."""
+        try:
+            output = await through_pipelines(item, steps)
+        except DropItem as drop:
+            counts["item_dropped_count"] += 1
+            counts[f"item_dropped_reasons_count/{type(drop).__name__}"] += 1
+            return signals.item_dropped, {"item": item, "exception": drop}
+        except Exception:
+            logger.exception("A pipeline failed on an item from %s", getattr(item, "url", "a spider middleware"))
+            return signals.item_error, {"item": item, "failure": Failure()}  # type: ignore[no-untyped-call]
+        counts["item_scraped_count"] += 1
+        return signals.item_scraped, {"item": output}
 
 
 class StatsWithoutItems(CoreStats):
-    """A receiver of item signals costs a task for each item, so `ItemProcessor` counts those."""
+    """A receiver of item signals costs a task for each item, so `ItemPathMiddleware` counts those."""
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -86,13 +94,3 @@ class StatsWithoutItems(CoreStats):
         crawler.signals.disconnect(stats.item_scraped, signals.item_scraped)
         crawler.signals.disconnect(stats.item_dropped, signals.item_dropped)
         return stats
-
-
-class LogWithoutItems(LogFormatter):
-    """Scrapy's log would have the whole text of every item."""
-
-    def scraped(self, item: Any, response: Any, spider: Spider) -> None:  # type: ignore[override]
-        return None
-
-    def dropped(self, item: Any, exception: BaseException, response: Any, spider: Spider) -> None:  # type: ignore[override]
-        return None

@@ -3,10 +3,11 @@
 import asyncio
 import time
 
+import pytest
 import scrapy
 from scrapy.crawler import AsyncCrawlerRunner
 from scrapy.downloadermiddlewares import cookies
-from scrapy.exceptions import DontCloseSpider
+from scrapy.exceptions import DontCloseSpider, ScrapyDeprecationWarning
 
 from dcrawl.crawl import internals
 
@@ -118,3 +119,29 @@ def test_cookies_use_the_bundled_suffix_list():
     internals.use_bundled_suffix_list()
     assert not cookies._split_domain.suffix_list_urls
     assert cookies._is_public_domain("co.uk") and not cookies._is_public_domain("example.co.uk")
+
+
+def test_the_pipelines_and_the_receivers_of_a_signal_can_be_listed():
+    seen = {}
+
+    class Adding:
+        def process_item(self, item):
+            return [*item, "added"]
+
+    class Naming:
+        def process_item(self, item, spider):
+            return [*item, spider.name]
+
+    class Spider(scrapy.Spider):
+        name = "listing"
+
+        async def start(self):
+            add, name = internals.item_steps(self.crawler.engine.scraper.itemproc)
+            seen["item"] = name(add([]))
+            for signal in ("item_scraped", "item_error"):
+                seen[signal] = internals.has_receivers(self.crawler.signals, getattr(scrapy.signals, signal))
+            yield scrapy.Request("data:,first", callback=lambda response: None)
+
+    with pytest.warns(ScrapyDeprecationWarning):
+        crawl(Spider, ITEM_PIPELINES={Naming: 2, Adding: 1})
+    assert seen == {"item": ["added", "listing"], "item_scraped": True, "item_error": False}
