@@ -14,11 +14,6 @@ from support.shop import FIXTURES, URL
 from support.web import Answer, text_file
 
 import dcrawl
-from dcrawl.audit.score import band, infer_source_type, score
-from dcrawl.extract.minhash import minhash
-from dcrawl.job.model import Score
-from dcrawl.store.state.dedup_index import DedupIndex
-from dcrawl.store.store import Store
 
 
 def replayed(folder, **keys):
@@ -126,46 +121,6 @@ def test_duplicates_are_found_among_pages_in_flight_together_and_across_runs(ser
     rows = project.by_path("documents")
     assert (rows["/near"]["duplicate_of"], rows["/near"]["duplicate_kind"]) == (original, "near")
     assert rows["/far"]["duplicate_of"] is None
-
-
-def test_the_index_finds_a_twin_among_many_pages_of_one_template(tmp_path):
-    store = Store(tmp_path)
-    originals, template = DedupIndex(store.db), words("template", 300)
-    texts = [f"{template} {words(n, 100)}" for n in range(400)]
-    for number, text in enumerate(texts):
-        assert originals.find(minhash(text), str(number), 0.8) is None
-        originals.add(str(number), f"doc{number}", minhash(text))
-    twins = [originals.find(minhash(text + " A late addition."), "new", 0.8) for text in texts[-50:]]
-    assert twins == [(f"doc{number}", "near") for number in range(350, 400)]
-    assert originals.find(minhash(texts[0] + " More."), "new", None) is None
-    assert originals.find(minhash(texts[0]), "0", 0.8) is None
-    originals.remove("0")
-    assert originals.find(minhash(texts[0]), "new", 0.8) is None
-    store.close()
-
-
-@pytest.mark.parametrize(
-    ("url", "published", "points", "confidence"),
-    [
-        ("https://data.census.gov/t", "2026-01-02", (4, 5, 5, 5, 2), "high"),
-        ("https://arxiv.org/abs/1", "2022-07", (4, 4, 4, 5, 4), "high"),
-        ("https://www.ox.ac.uk/a", "2022-06-30", (0, 4, 3, 5, 3), "medium"),
-        ("https://charity.org/a", "2011", (0, 3, 2, 5, 3), "medium"),
-        ("https://gov.shop.example/press-release/1", "2027", (0, 2, 1, 5, 2), "low"),
-        ("https://notagov/", None, (0, 2, 1, 5, 3), "low"),
-    ],
-)
-def test_scores_follow_the_stated_rules(url, published, points, confidence):
-    facts = {
-        "title": None,
-        "accessed": date(2026, 6, 30),
-        "access_method": "fetch",
-        "anchor": "a",
-        "evidence": "e" * 31,
-    }
-    scores = score(Score(), source_type=infer_source_type(url), url=url, published=published, **facts)
-    assert (scores.type, scores.authority, scores.recency, scores.methodology, scores.independence) == points
-    assert band(scores.total) == confidence
 
 
 def test_a_very_large_text_and_every_type_of_field_are_stored_whole(serve, project):

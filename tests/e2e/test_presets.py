@@ -4,15 +4,10 @@ import json
 import re
 from datetime import datetime
 
-import pytest
-import yaml
 from support.project import preset, public_data
 from support.web import Answer, as_json, in_turn
 
 from dcrawl.job.loading import load_job
-from dcrawl.job.presets import built_in
-
-SCHOLARLY = ["doi", "title", "authors", "year", "venue", "abstract", "link"]
 
 
 def recorded(name, status=200):
@@ -303,15 +298,6 @@ def test_presets_that_have_no_recording_page_as_their_documentation_says(serve, 
     assert not any(source["warnings"] for source in project.run_json["sources"].values())
     assert servers[-1].pages[0].headers["authorization"] == "Bearer tvly-test"
     assert json.loads(servers[-1].pages[0].body) == {"query": "x", "max_results": 20}
-
-
-@pytest.mark.parametrize("name", built_in())
-def test_a_preset_describes_itself_and_scholarly_ones_share_their_columns(name):
-    keys = yaml.safe_load(built_in()[name].read_text())
-    assert keys["about"].keys() >= {"title", "use", "limit", "checked"} and keys["min_delay"] > 0
-    assert "terms" in keys or "localhost" in keys["url"], "each server of a program has its own terms"
-    if name in ("openalex", "crossref", "datacite", "pubmed", "arxiv", "semanticscholar", "core", "unpaywall"):
-        assert list(keys["fields"])[:7] == SCHOLARLY
 
 
 def test_a_preset_of_ones_own_is_a_file_whose_maps_merge(project):

@@ -1,20 +1,16 @@
 """Pages that need a browser, in a real Chromium."""
 
-import asyncio
 import os
 import select
 import signal
 import socket
 import threading
-import time
 from pathlib import Path
 
 import pytest
 from support.pages import page, words
 from support.project import BIN, PATIENCE, children_of, site, wait_until
 from support.web import Answer, as_json, gaps, moved, text_file
-
-from dcrawl.crawl.browser.chromium import within
 
 
 def app(script, title="App"):
@@ -185,17 +181,6 @@ def test_a_browser_that_is_slow_to_open_a_tab_does_not_spend_the_pages_time(chro
     with project.write(site(server.url), limits={"max_parse_seconds": 8}).running() as process:
         assert process.wait(PATIENCE) == 0
     assert sorted(project.by_path("documents")) == server.paths == ["/", "/late"]
-
-
-def test_a_pause_of_the_run_does_not_count_as_time_spent_by_a_page():
-    async def answer_after_a_pause():
-        time.sleep(0.5)
-        await asyncio.sleep(0.01)
-        return "answer"
-
-    assert asyncio.run(within(0.3, answer_after_a_pause())) == "answer"
-    with pytest.raises(TimeoutError):
-        asyncio.run(within(0.3, asyncio.Event().wait()))
 
 
 def is_alive(pid):

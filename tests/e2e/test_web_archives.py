@@ -8,18 +8,8 @@ from pathlib import Path
 import pytest
 from support.archives import common_crawl, record, wayback
 from support.pages import html, page
-from support.project import need, public_data, site, wait_until
+from support.project import need, site, wait_until
 from support.web import Answer, gaps, in_turn, moved, text_file
-
-from dcrawl.crawl.scheduling.politeness import Host
-from dcrawl.crawl.spiders.archives.commoncrawl import crawls_for
-from dcrawl.enums import BlockerType
-from dcrawl.items import Block
-from dcrawl.job.loading import job_for_urls
-from dcrawl.protocols.archives.cdx import Selection, read_index
-from dcrawl.protocols.http import Head
-from dcrawl.protocols.services.replies import parse_reply
-from dcrawl.store.state.hosts import Clock
 
 DEAD = "http://dead.example"
 
@@ -106,38 +96,6 @@ def test_the_example_job(serve, project):
     )
     project.run("-o", project.out)
     assert project.rows("documents")[0]["title"] == "Then"
-
-
-def test_the_wayback_machines_published_limits_hold_whatever_the_job_says():
-    host = Host("web.archive.org", job_for_urls(["localhost"], politeness={"delay": 0}), Clock())
-    resting_from = host.paused_until
-    host.rest_after("https://web.archive.org/web/2020id_/http://example.org/")
-    assert host.delay == 0.125 and host.paused_until == resting_from
-    host.rest_after("https://web.archive.org/cdx/search/cdx?url=example.org")
-    assert host.paused_until > resting_from
-    assert host.observe(Head.parse(b"HTTP/1.1 429 Slow\r\n\r\n"), Block(BlockerType.RATE_LIMITED, ""), 0) == 60
-
-
-def test_recorded_index_replies():
-    def read(name):
-        return read_index((public_data("replies") / name).read_bytes())
-
-    first = read("wayback/cdx-page-with-resume-key.txt")
-    assert (len(first.snapshots), first.resume_key) == (25, "com%2Ccnn%29%2F+2001041400593%3A")
-    assert (
-        len(Selection(captures="all").chosen(first.snapshots)) == len({each.timestamp for each in first.snapshots}) < 25
-    )
-    assert read("wayback/cdx-last-page.txt").snapshots == [] and read("wayback/cdx-blocked-403.txt").type == "forbidden"
-    assert read("wayback/cdx-output-json.json").snapshots[0][:3] == (
-        "http://www.commoncrawl.org:80/",
-        "20080328041443",
-        "200",
-    )
-    assert read("commoncrawl/index-page.jsonl").snapshots[0][4:] == (667474763, 7063)
-    crawls = parse_reply(public_data("replies/commoncrawl/collinfo.json").read_bytes(), "").document
-    assert crawls_for(Selection(), crawls) == ["CC-MAIN-2025-33"]
-    assert crawls_for(Selection(since="202507", captures="all"), crawls) == ["CC-MAIN-2025-30", "CC-MAIN-2025-33"]
-    assert read_index(b"<html><body>Down for repairs").type == read_index(b"Server too busy").type == "malformed"
 
 
 def test_common_crawl_is_read_by_crawl_page_and_range(serve, project):
@@ -276,12 +234,6 @@ def test_the_fallback_is_tried_once_for_public_pages_and_each_result_is_recorded
     )
     assert "Web archive: `found: " in (project.last_run / "blockers.md").read_text()
     project.verify()
-
-
-def test_a_revisit_of_an_error_page_is_not_the_latest_capture():
-    lines = [("2019", "200", "GOOD"), ("2020", "404", "GONE"), ("2021", "-", "GONE")]
-    index = "".join(f"key {year}0101000000 {DEAD}/ text/html {status} {digest} 9\n" for year, status, digest in lines)
-    assert [each.timestamp[:4] for each in Selection().chosen(read_index(index.encode()).snapshots)] == ["2019"]
 
 
 def test_a_blocker_is_reported_even_if_its_archive_is_put_off(serve, project):

@@ -1,4 +1,4 @@
-"""`dcrawl probe`. Its OAI-PMH side is in test_oai.py."""
+"""`dcrawl probe`. Its OAI-PMH side is tested with that spider."""
 
 import json
 

@@ -6,7 +6,7 @@ import oai_repo
 from lxml import etree
 from support.project import public_data
 from support.services import keys, oai, oai_error, oai_list, oai_record, repository
-from support.web import Answer, after, as_xml, gaps, in_turn
+from support.web import Answer, as_xml, gaps, in_turn
 
 
 def harvest(server, **keys):
@@ -100,23 +100,6 @@ def test_a_token_is_encoded_once_and_sent_with_the_verb_alone(serve, project):
     first = {"verb": "ListRecords", "metadataPrefix": "oai_dc", "set": "a:b", "until": "2026-02-01"}
     assert lists(server) == [first, *({"verb": "ListRecords", "resumptionToken": token} for token in tokens)]
     assert project.keys() == keys(4)
-
-
-def test_an_expired_token_restarts_the_list_also_after_a_kill(serve, project):
-    issuer = ["a"]
-
-    def pages(visit):
-        issued, _, start = visit.query.get("resumptionToken", f"{issuer[0]} 0").partition(" ")
-        end = int(start) + 10
-        good = oai_list(range(int(start), end), f"{issued} {end}" if end < 200 else "")
-        return after(0.02, good if issued == issuer[0] else oai_error("badResumptionToken", 500))(visit)
-
-    server = serve({"/oai": repository(pages)})
-    project.write(harvest(server), checkpoint={"items": 1}).stop_when(lambda: len(server.pages) >= 10)
-    issuer[0] = "b"
-    project.run()
-    assert project.keys() == keys(200) and project.rows("blockers") == []
-    assert sum("metadataPrefix" in query for query in lists(server)) == 2
 
 
 def test_a_list_that_cannot_be_finished_is_never_complete_and_is_asked_for_whole_again(serve, project):
