@@ -18,7 +18,7 @@ demo: $(PLAIN)
 	$(BIN)/dcrawl demo
 
 unit: $(READY)
-	$(BIN)/python -m pytest $(or $(TESTS),tests/unit)
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(or $(TESTS),tests/unit)
 
 # Many tests wait for paced crawls, so four processes suit two cores.
 test: $(READY)

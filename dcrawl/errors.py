@@ -15,3 +15,11 @@ class UsageError(DcrawlError):
 
 class StoreError(DcrawlError):
     """The output folder cannot be read or written."""
+
+
+class FolderHeld(StoreError):
+    """Another run is writing to the folder. The same command may work once that has ended."""
+
+
+class NotApproved(UsageError):
+    """The job's plan needs an approval that it does not have."""

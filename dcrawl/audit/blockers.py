@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from dcrawl.audit.summary import plural
 from dcrawl.enums import BlockerType
 from dcrawl.items import LOCAL
 from dcrawl.protocols.urls import host_of
 from dcrawl.store.folder import Folder
 from dcrawl.tables import BLOCKERS
+from dcrawl.wording import plural
 
 _COLUMNS = ("type", "advice", "url", "attempts", "status", "evidence", "found_on", "fallback", "screenshot")
 

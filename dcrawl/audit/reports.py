@@ -11,9 +11,10 @@ from dcrawl.audit.blockers import GroupedBlockers
 from dcrawl.audit.chart import Chart
 from dcrawl.audit.facts import Facts
 from dcrawl.audit.score import band
-from dcrawl.audit.summary import Summary, duration, plural
+from dcrawl.audit.summary import Summary
 from dcrawl.items import canonical_json
 from dcrawl.version import VERSION
+from dcrawl.wording import duration, plural
 
 
 def render(

@@ -12,8 +12,7 @@ from dcrawl.store.state.frontier import Frontier
 from dcrawl.store.state.runs import RunRecord, Runs, SourceRunRecord, Tally
 from dcrawl.tables import FORMAT_VERSION
 from dcrawl.version import VERSION
-from dcrawl.wording import duration as duration
-from dcrawl.wording import plural as plural
+from dcrawl.wording import plural
 
 # Counts that decide the outcome.
 ANSWERS = "answers"  # pages that were usable, or whose absence told something

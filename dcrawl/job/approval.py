@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from dcrawl.errors import UsageError
+from dcrawl.errors import NotApproved, UsageError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import canonical_json
 from dcrawl.job.model import Job
@@ -64,11 +64,11 @@ def approve(job: Job, name: str) -> Approval:
     return approval
 
 
-def not_approved(job_file: Path) -> UsageError:
+def not_approved(job_file: Path) -> NotApproved:
     last = last_approval(job_file)
     cause = f"it has changed since {last.by} approved it" if last else "nobody has approved it"
     command = f"dcrawl plan {shlex.quote(str(job_file))}"
-    return UsageError(
+    return NotApproved(
         f"{job_file}: the plan needs approval, and {cause}; read it with `{command}`, then add --approve NAME"
     )
 

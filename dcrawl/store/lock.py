@@ -5,7 +5,7 @@ import os
 import socket
 import time
 
-from dcrawl.errors import StoreError
+from dcrawl.errors import FolderHeld
 from dcrawl.store.folder import Folder
 from dcrawl.store.remote import holder_of, is_this_machine
 
@@ -13,7 +13,7 @@ _PATIENCE = 0.5  # seconds; a reader that asks whether a run is going holds the 
 
 
 class FolderLock:
-    """Holds a folder against other processes on this machine, or raises StoreError."""
+    """Holds a folder against other processes on this machine, or raises FolderHeld."""
 
     def __init__(self, folder: Folder) -> None:
         self._descriptor = os.open(folder.local_state / "lock", os.O_RDWR | os.O_CREAT, 0o666)
@@ -22,7 +22,7 @@ class FolderLock:
             if time.monotonic() > deadline:
                 holder = os.read(self._descriptor, 200).decode(errors="replace").strip()
                 self.release()
-                raise StoreError(f"another run ({holder}) holds {folder.root}; wait for it to end, or stop it")
+                raise FolderHeld(f"another run ({holder}) holds {folder.root}; wait for it to end, or stop it")
             time.sleep(0.02)
         os.pwrite(self._descriptor, f"process {os.getpid()} on {socket.gethostname()}".ljust(200).encode(), 0)
 

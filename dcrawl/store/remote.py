@@ -14,7 +14,7 @@ import uuid
 from contextlib import suppress
 from typing import Any
 
-from dcrawl.errors import StoreError
+from dcrawl.errors import FolderHeld, StoreError
 from dcrawl.store import files
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.sqlite import Sqlite
@@ -123,8 +123,8 @@ class RemoteState:
         if holder["id"] != self._id:
             raise self._held_by(holder)
 
-    def _held_by(self, holder: dict[str, Any]) -> StoreError:
-        return StoreError(
+    def _held_by(self, holder: dict[str, Any]) -> FolderHeld:
+        return FolderHeld(
             f"another run ({holder['holder']}) holds {self._folder.root}; wait for it to end. "
             f"If it has died, its lock runs out within {LOCK_SECONDS:g} s"
         )
