@@ -12,7 +12,8 @@ from urllib.parse import quote, quote_plus
 TOKEN = re.compile(r"~secret\.(\w+)~", re.ASCII | re.IGNORECASE)
 MIN_LENGTH = 4
 _UNLIKELY_LENGTH = 12  # A shorter word or number may well be part of another by chance.
-_TELLING_START = 8  # characters of a secret, which a message that was cut may still have
+_TELLING_LENGTH = 8  # characters in a row of a longer secret
+_SPELLING = "__"  # in a token, between a secret's name and the number of one of its spellings
 _JSON_ATOM = re.compile(rb'"(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*', re.DOTALL)
 _ESCAPES = (rb"%[0-9A-Fa-f]{2}", rb"%25[0-9A-Fa-f]{2}", rb"\\[nrt]", rb"\\u[0-9A-Fa-f]{4}")
 _WIDE_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -54,10 +55,15 @@ def _forms_of(character: str) -> bytes:
     return b"(?i:%s)" % b"|".join([*numeric, *(re.escape(form.encode(errors="surrogateescape")) for form in written)])
 
 
+def _is_common(value: str) -> bool:
+    """Whether it is a word or a number that may well be met by chance."""
+    return len(value) < _UNLIKELY_LENGTH and value.isascii() and (value.isalpha() or value.isdigit())
+
+
 def _pattern_of(value: str) -> bytes:
     """A short word or number is a secret only where it stands by itself: 48213 is no part of 9482130."""
     pattern = b"".join(map(_forms_of, value))
-    if len(value) >= _UNLIKELY_LENGTH or not value.isascii() or not (value.isalpha() or value.isdigit()):
+    if not _is_common(value):
         return pattern
     glued = (rb"[A-Za-z]",) if value.isalpha() else (rb"[0-9]", rb"[0-9]\.")
     is_free = b"".join(b"(?<!%s%s)" % (before, pattern) for before in glued)
@@ -83,11 +89,16 @@ class Secrets:
     def without(self, others: "Secrets") -> "Secrets":
         return self.only(self._values.keys() - others._values.keys())
 
+    def names_in(self, data: bytes) -> set[str]:
+        """Those of the secrets that are in it, and not by chance."""
+        found = {match.lastgroup for match in self._pattern.finditer(data)} if self else set()
+        return {name for name in found if name and not _is_common(self._values[name])}
+
     def reveal(self, text: str, escape: Callable[[str], str] = str) -> str:
         """Put the values back. The tokens of other secrets stay."""
 
         def value(match: re.Match[str]) -> str:
-            return escape(self._values[match[1]]) if match[1] in self._values else match[0]
+            return escape(self._revealed[match[1]]) if match[1] in self._revealed else match[0]
 
         return TOKEN.sub(value, text) if self else text
 
@@ -95,7 +106,7 @@ class Secrets:
         return self.reveal(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     def has_token(self, text: str) -> bool:
-        return any(name in self._values for name in TOKEN.findall(text))
+        return any(name in self._revealed for name in TOKEN.findall(text))
 
     def mask_bytes(self, data: bytes) -> bytes:
         if not self:
@@ -105,13 +116,32 @@ class Secrets:
     def mask(self, text: str) -> str:
         return self.mask_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass") if self else text
 
-    def mask_message(self, text: str) -> str:
-        """For a message that quotes a server, and may have cut the quotation in the middle of a secret."""
-        text = self.mask(text)
-        for spelling, stand_in in self._stand_ins.items():
-            for length in range(len(spelling) - 1, _TELLING_START - 1, -1):
-                text = text.replace(spelling[:length], stand_in)
-        return text
+    def mask_exactly(self, text: str, unescape: Callable[[str], str] = str) -> str:
+        """For a text that is to be sent back: a token also says how its secret was spelled, where it can."""
+        names = {spelling: name for name, spelling in reversed(self._revealed.items())}
+
+        def stand_in(match: re.Match[bytes]) -> bytes:
+            spelling = unescape(match[0].decode(errors="surrogateescape"))
+            return token(names.get(spelling, match.lastgroup)).encode() if match.lastgroup else match[0]
+
+        data = text.encode(errors="surrogatepass")
+        return self._pattern.sub(stand_in, data).decode(errors="surrogatepass") if self else text
+
+    def mask_host(self, host: str) -> str:
+        """A host's name has lost its capitals."""
+        return self._in_lower_case.mask(host)
+
+    def mask_fragments(self, text: str) -> str:
+        """For a text that was cut out of a reply, perhaps in the middle of a secret."""
+        data = self.mask(text).encode(errors="surrogatepass")
+        for name, fragment in self._fragments.items():
+            pieces, end = [], 0
+            for match in fragment.finditer(data):
+                if match.start() >= end:
+                    pieces += [data[end : match.start()], token(name).encode()]
+                end = max(end, match.end(1))
+            data = b"".join([*pieces, data[end:]])
+        return data.decode(errors="surrogatepass")
 
     def mask_json(self, text: str) -> str:
         """Valid JSON stays valid: a number that is a secret becomes a string."""
@@ -153,15 +183,36 @@ class Secrets:
         return json.dumps(self.mask(text), ensure_ascii=atom.isascii()).encode(errors="surrogateescape")
 
     def _masked_tail(self, data: bytes) -> bytes:
-        for spelling, stand_in in self._stand_ins.items():
+        for name, spelling in self._revealed.items():
             for length in range(len(spelling) - 1, MIN_LENGTH - 1, -1):
                 if data.endswith(start := spelling[:length].encode(errors="surrogateescape")):
-                    return data.removesuffix(start) + stand_in.encode()
+                    return data.removesuffix(start) + token(name.partition(_SPELLING)[0]).encode()
         return data
 
     @cached_property
-    def _stand_ins(self) -> dict[str, str]:
-        return {spelling: token(name) for name, value in self._values.items() for spelling in _spellings(value)}
+    def _revealed(self) -> dict[str, str]:
+        """What each token stands for: first the values themselves, and then their other spellings."""
+        others = {
+            f"{name}{_SPELLING}{number}": spelling
+            for name, value in self._values.items()
+            for number, spelling in enumerate(sorted(_spellings(value) - {value}))
+        }
+        return self._values | {name: spelling for name, spelling in others.items() if name not in self._values}
+
+    @cached_property
+    def _fragments(self) -> dict[str, re.Pattern[bytes]]:
+        """By name, a pattern that finds each telling run of a secret's characters, even those that overlap."""
+        patterns = {}
+        for name, value in self._values.items():
+            if len(value) > _TELLING_LENGTH and not _is_common(value):
+                forms = list(map(_forms_of, value))
+                runs = {b"".join(forms[start:][:_TELLING_LENGTH]) for start in range(len(value) - _TELLING_LENGTH + 1)}
+                patterns[name] = re.compile(b"(?=(%s))" % b"|".join(sorted(runs)))
+        return patterns
+
+    @cached_property
+    def _in_lower_case(self) -> "Secrets":
+        return Secrets({name: value.lower() for name, value in self._values.items()}, self._spared)
 
     @cached_property
     def _pattern(self) -> re.Pattern[bytes]:

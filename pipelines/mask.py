@@ -1,6 +1,7 @@
 """Takes echoed secrets out of an item, now that it is decoded and a secret shows in whatever form it came."""
 
 import json
+from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -12,6 +13,7 @@ from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.minhash import minhash
 from dcrawl.items import Document, Item, Record, canonical_json
 from dcrawl.masking import Secrets
+from dcrawl.protocols.nested import map_text
 
 from .base import SourcePipeline
 
@@ -53,11 +55,21 @@ class MaskPipeline(SourcePipeline):
             return False
         types = self.context.records_table.types if self.context.records_table else {}
         record.data = secrets.mask_data(record.data)
-        record.values = {name: _masked_value(value, types.get(name), secrets) for name, value in record.values.items()}
+        data = record.encoded_data()
+
+        def mask(text: str) -> str:
+            """A field's `regex` may have cut a piece out of the secret. That is a text which the data no longer has."""
+            return text if text in data else secrets.mask_fragments(text)
+
+        record.values = {
+            name: map_text(mask, _masked_value(value, types.get(name), secrets))
+            for name, value in record.values.items()
+        }
+        _change(record, mask, "key", "title", "published_raw")
         return True
 
 
-def _change(item: Item, mask: Any, *names: str) -> bool:
+def _change(item: Item, mask: Callable[[str], str], *names: str) -> bool:
     changed = {name: masked for name in names if (text := getattr(item, name)) and (masked := mask(text)) != text}
     for name, masked in changed.items():
         setattr(item, name, masked)

@@ -61,5 +61,7 @@ def test_masking_json_as_bytes_and_as_data_agree(secret, values, as_ascii):
 
 def test_a_message_or_body_that_was_cut_inside_a_secret_keeps_no_telling_part_of_it():
     secrets = Secrets({"KEY": "0123456789abcdef"})
-    assert secrets.mask_message("bad key 0123456789ab...") == f"bad key {KEY}..."
+    assert secrets.mask_fragments("bad key 0123456789ab...") == f"bad key {KEY}..."
+    assert secrets.mask_fragments("6789abcdef is bad, unlike 0123456") == f"{KEY} is bad, unlike 0123456"
+    assert Secrets({"KEY": "ab+cd/ef=0192837465"}).mask_fragments(r"ab\u002Bcd%2fef=0192...") == f"{KEY}..."
     assert secrets.mask_body(b"key 01234", is_whole=False) == f"key {KEY}".encode()

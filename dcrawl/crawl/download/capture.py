@@ -62,7 +62,7 @@ def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> 
             response.headers["Dcrawl-Masked"] = "secrets" if redacted else "cookies"
         records.append(response)
     if failure:
-        failure = Block(failure.type, secrets.mask_message(failure.evidence))
+        failure = Block(failure.type, secrets.mask_fragments(failure.evidence))
         facts = warc_fields({"failure": failure.type, "detail": failure.evidence})
         records.append(WarcRecord("metadata", exchange.started, "application/warc-fields", facts))
     sent = _masked_request(exchange.request, secrets) if exchange.request else b""
@@ -90,7 +90,7 @@ def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> 
     block = judge(head, body) if head and (not failure or head.status >= 300) else failure
     if head and head.status == 304 and _VALIDATOR.search(sent):
         block = None
-    block = block and Block(block.type, secrets.mask_message(block.evidence))
+    block = block and Block(block.type, secrets.mask_fragments(block.evidence))
     return Reply(head, capture, place, elapsed_ms, block, failure is None, secrets=secrets), body
 
 

@@ -88,8 +88,8 @@ class HttpTransport(Transport):
         limit = request.meta.get("download_maxsize") or job.limits.max_body_bytes
         revealed = self._secrets.sent_to(route.origin)
         message = message_of(request, route, revealed, job.secrets)
-        unrevealed = job.secrets.without(revealed)
-        archived = message_of(request, route, NO_SECRETS, unrevealed) if revealed else message
+        archived = message_of(request, route, NO_SECRETS, job.secrets.without(revealed)) if revealed else message
+        archived = self._secrets.notice(route.origin, archived).mask_bytes(archived)
         return _Outgoing(
             route, message, archived, Allowance(job.politeness.timeout, limit, READ_TO_LIMIT in request.meta)
         )

@@ -51,7 +51,7 @@ class Unit:
 
     def record_failure(self, block: Block) -> None:
         """An error in a callback, a pipeline or another component."""
-        self._failure = Block(block.type, self.secrets.mask_message(block.evidence))
+        self._failure = Block(block.type, self.secrets.mask_fragments(block.evidence))
 
     def finish(self) -> None:
         self.is_finished, self.result = True, Result()

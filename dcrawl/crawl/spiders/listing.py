@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Generic, Self, TypeVar
+from urllib.parse import unquote
 
 from dcrawl.crawl.run.results import Result, Retry
 from dcrawl.crawl.scheduling.budget import RECORDS_READ, pages_in_run
@@ -18,6 +19,7 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.records import ReadRecord
 from dcrawl.items import NO_DATA, Block, DataKey, EntryData, Link, Role
 from dcrawl.job.each import Input
+from dcrawl.masking import Secrets
 from dcrawl.protocols.nested import map_text
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.services.paging import End, PageSeen, Paging, Position, Walk, advance
@@ -26,6 +28,7 @@ from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.frontier import Entry
 
 SEE_OTHER = DataKey("see_other", bool)  # A 303 led to the entry, so it is asked for with GET.
+_BY_URL = ("next_url", "link_header")
 _Own = TypeVar("_Own")
 
 
@@ -127,7 +130,9 @@ class ListingSpider(JobSpider, Generic[_Own]):
         bookmark = self.bookmark_of(fetched.entry)
         marks = _fingerprints(f"{bookmark.listing} {bookmark.lap}", records)
         seen = self.context.history.seen(marks) if bookmark.walk.pages or bookmark.taken else {}
-        pointer = _masked(page.pointer, fetched)
+        pointer = _masked(page.pointer, fetched.reply.secrets, is_url=self.paging.type in _BY_URL)
+        if isinstance(pointer, Block):
+            return PageRead(self._counted(marks, pointer), records, bookmark, goes_on=False)
         new, signature = len({*marks} - seen.keys()) + bookmark.taken, text_hash(str(marks))[:16]
         step = advance(
             self.paging, bookmark.walk, replace(page, pointer=pointer, count=len(marks), new=new, signature=signature)
@@ -175,7 +180,9 @@ def _fingerprints(lap: str, records: list[ReadRecord]) -> list[int]:
     return [fingerprint_of(lap, name) for name in names]
 
 
-def _masked(pointer: Position, fetched: Fetched) -> Position:
+def _masked(pointer: Position, secrets: Secrets, *, is_url: bool) -> Position | Block:
     """A cursor or URL is kept in the state, so it has tokens until it is sent back. A number would not be one then."""
-    masked: Position = map_text(fetched.reply.secrets.mask, pointer)
-    return masked
+    masked: Position = map_text(lambda text: secrets.mask_exactly(text, unquote if is_url else str), pointer)
+    if is_url or map_text(secrets.reveal, masked) == map_text(secrets.reveal, pointer):
+        return masked
+    return Block(BlockerType.MALFORMED, "the next cursor has a secret in a spelling that could not be sent back")

@@ -30,18 +30,19 @@ def masked_link(link: Link, secrets: Secrets) -> Link:
         return link
     is_keyed_by_url = link.skip or link.key.startswith(("http:", "https:"))
     key = secrets.mask(link.key) if is_keyed_by_url else link.key
-    return link._replace(url=secrets.mask(link.url), key=key, host=secrets.mask(link.host))
+    url, host = secrets.mask(link.url), secrets.mask_host(link.host)
+    return link._replace(url=url.replace(link.host, host, 1), key=key.replace(link.host, host, 1), host=host)
 
 
 def _masked_verdict(verdict: Verdict | None, secrets: Secrets) -> Verdict | None:
     if isinstance(verdict, Block):
-        return Block(verdict.type, secrets.mask_message(verdict.evidence))
+        return Block(verdict.type, secrets.mask_fragments(verdict.evidence))
     if isinstance(verdict, Retry):
-        return Retry(verdict.wait, verdict.cause and secrets.mask_message(verdict.cause))
+        return Retry(verdict.wait, verdict.cause and secrets.mask_fragments(verdict.cause))
     return Redirect(masked_link(verdict.target, secrets)) if isinstance(verdict, Redirect) else verdict
 
 
 def _masked_count(name: str, secrets: Secrets) -> str:
     """A warning is counted under its text."""
     kind, colon, text = name.partition(":")
-    return kind + colon + secrets.mask_message(text)
+    return kind + colon + secrets.mask_fragments(text)

@@ -4,13 +4,15 @@ import gzip
 import io
 import json
 import re
+from contextlib import closing
+from urllib.parse import quote
 
 import openpyxl
 import pyarrow.parquet as pq
 import pytest
 from support.pages import html, page, words
 from support.project import api, site
-from support.web import Answer, as_json, as_xml, moved, text_file
+from support.web import Answer, Site, as_json, as_xml, moved, text_file
 
 SECRET = "ab/cd+ef=0192837465"
 TOKEN = "~secret.KEY~"
@@ -137,3 +139,50 @@ def test_a_new_secret_is_no_change_in_what_echoes_it(serve, project):
         project.run()
     assert project.keys() == [f"http://example.org/1?key={TOKEN}"] and project.keys("s1") == ["1"]
     assert "-key-000" not in traces(project.out)
+
+
+@pytest.mark.parametrize(
+    ("cursor", "keys"),
+    [
+        (f"key={SECRET}&o=2", ["1", "2"]),
+        (f"key={quote(SECRET, safe='')}&o=2", ["1", "2"]),
+        ("ab%2Fcd+ef&#61;0192837465", ["1"]),
+    ],
+)
+def test_a_cursor_goes_back_as_it_came_or_the_listing_is_not_complete(serve, project, cursor, keys):
+    pages = {None: {"items": [{"id": 1}], "next": cursor}, cursor: {"items": [{"id": 2}]}}
+    server = serve({"/api": lambda visit: as_json(pages.get(visit.query.get("cursor"), {"items": []}))})
+    project.env["KEY"] = SECRET
+    project.write(api(server.url + "/api?key=${KEY}", paginate={"type": "cursor", "path": "next"}))
+    project.run(expect=0 if len(keys) == 2 else 3)
+    assert project.keys() == keys and "0192837465" not in traces(project.out)
+
+
+def test_a_secret_in_the_default_headers_or_in_the_folders_name_misleads_nothing(serve, project):
+    rules = text_file("User-agent: *\nDisallow: /research/private\n")
+    server = serve({"/robots.txt": rules, "/": page("Home", "/research/private", "/research/open"), "*": page("Open")})
+    project.env["WHO"] = "research"
+    project.write(site(server.url + "/"), output="research", settings={"DEFAULT_REQUEST_HEADERS": {"X-Team": "${WHO}"}})
+    assert json.loads(project.run("--json").stdout)["output"] == str(project.folder / "research")
+    assert server.paths == ["/", "/research/open"] and server.pages[0].headers["x-team"] == "research"
+
+
+def test_an_origin_that_got_a_secret_in_a_cookie_is_masked_too(serve, project):
+    secret = "AbCdEfGh12345678"
+    with closing(
+        Site("127.0.0.1", {"*": lambda visit: page("Other", text=f"You sent {visit.headers['cookie']}.")})
+    ) as other:
+        home = page("Home", other.url + "/", f"http://{secret}.cdn.invalid/x", headers={"Set-Cookie": f"k={secret}"})
+        project.env["KEY"] = secret
+        project.write(site(serve({"/": home}).url + "/?key=${KEY}")).run()
+    assert project.by_path("documents", "text")["/"] == f"You sent k={TOKEN}."
+    assert secret.lower() not in traces(project.out).lower()
+
+
+def test_a_field_keeps_no_piece_that_its_regex_cut_out_of_a_secret(serve, project):
+    server = serve({"/api": as_json({"items": [{"id": 1, "href": "/x?key=sk_live_Zq8Xw7Vu6Ts5", "kind": "sk_live_"}]})})
+    project.env["KEY"] = "sk_live_Zq8Xw7Vu6Ts5"
+    fields = {"title": {"path": "href", "regex": "[A-Za-z0-9]+$"}, "kind": "kind"}
+    project.write(api(server.url + "/api?key=${KEY}", fields=fields)).run()
+    assert [(row["title"], row["kind"]) for row in project.rows("records/s0")] == [(TOKEN, "sk_live_")]
+    assert "Zq8Xw7Vu" not in traces(project.out)
