@@ -90,7 +90,7 @@ def verify(root: Path) -> Verification:
 def diff(root: Path, since: str | None = None) -> Diff:
     """Of the last run that collected, or of all after the run whose id starts with `since`."""
     folder = existing_folder(root)
-    run_ids = [each for each in folder.run_ids() if (folder.run_json(each) or {}).get("sources") != {}]
+    run_ids = [each for each in folder.sound_inventory().run_ids if (folder.run_json(each) or {}).get("sources") != {}]
     if since is None:
         run_ids = run_ids[-1:]
     elif named := [each for each in folder.run_ids() if each.startswith(since)]:

@@ -16,12 +16,10 @@ def locked(
 ) -> Iterator[Store]:
     """Lock a folder, migrate it if it has an earlier format, and finish what a killed process had committed itself to.
 
-    `check` may refuse the folder before anything in it is sealed. `reclaim` fetches the state from a cluster.
+    `check` may refuse the folder before anything in it has changed. `reclaim` fetches the state from a cluster.
     """
-    store = Store(root, reclaim)
+    store = Store(root, reclaim, check)
     try:
-        if check:
-            check(store)
         with store.writing():
             finish_migration(store)
             finish_redaction(store)

@@ -32,7 +32,7 @@ def redact(root: Path, url: str, reason: str) -> RedactResult:
     known_as = why(folder, url)["url"]
     if resolve(known_as, longest=MAX_REQUEST_LENGTH) is None:
         raise UsageError(f'"{url}" is not an http or https address')
-    with locked(folder.root, check=redaction.check_key) as store:
+    with locked(folder.root, check=lambda store: redaction.check_redactable(store, known_as)) as store:
         try:
             seal_stopped_run(store)
             done, kept = redaction.redact(store, known_as, reason)

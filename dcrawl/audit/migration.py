@@ -4,6 +4,7 @@ Opening the folder for writing has already migrated its state, and marked this a
 """
 
 from dcrawl.audit.datapackage import datapackage
+from dcrawl.audit.ledger_csv import write_ledger_csv
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.enums import RunOutcome
 from dcrawl.store.layout import EMPTY_PART
@@ -26,6 +27,9 @@ def finish_migration(store: Store) -> None:
         folder.manifest(stopped.id).unlink(missing_ok=True)
     store.take_up(run)
     _rewrite_tables(store, stopped.id if stopped else None)
+    newest = next(reversed(folder.inventories.current().chain.manifests.values()), None)
+    if folder.key and folder.ledger_csv.exists() and not (newest and newest.has_right_signature):
+        write_ledger_csv(folder, folder.key)  # This seal will be signed, so the CSV must be too.
     if folder.datapackage.exists():
         folder.write_json(folder.datapackage, datapackage(folder, run.job["name"], store.tables()))
     if stopped and (facts := folder.run_json(stopped.id)):  # Earlier versions go by the newest of these.

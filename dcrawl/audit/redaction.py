@@ -61,15 +61,19 @@ class Redaction:
         return any(key_of(each) in self.keys for each in (url, url.partition("id_/")[2], url.partition("#")[2]) if each)
 
 
-def check_key(store: Store) -> None:
+def check_redactable(store: Store, url: str) -> None:
     require_key(store.folder, "redacting it")
+    if store.state.runs.latest() is None:
+        raise UsageError(f"{store.folder.root} has no runs")
+    # A redaction that is refused must not migrate the folder. One that was stopped has files between two hashes.
+    if store.migrating_from is not None and not store.state.runs.stopped_redaction():
+        _scope_of(store, url, "")
 
 
 def redact(store: Store, url: str, reason: str) -> tuple[Redaction, dict[str, str]]:
     """The folder's last run must be sealed. Also returns the related URLs that are kept, each with its tie."""
     latest = store.state.runs.latest()
-    if latest is None:
-        raise UsageError(f"{store.folder.root} has no runs")
+    assert latest is not None
     redaction = _scope_of(store, url, reason)
     page_data = _page_data(store.folder, redaction)
     kept = _relatives(store.folder, redaction, page_data)

@@ -10,20 +10,22 @@ from dcrawl.store.manifests import OWN_FILES
 from dcrawl.tables import FIXED_TABLES
 
 _PARQUET_ENDS = (b"PAR1", b"PARE")
-_FINDER_STARTS = (b"\0\0\0\1Bud1", b"\0\5\x16\7")  # of a .DS_Store, and of the ._NAME beside a file copied from a Mac
+_FINDER_START = b"\0\5\x16\7"  # of the ._NAME beside a file copied from a Mac
 
 
 def data_files(folder: Folder) -> Iterator[str]:
-    """Everything in the folders of tables and WARC files, and any Parquet file among the runs' own.
+    """All that is not hidden in the folders of tables and WARC files, and Parquet files in or below those or `runs`.
 
     pandas reads a file of any name at any depth, and DuckDB also those that start with "." or "_".
     """
     for place in (WARC_FOLDER, "records", *(table.name for table in FIXED_TABLES)):
         for name, entry in _walk(folder, place, 2 if place == "records" else 1):
-            if not _is_harmless(folder.root / name, entry):
+            parent, _, own = name.rpartition("/")
+            if (parent != "records" and not own.startswith(".")) or _may_hold_rows(folder.root / name, entry):
                 yield name
     for name, entry in _walk(folder, "runs", 3):
-        if entry.is_folder or name.endswith(".parquet") or _is_unusual_parquet(folder.root / name, entry):
+        # A run's own files are many, and its manifest vouches for them.
+        if (entry.is_folder or name.rpartition("/")[2] not in OWN_FILES) and _may_hold_rows(folder.root / name, entry):
             yield name
 
 
@@ -42,21 +44,13 @@ def _walk(folder: Folder, place: str, depth: int) -> Iterator[tuple[str, FileSta
             yield f"{place}/{name}", entry
 
 
-def _is_harmless(path: Path, entry: FileStat) -> bool:
-    if entry.is_folder:
-        return not path.is_symlink() and not entries_in(path)
-    if not (entry.size and path.name.startswith((".DS_Store", "._")) and path.is_file()):
-        return False
+def _may_hold_rows(path: Path, entry: FileStat) -> bool:
+    if entry.is_folder:  # A link is not followed, as it may lead in a circle.
+        return path.is_symlink() or any(_may_hold_rows(path / name, each) for name, each in entries_in(path).items())
+    is_named_so = path.name.endswith((".parquet", ".warc.gz"))
+    if not (entry.size and path.is_file()):
+        return is_named_so
     with path.open("rb") as file:
-        return file.read(8).startswith(_FINDER_STARTS) and not _ends_as_parquet(path, entry)
-
-
-def _is_unusual_parquet(path: Path, entry: FileStat) -> bool:
-    """A run's own files are many, and its manifest vouches for them."""
-    return path.name not in OWN_FILES and path.is_file() and _ends_as_parquet(path, entry)
-
-
-def _ends_as_parquet(path: Path, entry: FileStat) -> bool:
-    with path.open("rb") as file:
+        is_finders = file.read(8).startswith(_FINDER_START)
         file.seek(max(entry.size - 4, 0))
-        return file.read(4) in _PARQUET_ENDS
+        return file.read(4) in _PARQUET_ENDS or (is_named_so and not is_finders)

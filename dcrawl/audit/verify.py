@@ -14,7 +14,7 @@ from dcrawl.errors import StoreError
 from dcrawl.store.files import entry_at, sha256_of
 from dcrawl.store.folder import Folder, count_rows, read_rows
 from dcrawl.store.manifests import KEY_VARIABLE, Manifest
-from dcrawl.store.state.runs import Runs
+from dcrawl.store.state.runs import MIGRATION, Runs
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.tables import LEDGER
 
@@ -92,6 +92,11 @@ class _Verifier:
             with snapshot(self._folder) as db:
                 if db and Runs(db).stopped_redaction():
                     self._result.problem("a redaction was stopped before its end; run it, or the job, again")
+                migrations = [run.id for run in Runs(db).all() if MIGRATION in run.job] if db else []
+            # Only the last run can be open, and a migration that came before it.
+            for run_id in self._unsealed:
+                if run_id not in (inventory.last_run, *migrations[-1:]):
+                    self._result.problem(f"the manifest of run {run_id} is missing")
         for doubt in inventory.doubts:
             self._result.problem(doubt)
 
@@ -115,6 +120,8 @@ class _Verifier:
                 result.problem(f"run {run_id} has no manifest, and the state does not know it")
             else:
                 result.problem(f"the manifest of run {run_id} is missing")
+        for run_id in inventory.unsigned_runs:
+            result.not_checked.append(f"who wrote run {run_id}: no signature covers it, so its rows could be anyone's")
         # Otherwise anyone could alter a signed folder, and just leave the signature off.
         if self._key and previous and not previous.is_signed:
             result.problem(

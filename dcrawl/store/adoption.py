@@ -1,13 +1,12 @@
 """Deciding whether the key may sign on from a folder as it is found."""
 
-import os
-
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.store.folder import Folder
-from dcrawl.store.inventory import TRUST_VARIABLE, Chain, unsigned_run
+from dcrawl.store.inventory import Chain, unsigned_change, unsigned_run
 from dcrawl.store.manifests import KEY_VARIABLE
 from dcrawl.store.signatures import chunk_subject, file_subject, run_subject
 from dcrawl.store.state.database import Database
+from dcrawl.store.state.runs import Runs
 
 
 def require_key(folder: Folder, act: str) -> None:
@@ -20,22 +19,31 @@ def require_key(folder: Folder, act: str) -> None:
 def refuse_forgery(folder: Folder, db: Database) -> None:
     """The next signature vouches for all that came before, so that must be the key's own work, or the user's word.
 
-    A state that no key has signed yet is taken as it is.
+    The open run of a state that no key has signed yet is taken as it is.
     """
     inventory = folder.inventories.current()
-    last = max(inventory.sealed or (), default="")
-    if last and os.environ.get(TRUST_VARIABLE) == last:
+    last = inventory.last_run
+    for (run_id,) in db.execute("SELECT id FROM runs WHERE sealed = 0").fetchall():
+        if run_id not in inventory.open_runs and (inventory.is_accepted or not inventory.doubts):
+            db.execute("UPDATE runs SET sealed = 1 WHERE id = ?", run_id)  # as its manifest says
+    if inventory.is_accepted:
         for run_id in (inventory.sealed or {}).keys() - inventory.chain.authentic.keys() | set(inventory.open_runs):
             _sign_run(inventory.chain, db, run_id)
         sign_staged_rows(db)
         inventory = folder.inventories.current()
     doubts = inventory.doubts
-    if inventory.is_state_signed:
+    if inventory.is_state_signed or (inventory.chain.authentic and not inventory.open_runs):
         chunks = db.execute("SELECT id, table_name, lines FROM staged")
         if not all(db.signatures.holds(chunk_subject(id_), name, lines) for id_, name, lines in chunks):
             doubts = [*doubts, unsigned_run(last, last)]
+    if inventory.chain.authentic and last in inventory.unsigned_runs and Runs(db).stopped_redaction():
+        doubts = [*doubts, unsigned_change(last)]
     if doubts:
         raise StoreError(f"{folder.root} cannot be trusted, since {doubts[0]}")
+    if db.signatures.key and inventory.chain.authentic:
+        # A lost manifest can be rebuilt only until one of its files is rewritten.
+        for run_id in (inventory.sealed or {}).keys() - {*inventory.chain.manifests, *inventory.open_runs}:
+            sign_files(db, run_id)
     if db.signatures.key and not inventory.is_state_signed:
         unsigned = () if inventory.chain.authentic else inventory.sealed or ()
         for run_id in {*unsigned, *inventory.open_runs}:

@@ -39,6 +39,13 @@ class Folder(Layout):
         folder.check_format()
         return folder
 
+    def sound_inventory(self) -> Inventory:
+        """Raises StoreError if runs or files may be lacking or forged."""
+        inventory = self.inventories.current()
+        if inventory.doubts:
+            raise StoreError(f"{self.root} cannot be trusted, since {inventory.doubts[0]}")
+        return inventory
+
     def run_ids(self) -> list[str]:
         return list(self.inventories.current().run_ids)
 
@@ -85,9 +92,7 @@ class Folder(Layout):
             return self._check(place, is_wanted)
 
     def _check(self, place: str, is_wanted: Callable[[str], bool]) -> list[Path]:
-        inventory = self.inventories.current()
-        if inventory.doubts:
-            raise StoreError(f"{self.root} cannot be trusted, since {inventory.doubts[0]}")
+        inventory = self.sound_inventory()
         names = [name for name in inventory.names_in(place) if is_wanted(name.rpartition("/")[2])]
         entries, paths = entries_in(self.root / place) if names else {}, []
         # A lost file is no reason to stop collecting, and no table's rows are lost with a WARC file.

@@ -1,6 +1,8 @@
 """Which runs and files a folder really has: those that a manifest vouches for, or the state while there is none."""
 
+import os
 import sqlite3
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -9,7 +11,7 @@ from typing import Any
 from dcrawl.errors import StoreError
 from dcrawl.store import files
 from dcrawl.store.layout import Layout
-from dcrawl.store.manifests import KEY_VARIABLE, FileRecord, Manifest
+from dcrawl.store.manifests import KEY_VARIABLE, FileRecord, Manifest, lost_manifest_hashes
 from dcrawl.store.signatures import Query, Signatures, file_subject, loan_subject, run_subject
 from dcrawl.store.state_file import read_only
 
@@ -22,6 +24,7 @@ class Chain:
 
     def __init__(self, folder: Layout, run_ids: list[str], key: bytes | None, known: dict[str, Manifest]) -> None:
         """Those that are `known` are not read again."""
+        self._folder, self._key = folder, key
         self.run_folders = run_ids
         found, unread = dict(known), [run_id for run_id in run_ids if run_id not in known]
         self.unreadable: dict[str, str] = {}  # by run, why
@@ -52,6 +55,18 @@ class Chain:
         manifest = self.manifests.get(run_id)
         return (manifest.sha256 if manifest else "lost") if is_sealed else None
 
+    def vouches_for_lost(self, run_id: str, earlier: str | None, rows: list[tuple[str, int, str]]) -> bool:
+        """Whether the state's records rebuild a lost manifest to the hash that an authentic one has of it."""
+        links = [each.previous for each in self.authentic.values() if each.previous_run == run_id]
+        hashes = lost_manifest_hashes(self._folder, run_id, rows, earlier, self._key) if links else ()
+        return any({"run_id": run_id, "sha256": each} in links for each in hashes)
+
+    def gaps(self, known: Container[str] = ()) -> Iterator[str]:
+        """Of the runs that have left no trace but the next one's link, unless the state has them as `known`."""
+        for run_id, manifest in self.trusted.items():
+            if (lost := manifest.previous_run) and lost not in self.run_folders and lost not in known:
+                yield f"runs/{lost}, which run {run_id} follows, is missing, and no state lists its files; restore it"
+
     def _authentic(self) -> dict[str, Manifest]:
         """Those that the key signed, and those whose hash is in one of these."""
         found: dict[str, Manifest] = {}
@@ -76,12 +91,22 @@ class Inventory:
     sources: list[str] | None = None
     lent_run: str | None = None  # A cluster's database has the records of this run's files.
     is_state_signed: bool = False  # What the state says was checked with the key.
+    unsigned_runs: list[str] = field(default_factory=list)  # open, and not covered by the key that is set
     doubts: list[str] = field(default_factory=list)
     state_error: str | None = None
 
     @property
     def open_runs(self) -> list[str]:
         return [run_id for run_id, is_sealed in (self.sealed or {}).items() if not is_sealed]
+
+    @property
+    def last_run(self) -> str:
+        return max(self.sealed or self.run_ids, default="")
+
+    @property
+    def is_accepted(self) -> bool:
+        """Whether the user has given their word for the folder as it now stands."""
+        return bool(self.last_run) and os.environ.get(TRUST_VARIABLE) == self.last_run
 
     def names_in(self, place: str) -> list[str]:
         """The files of a table, or the WARC files, oldest first."""
@@ -104,6 +129,7 @@ class Inventories:
         self._key = key
         self._chain: tuple[object, Chain] | None = None
         self._last: tuple[object, Inventory] | None = None
+        self._unchecked = Inventories(folder, None) if key else None
         self.writer: tuple[Query, bytes | None] | None = None  # the state of this process, and the key of its records
 
     def current(self) -> Inventory:
@@ -117,15 +143,19 @@ class Inventories:
         if self._last is None or self._last[0] != stamp:
             inventory = self._with_saved_state(chain)
             self._last = stamp, inventory
+        if self._unchecked and self._last[1].doubts and self._last[1].is_accepted:
+            return self._unchecked.current()
         return self._last[1]
 
     def afresh(self) -> Inventory:
-        """From all the manifests and the state, whatever that costs."""
+        """From all the manifests and the state, whatever that costs, and on nobody's word."""
         self.forget()
         return self._with_saved_state(self._current_chain())
 
     def forget(self) -> None:
         self._chain = self._last = None
+        if self._unchecked:
+            self._unchecked.forget()
 
     def _current_chain(self) -> Chain:
         folder, run_ids = self._folder, self._folder.run_folders()
@@ -154,11 +184,12 @@ class Inventories:
                     return _with_state(chain, partial(_ask, connection), self._key)
         except StoreError as error:
             inventory.state_error = str(error)
-        for run_id in run_ids:
-            # With no state at all, a last run that has no manifest cannot be told from a made-up one, and is left out.
-            is_unsealed = run_id == run_ids[-1] and run_id not in chain.manifests and run_id not in chain.unreadable
-            if run_id not in chain.trusted and (inventory.state_error or not is_unsealed):
-                inventory.doubts.append(f"run {run_id} has no sound manifest, and no state vouches for it")
+        for run_id in (each for each in run_ids if each not in chain.trusted):
+            if run_id in chain.manifests:
+                inventory.doubts.append(unsigned_run(run_id, inventory.last_run))
+            else:
+                inventory.doubts.append(_unlisted_run(run_id))
+        inventory.doubts += chain.gaps()
         return inventory
 
 
@@ -168,47 +199,84 @@ def _with_state(chain: Chain, query: Query, key: bytes | None) -> Inventory:
         chain, [each for each in chain.run_folders if each in sealed or each in chain.trusted], sealed
     )
     inventory.sources = [name for (name,) in query("SELECT name FROM sources")]
-    inventory.doubts += (
-        f"the state does not know run {run_id}: that was made up, or the state is an older copy"
-        for run_id in chain.manifests
-        if run_id not in sealed and run_id not in chain.authentic
-    )
+    last = max(sealed, default="")
+    for run_id in (each for each in chain.run_folders if each not in sealed and each not in chain.authentic):
+        if run_id in chain.manifests:
+            inventory.doubts.append(
+                f"the state does not know run {run_id}: that was made up, or the state is an older copy"
+            )
+        elif run_id > last:
+            inventory.doubts.append(_unlisted_run(run_id))
+    inventory.doubts += chain.gaps(sealed)
     newest = max(chain.authentic, default="")
     signatures = Signatures(query, key)
     jobs = dict(query("SELECT id, job FROM runs WHERE id > ? OR sealed = 0", newest)) if key else {}
-    signed = {
-        run_id
+    unsigned = {
+        run_id: job
         for run_id, job in jobs.items()
-        if signatures.holds(run_subject(run_id), job, chain.seal_of(run_id, is_sealed=sealed[run_id]))
+        if not signatures.holds(run_subject(run_id), job, chain.seal_of(run_id, is_sealed=sealed[run_id]))
     }
     is_old = bool(newest) and chain.authentic[newest].format_version < _FIRST_FORMAT_WITH_SIGNED_STATE
-    inventory.is_state_signed = bool(key and (signed or (newest and not is_old)))
-    for run_id, is_sealed in sealed.items():
-        if is_sealed and run_id in chain.trusted:
+    inventory.is_state_signed = len(unsigned) < len(jobs) or bool(newest and not is_old)
+    for run_id in unsigned.keys() & chain.authentic.keys():  # Only the key can say that its own seal did not hold.
+        sealed[run_id] = True
+        if inventory.is_state_signed:
+            inventory.doubts.append(unsigned_run(run_id, last))
+    inventory.unsigned_runs = [run_id for run_id in inventory.open_runs if run_id in unsigned]
+    for earlier, run_id in zip([None, *sealed], sealed, strict=False):
+        if sealed[run_id] and run_id in chain.trusted:
             continue
-        rows = query("SELECT path, size, sha256 FROM files WHERE run = ?", run_id)
-        records = {path: FileRecord(run_id, size, sha256) for path, size, sha256 in rows}
-        if inventory.is_state_signed or (key and newest and is_sealed):
+        rows = list(query("SELECT path, size, sha256 FROM files WHERE run = ? ORDER BY path", run_id))
+        records = sound = {path: FileRecord(run_id, size, sha256) for path, size, sha256 in rows}
+        is_lost = sealed[run_id] and run_id not in chain.manifests
+        if is_old and not inventory.is_state_signed and run_id == last > newest and not sealed[run_id]:
+            # Format 1 did not sign a stopped run. It may add files, but not change what the key has signed for.
+            sound = {path: record for path, record in records.items() if path not in chain.files}
+            if len(sound) < len(records):
+                inventory.doubts.append(unsigned_change(last))
+        elif inventory.is_state_signed or newest:
             sound = {
                 path: record
                 for path, record in records.items()
                 if signatures.holds(file_subject(path), run_id, record.sha256)
             }
-            if len(sound) < len(records) or (run_id in jobs and run_id not in signed):
-                inventory.doubts.append(unsigned_run(run_id, max(sealed)))
-            records = sound
-        inventory.recorded |= records
-    if sealed and list(query("SELECT 1 FROM loans")):
-        last = max(sealed)
-        if not sealed[last] and (not inventory.is_state_signed or signatures.holds(loan_subject(last))):
-            inventory.lent_run = last
+            if len(sound) < len(records) or run_id in unsigned:
+                if not is_lost:
+                    inventory.doubts.append(unsigned_run(run_id, last))
+                elif chain.vouches_for_lost(run_id, earlier, rows):
+                    sound = records
+                else:
+                    fault = "cannot be read" if run_id in chain.unreadable else "is missing"
+                    fact = f"runs/{run_id}/manifest.json {fault}, so no signature covers that run's files; restore it"
+                    inventory.doubts.append(_unless_accepted(fact, last))
+        inventory.recorded |= sound
+    is_lent = last in inventory.open_runs and list(query("SELECT 1 FROM loans"))
+    if is_lent and (not inventory.is_state_signed or signatures.holds(loan_subject(last))):
+        inventory.lent_run = last
     return inventory
 
 
 def unsigned_run(run_id: str, last_run: str) -> str:
+    fact = f"{KEY_VARIABLE} does not vouch for all of run {run_id}: it was forged or changed, or made without this key"
+    return _unless_accepted(fact, last_run)
+
+
+def unsigned_change(run_id: str) -> str:
+    fact = f"run {run_id} has no signature, yet changes signed files: it was forged, or is a redaction that was stopped"
+    return _unless_accepted(fact, run_id)
+
+
+def _unless_accepted(fact: str, last_run: str) -> str:
     return (
-        f"{KEY_VARIABLE} does not vouch for all of run {run_id}: it was forged or changed, or made without the key. "
-        f"If you know it to be yours, run the job once with {TRUST_VARIABLE}={last_run}"
+        f"{fact}. If you know the folder to be yours, set {TRUST_VARIABLE}={last_run} until the next run has signed "
+        f"for it. Or unset {KEY_VARIABLE} to read it unchecked"
+    )
+
+
+def _unlisted_run(run_id: str) -> str:
+    return (
+        f"the manifest of run {run_id} is missing or damaged, and no state lists its files; restore the manifest or "
+        f"the state. If it is the last run, move runs/{run_id} away to read the others"
     )
 
 

@@ -24,6 +24,10 @@ def check_format(version: object, where: Path) -> None:
         )
 
 
+def json_text(value: object) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False) + "\n"
+
+
 class Layout:
     """The paths of an output folder. It says nothing about which of the files there can be trusted."""
 
@@ -85,4 +89,4 @@ class Layout:
             file.writelines(piece.encode(errors="replace") for piece in pieces)
 
     def write_json(self, path: Path, value: object) -> None:
-        self.write_text(path, [json.dumps(value, indent=1, ensure_ascii=False), "\n"])
+        self.write_text(path, [json_text(value)])

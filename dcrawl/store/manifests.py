@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from dcrawl.store.files import sha256_of
-from dcrawl.store.layout import Layout
+from dcrawl.store.layout import Layout, json_text
 from dcrawl.tables import FORMAT_VERSION
 
 KEY_VARIABLE = "DCRAWL_LEDGER_KEY"
@@ -54,6 +54,10 @@ class Manifest:
         except (KeyError, TypeError, AttributeError, RecursionError, OverflowError) as error:
             raise ValueError(repr(error)) from None
 
+    @property
+    def previous_run(self) -> str | None:
+        return str(self.previous.get("run_id")) if self.previous else None
+
     def follows(self, earlier: "Manifest | None") -> bool:
         return self.previous == (earlier and {"run_id": earlier.run_id, "sha256": earlier.sha256})
 
@@ -70,14 +74,27 @@ def signature(manifest: dict[str, Any], key: bytes) -> str:
     ).hexdigest()
 
 
-def needs_another_key(manifest: dict[str, Any]) -> bool:
-    """Whether it is signed, and not with the key that is set. A seal without that key would fail `verify` for good."""
-    return "signature" in manifest and manifest["signature"] != signature(manifest, signing_key() or b"")
-
-
 def write_manifest(
     folder: Layout, run_id: str, data_files: Iterable[tuple[str, int, str]], previous: str | None, key: bytes | None
 ) -> None:
+    folder.write_json(folder.manifest(run_id), _signed(_content(folder, run_id, data_files, previous), key))
+
+
+def lost_manifest_hashes(
+    folder: Layout, run_id: str, data_files: Iterable[tuple[str, int, str]], previous: str | None, key: bytes | None
+) -> set[str]:
+    """Each hash that a run's manifest can have had, if it listed just these files."""
+    content = _content(folder, run_id, data_files, previous)
+    return {
+        hashlib.sha256(json_text(_signed(content | {"format_version": version}, signer)).encode()).hexdigest()
+        for version in range(1, FORMAT_VERSION + 1)
+        for signer in (key, None)
+    }
+
+
+def _content(
+    folder: Layout, run_id: str, data_files: Iterable[tuple[str, int, str]], previous: str | None
+) -> dict[str, Any]:
     """`data_files` are the run's WARC files and parts, with size and hash; its own folder's files are added here."""
     home = folder.run(run_id)
     candidates = [*(home / name for name in OWN_FILES), *(home / "screenshots").glob("[!.]*.png")]
@@ -93,6 +110,8 @@ def write_manifest(
         earlier = folder.manifest(previous)
         # Someone may have deleted it. That is for `verify` to report, and no reason to stop collecting.
         manifest["previous"] = {"run_id": previous, "sha256": sha256_of(earlier) if earlier.exists() else None}
-    if key:
-        manifest["signature"] = signature(manifest, key)
-    folder.write_json(folder.manifest(run_id), manifest)
+    return manifest
+
+
+def _signed(manifest: dict[str, Any], key: bytes | None) -> dict[str, Any]:
+    return manifest | {"signature": signature(manifest, key)} if key else manifest

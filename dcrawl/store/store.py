@@ -8,7 +8,7 @@ from pathlib import Path
 from dcrawl.errors import StoreError
 from dcrawl.paths import storage_fault
 from dcrawl.store import files
-from dcrawl.store.adoption import refuse_forgery, require_key
+from dcrawl.store.adoption import refuse_forgery
 from dcrawl.store.folder import Folder
 from dcrawl.store.lock import FolderLock
 from dcrawl.store.manifests import write_manifest
@@ -21,26 +21,31 @@ from dcrawl.store.state.sqlite import Sqlite
 from dcrawl.store.writer import Writer
 from dcrawl.tables import FIXED_TABLES
 
+Step = Callable[["Store"], None]
+
 
 class Store(Writer):
     """Opening one recovers from whatever ended the last process. `take_up` then binds it to a run."""
 
     db: Sqlite
 
-    def __init__(self, root: Path, reclaim: Callable[["Store"], None] | None = None) -> None:
-        """`reclaim` fetches the state from a cluster's database, where a driver that died has left it."""
+    def __init__(self, root: Path, reclaim: Step | None = None, check: Step | None = None) -> None:
+        """`reclaim` fetches the state from a cluster's database, where a driver that died has left it.
+
+        `check` may refuse the folder before it is recovered, and so before its format has changed.
+        """
         self._open = ExitStack()
         self.has_saved_clocks = False  # Without that, the next run assumes that any host was contacted just now.
         self._remote: RemoteState | None = None
         try:
-            self._lock_and_recover(Folder(root), reclaim)
+            self._lock_and_recover(Folder(root), reclaim, check)
         except BaseException as error:
             self._open.close()
             if cause := str(error) if isinstance(error, sqlite3.Error) else storage_fault(error):
                 raise StoreError(f"cannot write to {root}: {cause}") from error
             raise
 
-    def _lock_and_recover(self, folder: Folder, reclaim: Callable[["Store"], None] | None) -> None:
+    def _lock_and_recover(self, folder: Folder, reclaim: Step | None, check: Step | None) -> None:
         folder.check_format()
         if not folder.database.exists():
             _refuse_strangers(folder)
@@ -64,8 +69,6 @@ class Store(Writer):
                 f"{folder.state} is older than the run {on_disk[-1]} beside it, or that run was made up; restore the "
                 "whole folder from one copy, or choose a new output folder"
             )
-        if self.migrating_from is not None or self.state.runs.stopped_migration():
-            require_key(folder, "migrating it from an earlier format")
         refuse_forgery(folder, db)
         if self.loan and not reclaim:
             raise StoreError(
@@ -74,6 +77,8 @@ class Store(Writer):
             )
         if self.loan and reclaim:
             reclaim(self)
+        if check:
+            check(self)
         self.journal = journal = FileJournal(folder, db)
         self._open.callback(lambda: journal.close(clocks_saved=self.has_saved_clocks and not db.failure))
         if self._remote and self._remote.taken_over_at:

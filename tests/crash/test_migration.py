@@ -1,5 +1,6 @@
 """A migration that is killed at any step is finished by the next command that writes."""
 
+import os
 import signal
 from functools import partial
 
@@ -7,7 +8,6 @@ import pyarrow.parquet as pq
 import pytest
 from record_fixture import KEY, unpack
 from support import crash_points, fork_server
-from support.shop import URL
 
 from dcrawl import tables
 from dcrawl.api.locking import locked
@@ -21,16 +21,18 @@ COLUMNS = (*tables.DOCUMENTS.columns, tables.Column("extra", FieldType.STRING, "
 LATER = {"columns": COLUMNS, "types": {column.name: column.type for column in COLUMNS}}
 
 
-def declare_and_die_at(step):
+def migrate_and_die_at(step, out):
     vars(tables.DOCUMENTS).update(LATER)
     crash_points._die_at_change(step)
+    with locked(out):
+        pass
+    os._exit(0)
 
 
 def kill_at(step, project):
-    """In a claim that is refused, which does nothing but migrate. Returns False if there are fewer steps."""
-    command = ["dcrawl", "claim", project.out, "x", "--doc", "none", "--quote", URL]
-    done = fork_server.run(command, project.folder, project.env, 120, partial(declare_and_die_at, step))
-    assert done.returncode == -signal.SIGKILL or "has no document" in done.stderr, done.stderr
+    """In a process that does nothing but migrate. Returns False if there are fewer steps."""
+    done = fork_server.run(["dcrawl"], project.folder, project.env, 120, partial(migrate_and_die_at, step, project.out))
+    assert done.returncode in (0, -signal.SIGKILL), done.stderr
     return done.returncode == -signal.SIGKILL
 
 

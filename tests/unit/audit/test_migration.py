@@ -10,11 +10,13 @@ import pyarrow.parquet as pq
 import pytest
 from record_fixture import KEPT, KEY, unpack
 from support.over_time import traces
-from support.shop import URL
+from support.shop import FIXTURES, URL, shop_for
 
 import dcrawl
 from dcrawl import tables
+from dcrawl.api.claiming import Proposal, claim
 from dcrawl.api.locking import locked, seal_stopped_run
+from dcrawl.api.redacting import redact
 from dcrawl.audit.changes import differences
 from dcrawl.audit.claims import read_claims
 from dcrawl.audit.exports.export import export
@@ -130,9 +132,14 @@ def test_a_killed_run_stays_the_last_and_can_be_sealed_with_its_staged_rows(kept
     assert verify(folder, folder.key).not_checked == []
 
 
-def test_a_stopped_redaction_is_finished(kept):
+def test_a_stopped_redaction_is_finished_on_the_users_word(kept, monkeypatch):
     folder = kept("format-1-stopped-redaction")
+    last = folder.run_ids()[-1]
+    with pytest.raises(StoreError, match=f"a redaction that was stopped.*DCRAWL_TRUST_RUN={last}"):
+        migrate(folder)
+    monkeypatch.setenv("DCRAWL_TRUST_RUN", last)
     migrate(folder)
+    monkeypatch.delenv("DCRAWL_TRUST_RUN")
     assert URL + "/staff" not in {row["source_url"] for row in folder.rows("ledger")}
     assert traces(folder.root, "<title>Staff") == []
     assert_sound(folder)
@@ -141,21 +148,73 @@ def test_a_stopped_redaction_is_finished(kept):
 def test_a_stopped_claim_is_finished(kept):
     folder = kept("format-1-stopped-claim")
     migrate(folder)
-    assert [claim.number for claim in read_claims(folder)] == [1] and "It costs 5" in folder.ledger_csv.read_text()
+    assert [each.number for each in read_claims(folder)] == [1] and "It costs 5" in folder.ledger_csv.read_text()
     assert_sound(folder)
+
+
+def assert_not_migrated(folder, before):
+    with closing(sqlite3.connect(folder.database)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+    assert published(folder) == before
+
+
+def published(folder):
+    return {path: data for path, data in contents(folder).items() if path.parent != folder.state}
 
 
 @pytest.mark.parametrize("key", ["", "another key"])
 @pytest.mark.parametrize("name", ["format-1-signed", "format-1-stopped-claim"])
-def test_a_signed_folder_is_not_migrated_without_its_key(kept, monkeypatch, name, key):
+def test_a_claim_or_redaction_does_not_migrate_a_signed_folder_without_its_key(kept, monkeypatch, name, key):
     folder = kept(name)
-    published = {path: data for path, data in contents(folder).items() if path.parent != folder.state}
+    before = published(folder)
     monkeypatch.setenv("DCRAWL_LEDGER_KEY", key)
     with pytest.raises(UsageError, match="needs the same key"):
-        migrate(folder)
-    with closing(sqlite3.connect(folder.database)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
-    assert published.items() <= contents(folder).items() and not migrations(folder)
+        claim(folder.root, Proposal("It is a lamp", lamp_of(folder), "The lamp"))
+    with pytest.raises(UsageError, match="needs the same key"):
+        redact(folder.root, URL + "/lamp", "asked")
+    assert_not_migrated(folder, before)
+
+
+def lamp_of(folder):
+    return next(row["doc_id"] for row in folder.rows("documents") if row["title"] == "Lamp")
+
+
+@pytest.mark.parametrize("name", ["format-1-finished", "format-1-signed", "format-1-killed"])
+def test_a_command_that_is_refused_leaves_the_folder_in_its_format(kept, project, name):
+    folder = kept(name)
+    lamp, warc = lamp_of(folder), folder.warcs()[0]
+    warc.write_bytes(warc.read_bytes() + b"x")
+    before = published(folder)
+    project.env["DCRAWL_LEDGER_KEY"] = KEY
+    project.file.write_text((FIXTURES / "job.yaml").read_text().replace("type: float", "type: int"))
+    for refusal, *command in (
+        ("the quote is not in", "claim", folder.root, "x", "--doc", lamp, "--quote", "not there at all"),
+        ("has no document", "claim", folder.root, "x", "--doc", "nope", "--quote", "The lamp"),
+        ("has changed since", "redact", folder.root, URL + "/lamp", "--reason", "asked"),
+        ("already has its rows", "run", project.file, "-o", folder.root),
+    ):
+        done = project.dcrawl(*command, expect=None)
+        assert done.returncode and refusal in done.stderr + done.stdout
+        assert_not_migrated(folder, before)
+
+
+def test_an_unsigned_folder_that_is_migrated_with_a_key_verifies_with_it(kept, monkeypatch):
+    folder = kept("format-1-finished")
+    monkeypatch.setenv("DCRAWL_LEDGER_KEY", KEY)
+    migrate(folder)
+    assert verify(folder, KEY.encode()).problems == verify(folder, None).problems == []
+
+
+@pytest.mark.parametrize("key", ["", "another key"])
+@pytest.mark.parametrize("name", ["format-1-signed", "format-1-killed"])
+def test_a_job_runs_in_a_signed_folder_without_its_key(kept, project, name, key):
+    folder = kept(name)
+    project.env["DCRAWL_LEDGER_KEY"] = key
+    with shop_for(project, day=2):
+        project.dcrawl("run", FIXTURES / "job.yaml", "-o", folder.root)
+    assert len(migrations(folder)) == 1 and verify(folder, None).problems == []
+    with pytest.raises(StoreError, match=f"DCRAWL_TRUST_RUN={folder.run_ids()[-1]}"):
+        folder.parts("documents")
 
 
 def test_it_vouches_for_no_part_that_was_changed_or_added(kept):

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from record_fixture import KEY, unpack
+from support.shop import URL
 
 import dcrawl
 from dcrawl.api.locking import locked
@@ -35,6 +36,13 @@ def out(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     with locked(unpack("format-1-signed", tmp_path / "out")):
         return tmp_path / "out"
+
+
+@pytest.fixture
+def old(tmp_path, monkeypatch):
+    """Of format 1, whose state has no signatures. Its runs are a collection, a claim and a redaction."""
+    monkeypatch.setenv("DCRAWL_LEDGER_KEY", KEY)
+    return unpack("format-1-signed", tmp_path / "old")
 
 
 def add_run(out, *urls, sealed=True):
@@ -156,9 +164,19 @@ def test_what_a_desktop_leaves_behind_and_a_link_to_the_true_part_are_no_alarm(o
     before, part = urls(out), Folder(out).parts("urls")[1]
     (out / "urls/.DS_Store").write_bytes(b"\0\0\0\1Bud1" + bytes(100))
     (out / "urls/.ipynb_checkpoints").mkdir()
+    for name in ("documents/.gitkeep", "warc/.gitkeep", "urls/.DS_Store.bak"):
+        (out / name).touch()
+    for name in ("documents/.directory", "records/README.md", "urls/.ipynb_checkpoints/a.ipynb"):
+        (out / name).write_text("Mine")
     (part.parent.parent / "runs" / "notes.txt").write_text("Mine")
     part.symlink_to(part.rename(out / "annexed"))
     assert problems(out) == [] and urls(out) == before
+
+
+@pytest.mark.parametrize("name", ["documents/notes.txt", "warc/notes.txt", "records/orders/README.md"])
+def test_any_file_in_plain_sight_among_parts_is_a_stranger(out, name):
+    (out / name).write_text("Mine")
+    assert problems(out) == [f"{name} is in no run's manifest"]
 
 
 @pytest.mark.parametrize("is_sealed", [True, False])
@@ -261,10 +279,118 @@ def test_a_run_made_without_the_key_is_signed_for_only_on_the_users_word(out, mo
     for act in (urls, add_run):
         with pytest.raises(StoreError, match=f"DCRAWL_TRUST_RUN={run_id}"):
             act(out)
+    with pytest.raises(StoreError, match="unset DCRAWL_LEDGER_KEY to read it unchecked"):
+        urls(out)
     monkeypatch.setenv("DCRAWL_TRUST_RUN", run_id)
+    assert urls(out)[-1] == "mine" and problems(out)
     add_run(out)
     result = verify(Folder(out), KEY.encode())
     assert urls(out)[-1] == "mine" and result.problems == [] and run_id in result.not_checked[0]
+
+
+@pytest.mark.parametrize("owner", ["first", "last", "made up"])
+def test_an_unsigned_record_never_overrides_a_signed_manifest(old, owner):
+    runs = Folder(old).run_ids()
+    run_id = {"first": runs[0], "last": runs[-1], "made up": LAST}[owner]
+    record(old, run_id, forge(old, Folder(old).relative(Folder(old).parts("urls")[1])))
+    edit_state(old, "INSERT OR REPLACE INTO runs VALUES (?, ?, '[]', 0, 0, 1, 0)", run_id, JOB)
+    assert_never_trusted(old)
+
+
+def test_undoing_the_migration_lets_no_record_override_a_signed_manifest(out):
+    migration, run_id = Folder(out).run_ids()[-1], add_run(out)
+    record(out, run_id, forge(out, Folder(out).relative(Folder(out).parts("urls")[1])))
+    shutil.rmtree(out / "runs" / migration)
+    Folder(out).manifest(run_id).unlink()
+    edit_state(out, "DELETE FROM runs WHERE id = ?", migration)
+    edit_state(out, "UPDATE runs SET sealed = 0 WHERE id = ?", run_id)
+    edit_state(out, "DELETE FROM signatures")
+    assert_never_trusted(out)
+
+
+def test_a_run_of_format_1_that_died_after_its_manifest_stays_sealed(old):
+    before, manifest = urls(old), Folder(old).manifest(last := Folder(old).run_ids()[-1])
+    content = manifest.read_bytes()
+    edit_state(old, "UPDATE runs SET sealed = 0 WHERE id = ?", last)
+    record(old, last, file := forge(old, f"urls/{last}-000099.parquet"))
+    assert urls(old) == before
+    assert add_run(old) > last and manifest.read_bytes() == content
+    assert urls(old) == before and problems(old) == [f"{file['path']} is in no run's manifest"]
+
+
+def test_rows_staged_in_a_sealed_folder_of_format_1_are_never_signed(old):
+    edit_state(old, "INSERT INTO staged VALUES (1, 0, 'urls', 1, x'00')")
+    with pytest.raises(StoreError, match="does not vouch"):
+        add_run(old)
+
+
+def test_a_made_up_redaction_of_format_1_is_not_carried_out(old):
+    edit_state(old, "INSERT INTO runs VALUES (?, ?, '[]', 0, 0, 1, 0)", LAST, json.dumps({"redaction": {}}))
+    with pytest.raises(StoreError, match=f"DCRAWL_TRUST_RUN={LAST}"):
+        add_run(old)
+
+
+def test_verify_says_that_no_signature_covers_a_stopped_run_of_format_1(old, out):
+    make_up_run(old, LAST, in_state=True)
+    add_run(out, "a", sealed=False)
+    notes = [" ".join(verify(Folder(each), KEY.encode()).not_checked) for each in (old, out)]
+    assert f"who wrote run {LAST}: no signature covers it" in notes[0] and "no signature" not in notes[1]
+
+
+def test_opening_every_run_excuses_no_manifest(old):
+    for manifest in old.glob("runs/*/manifest.json"):
+        manifest.unlink()
+    edit_state(old, "UPDATE runs SET sealed = 0")
+    assert f"the manifest of run {Folder(old).run_ids()[0]} is missing" in problems(old)
+
+
+def test_a_lost_manifest_that_the_state_can_rebuild_stops_nothing_but_verify(old):
+    claim = Folder(old).run_ids()[1]
+    before = list(Folder(old).rows("ledger"))
+    Folder(old).manifest(claim).unlink()
+    for _ in range(2):
+        assert list(Folder(old).rows("ledger")) == before
+        assert f"the manifest of run {claim} is missing" in problems(old)
+        add_run(old)
+        (old / "runs" / claim / "run.json").write_text("{}")  # Once it is signed for, it need not be rebuilt.
+
+
+@pytest.mark.parametrize("loss", ["forged part", "pruned run"])
+def test_a_lost_manifest_that_cannot_be_rebuilt_is_named_as_missing(old, monkeypatch, loss):
+    _, claim, last = Folder(old).run_ids()
+    Folder(old).manifest(claim).unlink()
+    if loss == "pruned run":
+        shutil.rmtree(old / "runs" / claim)
+    else:
+        record(old, claim, forge(old, f"urls/{claim}-000099.parquet"))
+    for act in (urls, add_run):
+        with pytest.raises(StoreError, match=f"runs/{claim}/manifest.json is missing.*DCRAWL_TRUST_RUN={last}"):
+            act(old)
+    monkeypatch.setenv("DCRAWL_TRUST_RUN", last)
+    assert Folder(old).parts("ledger", claim)
+    add_run(old)
+    monkeypatch.delenv("DCRAWL_TRUST_RUN")
+    assert Folder(old).parts("ledger", claim)
+
+
+@pytest.mark.parametrize("key", ["", KEY])
+@pytest.mark.parametrize("name", ["signed", "killed"])
+def test_no_reader_answers_from_a_part_of_the_runs_when_the_state_is_gone(project, name, key):
+    out = unpack(f"format-1-{name}", project.out)
+    runs = sorted(out.glob("runs/*"))
+    shutil.rmtree(out / "state")
+    if name == "signed":
+        shutil.rmtree(runs[0])
+    project.env["DCRAWL_LEDGER_KEY"] = key
+    for command, *arguments in (["status"], ["diff"], ["search", "lamp"], ["why", URL + "/lamp"]):
+        error = project.dcrawl(command, out, *arguments, expect=1).stderr
+        assert runs[0 if name == "signed" else -1].name in error and "is missing" in error
+
+
+def test_a_state_from_before_the_stopped_run_stops_readers(out):
+    edit_state(out, "DELETE FROM runs WHERE id = ?", run_id := add_run(out, "a", "b", sealed=False))
+    with pytest.raises(StoreError, match=f"run {run_id} is missing"):
+        urls(out)
 
 
 def test_an_unsigned_folder_can_begin_to_be_signed_while_a_run_is_stopped(tmp_path, monkeypatch):
