@@ -7,12 +7,10 @@ import json
 import shutil
 from collections import Counter
 
-from support.archives import record
+from support.archives import record, scanned
 from support.pages import html
 from support.project import public_data
 from support.web import Answer
-
-from dcrawl.crawl.download.archive_reader import FilePlace, LocalArchiveReader
 
 SITE = "http://example.org"
 
@@ -24,16 +22,6 @@ def files(*paths, **keys):
 def found(project, source="s0"):
     rows = (row for row in project.rows("documents") if row["source"] == source)
     return sorted((row["url"].removeprefix(SITE), row["archived_at"].year, row["title"]) for row in rows)
-
-
-def scanned(path):
-    books, place, captures, problems = LocalArchiveReader(), FilePlace(str(path)), [], []
-    while place:
-        scan = books.scan(place)
-        captures, place = captures + scan.captures, scan.following
-        problems += filter(None, [scan.problem])
-    books.close()
-    return captures, problems
 
 
 def test_public_archives_have_the_records_that_warcio_counts_and_all_verify(project):

@@ -9,6 +9,8 @@ from email.utils import format_datetime
 
 from warcio.warcwriter import WARCWriter
 
+from dcrawl.crawl.download.archive_reader import FilePlace, LocalArchiveReader
+
 from .pages import html
 from .web import Answer, as_json, moved, text_file
 
@@ -91,3 +93,13 @@ def common_crawl(crawls):
         {"id": name, "from": f"{name[-4:]}-01-01T00:00:00", "to": f"{name[-4:]}-12-31T00:00:00"} for name in crawls
     ]
     return {**routes, "/collinfo.json": as_json(listed), "/data.warc.gz": part}
+
+
+def scanned(path):
+    reader, place, captures, problems = LocalArchiveReader(), FilePlace(str(path)), [], []
+    while place:
+        scan = reader.scan(place)
+        captures, place = captures + scan.captures, scan.following
+        problems += filter(None, [scan.problem])
+    reader.close()
+    return captures, problems

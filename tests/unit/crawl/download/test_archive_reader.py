@@ -5,23 +5,13 @@ import hashlib
 import zipfile
 
 import pytest
-from support.archives import record
+from support.archives import record, scanned
 from support.web import Answer
 
 from dcrawl.crawl.download import archive_reader
-from dcrawl.crawl.download.archive_reader import FilePlace, LocalArchiveReader
+from dcrawl.crawl.download.archive_reader import LocalArchiveReader
 
 SITE = "http://example.org"
-
-
-def scanned(path):
-    books, place, captures, problems = LocalArchiveReader(), FilePlace(str(path)), [], []
-    while place:
-        scan = books.scan(place)
-        captures, place = captures + scan.captures, scan.following
-        problems += filter(None, [scan.problem])
-    books.close()
-    return captures, problems
 
 
 @pytest.mark.parametrize("form", ["members", "plain", "whole", "stored", "deflated"])
