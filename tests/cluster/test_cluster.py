@@ -294,6 +294,17 @@ def test_inputs_are_shared_out_under_one_limit_on_records(serve, project, cluste
     project.verify()
 
 
+def test_a_source_takes_its_inputs_from_rows_of_the_same_run_in_a_signed_folder(serve, project, cluster):
+    listed = [{"id": "a"}, {"id": "b"}]
+    server = serve({"/": lambda _: as_json({"items": listed}), "*": lambda visit: page(visit.path)})
+    project.env["DCRAWL_LEDGER_KEY"] = "a key of the tests"
+    project.write(api(server.url), site(server.url + "/{{value}}", each={"source": "s0"}), cluster=cluster).run()
+    listed.append({"id": "c"})
+    project.run()
+    assert sorted((row["input"], row["pass"]) for row in project.rows("documents")) == [("a", 1), ("b", 1), ("c", 2)]
+    assert not project.verify()["not_checked"]
+
+
 def test_a_ray_that_is_already_running_is_used_and_its_workers_render(serve, project, cluster, chromium):
     script = "<div id=app></div><script>app.textContent = 'Drawn by a script. '.repeat(30)</script>"
     server, port = serve({"/": Answer(f"<title>App</title>{script}")}), free_port()
