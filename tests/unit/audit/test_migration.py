@@ -14,9 +14,11 @@ from support.shop import FIXTURES, URL, shop_for
 
 import dcrawl
 from dcrawl import tables
+from dcrawl.api import reading
 from dcrawl.api.claiming import Proposal, claim
 from dcrawl.api.locking import locked, seal_stopped_run
 from dcrawl.api.redacting import redact
+from dcrawl.audit import facts
 from dcrawl.audit.changes import differences
 from dcrawl.audit.claims import read_claims
 from dcrawl.audit.exports.export import export
@@ -25,20 +27,25 @@ from dcrawl.audit.verify import verify
 from dcrawl.audit.why import why
 from dcrawl.enums import FieldType
 from dcrawl.errors import StoreError, UsageError
+from dcrawl.job.sources import base
 from dcrawl.store.folder import Folder, rows_containing, rows_where
 from dcrawl.store.state.runs import MIGRATION, Runs
 from dcrawl.store.state.sqlite import snapshot
+from dcrawl.store.tables import rows as table_rows
 
 OLD = [name for name in KEPT if name.startswith("format-1")]
 WHOLE = [name for name in OLD if "stopped" not in name]
 UNSIGNED = ("format-1", "format-1-finished", "format-1-addon")
 EXTRA = tables.Column("extra", FieldType.LIST, "Declared by a later change.")
+LATER_RECORD_COLUMNS = (*tables.RECORD_COLUMNS, EXTRA)
 
 
 @pytest.fixture(autouse=True)
 def extra_column(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(tables, "RECORD_COLUMNS", (*tables.RECORD_COLUMNS, EXTRA))
+    # Each is imported already: one that took the name during a test would keep the extra column for later tests.
+    for module in (tables, reading, facts, base, table_rows):
+        monkeypatch.setattr(module, "RECORD_COLUMNS", LATER_RECORD_COLUMNS)
     for table in (tables.DOCUMENTS, tables.LEDGER):
         later = replace(table, columns=(*table.columns[:3], EXTRA, *table.columns[3:]))
         monkeypatch.setitem(vars(table), "columns", later.columns)
