@@ -2,6 +2,7 @@
 
 from dcrawl.errors import UsageError
 from dcrawl.job.model import Job
+from dcrawl.job.sources.base import Source
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.runs import Runs, SourceRecord
@@ -31,12 +32,19 @@ def check_shapes(db: Database, job: Job) -> None:
                 f'systems would take "{source.name}" for it; use that name or a different one'
             )
         changed = [key for key, value in source.shape.items() if record.shape.get(key) != value]
+        if changed == ["fields"] and _has_same_columns(record, source):
+            continue
         if changed and Versions(db).any_of(source.name):
             raise UsageError(
                 f'{job.line_of("sources", index, changed[0])}: "{changed[0]}" in source "{source.name}" has changed, '
                 f"but {job.folder} already has its rows; rebuild them with `dcrawl replay {job.origin} -o NEW`, "
                 "or give the source a new name"
             )
+
+
+def _has_same_columns(record: SourceRecord, source: Source) -> bool:
+    tables = {table.name: table.types for table in source.tables}
+    return record.records is not None and record.records.types == tables.get(record.records.name)
 
 
 def declare_sources(store: Store, job: Job) -> None:
