@@ -147,3 +147,4 @@ class FieldType(StrEnum):
     TIMESTAMP = auto()
     LIST = auto()
     JSON = auto()
+    URL = auto()

@@ -11,7 +11,6 @@ from dcrawl.crawl.spiders.masking import masked_link
 from dcrawl.crawl.spiders.page import PageSpider
 from dcrawl.enums import Flag, SkipReason
 from dcrawl.extract import traps
-from dcrawl.extract.fields import FieldRule
 from dcrawl.extract.page import Page
 from dcrawl.extract.sitemap_links import read_sitemap_links
 from dcrawl.items import NO_DATA, Block, DataKey, Document, EntryData, Link, Record, Role
@@ -44,7 +43,7 @@ class SiteSpider(PageSpider):
             spot_shells=source.render != "never",
             next_page=source.next_page,
             rows=source.rows,
-            field_rules=tuple(FieldRule(name, **dict(field)) for name, field in source.fields.items()),
+            field_rules=source.field_rules,
         )
         self._origins_searched: set[str] = set()
 

@@ -17,6 +17,7 @@ _TYPES = {
     FieldType.TIMESTAMP: "datetime",
     FieldType.LIST: "array",
     FieldType.JSON: "string",
+    FieldType.URL: "string",
 }
 
 

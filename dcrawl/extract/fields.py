@@ -1,121 +1,138 @@
-"""Records picked out of a page by CSS selectors."""
+"""Records picked out of a page by selectors, and by paths into the JSON that it embeds."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from dcrawl.enums import FieldType
-from dcrawl.extract.cleaning import clean_line
+from dcrawl.extract.cleaning import clean_line, storable
+from dcrawl.extract.embedded_json import documents_in
+from dcrawl.extract.records import PathRule, as_text, typed_value
+from dcrawl.extract.selectors import node_text, select, select_xpath
 from dcrawl.extract.values import convert, matches
+from dcrawl.protocols.path_queries import BadPath, find
 
 if TYPE_CHECKING:
     from parsel import Selector
 
-_BLOCKS = frozenset({"br", "p", "div", "li", "tr", "td", "th", "dt", "dd", "h1", "h2", "h3", "h4", "h5", "h6"})
-
-
-class NestedTooDeeply(Exception):
-    """A page is nested more deeply than the parser for selectors can read."""
-
 
 @dataclass(frozen=True)
 class FieldRule:
-    """How one field is read from a page, by a CSS selector."""
+    """How one field is read from a page. One that is nested in a field with a `path` has only a path itself."""
 
     name: str
-    css: str
+    css: str | None = None
     type: FieldType = FieldType.STRING
     regex: str | None = None
     locale: str | None = None
+    xpath: str | None = None
+    path: str | None = None
+    fields: tuple["FieldRule", ...] = ()
 
 
 @dataclass(slots=True)
 class PickedRow:
     """The fields that selectors found in one row of a page."""
 
-    data: dict[str, Any] = field(default_factory=dict)  # each field's text as it came
+    data: dict[str, Any] = field(default_factory=dict)  # each field's text or JSON as it came; None if it has no match
     values: dict[str, Any] = field(default_factory=dict)
     invalid: list[str] = field(default_factory=list)  # fields whose text did not fit
 
     def text_of(self, name: str) -> str | None:
         """A field as text: its value or, if that did not fit, what came."""
         value = self.data[name] if self.values[name] is None else self.values[name]
-        return None if value is None else ", ".join(value) if isinstance(value, list) else str(value)
+        return None if value is None else ", ".join(map(as_text, value)) if isinstance(value, list) else str(value)
 
 
-def parse_for_selectors(html: str) -> "Selector":
-    import lxml.html
-    from lxml import etree
-    from parsel import Selector
-
-    parser = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True)
-    root = etree.fromstring(html.replace("\0", "").encode(errors="replace").strip() or b"<html/>", parser)
-    if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
-        raise NestedTooDeeply("the page is nested more than 2,048 levels deep, past what selectors can read")
-    return Selector(root=etree.fromstring(b"<html/>", parser) if root is None else root, type="html")
+def pick_rows(page: "Selector", rows: str | None, rules: tuple[FieldRule, ...], base: str) -> list[PickedRow]:
+    """A record for each match of `rows`, or for the page. Links are made absolute against `base`."""
+    return _rows_in(select(page, rows) if rows else [page], rules, base)
 
 
-def check_selector(css: str) -> None:
-    """Raises ValueError unless the selector can be used."""
-    from cssselect import SelectorError
-
-    try:
-        parse_for_selectors("").css(css)
-    except (SelectorError, RecursionError) as error:
-        raise ValueError(f"is not a CSS selector ({error})") from None
+def _rows_in(scopes: list[Any], rules: tuple[FieldRule, ...], base: str) -> list[PickedRow]:
+    """A scope is an element, or a value of embedded JSON. One in which no field is found is no row."""
+    picked = (_pick(scope, rules, base) for scope in scopes)
+    return [row for row in picked if any(came is not None for came in row.data.values())]
 
 
-def pick_rows(page: "Selector", rows: str | None, rules: tuple[FieldRule, ...]) -> list[PickedRow]:
-    """A record for each match of `rows`, or for the page. A match in which no field is found is no record."""
-    picked = (_pick(match, rules) for match in (page.css(rows) if rows else [page]))
-    return [row for row in picked if any(row.data.values())]
-
-
-def next_pages(page: "Selector", css: str) -> list[str]:
-    """The references that the selector finds: an attribute, a link, or an element that holds a link."""
-    found = (
-        match.root if isinstance(match.root, str) else match.xpath("(descendant-or-self::*/@href)[1]").get("")
-        for match in page.css(css)
-    )
-    return [reference for each in dict.fromkeys(found) if (reference := each.partition("#")[0].strip())]
-
-
-def _pick(scope: "Selector", rules: tuple[FieldRule, ...]) -> PickedRow:
+def _pick(scope: Any, rules: tuple[FieldRule, ...], base: str) -> PickedRow:
     row = PickedRow()
     for rule in rules:
-        texts = [text for match in scope.css(rule.css) if (text := clean_line(_text_of(match.root)))]
-        wanted = [part for text in texts for part in matches(rule.regex, text)] if rule.regex else texts
-        row.data[rule.name] = (texts if rule.type is FieldType.LIST else _source_of(wanted, texts)) or None
-        row.values[rule.name] = None
+        row.data[rule.name] = row.values[rule.name] = None
+        found = scope.css(rule.css) if rule.css else select_xpath(scope, rule.xpath) if rule.xpath else None
         try:
-            if wanted:
-                row.values[rule.name] = (
-                    wanted if rule.type is FieldType.LIST else convert(wanted[0], rule.type, rule.locale)
+            if rule.path:
+                documents = [scope] if found is None else [d for m in found for d in documents_in(node_text(m.root))]
+                _read_json(
+                    row, rule, _at_path(documents, rule.path, every=rule.type is FieldType.LIST), rule.path, base
                 )
-            elif texts:
-                row.invalid.append(rule.name)
-        except ValueError:
+            elif rule.fields:
+                _read_nested(row, rule, found or [], base)
+            else:
+                _read_text(row, rule, [match.root for match in found or ()], base)
+        except (ValueError, OverflowError, RecursionError):
             row.invalid.append(rule.name)
     return row
 
 
-def _source_of(wanted: list[str], texts: list[str]) -> str | None:
-    """The text from which a single value is read."""
-    return next((text for text in texts if not wanted or wanted[0] in text), None)
+def _read_text(row: PickedRow, rule: FieldRule, nodes: list[Any], base: str) -> None:
+    if rule.type is FieldType.URL and not rule.regex:
+        references = [found for node in nodes if (found := _reference_in(node))]
+        if not references:  # An element's own text is a link only if it is a whole address.
+            base = ""
+        texts = references or _texts(nodes)
+    else:
+        texts = _texts(nodes)
+    if not texts:
+        return
+    wanted = [part for text in texts for part in matches(rule.regex, text)] if rule.regex else texts
+    is_list = rule.type is FieldType.LIST
+    row.data[rule.name] = texts if is_list else next(text for text in texts if not wanted or wanted[0] in text)
+    if not wanted:
+        raise ValueError("the expression is not found")
+    row.values[rule.name] = wanted if is_list else convert(wanted[0], rule.type, rule.locale, base)
 
 
-def _text_of(node: Any) -> str:
-    """An attribute or text node as it is; an element's text as a reader sees it."""
-    if isinstance(node, str):
-        return node
-    from lxml import etree
+def _texts(nodes: list[Any]) -> list[str]:
+    return [text for node in nodes if (text := clean_line(node_text(node)))]
 
-    pieces = []
-    for event, element in etree.iterwalk(node, events=("start", "end", "comment")):
-        if element.tag in _BLOCKS:
-            pieces.append(" ")
-        if event == "start":
-            hidden = element.tag in ("script", "style") and element is not node
-            pieces.append("" if hidden else element.text or "")
-        elif element is not node:
-            pieces.append(element.tail or "")
-    return "".join(pieces)
+
+def _reference_in(node: Any) -> str:
+    """An attribute or text node itself; of an element, its own `href` or `src`, else the first below it."""
+    if hasattr(node, "xpath"):
+        node = node.xpath("string((@href | @src)[1])") or node.xpath("string((.//@href | .//@src)[1])")
+    return storable(node_text(node)).strip()
+
+
+def _at_path(documents: list[Any], path: str, *, every: bool) -> Any:
+    """What the path finds in the first document that has it, or as one list in all of them."""
+    found = []
+    for document in documents:
+        with suppress(BadPath):  # A page's other scripts have other shapes.
+            if (value := find(path, document)) not in (None, "", []):
+                if not every:
+                    return value
+                found += value if isinstance(value, list) else [value]
+    return found or None
+
+
+def _read_json(row: PickedRow, rule: FieldRule, found: Any, path: str, base: str) -> None:
+    if rule.fields:
+        _read_nested(row, rule, found if isinstance(found, list) else [found], base)
+    else:
+        row.data[rule.name] = found
+        row.values[rule.name] = typed_value(found, PathRule(rule.name, path, rule.type, rule.regex, rule.locale), base)
+
+
+def _read_nested(row: PickedRow, rule: FieldRule, scopes: list[Any], base: str) -> None:
+    if not (nested := _rows_in(scopes, rule.fields, base)):
+        return
+    for each in nested:
+        for inner in rule.fields:
+            if inner.type is FieldType.JSON and each.values[inner.name]:
+                each.values[inner.name] = json.loads(each.values[inner.name])
+    objects = json.dumps([each.values for each in nested], ensure_ascii=False, default=lambda day: day.isoformat())
+    row.data[rule.name], row.values[rule.name] = [each.data for each in nested], storable(objects)
+    if any(each.invalid for each in nested):
+        row.invalid.append(rule.name)

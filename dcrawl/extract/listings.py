@@ -85,7 +85,7 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
     if document is None:
         return Listing(problem=Block(BlockerType.NOT_FOUND, "the reply is null"))
     found = find_records(rules.records, document)
-    listing = Listing(list(read_records(found or (), rules.key, rules.fields, rules.volatile)))
+    listing = Listing(list(read_records(found or (), rules.key, rules.fields, rules.volatile, url)))
     if rules.is_lookup and not found and not is_element(document) and find_one(rules.records, document) is None:
         return Listing(
             problem=Block(
@@ -158,7 +158,7 @@ def read_harvest(body: bytes, url: str, verb: str, rules: tuple[PathRule, ...]) 
         harvest.problem = Block(
             BlockerType.MALFORMED, f"the reply has neither {verb} nor an error: {excerpt(body[-600:])}"
         )
-    records = read_records((found.element for found in reply.records), None, rules)
+    records = read_records((found.element for found in reply.records), None, rules, base=url)
     for found, record in zip(reply.records, records, strict=True):
         record.key, record.is_deleted, record.was_repaired = (
             found.identifier or None,

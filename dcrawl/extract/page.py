@@ -7,7 +7,7 @@ from itertools import accumulate
 from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.enums import BlockerType, Flag
-from dcrawl.extract import block_pages, fields, links, tables
+from dcrawl.extract import block_pages, fields, links, selectors, tables
 from dcrawl.extract.cleaning import clean_file_text, clean_text
 from dcrawl.extract.files import formats
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
@@ -170,9 +170,9 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
 
 
 def _apply_selectors(page: Page, html: str, base: str, rules: PageRules, scope: Scope) -> None:
-    selector = fields.parse_for_selectors(html)
+    selector = selectors.parse_for_selectors(html)
     if rules.field_rules:
-        page.rows = fields.pick_rows(selector, rules.rows, rules.field_rules)
+        page.rows = fields.pick_rows(selector, rules.rows, rules.field_rules, base)
     if rules.next_page:
-        following = (scope.link(each, base, Role.NEXT_PAGE) for each in fields.next_pages(selector, rules.next_page))
+        following = (scope.link(each, base, Role.NEXT_PAGE) for each in selectors.next_pages(selector, rules.next_page))
         page.links += filter(None, following)

@@ -71,7 +71,11 @@ _MEMBERS = attrgetter(*(member.name for member in fields(ReadRecord)))
 
 
 def read_records(
-    records: Iterable[Any], key_path: str | None, rules: tuple[PathRule, ...], volatile: frozenset[str] = frozenset()
+    records: Iterable[Any],
+    key_path: str | None,
+    rules: tuple[PathRule, ...],
+    volatile: frozenset[str] = frozenset(),
+    base: str = "",
 ) -> Iterator[ReadRecord]:
     # Such a field's text is picked up while an XML record is turned into data, which spares a search.
     tagged = [(rule, tag) for rule in rules if rule.is_plain_text and (tag := tag_anywhere(rule.path))]
@@ -89,7 +93,7 @@ def read_records(
             try:
                 # A record that is a bare string, such as an id, is its own only value.
                 found = record if rule.path == "." and isinstance(record, str) else find(rule.path, record)
-                if (value := _value(found, rule, in_xml)) is not None:
+                if (value := typed_value(found, rule, base, in_xml=in_xml)) is not None:
                     values[rule.name] = value
             except (ValueError, OverflowError, BadPath):
                 invalid.append(rule.name)
@@ -108,7 +112,8 @@ def as_text(value: Any) -> str:
     return storable(json.dumps(value, ensure_ascii=False, allow_nan=False))
 
 
-def _value(found: Any, rule: PathRule, in_xml: bool) -> Any:
+def typed_value(found: Any, rule: PathRule, base: str, *, in_xml: bool = False) -> Any:
+    """What a path found, as the field's type. A URL is made absolute against `base`."""
     kind = rule.type
     if rule.is_plain:  # Most fields are a plain path to a value of their own type.
         given = type(found)
@@ -135,16 +140,16 @@ def _value(found: Any, rule: PathRule, in_xml: bool) -> Any:
         items = [rule.join.join(map(as_text, items))]
     if len(items) > 1 and not (in_xml or rule.regex):  # Taking the first of a JSON list would silently drop the rest.
         items = [items]
-    return _typed(items[0], rule) if items else None
+    return _typed(items[0], rule, base) if items else None
 
 
-def _typed(value: Any, rule: PathRule) -> Any:
+def _typed(value: Any, rule: PathRule, base: str) -> Any:
     if rule.type is _STRING:
         return as_text(value)
     if isinstance(value, dict | list):
         raise ValueError("not a single value")
     if isinstance(value, str):
-        return convert(value.strip(), rule.type, rule.locale)
+        return convert(value.strip(), rule.type, rule.locale, base)
     if rule.type is FieldType.FLOAT and not isinstance(value, bool) and math.isfinite(value):
         return float(value)
     is_time = rule.type in (FieldType.DATE, FieldType.TIMESTAMP)

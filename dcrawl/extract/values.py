@@ -9,6 +9,8 @@ from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any
 
+import ada_url
+
 from dcrawl.enums import FieldType
 from dcrawl.extract.dates import read_date
 
@@ -21,7 +23,7 @@ _NOT_A_CURRENCY = ("MIL", "BIL", "MIO", "MRD", "MLN")
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?")
 
 
-def convert(text: str, kind: FieldType, locale: str | None = None) -> Any:
+def convert(text: str, kind: FieldType, locale: str | None = None, base: str = "") -> Any:
     """The typed value. Raises ValueError if the text does not fit the type, or could mean two values."""
     match kind:
         case FieldType.INT:
@@ -46,6 +48,11 @@ def convert(text: str, kind: FieldType, locale: str | None = None) -> Any:
             if moment is None or moment.time is None:
                 raise ValueError("not one certain day")
             return date.fromisoformat(moment.date) if kind is FieldType.DATE else moment.time
+        case FieldType.URL:
+            address = ada_url.join_url(base, text) if base else ada_url.normalize_url(text)
+            if address.startswith("javascript:"):
+                raise ValueError("a script, not an address")
+            return address
         case FieldType.JSON:
             try:
                 json.dumps(json.loads(text), allow_nan=False)

@@ -9,12 +9,12 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from dcrawl import masking
 from dcrawl.extract.dates import read_date, read_stamp
-from dcrawl.extract.fields import check_selector
 from dcrawl.extract.licenses import SPDX_SYNTAX, spdx
+from dcrawl.extract.selectors import check_selector, check_xpath, is_xpath
 from dcrawl.job.job_file import Unquoted
 from dcrawl.protocols import urls
 from dcrawl.protocols.nested import map_text
-from dcrawl.protocols.path_queries import check_path
+from dcrawl.protocols.path_queries import check_json_path, check_path
 from dcrawl.protocols.templates import ADDRESS_PLACEHOLDER, PLACEHOLDER
 
 
@@ -79,6 +79,15 @@ def _css(selector: str) -> str:
     return selector
 
 
+def _html_xpath(xpath: str) -> str:
+    check_xpath(xpath)
+    return xpath
+
+
+def _selector(selector: str) -> str:
+    return _html_xpath(selector) if is_xpath(selector) else _css(selector)
+
+
 def _locale(name: str) -> str:
     from babel import Locale, UnknownLocaleError
 
@@ -107,6 +116,11 @@ def _host_pattern(pattern: str) -> str:
 
 def _data_path(path: str) -> str:
     check_path(path)
+    return path
+
+
+def _json_path(path: str) -> str:
+    check_json_path(path)
     return path
 
 
@@ -187,6 +201,8 @@ Name = Annotated[str, AfterValidator(_name)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
 Regex = Annotated[str, AfterValidator(_regex)]
 Css = Annotated[str, AfterValidator(_css)]
+HtmlXPath = Annotated[str, AfterValidator(_html_xpath)]
+Selector = Annotated[str, AfterValidator(_selector)]
 LocaleName = Annotated[str, AfterValidator(_locale)]
 License = Annotated[str, AfterValidator(_license)]
 HostPattern = Annotated[str, AfterValidator(_host_pattern)]
@@ -197,6 +213,7 @@ Count = Annotated[int, Field(ge=1, le=2**53)]
 Points = Annotated[int, Field(ge=0, le=5)]
 Concurrency = Annotated[int, Field(ge=1, le=1000)]
 DataPath = Annotated[str, AfterValidator(_data_path)]
+JsonPath = Annotated[str, AfterValidator(_json_path)]
 XPath = Annotated[str, AfterValidator(_xpath)]
 HeaderName = Annotated[str, AfterValidator(_header_name)]
 Parameter = Annotated[Any, BeforeValidator(_parameter)]

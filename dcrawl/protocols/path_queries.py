@@ -8,10 +8,11 @@ from typing import Any
 
 import jmespath
 from jmespath import functions
-from jmespath.exceptions import JMESPathError, UnknownFunctionError
+from jmespath.exceptions import ArityError, JMESPathError, JMESPathTypeError, UnknownFunctionError
 from lxml import etree
 
 from dcrawl.protocols.xml import text_of
+from dcrawl.protocols.xpath_syntax import check_parts
 
 NAMESPACES = {
     "oai": "http://www.openarchives.org/OAI/2.0/",
@@ -60,7 +61,8 @@ class _Functions(functions.Functions):
         return " ".join(word for _, word in placed) or None
 
 
-_OPTIONS = jmespath.Options(custom_functions=_Functions())
+_FUNCTIONS = _Functions()
+_OPTIONS = jmespath.Options(custom_functions=_FUNCTIONS)
 
 
 def is_element(value: Any) -> bool:
@@ -69,17 +71,43 @@ def is_element(value: Any) -> bool:
 
 def check_path(path: str, *, xml_only: bool = False) -> None:
     """Raises ValueError unless a path is valid in one of the two languages."""
-    problems = []
-    for document in [etree.Element("empty")] if xml_only else [{}, etree.Element("empty")]:
+    problem = None if xml_only else _json_problem(path)
+    if xml_only or problem:
         try:
-            find(path, document)
-        except BadPath as error:
-            if not isinstance(error.__cause__, jmespath.exceptions.JMESPathTypeError):
-                problems.append(str(error))
-                continue
-        return
+            check_parts(path, partial(find, document=etree.Element("empty")))
+        except (BadPath, ValueError) as error:
+            raise _refusal(path, "XPath" if xml_only else "JMESPath or XPath", problem or str(error)) from None
+
+
+def check_json_path(path: str) -> None:
+    """Raises ValueError unless a path is JMESPath."""
+    if problem := _json_problem(path):
+        raise _refusal(path, "JMESPath", problem)
+
+
+def _refusal(path: str, language: str, problem: str) -> ValueError:
     hint = "; a path starts at the reply, with no $" if path.startswith("$") else ""
-    raise ValueError(f"is not {'XPath' if xml_only else 'JMESPath or XPath'} ({problems[0]}){hint}")
+    return ValueError(f"is not {language} ({problem}){hint}")
+
+
+def _json_problem(path: str) -> str | None:
+    try:
+        find(path, {})
+    except BadPath as error:
+        if not isinstance(error.__cause__, JMESPathTypeError):
+            return str(error)
+    # A call in a filter or a projection is not reached in an empty document.
+    nodes: list[Any] = [jmespath.compile(path).parsed] if "(" in path else []
+    for node in nodes:
+        nodes += (child for child in node["children"] if isinstance(child, dict))
+        if node["type"] == "function_expression":
+            try:
+                _FUNCTIONS.call_function(node["value"], [None] * len(node["children"]))
+            except (UnknownFunctionError, ArityError) as error:
+                return str(error)
+            except (JMESPathError, TypeError):
+                pass
+    return None
 
 
 def find(path: str, document: Any) -> Any:

@@ -28,6 +28,7 @@ def arrow_schema(columns: Iterable[Column]) -> Any:
         FieldType.TIMESTAMP: pa.timestamp("us", "UTC"),
         FieldType.LIST: pa.list_(pa.string()),
         FieldType.JSON: pa.string(),
+        FieldType.URL: pa.string(),
     }
     return pa.schema([(column.name, types[column.type]) for column in columns])
 

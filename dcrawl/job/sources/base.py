@@ -72,7 +72,7 @@ class BaseField(Section):
     locator: ClassVar[str]  # the key that a bare string stands for
 
     type: Annotated[FieldType, AnyCase] = FieldType.STRING
-    """`string`, `int`, `float`, `bool`, `date`, `timestamp`, `json`, or `list` for every match as text."""
+    """`string`, `int`, `float`, `bool`, `date`, `timestamp`, `json`, `url`, or `list` for every match as text."""
     regex: Regex | None = None
     """Keeps only the first group of this expression, or its whole match."""
     locale: LocaleName | None = None
@@ -82,6 +82,11 @@ class BaseField(Section):
     @classmethod
     def _bare_locator(cls, value: Any) -> Any:
         return {cls.locator: value} if isinstance(value, str) else value
+
+    @property
+    def origin(self) -> str:
+        """Where it is read from, for its column's description."""
+        return f"`{getattr(self, self.locator)}`"
 
 
 class Source(Section):
@@ -137,7 +142,7 @@ class Source(Section):
     def columns(self) -> list[Column] | None:
         """The fields of its records table; None if it has no such table."""
         fields = self.declared_fields.items()
-        return [Column(name, field.type, f"Read from `{getattr(field, field.locator)}`.") for name, field in fields]
+        return [Column(name, field.type, f"Read from {field.origin}.") for name, field in fields]
 
     @property
     def tables(self) -> list[Table]:

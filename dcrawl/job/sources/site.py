@@ -1,26 +1,19 @@
 """The keys of a `site` source."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter, ValidationInfo, field_serializer, field_validator, model_validator
 
-from dcrawl.job.sources.base import BaseField, Counted, DistinctNames, FieldName, Source
-from dcrawl.job.values import AnyCase, Count, Css, OneOrMore, Regex, Section, WebAddress
+from dcrawl.extract.fields import FieldRule
+from dcrawl.job.sources.base import Counted, DistinctNames, FieldName, Source
+from dcrawl.job.sources.site_fields import HasSelector, SiteField
+from dcrawl.job.values import AnyCase, Count, OneOrMore, Regex, Section, Selector, WebAddress
 from dcrawl.protocols.archives.wayback import HOME, Wayback
 from dcrawl.tables import Column
 from dcrawl.wording import plural
 
 AUTO = "auto"
 _ADDRESSES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[WebAddress], OneOrMore])
-
-
-class SiteField(BaseField):
-    """A field that a CSS selector finds."""
-
-    locator: ClassVar[str] = "css"
-
-    css: Css
-    """Selects the value: an element's text, `::text` or `::attr(name)`. A bare string in place of the map is this."""
 
 
 class FallbackArchive(Section):
@@ -50,7 +43,7 @@ class SiteSource(Source):
     """URLs to request in a run, not counting robots.txt, sitemaps, redirect hops or retries; null for no limit."""
     max_pages_per_host: Count | None = 30
     """The same for each host. This default holds only while `max_pages` is not given."""
-    next_page: Css | None = None
+    next_page: Selector | None = None
     """Selects a listing's "next" link, which costs no depth and is never taken for a trap."""
     allow: Annotated[list[Regex], OneOrMore] = Field(default_factory=list)
     """If given, a link or sitemap entry is followed only if one of these expressions is found in its URL."""
@@ -62,9 +55,9 @@ class SiteSource(Source):
     """`auto` uses a browser for pages that are empty without JavaScript; `always` for every page; `never` for none."""
     fallback: FallbackArchive | None = None
     """A public archive to look in for a page that is gone or refused."""
-    fields: Annotated[dict[FieldName, SiteField], DistinctNames] = Field(default_factory=dict)
+    fields: Annotated[dict[FieldName, Annotated[SiteField, HasSelector]], DistinctNames] = Field(default_factory=dict)
     """The columns of `records/<name>`."""
-    rows: Css | None = None
+    rows: Selector | None = None
     """Selects the elements that are one record each. Without it, each page is one record."""
     key: str | None = None
     """The field that identifies a record. Without it: the page's URL or, with `rows`, the record's content hash."""
@@ -137,6 +130,10 @@ class SiteSource(Source):
     @property
     def declared_fields(self) -> dict[str, Any]:
         return self.fields
+
+    @property
+    def field_rules(self) -> tuple[FieldRule, ...]:
+        return tuple(field.rule(name) for name, field in self.fields.items())
 
     @property
     def columns(self) -> list[Column] | None:
