@@ -19,6 +19,7 @@ ANSWERS = "answers"  # pages that were usable, or whose absence told something
 LISTINGS = "listings"
 BROKEN_LISTINGS = "broken_listings"
 PARTIAL_PAGES = "partial_pages"  # Their `actions` may have left something out.
+SHORTFALL = "shortfall:"  # and why the pass may lack something
 IDLE = "idle"  # The earlier source gave it nothing new to ask for.
 
 COUNTS = (
@@ -173,6 +174,7 @@ def _summarise_source(runs: Runs, name: str, source_run: SourceRunRecord | None,
         reasons.append(f"{plural(broken, 'sitemap or listing', 'sitemaps or listings')} could not be read to the end")
     if unfinished := runs.pass_count(name, source_run.pass_number, PARTIAL_PAGES):
         reasons.append(f"`actions` did not finish on {plural(unfinished, 'page')}")
+    reasons += runs.pass_count_names(name, source_run.pass_number, SHORTFALL)
     outcome = RunOutcome.FAILED if not is_content else RunOutcome.PARTIAL if reasons else RunOutcome.COMPLETE
     summary = SourceSummary(
         name, source_run.pass_number, outcome, "; ".join(reasons) or "nothing is pending", shown, source_run.put_off

@@ -166,6 +166,12 @@ class Runs:
         sql += " WHERE source = ? AND pass = ? AND name = ?"
         return self._db.value(sql, source, pass_number, name) or 0
 
+    def pass_count_names(self, source: str, pass_number: int, prefix: str) -> list[str]:
+        """What follows the prefix in the names of a pass's counts that have it."""
+        sql = "SELECT DISTINCT name FROM source_runs JOIN counts USING (run, source) WHERE source = ? AND pass = ?"
+        names = (name for (name,) in self._db.execute(sql, source, pass_number))
+        return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix))
+
     def pass_began(self, source: str, pass_number: int) -> float:
         sql = "SELECT min(started_at) FROM source_runs JOIN runs ON run = id WHERE source = ? AND pass = ?"
         return self._db.value(sql, source, pass_number) or 0.0

@@ -114,6 +114,26 @@ CREATE TABLE captures (
 CREATE INDEX captures_by_digest ON captures (source, digest) WHERE is_revisit = 0;
 CREATE INDEX captures_by_id ON captures (source, record_id) WHERE is_revisit = 0;
 
+-- What the add-on keeps for a spider until its pass is done: cookies, shared values, and how far each feed is.
+CREATE TABLE spider_state (
+    source TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,                -- JSON
+    UNIQUE (source, kind, name)
+);
+
+-- Likewise its items, from which its feed exports can be written again.
+CREATE TABLE feed_items (
+    id INTEGER PRIMARY KEY,
+    source TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    origin TEXT NOT NULL,               -- the key of the URL that gave them; for an item from none, a name
+    items TEXT NOT NULL,                -- JSON
+    UNIQUE (source, number)
+);
+CREATE INDEX feed_items_by_origin ON feed_items (origin);
+
 CREATE TABLE crashes (mark INTEGER PRIMARY KEY, seen INTEGER NOT NULL);
 
 CREATE TABLE hosts (
