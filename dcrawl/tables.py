@@ -173,6 +173,11 @@ RECORD_COLUMNS = (
     *_VERSIONED,
     *_COMMON,
 )
+PARENT_KEY = Column("parent_key", _TEXT, "The `key` of the record that holds it.")  # a child table's first field
+
+
+def child_name(source: str, child: str) -> str:
+    return f"{source}__{child}"
 
 
 def records_name(source: str) -> str:

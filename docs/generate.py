@@ -18,6 +18,7 @@ from dcrawl.job.research import Research, SubQuestion
 from dcrawl.job.schema import described
 from dcrawl.job.sources.api import Incremental, Paginate, Split, Then
 from dcrawl.job.sources.base import BaseField, ServiceSource, Source
+from dcrawl.job.sources.children import Child
 from dcrawl.job.sources.kinds import KINDS
 from dcrawl.job.sources.path_fields import PathField
 from dcrawl.job.sources.site import FallbackArchive, SiteField
@@ -33,6 +34,7 @@ MODELS = {
     "service": ServiceSource,
     "paginate": Paginate,
     "path field": PathField,
+    "child": Child,
     "incremental": Incremental,
     "split": Split,
     "then": Then,

@@ -53,7 +53,7 @@ class MaskPipeline(SourcePipeline):
         both = f"[{record.encoded_data()},{cells.decode() if isinstance(cells, bytes) else canonical_json(cells)}]"
         if secrets.mask_json(both) == both:
             return False
-        types = self.context.records_table.types if self.context.records_table else {}
+        types = table.types if (table := self.context.table_of(record)) else {}
         record.data = secrets.mask_data(record.data)
         data = record.encoded_data()
 

@@ -34,6 +34,8 @@ class StorePipeline(SourcePipeline):
             **common,
         }
         if isinstance(item, Record):
+            if item.child_table:
+                row["source"] = common["source"] = item.child_table
             counted, rows = "records", [self._record_row(item, row)]
         else:
             own = {name: getattr(item, name) for name in _DOCUMENT_FIELDS}
@@ -51,7 +53,7 @@ class StorePipeline(SourcePipeline):
         return item
 
     def _record_row(self, record: Record, row: Row) -> tuple[str, bytes]:
-        if (table := self.context.records_table) is None:
+        if (table := self.context.table_of(record)) is None:
             raise TypeError("a source without `fields` cannot store a record")
         row["key"], row["fetched_from"], row["data"] = record.key, record.url, record.data_json
         cells = record.cells()

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from dcrawl.crawl.download.transport import EmptyTransport, Transport
 from dcrawl.crawl.run.results import AfterBlock, Result
+from dcrawl.crawl.spiders.children import ChildTables
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector
 from dcrawl.crawl.spiders.listing import SEE_OTHER, Bookmark, ListingSpider
@@ -65,6 +66,7 @@ class ApiSpider(ListingSpider[_Query]):
         self.paging = api_requests.paging_of(self.source)
         self.rules, self.then_rules = self.source.listing_rules, self.source.then_rules
         self.deletions = DeletionDetector(self.source.request_hash, self.context.this_pass, self.context.history)
+        self.children = ChildTables(self.context, {name: bool(each.key) for name, each in self.source.children.items()})
 
     def transports(self) -> Mapping[str, Transport]:
         return {EmptyTransport.SCHEME: EmptyTransport()}
@@ -105,7 +107,9 @@ class ApiSpider(ListingSpider[_Query]):
         )
 
     async def read_local(self, entry: Entry, content: None) -> Result:
-        return self.deletions.next_batch(entry.data[ABSENT_AFTER])
+        result = self.deletions.next_batch(entry.data[ABSENT_AFTER])
+        await self.children.delete(result)
+        return result
 
     async def read(self, fetched: Fetched) -> Result:
         bookmark = self.bookmark_of(fetched.entry)
@@ -129,7 +133,10 @@ class ApiSpider(ListingSpider[_Query]):
         if listing.warning:
             result.warn(listing.warning)
         table = self.context.records_table
-        return add_records(result, records, fetched, table, AccessMethod.PUBLIC_API, wants_key=bool(rules.key))
+        add_records(result, records, fetched, table, AccessMethod.PUBLIC_API, wants_key=bool(rules.key))
+        if rules.children:
+            await self.children.add(result, fetched, listing.children)
+        return result
 
     def _name_of(self, entry: Entry) -> str | None:
         """That of its listing, if absence from that means deletion."""

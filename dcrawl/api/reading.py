@@ -14,7 +14,7 @@ from dcrawl.paths import locate
 from dcrawl.store.folder import Folder, rows_where
 from dcrawl.store.tables.current import current_batches, schema_of
 from dcrawl.store.warc.reading import BadRecord, read_record
-from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, RECORD_COLUMNS, records_name
+from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, PARENT_KEY, RECORD_COLUMNS, records_name
 
 Filters = Sequence[tuple[str, str, Any]] | Sequence[Sequence[tuple[str, str, Any]]]
 # With a null beside it, pandas would make a whole number a float, and lose digits past 2**53.
@@ -93,7 +93,7 @@ class Collection:
             raise ValueError("chunksize must be at least 1")
         schema, asked, filters = schema_of(self._folder, table), choice.get("columns"), choice.get("filters")
         asked = [asked] if isinstance(asked, str) else asked
-        spreads = table.startswith("records/") and len(schema.names) == len(RECORD_COLUMNS)
+        spreads = table.startswith("records/") and len({*schema.names} - {PARENT_KEY.name}) == len(RECORD_COLUMNS)
         conditions = [each for part in filters or () for each in ([part] if isinstance(part[0], str) else part)]
         judged = [str(condition[0]) for condition in conditions]
         if missing := [name for name in [*(() if spreads else asked or ()), *judged] if name not in schema.names]:

@@ -10,7 +10,7 @@ from dcrawl.items import LOCAL, Row, is_local
 from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.store import Store
-from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS, URLS, Table
+from dcrawl.tables import DOCUMENTS, PARENT_KEY, RECORD_COLUMNS, URLS, Table
 
 SAMPLE_ROWS = 8
 
@@ -126,7 +126,9 @@ def _read_documents(facts: Facts, folder: Folder, run_id: str) -> None:
 def _read_records(facts: Facts, folder: Folder, run_id: str, source: str, table: Table) -> None:
     for row in folder.rows(table.name, ("score", "flags"), run_id):
         _count(facts, row)
-    columns = [column.name for column in table.columns[len(RECORD_COLUMNS) :]] or ["key", "data"]
+    columns = [column.name for column in table.columns[len(RECORD_COLUMNS) :]]
+    if columns in ([], [PARENT_KEY.name]):
+        columns = ["key", "data"]
     if rows := list(islice(folder.rows(table.name, None, run_id), SAMPLE_ROWS)):
         facts.records.append(RecordSample(source, columns, rows))
 

@@ -48,7 +48,7 @@ def item_claim(item: Item, source: Source, run_id: str) -> Row:
     assert item.scores is not None and item.change is not None
     copy = None
     if isinstance(item, Record):
-        table, key, thing = records_name(source.name), item.key, f'the record "{item.key}"'
+        table, key, thing = records_name(item.child_table or source.name), item.key, f'the record "{item.key}"'
         statement = f"no longer had {thing}." if item.deleted else f"served {thing}."
     else:
         assert isinstance(item, Document)

@@ -166,6 +166,7 @@ class Crawl:
             run_id=self.run.record.id,
             pass_number=source_run.record.pass_number,
             records_table=source_run.records_table,
+            child_tables=source_run.child_tables,
             versions=state.versions,
             dedup_index=state.dedup_index,
         )
@@ -181,6 +182,7 @@ class Crawl:
             inputs=cache(partial(source_run.take_inputs, this_pass.began)),
             history=History(source_run, store.state, store.tally),
             records_table=source_run.records_table,
+            child_tables=source_run.child_tables,
             captures=source_run.captures,
             local_queues=self._coordinator.local_queues,
             renderer=renderer,

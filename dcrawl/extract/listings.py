@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from dcrawl.enums import BlockerType
 from dcrawl.extract.block_pages import block_page_in
+from dcrawl.extract.children import Children, ChildRules, read_children
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_records
@@ -26,6 +27,7 @@ class ListingRules:
     key: str | None = None
     fields: tuple[PathRule, ...] = ()
     volatile: frozenset[str] = frozenset()
+    children: tuple[ChildRules, ...] = ()
     total: str | None = None
     error: str | None = None
     throttled: str | None = None
@@ -42,6 +44,7 @@ class Listing:
     """One reply of an API: its records, and what it says about the rest of the listing."""
 
     records: list[ReadRecord] = field(default_factory=list)
+    children: dict[str, Children] = field(default_factory=dict)  # by their parent's key
     problem: Block | None = None
     is_final: bool = False  # No wait cures the problem.
     found_nothing: bool = False  # The problem is only that the `records` path matched nothing.
@@ -86,6 +89,8 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
         return Listing(problem=Block(BlockerType.NOT_FOUND, "the reply is null"))
     found = find_records(rules.records, document)
     listing = Listing(list(read_records(found or (), rules.key, rules.fields, rules.volatile, url)))
+    if rules.children:
+        listing.children = read_children(found or (), listing.records, rules.children, url)
     if rules.is_lookup and not found and not is_element(document) and find_one(rules.records, document) is None:
         return Listing(
             problem=Block(

@@ -123,9 +123,10 @@ def _upstream_mistake(source: Source, earlier: dict[str, Source]) -> tuple[str, 
 
 def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
     earlier: dict[str, Source] = {}
-    for index, source in enumerate(job.sources):
-        if source.name.lower() in map(str.lower, earlier):
-            yield ("sources", index, "name"), f'two sources are named "{source.name}"; give each its own name'
+    for index, source in job.table_sources:
+        if twin := next((other for name, other in earlier.items() if name.lower() == source.name.lower()), None):
+            both = "a source and a child table" if "child" in (twin.kind, source.kind) else "two sources"
+            yield ("sources", index, "name"), f'{both} are named "{source.name}"; give each its own name'
         if mistake := _upstream_mistake(source, earlier):
             yield ("sources", index, "each", mistake[0]), mistake[1]
         earlier[source.name] = source

@@ -14,6 +14,7 @@ from dcrawl.extract.page import PageRules
 from dcrawl.extract.text import TextMode
 from dcrawl.job.job_file import JobFile
 from dcrawl.job.research import Research
+from dcrawl.job.sources.api import children_of
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.kinds import of_its_kind
 from dcrawl.job.values import (
@@ -223,6 +224,11 @@ class Job(Section):
         """Every key with its value. Secrets are tokens here, as they are everywhere in a job."""
         sources = [source.model_dump(mode="json", by_alias=True) for source in self.sources]
         return self.model_dump(mode="json", exclude={"sources"}) | {"sources": sources}
+
+    @property
+    def table_sources(self) -> list[tuple[int, Source]]:
+        """Each source and then its child tables, with the source's place in the job."""
+        return [(index, each) for index, source in enumerate(self.sources) for each in (source, *children_of(source))]
 
     def page_rules(self, scope: Scope | None, **more: Any) -> PageRules:
         extract = self.extract

@@ -12,7 +12,7 @@ from dcrawl.store.inventory import Inventories, Inventory
 from dcrawl.store.layout import EMPTY_PART, WARC_FOLDER, Layout
 from dcrawl.store.manifests import signing_key
 from dcrawl.store.part_format import open_part
-from dcrawl.tables import FIXED_TABLES, records_name
+from dcrawl.tables import FIXED_TABLES, child_name, records_name
 
 _BATCH_ROWS = 512
 
@@ -114,7 +114,11 @@ class Folder(Layout):
         if inventory.sources is not None:
             return name in inventory.sources
         runs = filter(None, map(self.run_json, reversed(inventory.run_ids)))
-        return any(each["name"] == name for run in runs for each in run["job"]["sources"])
+        return any(
+            name in (each["name"], *(child_name(each["name"], child) for child in each.get("children", ())))
+            for run in runs
+            for each in run["job"]["sources"]
+        )
 
 
 def is_empty_part(part: Path) -> bool:

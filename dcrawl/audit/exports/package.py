@@ -20,7 +20,7 @@ from dcrawl.store.folder import Folder
 from dcrawl.store.state.runs import REDACTION
 from dcrawl.store.tables.current import current_batches, schema_of
 from dcrawl.store.warc.index import pieces_of, warc_lengths
-from dcrawl.tables import BLOCKERS, DOCUMENTS, FORMAT_VERSION, LEDGER, Table
+from dcrawl.tables import BLOCKERS, DOCUMENTS, FORMAT_VERSION, LEDGER, Table, child_name
 
 _TEXT_COLUMNS = {
     DOCUMENTS.name: ("text", "page_starts", "tables", "structured"),
@@ -114,9 +114,11 @@ def _write_table(path: Path, folder: Folder, table: Table) -> int:
 
 def _sources(folder: Folder, tables: list[Table]) -> dict[str, SourceFacts]:
     sources: dict[str, SourceFacts] = defaultdict(SourceFacts)
+    parents: dict[str, str] = {}  # of child tables
     for run in filter(None, map(folder.run_json, folder.run_ids())):
         declared: dict[str, Any] = {source["name"]: source for source in run["job"]["sources"]}
         for name, source_run in run["sources"].items():
+            parents |= {child_name(name, child): name for child in declared[name].get("children", ())}
             facts = sources[name]
             facts.kind, facts.terms = declared[name]["kind"], declared[name].get("terms")
             facts.passes, facts.outcome, facts.reason = (
@@ -128,10 +130,11 @@ def _sources(folder: Folder, tables: list[Table]) -> dict[str, SourceFacts]:
         names = ["source", "fetched_at", *(("url", "license", "opt_outs") if table is DOCUMENTS else ("fetched_from",))]
         for batch in current_batches(folder, table.name, names):
             for row in batch.to_pylist():
-                _count(sources[row["source"]], row)
+                _count(sources[parents.get(row["source"]) or row["source"]], row)
     for row in folder.rows(LEDGER.name, ("source", "row_table", "license_spdx")):
         if row["row_table"].startswith("records/"):
-            sources[row["source"]].licenses.setdefault(row["license_spdx"] or "not stated", 0)
+            facts = sources[parents.get(row["source"]) or row["source"]]
+            facts.licenses.setdefault(row["license_spdx"] or "not stated", 0)
     for row in folder.rows(BLOCKERS.name, ("source", "pass", "type")):
         if row["pass"] == sources[row["source"]].passes:
             sources[row["source"]].blockers[row["type"]] += 1

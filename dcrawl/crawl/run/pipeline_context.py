@@ -1,7 +1,9 @@
 """All that an item pipeline is given."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from dcrawl.items import Record
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
 from dcrawl.store.state.dedup_index import DedupIndex
@@ -18,5 +20,9 @@ class PipelineContext:
     run_id: str
     pass_number: int
     records_table: Table | None
+    child_tables: Mapping[str, Table]
     versions: Versions
     dedup_index: DedupIndex
+
+    def table_of(self, record: Record) -> Table | None:
+        return self.child_tables[record.child_table] if record.child_table else self.records_table

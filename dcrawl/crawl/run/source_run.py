@@ -9,6 +9,7 @@ from dcrawl.crawl.run.crawl_log import CrawlLog
 from dcrawl.crawl.run.run import Run
 from dcrawl.items import Link
 from dcrawl.job.each import Input
+from dcrawl.job.sources.api import children_of
 from dcrawl.job.sources.base import Counted, Source
 from dcrawl.store.inputs import take_new_rows
 from dcrawl.store.state.captures import Captures
@@ -39,8 +40,10 @@ class SourceRun:
         self.source = source
         self._job, self._store, self._leads = run.job, run.store, leads
         self._runs = run.store.state.runs
-        self._stored = stored = self._runs.sources()[source.name]
+        known = self._runs.sources()
+        self._stored = stored = known[source.name]
         self.records_table = stored.records
+        self.child_tables = {each.name: table for each in children_of(source) if (table := known[each.name].records)}
         self.frontier = run.store.state.frontier(stored.id, source.depth_limit, is_counted=leads)
         self.state = run.store.state.source_state(stored.id)
         self.recrawl_cache, self.captures = RecrawlCache(run.store.db, stored.id), Captures(run.store.db, stored.id)
@@ -73,7 +76,7 @@ class SourceRun:
             return inputs
         if not self._leads:
             return list(self.state.pending_inputs(each.batch))
-        earlier = next(other for other in self._job.sources if other.name == each.source)
+        earlier = next(other for _, other in self._job.table_sources if other.name == each.source)
         news = take_new_rows(store, self.state, earlier, each, source.request_hash)
         self.log.count(_NEW_INPUTS, news)
         inputs = list(self.state.pending_inputs(each.batch))

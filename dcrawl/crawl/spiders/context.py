@@ -41,6 +41,7 @@ class SpiderContext:
     inputs: Callable[[], list[Input]]  # of this pass; one empty input if the source has no `each`
     history: History
     records_table: Table | None
+    child_tables: Mapping[str, Table]  # by names such as `orders__lines`
     captures: Captures  # an index of local archive files, to which adding the same again changes nothing
     local_queues: int  # among which work that needs no request may be shared
     renderer: Renderer

@@ -33,6 +33,9 @@ class History:
         """The current records that a listing once had but this pass has not met: key, listing and pass, by key."""
         return self._versions.unsighted(self._name, self._pass, after)
 
+    def children(self, child_table: str, parent_key: str) -> list[str]:
+        return self._versions.children(child_table, parent_key)
+
     def cached_page(self, key: str) -> CachedPage | None:
         return self._cache.get(key) if self._pass > 1 else None
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from dcrawl.extract.listings import ListingRules
-from dcrawl.job.sources.base import DistinctNames, FieldName, ServiceSource
+from dcrawl.job.sources.base import DistinctNames, FieldName, ServiceSource, Source
+from dcrawl.job.sources.children import Child, ChildSource
 from dcrawl.job.sources.path_fields import PathField, path_rules
 from dcrawl.job.values import (
     AnyCase,
@@ -16,6 +17,7 @@ from dcrawl.job.values import (
     Day,
     Duration,
     HeaderName,
+    Name,
     OneOrMore,
     Parameter,
     Section,
@@ -24,6 +26,7 @@ from dcrawl.job.values import (
     WebAddress,
 )
 from dcrawl.protocols.templates import placeholders
+from dcrawl.tables import child_name
 
 _PAGINATOR_KEYS = {
     "page": ("param",),
@@ -136,6 +139,8 @@ class ApiSource(ServiceSource):
     """The path to a record's identity; its content hash if null."""
     fields: Annotated[dict[FieldName, PathField | None], DistinctNames] = Field(default_factory=dict)
     """Typed columns beside `data`, which always has the whole record. Null removes a preset's."""
+    children: dict[Name, Child] = Field(default_factory=dict)
+    """Lists inside each record, each of which becomes the table `records/<source>__<name>`."""
     total: DataPath | None = None
     """The path to the promised count. A listing that ends short of it is `truncated`."""
     total_is_estimate: bool = False
@@ -189,6 +194,7 @@ class ApiSource(ServiceSource):
             records=self.records,
             key=self.key,
             fields=() if self.then else path_rules(self.declared_fields),
+            children=() if self.then else self.then_rules.children,
             total=self.total,
             pointer=self.paginate.path if self.paginate else None,
             has_more=self.paginate.has_more if self.paginate else None,
@@ -201,7 +207,8 @@ class ApiSource(ServiceSource):
     def then_rules(self) -> ListingRules:
         own, errors = self.then or self, self.model_dump(include={"error", "throttled", "final"})
         fields, volatile = path_rules(self.declared_fields), frozenset(self.volatile)
-        return ListingRules(own.records, own.key, fields, volatile, is_paged=True, **errors)
+        children = tuple(child.rules(name) for name, child in self.children.items())
+        return ListingRules(own.records, own.key, fields, volatile, children, is_paged=True, **errors)
 
     @property
     def secret_holders(self) -> list[Any]:
@@ -239,9 +246,16 @@ class ApiSource(ServiceSource):
             "has `split`, which needs `total`": self.split and not self.total,
             "has {{keys}} outside `then`": "keys" in used,
             "has `then`, which needs the listing's `key`": self.then and not self.key,
+            "has `children`, which needs `key`, so that each child can name its parent": self.children
+            and not (self.then or self).key,
             "has a placeholder in `headers`, where none is filled": any(placeholders(self.headers)),
         }
         for mistake, is_made in mistakes.items():
             if is_made:
                 raise ValueError(mistake)
         return self
+
+
+def children_of(source: Source) -> list[ChildSource]:
+    children = source.children if isinstance(source, ApiSource) else {}
+    return [ChildSource.of(child_name(source.name, name), child) for name, child in children.items()]

@@ -61,6 +61,13 @@ class Versions:
             yield from batch
             after = batch[-1][0]
 
+    def children(self, source: str, parent_key: str) -> list[str]:
+        """The keys of one parent's current rows in a child table."""
+        sql = "SELECT identity FROM versions WHERE source = ? AND kind = 'record' AND identity > ? AND identity < ?"
+        self.buffer.settle()
+        rows = self._db.execute(f"{sql} AND digest IS NOT NULL", source, f"{parent_key}/", f"{parent_key}0")
+        return sorted(key for (key,) in rows if key.rpartition("/")[0] == parent_key)
+
     def any_of(self, source: str) -> bool:
         is_held = any(key[0] == source for key in self.buffer.held)
         return is_held or self._db.row("SELECT 1 FROM versions WHERE source = ? LIMIT 1", source) is not None
@@ -68,7 +75,7 @@ class Versions:
 
 def identity_of(source: str, item: Item) -> Identity:
     if isinstance(item, Record):
-        return source, "record", item.key or ""
+        return item.child_table or source, "record", item.key or ""
     return document_identity(source, item.url, item.archived_at if isinstance(item, Document) else None)
 
 
