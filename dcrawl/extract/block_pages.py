@@ -35,6 +35,22 @@ _PAYWALL_DEMAND = re.compile(
     r"|subscription (?:is )?required|reached your (?:\w+ ){0,3}limit|(?:purchase|buy) (?:access|this article)",
     re.IGNORECASE,
 )
+_CONSENT_WORDS = (
+    r"\buses? (?:\w+ ){0,2}cookies|\b(?:accept|allow|reject|decline) (?:all|(?:\w+ ){0,2}cookies)"
+    r"|\bi (?:agree|accept)\b|^(?:accept|agree)(?: (?:and|&) \w+)?$|value your privacy|\bconsent\b"
+    r"|cookie[ -]?(?:policy|settings|preferences|notice|banner|bar)"
+    r"|akzeptieren|zustimmen|verwenden cookies|tout accepter|aceptar (?:tod|cookies)|accetta tutt"
+)
+# For each kind of wall: what shows it anywhere in a page, and what does so in a part that is in a reader's way.
+_PANEL_SIGNS = {
+    "captcha": (rf"{CHALLENGE_WORDS.pattern}|{CHALLENGE_MARKUP.pattern}|<[^>]*captcha", r"not a robot"),
+    "paywall": (rf"{_PAYWALL_DEMAND.pattern}|subscribe to (?:see|view|load)|<[^>]*paywall", r"^subscribe(?: now)?$"),
+    "login": (
+        rf'{_LOGIN_DEMAND.pattern}|(?:log|sign)[ -]?(?:in|up) (?:to load|for more)|<input [^>]*type="password"',
+        rf"^(?:{_LOGIN_WORDS}|sign[ -]?up)(?: with \w+)?$|<[^>]*(?:login|signin|auth|reg)[-_]?(?:wall|modal|gate)",
+    ),
+    "consent": (r"(?!)", rf"{_CONSENT_WORDS}|<[^>]*(?:consent|gdpr|onetrust|didomi|cookiebot|usercentrics|sp_message)"),
+}
 _TITLE_PARTS = re.compile(r"\s+[|–—·:»-]+\s+|:\s+")
 _ERROR_TITLES = (
     (
@@ -78,6 +94,15 @@ def block_page_in(body: bytes, url: str) -> Block | None:
     tree = LexborHTMLParser(html)
     block = find_block_page(tree, html, visible_text(html), read_metadata(tree), url)
     return block if block and block.type in (BlockerType.LOGIN, BlockerType.CAPTCHA, BlockerType.PAYWALL) else None
+
+
+def wall_in_panel(text: str, tags: str, *, is_in_the_way: bool) -> str | None:
+    """The kind of wall that a displayed part of a page is, if any. `tags` are its own start tag and its widgets'."""
+    said = f"{text.replace('<', ' ')}\n{tags}"
+    for kind, signs in _PANEL_SIGNS.items():
+        if any(re.search(sign, said, re.IGNORECASE | re.MULTILINE) for sign in signs[: 1 + is_in_the_way]):
+            return kind
+    return None
 
 
 def is_login_address(url: str) -> bool:

@@ -1,6 +1,6 @@
 """A crawl in which a replay index answers for the web, for robots.txt and for the browser."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -10,7 +10,9 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from dcrawl.crawl.browser.renderer import Renderer, Rendering
+from dcrawl.crawl.browser.rendered import Rendering
+from dcrawl.crawl.browser.renderer import Renderer
+from dcrawl.crawl.browser.tab import Step
 from dcrawl.crawl.download.capture import archive, question_in
 from dcrawl.crawl.download.messages import as_asked, message_of, response_to, route_of
 from dcrawl.crawl.download.subrequests import Subrequests
@@ -104,6 +106,7 @@ class _RecordedRenderer(Renderer):
         self._source, self._index = source, index
 
     @asynccontextmanager
-    async def rendering(self, url: str, response: Response) -> AsyncIterator[Rendering | None]:
-        recorded = self._index.dom_for(self._source, url)
-        yield Rendering(recorded[0], lacks_data=recorded[1]) if recorded else None
+    async def rendering(
+        self, url: str, response: Response, steps: Sequence[Step] = (), rows: str | None = None
+    ) -> AsyncIterator[Rendering | None]:
+        yield self._index.rendering_of(self._source, url)

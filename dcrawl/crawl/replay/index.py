@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
-from dcrawl.crawl.browser.renderer import PARTLY_RENDERED
+from dcrawl.crawl.browser.rendered import Rendering
 from dcrawl.crawl.download.capture import Exchange, question_in
 from dcrawl.crawl.download.meta import Unavailable
 from dcrawl.enums import BlockerType, SkipReason
@@ -133,11 +133,10 @@ class ReplayIndex:
                 exchange.reader.complete = "WARC-Truncated" not in reply.headers
         return exchange
 
-    def dom_for(self, source: Source, url: str) -> tuple[bytes, bool] | None:
-        """A rendered page, and whether it lacked data that it asked for."""
+    def rendering_of(self, source: Source, url: str) -> Rendering | None:
         asked = self._find(source, url, "")
         conversion = asked and self._about(asked["id"], "conversion")
-        return (conversion.block, PARTLY_RENDERED in conversion.headers) if conversion else None
+        return Rendering.from_record(conversion.block, conversion.headers) if conversion else None
 
     def policy_files(self, origin: str) -> PolicyFiles:
         """The last that were read, for their opt-outs and sitemaps."""

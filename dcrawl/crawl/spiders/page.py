@@ -1,11 +1,13 @@
 """What the spiders that collect pages and files share: from a reply to its document."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
+from dcrawl.audit.summary import PARTIAL_PAGES
+from dcrawl.crawl.browser.tab import Step
 from dcrawl.crawl.download.meta import CAPTURE
 from dcrawl.crawl.run.fallback import ARCHIVE, SNAPSHOT
 from dcrawl.crawl.run.results import Redirect, Result
@@ -35,6 +37,7 @@ class PageSpider(JobSpider):
     rules: PageRules
     scope: Scope
     renders = "auto"
+    steps: Sequence[Step] = ()  # to run on each rendered page
 
     def follow(self, page: Page, fetched: Fetched) -> Result:
         """A result with the page's links and fingerprints."""
@@ -85,10 +88,15 @@ class PageSpider(JobSpider):
         page = await self.context.extract(read_page, fetched.body, entry.url, fetched.headers, shared=self.rules)
         if not self._needs_browser(page):
             return self._result_of_page(page, fetched)
-        rendered = await read_in_browser(self.context, self.rules, page, fetched)
+        rendered = await read_in_browser(self.context, self.rules, page, fetched, self.steps)
         if isinstance(rendered, Result):
             return rendered
         result = self._result_of_page(rendered.page, replace(fetched, reply=rendered.reply))
+        if rendered.unfinished and not rendered.page.block:
+            result.counts[PARTIAL_PAGES] += 1
+            # Any number of linked pages may have the same fault, so they share a warning.
+            named = entry.url if entry.role in (Role.LISTED, Role.NEXT_PAGE) else "a page flagged `partly_rendered`"
+            result.warn(f"{named} is not whole: {rendered.unfinished}")
         return replace(result, reply=rendered.reply, screenshot=rendered.screenshot)
 
     def without_reading(self, fetched: Fetched) -> Result | None:
@@ -159,6 +167,8 @@ class PageSpider(JobSpider):
         source = self.source.model_dump(
             mode="json", include={"allow", "deny", "follow_external", "follow", "next_page", "rows", "render"}
         )
+        if self.steps:
+            source["render"] = self.renders
         parts = self.context.job.model_dump(mode="json", include={"extract", "access", "settings"})
         return text_hash(canonical_json([source, sorted(self.source.sites), self.source.shape, parts]))[:16]
 
