@@ -16,6 +16,7 @@ from dcrawl.job.model import Cluster, Job
 from dcrawl.job.presets import built_in
 from dcrawl.job.research import Research, SubQuestion
 from dcrawl.job.schema import described
+from dcrawl.job.sources.actions import Action
 from dcrawl.job.sources.api import Incremental, Paginate, Split, Then
 from dcrawl.job.sources.base import BaseField, ServiceSource, Source
 from dcrawl.job.sources.children import Child
@@ -39,6 +40,7 @@ MODELS = {
     "split": Split,
     "then": Then,
     "fallback": FallbackArchive,
+    "action": Action,
     "cluster": Cluster,
     "research": Research,
     "sub question": SubQuestion,
@@ -66,7 +68,11 @@ LIMITS = [
     ("protocols.services.replies.MAX_DEPTH", "levels of nesting in JSON", "`too_large`"),
     ("extract.tables.MOST_CELLS", "cells in a table", "a blocker"),
     ("crawl.pool.process.MEMORY_BYTES", "bytes of memory for an extraction process", "a blocker"),
-    ("crawl.browser.rendering.MOST_REQUESTS", "requests by a rendered page", "the rest are refused"),
+    (
+        "crawl.browser.rendering.MOST_REQUESTS",
+        "requests by a rendered page, or by one of its actions",
+        "the rest are refused",
+    ),
     ("evidence.search.MOST_WORDS", "words in a search", "exit 2"),
     ("evidence.answers.MAX_BYTES", "bytes in an answer", "refused"),
     ("evidence.ledger_files.MAX_BYTES", "bytes in a ledger CSV", "refused"),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dcrawl.audit.summary import INVALID
+from dcrawl.crawl.browser.actions import step_for
 from dcrawl.crawl.run.fallback import ARCHIVE, SNAPSHOT, copy_link
 from dcrawl.crawl.run.results import AfterBlock, Result
 from dcrawl.crawl.spiders.context import Fetched
@@ -37,7 +38,8 @@ class SiteSpider(PageSpider):
         self.scope = Scope(source.sites, tuple(source.allow), tuple(source.deny), source.follow_external, job.secrets)
         if source.each and source.each.source:  # Inputs from rows name their hosts only now.
             self.scope = replace(self.scope, sites=source.sites | {site_of(seed.host) for seed in self.seeds()})
-        self.renders = source.render
+        self.steps = list(map(step_for, source.actions))
+        self.renders = "always" if self.steps else source.render
         self.rules = job.page_rules(
             self.scope,
             spot_shells=source.render != "never",

@@ -26,13 +26,15 @@ def batch(visit):
 
 
 def rows_by_page(project):
-    names = [key.partition("-")[0] for key in project.keys()]
+    names = [key.partition("-")[0] for key in project.by_key()]
     return {name: names.count(name) for name in names}
 
 
 def crawl(serve, project, pages, actions, more=None, **keys):
     routes = {f"/{name}": listing(name=name, **parts) for name, parts in pages.items()}
-    server = serve({**routes, "/batch": batch, "/robots.txt": text_file("User-agent: *\nDisallow: /no"), **(more or {})})
+    server = serve(
+        {**routes, "/batch": batch, "/robots.txt": text_file("User-agent: *\nDisallow: /no"), **(more or {})}
+    )
     return server, project.write(site(*(server.url + path for path in routes), actions=actions, **ROWS), **keys)
 
 
@@ -79,7 +81,10 @@ def test_scrolling_goes_on_while_more_comes(chromium, serve, project):
     pages = {
         "window": {"below": "", "script": f"onscroll = () => ({at_end})(document.scrollingElement)"},
         "footer": {"below": "<p id=end>.</p><footer style='height: 1500px'></footer>", "script": watch},
-        "box": {"below": "", "script": f"list.style = 'height: 300px; overflow: auto'; list.onscroll = () => ({at_end})(list)"},
+        "box": {
+            "below": "",
+            "script": f"list.style = 'height: 300px; overflow: auto'; list.onscroll = () => ({at_end})(list)",
+        },
         "endless": {"below": "<p id=end>.</p>", "script": watch, "batches": "/endless"},
     }
 

@@ -13,10 +13,6 @@ from dcrawl.job.sources.actions import Action
 _PATIENCE = 3.0  # seconds for a script's own delay, before nothing is taken to be coming
 _PASSING_LINES = 2  # such as "Loading" and "20 of 50", which come and go
 _SCROLL = files(__package__).joinpath("scroll.js").read_text()
-_ITEMS = """rows => {
-  try { if (rows) return [true, [...document.querySelectorAll(rows)].map(row => row.textContent.trim() || row.innerHTML)]; } catch {}
-  return [false, [...(document.body?.innerText ?? "").split("\\n"), ...[...document.links].map(link => link.href)]];
-}"""  # noqa: E501
 _IS_USABLE = """node => node.checkVisibility({visibilityProperty: true}) && node.getClientRects().length > 0
   && !node.matches(":disabled, [aria-disabled=true]")"""
 _IS_COVERED = """node => {
@@ -110,13 +106,13 @@ class _Batch:
 
     @classmethod
     async def begin(cls, tab: Tab, *, may_replace: bool) -> "_Batch":
-        return cls(tab, (await _items(tab))[1], may_replace=may_replace)
+        return cls(tab, (await tab.items())[1], may_replace=may_replace)
 
     async def loaded(self) -> bool:
         """Whether anything came. Raises Unfinished if it took the place of what was there, or a script failed."""
         tab = self._tab
         await tab.settle(self._has_grown, _PATIENCE)
-        are_rows, after = await _items(tab)
+        are_rows, after = await tab.items()
         gained, lost = (after - self._before).total(), (self._before - after).total()
         if not self._may_replace and lost > (0 if are_rows else _PASSING_LINES) and lost >= gained / 2:
             tab.dom = self._dom
@@ -126,10 +122,5 @@ class _Batch:
         return bool(gained)
 
     async def _has_grown(self) -> bool:
-        are_rows, now = await _items(self._tab)
+        are_rows, now = await self._tab.items()
         return (now - self._before).total() > (0 if are_rows else _PASSING_LINES)
-
-
-async def _items(tab: Tab) -> tuple[bool, Counter[str]]:
-    are_rows, items = await tab.evaluate(_ITEMS, tab.rows)
-    return are_rows, Counter(filter(None, items))

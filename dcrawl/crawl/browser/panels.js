@@ -1,9 +1,8 @@
 // The parts of a page that could be a wall, each as its text and what its markup says of it.
 // `inTheWay`: what covers the page or the element, and what the element is part of. `beside`: all else that is displayed.
-([rows, element]) => {
+(content, element) => {
   const SHORT = 1500, NAMES = ["id", "class", "src", "title", "type", "aria-label"];
-  const all = (root, css) => { try { return [...root.querySelectorAll(css)]; } catch { return []; } };
-  const content = rows ? all(document, rows) : [];
+  const all = (root, css) => root ? [...root.querySelectorAll(css)] : [];
   const isContent = node => content.some(row => row.contains(node));
   const holdsContent = node => content.some(row => node.contains(row));
   const isShown = node => node.checkVisibility({visibilityProperty: true, opacityProperty: true});

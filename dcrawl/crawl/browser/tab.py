@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,7 +20,14 @@ BROWSER_SECONDS = 60  # to open a tab or take a picture, which a busy machine sl
 _QUIET_SECONDS, _QUIET_IF_EMPTY, _LONGEST_UNREST = 0.5, 3.0, 5.0
 _POLL_SECONDS = 0.1
 _SERIALISE = files(__package__).joinpath("serialise.js").read_text()
+_ROWS = files(__package__).joinpath("rows.js").read_text()
 _PANELS = files(__package__).joinpath("panels.js").read_text()
+_PANELS_BESIDE_ROWS = f"([rows, element]) => ({_PANELS})(({_ROWS})(rows) ?? [], element)"
+_ITEMS = f"""rows => {{
+  const texts = ({_ROWS})(rows)?.map(row => row.textContent.trim() || row.innerHTML);
+  const links = [...document.links].map(link => link.href);
+  return [Boolean(texts), texts ?? [...(document.body?.innerText ?? "").split("\\n"), ...links]];
+}}"""
 _STATE = "[document.readyState, document.getElementsByTagName('*').length, document.body?.innerText.trim().length ?? 0]"
 
 
@@ -89,6 +97,11 @@ class Tab(Rendering):
         self.answers = {url: task for url, task in self.answers.items() if not task.done()}
         self.script_error = None
 
+    async def items(self) -> tuple[bool, Counter[str]]:
+        """Whether the page is taken as rows, and the texts of those or else its lines and links."""
+        are_rows, items = await self.evaluate(_ITEMS, self.rows)
+        return are_rows, Counter(filter(None, items))
+
     async def evaluate(self, script: str, argument: Any = None) -> Any:
         return await within(self.seconds, self.page.evaluate(script, argument))
 
@@ -115,7 +128,7 @@ class Tab(Rendering):
 
     async def _stop_at_walls(self, dom: bytes | None, element: Any = None) -> None:
         """A login box that the page has had from the start, and that covers nothing, is no wall."""
-        panels = await self.evaluate(_PANELS, [self.rows, element])
+        panels = await self.evaluate(_PANELS_BESIDE_ROWS, [self.rows, element])
         beside = [(text, markup) for text, markup in panels["beside"]]
         known = self._known_panels = set(beside) if self._known_panels is None else self._known_panels
         whole_page = block_page_in(dom, self.url) if dom else None

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, TypeAdapter, ValidationInfo, field_serializer, field_validator, model_validator
 
 from dcrawl.extract.fields import FieldRule
+from dcrawl.job.sources.actions import Action
 from dcrawl.job.sources.base import Counted, DistinctNames, FieldName, Source
 from dcrawl.job.sources.site_fields import HasSelector, SiteField
 from dcrawl.job.values import AnyCase, Count, OneOrMore, Regex, Section, Selector, WebAddress
@@ -53,6 +54,8 @@ class SiteSource(Source):
     """Follow links to other hosts too."""
     render: Annotated[Literal["auto", "never", "always"], AnyCase] = "auto"
     """`auto` uses a browser for pages that are empty without JavaScript; `always` for every page; `never` for none."""
+    actions: list[Action] = Field(default_factory=list)
+    """Clicks, scrolls and waits, done in a browser on each page before it is read."""
     fallback: FallbackArchive | None = None
     """A public archive to look in for a page that is gone or refused."""
     fields: Annotated[dict[FieldName, Annotated[SiteField, HasSelector]], DistinctNames] = Field(default_factory=dict)
@@ -86,6 +89,13 @@ class SiteSource(Source):
             raise ValueError("needs `fields`, which say what to read from each record")
         if info.field_name == "key" and value not in fields:
             raise ValueError(f"must be one of the fields ({', '.join(fields)})")
+        return value
+
+    @field_validator("actions")
+    @classmethod
+    def _needs_a_browser(cls, value: list[Action], info: ValidationInfo) -> list[Action]:
+        if value and info.data.get("render") == "never":
+            raise ValueError("needs a browser, which `render: never` rules out")
         return value
 
     @model_validator(mode="after")
