@@ -10,7 +10,7 @@ from dcrawl.api.folders import existing_folder, unsealed_run
 from dcrawl.audit import status as statuses
 from dcrawl.audit import verify as verifying
 from dcrawl.audit import why as fates
-from dcrawl.audit.changes import Difference, differences
+from dcrawl.audit.changes import Difference
 from dcrawl.audit.ledger import anchor
 from dcrawl.audit.status import LiveProgress, Status
 from dcrawl.audit.verify import Verification
@@ -101,5 +101,7 @@ def diff(root: Path, since: str | None = None) -> Diff:
 
 
 def _changes(folder: Folder, run_ids: list[str]) -> Iterator[Difference]:
+    from dcrawl.audit.page_changes import all_differences  # It loads the parsers of HTML.
+
     with storage_errors():
-        yield from differences(folder, run_ids)
+        yield from all_differences(folder, run_ids)

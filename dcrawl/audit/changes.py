@@ -9,13 +9,16 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dcrawl.enums import Change
 from dcrawl.items import Row
 from dcrawl.store.folder import Folder, read_rows, rows_where
 from dcrawl.store.tables.current import is_versioned, lineage_of
 from dcrawl.tables import DOCUMENTS
+
+if TYPE_CHECKING:
+    from dcrawl.extract.content_links import LinkChange
 
 _SENTENCE_END = re.compile(r"\n+|(?<=[.!?。]) +")
 _SHARED_COLUMNS = ("version", "change", "source")
@@ -35,6 +38,9 @@ class Difference:
     removed: list[str] = field(default_factory=list)  # sentences, or else the rows of tables
     added: list[str] = field(default_factory=list)
     fields: dict[str, tuple[Any, Any]] = field(default_factory=dict)  # each before and after
+    redirect_to: str | None = None  # These two are of a page that was served before. Its document stays current.
+    blocker: str | None = None
+    links: list["LinkChange"] = field(default_factory=list)
 
 
 def differences(

@@ -58,7 +58,14 @@ def _lines(difference: "Difference") -> Iterator[str]:
 
     title = f" ({difference.title})" if difference.title else ""
     yield " ".join(f"{difference.change} {difference.source}: {difference.name}{title}".split())
+    if difference.blocker:
+        yield f"    is now blocked: {difference.blocker}"
+    if difference.redirect_to:
+        yield f"    now redirects to {difference.redirect_to}"
     for name, (before, after) in difference.fields.items():
         yield f"    {' '.join(name.split())}: {canonical_json(before)} -> {canonical_json(after)}"
     yield from (f"  - {line.expandtabs()}" for line in difference.removed)
     yield from (f"  + {line.expandtabs()}" for line in difference.added)
+    for link in difference.links:
+        verb = "link" if link.before and link.after else "link added" if link.after else "link removed"
+        yield f"    {verb} {canonical_json(link.text)}: {' -> '.join(filter(None, [link.before, link.after]))}"

@@ -1,0 +1,149 @@
+"""What happened to a page that gives no new version of its document: a redirect, a wall, or other links.
+
+Both sides are read from the WARC by today's code, so a change in dcrawl is no change in the page.
+"""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from dcrawl.audit.changes import Difference, differences
+from dcrawl.enums import AccessMethod, BlockerType, Change, UrlOutcome
+from dcrawl.extract.content_links import ContentLinks, LinkChange, changed_links
+from dcrawl.items import Row
+from dcrawl.protocols.urls import key_of
+from dcrawl.store.folder import Folder, read_rows
+from dcrawl.store.warc.bodies import Bodies, Place
+from dcrawl.tables import DOCUMENTS, URLS
+
+# An outage, or a limit of this crawler, says nothing about the page. One that is gone has a row of its own.
+_NO_WALLS = frozenset(
+    {
+        BlockerType.ROBOTS_UNREACHABLE, BlockerType.RATE_LIMITED, BlockerType.SERVER_ERROR, BlockerType.NETWORK,
+        BlockerType.TLS, BlockerType.TRUNCATED, BlockerType.TOO_LARGE, BlockerType.STALLED, BlockerType.NOT_FOUND,
+        BlockerType.PROCESSING_ERROR,
+    }
+)  # fmt: skip
+_READ = (UrlOutcome.FETCHED, UrlOutcome.UNCHANGED)
+_VISIT_COLUMNS = ("run_id", "source", "url", "outcome", "reason", "redirect_to", "status", "warc_file", "warc_offset")
+_DOCUMENT_COLUMNS = ("run_id", "source", "url", "title", "change", "access_method", "archived_at")
+_SCHEMA = """
+    CREATE TABLE pages (key TEXT, source TEXT, before BLOB, after BLOB, UNIQUE (key, source));
+    CREATE TABLE visits (key TEXT, visit BLOB);
+    CREATE INDEX visits_by_key ON visits (key);
+    CREATE TABLE changed (source TEXT, url TEXT, page BLOB, UNIQUE (source, url));
+"""
+
+
+def all_differences(folder: Folder, run_ids: list[str]) -> Iterator[Difference]:
+    """`differences`, with what has happened to pages besides. The runs are the last that collected."""
+    with closing(sqlite3.connect("")) as db:  # On disk, as there may be more pages than memory holds.
+        db.executescript(_SCHEMA)
+        if run_ids:
+            _gather(db, folder, run_ids)
+            for page in _changed_pages(db, Bodies(folder), run_ids[0]):
+                db.execute("INSERT INTO changed VALUES (?, ?, ?)", (page.source, page.name, pickle.dumps(page)))
+        for difference in differences(folder, run_ids):
+            where, values = "FROM changed WHERE source = ? AND url = ?", (difference.source, difference.name)
+            if difference.table == DOCUMENTS.name and (row := db.execute(f"SELECT page {where}", values).fetchone()):
+                db.execute(f"DELETE {where}", values)
+                page = pickle.loads(row[0])
+                difference = replace(difference, redirect_to=page.redirect_to, blocker=page.blocker, links=page.links)
+            yield difference
+        yield from (pickle.loads(page) for (page,) in db.execute("SELECT page FROM changed ORDER BY rowid"))
+
+
+def _changed_pages(db: sqlite3.Connection, bodies: Bodies, first_run: str) -> Iterator[Difference]:
+    for key, source, before, after in db.execute("SELECT * FROM pages ORDER BY rowid"):
+        old, new = pickle.loads(before), pickle.loads(after or before)
+        if Change.DELETED not in (old["change"], new["change"]):
+            rows = db.execute("SELECT visit FROM visits WHERE key = ? ORDER BY rowid", (key,))
+            page = Difference(DOCUMENTS.name, source, new["url"], Change.CHANGED, new["title"])
+            if change := _Visits([pickle.loads(visit) for (visit,) in rows], bodies).change(page, first_run, old, new):
+                yield change
+
+
+def _gather(db: sqlite3.Connection, folder: Folder, run_ids: list[str]) -> None:
+    """The pages that the runs got an answer for, each with its documents and all its visits."""
+    recent = read_rows(folder.parts(URLS.name, *run_ids), ("pass", *_VISIT_COLUMNS))
+    met = (row for row in recent if row["pass"] > 1 and _is_telling(row) and row["status"] != 304)
+    db.executemany(
+        "INSERT OR IGNORE INTO pages (key, source) VALUES (?, ?)", ((key_of(row["url"]), row["source"]) for row in met)
+    )
+    if not db.total_changes:
+        return
+    for row in (row for row in folder.rows(DOCUMENTS.name, _DOCUMENT_COLUMNS) if not row["archived_at"]):
+        side = "before" if row["run_id"] < run_ids[0] else "after"
+        sql = f"UPDATE pages SET {side} = ? WHERE key = ? AND source = ?"
+        db.execute(sql, (pickle.dumps(row), key_of(row["url"]), row["source"]))
+    db.execute("DELETE FROM pages WHERE before IS NULL")
+    if db.execute("SELECT 1 FROM pages").fetchone():
+        db.executemany(
+            "INSERT INTO visits SELECT ?1, ?2 WHERE EXISTS (SELECT 1 FROM pages WHERE key = ?1)",
+            ((key_of(row["url"]), pickle.dumps(row)) for row in folder.rows(URLS.name, _VISIT_COLUMNS)),
+        )
+
+
+def _is_telling(visit: Row) -> bool:
+    return bool(
+        visit["outcome"] != UrlOutcome.SKIPPED
+        and not (visit["outcome"] == UrlOutcome.BLOCKED and visit["reason"] in _NO_WALLS)
+    )
+
+
+class _Visits:
+    """One URL's rows of `urls`, oldest first. Those of all sources, since they share its archived bodies."""
+
+    def __init__(self, rows: list[Row], bodies: Bodies) -> None:
+        self._rows, self._bodies = rows, bodies
+
+    def change(self, page: Difference, first_run: str, old: Row, new: Row) -> Difference | None:
+        own = [n for n, row in enumerate(self._rows) if row["source"] == page.source and _is_telling(row)]
+        earlier = [n for n in own if self._rows[n]["run_id"] < first_run]
+        served = [n for n in own if self._rows[n]["outcome"] in _READ and self._rows[n]["status"] not in (None, 304)]
+        if (then := max((n for n in served if n in earlier), default=None)) is None:
+            return None
+        was_rendered, is_rendered = (each["access_method"] == AccessMethod.PLAYWRIGHT for each in (old, new))
+        last = self._rows[own[-1]]
+        if last["outcome"] in _READ:
+            if was_rendered == is_rendered:  # Otherwise the job has changed, or the page is another altogether.
+                page.links = self._links(page.name, then, served[-1], is_rendered=is_rendered)
+            return page if page.links else None
+        if self._rows[earlier[-1]]["outcome"] not in _READ:
+            return None
+        if last["reason"] == BlockerType.NEEDS_BROWSER if was_rendered else self._is_same(then, own[-1]):
+            return None
+        page.redirect_to, page.blocker = last["redirect_to"], last["reason"]
+        return page
+
+    def _links(self, url: str, then: int, now: int, *, is_rendered: bool) -> list[LinkChange]:
+        if is_rendered:
+            places = [self._bodies.dom_of(self._place(visit)) for visit in (then, now)]
+        else:
+            places = [] if self._is_same(then, now) else [self._body(visit) for visit in (then, now)]
+        pages = [html for place in places if place and (html := self._bodies.html(place, url))]
+        if len(pages) < 2 or pages[0] == pages[1]:
+            return []
+        return changed_links(ContentLinks(pages[0], url), ContentLinks(pages[1], url))
+
+    def _is_same(self, one: int, other: int) -> bool:
+        """Whether both visits were served the same."""
+        return self._rows[one]["status"] == self._rows[other]["status"] and self._digest(one) == self._digest(other)
+
+    def _body(self, visit: int) -> Place | None:
+        """Where its body is. A revisit record has none, but repeats the digest of the reply that does."""
+        digest = self._digest(visit)
+        for place in (self._place(n) for n in range(visit, -1, -1) if self._rows[n]["status"] != 304):
+            headers = record.headers if (record := self._bodies.record(place)) else {}
+            if headers.get("WARC-Type") == "response" and headers.get("WARC-Payload-Digest") == digest:
+                return place
+        return None
+
+    def _digest(self, visit: int) -> str | None:
+        record = self._bodies.record(self._place(visit))
+        return record.headers.get("WARC-Payload-Digest") if record else None
+
+    def _place(self, visit: int) -> Place:
+        return Place(self._rows[visit]["warc_file"], self._rows[visit]["warc_offset"])

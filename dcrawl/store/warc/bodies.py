@@ -1,0 +1,68 @@
+"""The bodies that rows point to, for commands that read them again and can do without one."""
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from dcrawl.errors import StoreError
+from dcrawl.extract.files.formats import format_of
+from dcrawl.protocols.archives.stored import Stored
+from dcrawl.protocols.decoding import decode
+from dcrawl.protocols.media_types import HTML_TYPES
+from dcrawl.store.folder import Folder
+from dcrawl.store.warc.index import members
+from dcrawl.store.warc.reading import ArchivedRecord, BadRecord, read_record
+
+_LARGEST_BODY = 1 << 32
+
+
+class Place(NamedTuple):
+    """Where a record is."""
+
+    warc_file: str | None
+    warc_offset: int | None
+
+
+class Bodies:
+    """Reads a folder's WARC by place. What is lost, damaged or redacted is None."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._doms_in = lru_cache(maxsize=8)(self._find_doms)
+
+    def record(self, place: Place) -> ArchivedRecord | None:
+        path = self._folder.inside(place.warc_file or "")
+        with suppress(BadRecord):
+            if path and place.warc_offset is not None:
+                record = read_record(path, place.warc_offset)
+                return None if record.headers.get("WARC-Type") == "metadata" else record
+        return None
+
+    def reply(self, place: Place) -> Stored | None:
+        record = self.record(place)
+        with suppress(BadRecord):
+            return record.stored(_LARGEST_BODY) if record else None
+        return None
+
+    def html(self, place: Place, url: str) -> str | None:
+        """None also for a body of another type."""
+        if (reply := self.reply(place)) is None:
+            return None
+        content_type = reply.head.headers.get("content-type", "")
+        if format_of(reply.body, content_type, url) not in HTML_TYPES:
+            return None
+        return decode(reply.body, content_type, url=url, markup=True)[0]
+
+    def dom_of(self, served: Place) -> Place | None:
+        """That of the page which a browser made of a reply."""
+        record = self.record(served)
+        offset = self._doms_in(served.warc_file).get(record.headers["WARC-Record-ID"]) if record else None
+        return None if offset is None else Place(served.warc_file, offset)
+
+    def _find_doms(self, name: str) -> dict[str, int]:
+        offsets, path = {}, self._folder.root / name
+        with suppress(StoreError, OSError):  # A run may be writing its end.
+            for member in members(path, path.stat().st_size):
+                if member.record.type == "conversion":
+                    offsets[member.record.refers_to] = member.offset
+        return offsets
