@@ -4,7 +4,7 @@ QUIET := --quiet --disable-pip-version-check
 # .venv holds the plain package, or that with the extras and tools for development.
 PLAIN := .venv/.plain
 READY := .venv/.ready
-WITH_EXTRAS := .[dev,cluster]
+WITH_EXTRAS := .[dev,cluster,databases]
 PEERS := .venv/peers
 RELEASE := .venv/release
 RELEASE_COMMIT := c12da68

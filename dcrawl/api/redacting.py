@@ -7,9 +7,10 @@ from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
 from dcrawl.api.locking import locked, seal_stopped_run
 from dcrawl.audit import redaction
-from dcrawl.audit.why import why
+from dcrawl.audit.why import UNKNOWN, result_urls, why
 from dcrawl.errors import UsageError
 from dcrawl.evidence.cache import drop_index
+from dcrawl.protocols.databases.addresses import is_database_url
 from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
 
 
@@ -29,8 +30,13 @@ def redact(root: Path, url: str, reason: str) -> RedactResult:
     folder = existing_folder(root)
     if not reason.strip():
         raise UsageError("--reason must say something")
-    known_as = why(folder, url)["url"]
-    if resolve(known_as, longest=MAX_REQUEST_LENGTH) is None:
+    fate = why(folder, url)
+    if is_database_url(known_as := fate["url"]):
+        if fate["outcome"] == UNKNOWN:
+            raise UsageError(f"{folder.root} has no result from {known_as}; a row's `fetched_from` names its result")
+        if len(results := result_urls(folder, url)) > 1:
+            raise UsageError(f"that database gave {len(results):,} results; name one, such as {known_as}")
+    elif resolve(known_as, longest=MAX_REQUEST_LENGTH) is None:
         raise UsageError(f'"{url}" is not an http or https address')
     with locked(folder.root, check=lambda store: redaction.check_redactable(store, known_as)) as store:
         try:

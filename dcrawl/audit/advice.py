@@ -1,6 +1,7 @@
 """What each blocker type, skip reason and flag means, and what a person can lawfully do about it."""
 
 from dcrawl.enums import BlockerType, Flag, SkipReason
+from dcrawl.protocols.databases.addresses import is_database_url
 
 _ADVICE = {
     BlockerType.ROBOTS: (
@@ -74,6 +75,22 @@ _ADVICE = {
         "`limits.max_parse_seconds`; any reply that came is in the WARC."
     ),
 }
+DATABASE_ADVICE = {
+    BlockerType.LOGIN: "Check the user name and password in `url`, and that the account may connect from this machine.",
+    BlockerType.FORBIDDEN: (
+        "The query may only read. If it does, ask the database's owner for the right to select from its tables, or "
+        "to read its file."
+    ),
+    BlockerType.NOT_FOUND: "Check the database's name in `url`. An SQLite file is looked for beside the job file.",
+    BlockerType.NETWORK: "Check the host and port in `url`, and that the server is running; the next pass tries again.",
+    BlockerType.TLS: "Check the TLS options in `url` against the server's certificate, or tell the database's owner.",
+    BlockerType.SERVER_ERROR: "The next pass tries again; if it lasts, tell the database's owner.",
+    BlockerType.API_ERROR: "The database refused the query or an option of `url`. Try both in its own client.",
+    BlockerType.STALLED: "Raise the source's `timeout`, or ask for less at a time with `each`.",
+    BlockerType.TRUNCATED: "Nothing was deleted. Raise the limit that cut it, or ask for less at a time with `each`.",
+    BlockerType.TOO_LARGE: "Raise `limits.max_body_bytes`, select fewer columns, or divide the query with `each`.",
+    BlockerType.MALFORMED: "Check that `key` names columns of the result, and that `url` names a sound database.",
+}
 SKIP_MEANINGS = {
     SkipReason.OFF_SITE: "The source does not name its host. Add that host to `urls`, or set `follow_external`.",
     SkipReason.TOO_DEEP: "It is more links from a seed than `max_depth` allows.",
@@ -103,5 +120,5 @@ FLAG_MEANINGS = {
 }
 
 
-def advice_for(kind: BlockerType) -> str:
-    return _ADVICE[kind]
+def advice_for(kind: BlockerType, url: str = "") -> str:
+    return DATABASE_ADVICE[kind] if is_database_url(url) and kind in DATABASE_ADVICE else _ADVICE[kind]

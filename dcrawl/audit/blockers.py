@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from dcrawl.enums import BlockerType
 from dcrawl.items import LOCAL
+from dcrawl.protocols.databases.addresses import is_database_url
 from dcrawl.protocols.urls import host_of
 from dcrawl.store.folder import Folder
 from dcrawl.tables import BLOCKERS
@@ -32,6 +33,8 @@ class Blocker:
 
     @property
     def tried(self) -> str:
+        if self.attempts and is_database_url(self.url):
+            return f"{plural(self.attempts, 'request')} to the database"
         if self.attempts:
             last = f"HTTP {self.status}" if self.status else "no reply"
             return f"{plural(self.attempts, 'request')}, which {'got' if self.attempts == 1 else 'ended in'} {last}"

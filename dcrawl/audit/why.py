@@ -8,6 +8,7 @@ from dcrawl.audit.advice import SKIP_MEANINGS
 from dcrawl.enums import SkipReason, UrlOutcome
 from dcrawl.items import Row
 from dcrawl.protocols import urls
+from dcrawl.protocols.databases.addresses import results_prefix
 from dcrawl.store.folder import Folder, rows_containing
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.frontier import MAX_HOPS, EntryState, Frontier
@@ -22,6 +23,8 @@ _DOCUMENT_COLUMNS = ("url", "source", "doc_id", "version", "change", "title", "d
 
 def why(folder: Folder, typed: str) -> dict[str, Any]:
     """The URL's latest fate in each source, its history, and the same for where it redirects."""
+    if prefix := results_prefix(typed):
+        typed = next(reversed(result_urls(folder, typed)), prefix.partition("?")[0])
     with snapshot(folder) as db:
         spellings = [urls.with_scheme(typed), f"http://{typed.strip()}", typed]
         answers = (_Inquiry(folder, db, spelling).answer() for spelling in spellings)
@@ -33,6 +36,14 @@ def why(folder: Folder, typed: str) -> dict[str, Any]:
             last["target"] = _Inquiry(folder, db, target).answer()
             last = last["target"]
     return answer
+
+
+def result_urls(folder: Folder, typed: str) -> list[str]:
+    """Those of a database's results, the one that was asked for last at the end. None for any other URL."""
+    if (prefix := results_prefix(typed)) is None:
+        return []
+    found = [row["url"] for row in rows_containing(folder.parts(URLS.name), "url", prefix, ("url",))]
+    return list(dict.fromkeys(reversed(found)))[::-1]
 
 
 class _Inquiry:

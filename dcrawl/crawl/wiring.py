@@ -13,6 +13,7 @@ from dcrawl.crawl.addon.adapter import SpiderAdapter
 from dcrawl.crawl.browser.renderer import Renderer
 from dcrawl.crawl.browser.rendering import BrowserRenderer
 from dcrawl.crawl.components import provide
+from dcrawl.crawl.databases.transport import DatabaseTransport
 from dcrawl.crawl.download.handler import WEB_SCHEMES, DownloadHandler
 from dcrawl.crawl.download.http import HttpTransport
 from dcrawl.crawl.download.middlewares import ConductMiddleware
@@ -43,6 +44,7 @@ from dcrawl.crawl.spiders.context import SpiderContext
 from dcrawl.crawl.spiders.history import History
 from dcrawl.job.secret_scopes import SecretScopes
 from dcrawl.job.sources.base import Source
+from dcrawl.job.sources.database import DatabaseSource
 from dcrawl.store.warc.writing import WarcRecord
 
 _T = TypeVar("_T")
@@ -91,7 +93,7 @@ class Crawl:
         )
         return list(transports)
 
-    # These four differ in a replay.
+    # These five differ in a replay.
 
     def _pass_of(self, source_run: SourceRun) -> Pass:
         began = datetime.fromtimestamp(int(source_run.pass_began), UTC)
@@ -101,6 +103,10 @@ class Crawl:
         return HttpTransport(
             self.run, source.name, self.hosts, self._guard, self.secrets, self._coordinator.check_leases
         )
+
+    def _database_transport(self, source: Source) -> Transport:
+        assert isinstance(source, DatabaseSource)
+        return DatabaseTransport(self.run, source, self.hosts, self._coordinator.check_leases)
 
     def _robots_cache(self, source_run: SourceRun, subrequests: Subrequests) -> RobotsCache:
         source, began = source_run.source, source_run.pass_began
@@ -186,6 +192,7 @@ class Crawl:
             captures=source_run.captures,
             local_queues=self._coordinator.local_queues,
             renderer=renderer,
+            database=partial(self._database_transport, source_run.source),
             extract=self._extract,
             retry_or=self._retries.retry_or,
             slow_down=web.slow_down,

@@ -166,6 +166,8 @@ def _most_requests(source: Source) -> int | None:
         return limits["page"] or None
     inputs = sum(1 for _ in source.each.stated_inputs(datetime.now(UTC).date())) if source.each else 1
     starts = inputs * len(source.url_templates)
+    if source.kind == "database":
+        return starts
     if isinstance(source, SiteSource):
         if source.max_depth == 0 and not (source.sitemaps or source.next_page):
             return min(starts, limits["page"] if "max_pages" in source.model_fields_set and limits["page"] else starts)

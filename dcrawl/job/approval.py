@@ -30,10 +30,11 @@ def written_digest(data: Any) -> str:
 
 
 def plan_digest(job: Job) -> str:
-    """Where the output goes is no part of the plan."""
+    """Where the output goes is no part of the plan. A database's host is, even if it comes from a secret."""
     listed = [source.each for source in job.sources if source.each and source.each.file]
     inputs = [[given.label for given in each.stated_inputs(date.min)] for each in listed]
-    return written_digest([job.as_json() | {"output": None}, inputs, job.written])
+    servers = [sorted(source.hosts) for source in job.sources if source.kind == "database"]
+    return written_digest([job.as_json() | {"output": None}, inputs, job.written, *servers])
 
 
 def approval_path(job_file: Path) -> Path:

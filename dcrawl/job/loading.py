@@ -81,13 +81,14 @@ def _validate(document: JobFile, base: Path, output: Path | None, *, needs_secre
         raise refuse(document, environment.mistakes)
     if output:
         data["output"] = str(output)
+    secrets = masking.Secrets(environment.secrets)
     try:
-        job = Job.model_validate(data, context={"base": base})
+        job = Job.model_validate(data, context={"base": base, "secrets": secrets, "is_offline": not needs_secrets})
     except ValidationError as error:
         raise refuse(document, explain(data, error.errors())) from None
     if mistakes := list(_conflicts(job)):
         raise refuse(document, mistakes)
-    job.place(document, base, Path() if output else base, masking.Secrets(environment.secrets))
+    job.place(document, base, Path() if output else base, secrets)
     return job
 
 

@@ -20,9 +20,14 @@ _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _SHORT_FORMS: dict[str, Schema] = {
     "Each": {"type": "array"},
     **{name: {"type": "string"} for name in ("Paginate", "FallbackArchive", "SubQuestion")},
-    **{name: {"type": "string"} for name in ("SiteField", "PathField", "XPathField")},
+    **{name: {"type": "string"} for name in ("SiteField", "PathField", "XPathField", "ColumnField")},
 }
-_ALSO_TEXT = {("Job", "workers"): {"const": "auto"}, ("Incremental", "overlap"): {"type": "string"}}
+_ALSO_TEXT: dict[tuple[str, str], Schema] = {
+    ("Job", "workers"): {"const": "auto"},
+    ("Incremental", "overlap"): {"type": "string"},
+    ("DatabaseSource", "timeout"): {"type": "string"},
+    ("DatabaseSource", "fields"): {"type": "array", "items": _SCALAR},
+}
 _FILLED_BY_PRESETS = ("Paginate", "Incremental", "Split", "Then", "PathField")
 
 
@@ -49,7 +54,7 @@ def job_schema() -> Schema:
     api = definitions["ApiSource"]
     api["properties"]["preset"]["examples"] = list(built_in())
     api |= {"required": ["name"], "anyOf": [{"required": ["url"]}, {"required": ["preset"]}]}
-    for name in (*_FILLED_BY_PRESETS, "SubQuestion"):
+    for name in (*_FILLED_BY_PRESETS, "SubQuestion", "ColumnField"):
         definitions[name].pop("required", None)
     for name, short in _SHORT_FORMS.items():
         definitions[name] = {"anyOf": [definitions[name], short]}

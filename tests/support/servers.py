@@ -1,4 +1,4 @@
-"""A real PostgreSQL and an S3 server, on loopback."""
+"""A real PostgreSQL, MariaDB and S3 server, on loopback."""
 
 import contextlib
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 import psycopg
+import pymysql
 import pytest
 
 from support.project import need, wait_until
@@ -79,6 +80,44 @@ class PostgresServer:
 @pytest.fixture(scope="session")
 def postgres():
     with contextlib.closing(PostgresServer()) as server:
+        yield server
+
+
+class MariadbServer:
+    """Its account `dcrawl` may do anything, and has the database `shop`."""
+
+    def __init__(self, *options):
+        program = need(shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin"), "MariaDB")
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="dcrawl-mariadb-")), free_port()
+        self.url = f"mysql://dcrawl:{PASSWORD}@127.0.0.1:{self.port}/shop"
+        common = ["--no-defaults", f"--datadir={self.folder}/data", "--innodb-log-file-size=4M"]
+        common += ["--user=root"] * (os.geteuid() == 0)
+        subprocess.run(["mariadb-install-db", *common, "--skip-test-db"], check=True, capture_output=True)
+        (self.folder / "init.sql").write_text(
+            f"CREATE DATABASE shop CHARACTER SET utf8mb4;\nCREATE USER dcrawl IDENTIFIED BY '{PASSWORD}';\n"
+            "GRANT ALL ON *.* TO dcrawl WITH GRANT OPTION;\n"
+        )
+        files = [f"--{name}={self.folder}/{file}" for name, file in (("init-file", "init.sql"), ("socket", "socket"))]
+        command = [program, *common, *files, "--bind-address=127.0.0.1", f"--port={self.port}", "--skip-name-resolve"]
+        self._process = subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        wait_until(lambda: is_listening(self.port) or self._process.poll() is not None)
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self.folder)
+
+    def query(self, sql):
+        login = {"user": "dcrawl", "password": PASSWORD, "database": "shop"}
+        with pymysql.connect(host="127.0.0.1", port=self.port, autocommit=True, **login) as connection:
+            cursor = connection.cursor()
+            cursor.execute(sql)
+            return list(cursor.fetchall())
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with contextlib.closing(MariadbServer()) as server:
         yield server
 
 

@@ -80,7 +80,7 @@ def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> 
             framing = " ".join(
                 head.headers.get(name, "") for name in ("content-type", "content-encoding", "transfer-encoding")
             )
-            place, body_place = _append_once(
+            place, body_place = append_once(
                 store, records, fingerprint_of(exchange.url, question_in(sent)), f"{body_hash} {framing}"
             )
         else:
@@ -101,7 +101,7 @@ def question_in(request: bytes) -> str:
     return hashlib.sha256(asked).hexdigest()[:24] if asked else ""
 
 
-def _append_once(store: Writer, records: list[WarcRecord], request: int, body: str) -> tuple[Place, Place]:
+def append_once(store: Writer, records: list[WarcRecord], request: int, body: str) -> tuple[Place, Place]:
     """Write a reply, as a revisit if the WARC has its body. Returns its place, and that of the body."""
     reply, last = records[0], store.state.revisit_index.last(request)
     if last is None or last.body != body:

@@ -50,6 +50,8 @@ class ConductMiddleware(Provided):
         reply: Reply | None = request.meta.get(REPLY)
         if unit and isinstance(response, LocalResponse):
             unit.record_download(None, None)
+        elif unit and reply and reply.head is None:  # A database has no status to judge.
+            unit.record_download(reply, self._verdict(unit.entry, reply, may_retry=False))
         if reply is None or reply.head is None:
             return response
         is_ours = not self._collector.follows_redirects or POLICY_FILE in request.meta

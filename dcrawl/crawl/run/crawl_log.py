@@ -113,7 +113,7 @@ class CrawlLog:
             "type": block.type,
             "evidence": clean_line(block.evidence, 1000),
             "attempts": entry.attempts,
-            "advice": advice_for(block.type),
+            "advice": advice_for(block.type, entry.url),
             "found_on": entry.found_on,
             **{name: request.get(name) for name in ("status", "warc_file", "warc_offset")},
             **self._common(entry),

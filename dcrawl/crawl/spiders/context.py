@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from scrapy.http import Response
 
 from dcrawl.crawl.browser.renderer import Renderer
+from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Place, Reply, Retry
 from dcrawl.crawl.run.source_run import Pass
 from dcrawl.crawl.spiders.history import History
@@ -45,6 +46,7 @@ class SpiderContext:
     captures: Captures  # an index of local archive files, to which adding the same again changes nothing
     local_queues: int  # among which work that needs no request may be shared
     renderer: Renderer
+    database: Callable[[], Transport]  # makes the one that answers a `database` source
     extract: _Extract  # calls `function(*arguments, shared)`, which must be pure, in an extraction process
     retry_or: Callable[[Block, Entry], Retry | Block]  # another attempt in place of a block, if any is left
     slow_down: Callable[[str, Reply], None]  # pauses a host, as after status 429

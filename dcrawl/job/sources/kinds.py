@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationInfo
 from dcrawl.job.sources.api import ApiSource
 from dcrawl.job.sources.archive import ArchiveSource
 from dcrawl.job.sources.base import Source
+from dcrawl.job.sources.database import DatabaseSource
 from dcrawl.job.sources.feed import FeedSource
 from dcrawl.job.sources.oai import OaiSource
 from dcrawl.job.sources.site import SiteSource
@@ -18,6 +19,7 @@ KINDS: dict[str, type[Source]] = {
     "oai": OaiSource,
     "feed": FeedSource,
     "archive": ArchiveSource,
+    "database": DatabaseSource,
 }
 
 

@@ -1,0 +1,1 @@
+"""Database addresses, queries and results, as text and bytes."""
