@@ -22,7 +22,7 @@ def check_folder(job: Job) -> None:
 def check_shapes(db: Database, job: Job) -> None:
     """Refuse a job that would make a source's new rows mean something other than its old ones."""
     known = {name.lower(): record for name, record in Runs(db).sources().items()}
-    for index, source in enumerate(job.sources):
+    for index, source in job.table_sources:
         record = known.get(source.name.lower())
         if record is None:
             continue
@@ -49,7 +49,7 @@ def _has_same_columns(record: SourceRecord, source: Source) -> bool:
 
 def declare_sources(store: Store, job: Job) -> None:
     before = store.state.runs.sources()
-    for source in job.sources:
+    for _, source in job.table_sources:
         store.state.runs.declare_source(source.name, source.shape, source.columns)
     for name, record in store.state.runs.sources().items():
         _make_table(store, record, reshaped=name not in before or before[name].shape != record.shape)
