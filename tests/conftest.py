@@ -8,6 +8,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("support")
 
+from support.databases import sqlite_file  # noqa: E402, F401
 from support.demo_site import CommandLine, collect_demo_site, serve_demo_site  # noqa: E402
 from support.project import Project, need  # noqa: E402
 from support.scrapy_project import scrapy_project, started_project  # noqa: E402, F401

@@ -36,6 +36,7 @@ EXAMPLES = (
     "pubmed",
     "graphql",
     "archive",
+    "database",
     "research",
     "identifiers",
 )

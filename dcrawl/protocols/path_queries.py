@@ -1,6 +1,7 @@
 """Paths into a reply: JMESPath for JSON and XPath for XML."""
 
 import html
+import json
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -53,6 +54,14 @@ class _Functions(functions.Functions):
     @functions.signature({"types": ["string", "null"]})
     def _func_lower(self, text: str | None) -> str | None:
         return text and text.lower()
+
+    @functions.signature({"types": []})
+    def _func_from_json(self, value: Any) -> Any:
+        """What a text of JSON holds. Any other value stays as it is."""
+        try:
+            return json.loads(value, parse_constant=str) if isinstance(value, str) else value
+        except (ValueError, RecursionError):
+            raise JMESPathError("from_json was given a text that is not JSON") from None
 
     @functions.signature({"types": ["object", "null"]})
     def _func_uninvert(self, index: dict[str, list[int]] | None) -> str | None:

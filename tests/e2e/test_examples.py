@@ -30,6 +30,12 @@ def test_the_api_example(serve, project):
     assert project.by_key("items")["1"]["price"] == 9.5
 
 
+def test_the_database_example(serve, project, sqlite_file):
+    sqlite_file.query("ALTER TABLE boats ADD price DEFAULT 9.5")
+    run_example(project, "database", serve({}))
+    assert project.by_key("boats")["1"]["price"] == 9.5
+
+
 def test_the_feed_example(serve, project):
     run_example(project, "feed", serve({"/feed.xml": rss({"link": "/a"}), "/a": page("A")}))
     assert project.by_path("documents", "title") == {"/a": "A"} and len(project.keys("news")) == 1
