@@ -8,11 +8,14 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
+from dcrawl.protocols.optouts import RSL_TYPE
+
 _DATE_TAGS = (
     "article:published_time", "citation_publication_date", "citation_date", "datepublished", "dcterms.issued",
     "dc.date.issued", "dcterms.date", "dc.date", "dcterms.created", "pubdate", "publishdate", "date",
 )  # fmt: skip
 _LICENSE_TAGS = ("dcterms.license", "dc.rights.uri", "license")
+_RSL = f'[type*="{RSL_TYPE}" i]'
 _ARTICLE_TYPE = re.compile(r"Article|BlogPosting|Report\b")
 _REFRESH = re.compile(r"\s*(\d{1,9})[\d.]*\s*[;,\s]\s*(?:url\s*=\s*)?[\"']?([^\"']+)", re.IGNORECASE)
 
@@ -27,6 +30,7 @@ class Metadata:
     language: str | None
     published: str | None
     license: str | None
+    has_rsl_license: bool
     is_article: bool
     is_free: bool
     is_scholarly: bool
@@ -50,9 +54,11 @@ def read_metadata(tree: LexborHTMLParser) -> Metadata:
         or _first(tags, _DATE_TAGS[3:])
         or _attribute(tree, "time[itemprop=datePublished], time[pubdate], time.published", "datetime")
         or _sole_article_time(tree),
-        license=_attribute(tree, "link[rel~=license i], a[rel~=license i]", "href")
+        license=_attribute(tree, f"link[rel~=license i]:not({_RSL}), a[rel~=license i]:not({_RSL})", "href")
         or _stated(things, "license")
-        or _first(tags, _LICENSE_TAGS),
+        or _first(tags, _LICENSE_TAGS)
+        or _attribute(tree, f"link{_RSL}", "href"),
+        has_rsl_license=tree.css_first(f"link{_RSL}, script{_RSL}") is not None,
         is_article=bool(articles)
         or "article" in tags.get("og:type", "").lower()
         or "article:published_time" in tags

@@ -20,7 +20,7 @@ from dcrawl.items import Block, Link, Role, canonical_json
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.delimited import DelimitedText
 from dcrawl.protocols.media_types import HTML_TYPES, is_text
-from dcrawl.protocols.optouts import opt_outs, robot_directives
+from dcrawl.protocols.optouts import RSL_LICENSE, TDM_RESERVATION, opt_outs, robot_directives
 from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.urls import key_of
@@ -133,6 +133,7 @@ def _take_content(page: Page, content: Content, rules: PageRules) -> None:
     page.title, page.published, page.language = content.title, content.published, content.language or page.language
     page.tables = canonical_json(content.tables) if rules.files.tables else None
     page.flags += dict.fromkeys(content.flags)
+    page.opt_outs += [TDM_RESERVATION] * content.reserves_tdm
     page.warning = content.warning
 
 
@@ -164,7 +165,7 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
         page.block = block_pages.needs_browser(tree, html, text)
     page.title, page.text, page.published, page.license = about.title, text, about.published, about.license
     page.language, page.is_scholarly = about.language or page.language, about.is_scholarly
-    page.opt_outs += opt_outs(directives, about.tags)
+    page.opt_outs += opt_outs(directives, about.tags) + [RSL_LICENSE] * about.has_rsl_license
     page.tables = canonical_json(tables.html_tables(html)) if rules.files.tables else None
     page.structured = structured_data(html, tree, base) if rules.structured else None
 

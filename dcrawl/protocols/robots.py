@@ -1,21 +1,30 @@
-"""robots.txt (RFC 9309), with the `Crawl-delay`, `Request-rate` and `Content-Signal` extensions."""
+"""robots.txt (RFC 9309), with `Crawl-delay`, `Request-rate`, `Content-Signal`, `Content-Usage` and `License`."""
 
 import re
+from typing import NamedTuple
 
 from protego import Protego
 
 from dcrawl.protocols.decoding import UTF_8, decode
-from dcrawl.protocols.optouts import content_signals
+from dcrawl.protocols.optouts import RSL_LICENSE, PathPattern, content_signals, content_usages
 
 AGENT = "dcrawl"
 MAX_BYTES = 512 * 1024
 
 _AGENT_LINE = re.compile(r"\s*user[- ]?agent\s*[:\s]\s*(\*(?!\S)|[a-z_-]*)", re.IGNORECASE)
-_SIGNAL_LINE = re.compile(r"\s*content-signals?\s*:\s*(/\S*)?(.*)", re.IGNORECASE)
+_PREFERENCE_LINE = re.compile(r"\s*content-(signal|usage)s?\s*:\s*(/\S*)?(.*)", re.IGNORECASE)
+_REFUSED_BY = {"signal": content_signals, "usage": content_usages}
+_LICENSE_LINE = re.compile(r"\s*license\s*:\s*(?:https?://|/)\S", re.IGNORECASE)
 _GROUP_LINE = re.compile(r"\s*(?:allow|disallow|crawl-delay|request-rate)\b", re.IGNORECASE)
 # Protego takes a name that merely starts ours ("d") for ours, and misses "dcrawl/1.0". The RFC compares whole product
 # tokens, so that is done here and Protego sees only these names.
 _US, _OTHER = "us", "other"
+
+
+class _Preference(NamedTuple):
+    scheme: str  # a key of _REFUSED_BY
+    pattern: PathPattern
+    refused: list[str]
 
 
 class Robots:
@@ -25,7 +34,8 @@ class Robots:
         """With `also`, a second name's rules must allow a URL too."""
         self._other = Robots(body, also) if also and also != agent else None
         lines = _lines(body)
-        self._signals: dict[str, list[tuple[str, list[str]]]] = {}
+        self._preferences: dict[str, list[_Preference]] = {}
+        self._has_license = any(map(_LICENSE_LINE.match, lines))
         group: set[str] = set()
         in_rules = False
         for number, line in enumerate(lines):
@@ -33,10 +43,12 @@ class Robots:
                 name = "*" if named[1] == "*" else _US if named[1].lower() == agent.lower() else _OTHER
                 lines[number] = f"User-agent: {name}"
                 group, in_rules = {name} if in_rules else group | {name}, False
-                self._signals.setdefault(name, [])
-            elif signal := _SIGNAL_LINE.match(line):
+                self._preferences.setdefault(name, [])
+            elif stated := _PREFERENCE_LINE.match(line):
+                scheme = stated[1].lower()
+                preference = _Preference(scheme, PathPattern(stated[2] or "/"), _REFUSED_BY[scheme](stated[3]))
                 for name in group or {"*"}:
-                    self._signals.setdefault(name, []).append((signal[1] or "/", content_signals(signal[2])))
+                    self._preferences.setdefault(name, []).append(preference)
                 in_rules = True
             elif _GROUP_LINE.match(line):
                 in_rules = True
@@ -56,10 +68,12 @@ class Robots:
         return list(self._rules.sitemaps)
 
     def opt_outs(self, path: str) -> list[str]:
-        """What the most specific `Content-Signal` line for a path refuses."""
-        lines = [line for line in self._signals.get(_US, self._signals.get("*", [])) if path.startswith(line[0])]
-        longest = max((len(prefix) for prefix, _ in lines), default=0)
-        return [signal for prefix, signals in lines if len(prefix) == longest for signal in signals]
+        """What the most specific `Content-Signal` and `Content-Usage` lines for a path refuse, and any RSL licence."""
+        ours = self._preferences.get(_US, self._preferences.get("*", []))
+        lines = sorted((line for line in ours if line.pattern.matches(path)), key=lambda line: line.pattern.length)
+        longest = {line.scheme: line.pattern.length for line in lines}
+        refused = [use for line in lines if line.pattern.length == longest[line.scheme] for use in line.refused]
+        return refused + [RSL_LICENSE] * self._has_license
 
 
 def _lines(body: bytes) -> list[str]:

@@ -5,6 +5,7 @@ import contextvars
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from dcrawl.crawl.run.results import Reply
@@ -18,8 +19,9 @@ from dcrawl.job.secret_scopes import SecretScopes
 from dcrawl.job.sources.base import Source
 from dcrawl.masking import NO_SECRETS, Secrets, in_url
 from dcrawl.protocols import robots
-from dcrawl.protocols.optouts import TDM_PATH, TdmRules
-from dcrawl.protocols.urls import host_of, origin_of
+from dcrawl.protocols.optouts import TDM_PATH, TdmRules, is_tdm_file
+from dcrawl.protocols.statuses import REDIRECTS
+from dcrawl.protocols.urls import host_of, origin_of, resolve
 from dcrawl.store.state.hosts import PolicyFiles
 
 _MAX_AGE = 86400.0
@@ -123,31 +125,53 @@ class RobotsCache:
             if error.host == host_of(origin):
                 return self._refuse(origin, SkipReason.PRIVATE_ADDRESS)
             return self._unreadable(origin, Block(BlockerType.ROBOTS_UNREACHABLE, f"robots.txt redirects, but {error}"))
-        status, block = reply.head.status if reply.head else 0, reply.block
-        readable = 200 <= status < 300 and (block is None or block.type is BlockerType.TOO_LARGE)
-        # RFC 9309 takes a 4xx, or redirects that lead nowhere, for the absence of rules.
-        absent = 300 <= status < 500 and status not in (407, 429)
-        if block and not (readable or absent):
+        readable, block = _is_readable(reply), reply.block
+        if block and not (readable or _is_absent(reply)):
             kind = BlockerType.TLS if block.type is BlockerType.TLS else BlockerType.ROBOTS_UNREACHABLE
             tries = f"{attempts} attempt{'s' * (attempts > 1)}"
             return self._unreadable(origin, Block(kind, f"robots.txt could not be read in {tries}: {block.evidence}"))
-        summary = "read" if readable else f"none (HTTP {status})"
+        summary = "read" if readable else f"none (HTTP {_status(reply)})"
         files = PolicyFiles(time.time(), summary, body if readable else b"", None)
         rules = robots.Robots(files.robots, also=self._source.robots_agent)
         self._hosts.set_crawl_delay(origin, rules.delay)
         if rules.delay:
             self._checkpoints.commit()  # so that it holds even if the process dies now
         if self._source.reads_pages:
-            files = files._replace(tdm=await self._fetch_tdm(origin, rules))
+            files = files._replace(tdm=b"")
+            with suppress(PrivateAddress):
+                files = files._replace(tdm=await self._fetch_tdm(origin, rules))
         self._records.save_policy_files(origin, _with_each(files, self._secrets.echoed_by(origin).mask_bytes))
         return self._adopt(origin, files)
 
     async def _fetch_tdm(self, origin: str, rules: robots.Robots) -> bytes:
-        """Few sites have this file, so it gets one attempt, no redirects, and no wait past max_wait."""
-        if rules.delay > self._politeness.max_wait or not rules.allows(origin + TDM_PATH):
-            return b""
-        reply, body, _ = await self._fetch(origin + TDM_PATH, 0, 0)
-        return body if reply.block is None and body.lstrip().startswith(b"[") else b""
+        """Few sites have this file, so it gets one attempt and no wait past max_wait. Each hop obeys robots.txt."""
+        url, asked = origin + TDM_PATH, set[str]()
+        rules_of: dict[str, robots.Robots | None] = {origin: rules}
+        while url not in asked and len(asked) <= _MOST_HOPS:
+            if (origin := origin_of(url)) not in rules_of:
+                rules_of[origin] = await self._rules_for_a_hop(origin)
+            if (own := rules_of[origin]) is None or own.delay > self._politeness.max_wait or not own.allows(url):
+                break
+            asked.add(url)
+            reply, body, _ = await self._fetch(url, 0, 0)
+            if reply.head is None or reply.head.status not in REDIRECTS:
+                return body if reply.block is None and is_tdm_file(body) else b""
+            target = resolve(reply.secrets.mask(reply.head.headers.get("location", "")), url, keep_noise=True)
+            if target is None or target.url.partition("?")[0] == origin_of(target.url) + "/":
+                break  # Many sites send every unknown path home.
+            url = target.url
+        return b""
+
+    async def _rules_for_a_hop(self, origin: str) -> robots.Robots | None:
+        """It does not wait for that origin's policy, which may itself be waiting for this one."""
+        if (policy := self.known(origin)) and policy is not OPEN:
+            return policy.rules
+        reply, body, _ = await self._fetch(origin + "/robots.txt", 0, _MOST_HOPS)
+        if not (_is_readable(reply) or _is_absent(reply)):
+            return None
+        rules = robots.Robots(body if _is_readable(reply) else b"", also=self._source.robots_agent)
+        self._hosts.set_crawl_delay(origin, rules.delay)
+        return rules
 
     def _unreadable(self, origin: str, block: Block) -> Policy | None:
         """An outage in mid-pass leaves the queue pending; making it all blockers would end the pass."""
@@ -171,6 +195,19 @@ class RobotsCache:
         if len(self._parsed) > _MOST_PARSED:
             self._parsed.popitem(last=False)
         return policy
+
+
+def _status(reply: Reply) -> int:
+    return reply.head.status if reply.head else 0
+
+
+def _is_readable(reply: Reply) -> bool:
+    return 200 <= _status(reply) < 300 and (reply.block is None or reply.block.type is BlockerType.TOO_LARGE)
+
+
+def _is_absent(reply: Reply) -> bool:
+    """RFC 9309 takes a 4xx, or redirects that lead nowhere, for the absence of rules."""
+    return 300 <= _status(reply) < 500 and _status(reply) not in (407, 429)
 
 
 def _with_each(files: PolicyFiles, change: Callable[[bytes], bytes]) -> PolicyFiles:

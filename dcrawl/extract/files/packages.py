@@ -61,7 +61,14 @@ def read_epub(body: bytes, rules: FileRules) -> Content:
     content = Content(["\n\n".join(map(whole_text, pages))], False, title, published, language)
     content.tables = [found for page in pages for found in html_tables(page)] if rules.tables else []
     content.flags += [Flag.BAD_ENCODING for chapter in decoded if chapter.is_doubtful]
+    content.reserves_tdm = any(map(_is_tdm_reservation, book.iter("{*}meta")))
     return content
+
+
+def _is_tdm_reservation(meta: xml.Element) -> bool:
+    """EPUB 3 has a property with text, and EPUB 2 a name with content."""
+    name, value = meta.get("property") or meta.get("name"), meta.get("content") or meta.text or ""
+    return name == "tdm:reservation" and value.strip() == "1"
 
 
 def _as_html(chapter: str) -> str:

@@ -9,7 +9,7 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from dcrawl.enums import BlockerType, Flag
-from dcrawl.extract.files import ocr
+from dcrawl.extract.files import ocr, xmp
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
 from dcrawl.extract.tables import FoundTable, TooManyCells, table
 
@@ -32,7 +32,7 @@ def read_pdf(body: bytes, rules: FileRules) -> Content:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise Unreadable(BlockerType.ENCRYPTED, "the PDF cannot be opened without a password") from None
         raise Unreadable(BlockerType.MALFORMED, f"the PDF is damaged: {error}") from None
-    content.pages = _dehyphenated(content.pages)
+    content.pages, content.reserves_tdm = _dehyphenated(content.pages), xmp.reserves_tdm(body)
     if rules.tables:
         try:
             content.tables = _tables(body)

@@ -39,6 +39,7 @@ class Content:
     tables: list[FoundTable] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     warning: str | None = None
+    reserves_tdm: bool = False  # by TDMRep, in its own metadata
 
 
 def open_zip(body: bytes, rules: FileRules) -> zipfile.ZipFile:
