@@ -15,6 +15,7 @@ from dcrawl.protocols.archives.records import ArchiveReader, BadArchive, Foreign
 
 RECORDS_A_SCAN = 1000
 _STATUS = re.compile(rb"HTTP/[\d.]+[ \t]+([2-9][0-9]{2})")  # An interim reply is passed over when the block is read.
+_WRONG_LENGTH = "the record does not have the length that it states"
 
 
 class FilePlace(NamedTuple):
@@ -26,10 +27,13 @@ class FilePlace(NamedTuple):
     inside: int = 0
 
 
+Listed = tuple[ForeignRecord, str, FilePlace]  # a capture with its HTTP status, or "-"
+
+
 class Scan(NamedTuple):
     """The captures among some records of a file."""
 
-    captures: list[tuple[ForeignRecord, str, FilePlace]]  # each with its HTTP status, or "-"
+    captures: list[Listed]
     following: FilePlace | None  # in the same file
     problem: Block | None = None
 
@@ -49,37 +53,45 @@ class LocalArchiveReader:
         self._open.close()
 
     def scan(self, start: FilePlace) -> Scan:
-        """The whole captures among the next records."""
-        captures: list[tuple[ForeignRecord, str, FilePlace]] = []
+        """The whole captures among the next records, or those before a damaged one."""
+        captures: list[Listed] = []
         try:
             with self._reading(start) as reader:
-                for _ in range(RECORDS_A_SCAN):
-                    self._reached = -1
-                    if (position := reader.position()) is None:
-                        return Scan(captures, self.next_member(start))
-                    self._reached = position.offset
-                    record = reader.next_record()
-                    assert record is not None
-                    status = (
-                        _STATUS.match(reader.start_of_block(40)) if record.type in ("response", "revisit") else None
-                    )
-                    reader.skip_block()
-                    if record.is_of_the_web:
-                        code = status[1].decode() if status else "200"
-                        captures.append(
-                            (
-                                record,
-                                "-" if record.type == "revisit" and code == "304" else code,
-                                FilePlace(start.path, start.member, *position),
-                            )
-                        )
-                self._reached = -1
-                position = reader.position()
-                return Scan(
-                    captures, FilePlace(start.path, start.member, *position) if position else self.next_member(start)
-                )
+                following, problem = self._list(reader, start, captures)
         except BadArchive as error:
             return Scan(captures, self.next_member(start), Block(error.kind, str(error)))
+        return Scan(captures, FilePlace(*start[:2], *following) if following else self.next_member(start), problem)
+
+    def _list(
+        self, reader: ArchiveReader, start: FilePlace, captures: list[Listed]
+    ) -> tuple[Position | None, Block | None]:
+        """Adds to `captures`. Only what follows a record shows its length to be right, so this reads one further."""
+        last, position = None, Position(start.offset, start.inside)
+        try:
+            for count in range(RECORDS_A_SCAN + 1):
+                is_between, self._reached = True, -1
+                if (found := reader.position()) is None:
+                    return None, None
+                is_between, position, self._reached = False, found, found.offset
+                record = reader.next_record()
+                assert record is not None
+                if count == RECORDS_A_SCAN:
+                    break
+                last, status = None, _status_of(record, reader)
+                reader.skip_block()
+                last = position
+                if record.is_of_the_web:
+                    captures.append((record, status, FilePlace(*start[:2], *position)))
+        except BadArchive as error:
+            kind, cause, offset = error.kind, str(error), reader.offset if is_between else position.offset
+            if last and kind is BlockerType.MALFORMED and not reader.ended_rightly:
+                position, offset, cause = last, last.offset, _WRONG_LENGTH
+                captures[:] = [each for each in captures if each[2][2:] != last]
+            if following := reader.record_after(position):
+                cause = f"{_WRONG_LENGTH if kind is BlockerType.TRUNCATED else cause}; the records after it are read"
+                kind = BlockerType.MALFORMED
+            return following, Block(kind, f"{self._named(start, offset)}: {cause}")
+        return position, None
 
     def read(self, place: FilePlace, limit: int) -> tuple[ForeignRecord, bytes]:
         with self._reading(place) as reader:
@@ -103,11 +115,14 @@ class LocalArchiveReader:
             yield reader
         except (BadArchive, OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, struct.error) as error:
             kind = error.kind if isinstance(error, BadArchive) else BlockerType.MALFORMED
-            member = f" ({self._members[place.member]})" if place.member < len(self._members) else ""
             offset = reader.offset if reader and self._reached < 0 else self._reached
             self.close()
             cause = getattr(error, "strerror", None) or error
-            raise BadArchive(kind, f"{Path(place.path).name}{member} at offset {offset}: {cause}") from None
+            raise BadArchive(kind, f"{self._named(place, offset)}: {cause}") from None
+
+    def _named(self, place: FilePlace, offset: int) -> str:
+        member = f" ({self._members[place.member]})" if place.member < len(self._members) else ""
+        return f"{Path(place.path).name}{member} at offset {offset}"
 
     def _reader_for(self, place: FilePlace) -> ArchiveReader:
         self._members = []
@@ -130,3 +145,9 @@ class LocalArchiveReader:
         return ArchiveReader(
             file, member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4))), member.file_size
         )
+
+
+def _status_of(record: ForeignRecord, reader: ArchiveReader) -> str:
+    found = _STATUS.match(reader.start_of_block(40)) if record.type in ("response", "revisit") else None
+    code = found[1].decode() if found else "200"
+    return "-" if record.type == "revisit" and code == "304" else code

@@ -13,11 +13,15 @@ from warcio.recordloader import ArcWarcRecordLoader
 
 from dcrawl.enums import BlockerType
 from dcrawl.protocols.archives.cdx import moment_of
+from dcrawl.protocols.archives.stored import FRAMED_DIGEST
 from dcrawl.protocols.compression import GZIP_MAGIC, InflateError
 from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
 
 _STEP = 1 << 16
 _MOST_HEADER_BYTES = 1 << 20
+_RECORD_START = re.compile(rb"WARC/[01]\.\d+\r?\n[A-Za-z-]+:|(?<![^\n])https?://\S+ [\d.]+ \d{14} \S+ \d+\n")
+_LONGEST_START = 4096
+_MEMBER_START = GZIP_MAGIC + b"\x08"
 
 
 class BadArchive(Exception):
@@ -70,6 +74,7 @@ class ArchiveReader:
         self._is_gzip = file.read(2) == GZIP_MAGIC
         self._loader = ArcWarcRecordLoader(verify_http=False)
         self._at = self._base = 0
+        self._line_ends = self._line_ends_due = 0  # after the last block
         self._restart(0)
 
     def seek(self, position: Position) -> None:
@@ -86,15 +91,33 @@ class ArchiveReader:
         self.skip_block()
         while self._fill():
             if self._buffer[self._at] not in b"\r\n\0":
-                here = self._base + self._at
-                return Position(self._member, here) if self._is_gzip else Position(self._member + here)
+                return self._position_of(self._base + self._at)
+            self._line_ends += self._buffer[self._at] == ord("\n")
             self._at += 1
         return None
+
+    @property
+    def ended_rightly(self) -> bool:
+        """Whether the last block had the line ends after it that show its length to be right."""
+        return self._line_ends >= self._line_ends_due
+
+    def record_after(self, damaged: Position) -> Position | None:
+        """Where the next record seems to start, by its look alone."""
+        start, skipped = damaged, 1
+        while True:
+            try:
+                self._restart(start.offset)
+                self._take(start.inside + skipped, keep=False)
+                return self._search()
+            except BadArchive:
+                if not self._is_gzip or (offset := self._member_after(self._member)) is None:
+                    return None
+                start, skipped = Position(offset), 0
 
     def next_record(self) -> ForeignRecord | None:
         if (position := self.position()) is None:
             return None
-        self._header_bytes = 0
+        self._header_bytes, is_arc = 0, not b"WARC/".startswith(self._buffer[self._at : self._at + 5])
         try:
             parsed = self._loader.parse_record_stream(self, no_record_parse=True)
         except (ArchiveLoadFailed, ValueError, EOFError):
@@ -102,6 +125,7 @@ class ArchiveReader:
         if parsed.length is None or not parsed.rec_headers.get_header("Content-Length", "").isdecimal():
             raise BadArchive(BlockerType.MALFORMED, "the record has no length")
         self._left = parsed.length
+        self._line_ends, self._line_ends_due = 0, 1 if is_arc else 2
         return _described(position, parsed.rec_headers.get_header)
 
     def block(self, limit: int) -> bytes:
@@ -132,6 +156,27 @@ class ArchiveReader:
                 raise BadArchive(BlockerType.MALFORMED, "no WARC or ARC record starts there")
         self._header_bytes += len(line)
         return line
+
+    def _position_of(self, here: int) -> Position:
+        return Position(self._member, here) if self._is_gzip else Position(self._member + here)
+
+    def _search(self) -> Position | None:
+        tail = b""
+        while self._fill():
+            window = (tail := tail if self._base else b"") + self._buffer[self._at :]
+            if found := _RECORD_START.search(window):
+                return self._position_of(self._base + self._at - len(tail) + found.start())
+            tail, self._at = window[-_LONGEST_START:], len(self._buffer)
+        return None
+
+    def _member_after(self, offset: int) -> int | None:
+        self._restart(offset + 1)
+        window = b""
+        while piece := self._raw():
+            window = window[1 - len(_MEMBER_START) :] + piece
+            if (at := window.find(_MEMBER_START)) >= 0:
+                return self._offset - len(window) + at
+        return None
 
     def _restart(self, offset: int) -> None:
         self._file.seek(self._start + offset)
@@ -200,7 +245,7 @@ def _described(position: Position, header: Any) -> ForeignRecord:
         _moment(header("WARC-Date", "")),
         header("Content-Type", ""),
         header("WARC-Record-ID", ""),
-        header("WARC-Payload-Digest", ""),
+        header("WARC-Payload-Digest") or header(FRAMED_DIGEST, ""),
         header("WARC-Concurrent-To", ""),
         header("WARC-Refers-To", ""),
         header("WARC-Refers-To-Target-URI", "").strip("<>"),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dcrawl.protocols.compression import GZIP_MAGIC, BadStream, CutStream, TooLarge, decode_content
 from dcrawl.protocols.http import MAX_HEAD_BYTES, Head, MalformedReply, ReplyReader
 
+FRAMED_DIGEST = "Dcrawl-Framed-Digest"  # in place of WARC-Payload-Digest, of a payload with its chunk framing
 _HEAD_END = re.compile(rb"\r?\n\r?\n|\Z")
 _INTERIM = re.compile(rb"(?:HTTP/\S+ 1\d\d[^\n]*\n(?:[^\r\n][^\n]*\n)*+\r?\n)+(?=HTTP/)")
 _CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"

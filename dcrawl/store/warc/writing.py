@@ -17,6 +17,7 @@ from typing import BinaryIO
 
 from isal import isal_zlib
 
+from dcrawl.protocols.archives.stored import FRAMED_DIGEST
 from dcrawl.store import files
 from dcrawl.store.folder import Folder
 from dcrawl.store.signatures import file_subject
@@ -24,6 +25,7 @@ from dcrawl.store.state.database import Database
 from dcrawl.version import VERSION
 
 ROTATE_BYTES = 1_000_000_000
+_CHUNKED = re.compile(rb"(?im)^transfer-encoding[ \t]*:[^\n]*chunked")
 _LINE_BREAK = re.compile(r"[\r\n]+")
 
 
@@ -62,13 +64,16 @@ class WarcRecord:
 
     def gzipped(self) -> bytes:
         payload = self.payload or b""
+        # The standard leaves chunk framing out of the payload digest, and warcio fails a record unless it is in. Only
+        # a record without that field is right for both. pywb then computes ours, and finds a revisit's body by it.
+        digest_field = FRAMED_DIGEST if payload and _CHUNKED.search(self.head) else "WARC-Payload-Digest"
         headers = {
             "WARC-Type": self.type,
             "WARC-Record-ID": self.id,
             "WARC-Date": self.stamp,
             **self.headers,
             "WARC-Block-Digest": digest(self.head, payload),
-            **({} if self.payload is None else {"WARC-Payload-Digest": self.payload_digest}),
+            **({} if self.payload is None else {digest_field: self.payload_digest}),
             "Content-Type": self.content_type,
             "Content-Length": len(self.head) + len(payload),
         }
