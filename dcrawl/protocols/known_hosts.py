@@ -1,4 +1,4 @@
-"""The limits that the large archives have published, and that their replies do not state."""
+"""The limits that large archives are known to have, and that their replies do not state."""
 
 from typing import NamedTuple
 
@@ -15,8 +15,9 @@ class PublishedLimits(NamedTuple):
 _LIMITS = {
     # It asks for 80% of 600 replays and 30 index queries a minute, and blocks those who go on within 60 s of a 429.
     "web.archive.org": PublishedLimits(0.125, "/cdx/", 2.5, 60.0),
-    "index.commoncrawl.org": PublishedLimits(1.0),
-    "data.commoncrawl.org": PublishedLimits(0.55),
+    "index.commoncrawl.org": PublishedLimits(1.0, pause_if_refused=60.0),
+    "data.commoncrawl.org": PublishedLimits(0.55, pause_if_refused=60.0),
+    "export.arxiv.org": PublishedLimits(pause_if_refused=60.0),  # Its refusals last for minutes.
 }
 
 

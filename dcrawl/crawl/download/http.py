@@ -18,7 +18,7 @@ from scrapy.http import Response
 from dcrawl.crawl.download.capture import Exchange, archive
 from dcrawl.crawl.download.connection import Allowance, BodyTooLarge, Connection, Connections, Route
 from dcrawl.crawl.download.messages import as_asked, message_of, response_to, route_of
-from dcrawl.crawl.download.meta import READ_TO_LIMIT
+from dcrawl.crawl.download.meta import MIN_TIMEOUT, READ_TO_LIMIT
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Reply
 from dcrawl.crawl.run.run import Run
@@ -90,9 +90,8 @@ class HttpTransport(Transport):
         message = message_of(request, route, revealed, job.secrets)
         archived = message_of(request, route, NO_SECRETS, job.secrets.without(revealed)) if revealed else message
         archived = self._secrets.notice(route.origin, archived).mask_bytes(archived)
-        return _Outgoing(
-            route, message, archived, Allowance(job.politeness.timeout, limit, READ_TO_LIMIT in request.meta)
-        )
+        seconds = max(job.politeness.timeout, request.meta.get(MIN_TIMEOUT, 0))
+        return _Outgoing(route, message, archived, Allowance(seconds, limit, READ_TO_LIMIT in request.meta))
 
     async def _exchange(self, exchange: Exchange, outgoing: _Outgoing, idle: Connection | None, slot: Slot) -> None:
         connection, route, host = idle, outgoing.route, slot.host

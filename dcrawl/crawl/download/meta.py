@@ -16,6 +16,7 @@ REPLY = "dcrawl_reply"  # set by the transport
 READ_TO_LIMIT = "dcrawl_read_to_limit"  # take the start of a body that is too large
 POLICY_FILE = "dcrawl_policy_file"  # a request for the rules themselves, which no rule can forbid
 CAPTURE = "dcrawl_capture"  # a request for an archive's copy of a page
+MIN_TIMEOUT = "dcrawl_min_timeout"  # seconds that its service may take, whatever the job's `timeout`
 HOPS_LEFT = "dcrawl_hops_left"
 
 

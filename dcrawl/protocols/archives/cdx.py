@@ -15,6 +15,7 @@ from dcrawl.protocols.urls import key_of
 _COLUMNS = ("urlkey", "timestamp", "original", "mimetype", "statuscode", "digest", "length")
 _ALIASES = {"url": "original", "status": "statuscode", "mime": "mimetype"}
 _PERIOD_DIGITS = {"latest": 0, "yearly": 4, "monthly": 6, "all": 14}
+_LAST_ROWS = 1000
 _REFUSAL = re.compile(rb"[\w.]*AccessControlException[^\n]*")
 
 
@@ -36,6 +37,7 @@ class IndexPage:
     snapshots: list[Snapshot] = field(default_factory=list)
     resume_key: str | None = None
     pages: int | None = None  # in a reply to `showNumPages`
+    unresolved: list[Snapshot] = field(default_factory=list)  # revisits of a capture that is not on this page
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,18 @@ class Selection:
     @property
     def query(self) -> dict[str, str | None]:
         return {"url": self.match, "output": "json", "from": self.since or None, "to": self.until or None}
+
+    @property
+    def narrower_query(self) -> dict[str, str | int | None] | None:
+        """What makes a Wayback server leave out most rows that cannot be chosen.
+
+        It collapses neighbouring rows whatever their URLs, so there is none for a prefix or a domain.
+        """
+        if "*" in (self.match or "*") or self.captures == "all":
+            return None
+        if self.captures == "latest":
+            return {"limit": -_LAST_ROWS, "showResumeKey": None}
+        return {"filter": "statuscode:(2..|-)", "collapse": f"timestamp:{_PERIOD_DIGITS[self.captures]}"}
 
     def is_in_time(self, timestamp: str) -> bool:
         return self.since <= timestamp and timestamp[: len(self.until)] <= self.until
@@ -122,11 +136,11 @@ def _read_index(body: bytes) -> IndexPage:
         return IndexPage(pages=document["pages"])
     rows = document if isinstance(document, list) else [document]
     if not rows or not all(isinstance(row, list) for row in rows):
-        return IndexPage(_snapshots(rows))
+        return _page_of(rows)
     has_key = len(rows) > 1 and rows[-2] == [] and len(rows[-1]) == 1
     listed = (row for row in rows[1 : -2 if has_key else None] if row)
-    snapshots = _snapshots(dict(zip(map(str, rows[0]), row, strict=False)) for row in listed)
-    return IndexPage(snapshots, str(rows[-1][0]) if has_key else None)
+    named = (dict(zip(map(str, rows[0]), row, strict=False)) for row in listed)
+    return _page_of(named, str(rows[-1][0]) if has_key else None)
 
 
 def _read_text(text: str) -> IndexPage:
@@ -137,7 +151,7 @@ def _read_text(text: str) -> IndexPage:
         if key.isdecimal():
             return IndexPage(pages=int(key))
         listed, key = key, ""
-    return IndexPage(_snapshots(_fields(line) for line in listed.splitlines() if line.strip()), key.strip() or None)
+    return _page_of((_fields(line) for line in listed.splitlines() if line.strip()), key.strip() or None)
 
 
 def _fields(line: str) -> dict[str, Any]:
@@ -150,18 +164,20 @@ def _fields(line: str) -> dict[str, Any]:
     return dict(zip(_COLUMNS, words, strict=False)) if len(words) >= len(_COLUMNS) else {"line": line}
 
 
-def _snapshots(rows: Iterable[Any]) -> list[Snapshot]:
+def _page_of(rows: Iterable[Any], resume_key: str | None = None) -> IndexPage:
     """A revisit has no status of its own, so one of an error page would pass for a success."""
-    snapshots, statuses = [], dict[tuple[str, str], str]()
+    page, statuses = IndexPage(resume_key=resume_key), dict[tuple[str, str], str]()
     for row in rows:
         snapshot = _snapshot(row)
         content = (snapshot.url, str(row.get("digest")))
         if snapshot.status != "-":
             statuses[content] = snapshot.status
-        elif row.get("digest") and not statuses.get(content, "2").startswith("2"):
+        elif not row.get("digest") or content not in statuses:
+            page.unresolved.append(snapshot)
+        elif not statuses[content].startswith("2"):
             snapshot = snapshot._replace(status=statuses[content])
-        snapshots.append(snapshot)
-    return snapshots
+        page.snapshots.append(snapshot)
+    return page
 
 
 def _snapshot(row: Any) -> Snapshot:

@@ -45,6 +45,8 @@ class CommonCrawlProvider(Provider[_Crawls]):
 
     async def read_index(self, fetched: Fetched, step: IndexStep[_Crawls]) -> Result:
         own = step.own
+        if throttled := self._if_throttled(fetched):
+            return throttled
         if not own.crawls:
             return self._read_crawls(fetched, step)
         is_past_the_end = fetched.status == 400 and own.page is not None and (own.page > 0 or b"Page" in fetched.body)
@@ -72,7 +74,7 @@ class CommonCrawlProvider(Provider[_Crawls]):
 
     async def read_capture(self, fetched: Fetched) -> Result:
         if fetched.block:
-            return Result()
+            return self._if_throttled(fetched) or Result()
         snapshot = fetched.entry.data[SNAPSHOT]
         member = fetched.body if fetched.status == 206 else fetched.body[snapshot.offset :][: snapshot.length]
         try:
@@ -88,6 +90,15 @@ class CommonCrawlProvider(Provider[_Crawls]):
         if document:
             document.archive_url = origin
         return result
+
+    def _if_throttled(self, fetched: Fetched) -> Result | None:
+        """Its CDN answers a client that is too fast with 403. So does the bucket for a missing file, but in XML."""
+        block = fetched.block
+        if not (block and block.type is BlockerType.FORBIDDEN and fetched.status == 403) or b"<Code>" in fetched.body:
+            return None
+        block = Block(BlockerType.RATE_LIMITED, block.evidence)
+        self.context.slow_down(fetched.entry.host, replace(fetched.reply, block=block))
+        return Result(self.context.retry_or(block, fetched.entry))
 
     def _read_crawls(self, fetched: Fetched, step: IndexStep[_Crawls]) -> Result:
         if fetched.block:

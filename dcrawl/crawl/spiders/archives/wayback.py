@@ -11,10 +11,10 @@ from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.enums import BlockerType, UrlOutcome
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import NO_DATA, Block, DataKey, Link
-from dcrawl.protocols.archives.cdx import Selection, Snapshot
+from dcrawl.protocols.archives.cdx import IndexPage, Selection, Snapshot
 from dcrawl.protocols.archives.wayback import Wayback
 
-ROWS_A_PAGE = 5000
+ROWS_A_PAGE = 1000
 CAPS = (100_000, 150_000)  # at which pywb and the Wayback Machine stop without saying so
 
 
@@ -23,6 +23,7 @@ class _Resumption:
     whole: bool = False  # It is asked for without paging.
     key: str | None = None  # to resume from
     open: tuple[Snapshot, ...] = ()  # the last page's last choice, since this one may have later captures of that URL
+    is_narrowed: bool = False  # The selection's narrower query is tried before the walk goes on from `key`.
 
 
 class WaybackProvider(Provider[_Resumption]):
@@ -38,10 +39,13 @@ class WaybackProvider(Provider[_Resumption]):
         yield self._index_link(IndexStep(chain, 0, selection, _Resumption()))
 
     async def read_index(self, fetched: Fetched, step: IndexStep[_Resumption]) -> Result:
-        if isinstance(page := await self.index_page(fetched), Block):
+        page = await self.index_page(fetched)
+        if step.own.is_narrowed:
+            return Result(UrlOutcome.FETCHED, links=self._after_narrowing(page, step))
+        if isinstance(page, Block):
             return Result(page)
         key, count, result = page.resume_key, len(page.snapshots), Result(UrlOutcome.FETCHED)
-        if count == ROWS_A_PAGE and not key and not step.number and not self.archive.is_pywb:
+        if count and f"&limit={count}&" in fetched.url and not key and not step.number:
             # It may know `limit` but no resume keys.
             return replace(result, links=[self._index_link(step.then(_Resumption(whole=True)))])
         fingerprint = int(text_hash(f"{step.chain} {key}")[:15], 16)
@@ -56,8 +60,18 @@ class WaybackProvider(Provider[_Resumption]):
         result.links = [self._link(snapshot, step) for snapshot in chosen[: len(chosen) - len(undecided)]]
         if key:
             result.fingerprints.append(fingerprint)
-            result.links.append(self._index_link(step.then(replace(step.own, key=key, open=undecided))))
+            is_narrowed = not step.number and count <= ROWS_A_PAGE and step.selection.narrower_query is not None
+            following = replace(step.own, key=key, open=undecided, is_narrowed=is_narrowed)
+            result.links.append(self._index_link(step.then(following)))
         return result
+
+    def _after_narrowing(self, page: IndexPage | Block, step: IndexStep[_Resumption]) -> list[Link]:
+        """Its captures, unless the rows that it left out could change the choice: a revisit may be of an error page."""
+        if isinstance(page, IndexPage) and not page.resume_key and len(page.snapshots) not in CAPS:
+            chosen = step.selection.chosen(page.snapshots)
+            if chosen and set(chosen).isdisjoint(page.unresolved):
+                return [self._link(each, step) for each in step.selection.chosen([*step.own.open, *chosen])]
+        return [self._index_link(step.then(replace(step.own, is_narrowed=False)))]
 
     def after_block(self, step: IndexStep[_Resumption]) -> list[Link]:
         return [self._link(each, step) for each in step.own.open]
@@ -68,6 +82,8 @@ class WaybackProvider(Provider[_Resumption]):
     def _index_link(self, step: IndexStep[_Resumption]) -> Link:
         is_paged = not (self.archive.is_pywb or step.own.whole)
         paging = {"limit": ROWS_A_PAGE, "showResumeKey": "true", "resumeKey": step.own.key} if is_paged else {}
+        if step.own.is_narrowed:
+            paging = {**paging, "resumeKey": None, **(step.selection.narrower_query or {})}
         url = self.archive.index_url({**step.selection.query, **paging})
         return self.step_link(url, step, NO_DATA.having(ARCHIVE, self.archive.base))
 
