@@ -10,6 +10,7 @@ LONGEST_WAIT = 30 * 86400.0  # A slip such as milliseconds for seconds must not 
 _NUMBER = re.compile(r"\d{1,18}(?:\.\d+)?", re.ASCII)
 _EPOCH = 1e9  # No header name tells its unit; a number this large is a time, not a duration.
 _PREFIXES = ("x-ratelimit-", "x-rate-limit-", "ratelimit-")
+_CREDIT = ("prepaid-remaining-usd", "onetime-remaining")
 _UNITS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 
 
@@ -31,6 +32,10 @@ def asked_wait(status: int, headers: Mapping[str, str], now: float) -> float | N
 
 
 def quota_spent(headers: Mapping[str, str]) -> bool:
+    """Not while a service goes on from its allowance to credit that was bought, as OpenAlex does."""
+    credit = (headers.get(prefix + name, "") for prefix in _PREFIXES for name in _CREDIT)
+    if any(_NUMBER.fullmatch(value) and float(value) > 0 for value in credit):
+        return False
     remaining = (headers.get(prefix + "remaining", "") for prefix in _PREFIXES)
     return any(_NUMBER.fullmatch(value) and float(value) < 1 for value in remaining) or bool(_spent_policies(headers))
 

@@ -10,6 +10,7 @@ from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.shutdown import HostPutOff, NotNow
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block, is_local
+from dcrawl.job.credentials import credentials_for
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
 from dcrawl.protocols.http import Head
@@ -31,6 +32,7 @@ _HOST_FAILURES = frozenset(
 _SLOW_SECONDS = 1.0  # A host is slow past this latency, or past a quarter of it once that is four times its best.
 _LONGEST_SLOW_DELAY = 30.0
 _MEMORY_SECONDS = 3600.0  # How long a host's stated rate and its slowdown outlive the last request.
+_LONG_PAUSE = 60.0
 _MOST_IDLE_HOSTS = 5000
 _POLL_SECONDS = 0.01
 _HOLD_SECONDS = 1.0  # A request that would have to wait longer gives its download slot back.
@@ -48,6 +50,7 @@ class Host:
         )
         self._published = limits_of(name)
         self._max_error_rate = job.limits.max_error_rate
+        self._credentials = credentials_for(name, job)
         self.set_clock(clock)
         self._crawl_delays: dict[str, float] = {}
         self._latency, self._best_latency = 0.0, float("inf")
@@ -59,7 +62,9 @@ class Host:
     def set_clock(self, clock: Clock) -> None:
         now, offset = time.monotonic(), time.time() - time.monotonic()
         self.last_sent = min(clock.last_sent - offset, now)
-        self.paused_until = clock.paused_until - offset
+        # A quota belongs to a key, so a long pause says nothing about a job that has since been given one.
+        is_lifted = clock.credentials != self._credentials and clock.paused_until - time.time() > _LONG_PAUSE
+        self.paused_until = 0.0 if is_lifted and self._credentials else clock.paused_until - offset
         recent = now - self.last_sent < _MEMORY_SECONDS
         self._asked_delay, self._slowdown = (clock.asked_delay, clock.slowdown) if recent else (0.0, 0.0)
         self._crawl_delay = clock.crawl_delay
@@ -68,7 +73,7 @@ class Host:
     def clock(self) -> Clock:
         offset = time.time() - time.monotonic()
         times = (self.last_sent + offset, self.paused_until + offset)
-        return Clock(*times, self._asked_delay, self._crawl_delay, self._slowdown)
+        return Clock(*times, self._asked_delay, self._crawl_delay, self._slowdown, self._credentials)
 
     @property
     def delay(self) -> float:
@@ -128,7 +133,8 @@ class Host:
         if refused and not pause:
             pause = min(politeness.max_wait, politeness.backoff * 2 ** min(self._refusals, 4))
             pause = max(pause, self._published.pause_if_refused)
-        self._refusals = self._refusals + 1 if refused else 0
+        # A spider may yet say that another refusal meant "too fast", so only a success ends the doubling.
+        self._refusals = self._refusals + refused if head.status >= 400 or refused else 0
         if pause:
             self.paused_until = max(self.paused_until, time.monotonic() + pause)
         return pause or None

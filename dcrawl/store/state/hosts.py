@@ -13,6 +13,7 @@ class Clock(NamedTuple):
     asked_delay: float = 0.0
     crawl_delay: float = 0.0
     slowdown: float = 0.0
+    credentials: str = ""  # the names of those that the job had for it
 
 
 class PolicyFiles(NamedTuple):

@@ -142,7 +142,8 @@ CREATE TABLE hosts (
     paused_until REAL NOT NULL,
     asked_delay REAL NOT NULL,
     crawl_delay REAL NOT NULL,
-    slowdown REAL NOT NULL
+    slowdown REAL NOT NULL,
+    credentials TEXT NOT NULL DEFAULT ''
 ) WITHOUT ROWID;
 
 CREATE TABLE policies (origin TEXT PRIMARY KEY, read_at REAL NOT NULL, summary TEXT NOT NULL, robots BLOB, tdm BLOB);
