@@ -88,7 +88,7 @@ def _index(warcs: dict[Path, int]) -> Iterator[bytes]:
 def _lines(path: Path, length: int) -> Iterator[str]:
     for record, offset, size, start in members(path, length, start_bytes=16384):
         status = _STATUS.match(start)
-        if record.type not in ("response", "revisit", "resource") or not (record.url and record.date):
+        if not record.is_of_the_web or record.type == "conversion" or not (record.url and record.date):
             continue
         if status and status[1] == b"304":  # It would hide the page that it only confirms.
             continue

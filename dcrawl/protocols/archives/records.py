@@ -15,6 +15,7 @@ from dcrawl.enums import BlockerType
 from dcrawl.protocols.archives.cdx import moment_of
 from dcrawl.protocols.archives.stored import FRAMED_DIGEST
 from dcrawl.protocols.compression import GZIP_MAGIC, InflateError
+from dcrawl.protocols.databases.addresses import is_database_url
 from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
 
 _STEP = 1 << 16
@@ -44,7 +45,7 @@ class ForeignRecord(NamedTuple):
 
     position: Position
     type: str
-    url: str | None  # None unless it is http or https
+    url: str | None  # None unless it is http or https, or names a query's result
     date: datetime | None
     content_type: str
     id: str
@@ -58,7 +59,7 @@ class ForeignRecord(NamedTuple):
 
     @property
     def is_of_the_web(self) -> bool:
-        return self.type in ("response", "resource", "revisit", "conversion") and bool(self.url)
+        return self.type in ("response", "resource", "revisit", "conversion") and (self.url or "").startswith("http")
 
     @property
     def is_capture(self) -> bool:
@@ -237,11 +238,11 @@ class ArchiveReader:
 
 
 def _described(position: Position, header: Any) -> ForeignRecord:
-    target = resolve(header("WARC-Target-URI", ""), keep_noise=True, longest=MAX_REQUEST_LENGTH)
+    target = resolve(written := header("WARC-Target-URI", ""), keep_noise=True, longest=MAX_REQUEST_LENGTH)
     return ForeignRecord(
         position,
         header("WARC-Type", "").lower(),
-        target.url if target else None,
+        target.url if target else written if is_database_url(written) else None,
         _moment(header("WARC-Date", "")),
         header("Content-Type", ""),
         header("WARC-Record-ID", ""),
