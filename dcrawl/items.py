@@ -201,6 +201,7 @@ class Record(Item):
     # What must differ for it to count as changed, where that is not all of `data`: JSON, and from dedup on its hash.
     essence: str | None = None
     data_json: str = ""  # `data` as it is stored, from dedup on
+    lacks: tuple[str, ...] = ()  # the fields that it was expected to have
     child_table: str | None = None  # such as `orders__lines`, which then stands in place of its source's name
 
     def encoded_data(self) -> str:

@@ -3,14 +3,17 @@
 from itemadapter import ItemAdapter
 
 from dcrawl.crawl.run.changes import Changes
-from dcrawl.crawl.run.unit import current_changes
+from dcrawl.crawl.run.unit import current_changes, current_unit
+from dcrawl.enums import Change, Flag
 from dcrawl.items import Document, Item, Record, Row
-from dcrawl.store.state.versions import Version, digest_of, identity_of, lineage_of
+from dcrawl.store.state.versions import Identity, Version, digest_of, identity_of, lineage_of
+from dcrawl.store.tables.quarantine import Quarantined
 from dcrawl.store.tables.rows import encode_row, join_cells
 from dcrawl.tables import DOCUMENTS, LEDGER
 
 from .base import SourcePipeline
 
+_Rows = list[tuple[str, bytes]]
 _DOCUMENT_FIELDS = [name for name in ItemAdapter.get_field_names_from_class(Document) or () if name in DOCUMENTS.types]
 
 
@@ -42,15 +45,29 @@ class StorePipeline(SourcePipeline):
             counted, rows = "documents", [encode_row(DOCUMENTS, own | row)]
         if item.claim:
             rows.append(encode_row(LEDGER, item.claim | common))
+        identity, seen = identity_of(name, item), this_pass if changes.listing else 0
+        if isinstance(item, Record) and (item.lacks or (item.deleted and item.version > 1)):
+            rows = self._quarantined(item, identity, rows, changes)
         changes.rows += rows  # only now, so that an item that cannot be stored leaves nothing behind
 
-        identity, seen = identity_of(name, item), this_pass if changes.listing else 0
         changes.versions[identity] = Version(item.version, digest_of(item), this_pass, changes.listing, seen)
         changes.counts[counted] += 1
         changes.counts[change] += 1
         if isinstance(item, Document):
             _index(item, lineage_of(identity), changes)
         return item
+
+    def _quarantined(self, record: Record, identity: Identity, rows: _Rows, changes: Changes) -> _Rows:
+        """A new entry of a feed or the like is published in any case, as it replaces nothing and may not come again."""
+        name, entry = self.source.name, current_unit().entry
+        note = Quarantined(record.url, entry.key, record.input or changes.input, record.lacks)
+        if self.context.checks.lists_only_newest and record.change is Change.NEW and Flag.NO_KEY not in record.flags:
+            return [*rows, note.staged(name)]
+        before = (
+            changes.versions.get(identity) or changes.sighted.get(identity) or self.context.versions.current(identity)
+        )
+        version = note._replace(identity=identity, number=record.version, change=str(record.change), before=before)
+        return [version._replace(rows=rows).staged(name)]
 
     def _record_row(self, record: Record, row: Row) -> tuple[str, bytes]:
         if (table := self.context.table_of(record)) is None:

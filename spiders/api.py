@@ -79,7 +79,7 @@ class ApiSpider(ListingSpider[_Query]):
             query = _Query(given.values, windows, this_pass.began.isoformat(), since, this_pass.number)
             yield self.first_link(given, api_requests.first_position(self.source), query)
 
-    def last_links(self) -> list[Link]:
+    def deletion_links(self) -> list[Link]:
         return self.deletions.first_links() if self.source.shows_deletions else []
 
     def address(self, bookmark: _Bookmark) -> str:

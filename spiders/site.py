@@ -1,13 +1,16 @@
 """`kind: site`: a bounded crawl from seeds and sitemaps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from dcrawl.audit.summary import INVALID
 from dcrawl.crawl.browser.actions import step_for
+from dcrawl.crawl.download.transport import EmptyTransport, Transport
 from dcrawl.crawl.run.fallback import ARCHIVE, SNAPSHOT, copy_link
 from dcrawl.crawl.run.results import AfterBlock, Result
 from dcrawl.crawl.spiders.context import Fetched
+from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, PageDeletionDetector
 from dcrawl.crawl.spiders.masking import masked_link
 from dcrawl.crawl.spiders.page import PageSpider
 from dcrawl.enums import Flag, SkipReason
@@ -47,7 +50,11 @@ class SiteSpider(PageSpider):
             rows=source.rows,
             field_rules=source.field_rules,
         )
+        self.deletions = PageDeletionDetector(source.request_hash, self.context.this_pass, self.context.history)
         self._origins_searched: set[str] = set()
+
+    def transports(self) -> Mapping[str, Transport]:
+        return {EmptyTransport.SCHEME: EmptyTransport()}
 
     def seeds(self) -> Iterator[Link]:
         yield from self.listed(self.source.seed_templates, Role.LISTED)
@@ -55,9 +62,20 @@ class SiteSpider(PageSpider):
 
     def last_links(self) -> Iterator[Link]:
         """A page that was removed has often lost its links too, so only asking for it can show that it is gone."""
-        if not (self.source.each and self.source.each.source):
-            for key, url, label in self.context.history.missed_pages():
+        source = self.source
+        keeps_rows = source.deletions or bool(source.rows and source.next_page)
+        if not (source.each and source.each.source):
+            for key, url, label in self.context.history.missed_pages(with_records=keeps_rows):
                 yield Link(url, key, host_of(url), Role.SITEMAP_ENTRY, None, EntryData(is_recheck=True), label)
+
+    def deletion_links(self) -> list[Link]:
+        return self.deletions.first_links() if self.source.deletions else []
+
+    def request_options(self, entry: Entry) -> dict[str, Any]:
+        return {"url": EmptyTransport.URL} if ABSENT_AFTER in entry.data else super().request_options(entry)
+
+    async def read_local(self, entry: Entry, content: None) -> Result:
+        return self.deletions.next_batch(entry.data[ABSENT_AFTER])
 
     def links_in_robots(self, origin: str, robots: Robots) -> list[Link]:
         is_new = self.source.sitemaps == AUTO and origin not in self._origins_searched
@@ -69,6 +87,8 @@ class SiteSpider(PageSpider):
         return [*(masked_link(link, secrets) for link in named), guess._replace(data=EntryData(is_optional=True))]
 
     def refusal(self, entry: Entry) -> SkipReason | None:
+        if ABSENT_AFTER in entry.data:
+            return None if self.source.deletions else SkipReason.EXCLUDED
         return None if ARCHIVE in entry.data else self.scope.refusal(Url(entry.url, entry.key, entry.host), entry.role)
 
     def blocked(self, entry: Entry, block: Block) -> AfterBlock:
@@ -84,7 +104,10 @@ class SiteSpider(PageSpider):
             return await self.read_memento(fetched)
         if ARCHIVE in entry.data:
             return replace(await self._read_fallback_index(fetched), is_index=True)
-        return await (self._read_sitemap(fetched) if entry.role is Role.SITEMAP else super().read(fetched))
+        if entry.role is Role.SITEMAP:
+            return await self._read_sitemap(fetched)
+        result = await super().read(fetched)
+        return self.deletions.with_page(result, fetched) if self.source.deletions else result
 
     def follow(self, page: Page, fetched: Fetched) -> Result:
         """The page's links, with those that lead into a trap marked."""

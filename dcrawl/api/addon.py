@@ -18,6 +18,7 @@ from dcrawl.enums import RunOutcome
 from dcrawl.errors import UsageError
 from dcrawl.job.approval import require_approval
 from dcrawl.job.model import Job
+from dcrawl.job.settings import accepts_alerts
 from dcrawl.job.sources.base import Source
 
 logger = logging.getLogger("dcrawl")
@@ -63,7 +64,7 @@ class Addon:
     def _open(self, job: Job, source: Source) -> Crawl:
         """For a crawler that no dcrawl command started. The run lasts as long as its engine."""
         require_approval(job)
-        self._opened = opened = OpenRun(job, [source], Interruption())
+        self._opened = opened = OpenRun(job, [source], Interruption(), accept=accepts_alerts(self._crawler.settings))
         self._crawler.signals.connect(self._announce, signals.spider_opened)
         self._crawler.signals.connect(self._close, signals.engine_stopped)
         return Crawl(opened.run, opened.pool, lambda progress: None)
@@ -82,5 +83,7 @@ class Addon:
         advice = f"Report: {self._opened.store.folder.report}" if has_report else summary.next_step
         facts = summary.run.id, summary.outcome, summary.reason, counts, advice
         logger.log(_LEVELS[summary.outcome], "Run %s is %s: %s (%s). %s", *facts)
+        for alert in summary.alerts:
+            logger.error("Alert: %s", alert.message)
         for warning in (warning for source in summary.sources for warning in source.warnings):
             logger.warning("%s", warning)

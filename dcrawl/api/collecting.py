@@ -44,6 +44,7 @@ class RunRequest:
     output: Path | None = None  # in place of the job's
     source: str | None = None  # the only one to collect
     restart: bool = False  # drop pending work and start a new pass
+    accept: bool = False  # take as real what would be an alert
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class FinishedReplay:
 def run(request: RunRequest, observer: RunObserver | None = None) -> FinishedRun:
     """Run or resume it in this process, on the main thread. A signal stops it in good order."""
     job, sources = job_and_sources(request)
-    return FinishedRun.of(job, run_job(job, sources, restart=request.restart, observer=observer).summary)
+    ended = run_job(job, sources, restart=request.restart, accept=request.accept, observer=observer)
+    return FinishedRun.of(job, ended.summary)
 
 
 @storage_errors()

@@ -27,6 +27,7 @@ class OpenRun:
         interruption: Interruption,
         *,
         restart: bool = False,
+        accept: bool = False,
         reclaim: Callable[[Store], None] | None = None,
     ) -> None:
         """Only a cluster's driver can `reclaim` the state from the cluster's database."""
@@ -37,7 +38,7 @@ class OpenRun:
                 locked(job.folder, check=lambda store: check_shapes(store.db, job), reclaim=reclaim)
             )
             with self.store.writing():
-                start_run(self.store, job, sources, restart=restart)
+                start_run(self.store, job, sources, restart=restart, accept=accept)
             self._held = held.pop_all()
         self.run = Run(job, sources, self.store, interruption)
         self.pool = Pool.for_sources(job, sources)

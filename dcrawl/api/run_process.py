@@ -12,11 +12,11 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Literal, TypeVar, cast
+from typing import IO, Any, Literal, TypeVar, cast
 
 from dcrawl.api.errors import RunDied
 from dcrawl.background import GC_THRESHOLDS
@@ -37,6 +37,7 @@ class RunResult:
     run_id: str
     counts: dict[str, int]
     output: Path
+    alerts: list[dict[str, Any]] = field(default_factory=list)  # as in `run.json`
 
 
 def run(
@@ -45,6 +46,7 @@ def run(
     output: str | os.PathLike[str] | None = None,
     source: str | None = None,
     restart: bool = False,
+    accept: bool = False,
     replay: str | os.PathLike[str] | None = None,
 ) -> RunResult:
     """Run or resume a job, as `dcrawl run` does, in a process of its own.
@@ -52,13 +54,13 @@ def run(
     With `replay`, that output folder answers in place of the web, as in `dcrawl replay`, and `output` must be new.
     Raises ValueError for a bad job, and RuntimeError if the run cannot start, as when another holds the folder.
     """
-    if replay and (source or restart or not output):
-        raise ValueError("replay needs an output, and goes with neither source nor restart")
+    if replay and (source or restart or accept or not output):
+        raise ValueError("replay needs an output, and goes with none of source, restart and accept")
     try:
         folder = locate(output) if output else None
         if replay:
             return call_in_process(partial(_replay, Path(job), local_path(str(folder)), locate(replay)))
-        return call_in_process(partial(_run, Path(job), folder, source or None, restart))
+        return call_in_process(partial(_run, Path(job), folder, source or None, restart, accept))
     except UsageError as error:
         raise ValueError(str(error)) from None
     except DcrawlError as error:
@@ -125,12 +127,13 @@ def _died(status: int, stderr: IO[bytes]) -> RunDied:
     return RunDied(f"the run's process ended with no result ({cause})" + (f":\n{last_lines}" if last_lines else ""))
 
 
-def _run(job: Path, output: Path | None, source: str | None, restart: bool) -> RunResult:
+def _run(job: Path, output: Path | None, source: str | None, restart: bool, accept: bool) -> RunResult:
     from dcrawl.api import collecting  # Only the run's process needs the crawler.
 
-    done = collecting.run(collecting.RunRequest(job, output, source, restart))
+    done = collecting.run(collecting.RunRequest(job, output, source, restart, accept))
     outcome = cast(_Outcome, done.summary.outcome.value)
-    return RunResult(outcome, done.reason, done.summary.run.id, done.summary.counts, locate(done.output).absolute())
+    folder, alerts = locate(done.output).absolute(), done.as_json()["alerts"]
+    return RunResult(outcome, done.reason, done.summary.run.id, done.summary.counts, folder, alerts)
 
 
 def _replay(job: Path, new: Path, recorded: Path) -> RunResult:
@@ -138,4 +141,6 @@ def _replay(job: Path, new: Path, recorded: Path) -> RunResult:
 
     done = collecting.replay(job, new, recorded)
     outcome = cast(_Outcome, done.summary.outcome.value)
-    return RunResult(outcome, done.summary.reason, done.summary.run.id, done.counts, new.absolute())
+    return RunResult(
+        outcome, done.summary.reason, done.summary.run.id, done.counts, new.absolute(), done.as_json()["alerts"]
+    )

@@ -17,9 +17,10 @@ from dcrawl.errors import DcrawlError, StoreError, UsageError
 from dcrawl.job.approval import require_approval
 from dcrawl.job.loading import require_runnable
 from dcrawl.job.model import Job
+from dcrawl.job.settings import accepts_alerts
 from dcrawl.job.sources.base import Source
 from dcrawl.store.folder import Folder
-from dcrawl.store.state.runs import RunRecord
+from dcrawl.store.state.runs import ACCEPT, RunRecord
 from dcrawl.store.state.sqlite import snapshot
 
 if TYPE_CHECKING:  # Extraction processes are started before Scrapy is loaded, so that both load side by side.
@@ -57,6 +58,7 @@ def run_job(
     sources: Sequence[Source],
     *,
     restart: bool = False,
+    accept: bool = False,
     observer: RunObserver | None = None,
     spider: "type[Spider] | None" = None,
 ) -> EndedRun:
@@ -69,8 +71,8 @@ def run_job(
     observer = observer or RunObserver()
     with stopping_on_signals() as interruption:
         if job.cluster:
-            return _run_in_cluster(job, sources, interruption, observer, restart=restart)
-        opened = OpenRun(job, sources, interruption, restart=restart)
+            return _run_in_cluster(job, sources, interruption, observer, restart=restart, accept=accept)
+        opened = OpenRun(job, sources, interruption, restart=restart, accept=accept)
         with _watched(opened, observer):
             opened.pool.warm_up()
             from dcrawl.crawl.runner import collect
@@ -89,7 +91,7 @@ def run_in_scrapy(
 
     job, source = assignment = spider.assignment_for(**arguments)
     require_approval(job)
-    opened = OpenRun(job, [source], Interruption())
+    opened = OpenRun(job, [source], Interruption(), accept=accepts_alerts(process.settings))
     with _watched(opened, observer):
         crawler = process.create_crawler(spider)
         provide(crawler, Crawl(opened.run, opened.pool, observer.progress), assignment)
@@ -116,13 +118,13 @@ def replay_job(job: Job, new: Path, observer: RunObserver | None = None) -> list
     shutil.rmtree(offline.folder, ignore_errors=True)
     with snapshot(old) as db:
         redactions = db.execute("SELECT * FROM redactions").fetchall() if db else []
-    summaries = []
+    summaries, accepted = [], _accepted_passes(old)
     try:
         with stopping_on_signals() as interruption, closing(ReplayIndex(old)) as index:
             passes = {source.name: index.passes(source) for source in job.sources}
             for index.pass_number in range(1, max(passes.values()) + 1):
                 sources = [source for source in job.sources if passes[source.name] >= index.pass_number]
-                opened = OpenRun(offline, sources, interruption)
+                opened = OpenRun(offline, sources, interruption, accept=index.pass_number in accepted)
                 opened.store.keep_redacted(redactions)
                 result = _replay_pass(opened, index, observer or RunObserver())
                 if result.was_interrupted or result.summary.ending is not Ending.FINISHED:
@@ -132,6 +134,11 @@ def replay_job(job: Job, new: Path, observer: RunObserver | None = None) -> list
     finally:
         shutil.rmtree(offline.folder, ignore_errors=True)
     return summaries
+
+
+def _accepted_passes(folder: Folder) -> set[int]:
+    runs = (run for run in map(folder.run_json, folder.run_ids()) if run and ACCEPT in run["job"])
+    return {source["pass"] for run in runs for source in run["sources"].values()}
 
 
 def _replay_pass(opened: OpenRun, index: "ReplayIndex", observer: RunObserver) -> EndedRun:
@@ -144,13 +151,19 @@ def _replay_pass(opened: OpenRun, index: "ReplayIndex", observer: RunObserver) -
 
 
 def _run_in_cluster(
-    job: Job, sources: Sequence[Source], interruption: Interruption, observer: RunObserver, *, restart: bool
+    job: Job,
+    sources: Sequence[Source],
+    interruption: Interruption,
+    observer: RunObserver,
+    *,
+    restart: bool,
+    accept: bool,
 ) -> EndedRun:
     from dcrawl.cluster.driver import Driver
 
     try:
         driver = Driver(job)
-        opened = OpenRun(job, sources, interruption, restart=restart, reclaim=driver.reclaim)
+        opened = OpenRun(job, sources, interruption, restart=restart, accept=accept, reclaim=driver.reclaim)
     except DcrawlError as error:
         raise type(error)(job.secrets.mask(str(error))) from None
     with _watched(opened, observer):

@@ -37,21 +37,20 @@ class Schedule:
     def __init__(self, request: RunRequest, when: str) -> None:
         job_and_sources(request)
         start = time.time()
-        self._restart = request.restart
         self._following = timetable(when, start)
         self._first = start if seconds_in(when) else self._following(start)
 
     def follow(self, command: Callable[[bool], Sequence[str]], observer: ScheduleObserver) -> None:
-        """Execute `command(restart)` at each time. Only the first restarts, and a time during a run is skipped."""
-        due, restart = self._first, self._restart
+        """Execute `command(is_first)` at each time. A time during a run is skipped."""
+        due, is_first = self._first, True
         while not observer.wants_to_stop:
             if due > time.time():
                 observer.waiting(datetime.fromtimestamp(due, UTC))
             while not observer.wants_to_stop and time.time() < due:
                 time.sleep(_NAP_SECONDS)
             if not observer.wants_to_stop:
-                _run_once(command(restart), observer)
-                due, restart = self._following(time.time()), False
+                _run_once(command(is_first), observer)
+                due, is_first = self._following(time.time()), False
 
 
 def timetable(when: str, start: float) -> Callable[[float], float]:

@@ -58,7 +58,8 @@ class Status(TypedDict):
     ended_at: str | None
     seconds: float | None
     counts: dict[str, int]
-    sources: dict[str, dict[str, Any]]  # as in `run.json`
+    alerts: list[dict[str, Any]]  # These two are as in `run.json`.
+    sources: dict[str, dict[str, Any]]
     progress: LiveProgress | None
     workers: list[WorkerStatus]
     runs: int
@@ -87,6 +88,7 @@ def status(folder: Folder) -> Status:
         ended_at=run.get("ended_at"),
         seconds=run.get("seconds"),
         counts=run.get("counts", {}),
+        alerts=run.get("alerts", []),
         sources=run.get("sources", {}),
         progress=published.get("progress") if running else None,
         workers=published.get("workers", []) if running else [],

@@ -1,11 +1,13 @@
 """How a run went: its outcome, the reason, its counts, and what to do next."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from dcrawl.audit.alerts.alert import Alert
 from dcrawl.enums import RunOutcome, SkipReason
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.frontier import Frontier
@@ -20,14 +22,16 @@ LISTINGS = "listings"
 BROKEN_LISTINGS = "broken_listings"
 PARTIAL_PAGES = "partial_pages"  # Their `actions` may have left something out.
 SHORTFALL = "shortfall:"  # and why the pass may lack something
+WITHHELD = "withheld"  # versions of records that an alert kept out of the table
 IDLE = "idle"  # The earlier source gave it nothing new to ask for.
 
 COUNTS = (
     "documents", "records", "blocked", "skipped", "pending", "fetched", "unchanged", "redirected", "duplicates",
-    "new", "changed", "deleted", "requests",
+    "new", "changed", "deleted", "requests", "withheld",
 )  # fmt: skip
 INVALID = "invalid:"  # and a field's name
 WARNING = "warning:"  # and its text
+ALERT = "alert:"  # and its JSON
 
 
 class LiveCounts(NamedTuple):
@@ -58,6 +62,7 @@ class SourceSummary:
     put_off: dict[str, str] = field(default_factory=dict)
     invalid_values: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
     is_usable: bool = False
 
     def as_json(self) -> dict[str, Any]:
@@ -78,7 +83,11 @@ class Summary:
 
     @property
     def counts(self) -> dict[str, int]:
-        return {name: sum(source.counts[name] for source in self.sources) for name in COUNTS}
+        return {name: sum(source.counts.get(name, 0) for source in self.sources) for name in COUNTS}
+
+    @property
+    def alerts(self) -> list[Alert]:
+        return [alert for source in self.sources for alert in source.alerts]
 
     @property
     def started_at(self) -> datetime:
@@ -91,6 +100,8 @@ class Summary:
             return "Put that right and run the same command again; it resumes from its last checkpoint."
         if self.ending is Ending.INTERRUPTED:
             return "Run the same command again to resume."
+        if self.alerts:
+            return " ".join(["The last good rows stay current.", *dict.fromkeys(each.advice for each in self.alerts)])
         if put_off:
             return "Run the job again later; it goes back to the hosts that were put off."
         if counts["pending"] or any(source.pass_number is None for source in self.sources):
@@ -113,6 +124,7 @@ class Summary:
             "seconds": round(self.run.seconds, 3),
             "resumes": self.run.starts - 1,
             "counts": self.counts,
+            "alerts": [alert.as_json() for alert in self.alerts],
             "sources": {source.name: source.as_json() for source in self.sources},
             "versions": {"dcrawl": VERSION},
             "job": self.run.job,
@@ -125,6 +137,7 @@ def summary_from(run: RunRecord, facts: dict[str, Any]) -> Summary:
     for name, source in facts["sources"].items():
         own = {key: source[key] for key in ("reason", "counts", "put_off", "invalid_values", "warnings")}
         sources.append(SourceSummary(name, source["pass"], RunOutcome(source["outcome"]), **own))
+        sources[-1].alerts = [Alert.from_json(each) for each in facts.get("alerts", ()) if each["source"] == name]
     ended_at = datetime.fromisoformat(facts["ended_at"])
     return Summary(run, Ending.FINISHED, RunOutcome(facts["outcome"]), facts["reason"], sources, ended_at)
 
@@ -175,14 +188,18 @@ def _summarise_source(runs: Runs, name: str, source_run: SourceRunRecord | None,
     if unfinished := runs.pass_count(name, source_run.pass_number, PARTIAL_PAGES):
         reasons.append(f"`actions` did not finish on {plural(unfinished, 'page')}")
     reasons += runs.pass_count_names(name, source_run.pass_number, SHORTFALL)
+    alerts = [Alert.from_json(json.loads(key.removeprefix(ALERT))) for key in sorted(counts) if key.startswith(ALERT)]
+    reasons += [f"its records raised {plural(len(alerts), 'alert')}"] if alerts else []
     outcome = RunOutcome.FAILED if not is_content else RunOutcome.PARTIAL if reasons else RunOutcome.COMPLETE
     summary = SourceSummary(
         name, source_run.pass_number, outcome, "; ".join(reasons) or "nothing is pending", shown, source_run.put_off
     )
-    summary.is_usable = usable
+    summary.is_usable, summary.alerts = usable or bool(alerts and is_content), alerts
     summary.warnings = [key.removeprefix(WARNING) for key in counts if key.startswith(WARNING)]
     summary.invalid_values = {key.removeprefix(INVALID): n for key, n in counts.items() if key.startswith(INVALID)}
     for column, count in summary.invalid_values.items():
+        if any(alert.field == column for alert in alerts):
+            continue
         summary.warnings.append(
             f'{plural(count, "value")} of the field "{column}" did not fit and became null; `data` has what came, and '
             "`regex` or `locale` may help"

@@ -3,9 +3,9 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TextIO
+from typing import Any, TextIO
 
 from dcrawl.errors import DcrawlError
 from dcrawl.wording import duration, plural
@@ -15,7 +15,7 @@ _COUNT_WORDS = {
     "documents": ("document", "documents"),
     "records": ("record", "records"),
     "duplicates": ("duplicate", "duplicates"),
-    **{word: (word, word) for word in ("changed", "deleted", "unchanged", "blocked", "skipped", "pending")},
+    **{word: (word, word) for word in ("changed", "deleted", "withheld", "unchanged", "blocked", "skipped", "pending")},
 }
 
 
@@ -54,6 +54,13 @@ def counts_line(counts: Mapping[str, int]) -> str:
     always = (*rows, "blocked", "pending")
     shown = [(counts.get(name, 0), words) for name, words in _COUNT_WORDS.items() if counts.get(name) or name in always]
     return ", ".join(f"{count:,} {words[count != 1]}" for count, words in shown)
+
+
+def alert_lines(alerts: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    for alert in alerts:
+        yield f"  Alert in {alert['source']}: {alert['problem']}"
+        if alert["url"]:
+            yield f"    as at {alert['url']}"
 
 
 def hosts_line(put_off: int, waiting: int, longest_waits: Sequence[tuple[str, float]]) -> str:

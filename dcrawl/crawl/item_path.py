@@ -24,6 +24,7 @@ logger = logging.getLogger("dcrawl")
 PIPELINES = {
     "dcrawl.pipelines.mask.MaskPipeline": 0,
     "dcrawl.pipelines.clean.CleanPipeline": 100,
+    "dcrawl.pipelines.expect.ExpectPipeline": 699,
     "dcrawl.pipelines.dedup.DedupPipeline": 700,
     "dcrawl.pipelines.score.ScorePipeline": 800,
     "dcrawl.pipelines.ledger.LedgerPipeline": 900,

@@ -173,6 +173,8 @@ class Crawl:
             pass_number=source_run.record.pass_number,
             records_table=source_run.records_table,
             child_tables=source_run.child_tables,
+            checks=source_run.checks,
+            watched_fields=source_run.watched_fields(),
             versions=state.versions,
             dedup_index=state.dedup_index,
         )

@@ -1,5 +1,6 @@
 """The job that stands for an ordinary spider under the add-on. It is made from the project's settings."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -47,15 +48,26 @@ def addon_job(spider_name: str, settings: Mapping[str, Any], *, retries: bool, a
         "limits": {"max_body_bytes": int(settings.get("DOWNLOAD_MAXSIZE") or 0) or 2**53},
     }
     try:
-        source = AddonSource(name=name, kind="scrapy", key=settings.get("DCRAWL_KEY") or None, agent=agent)
+        own = {"key": settings.get("DCRAWL_KEY") or None, "agent": agent, "expect": _expect_in(settings)}
+        source = AddonSource.model_validate({"name": name, "kind": "scrapy", **own})
         job = Job.model_validate({**keys, "sources": [source]})
     except ValidationError as error:
         first = error.errors()[0]
         key = str(first["loc"][-1])
         setting = "DOWNLOAD_SLOTS" if "hosts" in first["loc"] else (_SETTING_OF | _OTHER_SETTINGS).get(key, key)
+        setting = f"DCRAWL_EXPECT ({'.'.join(map(str, first['loc']))})" if "expect" in first["loc"] else setting
         raise UsageError(f"dcrawl.Addon cannot use {setting}: {first['msg']}") from None
     job.place(JobFile("the Scrapy settings"), Path(), Path(), Secrets())
     return job
+
+
+def _expect_in(settings: Mapping[str, Any]) -> Any:
+    """On the command line it is JSON, like any setting that is a map."""
+    given = settings.get("DCRAWL_EXPECT") or {}
+    try:
+        return json.loads(given) if isinstance(given, str) else dict(given)
+    except (ValueError, TypeError):
+        raise UsageError('dcrawl.Addon cannot use DCRAWL_EXPECT: give a map, such as {"min_rows": 10}') from None
 
 
 def _product_in(user_agent: str) -> str | None:

@@ -1,7 +1,7 @@
 """A job's Scrapy settings."""
 
 import pkgutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from dcrawl.job.model import Job
@@ -56,3 +56,8 @@ def scrapy_settings(job: Job) -> dict[str, Any]:
         "CONCURRENT_REQUESTS_PER_DOMAIN": job.politeness.concurrency,  # The scheduler keeps each host to its own limit.
         **map_text(job.secrets.reveal, job.settings),
     }
+
+
+def accepts_alerts(settings: Mapping[str, Any]) -> bool:
+    """Scrapy's counterpart of `--accept`."""
+    return str(settings.get("DCRAWL_ACCEPT") or "").lower() in ("1", "true", "yes")

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from dcrawl.cli.arguments import RUN_EXIT_CODES, Commands, add_command, add_verbose
-from dcrawl.cli.printing import counts_line, say_json, tell
+from dcrawl.cli.printing import alert_lines, counts_line, say_json, tell
 from dcrawl.paths import local_path, locate
 from dcrawl.wording import plural
 
@@ -25,6 +25,7 @@ def execute(arguments: Namespace) -> int:
     display = Display(verbose=arguments.verbose, announces=False)
     done = replay(arguments.job, arguments.output, arguments.recorded, display)
     tell(f"Replayed {plural(len(done.passes), 'pass', 'passes')} into {done.output}: {counts_line(done.counts)}")
+    tell(*alert_lines(done.as_json()["alerts"]))
     tell(*warning_lines(done.warnings), f"The last is {done.summary.outcome}: {done.summary.reason}.")
     if arguments.json:
         say_json(done.as_json())

@@ -22,6 +22,7 @@ def declare(commands: Commands) -> None:
     )
     parser.add_argument("--source", metavar="NAME", help="collect only this source")
     parser.add_argument("--restart", action="store_true", help="drop pending work and start a new pass; rows are kept")
+    parser.add_argument("--accept", action="store_true", help="take as real the changes that would raise an alert")
     parser.add_argument(
         "--every",
         metavar="WHEN",
@@ -33,7 +34,8 @@ def execute(arguments: Namespace) -> int:
     from dcrawl.api.collecting import RunRequest, job_or_urls, run
     from dcrawl.cli.display import Display
 
-    request = RunRequest(job_or_urls(arguments.targets), arguments.output, arguments.source, arguments.restart)
+    target = job_or_urls(arguments.targets)
+    request = RunRequest(target, arguments.output, arguments.source, arguments.restart, arguments.accept)
     if arguments.every is not None:
         from dcrawl.api.scheduling import Schedule
 
@@ -48,10 +50,11 @@ def execute(arguments: Namespace) -> int:
     return done.summary.outcome.exit_code
 
 
-def _single_run(arguments: Namespace, restart: bool) -> list[str]:
-    """This command without `--every`."""
+def _single_run(arguments: Namespace, is_first: bool) -> list[str]:
+    """This command without `--every`. Only the first run restarts or accepts."""
     values = {"--output": arguments.output, "--source": arguments.source}
-    switches = {"--json": arguments.json, "--verbose": arguments.verbose, "--restart": restart}
+    switches = {"--json": arguments.json, "--verbose": arguments.verbose}
+    switches |= {"--restart": arguments.restart, "--accept": arguments.accept} if is_first else {}
     options = [f"{name}={value}" for name, value in values.items() if value]
     options += [name for name, is_on in switches.items() if is_on]
     return [sys.executable, "-P", "-m", "dcrawl", "run", *options, "--", *arguments.targets]

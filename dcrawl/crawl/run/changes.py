@@ -12,6 +12,7 @@ from dcrawl.store.state.interface import Reservation
 from dcrawl.store.state.versions import Identity, Version
 
 UNCHANGED_ROWS = "unchanged_rows"
+FilledFields = tuple[str, tuple[str, ...]]  # a child table's name or "", and the columns that a record has values in
 
 
 class Changes:
@@ -28,6 +29,7 @@ class Changes:
         self.skip: SkipReason | None = None
         self.rows: list[tuple[str, bytes]] = []  # encoded, each with its table's name
         self.counts: Counter[str] = Counter()
+        self.filled: Counter[FilledFields] = Counter()
         self.stored: dict[Identity, Version | None] | None = None  # the versions of `record_keys`, once looked up
         self.sighted: dict[Identity, Version] = {}  # a listing's records that were known
         self.versions: dict[Identity, Version] = {}

@@ -29,6 +29,10 @@ class Collector:
         """What is left to do once nothing is pending. It is asked for once in a pass."""
         return ()
 
+    def deletion_links(self) -> Iterable[Link]:
+        """Likewise once those are done too: what deletes the records that the pass has not met."""
+        return ()
+
     def links_in_robots(self, origin: str, robots: Robots) -> Iterable[Link]:
         """Called before each request to an origin whose robots.txt is known."""
         return ()

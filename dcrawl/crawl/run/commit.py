@@ -34,6 +34,7 @@ class Committer:
         self._source = source_run.source
         self._frontier = source_run.frontier
         self._log = source_run.log
+        self._counter = source_run.record_counter
         self._on_block = on_block
 
     def commit(self, unit: Unit) -> Verdict:
@@ -45,7 +46,7 @@ class Committer:
             return verdict
         self._keep_result(entry, result)
         self._keep_changes(changes)
-        self._update_recrawl_cache(unit, verdict)
+        self._update_recrawl_cache(unit, verdict, self._count_records(unit, verdict))
         request = request_columns(unit.reply)
         if isinstance(verdict, Redirect):
             if self._frontier.redirect(entry, verdict.target, request):
@@ -70,6 +71,8 @@ class Committer:
         """Settle an entry that is known to be unchanged."""
         self._log.count(ANSWERS)
         self._source_run.queue(links, entry)
+        if self._counter:
+            self._counter.unchanged(entry)
         self._settle(entry, UrlOutcome.UNCHANGED, {}, Result())
 
     def _postpone(self, entry: Entry, retry: Retry) -> None:
@@ -97,10 +100,21 @@ class Committer:
         for name, amount in changes.counts.items():
             self._log.count(name, amount)
 
-    def _update_recrawl_cache(self, unit: Unit, verdict: Verdict) -> None:
+    def _count_records(self, unit: Unit, verdict: Verdict) -> bytes | None:
+        """Returns what the recrawl cache is to keep of them."""
+        result = unit.result
+        if self._counter and result.verdict is UrlOutcome.UNCHANGED:
+            self._counter.unchanged(unit.entry)
+            return result.validators.records if result.validators else None
+        is_page = isinstance(verdict, UrlOutcome) and not (result.is_index or unit.entry.role is Role.SITEMAP)
+        return (
+            self._counter.read(unit.entry, unit.changes) if self._counter and (is_page or unit.changes.filled) else None
+        )
+
+    def _update_recrawl_cache(self, unit: Unit, verdict: Verdict, records: bytes | None) -> None:
         cache, entry, result = self._source_run.recrawl_cache, unit.entry, unit.result
         if isinstance(verdict, UrlOutcome) and result.validators:
-            page = result.validators._replace(outlinks=packed(result.links, result.fingerprints))
+            page = result.validators._replace(outlinks=packed(result.links, result.fingerprints), records=records)
             cache.save(entry.key, entry.url, page, entry.input)
         elif isinstance(verdict, Block) and verdict.type is not BlockerType.NOT_FOUND:
             if verdict.type not in RETRYABLE:
@@ -124,6 +138,8 @@ class Committer:
         if entry.data.is_optional and block.type in _NO_SUCH_FILE:
             self._frontier.settle(entry, block.type)
             return
+        if self._counter:
+            self._counter.blocked(entry, block)
         blocker = self._log.blocked(entry, block, request) | {"screenshot": screenshot}
         if inquiry := fallback.index_link(self._source.fallback_archive, entry, blocker):
             self._source_run.queue([inquiry])

@@ -6,17 +6,18 @@ from contextlib import suppress
 from dcrawl.audit.closing import write_outputs, write_run_json
 from dcrawl.audit.summary import Ending, Summary, summarise
 from dcrawl.crawl.run.crawl_log import CrawlLog
+from dcrawl.crawl.run.expectations.settling import settle_records
 from dcrawl.crawl.run.run import Run
 from dcrawl.job.approval import origin_of
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
 from dcrawl.store.sources import declare_sources
 from dcrawl.store.state.frontier import Frontier
-from dcrawl.store.state.runs import RunRecord
+from dcrawl.store.state.runs import ACCEPT, RunRecord
 from dcrawl.store.store import Store
 
 
-def start_run(store: Store, job: Job, sources: Sequence[Source], *, restart: bool) -> None:
+def start_run(store: Store, job: Job, sources: Sequence[Source], *, restart: bool, accept: bool) -> None:
     """Resume the unsealed run if it had the same sources. Otherwise seal it as it stands, and start a new one."""
     runs, names = store.state.runs, [source.name for source in sources]
     store.folder.progress.unlink(missing_ok=True)
@@ -30,7 +31,8 @@ def start_run(store: Store, job: Job, sources: Sequence[Source], *, restart: boo
         frontier = Frontier(store.db, source.id)
         store.state.source_state(source.id).begin_pass(frontier.pending_inputs(), carried=False)
         frontier.begin_pass(keep_pending=False)
-    record.job = job.as_json() | {"origin": origin_of(job)}
+    accepts = accept or ACCEPT in record.job  # also when it is resumed without
+    record.job = job.as_json() | {"origin": origin_of(job)} | ({ACCEPT: True} if accepts else {})
     record.starts += 1
     store.take_up(record)
     if record.starts == 1:
@@ -68,7 +70,9 @@ def supersede(store: Store, record: RunRecord) -> None:
     sources = store.state.runs.sources()
     for source_run in store.state.runs.source_runs(record.id).values():
         if not source_run.ended:
-            CrawlLog(store, source_run, Frontier(store.db, sources[source_run.source].id)).report_held()
+            source_id = sources[source_run.source].id
+            CrawlLog(store, source_run, Frontier(store.db, source_id)).report_held()
+            settle_records(store, source_run, source_id, is_pass_over=False)
     _conclude(store, Ending.SUPERSEDED)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from dcrawl.crawl.run.expectations.checks import Checks
 from dcrawl.items import Record
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
@@ -21,6 +22,8 @@ class PipelineContext:
     pass_number: int
     records_table: Table | None
     child_tables: Mapping[str, Table]
+    checks: Checks
+    watched_fields: Mapping[str, bool]  # as `Baseline.watched` gives them
     versions: Versions
     dedup_index: DedupIndex
 

@@ -4,8 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+from dcrawl.audit.alerts.judging import Baseline
 from dcrawl.audit.summary import IDLE
 from dcrawl.crawl.run.crawl_log import CrawlLog
+from dcrawl.crawl.run.expectations.checks import Checks, Expectations
+from dcrawl.crawl.run.expectations.counting import RecordCounter
+from dcrawl.crawl.run.expectations.settling import settle_records
 from dcrawl.crawl.run.run import Run
 from dcrawl.items import Link
 from dcrawl.job.each import Input
@@ -18,6 +22,8 @@ from dcrawl.store.state.recrawl_cache import RecrawlCache
 from dcrawl.store.state.runs import SourceRunRecord
 
 _LAST_LINKS_QUEUED = "wound up"  # in the source's state: the last pass in which they were
+_DELETIONS_QUEUED = "deletions queued"
+_Links = Callable[[], Iterable[Link]]
 _NEW_INPUTS = "new_inputs"
 
 
@@ -49,16 +55,28 @@ class SourceRun:
         self.recrawl_cache, self.captures = RecrawlCache(run.store.db, stored.id), Captures(run.store.db, stored.id)
         self.record = self._runs.source_runs(run.record.id).get(source.name) or self._begin(run.record.id)
         self.log = CrawlLog(run.store, self.record, self.frontier, source)
+        self.checks, self._expectations = Checks.of(source), Expectations(self.state)
+        self.record_counter: RecordCounter | None = None
+        if self.records_table:
+            self.record_counter = RecordCounter(self.checks, self.log, self.state, self.recrawl_cache, run.store.parts)
+        if leads:
+            self._expectations.begin(self.checks if self.records_table else None, run.store.folder)
         self.on_work: Callable[[str], None] = lambda host: None  # is told of each host whose queue has grown
 
     @property
     def pass_began(self) -> float:
         return self._runs.pass_began(self.source.name, self.record.pass_number)
 
+    def watched_fields(self) -> dict[str, bool]:
+        """In a first pass there is nothing to drift from."""
+        baseline = self._expectations.baseline() if self.record.pass_number > 1 else Baseline()
+        return baseline.watched(self.checks.expect)
+
     def end(self, cut_by: str | None, put_off: Mapping[str, str]) -> None:
         """`cut_by` names the limit, if any, that kept pending work from being handed out."""
         pending, record, stored = self.frontier.pending_by_host(), self.record, self._stored
         self.log.report_held()
+        settle_records(self._store, record, stored.id, is_pass_over=not (pending or cut_by))
         record.put_off = {host: reason for host, reason in put_off.items() if host in pending}
         stored.only_put_off = bool(pending) and pending.keys() == record.put_off.keys()
         record.ended = True
@@ -91,10 +109,14 @@ class SourceRun:
         self.frontier.add(links, parent)
         self.announce_work()
 
-    def queue_last(self, links: Callable[[], Iterable[Link]]) -> None:
-        if self.state.value(_LAST_LINKS_QUEUED) != self.record.pass_number:
-            self.state.save_values({_LAST_LINKS_QUEUED: self.record.pass_number})
-            self.queue(list(links()))
+    def queue_last(self, last_links: _Links, deletion_links: _Links) -> None:
+        """Each is asked for once in a pass, when nothing is pending."""
+        for name, links in ((_LAST_LINKS_QUEUED, last_links), (_DELETIONS_QUEUED, deletion_links)):
+            if self.state.value(name) != self.record.pass_number:
+                self.state.save_values({name: self.record.pass_number})
+                self.queue(found := list(links()))
+                if found:
+                    return
 
     def announce_work(self) -> None:
         while self.frontier.woken:

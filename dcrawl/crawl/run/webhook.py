@@ -14,7 +14,7 @@ from dcrawl.job.settings import user_agent
 from dcrawl.protocols.urls import resolve
 
 _SECONDS = 10
-_FACTS = ("run_id", "outcome", "reason", "started_at", "ended_at", "counts")
+_FACTS = ("run_id", "outcome", "reason", "started_at", "ended_at", "counts", "alerts")
 
 
 def notify(job: Job, summary: Summary) -> str | None:
@@ -33,6 +33,7 @@ def _request(job: Job, summary: Summary) -> urllib.request.Request:
     facts, counts = summary.as_json(), summary.counts
     changes = ", ".join(f"{counts[name]:,} {name}" for name in ("new", "changed", "deleted", "blocked"))
     text = f"dcrawl {job.name}: {summary.outcome}; {changes}"
+    text += "".join(f"\nAlert in {alert.source}: {alert.message}" for alert in summary.alerts)
     body = json.dumps({"name": job.name, **{name: facts[name] for name in _FACTS}, "text": text})
     headers = {"Content-Type": "application/json", "User-Agent": job.secrets.reveal(user_agent(job))}
     address = job.secrets.reveal(job.webhook or "")

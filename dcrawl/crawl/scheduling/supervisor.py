@@ -73,4 +73,4 @@ class Supervisor:
 
     def _queue_last_links(self) -> None:
         if self._is_in_charge and not self._frontier.pending:
-            self._source_run.queue_last(self._collector.last_links)
+            self._source_run.queue_last(self._collector.last_links, self._collector.deletion_links)

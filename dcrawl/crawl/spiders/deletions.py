@@ -1,6 +1,6 @@
-"""Deleting the records that a whole API listing no longer has.
+"""Deleting the records that a whole listing, or a whole pass over a site, no longer has.
 
-That waits for the end of the pass, since a record that has left one input's listing may turn up in another's.
+That waits for the end of the pass, since a record that has left one listing or page may turn up in another.
 """
 
 from collections.abc import Iterator
@@ -9,20 +9,25 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from dcrawl.audit.summary import BROKEN_LISTINGS
+from dcrawl.audit.summary import ANSWERS
+from dcrawl.crawl.run.expectations import counting
 from dcrawl.crawl.run.results import Result
 from dcrawl.crawl.run.source_run import Pass
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.history import History
 from dcrawl.enums import AccessMethod
+from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import LOCAL, Capture, DataKey, EntryData, Link, Record, Role
 
 ABSENT_AFTER = DataKey("absent_after", str)  # the key from which an entry goes on
 _BATCH = 1000
+_ANY_PAGE = "site"
 
 
 class DeletionDetector:
     """Notes where each listing ended, and then gives a tombstone for each record that none of them had."""
+
+    access_method = AccessMethod.PUBLIC_API
 
     def __init__(self, request_hash: str, this_pass: Pass, history: History) -> None:
         self._request_hash = request_hash
@@ -36,30 +41,72 @@ class DeletionDetector:
         return {f"whole {listing}": [self._pass.number, began_in_pass, fetched.url, fetched.entry.input, place]}
 
     def first_links(self) -> list[Link]:
-        if self._history.is_counted_in_pass(BROKEN_LISTINGS) or not self._pass.is_consistent():
-            return []
-        return [self._link("")] if next(self._tombstones(""), None) else []
+        return [self._link("")] if self._is_pass_whole() and next(self._tombstones(""), None) else []
 
     def next_batch(self, after: str) -> Result:
-        tombstones = list(islice(self._tombstones(after), _BATCH))
+        remaining = self._tombstones(after)
+        tombstones = list(islice(remaining, _BATCH))
         links = [self._link(tombstones[-1].key or "")] if len(tombstones) == _BATCH else []
-        return Result(items=tombstones, links=links, is_index=True)
+        result = Result(items=tombstones, links=links, is_index=True)
+        if not after:
+            result.counts[counting.ABSENT] = len(tombstones) + sum(1 for _ in remaining)
+        return result
+
+    def _is_pass_whole(self) -> bool:
+        return self._pass.is_consistent() and not any(map(self._history.is_counted_in_pass, counting.GAPS))
 
     def _link(self, after: str) -> Link:
         data = EntryData(is_free=True, is_silent=True).having(ABSENT_AFTER, after)
         return Link("absent records", f"absent {self._request_hash} {after}", LOCAL, Role.LISTED, None, data)
 
     def _tombstones(self, after: str) -> Iterator[Record]:
+        for key, (*_, url, label, place) in self._absent(after):
+            capture = Capture(place[0], place[1], datetime.fromisoformat(place[2]), place[3])
+            yield Record(
+                url=url,
+                capture=capture,
+                key=key,
+                data=None,
+                deleted=True,
+                input=label,
+                access_method=self.access_method,
+            )
+
+    def _absent(self, after: str) -> Iterator[tuple[str, list[Any]]]:
+        """Each record's key, with the value that was kept of the reply which lacks it."""
         end_of = lru_cache(maxsize=1024)(self._history.value)
         for key, listing, seen in self._history.unsighted(after):
-            ended, began, url, label, place = end_of(f"whole {listing}") or (0, 0, "", None, [])
-            if ended == self._pass.number and seen < began:
-                yield Record(
-                    url=url,
-                    capture=Capture(place[0], place[1], datetime.fromisoformat(place[2]), place[3]),
-                    key=key,
-                    data=None,
-                    deleted=True,
-                    input=label,
-                    access_method=AccessMethod.PUBLIC_API,
-                )
+            end = end_of(f"whole {listing}") if listing else None
+            if end and end[0] == self._pass.number and seen < end[1]:
+                yield key, end
+
+
+class PageDeletionDetector(DeletionDetector):
+    """The same for a site, where a page that is unchanged still has its records, though it is not read."""
+
+    access_method = AccessMethod.FETCH
+
+    def with_page(self, result: Result, fetched: Fetched) -> Result:
+        """The result, having noted this reply as what shows the page's records to be there or gone."""
+        if result.items:
+            result.listing = text_hash(fetched.entry.key)[:16]
+            for name in [result.listing, *[_ANY_PAGE] * (fetched.entry.role is Role.LISTED)]:
+                result.values |= self.listing_ended(fetched, name, self._pass.number)
+        return result
+
+    def _is_pass_whole(self) -> bool:
+        """A page with no rows in the middle of a listing is an error that came with status 200."""
+        is_counted = self._history.is_counted_in_pass
+        ended_early = is_counted(counting.EMPTY_NEXT_PAGES) and is_counted(counting.UNLINKED_ROWS)
+        return super()._is_pass_whole() and is_counted(ANSWERS) and not ended_early
+
+    def _absent(self, after: str) -> Iterator[tuple[str, list[Any]]]:
+        """A seed stands for a record's page if that is unknown, or was not read again, as when it redirects."""
+        end_of, unsighted = lru_cache(maxsize=1024)(self._history.value), self._history.unsighted(after)
+        while batch := {counting.record_fingerprint(each[0]): each for each in islice(unsighted, _BATCH)}:
+            met = self._history.seen(batch)
+            for key, page, seen in (record for fingerprint, record in batch.items() if fingerprint not in met):
+                own = end_of(f"whole {page}") if page else None
+                end = own if own and own[0] > seen else end_of(f"whole {_ANY_PAGE}") or own
+                if end and not self._history.is_redacted(end[2]):
+                    yield key, end

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from dcrawl.crawl.run.source_run import SourceRun
+from dcrawl.protocols.urls import key_of
 from dcrawl.store.state.interface import State
 from dcrawl.store.state.recrawl_cache import CachedPage
 from dcrawl.store.state.runs import Tally
@@ -17,6 +18,7 @@ class History:
         self._name, self._pass = source_run.source.name, source_run.record.pass_number
         self._own, self._frontier, self._cache = source_run.state, source_run.frontier, source_run.recrawl_cache
         self._versions, self._runs, self._tally = state.versions, state.runs, tally
+        self._redacted = state.redacted
 
     def value(self, name: str) -> Any:
         """One that an earlier result gave in `values`, or None."""
@@ -29,8 +31,8 @@ class History:
     def version(self, identity: Identity) -> Version | None:
         return self._versions.current(identity)
 
-    def unsighted(self, after: str) -> Iterator[tuple[str, str, int]]:
-        """The current records that a listing once had but this pass has not met: key, listing and pass, by key."""
+    def unsighted(self, after: str) -> Iterator[tuple[str, str | None, int]]:
+        """The current records that this pass has not met, by key: each with its last listing and pass, if any."""
         return self._versions.unsighted(self._name, self._pass, after)
 
     def children(self, child_table: str, parent_key: str) -> list[str]:
@@ -39,13 +41,16 @@ class History:
     def cached_page(self, key: str) -> CachedPage | None:
         return self._cache.get(key) if self._pass > 1 else None
 
-    def missed_pages(self) -> Iterator[tuple[str, str, str | None]]:
+    def missed_pages(self, *, with_records: bool) -> Iterator[tuple[str, str, str | None]]:
         """The pages that no link led to in this pass, and that are due to be asked for. Ask once in a pass."""
-        return self._cache.missed()
+        return self._cache.missed(with_records=with_records)
 
     def pending_inputs(self, key_prefix: str) -> set[str | None]:
         """The labels of those that have an unsettled entry whose key starts so."""
         return self._frontier.pending_inputs(key_prefix)
+
+    def is_redacted(self, url: str) -> bool:
+        return key_of(url) in self._redacted
 
     def count_in_run(self, name: str) -> int:
         return self._tally.current(self._name, name)

@@ -26,6 +26,7 @@ from dcrawl.protocols.services.paging import End, PageSeen, Paging, Position, Wa
 from dcrawl.protocols.statuses import RETRYABLE
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.frontier import Entry
+from dcrawl.store.state.source_state import WATERMARK
 
 SEE_OTHER = DataKey("see_other", bool)  # A 303 led to the entry, so it is asked for with GET.
 _BY_URL = ("next_url", "link_header")
@@ -104,7 +105,7 @@ class ListingSpider(JobSpider, Generic[_Own]):
         return self._link(replace(bookmark, step=bookmark.step + 1), Role.CONTINUATION, data)
 
     def watermark_name(self, label: str | None) -> str:
-        return f"watermark {self.source.request_hash} {label or ''}"
+        return f"{WATERMARK}{self.source.request_hash} {label or ''}"
 
     def hop(self, entry: Entry, location: str, status: int) -> Link:
         link = super().hop(entry, location, status)

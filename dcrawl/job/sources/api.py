@@ -1,7 +1,6 @@
 """The keys of an `api` source."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -182,10 +181,19 @@ class ApiSource(ServiceSource):
         parts.get("incremental", {}).pop("overlap", None)
         return [self.templated, parts]
 
-    @cached_property
+    @property
     def shows_deletions(self) -> bool:
         """A listing whose dates move on says nothing about what it has left behind."""
         return self.deletions and not self.incremental and "now" not in dict(placeholders(self.templated))
+
+    @property
+    def lists_only_newest(self) -> bool:
+        return not (self.shows_deletions or self.incremental or (self.each and self.each.source))
+
+    @property
+    def written_fields(self) -> list[str]:
+        """A preset has some that few records fill."""
+        return [] if self.preset else super().written_fields
 
     @property
     def listing_rules(self) -> ListingRules:

@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from dcrawl import masking
 from dcrawl.enums import FieldType, SourceType
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import canonical_json
 from dcrawl.job.each import Each, Input
+from dcrawl.job.sources.expect import Expect, Remedies
 from dcrawl.job.values import (
     AnyCase,
     Concurrency,
@@ -94,12 +95,16 @@ class Source(Section):
 
     default_delay: ClassVar[float | None] = None  # in place of the job's default
 
+    remedies: ClassVar[Remedies] = Remedies()
+
     name: Name
     """Unique in the job."""
     kind: Annotated[str, AnyCase]
     """What it collects, and so which other keys it takes."""
     each: Each | None = None
     """Runs the source once for each input."""
+    expect: Expect = Field(default_factory=Expect)
+    """What its records must be like."""
     source_type: Annotated[SourceType | None, AnyCase] = None
     """The ledger's `source_type` for its rows; inferred if null."""
     license: License | None = None
@@ -155,6 +160,32 @@ class Source(Section):
         """What cannot change once the source has rows, or old and new rows would mean different things."""
         fields = {name: f.model_dump(mode="json", exclude_defaults=True) for name, f in self.declared_fields.items()}
         return {"kind": self.kind, "key": getattr(self, "key", None), "fields": fields}
+
+    @property
+    def checked_fields(self) -> list[str] | None:
+        """Those that `expect` is about, with `key` if no field stands for that. None if a record may have any."""
+        names, key = [column.name for column in self.columns or ()], getattr(self, "key", None)
+        return names + ["key"] * bool(key and key not in names)
+
+    @property
+    def written_fields(self) -> list[str]:
+        """Those that the job itself gives, of which each should match sooner or later."""
+        return list(self.declared_fields)
+
+    @property
+    def shows_deletions(self) -> bool:
+        """Whether a record that a whole pass lacks is deleted."""
+        return False
+
+    @property
+    def lists_only_newest(self) -> bool:
+        """Whether a record that one pass was given may be out of reach in the next."""
+        return False
+
+    @property
+    def pass_scope(self) -> str | None:
+        """Names what it is asked for, if each pass with that name should find about as many records."""
+        return None
 
     @property
     def depth_limit(self) -> int | None:
@@ -246,6 +277,19 @@ class Source(Section):
             variables = dict.fromkeys(_DATES, now) | given.variables
             if found := urls.resolve(templates.fill_url(head, variables)):
                 yield urls.origin_of(found.url)
+
+    @model_validator(mode="after")
+    def _expects_what_it_has(self) -> Self:
+        if self.columns is None and "expect" in self.model_fields_set:
+            raise ValueError("has `expect`, which is about records, but no `fields` to make any of")
+        fields, children = self.checked_fields, getattr(self, "children", {})
+        known = [*(fields or ()), *(f"{name}.{field}" for name, child in children.items() for field in child.fields)]
+        for key in ("required", "optional") if fields is not None else ():
+            if unknown := [name for name in getattr(self.expect, key) if name not in known]:
+                raise ValueError(
+                    f'has "{unknown[0]}" in `expect.{key}`, but its fields are {", ".join(known) or "none"}'
+                )
+        return self
 
     @model_validator(mode="after")
     def _placeholders_can_be_filled(self) -> Self:

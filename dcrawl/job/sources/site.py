@@ -1,10 +1,13 @@
 """The keys of a `site` source."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter, ValidationInfo, field_serializer, field_validator, model_validator
 
+from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.fields import FieldRule
+from dcrawl.items import canonical_json
 from dcrawl.job.sources.actions import Action
 from dcrawl.job.sources.base import Counted, DistinctNames, FieldName, Source
 from dcrawl.job.sources.site_fields import HasSelector, SiteField
@@ -64,6 +67,18 @@ class SiteSource(Source):
     """Selects the elements that are one record each. Without it, each page is one record."""
     key: str | None = None
     """The field that identifies a record. Without it: the page's URL or, with `rows`, the record's content hash."""
+
+    deletions: bool = False
+    """A record that a whole pass no longer has is `deleted`. It needs `key`."""
+
+    @field_validator("deletions")
+    @classmethod
+    def _needs_key(cls, value: bool, info: ValidationInfo) -> bool:
+        if value and not info.data.get("key", True):
+            raise ValueError("needs `key`, since without one a record that changes cannot be told from one that goes")
+        if value and (each := info.data.get("each")) and each.source:
+            raise ValueError("cannot go with `each.source`, as a pass then has only some of the pages")
+        return value
 
     @field_validator("sitemaps", mode="plain")
     @classmethod
@@ -132,6 +147,20 @@ class SiteSource(Source):
     @property
     def depth_limit(self) -> int | None:
         return self.max_depth
+
+    @property
+    def shows_deletions(self) -> bool:
+        return self.deletions
+
+    @property
+    def pass_scope(self) -> str | None:
+        if self.each and self.each.source:
+            return None
+        keys = self.model_dump(
+            mode="json", include={"urls", "sitemaps", "max_depth", "allow", "deny", "follow_external"}
+        )
+        inputs = [given.label for given in self.each.stated_inputs(datetime.now(UTC).date())] if self.each else []
+        return text_hash(canonical_json([keys, inputs]))[:16]
 
     @property
     def reads_pages(self) -> bool:

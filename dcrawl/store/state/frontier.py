@@ -307,7 +307,7 @@ class Frontier:
                 *(link.url, _stored(link.data), SkipReason.TOO_DEEP, _UNLIMITED, _UNLIMITED, entry.id),
             )
             entry.reason, entry.depth = SkipReason.TOO_DEEP, _UNLIMITED
-        elif link.data and not entry.data and entry.state is EntryState.PENDING:
+        elif link.data and not entry.data and entry.state in (EntryState.PENDING, EntryState.SKIPPED):
             self._db.execute("UPDATE frontier SET data = ? WHERE id = ?", _stored(link.data), entry.id)
         if depth < entry.depth:
             self._lower(entry.id, depth, found_on)

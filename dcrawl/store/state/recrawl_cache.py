@@ -9,6 +9,7 @@ from isal import isal_zlib
 from dcrawl.enums import SkipReason
 from dcrawl.items import Link, Role
 from dcrawl.store.state.database import Database, upsert
+from dcrawl.store.state.frontier import EntryState
 
 _ROLES = {role.value: role for role in Role}
 
@@ -22,6 +23,7 @@ class CachedPage(NamedTuple):
     modified: str | None = None
     lastmod: str | None = None
     outlinks: bytes = b""
+    records: bytes | None = None
 
     @property
     def validators(self) -> dict[str, str]:
@@ -35,7 +37,7 @@ class CachedPage(NamedTuple):
         ], fingerprints
 
 
-_COLUMNS = "rules reply etag modified lastmod outlinks"
+_COLUMNS = "rules reply etag modified lastmod outlinks records"
 _SAVE = upsert("recrawl_cache", "source key", f"url {_COLUMNS} input")
 
 
@@ -67,13 +69,16 @@ class RecrawlCache:
         """Keep only a page's address, so that it is read whole next time, and still asked for if links to it go."""
         self._db.execute("UPDATE recrawl_cache SET rules = NULL WHERE source = ? AND key = ?", self._source, key)
 
-    def missed(self) -> Iterator[tuple[str, str, str | None]]:
+    def missed(self, *, with_records: bool = False) -> Iterator[tuple[str, str, str | None]]:
         """Count the pass against each page that it did not meet, and give those that are due: key, URL and input.
 
         A page is due after 1, 2, 4, 8... passes, so that those which have only left the front page cost ever less.
+        `with_records` makes every one due that had records, also if the links to it were skipped.
         """
+        is_asked = f" AND (records IS NULL OR f.state != {EntryState.SKIPPED:d})" * with_records
         is_met = (
-            "EXISTS (SELECT 1 FROM frontier AS f WHERE f.source = recrawl_cache.source AND f.key = recrawl_cache.key)"
+            "EXISTS (SELECT 1 FROM frontier AS f "
+            f"WHERE f.source = recrawl_cache.source AND f.key = recrawl_cache.key{is_asked})"
         )
         self._db.execute(
             f"UPDATE recrawl_cache SET missed = 0 WHERE source = ? AND missed > 0 AND {is_met}", self._source
@@ -81,9 +86,8 @@ class RecrawlCache:
         self._db.execute(
             f"UPDATE recrawl_cache SET missed = missed + 1 WHERE source = ? AND NOT {is_met}", self._source
         )
-        sql = (
-            "SELECT key, url, input FROM recrawl_cache WHERE source = ? AND missed > 0 AND (missed & (missed - 1)) = 0"
-        )
+        is_due = "(missed & (missed - 1)) = 0" + " OR records IS NOT NULL" * with_records
+        sql = f"SELECT key, url, input FROM recrawl_cache WHERE source = ? AND missed > 0 AND ({is_due})"
         yield from self._db.execute(sql, self._source)
 
     def ask_again(self, key: str) -> None:

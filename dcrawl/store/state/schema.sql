@@ -174,6 +174,7 @@ CREATE TABLE recrawl_cache (
     outlinks BLOB,                      -- its links and fingerprints
     input TEXT,
     missed INTEGER NOT NULL DEFAULT 0,  -- passes since a link last led to it
+    records BLOB,                       -- what its records came to; null if it had none
     UNIQUE (source, key)
 );
 

@@ -10,6 +10,9 @@ from dcrawl.store.state.database import AMONG, Database, Many, upsert
 from dcrawl.store.state.fingerprints import FingerprintCounts
 
 _SAVE_VALUE = upsert("source_state", "source name", "value")
+WATERMARK = "watermark "  # begins the name of each value that says how far something has been read
+_EARLIER = "earlier "
+_REWIND = "rewind"
 
 
 class SourceState:
@@ -23,6 +26,7 @@ class SourceState:
     def begin_pass(self, unfinished: set[str | None], *, carried: bool) -> None:
         """`unfinished` are the inputs with pending work, which is either carried into the new pass or dropped."""
         self._fingerprints.clear(self._source)
+        self._copy_watermarks()
         if not (carried and unfinished):
             self._db.execute("DELETE FROM captures WHERE source = ?", self._source)
         labels = Many(label for label in unfinished if label is not None)
@@ -33,6 +37,21 @@ class SourceState:
             self._source,
             labels if carried else Many(),
         )
+
+    def rewind(self) -> None:
+        """Have the next pass start from the watermarks that this one did."""
+        self.save_values({_REWIND: True})
+
+    def _copy_watermarks(self) -> None:
+        old, new = (_EARLIER + WATERMARK, WATERMARK) if self.value(_REWIND) else (WATERMARK, _EARLIER + WATERMARK)
+        starts = "source = ?1 AND name >= ?2 AND name < ?3"
+        self._db.execute(f"DELETE FROM source_state WHERE {starts}", self._source, new, f"{new[:-1]}!")
+        self._db.execute(
+            f"INSERT INTO source_state SELECT source, '{new}' || substr(name, {len(old) + 1}), value "
+            f"FROM source_state WHERE {starts}",
+            *(self._source, old, f"{old[:-1]}!"),
+        )
+        self._db.execute("DELETE FROM source_state WHERE source = ? AND name = ?", self._source, _REWIND)
 
     def seen(self, fingerprints: Iterable[int]) -> dict[int, int]:
         """How often the pass has met each of these that it has met at all."""

@@ -24,7 +24,7 @@ class Version(NamedTuple):
     number: int
     digest: str | None  # None once deleted
     pass_number: int
-    listing: str | None = None  # the API listing that last had the record
+    listing: str | None = None  # the API listing or the page that last had the record
     seen: int = 0  # and in which pass
 
 
@@ -50,11 +50,11 @@ class Versions:
     def save(self, versions: dict[Identity, Version]) -> None:
         self.buffer.add([identity + version for identity, version in versions.items()])
 
-    def unsighted(self, source: str, pass_number: int, after: str) -> Iterator[tuple[str, str, int]]:
-        """The current records that a listing once had but this pass has not met: key, listing and pass, by key."""
+    def unsighted(self, source: str, pass_number: int, after: str) -> Iterator[tuple[str, str | None, int]]:
+        """The current records that this pass has not met, by key: each with its last listing and pass, if any."""
         sql = (
             "SELECT identity, listing, seen FROM versions WHERE source = ? AND kind = 'record' AND identity > ? "
-            f"AND digest IS NOT NULL AND listing IS NOT NULL AND seen < ? ORDER BY identity LIMIT {_BATCH}"
+            f"AND digest IS NOT NULL AND seen < ? ORDER BY identity LIMIT {_BATCH}"
         )
         self.buffer.settle()
         while batch := self._db.execute(sql, source, after, pass_number).fetchall():
@@ -67,6 +67,26 @@ class Versions:
         self.buffer.settle()
         rows = self._db.execute(f"{sql} AND digest IS NOT NULL", source, f"{parent_key}/", f"{parent_key}0")
         return sorted(key for (key,) in rows if key.rpartition("/")[0] == parent_key)
+
+    def restore(self, identity: Identity, version: Version | None) -> None:
+        """Make an earlier version the current one again. With none, the identity was never met."""
+        if version:
+            self.save({identity: version})
+        else:
+            if identity in self.buffer.held:
+                self.buffer.settle()
+            self._db.execute("DELETE FROM versions WHERE source = ? AND kind = ? AND identity = ?", *identity)
+
+    def census(self, source: str, pass_number: int) -> tuple[int, int, int]:
+        """How many records were current when a pass began, how many it has deleted, and how many are current."""
+        self.buffer.settle()
+        sql = (
+            "SELECT count(*) FILTER (WHERE CASE WHEN pass = ?2 THEN version > 1 ELSE digest IS NOT NULL END), "
+            "count(*) FILTER (WHERE pass = ?2 AND version > 1 AND digest IS NULL), count(digest) "
+            "FROM versions WHERE source = ?1 AND kind = 'record'"
+        )
+        earlier, deleted, current = self._db.row(sql, source, pass_number)
+        return earlier, deleted, current
 
     def any_of(self, source: str) -> bool:
         is_held = any(key[0] == source for key in self.buffer.held)

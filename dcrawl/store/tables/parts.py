@@ -23,6 +23,7 @@ from dcrawl.store.folder import Folder
 from dcrawl.store.layout import EMPTY_PART, STAGED_SLASH
 from dcrawl.store.signatures import chunk_subject
 from dcrawl.store.state.database import Database
+from dcrawl.store.tables import quarantine
 from dcrawl.store.tables.parquet import write_part
 from dcrawl.tables import Table
 
@@ -60,7 +61,7 @@ class Parts:
         self._show_records()
         self._db.execute("UPDATE staged SET writer = ?1 WHERE writer != ?1", self._db.writer)
         sizes = self._db.execute("SELECT table_name, sum(size) FROM staged GROUP BY table_name")
-        self._staged = Counter(dict(sizes.fetchall()))
+        self._staged = Counter({name: size for name, size in sizes if not name.startswith(quarantine.PREFIX)})
         for staged in sorted(self._folder.staging.glob("*")):
             path = staged.name.replace(STAGED_SLASH, "/")
             if self._db.row("SELECT 1 FROM files WHERE path = ? AND sha256 = ?", path, files.sha256_of(staged)):
@@ -101,9 +102,27 @@ class Parts:
                 self._db.signatures.sign(chunk_subject(chunk_id), name, packed)
             else:  # A cluster's database would need a round trip to give the id.
                 self._db.execute(sql, self._db.writer, name, len(lines), packed)
-            self._staged[name] += len(lines)
+            if not name.startswith(quarantine.PREFIX):
+                self._staged[name] += len(lines)
         self._held.clear()
         self._held_bytes = 0
+
+    def quarantined(self, source: str, *, reverse: bool = False) -> Iterator[bytes]:
+        """The lines that any writer has flushed for a source, in the order of their commits."""
+        name = quarantine.PREFIX + source
+        for chunk_id in sorted(self._chunk_ids(name), reverse=reverse):
+            chunk = _Chunk(*self._db.row("SELECT id, size, lines FROM staged WHERE id = ?", chunk_id))
+            if not self._db.signatures.holds(chunk_subject(chunk_id), name, chunk.packed):
+                raise self._db.fail(f"the rows that wait in {self._folder.state} were changed during the run")
+            yield from chunk.lines().splitlines()[:: -1 if reverse else 1]
+
+    def clear_quarantine(self, source: str) -> None:
+        name = quarantine.PREFIX + source
+        self._db.signatures.withdraw(map(chunk_subject, self._chunk_ids(name)))
+        self._db.execute("DELETE FROM staged WHERE table_name = ?", name)
+
+    def _chunk_ids(self, name: str) -> list[int]:
+        return [chunk_id for (chunk_id,) in self._db.execute("SELECT id FROM staged WHERE table_name = ?", name)]
 
     def waiting(self) -> list[str]:
         return list(self._staged)
