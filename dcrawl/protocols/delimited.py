@@ -58,11 +58,12 @@ class DelimitedText:
         above = islice(io.StringIO(self.text, newline=""), line - self.first_line)
         return replace(self, text=self.text[sum(map(len, above)) :], first_line=line)
 
-    def rows(self, *, strict: bool = True) -> Iterator[Row]:
+    def rows(self, *, strict: bool = True, quoted: bool = True) -> Iterator[Row]:
         """Empty ones too. `strict` raises BadRow unless each quoted cell ends where its quote does."""
         csv.field_size_limit(1 << 30)
         source = io.StringIO(self.text, newline="")
-        reader = csv.reader(source, delimiter=self.separator, skipinitialspace=True, strict=strict)
+        quote = '"' if quoted else None
+        reader = csv.reader(source, delimiter=self.separator, quotechar=quote, skipinitialspace=True, strict=strict)
         line = self.first_line
         try:
             for cells in reader:

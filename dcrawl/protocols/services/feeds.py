@@ -12,6 +12,7 @@ from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols import xml
 from dcrawl.protocols.path_queries import strip_tags
+from dcrawl.protocols.services.notices import without_notices
 from dcrawl.protocols.services.replies import NotAsPromised, describe, excerpt, parse_reply
 from dcrawl.protocols.urls import resolve
 
@@ -36,14 +37,17 @@ class FeedEntry:
 
 def read_feed(body: bytes, url: str, content_type: str) -> tuple[list[FeedEntry], Block | None]:
     """A feed's whole entries, and what kept it from being read to its end."""
-    decoded = xml.decode_xml(body, content_type)
+    data, had_notices = without_notices(body)
+    decoded = xml.decode_xml(data, content_type)
     try:
         if decoded.text.startswith("{"):
             return _read_json(body, url, content_type), None
         entries, problem = _read_xml(decoded.text, url)
     except NotAsPromised as refusal:
         return [], refusal.block
-    if decoded.is_doubtful:
+    if had_notices:
+        entries = [replace(entry, was_repaired=True) for entry in entries]
+    elif decoded.is_doubtful:
         is_doubtful = decoded.doubt_test()
         entries = [replace(entry, was_repaired=True) if is_doubtful(str(entry.data)) else entry for entry in entries]
     return entries, problem

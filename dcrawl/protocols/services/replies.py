@@ -4,18 +4,22 @@ import json
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols import xml
 from dcrawl.protocols.decoding import UTF_8, decode
+from dcrawl.protocols.delimited import BadRow
 from dcrawl.protocols.path_queries import find, is_element
+from dcrawl.protocols.services import csv_replies
+from dcrawl.protocols.services.notices import without_notices
 
 MAX_DEPTH = 200
 _TOO_DEEP = f"the JSON is nested more than {MAX_DEPTH} levels deep"
 _NESTING = {dict, list}
+_HTML_STARTS = ("html", "head", "body", "title", "h1", "p", "div", "br", "b", "font", "meta", "script")
 _LINES_TYPE = re.compile(r"nd-?json|json-?l|json-seq")
 
 
@@ -33,6 +37,7 @@ class Parsed:
 
     document: Any  # JSON data, or an XML root element
     repaired: bool = False
+    columns: list[str] | None = None  # of delimited text
 
 
 def excerpt(body: bytes | str) -> str:
@@ -41,15 +46,24 @@ def excerpt(body: bytes | str) -> str:
 
 
 def parse_reply(body: bytes, content_type: str) -> Parsed:
-    """JSON, JSON Lines (as a list) or XML, known by content. Raises NotAsPromised for anything else."""
-    as_lines = bool(_LINES_TYPE.search(content_type))
-    with suppress(
-        ValueError, RecursionError
-    ):  # Sound JSON, like sound XML, is its parser's to read, whatever the label.
-        if not as_lines:
-            return Parsed(_within_depth([json.loads(body, **_LENIENT)], body.count(b"[") + body.count(b"{"))[0])
+    """JSON, XML, or JSON Lines or CSV as a list, known by content. Raises NotAsPromised for anything else."""
+    data, had_notices = without_notices(body)
+    parsed = _parse(data, content_type)
+    if parsed.columns is not None and not body.endswith(data):  # What follows a table may be its last row.
+        parsed, had_notices = _parse(body[body.index(data) :], content_type), not body.startswith(data)
+    return replace(parsed, repaired=True) if had_notices else parsed
+
+
+def _parse(body: bytes, content_type: str) -> Parsed:
+    as_lines, as_csv = bool(_LINES_TYPE.search(content_type)), csv_replies.is_labelled(content_type)
+    # Sound JSON, like sound XML, is its parser's to read, whatever the label.
+    with suppress(ValueError, RecursionError):
+        if not as_lines and (type(data := json.loads(body, **_LENIENT)) in _NESTING or not as_csv):
+            return Parsed(_within_depth([data], body.count(b"[") + body.count(b"{"))[0])
     text, is_doubtful = decode(body, f"{content_type}; {UTF_8}")
     text = text.strip()
+    if not (as_lines or text.startswith(("<", "{", "["))) and (as_csv or csv_replies.looks_delimited(text)):
+        return _parse_csv(body, content_type)
     if not text and as_lines:
         return Parsed([])
     if not text:
@@ -57,7 +71,7 @@ def parse_reply(body: bytes, content_type: str) -> Parsed:
     if not text.startswith("<"):
         return Parsed(_parse_json(text, as_lines=as_lines), is_doubtful)
     found = xml.root_of(text)
-    if found is None or found[0].lower() in ("html", "head", "body", "title", "h1", "p", "div", "br", "meta", "script"):
+    if found is None or found[0].lower() in _HTML_STARTS:
         raise NotAsPromised(BlockerType.MALFORMED, f"a web page came instead of data: {excerpt(text)}")
     try:
         root, repaired = xml.parse_xml(body, content_type)
@@ -91,6 +105,19 @@ def describe(document: Any) -> str:
     return keys + excerpt(json.dumps(document, ensure_ascii=False))
 
 
+def _parse_csv(body: bytes, content_type: str) -> Parsed:
+    text, is_doubtful = decode(body, UTF_8)
+    if is_doubtful:
+        text, is_doubtful = decode(body, content_type, markup=False)
+    try:
+        columns, rows = csv_replies.read_table(text, content_type)
+    except BadRow as error:
+        kind = BlockerType.TRUNCATED if isinstance(error, csv_replies.CutRow) else BlockerType.MALFORMED
+        there = excerpt("".join(text.splitlines()[error.line - 1 : error.line]))
+        raise NotAsPromised(kind, f"the CSV cannot be read at {error}: {there}") from None
+    return Parsed(rows, is_doubtful, columns)
+
+
 def _parse_json(text: str, *, as_lines: bool) -> Any:
     decoder = json.JSONDecoder(**_LENIENT)
     values, position, gap = [], 0, re.compile(r"[\s\x1e]*")
@@ -102,7 +129,7 @@ def _parse_json(text: str, *, as_lines: bool) -> Any:
                 raise json.JSONDecodeError("Extra data", text, position)
     except json.JSONDecodeError as error:
         if text[0] not in "{[":
-            raise NotAsPromised(BlockerType.MALFORMED, f"the reply is not JSON or XML: {excerpt(text)}") from None
+            raise NotAsPromised(BlockerType.MALFORMED, f"the reply is not JSON, XML or CSV: {excerpt(text)}") from None
         is_cut = error.msg.startswith("Unterminated") or len(text) - error.pos < 6 or not text.endswith(("}", "]"))
         kind, what = (BlockerType.TRUNCATED, "breaks off") if is_cut else (BlockerType.MALFORMED, "is not valid")
         there = text[max(error.pos - 60, 0) : error.pos + 200]
