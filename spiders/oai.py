@@ -25,6 +25,7 @@ from dcrawl.protocols.templates import fill_text
 from dcrawl.store.state.frontier import Entry
 
 MOST_RESTARTS = 3  # in a row, none of which gets further than the walks before it
+MOST_EMPTY_PAGES = 500  # in a row. A repository may filter each page after it has cut the list into pages.
 _IDENTIFY = DataKey("endpoint", str)  # The entry asks this endpoint to identify itself.
 
 
@@ -44,7 +45,7 @@ class OaiSpider(ListingSpider[_List]):
     name = "oai"
     source: OaiSource
     bookmark_key = DataKey("bookmark", Bookmark[_List])
-    paging = Paging("cursor", total_is_estimate=True)
+    paging = Paging("cursor", total_is_estimate=True, most_empty_pages=MOST_EMPTY_PAGES)
 
     def prepare(self) -> None:
         super().prepare()

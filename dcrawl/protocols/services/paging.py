@@ -11,7 +11,7 @@ from typing import Any
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 
-MOST_EMPTY_PAGES = 10  # in a row, each with a new cursor
+MOST_EMPTY_PAGES = 40  # in a row, each with a new cursor
 MOST_PAGES_WITHOUT_NEWS = 3
 _LINK = re.compile(r"""<([^<>]*)>((?:\s*;\s*[\w*-]+\s*=\s*(?:"[^"]*"|[^;,]*))*)""")
 
@@ -27,6 +27,7 @@ class Paging:
     ends_on_repeat: bool = False
     most_reachable: int | None = None
     page_size: int = 0  # as asked for, where the request shows it
+    most_empty_pages: int = MOST_EMPTY_PAGES
 
     @property
     def is_counted(self) -> bool:
@@ -48,6 +49,7 @@ class Walk:
     said_more: bool = False
     last_page: str | None = None  # a hash of its keys
     barren: int = 0  # pages in a row that brought nothing new
+    watched: Position = None  # an earlier position among those, to which cursors that go round will return
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ PAGINATORS: dict[str, Callable[[Any, PageSeen], Position]] = {
     "cursor": _pointed_to,
     "next_url": _pointed_to,
     "link_header": _pointed_to,
+    "params": _pointed_to,
 }
 
 
@@ -111,6 +114,7 @@ def advance(paging: Paging, before: Walk, page: PageSeen) -> Walk | End:
         said_more=bool(page.has_more),
         last_page=page.signature,
         barren=0 if page.new else before.barren + 1,
+        watched=None if page.new else before.position if before.barren.bit_count() < 2 else before.watched,
     )
     promised = None if paging.total_is_estimate else walk.total
     is_short = promised is not None and walk.distinct < promised
@@ -135,13 +139,16 @@ def advance(paging: Paging, before: Walk, page: PageSeen) -> Walk | End:
 
 def _without_news(paging: Paging, before: Walk, walk: Walk, page: PageSeen, *, expects_more: bool) -> Walk | End:
     stands_still = walk.position == before.position
+    may_go_on = not stands_still and walk.position != walk.watched and walk.barren < paging.most_empty_pages
     if not page.count:
         if not expects_more and (paging.is_counted or stands_still):
             return End(walk)
-        if stands_still or walk.barren >= MOST_EMPTY_PAGES:
+        if not may_go_on:
             return End(
                 walk, _stalled(walk, "its pages are empty, yet it says that there is more"), ask_again=stands_still
             )
+        return walk
+    if paging.type == "params" and may_go_on:  # MediaWiki gives the same pages until it has given all about them.
         return walk
     repeats = page.signature == before.last_page
     # Some servers answer a page past the end with the last one again. If that was short, it was the end.
