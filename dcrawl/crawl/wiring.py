@@ -82,7 +82,8 @@ class Crawl:
             spider.prepare()
             collector, transports = spider, {**spider.transports(), **transports}
         else:
-            collector = SpiderAdapter(crawler, source_run, pipeline_context, units, self._guard, run.shutdown)
+            browser = BrowserRenderer(run, robots, subrequests, crawler.settings)
+            collector = SpiderAdapter(crawler, source_run, pipeline_context, units, self._guard, run, browser)
         provide(
             crawler,
             collector,

@@ -93,6 +93,7 @@ def test_a_request_that_is_not_plain_data_works_is_warned_of_and_is_a_blocker_af
         path: f"the request could not be resumed: {cause}" for path, cause in causes.items()
     }
     assert all(f"a request cannot be resumed after a stop, because {cause}" in log for cause in causes.values())
+    assert "is partial: requests could not be resumed after a stop" in log
 
 
 def test_a_resumed_queue_keeps_its_private_host_and_a_file_cut_off_by_the_stop_is_fetched_again(serve, scrapy_project):

@@ -16,14 +16,16 @@ from twisted.python.failure import Failure
 
 from dcrawl.audit.summary import WARNING
 from dcrawl.crawl import internals
-from dcrawl.crawl.addon.plain_requests import as_plain, from_plain, own_meta
+from dcrawl.crawl.addon.pass_state import PassState
+from dcrawl.crawl.addon.plain_requests import own_meta
+from dcrawl.crawl.browser.rendering import BrowserRenderer
 from dcrawl.crawl.components import require
 from dcrawl.crawl.download.meta import verdict_for
 from dcrawl.crawl.item_path import PIPELINES, through_pipelines
 from dcrawl.crawl.run.collector import Collector
 from dcrawl.crawl.run.pipeline_context import PipelineContext
 from dcrawl.crawl.run.results import AfterBlock, Redirect, Result, Retry, Verdict, processing_error
-from dcrawl.crawl.run.shutdown import Shutdown
+from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.source_run import SourceRun
 from dcrawl.crawl.run.unit import Unit, running_unit
 from dcrawl.crawl.scheduling.address_guard import AddressGuard
@@ -36,6 +38,7 @@ from dcrawl.extract.records import as_text
 from dcrawl.items import NO_DATA, Block, DataKey, Link, Record, Role, canonical_json
 from dcrawl.job.sources.addon import AddonSource
 from dcrawl.protocols.scope import link_to
+from dcrawl.protocols.urls import key_of
 from dcrawl.store.state.frontier import Entry, EntryState
 
 _REQUEST = DataKey("request", object)  # as plain data, or None if it cannot be stored
@@ -54,6 +57,8 @@ class _Work:
     successor: Request | None = None  # which a downloader middleware gave in place of a response
     is_redirect: bool = False
     items: list[Any] = field(default_factory=list)
+    feed_items: list[Any] = field(default_factory=list)
+    requests: dict[str, Request] = field(default_factory=dict)  # those that were scheduled, by their links' keys
     unscheduled: dict[bytes, Request] = field(default_factory=dict)  # yielded requests, by fingerprint
     has_posted: bool = False
     has_subrequests: bool = False  # downloads of its own, such as a FilesPipeline's
@@ -72,11 +77,13 @@ class SpiderAdapter(Collector):
         context: PipelineContext,
         units: OpenUnits,
         guard: AddressGuard,
-        shutdown: Shutdown,
+        run: Run,
+        browser: BrowserRenderer,
     ) -> None:
-        assert crawler.spider is not None and isinstance(source_run.source, AddonSource)
-        self._crawler, self._spider, self._source = crawler, crawler.spider, source_run.source
-        self._source_run, self._units, self._guard, self._shutdown = source_run, units, guard, shutdown
+        assert isinstance(source_run.source, AddonSource)
+        self._crawler, self._source = crawler, source_run.source
+        self._source_run, self._units, self._guard, self._shutdown = source_run, units, guard, run.shutdown
+        self._state = PassState(crawler, run, source_run)
         for host in source_run.frontier.listed_hosts():  # A resumed queue does not wait for `start` to name them again.
             guard.name(host)
         self._live: dict[str, Request] = {}  # by key, those under way and those that cannot be stored
@@ -90,6 +97,9 @@ class SpiderAdapter(Collector):
         crawler.signals.connect(self._downloading, signals.request_reached_downloader)
         crawler.signals.connect(self._scraped, signals.item_scraped)
         crawler.signals.connect(self._idle, signals.spider_idle)
+        crawler.signals.connect(self._closed, signals.spider_closed)
+        crawler.signals.connect(browser.close, signals.spider_closed)
+        self._browser = browser
 
     def yielded(self, request: Request) -> None:
         if unit := running_unit():
@@ -100,16 +110,12 @@ class SpiderAdapter(Collector):
         if unit and self._goes_back(unit, self._work[unit]):
             return True
         link = self._link(request, unit, self._links_of(unit))
-        try:
-            link = link._replace(data=NO_DATA.having(_REQUEST, as_plain(request, self._spider)))
-        except ValueError as cause:
-            self._source_run.log.count(f"{WARNING}a request cannot be resumed after a stop, because {cause}")
-            known = self._source_run.frontier.find(link.key)
-            if known is None or (known.state is not EntryState.DONE and known.data.get(_REQUEST) is None):
-                self._live.setdefault(link.key, request)
-            link = link._replace(data=NO_DATA.having(_REQUEST, None).having(_CAUSE, str(cause)))
         if unit is None:
             self._guard.name(link.host)
+            name = f"{self._source_run.record.pass_number} {link.key}"
+            link = self._carrying(link, request, self._state.requests.store_start(name, request))
+        else:
+            self._work[unit].requests.setdefault(link.key, request)
         self._add(link, request, unit)
         return True
 
@@ -118,8 +124,9 @@ class SpiderAdapter(Collector):
             if entry.key not in self._live:
                 if entry.data[_REQUEST] is None:
                     raise ValueError(entry.data[_CAUSE])
-                self._live[entry.key] = from_plain(entry.data[_REQUEST], self._spider)
+                self._live[entry.key] = self._state.requests.load(entry.key, entry.data[_REQUEST])
         except (ValueError, TypeError, NameError, ImportError) as cause:  # The spider may have changed since.
+            self._state.fall_short("requests could not be resumed after a stop; the blocker report names them")
             return Block(BlockerType.PROCESSING_ERROR, f"the request could not be resumed: {cause}")
         return None
 
@@ -128,12 +135,13 @@ class SpiderAdapter(Collector):
         return request.replace(meta={**own_meta(request), _OURS: True})
 
     def blocked(self, entry: Entry, block: Block) -> AfterBlock:
-        self._live.pop(entry.key, None)
+        self._release(entry.key)
         return AfterBlock()
 
     async def complete(self, unit: Unit) -> None:
         self._account_for_unclaimed()
-        unit.record_result(self._result_of(unit, self._work.pop(unit, _Work())))
+        work, request = self._work.pop(unit, _Work()), self._live.get(unit.entry.key)
+        unit.record_result(self._result_of(unit, work))
         for record in unit.result.items:
             try:
                 await through_pipelines(record, self._pipelines)
@@ -143,6 +151,38 @@ class SpiderAdapter(Collector):
                 raise
             except Exception as error:
                 unit.record_failure(processing_error(error))
+        # Nothing waits from here to the commit, so no checkpoint can come between.
+        self._state.save(unit, is_post=request is not None and request.method == "POST")
+        if not self._goes_back(unit, work):
+            self._store_requests(unit, work)
+            if work.feed_items and self._state.feeds:
+                self._state.feeds.add(key_of(unit.entry.url), work.feed_items)
+
+    def _store_requests(self, unit: Unit, work: _Work) -> None:
+        result, key = unit.result, unit.entry.key
+        stored = dict(zip(work.requests, self._state.requests.store(key, list(work.requests.values())), strict=True))
+
+        def carrying(link: Link) -> Link:
+            return self._carrying(link, work.requests[link.key], stored[link.key]) if link.key in stored else link
+
+        result.links = list(map(carrying, result.links))
+        if isinstance(result.verdict, Redirect):
+            result.verdict = Redirect(carrying(result.verdict.target))
+        if not (isinstance(result.verdict, Redirect) and result.verdict.target.key == key):
+            self._release(key)
+
+    def _carrying(self, link: Link, request: Request, stored: Any) -> Link:
+        if not isinstance(stored, ValueError):
+            return link._replace(data=NO_DATA.having(_REQUEST, stored))
+        self._source_run.log.count(f"{WARNING}a request cannot be resumed after a stop, because {stored}")
+        known = self._source_run.frontier.find(link.key)
+        if known is None or (known.state is not EntryState.DONE and known.data.get(_REQUEST) is None):
+            self._live.setdefault(link.key, request)
+        return link._replace(data=NO_DATA.having(_REQUEST, None).having(_CAUSE, str(stored)))
+
+    def _release(self, key: str) -> None:
+        self._live.pop(key, None)
+        self._state.requests.release(key)
 
     def _result_of(self, unit: Unit, work: _Work) -> Result:
         result, key = work.result, unit.entry.key
@@ -151,15 +191,13 @@ class SpiderAdapter(Collector):
         if self._goes_back(unit, work):
             return result
         self._returns.pop(key, None)
-        if not (isinstance(result.verdict, Redirect) and result.verdict.target.key == key):
-            self._live.pop(key, None)
         for request in work.unscheduled.values():
             result.links.append(self._skipped(request, unit, len(result.links), SkipReason.EXCLUDED))
         has_verdict = unit.verdict or result.verdict
         if unit.reply is None and not has_verdict and work.successor:  # A middleware put another request in its place.
             result.verdict, result.is_silent, result.is_index = UrlOutcome.FETCHED, True, True
         elif unit.reply and not has_verdict and (block := _block_page_met(work)):
-            result.verdict = block
+            result.verdict, work.feed_items = block, []
         elif unit.reply:
             result.items = [self._record(data, unit, result) for data in work.items]
         return result
@@ -169,6 +207,16 @@ class SpiderAdapter(Collector):
 
     def _opened(self) -> None:
         internals.on_downloaded(self._crawler.engine, self._downloaded)
+        try:
+            self._state.open()
+        except Exception as error:  # Scrapy would only log it.
+            self._shutdown.fail(error)
+
+    async def _closed(self) -> None:
+        try:
+            await self._state.close()
+        except Exception as error:
+            self._shutdown.fail(error)
 
     def _downloading(self, request: Request) -> None:
         if request not in self._units and (unit := running_unit()):
@@ -180,6 +228,8 @@ class SpiderAdapter(Collector):
         if isinstance(unit.verdict, Retry):
             return
         work = self._work[unit]
+        if not isinstance(result, Request):
+            self._state.requests.reaches_spider(unit.entry.key)
         if isinstance(result, Response):
             work.response = result
         elif isinstance(result, Request):
@@ -268,8 +318,12 @@ class SpiderAdapter(Collector):
             (request, unit), self._unclaimed = self._unclaimed, None
             self._add(self._skipped(request, unit, self._links_of(unit), SkipReason.OFF_SITE), request, unit)
 
-    def _scraped(self, item: Any) -> None:
-        unit = running_unit()
+    def _scraped(self, item: Any, response: Response | Failure | None) -> None:
+        unit, feeds = None if response is None else running_unit(), self._state.feeds
+        if feeds and unit:
+            self._work[unit].feed_items.append(feeds.snapshot(item))
+        elif feeds:
+            feeds.add_loose(item)
         if unit is None or unit.reply is None:
             self._source_run.log.count(
                 f"{WARNING}an item that came from no server's reply cannot be proved, and was not stored"

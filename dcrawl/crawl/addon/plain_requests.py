@@ -1,21 +1,14 @@
-"""A Scrapy request as plain data, never pickled, so that a later process can make it again."""
+"""A Scrapy request as plain data, so that a later process can make it again."""
 
-import base64
-from datetime import date, datetime
-from decimal import Decimal
+from collections.abc import Callable
 from typing import Any
 
-from scrapy import Request, Spider
-from scrapy.utils.misc import load_object
+from scrapy import Request
 from scrapy.utils.request import request_from_dict
 
-_SEQUENCES = {"tuple": tuple, "set": set, "frozenset": frozenset}
-_FROM_TEXT = {
-    "date": date.fromisoformat,
-    "datetime": datetime.fromisoformat,
-    "Decimal": Decimal,
-    "bytes": base64.b64decode,
-}
+from dcrawl.crawl.addon.plain_values import Codec, NotPlain, Refer
+
+_SPIDERS_OWN = ("meta", "cb_kwargs")
 
 
 def own_meta(request: Request) -> dict[str, Any]:
@@ -23,49 +16,32 @@ def own_meta(request: Request) -> dict[str, Any]:
     return {name: value for name, value in request.meta.items() if not str(name).startswith("dcrawl_")}
 
 
-def as_plain(request: Request, spider: Spider) -> Any:
+def as_plain(request: Request, codec: Codec, refer: Refer) -> Any:
     """Raises ValueError, with the cause, for a request that could not be made again exactly."""
     try:
-        fields = request.to_dict(spider=spider)
+        fields = request.to_dict(spider=codec.spider)
     except ValueError:
         raise ValueError("its callback or errback is not a method of the spider") from None
     fields["meta"] = own_meta(request)
     fields["headers"] = dict(fields["headers"])
+
+    def encoded(name: str, value: Any) -> Any:
+        if name in _SPIDERS_OWN:
+            return {"dict": [[codec.encode(key), codec.encode(item, refer)] for key, item in value.items()]}
+        return codec.encode(value)
+
     try:
-        return _encoded({name: value for name, value in fields.items() if value or name == "body"})
-    except RecursionError:
-        raise ValueError("its meta or cb_kwargs holds itself") from None
+        codec.name_of(type(request))
+        return {"dict": [[name, encoded(name, value)] for name, value in fields.items() if value or name == "body"]}
+    except NotPlain as held:
+        raise ValueError(f"its meta or cb_kwargs holds {held}") from None
 
 
-def from_plain(data: Any, spider: Spider) -> Request:
-    fields = _decoded(data)
-    if "_class" in fields and not issubclass(load_object(fields["_class"]), Request):
-        raise ValueError(f"{fields['_class']} is no request")
-    return request_from_dict(fields, spider=spider)
-
-
-def _encoded(value: Any) -> Any:
-    """Every map in the result is a tag and its content."""
-    kind = type(value)
-    if value is None or kind in (bool, int, float) or isinstance(value, str):
-        return value
-    if kind is list:
-        return [_encoded(item) for item in value]
-    if kind is dict:
-        return {"dict": [[_encoded(key), _encoded(item)] for key, item in value.items()]}
-    if kind in _SEQUENCES.values():
-        return {kind.__name__: [_encoded(item) for item in value]}
-    if kind in (bytes, date, datetime, Decimal):
-        return {kind.__name__: base64.b64encode(value).decode() if kind is bytes else str(value)}
-    raise ValueError(f"its meta or cb_kwargs holds a {kind.__name__}, which is not plain data")
-
-
-def _decoded(data: Any) -> Any:
-    if isinstance(data, list):
-        return [_decoded(item) for item in data]
-    if not isinstance(data, dict):
-        return data
-    [(tag, content)] = data.items()
-    if tag == "dict":
-        return {_decoded(key): _decoded(item) for key, item in content}
-    return _SEQUENCES[tag](_decoded(content)) if tag in _SEQUENCES else _FROM_TEXT[tag](content)  # type: ignore[operator]
+def from_plain(data: Any, codec: Codec, resolve: Callable[[str], Any]) -> Request:
+    try:
+        fields = codec.decode(data, resolve)
+        if "_class" in fields:
+            codec.class_named(":".join(fields["_class"].rsplit(".", 1)), lambda kind: issubclass(kind, Request))
+    except NotPlain as held:
+        raise ValueError(f"it holds {held}") from None
+    return request_from_dict(fields, spider=codec.spider)
