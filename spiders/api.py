@@ -1,4 +1,4 @@
-"""`kind: api`: the records of a JSON or XML service, page by page."""
+"""`kind: api`: the records of a JSON, XML or CSV service, page by page."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -172,10 +172,8 @@ class ApiSpider(ListingSpider[_Query]):
         pointer = api_requests.position_from(source, listing.pointer, entry.url)
         page = await self.read_page(fetched, listing.records, PageSeen(pointer, listing.has_more, listing.total))
         result = page.result
-        if listing.other_pointer:
-            result.warn(
-                f"`paginate.path` finds nothing, but the reply seems to have its next page at {listing.other_pointer}"
-            )
+        if listing.unfollowed:
+            result.warn(listing.unfollowed)
         query = replace(page.bookmark.own, shape=listing.shape, newest=self._newest(result, bookmark.own, listing))
         bookmark, mask = page.bookmark.having(query), fetched.reply.secrets.mask
         if source.then and (keys := [mask(record.key) for record in page.records if record.key]):
@@ -206,7 +204,7 @@ class ApiSpider(ListingSpider[_Query]):
             return result
         if (name := self._name_of(fetched.entry)) and _may_be_whole(listing):
             result.values |= self.deletions.listing_ended(fetched, name, query.first_pass)
-        if incremental:
+        if incremental and not listing.unfollowed:
             name, now = self.watermark_name(bookmark.label), datetime.fromisoformat(query.now)
             reached = query.newest if incremental.path else watermarks.mark_at(incremental.start, now)
             result.values[name] = watermarks.newest(incremental.start, [reached, self.context.history.value(name)], now)
@@ -250,4 +248,4 @@ class ApiSpider(ListingSpider[_Query]):
 
 
 def _may_be_whole(listing: Listing) -> bool:
-    return not (listing.warning or listing.other_pointer)
+    return not (listing.warning or listing.unfollowed)

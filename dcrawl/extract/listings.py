@@ -13,8 +13,10 @@ from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_records
 from dcrawl.items import Block
+from dcrawl.protocols import xml
 from dcrawl.protocols.path_queries import BadPath, find_one, is_element
 from dcrawl.protocols.services import feeds, guessing, oai
+from dcrawl.protocols.services.notices import without_notices
 from dcrawl.protocols.services.paging import Position, next_link
 from dcrawl.protocols.services.replies import NotAsPromised, describe, excerpt, find_records, parse_reply
 
@@ -32,7 +34,9 @@ class ListingRules:
     error: str | None = None
     throttled: str | None = None
     final: str | None = None
+    paging: str | None = None  # the paginator's type
     pointer: str | None = None
+    pointer_header: str | None = None
     has_more: str | None = None
     newest: str | None = None  # in each record: what `incremental` follows
     is_paged: bool = False
@@ -50,7 +54,7 @@ class Listing:
     found_nothing: bool = False  # The problem is only that the `records` path matched nothing.
     total: int | None = None
     pointer: Position = None
-    other_pointer: str | None = None  # where the next page seems to be, if nothing is at the job's path
+    unfollowed: str | None = None  # a warning that it seems to have a next page, where the job's paging finds none
     has_more: bool | None = None
     stamps: list[Any] = field(default_factory=list)  # each record's value at `newest`
     shape: list[str] = field(default_factory=list)  # the kind of its root, and in XML the names below that
@@ -66,6 +70,8 @@ def read_listing(body: bytes, url: str, status: int, headers: Mapping[str, str],
             return Listing(problem=problem, is_final=bool(rules.final and find_one(rules.final, parsed.document)))
         if status >= 300:
             return Listing()
+        if parsed.columns is not None and (wrong := _wrong_header(parsed.columns, rules)):
+            return wrong
         listing = _read_document(parsed.document, url, headers, rules)
     except NotAsPromised as refusal:
         return Listing(problem=None if status >= 300 else block_page_in(body, url) or refusal.block)
@@ -75,6 +81,16 @@ def read_listing(body: bytes, url: str, status: int, headers: Mapping[str, str],
     for record in listing.records:
         record.was_repaired = parsed.repaired
     return listing
+
+
+def _wrong_header(columns: list[str], rules: ListingRules) -> Listing | None:
+    """Any line of text, such as an error's, passes for the header of a table that has no rows."""
+    if not columns:
+        return Listing(problem=Block(BlockerType.MALFORMED, "the reply is empty"), found_nothing=True, shape=["list"])
+    if rules.key and find_one(rules.key, dict.fromkeys(columns, "1")) is None:
+        evidence = f"`key` ({rules.key}) is not among the columns of the CSV: {excerpt(', '.join(columns))}"
+        return Listing(problem=Block(BlockerType.MALFORMED, evidence))
+    return None
 
 
 def _stated_error(document: Any, rules: ListingRules) -> Block | None:
@@ -107,37 +123,72 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
         listing.warning = f"`total` ({rules.total}) finds no count, so a listing that is cut short may go unnoticed"
     if rules.has_more and (more := find_one(rules.has_more, document)) is not None:
         listing.has_more = as_text(more).lower() not in ("false", "0", "")
-    pointer = find_one(rules.pointer, document) if rules.pointer else next_link(headers.get("link", ""))
+    pointer = _pointer(document, headers, rules)
+    if rules.paging == "params" and pointer and not isinstance(pointer, dict):
+        evidence = f"`paginate.path` ({rules.pointer}) is no object of parameters, but {excerpt(as_text(pointer))}"
+        return Listing(problem=Block(BlockerType.MALFORMED, evidence))
     if pointer not in (None, "", [], {}) and pointer is not False:
         listing.pointer = pointer if type(pointer) in (int, list, dict) else as_text(pointer)
     if rules.newest:
         listing.stamps = [find_one(rules.newest, each) for each in found or ()]
-    if found is None:
+    # MediaWiki leaves the list out of a page that has none of it.
+    if found is None and not (rules.paging == "params" and listing.pointer):
         listing.found_nothing = True
         listing.problem = Block(
             BlockerType.MALFORMED, f"`records` ({rules.records}) finds nothing in {describe(document)}"
         )
     elif not rules.is_paged:
-        listing.warning = _overlooked(document, url, headers, rules, len(found)) or listing.warning
-    elif rules.pointer and found and not is_element(document) and find_records(rules.pointer, document) is None:
-        listing.other_pointer = (guessing.guess_paging(document, {}, url, len(found)) or {}).get("path")
+        listing.warning = _overlooked(document, url, headers, rules, len(listing.records)) or listing.warning
+    if rules.paging not in (None, "page", "offset") and listing.pointer is None and listing.has_more is None:
+        _doubt_the_end(listing, document, url, headers, rules)
     return listing
+
+
+def _pointer(document: Any, headers: Mapping[str, str], rules: ListingRules) -> Any:
+    if rules.pointer_header:
+        stated = headers.get(rules.pointer_header.lower(), "").strip()
+        return None if stated.lower() in ("null", "none") else stated
+    if not rules.pointer:
+        return next_link(headers.get("link", ""))
+    if rules.paging == "params" and is_element(document) and (found := find_records(rules.pointer, document)):
+        data = xml.as_data(found[0]) if is_element(found[0]) else found[0]
+        return {name.removeprefix("@"): value for name, value in data.items()} if isinstance(data, dict) else data
+    return find_one(rules.pointer, document)
+
+
+def _doubt_the_end(listing: Listing, document: Any, url: str, headers: Mapping[str, str], rules: ListingRules) -> None:
+    """The job's paging finds no next page. If the reply plainly has one, the listing is cut short."""
+    is_plain = guessing.plainly_has_more(document)
+    says_end = rules.pointer and (is_element(document) or find_records(rules.pointer, document) is not None)
+    if not is_plain and (says_end or not listing.records):
+        return
+    paging = guessing.guess_paging(document, headers, url, len(listing.records)) or {}
+    if paging.get("type") in (None, "page", "offset") and rules.pointer:
+        paging = guessing.guess_beside(rules.pointer, document) or paging
+    if is_plain:
+        listing.has_more = True
+    if is_plain or paging.get("type") not in (None, "page", "offset"):
+        place = paging.get("path") or paging.get("header") or "Link" * (paging.get("type") == "link_header")
+        sign = f"seems to have its next page at {place}" if place else "says that there is more"
+        listing.unfollowed = f"`paginate` finds no next page, but the reply {sign}" + _advice(paging)
 
 
 def _overlooked(document: Any, url: str, headers: Mapping[str, str], rules: ListingRules, count: int) -> str | None:
     """What the reply shows that the job has missed."""
     if rules.records == "@" and isinstance(document, dict):
-        listed = guessing.guess_records(document)
-        if listed and guessing.is_list_name(listed[0]) and not (rules.key and find_one(rules.key, document)):
+        listed, has_key = guessing.guess_records(document), rules.key and find_one(rules.key, document)
+        if listed and listed[1] and not has_key and guessing.is_list_name(listed[0]):
             return f"each reply is stored as one record, but it holds a list; set `records: {listed[0]}`"
         return None
     paging = guessing.guess_paging(document, headers, url, count) if count else None
-    return _unfollowed(paging) if paging else None
+    if paging or guessing.plainly_has_more(document):
+        return "the reply has a next page, which is not fetched without `paginate`" + _advice(paging)
+    return None
 
 
-def _unfollowed(paging: dict[str, Any]) -> str:
-    setting = ", ".join(f"{name}: {value}" for name, value in paging.items())
-    return f"the reply has a next page, which is not fetched without `paginate`; try `paginate: {{{setting}}}`"
+def _advice(paging: dict[str, Any] | None) -> str:
+    setting = ", ".join(f"{name}: {value}" for name, value in (paging or {}).items())
+    return f"; try `paginate: {{{setting}}}`" if setting else ""
 
 
 @dataclass
@@ -154,8 +205,9 @@ class Harvest:
 
 
 def read_harvest(body: bytes, url: str, verb: str, rules: tuple[PathRule, ...]) -> Harvest:
+    data, had_notices = without_notices(body)
     try:
-        reply = oai.read_oai(body)
+        reply = oai.read_oai(data)
     except NotAsPromised as refusal:
         return Harvest(problem=block_page_in(body, url) or refusal.block)
     harvest = Harvest([], None, reply.errors, reply.response_date, reply.token, reply.size, reply.takes_seconds)
@@ -168,7 +220,7 @@ def read_harvest(body: bytes, url: str, verb: str, rules: tuple[PathRule, ...]) 
         record.key, record.is_deleted, record.was_repaired = (
             found.identifier or None,
             found.is_deleted,
-            found.was_repaired,
+            found.was_repaired or had_notices,
         )
         harvest.records.append(record)
     return harvest

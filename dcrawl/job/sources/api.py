@@ -30,17 +30,18 @@ from dcrawl.tables import child_name
 _PAGINATOR_KEYS = {
     "page": ("param",),
     "offset": ("param",),
-    "cursor": ("param", "path"),
-    "next_url": ("path",),
+    "cursor": ("param", "path", "header"),
+    "next_url": ("path", "header"),
     "link_header": (),
+    "params": ("path",),
 }
 
 
 class Paginate(Section):
     """How a listing leads to its next page."""
 
-    type: Annotated[Literal["page", "offset", "cursor", "next_url", "link_header"], AnyCase]
-    """`page`, `offset`, `cursor`, `next_url` or `link_header`."""
+    type: Annotated[Literal["page", "offset", "cursor", "next_url", "link_header", "params"], AnyCase]
+    """`page`, `offset`, `cursor`, `next_url`, `link_header`, or `params` for an object of parameters."""
     param: str | None = None
     """The parameter that carries the page number, offset or cursor; `page`, `offset` or `cursor` if null."""
     place: Annotated[Literal["query", "body"], AnyCase] = Field("query", alias="in")
@@ -48,7 +49,9 @@ class Paginate(Section):
     start: Untyped = None
     """The first page number (else 1), offset (else 0) or cursor (else none is sent)."""
     path: DataPath | None = None
-    """Where the reply has the next cursor or URL."""
+    """Where the reply has the next cursor, URL or object."""
+    header: HeaderName | None = None
+    """The reply's header that has the next cursor or URL, in place of `path`."""
     from_url: bool = False
     """That path gives a URL, of which only the parameter `param` is taken, as the cursor."""
     has_more: DataPath | None = None
@@ -72,9 +75,14 @@ class Paginate(Section):
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
         takes = _PAGINATOR_KEYS[self.type]
-        if "path" in takes and not self.path:
-            raise ValueError(f"of type {self.type} needs `path`, where the reply gives the next one")
-        for key in ("param", "path"):
+        if "path" in takes and not (self.path or self.header):
+            needed = "`path` or `header`" if "header" in takes else "`path`"
+            raise ValueError(f"of type {self.type} needs {needed}, where the reply gives the next one")
+        if self.path and self.header:
+            raise ValueError("takes `path` or `header`, not both")
+        if self.type == "params" and (self.from_url or not isinstance(self.start, dict | None)):
+            raise ValueError("of type params takes no `from_url`, and only a map as `start`")
+        for key in ("param", "path", "header"):
             if getattr(self, key) and key not in takes:
                 raise ValueError(f"of type {self.type} takes no `{key}`")
         if self.type in ("page", "offset") and not str(self.start or 0).isdecimal():
@@ -116,7 +124,7 @@ class Then(Section):
 
 
 class ApiSource(ServiceSource):
-    """The records of a JSON or XML service."""
+    """The records of a JSON, XML or CSV service."""
 
     default_delay: ClassVar[float | None] = 0.5
 
@@ -205,6 +213,8 @@ class ApiSource(ServiceSource):
             children=() if self.then else self.then_rules.children,
             total=self.total,
             pointer=self.paginate.path if self.paginate else None,
+            pointer_header=self.paginate.header if self.paginate else None,
+            paging=self.paginate.type if self.paginate else None,
             has_more=self.paginate.has_more if self.paginate else None,
             newest=self.incremental.path if self.incremental else None,
             is_paged=bool(self.paginate),

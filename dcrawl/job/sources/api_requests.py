@@ -68,7 +68,8 @@ def page_url(source: ApiSource, variables: Variables, position: Position) -> str
         link = str(position)
         return with_params(link, _secret_params(source, link)) if _same_origin(link, url) else link
     if paginate and position is not None and paginate.place == "query":
-        params[paginate.name] = json.dumps(position) if isinstance(position, list | dict) else position
+        sent = position if paginate.type == "params" and isinstance(position, dict) else {paginate.name: position}
+        params |= {name: json.dumps(value) if isinstance(value, list | dict) else value for name, value in sent.items()}
     return with_params(url, params)
 
 
@@ -96,7 +97,8 @@ def message(source: ApiSource, variables: Variables, position: Position, url: st
         else fill_data(source.body, variables)
     )
     if source.paginate and source.paginate.place == "body" and position is not None:
-        body = _with_member(body, source.paginate.name, position)
+        is_object = source.paginate.type == "params"
+        body = body | position if is_object else _with_member(body, source.paginate.name, position)
     if not isinstance(body, str):
         body = with_params("", body).removeprefix("?") if is_form and isinstance(body, dict) else json.dumps(body)
     return Message(source.method, headers, body.encode(errors="replace"))
