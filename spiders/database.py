@@ -28,6 +28,7 @@ from dcrawl.store.state.frontier import Entry
 from dcrawl.tables import RECORD_COLUMNS
 
 _LATER_PAGE = "page "  # starts the key of its entry
+_SUGGESTED = "fields suggested"  # in the source's state, so that it is done once
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class DatabaseSpider(JobSpider):
             url, key = self.source.result_url(given.label), f"query {self.source.request_hash} {_name_of(given.label)}"
             yield Link(url, key, self._host, Role.LISTED, None, data, given.label)
 
-    def last_links(self) -> list[Link]:
+    def deletion_links(self) -> list[Link]:
         return self.deletions.first_links() if self.source.shows_deletions else []
 
     def refusal(self, entry: Entry) -> SkipReason | None:
@@ -106,6 +107,7 @@ class DatabaseSpider(JobSpider):
             result.links.append(self._next_page(entry, replace(at, step=at.step + 1, number=facts.number + 1)))
         elif facts.cut:
             result.verdict = Block(BlockerType.TRUNCATED, facts.cut)
+            result.warn(facts.cut)
         elif result.listing:
             result.values |= self.deletions.listing_ended(fetched, name, at.first_pass)
         self._check_keys(result, page.records, f"{name} {at.first_pass} {at.lap}", facts)
@@ -136,12 +138,10 @@ class DatabaseSpider(JobSpider):
             result.warn(f"the database warns: {facts.warning}")
         if page.renamed:
             result.warn(f"columns share a name, so the later are called {', '.join(page.renamed)}; name them with AS")
-        if facts.types and "fields" not in self.source.model_fields_set and self.context.this_pass.number == 1:
-            is_first = self.source.each is None or self.context.history.value("fields suggested") is None
-            if is_first:
-                result.values["fields suggested"] = True
-                fields = ", ".join(map(_field_for, page.columns, facts.types))
-                result.warn(f"the rows are only in `data`; for typed columns, add `fields: {{{fields}}}`")
+        if facts.types and "fields" not in self.source.model_fields_set and not self.context.history.value(_SUGGESTED):
+            result.values[_SUGGESTED] = True
+            fields = ", ".join(map(_field_for, page.columns, facts.types))
+            result.warn(f"the rows are only in `data`; for typed columns, add `fields: {{{fields}}}`")
 
 
 def _name_of(label: str | None) -> str:

@@ -187,6 +187,13 @@ class MysqlDialect(Dialect):
         from pymysql.constants import FIELD_TYPE
         from pymysql.converters import conversions
 
+        class Session(pymysql.Connection):  # type: ignore[misc]
+            def _force_close(self) -> None:
+                """PyMySQL would go on reading a lost connection's result, and print a traceback at each attempt."""
+                super()._force_close()
+                if self._result:
+                    self._result.unbuffered_active = False
+
         address, options = self.address, self.address.options
         readers = {
             FIELD_TYPE.TIME: str,
@@ -195,7 +202,7 @@ class MysqlDialect(Dialect):
             FIELD_TYPE.JSON: read_json,
             FIELD_TYPE.NEWDECIMAL: Decimal,
         }
-        return pymysql.connect(
+        return Session(
             host=address.host or None,
             port=address.port or 0,
             user=options.get("user") or address.user or None,

@@ -73,10 +73,11 @@ class DatabaseTransport(Transport):
         self._job, self._store, self._shutdown = run.job, run.store, run.shutdown
         self._source, self._address, self._hosts, self._check_leases = source, source.connection, hosts, check_leases
         self._spools: dict[str, ResultSpool] = {}  # by URL, until the last page is taken
-        self._in_query = TOKEN.findall(source.query)
-        values = {name: run.job.secrets.reveal(f"~secret.{name}~") for name in TOKEN.findall(source.query)}
+        self._in_url, self._in_query = (
+            run.job.secrets.only(TOKEN.findall(each)) for each in (source.url, source.query)
+        )
         passwords = {f"password{number or ''}": each for number, each in enumerate(self._address.passwords)}
-        self._secrets = Secrets(passwords | values)
+        self._passwords = Secrets(passwords)
 
     async def fetch(self, request: Request, slot: Slot) -> Response:
         wanted, began = request.meta[PAGE_REQUEST], time.monotonic()
@@ -88,7 +89,8 @@ class DatabaseTransport(Transport):
             if answer.facts and answer.facts.number + 1 < answer.facts.pages:
                 self._spools[request.url] = spool
         except QueryFailed as error:
-            answer = DatabaseReply(failure=Block(error.block.type, self._secrets.mask(error.block.evidence)))
+            evidence = self._in_query.mask_fragments(self._in_url.mask(self._passwords.mask(error.block.evidence)))
+            answer = DatabaseReply(failure=Block(error.block.type, evidence))
         answer.elapsed_ms = round((time.monotonic() - began) * 1000)
         return respond(request, answer, self._store)
 
@@ -99,7 +101,7 @@ class DatabaseTransport(Transport):
         # SQLAlchemy takes half a second to import.
         reader = await asyncio.to_thread(importlib.import_module, "dcrawl.crawl.databases.reader")
         source, job = self._source, self._job
-        statement = bind(wanted.query, self._address.system, wanted.variables, job.secrets.only(self._in_query))
+        statement = bind(wanted.query, self._address.system, wanted.variables, self._in_query)
         seconds = min(source.timeout, job.politeness.timeout)
         limits = reader.QueryLimits(seconds, source.timeout, source.max_rows, job.limits.max_body_bytes)
         await slot.wait_until_due()
@@ -117,7 +119,7 @@ class DatabaseTransport(Transport):
     def _page_of(self, spool: ResultSpool, wanted: PageRequest) -> DatabaseReply:
         facts, body = spool.page(wanted.result, wanted.number)
         # A row that has the word "postgres" or "test" does not echo a password that happens to be that.
-        masked = self._secrets.only([*self._secrets.names_in(body), *self._in_query]).mask_body(body)
+        masked = self._in_query.mask_body(self._passwords.only(self._passwords.names_in(body)).mask_body(body))
         return DatabaseReply(facts, masked, was_masked=masked != body, asked_at=spool.asked_at)
 
 

@@ -22,6 +22,7 @@ from pydantic import (
 
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.job.sources.base import DistinctNames, FieldName, Source
+from dcrawl.job.sources.expect import Remedies
 from dcrawl.job.sources.path_fields import PathField
 from dcrawl.job.values import Count, Duration, OneOrMore
 from dcrawl.masking import NO_SECRETS, TOKEN
@@ -73,6 +74,7 @@ class DatabaseSource(Source):
     """The rows that one query gives in SQLite, PostgreSQL, MySQL or MariaDB."""
 
     default_delay: ClassVar[float | None] = 0.0
+    remedies: ClassVar[Remedies] = Remedies("Mend the query or the field")
 
     url: str = Field(repr=False)
     """The database, such as `sqlite:///shop.db` or `${DB}`."""
@@ -119,10 +121,14 @@ class DatabaseSource(Source):
     def declared_fields(self) -> dict[str, Any]:
         return self.fields
 
-    @cached_property
+    @property
     def shows_deletions(self) -> bool:
         """A query whose dates move on says nothing about what it has left behind."""
         return self.deletions and "now" not in dict(placeholders(self.query))
+
+    @property
+    def lists_only_newest(self) -> bool:
+        return not (self.shows_deletions or (self.each and self.each.source))
 
     @cached_property
     def secrets_by_origin(self) -> dict[str, frozenset[str]]:
