@@ -12,9 +12,10 @@ sources:
     max_pages: 500
     rows: .product            # Each match is one record.
     key: link                 # The field that identifies a record from one run to the next.
+    deletions: true           # A product that a whole pass no longer has is deleted.
     fields:                   # CSS selectors, within a row.
       name: h2
-      link: a::attr(href)
+      link: {css: "a::attr(href)", type: url}
       price: {css: .price, type: float}           # Add `locale: de` for 1.299,00.
       in_stock: {css: .stock, type: int, regex: '\d+'}
       tags: {css: .tag, type: list}

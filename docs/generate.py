@@ -20,6 +20,7 @@ from dcrawl.job.sources.actions import Action
 from dcrawl.job.sources.api import Incremental, Paginate, Split, Then
 from dcrawl.job.sources.base import BaseField, ServiceSource, Source
 from dcrawl.job.sources.children import Child
+from dcrawl.job.sources.expect import Expect
 from dcrawl.job.sources.kinds import KINDS
 from dcrawl.job.sources.path_fields import PathField
 from dcrawl.job.sources.site import FallbackArchive, SiteField
@@ -30,6 +31,7 @@ MODELS = {
     "job": Job,
     "source": Source,
     "each": Each,
+    "expect": Expect,
     "field": BaseField,
     "site field": SiteField,
     "service": ServiceSource,
@@ -91,6 +93,9 @@ def keys(model, prefix=""):
         if name not in model.__annotations__:
             continue
         default = field.get_default(call_default_factory=True)
+        if isinstance(default, Expect):
+            yield f"`{name}`", "`{}`", f"{described(model)[name]} See [Alerts](alerts.md)."
+            continue
         if isinstance(default, BaseModel):
             yield from keys(type(default), f"{prefix}{name}.")
             continue

@@ -14,6 +14,7 @@ import pytest
 import yaml
 from support.archives import record
 from support.demo_site import serve_demo_site
+from support.listings import card, current, listings, prices, redesign, shop
 from support.pages import page
 from support.project import BIN, PATIENCE, ROOT, api, site, wait_until
 from support.servers import PASSWORD, download, free_port
@@ -356,3 +357,15 @@ def test_scrapy_crawl_sends_a_clusters_job_to_dcrawl_run(project, cluster):
     project.write(site("http://127.0.0.1:9/"), cluster=cluster)
     done = project.call("scrapy", "crawl", "site", "-a", f"config={project.file}", cwd=ROOT, expect=2)
     assert "dcrawl run" in done.stderr
+
+
+def test_rows_that_any_worker_quarantined_are_judged_together(serve, project, cluster):
+    servers = [serve(listings(range(start, start + 15))) for start in (0, 100)]
+    project.write(shop(servers[0], urls=[f"{each.url}/1" for each in servers], deletions=True), cluster=cluster).run()
+    redesign(servers[0], listings(card(n, price="amount") for n in range(1, 15)))
+    redesign(servers[1], listings(card(n, price="amount") for n in range(100, 115)))
+    project.run(expect=3)
+    assert current(project) == prices([*range(15), *range(100, 115)])
+    project.run("--accept")
+    assert current(project) == dict.fromkeys(map(str, [*range(1, 15), *range(100, 115)]))
+    project.verify()

@@ -15,13 +15,20 @@ def blocks(path, language):
 
 
 def test_the_readme_example_runs_as_written(serve, project):
-    server = serve({"/products": page("Shop", body='<p class="product"><b class="price">$4.50</b></p>')})
+    def shop(**prices):
+        card = '<div class="product"><h2>{}</h2><b class="price">${}</b></div>'
+        return page("Shop", body="".join(card.format(*each) for each in prices.items()))
+
+    server = serve({"/products": shop(Lamp="4.50", Hat="9.00")})
     readme = ROOT / "README.md"
     project.file.write_text(blocks(readme, "yaml")[0].replace("http://localhost:8000", server.url))
     script = blocks(readme, "sh")[1].replace("http://localhost:8000", server.url)
     script = script.replace(". .venv/bin/activate", f'PATH="{BIN}:$PATH"')
     printed = project.call("/bin/sh", "-ec", script).stdout
     assert "fetched" in printed and "Verified" in printed and "4.5" in printed
+    server.routes["/products"] = shop(Lamp="5.50")
+    printed = project.call("/bin/sh", "-ec", script).stdout
+    assert printed.split()[-5:] == ["name", "price", "0", "Lamp", "5.5"]
     reading = blocks(ROOT / "docs" / "outputs.md", "python")[0] + "print(current.title.tolist())"
     assert project.call("python", "-c", reading).stdout == "['Shop']\n"
 

@@ -73,11 +73,11 @@ def _die_at(fatal_step, log):
     parts.Parts.is_part_due = lambda self: self.is_writing  # so that the steps do not depend on a thread's speed
 
 
-def dies_at_change(number, project, *arguments):
+def dies_at_change(number, project, *arguments, ends_with=0):
     """Kill a command before its so-manyth rename or commit, in any phase. Returns False if it has fewer."""
     done = fork_server.run(["dcrawl", *arguments], project.folder, project.env, 120, partial(_die_at_change, number))
-    assert done.returncode in (0, -signal.SIGKILL), done.stderr
-    return bool(done.returncode)
+    assert done.returncode in (ends_with, -signal.SIGKILL), done.stderr
+    return done.returncode != ends_with
 
 
 def _die_at_change(number):

@@ -170,13 +170,13 @@ class _Judge:
         baseline.pass_alerts = alerts
         self.result.alerts += alerts
         if findings.is_pass_whole and not alerts:
-            baseline.total, baseline.rows_at_alert = findings.total, {}
+            baseline.total, baseline.rows_at_alert = findings.total or baseline.total, {}
 
     def _lost_rows(self) -> Iterator[Alert]:
         now, before = self.findings.total, self.baseline.total
         if not (now and self.expect.drift and self.findings.is_pass_whole and self.findings.pass_number > 1):
             return
-        if before is None:  # An earlier release collected it, and kept no count.
+        if before is None:  # An earlier release collected it, and kept no total.
             is_lost, earlier = now.rows == 0, ""
         else:
             # Where rows are deleted, `max_deleted` says how many may go.

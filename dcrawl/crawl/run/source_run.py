@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dcrawl.audit.alerts.judging import Baseline
-from dcrawl.audit.summary import IDLE
+from dcrawl.audit.summary import ANSWERS, IDLE
 from dcrawl.crawl.run.crawl_log import CrawlLog
 from dcrawl.crawl.run.expectations.checks import Checks, Expectations
-from dcrawl.crawl.run.expectations.counting import RecordCounter
+from dcrawl.crawl.run.expectations.counting import BEGUN_OTHERWISE, RecordCounter
 from dcrawl.crawl.run.expectations.settling import settle_records
 from dcrawl.crawl.run.run import Run
 from dcrawl.items import Link
@@ -60,7 +60,7 @@ class SourceRun:
         if self.records_table:
             self.record_counter = RecordCounter(self.checks, self.log, self.state, self.recrawl_cache, run.store.parts)
         if leads:
-            self._expectations.begin(self.checks if self.records_table else None, run.store.folder)
+            self._begin_checks()
         self.on_work: Callable[[str], None] = lambda host: None  # is told of each host whose queue has grown
 
     @property
@@ -121,6 +121,13 @@ class SourceRun:
     def announce_work(self) -> None:
         while self.frontier.woken:
             self.on_work(self.frontier.woken.pop())
+
+    def _begin_checks(self) -> None:
+        checks, before = self.checks, self._expectations.checks()
+        is_alike = before and (before.deletes, before.pass_scope) == (checks.deletes, checks.pass_scope)
+        if not is_alike and self._runs.pass_count(self.source.name, self.record.pass_number, ANSWERS):
+            self.log.count(BEGUN_OTHERWISE)
+        self._expectations.begin(checks if self.records_table else None, self._store.folder)
 
     def _begin(self, run_id: str) -> SourceRunRecord:
         stored = self._stored

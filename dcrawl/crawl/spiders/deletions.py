@@ -98,7 +98,8 @@ class PageDeletionDetector(DeletionDetector):
         """A page with no rows in the middle of a listing is an error that came with status 200."""
         is_counted = self._history.is_counted_in_pass
         ended_early = is_counted(counting.EMPTY_NEXT_PAGES) and is_counted(counting.UNLINKED_ROWS)
-        return super()._is_pass_whole() and is_counted(ANSWERS) and not ended_early
+        is_unsure = ended_early or is_counted(counting.BEGUN_OTHERWISE) or not is_counted(ANSWERS)
+        return super()._is_pass_whole() and not is_unsure
 
     def _absent(self, after: str) -> Iterator[tuple[str, list[Any]]]:
         """A seed stands for a record's page if that is unknown, or was not read again, as when it redirects."""

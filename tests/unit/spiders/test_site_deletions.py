@@ -95,3 +95,14 @@ def test_most_of_a_table_goes_only_when_that_is_accepted(project, serve, left, a
     project.run("--accept")
     project.run()
     assert current(project) == prices(range(left))
+
+
+def test_turning_it_on_within_a_pass_deletes_nothing_that_the_pass_has_read(project, serve):
+    server = serve(listings(range(30)))
+    project.write(shop(server)).run()
+    project.write(shop(server, max_pages=1)).run(expect=3)
+    redesign(server, listings(range(29)) | {"/2": listing(range(10, 20), '<a class="next" href="/3">on</a>')})
+    project.write(shop(server, urls=[f"{server.url}/1", f"{server.url}/2?all"], deletions=True)).run()
+    assert current(project) == prices(range(30))
+    project.run()
+    assert current(project) == prices(range(29))

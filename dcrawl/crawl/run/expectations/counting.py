@@ -26,6 +26,7 @@ PAGES = READ + ROWS
 UNLINKED_ROWS = "unlinked_rows"  # on pages that no link led to in the pass
 UNREAD_PAGES = "unread_pages"  # that may have had rows
 GAPS = (BROKEN_LISTINGS, PARTIAL_PAGES, UNREAD_PAGES)  # A pass with any of these is not whole.
+BEGUN_OTHERWISE = "begun_otherwise"  # The pass began under other checks, so some of its records went uncounted.
 NEXT_PAGES = "next_pages"
 EMPTY_NEXT_PAGES = "empty_next_pages"
 ABSENT = "absent"  # records that the pass is to delete, of which a run that is cut short may see only some

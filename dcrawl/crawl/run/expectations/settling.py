@@ -66,6 +66,7 @@ class _Settlement:
         is_broken = any(map(self._in_pass, counting.GAPS)) or not self._in_pass(ANSWERS) or self._falls_short()
         rows = self._in_pass(READ) - self._in_pass(counting.UNLINKED_ROWS)
         refused = self._in_pass("blocked") - self._in_pass(f"blocked:{BlockerType.NOT_FOUND}")
+        scope = None if self._in_pass(counting.BEGUN_OTHERWISE) else checks.pass_scope
         return Findings(
             source=checks.source,
             pass_number=self._record.pass_number,
@@ -77,7 +78,7 @@ class _Settlement:
             size=cache(self._size),
             is_pass_over=is_pass_over,
             is_pass_whole=is_pass_over and not is_broken,
-            total=PassTotal(rows, checks.pass_scope, refused) if checks.pass_scope else None,
+            total=PassTotal(rows, scope, refused) if scope else None,
             deletes=checks.deletes,
         )
 

@@ -1,6 +1,8 @@
 """A site changes, and the table does not fill with nulls."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from support.listings import FIELDS, alerts, card, current, listing, listings, prices, redesign, shop
@@ -194,3 +196,16 @@ def test_the_webhook_has_the_alert(project, serve):
 def test_an_expectation_that_cannot_hold_is_refused(project, serve, keys, words):
     server = serve({})
     assert words in project.write(shop(server, **keys)).run(expect=2).stderr and not server.visits
+
+
+@pytest.mark.parametrize(("broken", "field"), [({"price": "amount"}, "price"), ({"row": "tile"}, "rows")])
+def test_a_table_that_has_no_baseline_yet_is_held_to_its_current_rows(project, serve, broken, field):
+    """As when an earlier release filled it."""
+    server = serve(listings(range(20)))
+    project.write(shop(server)).run()
+    with closing(sqlite3.connect(project.out / "state" / "state.sqlite")) as db, db:
+        assert db.execute("DELETE FROM source_state WHERE name IN ('checks', 'baseline')").rowcount == 2
+    redesign(server, listings(card(n, **broken) for n in range(20)))
+    for _ in range(2):
+        project.run(expect=3)
+        assert alerts(project) == [("drift", field)] and current(project) == prices(range(20))
