@@ -97,6 +97,7 @@ class Flag(StrEnum):
     TRUNCATED = auto()
     BAD_DIGEST = auto()
     PARTLY_RENDERED = auto()
+    REKEYED = auto()
 
 
 class SourceType(StrEnum):

@@ -32,6 +32,7 @@ class CheckedJob:
     sources: list[CheckedSource]
     has_contact: bool
     keys: dict[str, Any]  # every key of the job, with its value or default
+    field_changes: list[str]  # for each source whose stored rows the next run brings into line
 
 
 @storage_errors()
@@ -40,13 +41,13 @@ def check(path: Path) -> CheckedJob:
     with job_errors():
         job = load_job(path)
         require_runnable(job)
-        check_folder(job)
+        changes = [f"{each.source.name}: {each.describe()}" for each in check_folder(job)]
         mask = job.secrets.mask
         sources = [
             CheckedSource(each.name, mask(each.describe()), job.pace_for(min(each.hosts, default=""), each)[0])
             for each in job.sources
         ]
-    return CheckedJob(job.shown(job.folder), sources, bool(job.contact), job.as_json())
+    return CheckedJob(job.shown(job.folder), sources, bool(job.contact), job.as_json(), changes)
 
 
 @storage_errors()

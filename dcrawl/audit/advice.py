@@ -117,6 +117,7 @@ FLAG_MEANINGS = {
     Flag.TRUNCATED: "The archive holds only its start.",
     Flag.BAD_DIGEST: "Its bytes do not match the digest that the archive gave for them.",
     Flag.PARTLY_RENDERED: "In a browser, it did not get all the scripts or data that it asked its own site for.",
+    Flag.REKEYED: "The job gave its source a `key`: it ends a row that had none, or continues one under its key.",
 }
 
 

@@ -5,17 +5,18 @@ import json
 import pickle
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from dcrawl.enums import Change
-from dcrawl.items import Row
+from dcrawl.items import Row, canonical_json
 from dcrawl.store.folder import Folder, read_rows, rows_where
-from dcrawl.store.tables.current import is_versioned, lineage_of
-from dcrawl.tables import DOCUMENTS
+from dcrawl.store.tables.current import is_versioned, lineage_of, schema_of
+from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS
 
 if TYPE_CHECKING:
     from dcrawl.extract.content_links import LinkChange
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 _SENTENCE_END = re.compile(r"\n+|(?<=[.!?。]) +")
 _SHARED_COLUMNS = ("version", "change", "source")
 _DOCUMENT_COLUMNS = ("doc_id", *_SHARED_COLUMNS, "url", "title", "text", "tables", "archived_at", "body_hash")
-_RECORD_COLUMNS = ("key", *_SHARED_COLUMNS, "data")
+_RECORD_COLUMNS = ("key", *_SHARED_COLUMNS, "data", "run_id")
+_Selectors = Callable[[str, str], dict[str, Any]]  # by run and source
 
 
 @dataclass
@@ -47,9 +49,11 @@ def differences(
     folder: Folder, run_ids: list[str], *, only: Change | None = None, most: int | None = None
 ) -> Iterator[Difference]:
     """What is new and then gone again, or changed and changed back, is left out. `most` is for each table."""
+    selectors = lru_cache(maxsize=256)(partial(_selectors, folder))
     for table in filter(is_versioned, folder.table_names()):
-        columns = _DOCUMENT_COLUMNS if table == DOCUMENTS.name else _RECORD_COLUMNS
-        parts = folder.parts(table, *run_ids) if run_ids else []
+        if not (parts := folder.parts(table, *run_ids) if run_ids else []):
+            continue
+        columns = _DOCUMENT_COLUMNS if table == DOCUMENTS.name else _record_columns(folder, table)
         rows = (
             rows_where(parts, ["change"], lambda row: row["change"] == only, columns)
             if only
@@ -65,8 +69,31 @@ def differences(
             if db.execute("SELECT 1 FROM changed WHERE earlier").fetchone():
                 _find_earlier(db, folder, table, columns)
             for before, after in db.execute("SELECT before, after FROM changed ORDER BY rowid"):
-                if difference := _compare(table, before and pickle.loads(before), pickle.loads(after)):
+                if difference := _compare(table, before and pickle.loads(before), pickle.loads(after), selectors):
                     yield difference
+
+
+def _record_columns(folder: Folder, table: str) -> tuple[str, ...]:
+    built_in = {column.name for column in RECORD_COLUMNS}
+    return (*_RECORD_COLUMNS, *(name for name in schema_of(folder, table).names if name not in built_in))
+
+
+def _selectors(folder: Folder, run_id: str, source: str) -> dict[str, Any]:
+    """How a run read each field of a site. Keys without a value are left out, as a later release has more keys."""
+    declared = (folder.run_json(run_id) or {}).get("job", {}).get("sources", ())
+    keys: dict[str, Any] = next((each for each in declared if (each["name"], each["kind"]) == (source, "site")), {})
+    fields = keys.get("fields", {}).items()
+    return {name: (keys["rows"], {key: value for key, value in field.items() if value}) for name, field in fields}
+
+
+def _comparable(old: Row, new: Row, selectors: _Selectors) -> tuple[Any, Any]:
+    """Their `data`. That of a page depends on the job, so a field that was changed between them goes by its column."""
+    before, after = json.loads(old["data"]), json.loads(new["data"])
+    then, now = (selectors(row["run_id"], row["source"]) for row in (old, new))
+    for name in (name for name in {*then, *now} if then and now and then.get(name) != now.get(name)):
+        for data, row in ((before, old), (after, new)):
+            data[name] = json.loads(canonical_json(row.get(name))) if name in now else None
+    return before, after
 
 
 def _find_earlier(db: sqlite3.Connection, folder: Folder, table: str, columns: tuple[str, ...]) -> None:
@@ -78,7 +105,7 @@ def _find_earlier(db: sqlite3.Connection, folder: Folder, table: str, columns: t
         db.execute("UPDATE changed SET before = ? WHERE lineage = ?", (pickle.dumps(row), lineage_of(row)))
 
 
-def _compare(table: str, before: Row | None, after: Row) -> Difference | None:
+def _compare(table: str, before: Row | None, after: Row, selectors: _Selectors) -> Difference | None:
     old, new = (row if row and row["change"] != Change.DELETED else None for row in (before, after))
     if (shown := new or old) is None:
         return (
@@ -87,14 +114,14 @@ def _compare(table: str, before: Row | None, after: Row) -> Difference | None:
     change = Change.CHANGED if old and new else Change.NEW if new else Change.DELETED
     name = (
         shown["url"] + (f" ({shown['archived_at']:%Y-%m-%d})" if shown["archived_at"] else "")
-        if "url" in shown
+        if table == DOCUMENTS.name
         else shown["key"]
     )
-    difference = Difference(table, shown["source"], name, change, shown.get("title"))
+    difference = Difference(table, shown["source"], name, change, shown["title"] if table == DOCUMENTS.name else None)
     if old is None or new is None:
         return difference
     if "data" in new:
-        difference.fields = dict(_unequal(json.loads(old["data"]), json.loads(new["data"]), ""))
+        difference.fields = dict(_unequal(*_comparable(old, new, selectors), ""))
         return difference if difference.fields else None
     if all(old[name] == new[name] for name in ("title", "text", "tables" if new["text"] else "body_hash")):
         return None

@@ -1,6 +1,7 @@
 """Migrating a folder's tables. A migration is a run with no sources, whose manifest vouches for what it rewrote.
 
-Opening the folder for writing has already migrated its state, and marked this as pending.
+Opening the folder for writing has already migrated its state, and marked this as pending. A change of fields
+is a migration too; see `reshaping/`.
 """
 
 from dcrawl.audit.datapackage import datapackage
@@ -8,7 +9,7 @@ from dcrawl.audit.ledger_csv import write_ledger_csv
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.enums import RunOutcome
 from dcrawl.store.layout import EMPTY_PART
-from dcrawl.store.migrations.parts import lacks_columns, outdated_parts, rewrite_part
+from dcrawl.store.migrations.parts import has_schema, outdated_parts, rewrite_part
 from dcrawl.store.state.runs import MIGRATION
 from dcrawl.store.store import Store
 from dcrawl.tables import FORMAT_VERSION
@@ -34,7 +35,9 @@ def finish_migration(store: Store) -> None:
         folder.write_json(folder.datapackage, datapackage(folder, run.job["name"], store.tables()))
     if stopped and (facts := folder.run_json(stopped.id)):  # Earlier versions go by the newest of these.
         folder.write_json(folder.run(stopped.id) / "run.json", facts | {"format_version": FORMAT_VERSION})
-    reason = "the folder was migrated from format {from} to {to}".format_map(run.job[MIGRATION])
+    fields = run.job[MIGRATION].get("fields")
+    formats = "the folder was migrated from format {from} to {to}"
+    reason = f"fields were changed in {'; '.join(fields)}" if fields else formats.format_map(run.job[MIGRATION])
     summary = Summary(run, Ending.FINISHED, RunOutcome.COMPLETE, reason, [])
     folder.write_json(folder.run(run.id) / "run.json", summary.as_json())
     store.diagnostics.add("migrated", **run.job[MIGRATION])
@@ -62,4 +65,4 @@ def _rewrite_tables(store: Store, stopped_id: str | None) -> None:
         for name, run_id in outdated_parts(store.folder, table):
             with store.parts.putting(name, run_id if run_id == stopped_id else store.run.id) as file:
                 rewrite_part(store.folder.root / name, table, file)
-        store.parts.create(table, replace=lacks_columns(store.folder.root / table.name / EMPTY_PART))
+        store.parts.create(table, replace=not has_schema(store.folder.root / table.name / EMPTY_PART, table))

@@ -103,6 +103,14 @@ def read_records(
         yield read
 
 
+def row_key(row: dict[str, Any], columns: Iterable[str]) -> str | None:
+    """The key that some columns of a database's row make."""
+    parts = [row.get(name) for name in columns]
+    if all(part in (None, "") for part in parts):
+        return None
+    return as_text(parts[0] if len(parts) == 1 else parts)
+
+
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON, with every digit."""
     if isinstance(value, str):

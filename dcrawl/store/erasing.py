@@ -14,6 +14,7 @@ from dcrawl.items import Row
 from dcrawl.protocols.archives.records import ForeignRecord
 from dcrawl.store.files import entry_at
 from dcrawl.store.folder import read_rows
+from dcrawl.store.state import aliases
 from dcrawl.store.store import Store
 from dcrawl.store.warc.index import Member, members
 from dcrawl.store.warc.writing import warc_fields
@@ -95,6 +96,8 @@ def erase_versions(store: Store, table: str, is_doomed: Callable[[str], bool]) -
     doomed = {row["key"]: row["version"] for row in store.folder.rows(table, columns) if is_doomed(row["fetched_from"])}
     rows = store.folder.rows(table, columns) if doomed else ()
     shared = {row["key"] for row in rows if row["key"] in doomed and not is_doomed(row["fetched_from"])}
+    for key in doomed:
+        aliases.undo(store.db, source, key)
     where = "WHERE source = ? AND kind = 'record' AND identity = ?"
     store.db.execute_many(f"DELETE FROM versions {where}", [(source, key) for key in doomed.keys() - shared])
     store.db.execute_many(

@@ -27,6 +27,7 @@ def execute(arguments: Namespace) -> int:
         return 0
     say([f"{arguments.job} is valid. It writes to {job.output}."])
     say(f"  {source.name}: {source.description}, {source.delay:g} s between requests" for source in job.sources)
+    say(f"The next run updates the stored rows of {each}." for each in job.field_changes)
     if not job.has_contact:
         say(["It has no `contact`; with one, a site's operator can reach you instead of blocking you."])
     return 0

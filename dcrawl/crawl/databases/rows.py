@@ -2,9 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_records
+from dcrawl.extract.records import PathRule, ReadRecord, read_records, row_key
 from dcrawl.protocols.databases.results import distinct_names
 
 
@@ -31,11 +31,5 @@ def read_rows(body: bytes, rules: RowRules) -> ReadRows:
     rows = [dict(zip(names, row, strict=True)) for row in page["rows"]]
     records = list(read_records(rows, None, rules.fields, rules.volatile))
     for record, row in zip(records, rows, strict=True):
-        record.key = _key([row.get(name) for name in rules.key])
+        record.key = row_key(row, rules.key)
     return ReadRows(names, [name for name in names if name not in page["columns"]], records)
-
-
-def _key(parts: list[Any]) -> str | None:
-    if all(part in (None, "") for part in parts):
-        return None
-    return as_text(parts[0] if len(parts) == 1 else parts)

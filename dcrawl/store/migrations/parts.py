@@ -8,13 +8,19 @@ from typing import BinaryIO
 from dcrawl.errors import StoreError
 from dcrawl.store.files import entries_in
 from dcrawl.store.folder import Folder
-from dcrawl.store.part_format import open_part, part_writer
+from dcrawl.store.part_format import arrow_schema, open_part, part_writer
 from dcrawl.tables import Table
 
 
 def lacks_columns(part: Path) -> bool:
     with suppress(StoreError), open_part(part) as file:
         return bool(file.lacking)
+    return False
+
+
+def has_schema(part: Path, table: Table) -> bool:
+    with suppress(StoreError), open_part(part) as file:
+        return not file.lacking and bool(file.schema == arrow_schema(table.columns))
     return False
 
 

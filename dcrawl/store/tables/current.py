@@ -9,14 +9,26 @@ from typing import Any
 import pyarrow as pa
 
 from dcrawl.enums import Change
+from dcrawl.errors import StoreError
 from dcrawl.store.folder import Folder, read_batches, read_rows
 from dcrawl.store.part_format import open_part
 from dcrawl.tables import DOCUMENTS
 
 
 def schema_of(folder: Folder, table: str) -> Any:
-    with open_part(next(iter(folder.parts(table)), folder.root / table)) as file:
-        return file.schema
+    """Raises StoreError while a change of fields has put only some of the new parts in place."""
+    parts, inventory = folder.parts(table), folder.inventories.current()
+    rewritten = {name for name in inventory.recorded if name in inventory.chain.files}
+    schemas = []
+    for part in [
+        *(parts[:1] or [folder.root / table]),
+        *(each for each in parts if folder.relative(each) in rewritten),
+    ]:
+        with open_part(part) as file:
+            schemas.append(file.schema)
+    if any(schema.names != schemas[0].names or schema.types != schemas[0].types for schema in schemas):
+        raise StoreError(f"the fields of {table} are being changed by a run that is going, or was stopped; finish that")
+    return schemas[0]
 
 
 def is_versioned(table: str) -> bool:
@@ -25,7 +37,7 @@ def is_versioned(table: str) -> bool:
 
 def lineage_of(row: dict[str, Any]) -> str:
     """What all the versions of a document or record share."""
-    return str(row["doc_id"].rpartition("-")[0] if "doc_id" in row else row["key"])
+    return str(row["key"] if "key" in row else row["doc_id"].rpartition("-")[0])
 
 
 def current_batches(

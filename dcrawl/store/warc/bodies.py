@@ -1,7 +1,9 @@
 """The bodies that rows point to, for commands that read them again and can do without one."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from dcrawl.errors import StoreError
@@ -10,7 +12,7 @@ from dcrawl.protocols.archives.stored import Stored
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import HTML_TYPES
 from dcrawl.store.folder import Folder
-from dcrawl.store.warc.index import members
+from dcrawl.store.warc.index import Member, members
 from dcrawl.store.warc.reading import ArchivedRecord, BadRecord, read_record
 
 _LARGEST_BODY = 1 << 32
@@ -29,6 +31,8 @@ class Bodies:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._doms_in = lru_cache(maxsize=8)(self._find_doms)
+        self._last_doms: dict[str | None, Place] = {}  # by URL
+        self._unsearched: list[Path] | None = None
 
     def record(self, place: Place) -> ArchivedRecord | None:
         path = self._folder.inside(place.warc_file or "")
@@ -59,10 +63,18 @@ class Bodies:
         offset = self._doms_in(served.warc_file).get(record.headers["WARC-Record-ID"]) if record else None
         return None if offset is None else Place(served.warc_file, offset)
 
+    def last_dom_of(self, url: str) -> Place | None:
+        """Files are searched from the newest, each once."""
+        self._unsearched = self._folder.warcs() if self._unsearched is None else self._unsearched
+        while url not in self._last_doms and self._unsearched:
+            name = self._folder.relative(path := self._unsearched.pop())
+            self._last_doms = {dom.record.url: Place(name, dom.offset) for dom in _doms(path)} | self._last_doms
+        return self._last_doms.get(url)
+
     def _find_doms(self, name: str) -> dict[str, int]:
-        offsets, path = {}, self._folder.root / name
-        with suppress(StoreError, OSError):  # A run may be writing its end.
-            for member in members(path, path.stat().st_size):
-                if member.record.type == "conversion":
-                    offsets[member.record.refers_to] = member.offset
-        return offsets
+        return {dom.record.refers_to: dom.offset for dom in _doms(self._folder.root / name)}
+
+
+def _doms(path: Path) -> Iterator[Member]:
+    with suppress(StoreError, OSError):  # A run may be writing its end.
+        yield from (member for member in members(path, path.stat().st_size) if member.record.type == "conversion")
