@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from dcrawl.api.locking import locked
+from dcrawl.api.reshaping import apply_field_changes
 from dcrawl.audit.summary import Summary
 from dcrawl.crawl.pool.pool import Pool
 from dcrawl.crawl.run.lifecycle import end_run, start_run
@@ -38,6 +39,7 @@ class OpenRun:
                 locked(job.folder, check=lambda store: check_shapes(store.db, job), reclaim=reclaim)
             )
             with self.store.writing():
+                self.field_changes = apply_field_changes(self.store, job, interruption)
                 start_run(self.store, job, sources, restart=restart, accept=accept)
             self._held = held.pop_all()
         self.run = Run(job, sources, self.store, interruption)

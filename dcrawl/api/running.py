@@ -41,6 +41,9 @@ class RunObserver:
         """Surrounds the collecting: from when the folder is taken until the run is closed."""
         yield
 
+    def fields_changed(self, line: str) -> None:
+        """Called before the collecting, for each source whose stored rows were brought into line with the job."""
+
     def progress(self, progress: Progress) -> None:
         """Called a few times a second."""
 
@@ -112,7 +115,8 @@ def replay_job(job: Job, new: Path, observer: RunObserver | None = None) -> list
     refuse_half_redacted(old)
     is_inside = not old.is_remote and new.resolve().is_relative_to(old.root.resolve())
     if is_inside or (new.exists() and (new.is_file() or any(new.iterdir()))):
-        raise UsageError(f"{new} is in use; replay writes a new folder, outside {old.root}")
+        problem = f"is part of {old.root}" if is_inside else "is a file" if new.is_file() else "is not empty"
+        raise UsageError(f"{new} {problem}; replay writes a new folder, outside {old.root}")
     offline = job.offline(new.resolve().with_name(f".{new.resolve().name}.replaying"))
     require_runnable(offline)
     shutil.rmtree(offline.folder, ignore_errors=True)
@@ -175,6 +179,8 @@ def _run_in_cluster(
 def _watched(opened: OpenRun, observer: RunObserver) -> Iterator[None]:
     """An error inside the block fails the run, which is still to be closed."""
     run = opened.run
+    for line in opened.field_changes:
+        observer.fields_changed(line)
     with (
         observer.watching(run.job, run.record),
         logging_to(opened.store.diagnostics, run.job.secrets, observer.show_log),

@@ -32,6 +32,8 @@ COUNTS = (
 INVALID = "invalid:"  # and a field's name
 WARNING = "warning:"  # and its text
 ALERT = "alert:"  # and its JSON
+SKIPPED = "skipped:"  # and the reason
+_DEEP = SKIPPED + SkipReason.TOO_DEEP
 
 
 class LiveCounts(NamedTuple):
@@ -63,10 +65,12 @@ class SourceSummary:
     invalid_values: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
+    skip_reasons: dict[str, int] = field(default_factory=dict)
+    too_deep: int = 0  # URLs of the whole pass, once nothing is pending
     is_usable: bool = False
 
     def as_json(self) -> dict[str, Any]:
-        names = ("outcome", "reason", "counts", "put_off", "invalid_values", "warnings")
+        names = ("outcome", "reason", "counts", "skip_reasons", "too_deep", "put_off", "invalid_values", "warnings")
         return {"pass": self.pass_number, **{name: getattr(self, name) for name in names}}
 
 
@@ -86,6 +90,10 @@ class Summary:
         return {name: sum(source.counts.get(name, 0) for source in self.sources) for name in COUNTS}
 
     @property
+    def skip_reasons(self) -> Counter[str]:
+        return sum((Counter(source.skip_reasons) for source in self.sources), Counter())
+
+    @property
     def alerts(self) -> list[Alert]:
         return [alert for source in self.sources for alert in source.alerts]
 
@@ -95,6 +103,12 @@ class Summary:
 
     @property
     def next_step(self) -> str:
+        deep = [source.name for source in self.sources if source.too_deep]
+        where = f" in {', '.join(deep)}" if len(self.sources) > 1 else ""
+        return self._first_step + (f" To follow the deeper links, raise `max_depth`{where}." if deep else "")
+
+    @property
+    def _first_step(self) -> str:
         counts, put_off = self.counts, any(source.put_off for source in self.sources)
         if self.ending is Ending.BROKE_DOWN:
             return "Put that right and run the same command again; it resumes from its last checkpoint."
@@ -136,6 +150,7 @@ def summary_from(run: RunRecord, facts: dict[str, Any]) -> Summary:
     sources = []
     for name, source in facts["sources"].items():
         own = {key: source[key] for key in ("reason", "counts", "put_off", "invalid_values", "warnings")}
+        own |= {key: source[key] for key in ("skip_reasons", "too_deep") if key in source}
         sources.append(SourceSummary(name, source["pass"], RunOutcome(source["outcome"]), **own))
         sources[-1].alerts = [Alert.from_json(each) for each in facts.get("alerts", ()) if each["source"] == name]
     ended_at = datetime.fromisoformat(facts["ended_at"])
@@ -160,6 +175,9 @@ def summarise(
             and not counts["records"] + counts["unchanged_rows"] + counts["unchanged"]
         ):
             source.warnings.append("no page gave a record; check the selectors in `rows` and `fields`")
+        if not live and source.outcome is RunOutcome.COMPLETE and runs.pass_count(name, source.pass_number or 0, _DEEP):
+            source.too_deep = Frontier(db, known[name].id).count_too_deep()
+            source.reason = _nothing_pending(source.too_deep)
         sources.append(source)
     if ending is Ending.BROKE_DOWN:
         return Summary(run, ending, RunOutcome.FAILED, error, sources)
@@ -169,7 +187,13 @@ def summarise(
     reasons = [source.reason if len(sources) == 1 else f"{source.name}: {source.reason}" for source in short]
     if short and ending is not Ending.FINISHED:
         reasons.insert(0, "a signal stopped the run" if ending is Ending.INTERRUPTED else "the run was not resumed")
-    return Summary(run, ending, outcome, "; ".join(reasons) or "nothing is pending", sources)
+    reason = "; ".join(reasons) or _nothing_pending(sum(source.too_deep for source in sources))
+    return Summary(run, ending, outcome, reason, sources)
+
+
+def _nothing_pending(too_deep: int) -> str:
+    left = f", but {plural(too_deep, 'linked URL was', 'linked URLs were')} left beyond `max_depth`"
+    return "nothing is pending" + left * bool(too_deep)
 
 
 def _summarise_source(runs: Runs, name: str, source_run: SourceRunRecord | None, counts: Counter[str]) -> SourceSummary:
@@ -196,6 +220,7 @@ def _summarise_source(runs: Runs, name: str, source_run: SourceRunRecord | None,
     )
     summary.is_usable, summary.alerts = usable or bool(alerts and is_content), alerts
     summary.warnings = [key.removeprefix(WARNING) for key in counts if key.startswith(WARNING)]
+    summary.skip_reasons = {key.removeprefix(SKIPPED): n for key, n in counts.most_common() if key.startswith(SKIPPED)}
     summary.invalid_values = {key.removeprefix(INVALID): n for key, n in counts.items() if key.startswith(INVALID)}
     for column, count in summary.invalid_values.items():
         if any(alert.field == column for alert in alerts):
@@ -213,7 +238,7 @@ def _summarise_source(runs: Runs, name: str, source_run: SourceRunRecord | None,
 
 def _nothing_usable(counts: Counter[str]) -> str:
     causes: list[str] = []
-    for fate in ("blocked:", "skipped:"):
+    for fate in ("blocked:", SKIPPED):
         kinds = sorted(((n, key.removeprefix(fate)) for key, n in counts.items() if key.startswith(fate)), reverse=True)
         if kinds and not causes:
             causes.append(f"{fate} " + ", ".join(f"{n:,} {kind}" for n, kind in kinds))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dcrawl.api.collecting import FinishedRun, Job, RunRecord, Summary
 from dcrawl.api.running import RunObserver
-from dcrawl.cli.printing import alert_lines, counts_line, hosts_line, inert, tell
+from dcrawl.cli.printing import alert_lines, counts_line, hosts_line, inert, skips_lines, tell
 from dcrawl.enums import RunOutcome
 from dcrawl.wording import duration
 
@@ -47,6 +47,9 @@ class Display(RunObserver):
                 with suppress(OSError):
                     self._live.stop()
 
+    def fields_changed(self, line: str) -> None:
+        tell(f"Changed the fields of {line}.")
+
     def progress(self, progress: "Progress") -> None:
         if self._live is None:
             return
@@ -78,7 +81,7 @@ class Display(RunObserver):
             with suppress(OSError):
                 Console(stderr=True).print(Text(headline, f"bold {_COLOURS[summary.outcome]}"), end="")
             headline = ""
-        lines = [f"{headline}: {run.reason}.", f"  {counts_line(summary.counts)}"]
+        lines = [f"{headline}: {run.reason}.", f"  {counts_line(summary.counts)}", *skips_lines(summary.skip_reasons)]
         lines += [*alert_lines(alert.as_json() for alert in summary.alerts), *warning_lines(run.warnings)]
         lines += [f"  Report:   {run.report}"] if run.report else []
         lines += [f"  Blockers: {run.blocker_report}"] if run.blocker_report else []

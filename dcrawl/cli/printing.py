@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TextIO
@@ -47,6 +48,11 @@ def report_error(error: DcrawlError) -> int:
 def warn_of_unsealed_run(run_id: str | None) -> None:
     if run_id:
         tell(f"Warning: run {run_id} is going, or was stopped, so some of its rows may be missing here.")
+
+
+def skips_lines(reasons: Mapping[str, int], indent: str = "  ") -> list[str]:
+    listed = ", ".join(f"{count:,} {reason}" for reason, count in Counter(reasons).most_common())
+    return [f"{indent}{sum(reasons.values()):,} skipped: {listed}"] if reasons else []
 
 
 def counts_line(counts: Mapping[str, int]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from dcrawl.job.sources.base import Source
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.runs import SourceRecord
-from dcrawl.tables import RECORD_COLUMNS, Column, Table, records_table
+from dcrawl.tables import Column, Table, built_in_columns, records_table
 
 _REMOVED = "No longer read, so null in later rows."
 
@@ -54,7 +54,7 @@ def field_changes(db: Database, record: SourceRecord, source: Source) -> FieldCh
     """A removed field keeps its column, so that no history is lost."""
     wanted = {column.name: column for column in source.columns or ()}
     spelling = {name.lower(): name for name in wanted}
-    own = record.records.columns[len(RECORD_COLUMNS) :] if record.records else ()
+    own = record.records.columns[len(built_in_columns(record.records.name)) :] if record.records else ()
     stored = {spelling.get(column.name.lower(), column.name): column for column in own}
     left = {name: column._replace(description=_REMOVED) for name, column in stored.items() if name not in wanted}
     columns = wanted | left

@@ -48,6 +48,8 @@ def test_a_job_is_checked_against_its_rows_without_a_change_to_it(name, project)
     shutil.copytree(FIXTURES / name, project.out)
     job = (FIXTURES / "job.yaml").read_text().replace("type: float", "type: int")
     project.file.write_text(f"output: {project.out.name}\n{job}")
+    assert 'products: converted "price" to int' in project.dcrawl("check", project.file).stdout
+    project.file.write_text(project.file.read_text().replace("key: id", "key: name"))
     assert "already has its rows" in project.dcrawl("check", project.file, expect=2).stderr
     state = "state/state.sqlite"
     assert (project.out / state).read_bytes() == (FIXTURES / name / state).read_bytes()

@@ -115,10 +115,11 @@ def test_a_changed_job_gives_new_columns_and_accounts_for_what_was_never_fetched
     project.verify()
 
 
-def test_a_folder_in_use_or_a_damaged_recording_is_refused_and_nothing_is_left(recorded):
+def test_a_folder_that_is_not_new_or_a_damaged_recording_is_refused_and_nothing_is_left(recorded):
     project = recorded.copy("refused")
-    for taken in (project.out, project.out / "inner", project.folder):
-        assert "in use" in project.dcrawl("replay", project.file, "-o", taken, expect=2).stderr
+    problems = {project.out / "inner": "is part of", project.folder: "is not empty", project.file: "is a file"}
+    for taken, problem in {project.out: "is part of", **problems}.items():
+        assert problem in project.dcrawl("replay", project.file, "-o", taken, expect=2).stderr
     warc = min(project.out.glob("warc/*"))
     warc.write_bytes(warc.read_bytes()[:3000])
     assert warc.name in project.dcrawl("replay", project.file, "-o", "new", expect=1).stderr

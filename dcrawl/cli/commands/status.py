@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dcrawl.cli.arguments import Commands, add_command, add_folder
-from dcrawl.cli.printing import alert_lines, counts_line, hosts_line, say, say_json
+from dcrawl.cli.printing import alert_lines, counts_line, hosts_line, say, say_json, skips_lines
 from dcrawl.wording import duration, plural
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ def _lines(facts: "Status") -> Iterator[str]:
             if source["pass"]
             else f"  {name}: not begun"
         )
+        yield from skips_lines(source.get("skip_reasons", {}), "    ")
         yield from (f"    {host} was put off: {reason}" for host, reason in list(source["put_off"].items())[:10])
     yield from alert_lines(facts["alerts"])
     if facts["progress"]:

@@ -153,6 +153,10 @@ class Frontier:
         ).fetchall():
             self._queue(self.get(id_))
 
+    def count_too_deep(self) -> int:
+        sql = "SELECT count(*) FROM frontier WHERE source = ? AND reason = ?"
+        return int(self._db.value(sql, self._source, SkipReason.TOO_DEEP))
+
     def is_too_deep(self, entry: Entry) -> bool:
         return entry.depth > self._max_depth
 

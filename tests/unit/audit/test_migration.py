@@ -193,7 +193,7 @@ def test_a_command_that_is_refused_leaves_the_folder_in_its_format(kept, project
     warc.write_bytes(warc.read_bytes() + b"x")
     before = published(folder)
     project.env["DCRAWL_LEDGER_KEY"] = KEY
-    project.file.write_text((FIXTURES / "job.yaml").read_text().replace("type: float", "type: int"))
+    project.file.write_text((FIXTURES / "job.yaml").read_text().replace("key: id", "key: name"))
     for refusal, *command in (
         ("the quote is not in", "claim", folder.root, "x", "--doc", lamp, "--quote", "not there at all"),
         ("has no document", "claim", folder.root, "x", "--doc", "nope", "--quote", "The lamp"),

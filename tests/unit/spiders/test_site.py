@@ -322,14 +322,25 @@ def test_a_later_pass_adds_only_what_changed_and_an_outage_deletes_nothing(serve
     assert project.verify()["checked"]["runs"] == 3
 
 
-def test_fields_cannot_change_once_a_source_has_rows(serve, project):
+def test_a_key_cannot_change_once_a_source_has_rows(serve, project):
     server = serve({})
-    project.write(site(server.url + "/", fields={"first": "title"})).run(expect=1)
+    project.write(site(server.url + "/", fields={"first": "title"}, key="first")).run(expect=1)
     server.routes["/"] = page("Home")
-    project.write(site(server.url + "/", fields={"second": "title"})).run()
+    project.write(site(server.url + "/", fields={"second": "title"}, key="second")).run()
     assert project.rows("records/s0")[0]["second"] == "Home"
     requests = len(server.visits)
-    project.write(site(server.url + "/", fields={"second": {"css": "title", "type": "int"}}))
+    project.write(site(server.url + "/", fields={"second": "title", "third": "p"}, key="third"))
     for command in ("run", "check"):
         assert "new name" in project.dcrawl(command, project.file, expect=2).stderr
     assert len(server.visits) == requests and project.verify()["checked"]["runs"] == 2
+
+
+def test_the_summary_says_why_urls_were_skipped_and_what_max_depth_left(serve, project):
+    server = serve({"/": page("Home", "/a", "/b", "http://other.test/"), "/a": page("A", "/c", "/d"), "/b": page("B")})
+    project.write(site(server.url + "/", max_depth=1, max_pages=2))
+    assert "  3 skipped: 2 too_deep, 1 off_site\n" in project.run(expect=3).stderr
+    assert "3 skipped: 2 too_deep, 1 off_site" in project.dcrawl("status", project.out).stdout
+    said = project.run().stderr  # It skips nothing itself, but ends the pass.
+    assert "nothing is pending, but 2 linked URLs were left beyond `max_depth`." in said and "raise `max_depth`" in said
+    assert project.run_json["outcome"] == "complete" and project.run_json["sources"]["s0"]["too_deep"] == 2
+    assert "max_depth" not in project.write(site(server.url + "/")).run().stderr
