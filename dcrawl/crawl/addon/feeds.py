@@ -78,15 +78,14 @@ class Feeds:
         values: NamedValues,
         fall_short: Callable[[str], None],
     ) -> None:
-        """Make it before the exporter hears that the spider is open."""
         self._exporter, self._run, self._codec, self._stats = exporter, run, codec, crawler.stats
         self._items, self._values, self._fall_short = items, values, fall_short
-        crawler.signals.disconnect(exporter.open_spider, signals.spider_opened)
         crawler.signals.disconnect(exporter.item_scraped, signals.item_scraped)
         crawler.signals.disconnect(exporter.close_spider, signals.spider_closed)
         self._feeds = {template: _Feed(own) for template, own in exporter.filters.items()}
         exporter.filters.update(self._feeds)
         self._exported = 0
+        self._has_begun = False
         self._live: dict[tuple[int, int], Any] = {}  # items that are not plain data, by group and place in it
         self._loose: Counter[str] = Counter()
         self._faults: set[str] = set()
@@ -94,17 +93,6 @@ class Feeds:
         self._task: asyncio.Task[None] | None = None
 
     def open(self) -> None:
-        self._exporter.open_spider(self._codec.spider)
-        sealed = self._values.get(_SEALED) or 0
-        for slot in self._exporter.slots:
-            feed, path = self._feeds[slot.uri_template], _path_of(slot)
-            feed.name = text_hash(slot.uri_template if _DATED.search(slot.uri_template) else path or slot.uri)
-            feed.progress = _Progress(**self._values.get(feed.name) or {"first": sealed, "last": sealed})
-            is_local = isinstance(slot.storage, FileFeedStorage | StdoutFeedStorage)
-            feed.is_upload = not is_local
-            can_start_again = self._take_back(feed, slot) if path else not is_local and _overwrites(slot, True)
-            feed.after = feed.progress.first if can_start_again else feed.progress.last
-        self._exported = min(feed.after for feed in self._feeds.values())
         self._task = asyncio.create_task(self._keep_exporting())
 
     def snapshot(self, item: Any) -> tuple[dict[str, Any], Any]:
@@ -154,6 +142,18 @@ class Feeds:
         for template in filter(_DATED.search, self._feeds):  # The next run has files of its own.
             self._values.remove(self._feeds[template].name)
 
+    def _begin(self) -> None:
+        """By now the exporter has named its files, but has opened none."""
+        sealed, self._has_begun = self._values.get(_SEALED) or 0, True
+        for slot in self._exporter.slots:
+            feed, path = self._feeds[slot.uri_template], _path_of(slot)
+            feed.name = text_hash(slot.uri_template if _DATED.search(slot.uri_template) else path or slot.uri)
+            feed.progress = _Progress(**self._values.get(feed.name) or {"first": sealed, "last": sealed})
+            feed.is_upload, slot.filter = not isinstance(slot.storage, FileFeedStorage | StdoutFeedStorage), feed
+            can_start_again = self._take_back(feed, slot) if path else feed.is_upload and _overwrites(slot, True)
+            feed.after = feed.progress.first if can_start_again else feed.progress.last
+        self._exported = min(feed.after for feed in self._feeds.values())
+
     def _take_back(self, feed: _Feed, slot: FeedSlot) -> bool:
         """Remove what earlier processes wrote to a feed's files, unless something else has changed them since."""
         progress = feed.progress
@@ -178,14 +178,16 @@ class Feeds:
     async def _keep_exporting(self) -> None:
         try:
             while not self._closing.is_set():
-                if self._exported < self._items.last:
-                    await self._export(closes=False)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._closing.wait(), _SECONDS_BETWEEN)
+                if self._exported < self._items.last:
+                    await self._export(closes=False)
         except Exception as error:
             self._run.shutdown.fail(error)
 
     async def _export(self, *, closes: bool) -> None:
+        if not self._has_begun:
+            self._begin()
         last = self._items.last
         for feed in self._feeds.values():
             sizes = feed.progress.sizes
