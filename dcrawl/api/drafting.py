@@ -116,6 +116,7 @@ def preset_hints(preset: str | None) -> list[str]:
 
 def job_text(found: "Finding", host: str, preset: str | None) -> str:
     comments = [f"It is {_NAMES[found.type]}.", *_facts(found), *preset_hints(preset)]
+    comments += [f"WARNING: {warning}" for warning in found.warnings]
     job = {"name": name_for(host), "sources": [{"name": found.type, **map_text(_literal, found.source)}]}
     heading = "".join(f"# {' '.join(line.split())}\n" for line in comments)
     return heading + yaml.safe_dump(job, sort_keys=False, width=1000)

@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qsl
 
 from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.extract.block_pages import block_page_in
-from dcrawl.extract.cleaning import clean_line
+from dcrawl.extract.cleaning import clean_line, text_hash
+from dcrawl.extract.listings import ListingRules, read_listing
 from dcrawl.items import Block
 from dcrawl.protocols import xml
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import HTML_TYPES, media_type_of
 from dcrawl.protocols.path_queries import is_element
-from dcrawl.protocols.services import feeds, guessing, oai
+from dcrawl.protocols.services import feeds, oai
+from dcrawl.protocols.services.api_proposal import Proposal, Trial, propose, settle
 from dcrawl.protocols.services.replies import NotAsPromised, parse_reply
 from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.protocols.urls import resolve, without_params
@@ -27,6 +28,7 @@ class Finding:
     type: str  # site, sitemap, feed, oai, api or file
     source: dict[str, Any]
     facts: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)  # why that source may miss something
 
 
 def recognise(body: bytes, url: str, headers: Mapping[str, str], shared: None = None) -> Finding | Block:
@@ -39,15 +41,12 @@ def recognise(body: bytes, url: str, headers: Mapping[str, str], shared: None = 
     if entries or problem is None:
         return Finding("feed", {"kind": "feed", "urls": [url]}, {"entries": len(entries)})
     try:
-        document = parse_reply(body, content_type).document
+        parsed = parse_reply(body, content_type)
     except NotAsPromised:
         return _page(body, url, media_type_of(body, content_type), content_type)
-    if not is_element(document):
-        return _json(document, url, headers)
-    if xml.local_name(document) == "OAI-PMH":
+    if is_element(parsed.document) and xml.local_name(parsed.document) == "OAI-PMH":
         return Finding("oai", {"kind": "oai", "url": without_params(url, oai.ARGUMENTS)})
-    path, count = guessing.guess_elements(document)
-    return _listing(document, url, headers, {"records": path}, {"format": "XML", "records": count})
+    return api_finding(propose(parsed, url, headers), None)
 
 
 def describe_repository(body: bytes, shared: None = None) -> tuple[dict[str, Any], str | None]:
@@ -89,41 +88,16 @@ def _page(body: bytes, url: str, media_type: str, content_type: str) -> Finding 
     return block_page_in(body, url) or Finding("site", {"kind": "site", "urls": [url]}, facts)
 
 
-def _json(document: Any, url: str, headers: Mapping[str, str]) -> Finding:
-    path, records = guessing.guess_records(document) or ("@", [document])
-    if path != "@" and not guessing.is_list_name(path) and guessing.guess_key([document]):
-        path, records = "@", [document]  # It is one record, which has a list among its members.
-    keys = {"records": path, "key": guessing.guess_key(records)}
-    facts = {
-        "format": "JSON",
-        "records": len(records),
-        "members": list(records[0]) if records and isinstance(records[0], dict) else [],
-    }
-    return (
-        Finding("api", {"kind": "api", "url": url, **keys}, facts)
-        if records == [document]
-        else _listing(document, url, headers, keys, facts)
-    )
+def api_finding(proposal: Proposal, worked: Trial | None) -> Finding:
+    keys, warnings = settle(proposal, worked)
+    return Finding("api", {"kind": "api", **keys}, proposal.facts, warnings)
 
 
-def _listing(
-    document: Any, url: str, headers: Mapping[str, str], keys: dict[str, Any], facts: dict[str, Any]
-) -> Finding:
-    paginate = guessing.guess_paging(document, headers, url, facts["records"])
-    total = guessing.guess_total(document, facts["records"])
-    if total and paginate and total[1] == facts["records"]:  # Then it counts only this page.
-        total = None
-    if (
-        paginate
-        and paginate["type"] == "cursor"
-        and dict(parse_qsl(url.partition("?")[2])).get(paginate["param"]) == "*"
-    ):
-        paginate["start"] = "*"
-    # The listing is to start at its first page, wherever the address that was tried stood.
-    first = without_params(url, [paginate.get("param", ""), "page", "offset", "cursor"]) if paginate else url
-    source = {"kind": "api", "url": first, **keys, "total": total and total[0], "paginate": paginate}
-    return Finding(
-        "api",
-        {name: value for name, value in source.items() if value is not None},
-        facts | {"total": total and total[1]},
-    )
+def read_api_page(body: bytes, url: str, headers: Mapping[str, str], shared: None = None) -> Proposal:
+    return propose(parse_reply(body, headers.get("content-type", "")), url, headers)
+
+
+def record_names(body: bytes, url: str, headers: Mapping[str, str], keys: dict[str, Any]) -> set[str] | None:
+    """What tells a page's records from those of another; None if it is no such page."""
+    listing = read_listing(body, url, 200, headers, ListingRules(keys["records"], keys.get("key"), is_paged=True))
+    return None if listing.problem else {text_hash(record.key or record.data_json) for record in listing.records}

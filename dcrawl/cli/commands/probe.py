@@ -1,5 +1,6 @@
 """`dcrawl probe`."""
 
+import sys
 from argparse import Namespace
 from dataclasses import asdict
 
@@ -28,4 +29,6 @@ def execute(arguments: Namespace) -> int:
         tell(f"{arguments.url}: blocked ({block.type}): {block.evidence}", found.advice, *preset_hints(found.preset))
         return 1
     say_json({**asdict(found.finding), "preset": found.preset}) if arguments.json else say(found.job.splitlines())
+    for warning in () if arguments.json or sys.stdout.isatty() else found.finding.warnings:  # The job may go to a file.
+        tell(f"Warning: {warning}")
     return 0

@@ -29,7 +29,7 @@ _URL = re.compile(r"https?://|[/?]")
 _PARAMS = {"nextpagetoken": "pageToken", "after": "after", "nexttoken": "token", "nextcursormark": "cursorMark"}
 _PAGES = re.compile(r"(?:total|num|nb)pages|pages|pagecount|lastpage")
 OFFSETS = ("offset", "start", "skip", "from", "_offset", "$offset", "$skip", "startAt", "resultOffset")
-_KEYS = ("id", "uuid", "doi", "key", "identifier", "objectid", "_id", "pageid", "rowid", "uri", "url")
+_KEYS = "id uuid doi key identifier objectid _id rcid logid revid pageid rowid uri url".split()
 
 
 def guess_records(document: Any) -> tuple[str, list[Any]] | None:
@@ -44,6 +44,12 @@ def guess_records(document: Any) -> tuple[str, list[Any]] | None:
         return not _ASIDES.search(path.lower()), bool(records), is_list_name(path), len(records)
 
     return max(lists, key=likelihood, default=None)
+
+
+def other_lists(document: Any, chosen: str) -> list[str]:
+    """The paths to more records beside the likeliest."""
+    found = (path for path, _, value in _members(document) if value and _holds_records(path, value))
+    return [path for path in found if path != chosen and is_list_name(path) and not _ASIDES.search(path.lower())]
 
 
 def _holds_records(path: str, value: Any) -> bool:
@@ -100,6 +106,27 @@ def plainly_has_more(document: Any) -> bool:
         or _is_next_object(name, value)
         for path, name, value in _members(document)
     )
+
+
+def says_no_more(document: Any) -> bool:
+    return any(
+        (value is False and _MORE.fullmatch(name)) or (value is None and _NEXT.fullmatch(name))
+        for _, name, value in _members(document)
+    )
+
+
+def stated_sizes(document: Any) -> set[str]:
+    return {str(value) for _, name, value in _members(document) if name in ("limit", "perpage", "pagesize")}
+
+
+def guess_idle_paging(document: Any) -> dict[str, Any] | None:
+    """A `paginate` setting for a listing of one page, if the reply shows where it would name a second."""
+    for path, name, value in _members(document):
+        if name == "batchcomplete":
+            return {"type": "params", "path": "continue"}
+        if value is None and _NEXT.fullmatch(name) and name.endswith(("url", "uri", "link", "href")):
+            return {"type": "next_url", "path": path}
+    return None
 
 
 def _is_next_object(name: str, value: Any) -> bool:
