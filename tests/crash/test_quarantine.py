@@ -8,7 +8,7 @@ import pytest
 from support.crash_points import dies_at_change
 from support.listings import alerts, card, current, listings, prices, redesign, shop
 from support.over_time import history
-from support.web import after
+from support.web import Answer, after
 
 
 def changed_shop(project, serve, broken):
@@ -38,7 +38,7 @@ def test_a_kill_at_any_step_changes_no_judgement(project, serve, broken, code):
 
 def stopped_at_last_page(project, server):
     answer = server.routes["/3"]
-    server.routes["/3"] = after(60, answer)
+    server.routes["/3"] = after(60, Answer())
     before = server.paths.count("/3")
     project.stop_when(lambda: server.paths.count("/3") > before)
     server.routes["/3"] = answer
