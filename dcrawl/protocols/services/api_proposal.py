@@ -8,9 +8,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
+from dcrawl.protocols import xml
 from dcrawl.protocols.path_queries import find_one, is_element
 from dcrawl.protocols.services import guessing
-from dcrawl.protocols.services.replies import Parsed, describe
+from dcrawl.protocols.services.replies import Parsed, describe, find_records
 from dcrawl.protocols.urls import with_params, without_params
 from dcrawl.tables import RECORD_COLUMNS
 
@@ -45,7 +46,9 @@ def propose(parsed: Parsed, url: str, headers: Mapping[str, str]) -> Proposal:
     document = parsed.document
     if is_element(document):
         path, count = guessing.guess_elements(document)
-        proposal = Proposal({"url": url, "records": path}, {"format": "XML", "records": count})
+        records = [xml.as_data(each) for each in find_records(path, document) or ()]
+        keys = {"url": url, "records": path, "key": guessing.guess_key(records)}
+        proposal = Proposal(keys, {"format": "XML", "records": count})
     else:
         proposal = _of_data(document, url, "JSON" if parsed.columns is None else "CSV")
     if isinstance(document, dict) and proposal.keys["records"] == "@" and not guessing.plainly_has_more(document):
@@ -53,6 +56,8 @@ def propose(parsed: Parsed, url: str, headers: Mapping[str, str]) -> Proposal:
             proposal.warnings.append(f"The reply seems to be an error: {describe(document)}")
         return proposal
     _add_paging(proposal, document, url, headers)
+    if in_parts := guessing.split_records_warning(document, url):
+        proposal.warnings.append(f"This job is NOT complete: {in_parts}.")
     return proposal
 
 

@@ -86,7 +86,11 @@ def is_list_name(path: str) -> bool:
 
 
 def guess_key(records: list[Any]) -> str | None:
-    names = {name.lower(): name for name in records[0]} if records and isinstance(records[0], dict) else {}
+    names = (
+        {name.lower().removeprefix("@"): name for name in records[0]}
+        if records and isinstance(records[0], dict)
+        else {}
+    )
     for name in (names[key] for key in _KEYS if key in names):
         if len({str(record.get(name)) for record in records if isinstance(record, dict)}) == len(records):
             return str(name)
@@ -105,6 +109,17 @@ def plainly_has_more(document: Any) -> bool:
         or (name == "querycontinue" and bool(value))
         or _is_next_object(name, value)
         for path, name, value in _members(document)
+    )
+
+
+def split_records_warning(document: Any, url: str) -> str | None:
+    """MediaWiki spreads a page's properties over several replies once a limit on those is reached."""
+    following = document.get("continue") if isinstance(document, dict) and "batchcomplete" not in document else None
+    if not (isinstance(following, dict) and "continue" in following and "prop" in dict(parse_qsl(urlsplit(url).query))):
+        return None
+    return (
+        "MediaWiki gives each record in parts here, and a row holds only one part; lower the generator's limit or "
+        "raise that of `prop` (such as `pllimit=max`) until every reply has `batchcomplete`"
     )
 
 
