@@ -14,7 +14,7 @@ import pytest
 import yaml
 from support.archives import record
 from support.demo_site import serve_demo_site
-from support.listings import card, current, listings, prices, redesign, shop
+from support.listings import FIELDS, card, current, listings, prices, redesign, shop
 from support.pages import page
 from support.project import BIN, PATIENCE, ROOT, api, site, wait_until
 from support.servers import PASSWORD, download, free_port
@@ -369,3 +369,12 @@ def test_rows_that_any_worker_quarantined_are_judged_together(serve, project, cl
     project.run("--accept")
     assert current(project) == dict.fromkeys(map(str, [*range(1, 15), *range(100, 115)]))
     project.verify()
+
+
+def test_fields_change_in_a_folder_in_s3_that_a_cluster_collects(serve, project, cluster, bucket):
+    server = serve(listings(card(n, more="<u>red</u>") for n in range(15)))
+    project.write(shop(server, key=None), cluster=cluster, output=bucket).run()
+    project.write(shop(server, key=None, fields=FIELDS | {"colour": "u"}), cluster=cluster, output=bucket).run()
+    download(bucket, project)
+    assert [row["colour"] for row in project.rows("records/s0")] == ["red"] * 15
+    assert project.verify()["checked"]["runs"] == 3

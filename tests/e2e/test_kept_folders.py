@@ -108,3 +108,12 @@ def test_the_add_on_goes_on_in_its_folder(project):
     assert added == [(URL + "/lamp", 2)] and len(project.rows("records/shop")) == 4
     assert project.run_json["format_version"] == FORMAT_VERSION
     project.verify()
+
+
+def test_a_killed_run_of_an_earlier_format_is_followed_by_one_with_other_fields(project):
+    kept(project, "killed").file.write_text(project.file.read_text().replace("{title: name,", "{label: name,"))
+    with shop_for(project, day=2):
+        assert 'added "label"; removed "title"' in project.run("-o", project.out).stderr
+    rows = project.rows("records/products")
+    assert all(row["label"] == row["title"] for row in rows) and any(row["label"] for row in rows)
+    assert project.verify()["not_checked"] == [] and project.run_json["outcome"] == "complete"

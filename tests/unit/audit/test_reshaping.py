@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import duckdb
 import pyarrow.parquet as pq
 import pytest
+from support import listings
 from support.pages import page
 from support.project import api, site
 from support.services import oai_list, oai_record, repository
@@ -301,3 +304,33 @@ def test_a_secret_that_only_the_new_field_decodes_is_masked(shop, project):
     shop.run(urls=urls)
     shop.run(FIELDS | {"colour": ".colour"}, urls=urls)
     assert "c07ab2" not in json.dumps(history(project, "colour")) and len(project.keys()) == 4
+
+
+def test_mending_the_job_ends_an_alert_with_no_change(serve, project):
+    server = serve(listings.listings(range(20)))
+    project.write(listings.shop(server)).run()
+    cards = (listings.card(n, price="x", amount="", more=f'<meta content="{n}.5">') for n in range(20))
+    listings.redesign(server, listings.listings(cards))
+    project.run(expect=3)
+    mended = listings.FIELDS | {"price": {"css": "meta::attr(content)", "type": "float"}}
+    project.write(listings.shop(server, fields=mended)).run()
+    assert listings.current(project) == listings.prices(range(20)) and len(project.keys()) == 20
+
+
+def test_a_source_that_gains_a_key_and_deletions_loses_what_the_site_removed_before(serve, project):
+    server = serve(listings.listings(range(20)))
+    project.write(listings.shop(server, key=None)).run()
+    listings.redesign(server, listings.listings(range(2, 20)))
+    project.run()
+    project.write(listings.shop(server, deletions=True)).run()
+    assert listings.current(project) == listings.prices(range(2, 20))
+    assert record_changes(project) == {"0": "deleted", "1": "deleted"}
+
+
+def test_a_database_gains_fields_and_a_key(project):
+    with closing(sqlite3.connect(project.folder / "shop.db")) as db:
+        db.executescript("CREATE TABLE t (id, size); INSERT INTO t VALUES (1, 5), (2, 6)")
+    source = {"kind": "database", "url": "sqlite:///shop.db", "query": "SELECT * FROM t"}
+    project.write(source).run()
+    project.write(source | {"key": "id", "fields": {"size": {"type": "int"}}}).run()
+    assert current(project, "size") == {"1": 5, "2": 6} and record_changes(project) == {}
