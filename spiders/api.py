@@ -16,11 +16,11 @@ from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector
 from dcrawl.crawl.spiders.listing import SEE_OTHER, Bookmark, ListingSpider
 from dcrawl.crawl.spiders.records import add_records
 from dcrawl.enums import AccessMethod, BlockerType, UrlOutcome
-from dcrawl.extract import watermarks
 from dcrawl.extract.cleaning import text_hash
+from dcrawl.extract.datasets import watermarks
+from dcrawl.extract.datasets.listings import Listing, read_listing
+from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.extract.dates import read_stamp
-from dcrawl.extract.listings import Listing, read_listing
-from dcrawl.extract.records import ReadRecord
 from dcrawl.items import Block, DataKey, Link, Role
 from dcrawl.job.each import Input, halves
 from dcrawl.job.sources import api_requests

@@ -17,7 +17,7 @@ from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector
 from dcrawl.crawl.spiders.records import add_records
 from dcrawl.enums import AccessMethod, BlockerType, FieldType, SkipReason
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.extract.records import ReadRecord
+from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.items import LOCAL, NO_DATA, Block, DataKey, Link, Role
 from dcrawl.job.each import Input
 from dcrawl.job.sources.database import DatabaseSource, column_path

@@ -8,8 +8,8 @@ from dcrawl.crawl.spiders.page import PageSpider
 from dcrawl.crawl.spiders.records import add_records
 from dcrawl.enums import AccessMethod, BlockerType, SkipReason
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.extract.listings import ReadEntry, read_entries
-from dcrawl.extract.records import ReadRecord
+from dcrawl.extract.datasets.listings import ReadEntry, read_entries
+from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.items import Block, Link, Role
 from dcrawl.job.sources.feed import FeedSource
 from dcrawl.masking import Secrets

@@ -11,8 +11,8 @@ from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.listing import Bookmark, ListingSpider
 from dcrawl.crawl.spiders.records import add_records
 from dcrawl.enums import AccessMethod, BlockerType, UrlOutcome
+from dcrawl.extract.datasets.listings import Harvest, read_harvest
 from dcrawl.extract.dates import read_stamp
-from dcrawl.extract.listings import Harvest, read_harvest
 from dcrawl.items import Block, DataKey, EntryData, Link, Role
 from dcrawl.job.each import Input
 from dcrawl.job.sources.oai import OaiSource

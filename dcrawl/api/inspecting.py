@@ -8,12 +8,12 @@ from typing import Required, TypedDict, cast
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder, unsealed_run
 from dcrawl.audit import status as statuses
-from dcrawl.audit import verify as verifying
 from dcrawl.audit import why as fates
 from dcrawl.audit.changes import Difference
 from dcrawl.audit.ledger import anchor
 from dcrawl.audit.status import LiveProgress, Status
-from dcrawl.audit.verify import Verification
+from dcrawl.audit.verifying import verify as verifying
+from dcrawl.audit.verifying.verify import Verification
 from dcrawl.errors import UsageError
 from dcrawl.items import Row
 from dcrawl.store.folder import Folder

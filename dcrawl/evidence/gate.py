@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from dcrawl.audit.claims import Claim
-from dcrawl.audit.verify import Verification, verify
+from dcrawl.audit.verifying.verify import Verification, verify
 from dcrawl.enums import RobotsStatus, RunOutcome
 from dcrawl.evidence.coverage import Coverage, Evidence
 from dcrawl.evidence.plans import Plan, collecting_runs, plan_of

@@ -7,8 +7,9 @@ from itertools import accumulate
 from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.enums import BlockerType, Flag
-from dcrawl.extract import block_pages, fields, links, selectors, tables
+from dcrawl.extract import block_pages, links, tables
 from dcrawl.extract.cleaning import clean_file_text, clean_text
+from dcrawl.extract.datasets import fields, selectors
 from dcrawl.extract.files import formats
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
 from dcrawl.extract.metadata import read_metadata

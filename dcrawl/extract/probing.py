@@ -8,14 +8,14 @@ from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import clean_line, text_hash
-from dcrawl.extract.listings import ListingRules, read_listing
+from dcrawl.extract.datasets.listings import ListingRules, read_listing
 from dcrawl.items import Block
 from dcrawl.protocols import xml
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import HTML_TYPES, media_type_of
 from dcrawl.protocols.path_queries import is_element
 from dcrawl.protocols.services import feeds, oai
-from dcrawl.protocols.services.api_proposal import Proposal, Trial, propose, settle
+from dcrawl.protocols.services.api_proposal import ApiProposal, Trial, propose, settle
 from dcrawl.protocols.services.replies import NotAsPromised, parse_reply
 from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.protocols.urls import resolve, without_params
@@ -88,12 +88,12 @@ def _page(body: bytes, url: str, media_type: str, content_type: str) -> Finding 
     return block_page_in(body, url) or Finding("site", {"kind": "site", "urls": [url]}, facts)
 
 
-def api_finding(proposal: Proposal, worked: Trial | None) -> Finding:
+def api_finding(proposal: ApiProposal, worked: Trial | None) -> Finding:
     keys, warnings = settle(proposal, worked)
     return Finding("api", {"kind": "api", **keys}, proposal.facts, warnings)
 
 
-def read_api_page(body: bytes, url: str, headers: Mapping[str, str], shared: None = None) -> Proposal:
+def read_api_page(body: bytes, url: str, headers: Mapping[str, str], shared: None = None) -> ApiProposal:
     return propose(parse_reply(body, headers.get("content-type", "")), url, headers)
 
 

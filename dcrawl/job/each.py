@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
-from dcrawl.extract.values import matches
+from dcrawl.extract.datasets.values import matches
 from dcrawl.job.input_files import read_inputs
 from dcrawl.job.values import AnyCase, Day, OneOrMore, Regex, Section
 

@@ -8,9 +8,9 @@ import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from dcrawl import masking
+from dcrawl.extract.datasets.selectors import check_selector, check_xpath, is_xpath
 from dcrawl.extract.dates import read_date, read_stamp
 from dcrawl.extract.licenses import SPDX_SYNTAX, spdx
-from dcrawl.extract.selectors import check_selector, check_xpath, is_xpath
 from dcrawl.job.job_file import Unquoted
 from dcrawl.protocols import urls
 from dcrawl.protocols.nested import map_text

@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from dcrawl.enums import Change, FieldType
-from dcrawl.extract.records import as_text
+from dcrawl.extract.datasets.records import as_text
 from dcrawl.items import Row
 from dcrawl.job.each import Each
 from dcrawl.job.sources.base import Source

@@ -10,7 +10,7 @@ from unit.store.state import test_state_tables as embedded
 from unit.store.state.test_state_tables import AWKWARD, drain, frontier_of, link
 
 from dcrawl.api.locking import locked
-from dcrawl.audit.verify import verify
+from dcrawl.audit.verifying.verify import verify
 from dcrawl.cluster import transfer
 from dcrawl.cluster.membership import Membership
 from dcrawl.cluster.postgres import Lost, Postgres

@@ -16,7 +16,7 @@ from support.pages import branching, page, urlset, words
 from support.project import BIN, PATIENCE, ROOT, Project, children_of, site, wait_until
 from support.web import Answer, Site, after, gaps, in_turn, moved, text_file
 
-from dcrawl.audit.verify import verify
+from dcrawl.audit.verifying.verify import verify
 from dcrawl.store.folder import Folder
 
 NEVER = "never"

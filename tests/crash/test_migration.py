@@ -11,7 +11,7 @@ from support import crash_points, fork_server
 
 from dcrawl import tables
 from dcrawl.api.locking import locked
-from dcrawl.audit.verify import verify
+from dcrawl.audit.verifying.verify import verify
 from dcrawl.enums import FieldType
 from dcrawl.errors import StoreError
 from dcrawl.store.folder import Folder

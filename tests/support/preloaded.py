@@ -9,9 +9,9 @@ from dcrawl.job.model import Job
 from dcrawl.job.sources.kinds import KINDS
 
 _OWN = (
-    "cli.main cli.display api.inspecting api.drafting api.jobs api.redacting api.addon crawl.runner audit.verify "
+    "cli.main cli.display api.inspecting api.drafting api.jobs api.redacting api.addon crawl.runner audit.verifying.verify "
     "pipelines.mask pipelines.clean pipelines.dedup pipelines.score pipelines.ledger pipelines.store "
-    "extract.page extract.listings"
+    "extract.page extract.datasets.listings"
 )
 _OTHERS = (
     "scrapy.cmdline scrapy.crawler scrapy.core.engine scrapy.core.downloader scrapy.extensions.feedexport scrapy.extensions.memusage "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dcrawl.audit.alerts.alert import Alert, AlertType
-from dcrawl.audit.alerts.drift import Drift, Reading, Usual, drift_in, has_recovered
+from dcrawl.audit.alerts.drift import Drift, FillRate, Usual, drift_in, has_recovered
 from dcrawl.job.sources.expect import Expect, Remedies
 from dcrawl.wording import plural
 
@@ -18,7 +18,7 @@ class FieldBaseline:
     """What earlier runs found of one field."""
 
     usual: Usual = field(default_factory=Usual)
-    doubtful: Reading = field(default_factory=Reading)  # low readings that were too small to judge, added up
+    doubtful: FillRate = field(default_factory=FillRate)  # low readings that were too small to judge, added up
     alert: Alert | None = None  # that stands
     may_lack: int = 0  # rows, though it is required, since that was accepted
 
@@ -58,12 +58,12 @@ class TableSize(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings:
+class Observations:
     """What one run read of a source."""
 
     source: str
     pass_number: int
-    fields: Mapping[str, Reading]
+    fields: Mapping[str, FillRate]
     misfits: Mapping[str, int]  # values that did not fit their type, by field
     samples: Mapping[str, str]  # by field, the URL of a row that lacks it
     example: str | None  # the URL of a page or reply that has had rows
@@ -84,14 +84,14 @@ class Judgement:
     lacking: set[str] = field(default_factory=set)
 
 
-def judge(findings: Findings, expect: Expect, remedies: Remedies, baseline: Baseline, *, accept: bool) -> Judgement:
+def judge(seen: Observations, expect: Expect, remedies: Remedies, baseline: Baseline, *, accept: bool) -> Judgement:
     """Brings the baseline up to date too."""
-    return _Judge(findings, expect, remedies, baseline, accept).judgement()
+    return _Judge(seen, expect, remedies, baseline, accept).judgement()
 
 
 @dataclass
 class _Judge:
-    findings: Findings
+    seen: Observations
     expect: Expect
     remedies: Remedies
     baseline: Baseline
@@ -100,9 +100,9 @@ class _Judge:
 
     def judgement(self) -> Judgement:
         fields = self.baseline.fields
-        self.baseline.fields = {name: fields.get(name, FieldBaseline()) for name in self.findings.fields}
+        self.baseline.fields = {name: fields.get(name, FieldBaseline()) for name in self.seen.fields}
         for name, past in self.baseline.fields.items():
-            reading = self.findings.fields[name]
+            reading = self.seen.fields[name]
             alert = self._drift(name, past, reading) or self._required(name, past, reading)
             if alert and self.accept:
                 self._accepted(alert)
@@ -114,8 +114,8 @@ class _Judge:
         self._judge_pass()
         return self.result
 
-    def _drift(self, name: str, past: FieldBaseline, reading: Reading) -> Alert | None:
-        is_watched = self.expect.drift and name not in self.expect.optional and self.findings.pass_number > 1
+    def _drift(self, name: str, past: FieldBaseline, reading: FillRate) -> Alert | None:
+        is_watched = self.expect.drift and name not in self.expect.optional and self.seen.pass_number > 1
         if is_watched and past.alert and not has_recovered(reading, past.usual):
             past.alert = self._drift_alert(name, past, reading) if reading.of else past.alert
             return past.alert
@@ -129,69 +129,69 @@ class _Judge:
         if drift is Drift.POSSIBLE and past.usual.is_known:
             past.doubtful = so_far
         elif reading.of and not past.alert:
-            past.usual, past.doubtful = past.usual.after(reading), Reading()
+            past.usual, past.doubtful = past.usual.after(reading), FillRate()
         return past.alert
 
-    def _drift_alert(self, name: str, past: FieldBaseline, reading: Reading) -> Alert:
-        url = self.findings.samples.get(name) or (past.alert.url if past.alert else self.findings.example)
+    def _drift_alert(self, name: str, past: FieldBaseline, reading: FillRate) -> Alert:
+        url = self.seen.samples.get(name) or (past.alert.url if past.alert else self.seen.example)
         shown = "rows" if name == ROWS else name
         return self._alert(AlertType.DRIFT, shown, url, self._fall(name, past, reading), self.remedies.drift)
 
-    def _fall(self, name: str, past: FieldBaseline, reading: Reading) -> str:
+    def _fall(self, name: str, past: FieldBaseline, reading: FillRate) -> str:
         usual = f"{past.usual.share:.0%}"
         if name == ROWS:
             return f"{reading.filled:,} of {plural(reading.of, 'page')} had a record, where {usual} used to"
         fall = f'the field "{name}" is filled in {reading.filled:,} of {plural(reading.of, "row")}, down from {usual}'
-        misfits = self.findings.misfits.get(name)
+        misfits = self.seen.misfits.get(name)
         return fall + (f", since {plural(misfits, 'value')} did not fit its type" if misfits else "")
 
-    def _required(self, name: str, past: FieldBaseline, reading: Reading) -> Alert | None:
+    def _required(self, name: str, past: FieldBaseline, reading: FillRate) -> Alert | None:
         lacking = reading.of - reading.filled
         if name not in self.expect.required or not (reading.lost or lacking > past.may_lack):
             return None
         problem = f'the required field "{name}" is missing from {lacking:,} of {plural(reading.of, "row")}'
         advice = f"Mend the field, or take it out of `required`. To publish such rows, {self.remedies.accept}."
-        url = self.findings.samples.get(name, self.findings.example)
+        url = self.seen.samples.get(name, self.seen.example)
         return self._alert(AlertType.REQUIRED, name, url, problem, advice)
 
     def _judge_pass(self) -> None:
-        findings, baseline = self.findings, self.baseline
+        seen, baseline = self.seen, self.baseline
         alerts = [*self._lost_rows(), *self._too_many_deleted(), *self._too_few_rows()]
         if alerts and alerts[0].type is AlertType.DRIFT:  # It is the cause of the others.
             del alerts[1:]
-        if not (alerts or findings.is_pass_whole):
+        if not (alerts or seen.is_pass_whole):
             alerts = baseline.pass_alerts
-        if alerts and (self.accept or baseline.accepted_pass == findings.pass_number):
+        if alerts and (self.accept or baseline.accepted_pass == seen.pass_number):
             for alert in alerts:
                 self._accepted(alert)
-            baseline.accepted_pass, alerts = findings.pass_number, []  # The pass may take more runs.
-            if findings.is_pass_over:
-                baseline.accepted_rows = findings.size(None).current
+            baseline.accepted_pass, alerts = seen.pass_number, []  # The pass may take more runs.
+            if seen.is_pass_over:
+                baseline.accepted_rows = seen.size(None).current
         baseline.pass_alerts = alerts
         self.result.alerts += alerts
-        if findings.is_pass_whole and not alerts:
-            baseline.total, baseline.rows_at_alert = findings.total or baseline.total, {}
+        if seen.is_pass_whole and not alerts:
+            baseline.total, baseline.rows_at_alert = seen.total or baseline.total, {}
 
     def _lost_rows(self) -> Iterator[Alert]:
-        now, before = self.findings.total, self.baseline.total
-        if not (now and self.expect.drift and self.findings.is_pass_whole and self.findings.pass_number > 1):
+        now, before = self.seen.total, self.baseline.total
+        if not (now and self.expect.drift and self.seen.is_pass_whole and self.seen.pass_number > 1):
             return
         if before is None:  # An earlier release collected it, and kept no total.
             is_lost, earlier = now.rows == 0, ""
         else:
             # Where rows are deleted, `max_deleted` says how many may go.
-            least = 1 if self.findings.deletes or before.scope != now.scope else before.rows / 2
+            least = 1 if self.seen.deletes or before.scope != now.scope else before.rows / 2
             is_comparable = before.rows >= LEAST_EARLIER_ROWS and now.refused <= before.refused
             is_lost, earlier = is_comparable and now.rows < least, f", down from {before.rows:,}"
         if is_lost and self._has_history():
             problem = f"the pass found {plural(now.rows, 'row')}{earlier}"
-            yield self._alert(AlertType.DRIFT, "rows", self.findings.example, problem, self.remedies.drift)
+            yield self._alert(AlertType.DRIFT, "rows", self.seen.example, problem, self.remedies.drift)
 
     def _too_many_deleted(self) -> Iterator[Alert]:
         if (most := self.expect.max_deleted) is None:
             return
-        for child, url in sorted(self.findings.deletions.items(), key=lambda pair: pair[0] or ""):
-            size = self.findings.size(child)
+        for child, url in sorted(self.seen.deletions.items(), key=lambda pair: pair[0] or ""):
+            size = self.seen.size(child)
             earlier = max(size.deleted, min(size.earlier, self.baseline.rows_at_alert.get(child or "", size.earlier)))
             if earlier >= LEAST_EARLIER_ROWS and size.deleted > most * earlier:
                 self.baseline.rows_at_alert[child or ""] = earlier
@@ -203,22 +203,22 @@ class _Judge:
 
     def _too_few_rows(self) -> Iterator[Alert]:
         least, baseline = self.expect.min_rows, self.baseline
-        if not (least and self.findings.is_pass_over):
+        if not (least and self.seen.is_pass_over):
             return
-        rows = self.findings.size(None).current
+        rows = self.seen.size(None).current
         if rows >= least:
             baseline.accepted_rows = None
         elif baseline.accepted_rows is None or rows < baseline.accepted_rows:
-            url = self.findings.deletions.get(None) or self.findings.example
+            url = self.seen.deletions.get(None) or self.seen.example
             problem = f"the pass leaves {plural(rows, 'row')}, and `min_rows` is {least:,}"
             advice = f"If there are really so few, {self.remedies.accept}, or lower `min_rows`."
             yield self._alert(AlertType.MIN_ROWS, None, url, problem, advice)
 
     def _has_history(self) -> bool:
-        return self.findings.size(None).earlier >= LEAST_EARLIER_ROWS
+        return self.seen.size(None).earlier >= LEAST_EARLIER_ROWS
 
     def _alert(self, kind: AlertType, name: str | None, url: str | None, problem: str, advice: str) -> Alert:
-        return Alert(self.findings.source, kind, name, url, problem, advice)
+        return Alert(self.seen.source, kind, name, url, problem, advice)
 
     def _accepted(self, alert: Alert) -> None:
         self.result.warnings.append(f"taken as real: {alert.problem}")

@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from dcrawl.enums import FieldType
-from dcrawl.extract.records import PathRule, typed_value
+from dcrawl.extract.datasets.records import PathRule, typed_value
 from dcrawl.job.sources.base import BaseField
 
 

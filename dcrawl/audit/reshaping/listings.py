@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from dcrawl.audit.reshaping.reading import Reading, place_of
-from dcrawl.extract.records import read_records, row_key
+from dcrawl.extract.datasets.records import read_records, row_key
 from dcrawl.items import Row, canonical_json
 from dcrawl.job.sources.path_fields import path_rules
 from dcrawl.protocols import xml

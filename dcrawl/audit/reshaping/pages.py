@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.audit.reshaping.reading import Reading, place_of
-from dcrawl.extract.fields import FieldRule, PickedRow, pick_rows
+from dcrawl.extract.datasets.fields import FieldRule, PickedRow, pick_rows
+from dcrawl.extract.datasets.selectors import NestedTooDeeply, parse_for_selectors
 from dcrawl.extract.links import base_url
-from dcrawl.extract.selectors import NestedTooDeeply, parse_for_selectors
 from dcrawl.items import Row, canonical_json
 from dcrawl.job.sources.site import SiteSource
 from dcrawl.job.sources.site_fields import SiteField

@@ -34,7 +34,7 @@ from dcrawl.enums import BlockerType, Flag, SkipReason, UrlOutcome
 from dcrawl.errors import DcrawlError
 from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.extract.records import as_text
+from dcrawl.extract.datasets.records import as_text
 from dcrawl.items import NO_DATA, Block, DataKey, Link, Record, Role, canonical_json
 from dcrawl.job.sources.addon import AddonSource
 from dcrawl.protocols.scope import link_to

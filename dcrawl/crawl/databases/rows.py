@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dcrawl.extract.records import PathRule, ReadRecord, read_records, row_key
+from dcrawl.extract.datasets.records import PathRule, ReadRecord, read_records, row_key
 from dcrawl.protocols.databases.results import distinct_names
 
 

@@ -101,7 +101,9 @@ class Pool:
 
     @classmethod
     def for_sources(cls, job: Job, sources: Iterable[Source]) -> Self:
-        readers = {"dcrawl.extract.page" if source.reads_pages else "dcrawl.extract.listings" for source in sources}
+        readers = {
+            "dcrawl.extract.page" if source.reads_pages else "dcrawl.extract.datasets.listings" for source in sources
+        }
         return cls(job.worker_count, job.limits.max_parse_seconds, readers)
 
     def warm_up(self) -> None:

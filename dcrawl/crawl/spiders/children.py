@@ -13,9 +13,9 @@ from dcrawl.crawl.run.results import Result
 from dcrawl.crawl.spiders.context import Fetched, SpiderContext
 from dcrawl.crawl.spiders.records import add_records
 from dcrawl.enums import AccessMethod
-from dcrawl.extract.children import Children
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.extract.records import ReadRecord
+from dcrawl.extract.datasets.children import Children
+from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.items import Record
 from dcrawl.masking import Secrets
 from dcrawl.tables import PARENT_KEY, child_name

@@ -16,7 +16,7 @@ from dcrawl.crawl.spiders.base import JobSpider
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.enums import BlockerType, SkipReason, UrlOutcome
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.extract.records import ReadRecord
+from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.items import NO_DATA, Block, DataKey, EntryData, Link, Role
 from dcrawl.job.each import Input
 from dcrawl.masking import Secrets

@@ -12,7 +12,7 @@ from dcrawl.job.sources.api_requests import ACCEPT
 from dcrawl.protocols.robots import Robots
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.services import oai
-from dcrawl.protocols.services.api_proposal import Proposal
+from dcrawl.protocols.services.api_proposal import ApiProposal
 from dcrawl.protocols.statuses import RETRYABLE
 from dcrawl.store.state.frontier import Entry
 
@@ -35,7 +35,7 @@ class ProbeSpider(JobSpider):
     findings: list[Finding | Block]
     _scope = Scope(frozenset())
     _has_sitemaps = False
-    _proposal: Proposal
+    _proposal: ApiProposal
     _first_page: set[str]
 
     def seeds(self) -> Iterator[Link]:

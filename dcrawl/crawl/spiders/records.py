@@ -9,7 +9,7 @@ from dcrawl.audit.summary import INVALID
 from dcrawl.crawl.run.results import Result
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.enums import AccessMethod, Flag
-from dcrawl.extract.records import ReadRecord
+from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.items import Record, Row
 from dcrawl.store.tables.rows import decode_fields
 from dcrawl.tables import Table

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from dcrawl.extract.listings import ListingRules
+from dcrawl.extract.datasets.listings import ListingRules
 from dcrawl.job.sources.base import DistinctNames, FieldName, ServiceSource, Source
 from dcrawl.job.sources.children import Child, ChildSource
 from dcrawl.job.sources.path_fields import PathField, path_rules

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from dcrawl.extract.children import ChildRules
+from dcrawl.extract.datasets.children import ChildRules
 from dcrawl.job.sources.base import DistinctNames, FieldName, Source
 from dcrawl.job.sources.path_fields import PathField, path_rules
 from dcrawl.job.values import DataPath, Section

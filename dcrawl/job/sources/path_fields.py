@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from dcrawl.extract.records import PathRule
+from dcrawl.extract.datasets.records import PathRule
 from dcrawl.job.sources.base import BaseField
 from dcrawl.job.values import (
     DataPath,

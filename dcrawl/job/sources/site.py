@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, TypeAdapter, ValidationInfo, field_serializer, field_validator, model_validator
 
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.extract.fields import FieldRule
+from dcrawl.extract.datasets.fields import FieldRule
 from dcrawl.items import canonical_json
 from dcrawl.job.sources.actions import Action
 from dcrawl.job.sources.base import Counted, DistinctNames, FieldName, Source

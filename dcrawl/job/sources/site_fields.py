@@ -6,8 +6,8 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 from pydantic_core import InitErrorDetails
 
 from dcrawl.enums import FieldType
-from dcrawl.extract.fields import FieldRule
-from dcrawl.extract.selectors import is_xpath
+from dcrawl.extract.datasets.fields import FieldRule
+from dcrawl.extract.datasets.selectors import is_xpath
 from dcrawl.job.sources.base import BaseField
 from dcrawl.job.values import Css, HtmlXPath, JsonPath
 

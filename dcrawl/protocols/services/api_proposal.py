@@ -31,7 +31,7 @@ class Trial(NamedTuple):
 
 
 @dataclass
-class Proposal:
+class ApiProposal:
     """The keys of an `api` source, and what is still to be found out."""
 
     keys: dict[str, Any]
@@ -42,13 +42,13 @@ class Proposal:
     has_more: bool = False  # for certain
 
 
-def propose(parsed: Parsed, url: str, headers: Mapping[str, str]) -> Proposal:
+def propose(parsed: Parsed, url: str, headers: Mapping[str, str]) -> ApiProposal:
     document = parsed.document
     if is_element(document):
         path, count = guessing.guess_elements(document)
         records = [xml.as_data(each) for each in find_records(path, document) or ()]
         keys = {"url": url, "records": path, "key": guessing.guess_key(records)}
-        proposal = Proposal(keys, {"format": "XML", "records": count})
+        proposal = ApiProposal(keys, {"format": "XML", "records": count})
     else:
         proposal = _of_data(document, url, "JSON" if parsed.columns is None else "CSV")
     if isinstance(document, dict) and proposal.keys["records"] == "@" and not guessing.plainly_has_more(document):
@@ -61,7 +61,7 @@ def propose(parsed: Parsed, url: str, headers: Mapping[str, str]) -> Proposal:
     return proposal
 
 
-def settle(proposal: Proposal, worked: Trial | None) -> tuple[dict[str, Any], list[str]]:
+def settle(proposal: ApiProposal, worked: Trial | None) -> tuple[dict[str, Any], list[str]]:
     """The source's keys and the warnings, once the trials are over."""
     keys, warnings = dict(proposal.keys), list(proposal.warnings)
     if worked:
@@ -79,7 +79,7 @@ def settle(proposal: Proposal, worked: Trial | None) -> tuple[dict[str, Any], li
     return keys, warnings
 
 
-def _of_data(document: Any, url: str, form: str) -> Proposal:
+def _of_data(document: Any, url: str, form: str) -> ApiProposal:
     path, records = guessing.guess_records(document) or ("@", [document])
     is_listing = guessing.is_list_name(path) and records and isinstance(records[0], dict | list)
     if path != "@" and not is_listing and guessing.guess_key([document]):
@@ -94,7 +94,7 @@ def _of_data(document: Any, url: str, form: str) -> Proposal:
         keys["fields"] = _fields(paths)
     if (stated := _texts(about.get("primary_keys"))) and paths.keys() >= set(stated):
         keys["key"] = paths[stated[0]] if len(stated) == 1 else f"[{', '.join(paths[name] for name in stated)}]"
-    proposal = Proposal(keys, {"format": form, "records": len(records), "members": members})
+    proposal = ApiProposal(keys, {"format": form, "records": len(records), "members": members})
     if "fields" in keys:
         proposal.warnings.append(
             "The rows are lists, so `key` and `fields` go by position, and would shift if a column were added. "
@@ -120,7 +120,7 @@ def _fields(paths: dict[str, str]) -> dict[str, str]:
     return fields
 
 
-def _add_paging(proposal: Proposal, document: Any, url: str, headers: Mapping[str, str]) -> None:
+def _add_paging(proposal: ApiProposal, document: Any, url: str, headers: Mapping[str, str]) -> None:
     count, asked = proposal.facts["records"], dict(parse_qsl(urlsplit(url).query))
     paginate, total = guessing.guess_paging(document, headers, url, count), guessing.guess_total(document, count)
     if total and total[1] == count and (paginate or guessing.plainly_has_more(document)):  # It counts only this page.
@@ -153,7 +153,7 @@ def _total_in(headers: Mapping[str, str]) -> int | None:
     return next((int(value) for value in stated if re.fullmatch(r"[0-9]{1,18}", value)), None)
 
 
-def _trials(proposal: Proposal, document: Any, url: str, headers: Mapping[str, str]) -> Iterator[Trial]:
+def _trials(proposal: ApiProposal, document: Any, url: str, headers: Mapping[str, str]) -> Iterator[Trial]:
     """The likeliest first."""
     keys, count, asked = proposal.keys, proposal.facts["records"], dict(parse_qsl(urlsplit(url).query))
     guess = keys["paginate"] or {}

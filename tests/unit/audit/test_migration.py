@@ -23,7 +23,7 @@ from dcrawl.audit.changes import differences
 from dcrawl.audit.claims import read_claims
 from dcrawl.audit.exports.export import export
 from dcrawl.audit.status import status
-from dcrawl.audit.verify import verify
+from dcrawl.audit.verifying.verify import verify
 from dcrawl.audit.why import why
 from dcrawl.enums import FieldType
 from dcrawl.errors import StoreError, UsageError

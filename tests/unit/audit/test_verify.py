@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from record_fixture import KEY, unpack
 
-from dcrawl.audit.verify import verify
+from dcrawl.audit.verifying.verify import verify
 from dcrawl.store.folder import Folder
 
 

@@ -1,7 +1,7 @@
 import pytest
 from support.pages import html
 
-from dcrawl.extract.fields import FieldRule
+from dcrawl.extract.datasets.fields import FieldRule
 from dcrawl.extract.page import PageRules, read_page
 from dcrawl.protocols.scope import Scope
 

@@ -11,7 +11,7 @@ from support.project import api
 from support.services import items, keys
 from support.web import Answer, as_json, as_xml, in_turn, text_file
 
-from dcrawl.extract import watermarks
+from dcrawl.extract.datasets import watermarks
 from dcrawl.protocols.path_queries import find_one
 from dcrawl.protocols.services.replies import parse_reply
 

@@ -17,7 +17,7 @@ from support.shop import URL
 
 import dcrawl
 from dcrawl.api.locking import locked
-from dcrawl.audit.verify import verify
+from dcrawl.audit.verifying.verify import verify
 from dcrawl.errors import StoreError
 from dcrawl.store import files, hash_cache
 from dcrawl.store.folder import Folder

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
-from dcrawl.audit.alerts.drift import Reading
-from dcrawl.audit.alerts.judging import ROWS, Baseline, Findings, Judgement, PassTotal, TableSize, judge
+from dcrawl.audit.alerts.drift import FillRate
+from dcrawl.audit.alerts.judging import ROWS, Baseline, Judgement, Observations, PassTotal, TableSize, judge
 from dcrawl.audit.summary import ALERT, ANSWERS, INVALID, SHORTFALL, WARNING, WITHHELD
 from dcrawl.crawl.run.expectations import counting
 from dcrawl.crawl.run.expectations.checks import MOST_MEMBERS, Checks, Expectations
@@ -39,19 +39,19 @@ class _Settlement:
         self._counts = Counter(store.tally.by_source[record.source])
 
     def make(self, baseline: Baseline, is_pass_over: bool) -> None:
-        checks, findings = self._checks, self._findings(baseline, is_pass_over)
-        never_matched = list(self._never_matched(findings, baseline))
-        judgement = judge(findings, checks.expect, checks.remedies, baseline, accept=ACCEPT in self._store.run.job)
+        checks, seen = self._checks, self._observations(baseline, is_pass_over)
+        never_matched = list(self._never_matched(seen, baseline))
+        judgement = judge(seen, checks.expect, checks.remedies, baseline, accept=ACCEPT in self._store.run.job)
         for alert in judgement.alerts:
             self._count(ALERT + json.dumps(alert.as_json()))
         silent = (warning for name, warning in never_matched if name not in judgement.lacking)
-        for warning in [*judgement.warnings, *silent, *self._doubts(findings)]:
+        for warning in [*judgement.warnings, *silent, *self._doubts(seen)]:
             self._count(WARNING + warning)
         if judgement.alerts:
             self._undo(judgement)
         self._publish(check=bool(judgement.alerts))
 
-    def _findings(self, baseline: Baseline, is_pass_over: bool) -> Findings:
+    def _observations(self, baseline: Baseline, is_pass_over: bool) -> Observations:
         checks, counts, example = self._checks, self._counts, self._state.value(counting.EXAMPLE)
         lost, samples, deletions = Counter[str](), dict[str, str](), dict[str | None, str]()
         for each in self._quarantined():
@@ -60,14 +60,14 @@ class _Settlement:
             if each.identity and each.change == Change.DELETED:
                 deletions.setdefault(None if each.identity[0] == checks.source else each.identity[0], each.url)
         readings = {
-            name: Reading(counts[FILLED + name], counts[READ + table], lost[name])
+            name: FillRate(counts[FILLED + name], counts[READ + table], lost[name])
             for name, table in self._tables_of_fields(baseline).items()
         }
         is_broken = any(map(self._in_pass, counting.GAPS)) or not self._in_pass(ANSWERS) or self._falls_short()
         rows = self._in_pass(READ) - self._in_pass(counting.UNLINKED_ROWS)
         refused = self._in_pass("blocked") - self._in_pass(f"blocked:{BlockerType.NOT_FOUND}")
         scope = None if self._in_pass(counting.BEGUN_OTHERWISE) else checks.pass_scope
-        return Findings(
+        return Observations(
             source=checks.source,
             pass_number=self._record.pass_number,
             fields=readings,
@@ -95,23 +95,18 @@ class _Settlement:
         earlier, deleted, current = self._versions.census(child_table or self._checks.source, self._record.pass_number)
         return TableSize(earlier, deleted if child_table else max(deleted, self._in_pass(counting.ABSENT)), current)
 
-    def _never_matched(self, findings: Findings, baseline: Baseline) -> Iterator[tuple[str, str]]:
+    def _never_matched(self, seen: Observations, baseline: Baseline) -> Iterator[tuple[str, str]]:
         for name in self._checks.written:
-            reading, past = findings.fields[name], baseline.fields.get(name)
-            has_matched = reading.filled or findings.misfits[name] or (past and past.usual.filled)
+            reading, past = seen.fields[name], baseline.fields.get(name)
+            has_matched = reading.filled or seen.misfits[name] or (past and past.usual.filled)
             if reading.of and not has_matched and name not in self._checks.expect.optional:
                 yield name, f'the field "{name}" has never matched: none of {plural(reading.of, "row")} has it'
 
-    def _doubts(self, findings: Findings) -> Iterator[str]:
-        if findings.is_pass_over and (unread := self._in_pass(counting.UNREAD_PAGES)):
+    def _doubts(self, seen: Observations) -> Iterator[str]:
+        if seen.is_pass_over and (unread := self._in_pass(counting.UNREAD_PAGES)):
             yield f"nothing was deleted, since {plural(unread, 'page')} that may have rows could not be read"
         rows = self._in_pass(counting.UNLINKED_ROWS)
-        if (
-            self._checks.follows_next_page
-            and findings.is_pass_whole
-            and rows
-            and not self._in_pass(counting.NEXT_PAGES)
-        ):
+        if self._checks.follows_next_page and seen.is_pass_whole and rows and not self._in_pass(counting.NEXT_PAGES):
             yield f"`next_page` found no link, though pages that it once led to still have {plural(rows, 'row')}"
 
     def _undo(self, judgement: Judgement) -> None:

@@ -5,7 +5,7 @@ from support.project import api
 from support.services import oai_list, rss
 from support.web import Answer
 
-from dcrawl.extract.listings import ListingRules, read_entries, read_harvest, read_listing
+from dcrawl.extract.datasets.listings import ListingRules, read_entries, read_harvest, read_listing
 from dcrawl.protocols.services.replies import NotAsPromised, parse_reply
 
 NOTICES = [

@@ -4,7 +4,7 @@ import pytest
 from support.project import public_data
 from support.services import rss
 
-from dcrawl.extract.listings import read_entries
+from dcrawl.extract.datasets.listings import read_entries
 
 
 @pytest.mark.parametrize("flaw", ["<![CDATA[Left open", "<!-- left open"])

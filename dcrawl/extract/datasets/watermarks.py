@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
+from dcrawl.extract.datasets.records import as_text
 from dcrawl.extract.dates import read_date, read_stamp
-from dcrawl.extract.records import as_text
 
 
 def since(start: str, mark: str | None, overlap: float) -> str:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from dcrawl.enums import FieldType
 from dcrawl.extract.cleaning import clean_line, storable
-from dcrawl.extract.embedded_json import documents_in
-from dcrawl.extract.records import PathRule, as_text, typed_value
-from dcrawl.extract.selectors import node_text, select, select_xpath
-from dcrawl.extract.values import convert, matches
+from dcrawl.extract.datasets.embedded_json import documents_in
+from dcrawl.extract.datasets.records import PathRule, as_text, typed_value
+from dcrawl.extract.datasets.selectors import node_text, select, select_xpath
+from dcrawl.extract.datasets.values import convert, matches
 from dcrawl.protocols.path_queries import BadPath, find
 
 if TYPE_CHECKING:

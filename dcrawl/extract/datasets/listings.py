@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from dcrawl.enums import BlockerType
 from dcrawl.extract.block_pages import block_page_in
-from dcrawl.extract.children import Children, ChildRules, read_children
 from dcrawl.extract.cleaning import clean_line
+from dcrawl.extract.datasets.children import Children, ChildRules, read_children
+from dcrawl.extract.datasets.records import PathRule, ReadRecord, as_text, read_records
 from dcrawl.extract.dates import read_date
-from dcrawl.extract.records import PathRule, ReadRecord, as_text, read_records
 from dcrawl.items import Block
 from dcrawl.protocols import xml
 from dcrawl.protocols.path_queries import BadPath, find_one, is_element

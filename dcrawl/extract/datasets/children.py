@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from dcrawl.extract.records import PathRule, ReadRecord, read_records
+from dcrawl.extract.datasets.records import PathRule, ReadRecord, read_records
 from dcrawl.protocols.services.replies import find_records
 
 Children = dict[str, list[ReadRecord]]  # of one parent, by the name of their list in the job

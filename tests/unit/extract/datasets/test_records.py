@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from dcrawl.enums import FieldType
-from dcrawl.extract.records import PathRule, read_records
+from dcrawl.extract.datasets.records import PathRule, read_records
 from dcrawl.protocols.path_queries import NAMESPACES
 from dcrawl.store.tables.parquet import write_part
 from dcrawl.store.tables.rows import decode_fields, encode_row

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 
 from dcrawl.audit import claims, ledger_csv
 from dcrawl.audit.csv_lines import csv_line
-from dcrawl.audit.proof import Prover
-from dcrawl.audit.strangers import data_files, is_blank_table
+from dcrawl.audit.verifying.proof import Prover
+from dcrawl.audit.verifying.strangers import data_files, is_blank_table
 from dcrawl.errors import StoreError
 from dcrawl.store.files import entry_at, sha256_of
 from dcrawl.store.folder import Folder, count_rows, read_rows

@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from dcrawl.extract.records import as_text
+from dcrawl.extract.datasets.records import as_text
 from dcrawl.protocols.xpath_syntax import check_parts, within_context
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 import pytest
 
 from dcrawl.enums import FieldType
-from dcrawl.extract.values import convert
+from dcrawl.extract.datasets.values import convert
 
 
 @pytest.mark.parametrize(

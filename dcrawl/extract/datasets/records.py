@@ -12,7 +12,7 @@ import orjson
 
 from dcrawl.enums import FieldType
 from dcrawl.extract.cleaning import clean_line, storable
-from dcrawl.extract.values import convert, matches
+from dcrawl.extract.datasets.values import convert, matches
 from dcrawl.items import canonical_json
 from dcrawl.protocols import xml
 from dcrawl.protocols.path_queries import BadPath, find, find_one, is_element, plain, tag_anywhere

@@ -7,8 +7,8 @@ from support.pages import page
 from support.project import api, site
 from support.web import as_json
 
-from dcrawl.extract.fields import pick_rows
-from dcrawl.extract.selectors import parse_for_selectors
+from dcrawl.extract.datasets.fields import pick_rows
+from dcrawl.extract.datasets.selectors import parse_for_selectors
 from dcrawl.job.sources.site import SiteSource
 
 BASE = "https://shop.example/boats/all"

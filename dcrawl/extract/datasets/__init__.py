@@ -1,0 +1,1 @@
+"""Records and their typed fields, from pages and from the replies of APIs."""
