@@ -169,6 +169,8 @@ class PageSpider(JobSpider):
         )
         if self.steps:
             source["render"] = self.renders
+        if self.source.columns:  # A page that is not read again must have its records' counts and keys in the cache.
+            source["records"] = {"deletes": self.source.shows_deletions}
         parts = self.context.job.model_dump(mode="json", include={"extract", "access", "settings"})
         return text_hash(canonical_json([source, sorted(self.source.sites), self.source.shape, parts]))[:16]
 

@@ -1,11 +1,12 @@
 """The keys of a `feed` source."""
 
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from dcrawl.enums import FieldType
 from dcrawl.job.sources.base import Source
+from dcrawl.job.sources.expect import Remedies
 from dcrawl.job.values import (
     OneOrMore,
     WebAddress,
@@ -15,6 +16,8 @@ from dcrawl.tables import Column
 
 class FeedSource(Source):
     """The entries of some feeds."""
+
+    remedies: ClassVar[Remedies] = Remedies(mend="Look at what the feed has now")
 
     urls: Annotated[list[WebAddress], OneOrMore] = Field(default_factory=list)
     """RSS, Atom or JSON Feed addresses. With `each` and none of these, the inputs are the addresses."""
@@ -28,6 +31,10 @@ class FeedSource(Source):
     @property
     def reads_pages(self) -> bool:
         return self.follow
+
+    @property
+    def lists_only_newest(self) -> bool:
+        return True
 
     @property
     def columns(self) -> list[Column]:
