@@ -62,6 +62,7 @@ def test_xpath_in_a_row_reads_that_row(xpath, expected, rows):
         '//<![CDATA[\n{"item": {"left": 0}, "note": "a\nb", "ratio": NaN}\n//]]>',
         'window.STATE = {"item": {"left": 0}, "note": "};"};',
         'var other = {"a": [1]}; if (x) {go()}; window["STATE"]={"item": {"left": 0}}; start();',
+        "// old = {item: {left: 9}}\nnote = 'x = {item: {left: 8}}'; s = s || {item: {left: 0, /* } */ go: f(1, {}),},};",
         'start("shop", {"item": {"left": 0}})',
         'const s = JSON.parse("{\\"item\\": {\\"left\\": 0}}")',
         "const s = JSON.parse('{\\x22item\\x22: {\\u0022left\\u0022: 0}}')",
@@ -71,6 +72,28 @@ def test_a_path_reads_the_json_in_a_script(script):
     html = f"<script>[1]</script><script>nothing()</script><script>{script}</script>"
     for css in ("script", "script::text"):
         assert values(html, {"css": css, "path": "item.left", "type": "int"}) == [0]
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        (
+            "x = {a: 'it\\'s', 'b c': [.5, -2, !0, undefined,], 3: null}",
+            {"a": "it's", "b c": [0.5, -2, True, None], "3": None},
+        ),
+        (
+            "x = {a: 2 * 3, b: 1+2, c: 'x' + y, d() {return 1}, ...e, f: [1][0], g: 1}",
+            {**dict.fromkeys("abcf"), "g": 1},
+        ),
+        ('x = {"all": [{"id": 1}, {"id": 2}, {"id"', None),
+        ('{"all": [{"id": 1}, {"id": 2}, {"id"', None),
+        ("x = " + "[" * 100_000, None),
+    ],
+    ids=range(5),
+)
+def test_a_script_gives_only_what_it_plainly_states(script, expected):
+    found = values(f"<script>{script}</script>", {"css": "script", "path": "@", "type": "json"})
+    assert list(map(json.loads, found)) == ([expected] if expected else [])
 
 
 def test_a_path_may_name_the_variable_and_a_list_takes_every_match():
