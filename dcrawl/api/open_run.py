@@ -3,18 +3,17 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
-from dcrawl.api.locking import locked
-from dcrawl.api.reshaping import apply_field_changes
+from dcrawl.api.locking import locked, seal_stopped_run
 from dcrawl.audit.summary import Summary
 from dcrawl.crawl.pool.pool import Pool
 from dcrawl.crawl.run.lifecycle import end_run, start_run
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.signals import Interruption
 from dcrawl.crawl.run.webhook import notify
-from dcrawl.errors import UsageError
+from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
-from dcrawl.store.sources import check_shapes
+from dcrawl.store.sources import changed_fields, check_shapes
 from dcrawl.store.store import Store
 
 
@@ -53,3 +52,17 @@ class OpenRun:
         if self.run.job.webhook and (problem := notify(self.run.job, summary)):
             summary.sources[-1].warnings.append(problem)
         return summary
+
+
+def apply_field_changes(store: Store, job: Job, interruption: Interruption) -> list[str]:
+    """Bring the stored rows into line with the job's fields. Returns a line on each source whose fields changed."""
+    if not (changed := changed_fields(store.folder, store.db, job)):
+        return []
+    from dcrawl.audit.reshaping.rewriting import reshape
+
+    def check() -> None:
+        if interruption.is_requested:
+            raise DcrawlError("stopped before the stored rows got their new fields; the next run starts that again")
+
+    seal_stopped_run(store)  # Its staged rows have the old columns.
+    return reshape(store, job, changed, check)

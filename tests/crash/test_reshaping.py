@@ -14,7 +14,7 @@ from support.project import site
 
 import dcrawl
 from dcrawl.api.locking import locked
-from dcrawl.api.reshaping import apply_field_changes
+from dcrawl.api.open_run import apply_field_changes
 from dcrawl.audit.verifying.verify import verify
 from dcrawl.crawl.run.signals import Interruption
 from dcrawl.errors import StoreError
