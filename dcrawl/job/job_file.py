@@ -21,7 +21,7 @@ MAX_VALUES = 1_000_000
 
 Location = tuple[str | int, ...]
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _JSON_ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\.", re.IGNORECASE)
 _HINTS = (
     (r"^\s*\t", "indent with spaces, not tabs"),
@@ -55,10 +55,14 @@ class JobFile:
 
 
 def read_job_file(path: Path) -> JobFile:
-    text = _json_as_yaml(_read_text(path))
+    return parse_job_file(read_job_text(path), path)
+
+
+def parse_job_file(written: str, path: Path) -> JobFile:
+    text = _json_as_yaml(tidied(written))
     document = JobFile(str(path))
     try:
-        _Builder(document, yaml.parse(text, _LOADER)).build()
+        _Builder(document, yaml.parse(text, LOADER)).build()
     except yaml.MarkedYAMLError as error:
         if "nesting" in str(error.problem):  # The parser can read ahead past its own limit before ours is met.
             raise UsageError(f"{path}: a job may be nested at most {MAX_DEPTH} levels deep") from None
@@ -71,7 +75,7 @@ def read_job_file(path: Path) -> JobFile:
     return document
 
 
-def _read_text(path: Path) -> str:
+def read_job_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -85,6 +89,11 @@ def _read_text(path: Path) -> str:
     if is_doubtful:
         line = text.partition("\ufffd")[0].count("\n") + 1
         raise UsageError(f"{path}:{line}: the file is not UTF-8; save it as UTF-8")
+    return text
+
+
+def tidied(text: str) -> str:
+    """The text as YAML can read it, with each value at the line and column that it had."""
     # Text pasted from a web page is often indented with no-break spaces.
     text = re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
     text = re.sub(r"(?m)^[ \xa0]*\xa0", lambda indent: " " * len(indent[0]), text)
@@ -94,9 +103,13 @@ def _read_text(path: Path) -> str:
     return fenced[1] + fenced[2] if fenced else text
 
 
+def is_json(text: str) -> bool:
+    return bool(re.match(r'\s*\{\s*"', text))
+
+
 def _json_as_yaml(text: str) -> str:
     """JSON is YAML, but for tabs and for emoji written as two escapes."""
-    if not re.match(r'\s*\{\s*"', text):
+    if not is_json(text):
         return text
     text = _JSON_ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"') if len(escape[0]) > 2 else escape[0], text)
     return text.replace("\t", " ")
