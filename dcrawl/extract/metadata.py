@@ -1,6 +1,5 @@
 """What an HTML page says about itself."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
+from dcrawl.extract.json_ld import json_ld_in
 from dcrawl.protocols.optouts import RSL_TYPE
 
 _DATE_TAGS = (
@@ -39,7 +39,7 @@ class Metadata:
 
 def read_metadata(tree: LexborHTMLParser) -> Metadata:
     tags = _meta_tags(tree)
-    things = [thing for script in tree.css('script[type="application/ld+json"]') for thing in _things(script.text())]
+    things = list(_things(tree))
     articles = [thing for thing in things if _ARTICLE_TYPE.search(str(thing.get("@type")))]
     things = articles + things
     heading = _text(tree, "h1")
@@ -82,17 +82,12 @@ def _meta_tags(tree: LexborHTMLParser) -> dict[str, str]:
     return tags
 
 
-def _things(json_ld: str) -> Iterator[dict[str, Any]]:
-    """The top-level objects of a JSON-LD script."""
-    try:
-        value = json.loads(json_ld, strict=False)
-    except (ValueError, RecursionError):
-        return
-    for thing in value if isinstance(value, list) else [value]:
-        if isinstance(thing, dict):
-            yield thing
-            graph = thing.get("@graph")
-            yield from (member for member in (graph if isinstance(graph, list) else []) if isinstance(member, dict))
+def _things(tree: LexborHTMLParser) -> Iterator[dict[str, Any]]:
+    """The top-level objects of the page's JSON-LD, and the members of their graphs."""
+    for thing in json_ld_in(tree):
+        yield thing
+        graph = thing.get("@graph")
+        yield from (member for member in (graph if isinstance(graph, list) else []) if isinstance(member, dict))
 
 
 def _stated(things: list[dict[str, Any]], name: str) -> str | None:

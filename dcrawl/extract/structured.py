@@ -6,6 +6,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
+from dcrawl.extract.json_ld import json_ld_in
 from dcrawl.items import canonical_json
 
 SYNTAXES = ("json-ld", "microdata", "rdfa", "opengraph")
@@ -18,19 +19,9 @@ def structured_data(html: str, tree: LexborHTMLParser, base_url: str) -> str:
     logging.getLogger("extruct").disabled = True
     source = html.replace("\0", "").encode(errors="replace").strip() or b"<html/>"
     found: dict[str, Any] = extruct.extract(source, base_url, "utf-8", syntaxes=list(SYNTAXES[1:]), errors="ignore")
-    found["json-ld"] = [
-        thing for script in tree.css('script[type="application/ld+json" i]') for thing in _json_ld(script.html or "")
-    ]
+    found["json-ld"] = json_ld_in(tree)
     citation: dict[str, list[str]] = {}
     for node in tree.css('meta[name^="citation_" i][content]'):
         citation.setdefault((node.attrs["name"] or "").lower(), []).append(node.attrs["content"] or "")
     data = {syntax: found.get(syntax) or [] for syntax in SYNTAXES} | {"citation": citation}
     return canonical_json(json.loads(json.dumps(data, default=str), parse_constant=lambda _: None))
-
-
-def _json_ld(script: str) -> list[Any]:
-    """A script at a time, since extruct gives up on all of them when one is broken."""
-    import extruct
-
-    found = extruct.extract(script.encode(errors="replace"), encoding="utf-8", syntaxes=["json-ld"], errors="ignore")
-    return list(found.get("json-ld") or [])
