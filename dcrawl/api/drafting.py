@@ -106,7 +106,7 @@ def probe(url: str) -> RecognisedAddress | BlockedAddress:
     found, host = look_at(url), host_of(with_scheme(url))
     preset = preset_for(host)
     if isinstance(found, Block):
-        return BlockedAddress(found, advice_for(found.type), preset)
+        return BlockedAddress(found, advice_for(found.type, evidence=found.evidence), preset)
     return RecognisedAddress(found, preset, job_text(found, host, preset))
 
 

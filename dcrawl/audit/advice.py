@@ -1,5 +1,7 @@
 """What each blocker type, skip reason and flag means, and what a person can lawfully do about it."""
 
+import re
+
 from dcrawl.enums import BlockerType, Flag, SkipReason
 from dcrawl.protocols.databases.addresses import is_database_url
 
@@ -46,8 +48,10 @@ _ADVICE = {
         "tries again."
     ),
     BlockerType.TLS: (
-        "The connection could not be trusted. Tell the site's operator. If the certificate comes from an authority "
-        "that you trust, name that authority's file in SSL_CERT_FILE."
+        "The connection could not be trusted. Tell the site's operator. If the issuer is unknown, the server may leave "
+        "out its intermediate certificate, which browsers fetch by themselves. If you trust that issuer, save its "
+        "certificate from a browser's certificate viewer, as PEM or DER, and name that file in SSL_CERT_FILE. One PEM "
+        "file may hold several."
     ),
     BlockerType.REDIRECT_LOOP: (
         "The redirects lead to no page. Open the address in a browser to see where it should lead, and put that in the "
@@ -91,12 +95,17 @@ DATABASE_ADVICE = {
     BlockerType.TOO_LARGE: "Raise `limits.max_body_bytes`, select fewer columns, or divide the query with `each`.",
     BlockerType.MALFORMED: "Check that `key` names columns of the result, and that `url` names a sound database.",
 }
+_PROXY_FAULT = re.compile(r"(?:robots\.txt could not be read in \d+ attempts?: )?(the proxy \w+://.*)")
+_PROXY_ADVICE = (
+    "The request did not get past your proxy, so the site may be fine. Check the address and password in http_proxy "
+    "and https_proxy, and that the proxy may reach this host; or name the host in no_proxy."
+)
 SKIP_MEANINGS = {
     SkipReason.OFF_SITE: "The source does not name its host. Add that host to `urls`, or set `follow_external`.",
     SkipReason.TOO_DEEP: "It is more links from a seed than `max_depth` allows.",
     SkipReason.EXCLUDED: "It matches `deny` or nothing in `allow`, or the job no longer makes this request.",
     SkipReason.NOFOLLOW: "Every link to it asks not to be followed. List it in `urls` if you want it.",
-    SkipReason.TRAP: "It seems part of an endless space, such as a calendar. `urls` and `next_page` override this.",
+    SkipReason.TRAP: "It seems part of an endless calendar or mix of filters. `urls` and `next_page` override this.",
     SkipReason.PRIVATE_ADDRESS: "Its host has a private address. Name it in `urls`, or set `access.allow_private`.",
     SkipReason.OPT_OUT: "Its publisher opted out, and `access.opt_outs` is `skip`.",
     SkipReason.INVALID_URL: "It is not a usable http or https address.",
@@ -116,10 +125,18 @@ FLAG_MEANINGS = {
     Flag.OCR: "Some or all of its text was read from pictures, and may have mistakes.",
     Flag.TRUNCATED: "The archive holds only its start.",
     Flag.BAD_DIGEST: "Its bytes do not match the digest that the archive gave for them.",
-    Flag.PARTLY_RENDERED: "In a browser, it did not get all the scripts or data that it asked its own site for.",
+    Flag.PARTLY_RENDERED: "In a browser, it did not get all its own scripts or data, or its `actions` did not finish.",
     Flag.REKEYED: "The job gave its source a `key`: it ends a row that had none, or continues one under its key.",
 }
 
 
-def advice_for(kind: BlockerType, url: str = "") -> str:
-    return DATABASE_ADVICE[kind] if is_database_url(url) and kind in DATABASE_ADVICE else _ADVICE[kind]
+def proxy_fault(evidence: str) -> str | None:
+    """The part of a blocker's evidence that blames the user's proxy, if any does."""
+    found = _PROXY_FAULT.match(evidence)
+    return found[1] if found else None
+
+
+def advice_for(kind: BlockerType, url: str = "", evidence: str = "") -> str:
+    if is_database_url(url) and kind in DATABASE_ADVICE:
+        return DATABASE_ADVICE[kind]
+    return _PROXY_ADVICE if proxy_fault(evidence) else _ADVICE[kind]

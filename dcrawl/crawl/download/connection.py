@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -187,15 +188,24 @@ class Connections:
             # Behind a proxy, names may resolve only there; the proxy's own rules then decide.
             with suppress(socket.gaierror):
                 await self._resolve(host, port, public_only)
-        if not route.proxy.startswith(("http://", "https://")):
-            raise ConnectionError(f"the proxy {route.proxy} is not an HTTP proxy")
-        proxy_host, proxy_port = _endpoint(route.proxy)
-        addresses = await self._resolve(proxy_host, proxy_port, public_only=False)
-        connection = await self._connect(proxy_host, addresses, route.proxy.startswith("https:"))
+        connection = await self._connect_to_proxy(route.proxy)
         connection.address = None
         if route.is_tls:
-            await _tunnel(connection, host, port, route.proxy_authorization)
+            await _tunnel(connection, host, port, route)
         return connection
+
+    async def _connect_to_proxy(self, proxy: str) -> Connection:
+        try:
+            if not proxy.startswith(("http://", "https://")):
+                raise ValueError("it is not an HTTP proxy")
+            host, port = _endpoint(proxy)
+            addresses = await self._resolve(host, port, public_only=False)
+            return await self._connect(host, addresses, proxy.startswith("https:"))
+        except (OSError, ValueError) as error:
+            cause = "the connection was refused" if isinstance(error, ConnectionRefusedError) else str(error)
+            if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLCertVerificationError):
+                cause = "it does not speak TLS; a proxy's address mostly starts with http://, also in https_proxy"
+            raise ConnectionError(f"the proxy {proxy} cannot be used: {cause or 'it closed the connection'}") from None
 
     async def _resolve(self, host: str, port: int, public_only: bool) -> list[Any]:
         lookup = partial(socket.getaddrinfo, host.encode(), port, type=socket.SOCK_STREAM)
@@ -222,16 +232,20 @@ class Connections:
         return connection
 
 
-async def _tunnel(connection: Connection, host: str, port: int, authorization: bytes | None) -> None:
+async def _tunnel(connection: Connection, host: str, port: int, route: Route) -> None:
+    authorization = route.proxy_authorization
     authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     fields = [(b"Host", authority.encode()), *([(b"Proxy-Authorization", authorization)] if authorization else [])]
     reader = ReplyReader(head_only=True)
     try:
         connection.send(write_request("CONNECT", authority, fields), reader, Allowance(3600, 0))
-        await connection.receive()
+        try:
+            await connection.receive()
+        except (OSError, MalformedReply) as error:
+            raise ConnectionError(f"the proxy {route.proxy} opened no tunnel: {error}") from None
         assert reader.head is not None
         if reader.head.status >= 300:
-            raise ConnectionError(f"the proxy refused to connect: {reader.head.summary}")
+            raise ConnectionError(f"the proxy {route.proxy} refused to connect: {reader.head.summary}")
         loop = asyncio.get_running_loop()
         connection.transport = await loop.start_tls(
             connection.transport, connection, _tls_context(), server_hostname=host
@@ -252,5 +266,9 @@ def _tls_context() -> ssl.SSLContext:
     context = ssl.create_default_context()
     if not context.cert_store_stats()["x509_ca"] and not {"SSL_CERT_FILE", "SSL_CERT_DIR"} & os.environ.keys():
         context.load_verify_locations(certifi.where())
+    with suppress(OSError, ValueError):  # Authorities publish their certificates as DER, which OpenSSL passes over.
+        context.load_verify_locations(cadata=Path(os.environ.get("SSL_CERT_FILE", "")).read_bytes())
+    # An intermediate certificate that the user names is trusted without its root, for servers that leave it out.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.set_alpn_protocols(["http/1.1"])
     return context

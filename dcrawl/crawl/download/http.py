@@ -73,7 +73,7 @@ class HttpTransport(Transport):
             if not (connection and connection.heard_nothing and exchange.cut_by == "disconnect"):
                 break
             connection = None
-        reply = as_asked(request, reply)
+        reply = as_asked(request, _with_proxys_blame(reply, outgoing.route))
         self._hosts.observe(slot.host, reply, exchange.latency)
         return response_to(request, exchange, reply, body)
 
@@ -112,6 +112,8 @@ class HttpTransport(Transport):
             exchange.latency = max(connection.head_at - sent_at, 0.0)
         except (OSError, MalformedReply, BodyTooLarge) as error:
             exchange.failure, exchange.cut_by = _failure(error, exchange)
+            if route.proxy and connection is None and isinstance(error, TimeoutError):
+                exchange.failure = Block(BlockerType.NETWORK, f"the proxy {route.proxy} timed out while connecting")
             if not exchange.request:  # An attempt to connect is paced like a request.
                 slot.sent()
         finally:
@@ -134,6 +136,16 @@ class HttpTransport(Transport):
         exchange.ended = datetime.now(UTC)
         secrets = self._secrets.echoed_by(outgoing.route.origin)
         return archive(exchange, self._store, secrets, outgoing.allowance.body_bytes)
+
+
+def _with_proxys_blame(reply: Reply, route: Route) -> Reply:
+    """Outside a tunnel, a proxy's own refusal comes as if it were the site's."""
+    if not (route.proxy and not route.is_tls and reply.head and reply.block):
+        return reply
+    headers = reply.head.headers
+    if reply.head.status == 407 or "x-squid-error" in headers or "error=" in headers.get("proxy-status", ""):
+        return replace(reply, block=Block(reply.block.type, f"the proxy {route.proxy} answered {reply.block.evidence}"))
+    return reply
 
 
 def _failure(error: Exception, exchange: Exchange) -> tuple[Block, str]:

@@ -1,5 +1,6 @@
 """From Scrapy's request to the bytes that are sent, and from an archived reply to Scrapy's response."""
 
+import os
 from dataclasses import replace
 from functools import lru_cache
 from ipaddress import ip_address
@@ -22,7 +23,8 @@ _parsed_address = lru_cache(maxsize=1024)(ip_address)
 
 
 def route_of(request: Request) -> Route:
-    return Route(origin_of(request.url), request.meta.get("proxy"), request.headers.get("Proxy-Authorization"))
+    proxy = request.meta.get("proxy")
+    return Route(origin_of(request.url), proxy and _as_meant(proxy), request.headers.get("Proxy-Authorization"))
 
 
 def message_of(request: Request, route: Route, revealed: Secrets, known: Secrets) -> bytes:
@@ -65,6 +67,13 @@ def response_to(request: Request, exchange: Exchange, reply: Reply, body: bytes)
         ip_address=_parsed_address(exchange.address) if exchange.address else None,
         protocol=f"HTTP/{reply.head.version}",
     )
+
+
+def _as_meant(proxy: str) -> str:
+    """A proxy with no scheme speaks plain HTTP, as curl takes it. Scrapy gives it the scheme of its variable."""
+    authority, stated = proxy.rpartition("//")[2], os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY", "")
+    is_bare = "://" not in stated and stated.rpartition("@")[2].strip("/") == authority
+    return f"http://{authority}" if is_bare or "://" not in proxy else proxy
 
 
 def _in_text(value: bytes) -> str:

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from dcrawl.audit.advice import advice_for
+from dcrawl.audit.advice import advice_for, proxy_fault
 from dcrawl.audit.ledger import blocker_claim
-from dcrawl.audit.summary import BROKEN_LISTINGS
+from dcrawl.audit.summary import BROKEN_LISTINGS, WARNING
 from dcrawl.crawl.run.results import Reply
 from dcrawl.enums import BlockerType, SkipReason, UrlOutcome
 from dcrawl.extract.block_pages import is_login_address
@@ -108,12 +108,14 @@ class CrawlLog:
     def _blocker(self, entry: Entry, block: Block, request: Row) -> Row:
         self._url_row(entry, UrlOutcome.BLOCKED, {**request, "reason": block.type})
         self.count(f"blocked:{block.type}")
+        if fault := proxy_fault(block.evidence):
+            self.count(f"{WARNING}{clean_line(fault, 200)}")
         return {
             "url": entry.url,
             "type": block.type,
             "evidence": clean_line(block.evidence, 1000),
             "attempts": entry.attempts,
-            "advice": advice_for(block.type, entry.url),
+            "advice": advice_for(block.type, entry.url, block.evidence),
             "found_on": entry.found_on,
             **{name: request.get(name) for name in ("status", "warc_file", "warc_offset")},
             **self._common(entry),
