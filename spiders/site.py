@@ -14,7 +14,7 @@ from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, PageDeletionDetector
 from dcrawl.crawl.spiders.masking import masked_link
 from dcrawl.crawl.spiders.page import PageSpider
 from dcrawl.enums import Flag, SkipReason
-from dcrawl.extract import traps
+from dcrawl.extract import filters, traps
 from dcrawl.extract.page import Page
 from dcrawl.extract.sitemap_links import read_sitemap_links
 from dcrawl.items import NO_DATA, Block, DataKey, Document, EntryData, Link, Record, Role
@@ -41,6 +41,7 @@ class SiteSpider(PageSpider):
         self.scope = Scope(source.sites, tuple(source.allow), tuple(source.deny), source.follow_external, job.secrets)
         if source.each and source.each.source:  # Inputs from rows name their hosts only now.
             self.scope = replace(self.scope, sites=source.sites | {site_of(seed.host) for seed in self.seeds()})
+        self.keeps_routes = source.render != "never"
         self.steps = list(map(step_for, source.actions))
         self.renders = "always" if self.steps else source.render
         self.rules = job.page_rules(
@@ -124,6 +125,9 @@ class SiteSpider(PageSpider):
             trapped = traps.calendar_traps(
                 fetched.url, page.links, fetched.capture.fetched_at.year, exhausted=exhausted
             )
+        if page.offers:
+            combined, offered = filters.filter_traps(fetched.url, fetched.entry.found_on, page.offers, seen)
+            trapped, result.fingerprints = trapped | combined, result.fingerprints + offered
         result.links = [
             link._replace(skip=link.skip or SkipReason.TRAP) if link.key in trapped else link for link in page.links
         ]

@@ -20,7 +20,7 @@ from dcrawl.errors import StoreError, UsageError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
 from dcrawl.protocols.archives.records import ForeignRecord
-from dcrawl.protocols.urls import key_of
+from dcrawl.protocols.urls import key_of, route_in, without_route
 from dcrawl.store import erasing
 from dcrawl.store.adoption import require_key
 from dcrawl.store.folder import Folder, read_rows, rows_containing
@@ -56,9 +56,10 @@ class Redaction:
     page_data: list[str] = field(default_factory=list)  # the keys of what its scripts fetched
 
     def covers(self, url: str | None) -> bool:
-        """Also an archive's address for its copy."""
+        """Also an archive's address for its copy, and its hash routes."""
         url = url or ""
-        return any(key_of(each) in self.keys for each in (url, url.partition("id_/")[2], url.partition("#")[2]) if each)
+        forms = (url, without_route(url), url.partition("id_/")[2], url.partition("#")[2])
+        return any(key_of(each) in self.keys for each in forms if each)
 
 
 def check_redactable(store: Store, url: str) -> None:
@@ -145,7 +146,7 @@ def _scope_of(store: Store, url: str, reason: str) -> Redaction:
                 redaction.rows += table not in (URLS.name, LEDGER.name)
                 redaction.lineages += [lineage_of(row)] if "doc_id" in row else []
                 redaction.screenshots += filter(None, [row.get("screenshot")])
-                if row.get("warc_file") and "#" in row[name]:
+                if row.get("warc_file") and "#" in row[name] and not route_in(row[name]):
                     redaction.places.append((row["warc_file"], row["warc_offset"]))
     for path in filter(None, files):  # Once it has begun, a redaction holds up every run until it is finished.
         erasing.check_unaltered(store, path)

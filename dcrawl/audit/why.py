@@ -27,6 +27,7 @@ def why(folder: Folder, typed: str) -> dict[str, Any]:
         typed = next(reversed(result_urls(folder, typed)), prefix.partition("?")[0])
     with snapshot(folder) as db:
         spellings = [urls.with_scheme(typed), f"http://{typed.strip()}", typed]
+        spellings += map(urls.without_route, spellings[:2] * bool(urls.route_in(typed)))  # It was no seed.
         answers = (_Inquiry(folder, db, spelling).answer() for spelling in spellings)
         first = next(answers)
         answer = next((each for each in chain([first], answers) if each["outcome"] != UNKNOWN), first)
@@ -50,7 +51,7 @@ class _Inquiry:
     def __init__(self, folder: Folder, db: Database | None, url: str) -> None:
         self._folder = folder
         self._db = db
-        resolved = urls.resolve(url, keep_noise=True)
+        resolved = urls.resolve(url, keep_noise=True, keep_route=True)
         self._url, self._key, self._host = resolved or (url, url, url)
 
     def answer(self) -> dict[str, Any]:

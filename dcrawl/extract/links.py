@@ -5,7 +5,7 @@ from selectolax.lexbor import LexborHTMLParser
 from dcrawl.enums import SkipReason
 from dcrawl.items import Link
 from dcrawl.protocols.scope import Scope
-from dcrawl.protocols.urls import resolve
+from dcrawl.protocols.urls import in_page_encoding, resolve
 
 _NAVIGATION = frozenset(
     {"next", "prev", "previous", "first", "last", "up", "start", "top", "home", "index", "contents", "toc"}
@@ -19,7 +19,7 @@ def base_url(tree: LexborHTMLParser, url: str) -> str:
     return resolved.url if resolved else url
 
 
-def references(tree: LexborHTMLParser) -> dict[str, bool]:
+def references(tree: LexborHTMLParser, encoding: str = "utf-8") -> dict[str, bool]:
     """Each distinct reference to another page, as written but for its fragment, and whether it may be followed."""
     found: dict[str, bool] = {}
     for node in tree.css("a[href], area[href], link[href][rel], frame[src], iframe[src]"):
@@ -28,7 +28,7 @@ def references(tree: LexborHTMLParser) -> dict[str, bool]:
         if tag == "link" and (_NAVIGATION.isdisjoint(relations) or "xml" in (attributes.get("type") or "")):
             continue
         written = attributes.get("src" if tag in ("frame", "iframe") else "href") or ""
-        if reference := written.partition("#")[0].strip():
+        if reference := in_page_encoding(written.partition("#")[0].strip(), encoding):
             found[reference] = found.get(reference, False) or "nofollow" not in relations
     for node in tree.css('meta[name="citation_pdf_url" i][content]'):
         found[(node.attrs["content"] or "").partition("#")[0].strip()] = True

@@ -7,7 +7,7 @@ from itertools import accumulate
 from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.enums import BlockerType, Flag
-from dcrawl.extract import block_pages, links, tables
+from dcrawl.extract import block_pages, filters, links, tables
 from dcrawl.extract.cleaning import clean_file_text, clean_text
 from dcrawl.extract.datasets import fields, selectors
 from dcrawl.extract.files import formats
@@ -18,13 +18,13 @@ from dcrawl.extract.structured import structured_data
 from dcrawl.extract.text import TextMode, main_text, without_highlighting
 from dcrawl.extract.traps import Fingerprints, fingerprints
 from dcrawl.items import Block, Link, Role, canonical_json
-from dcrawl.protocols.decoding import decode
+from dcrawl.protocols.decoding import decode_with_encoding
 from dcrawl.protocols.delimited import DelimitedText
 from dcrawl.protocols.media_types import HTML_TYPES, is_text
 from dcrawl.protocols.optouts import RSL_LICENSE, TDM_RESERVATION, opt_outs, robot_directives
 from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import Scope
-from dcrawl.protocols.urls import key_of
+from dcrawl.protocols.urls import in_page_encoding, key_of, without_route
 
 DOM_TYPE = "text/html; charset=utf-8"
 _LOADING_NOTICE = 20  # characters of text
@@ -59,6 +59,7 @@ class Page:
     published: str | None = None
     license: str | None = None
     is_scholarly: bool = False
+    encoding: str = "utf-8"  # that it was served in
     was_rendered: bool = False
     page_starts: str | None = None  # These three are JSON.
     tables: str | None = None
@@ -70,20 +71,25 @@ class Page:
     rows: list[fields.PickedRow] = field(default_factory=list)
     minhash: MinHash | None = None
     fingerprints: Fingerprints | None = None
+    offers: list[filters.Offer] = field(default_factory=list)
 
     @property
     def is_html(self) -> bool:
         return self.media_type in HTML_TYPES
 
 
-def read_page(body: bytes, url: str, headers: Mapping[str, str], rules: PageRules) -> Page:
+def read_page(
+    body: bytes, url: str, headers: Mapping[str, str], rules: PageRules, served_in: str | None = None
+) -> Page:
     content_type = headers.get("content-type", "")
     page = Page(formats.format_of(body, content_type, url), language=headers.get("content-language"))
     directives = robot_directives(headers.get("x-robots-tag", ""), AGENT)
     page.opt_outs = opt_outs(directives, headers)
     try:
         if is_text(page.media_type):
-            _read_text(page, body, url, content_type, directives, rules)
+            text = _decoded(page, body, url, content_type)
+            page.encoding = served_in or page.encoding
+            _read_text(page, text, url, directives, rules)
         elif (rules.text != "none" or rules.files.tables) and (
             content := formats.read_file(body, page.media_type, rules.files)
         ):
@@ -101,21 +107,24 @@ def read_page(body: bytes, url: str, headers: Mapping[str, str], rules: PageRule
     return page
 
 
-def read_rendered(dom: bytes, url: str, headers: Mapping[str, str], rules: PageRules) -> Page:
-    """A page as a browser left it."""
-    page = read_page(dom, url, {**headers, "content-type": DOM_TYPE}, rules)
+def read_rendered(dom: bytes, url: str, headers: Mapping[str, str], served_in: str, rules: PageRules) -> Page:
+    """A page as a browser left it. Its links still go by the encoding that it was served in."""
+    page = read_page(dom, url, {**headers, "content-type": DOM_TYPE}, rules, served_in)
     page.was_rendered = True
     if page.block and page.block.type is BlockerType.NEEDS_BROWSER and len(page.text or "") > _LOADING_NOTICE:
         page.block = None
     return page
 
 
-def _read_text(page: Page, body: bytes, url: str, content_type: str, directives: set[str], rules: PageRules) -> None:
-    characters, is_doubtful = decode(
-        body, content_type, url=url, markup=page.is_html or page.media_type.endswith("xml")
-    )
-    if is_doubtful:
+def _decoded(page: Page, body: bytes, url: str, content_type: str) -> str:
+    is_markup = page.is_html or page.media_type.endswith("xml")
+    decoded, page.encoding = decode_with_encoding(body, content_type, url=url, markup=is_markup)
+    if decoded.is_doubtful:
         page.flags.append(Flag.BAD_ENCODING)
+    return decoded.text
+
+
+def _read_text(page: Page, characters: str, url: str, directives: set[str], rules: PageRules) -> None:
     if page.is_html:
         _read_html(page, characters, url, directives, rules)
         return
@@ -150,17 +159,18 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
         return
     directives |= robot_directives(f"{about.tags.get('robots', '')},{about.tags.get(AGENT, '')}", AGENT)
     if rules.scope:
-        found = links.references(tree)
+        found = links.references(tree, page.encoding)
         if about.refresh:
-            seconds, reference = about.refresh
+            seconds, reference = about.refresh[0], in_page_encoding(about.refresh[1], page.encoding)
             target = rules.scope.link(reference, base)
-            if target and target.key != key_of(url) and seconds <= _PROMPT_REFRESH and len(text) < _STUB:
+            if target and target.key != key_of(without_route(url)) and seconds <= _PROMPT_REFRESH and len(text) < _STUB:
                 page.moved_to = target.url
                 return
             found[reference] = True
         if rules.next_page or rules.field_rules:
             _apply_selectors(page, html, base, rules, rules.scope)
         page.links += links.judge_links(found, base, rules.scope, nofollow="nofollow" in directives)
+        page.offers = filters.offers_in(url, page.links)
         page.fingerprints = fingerprints(url, about.title or "", text, found)
     if rules.spot_shells and not page.rows:
         page.block = block_pages.needs_browser(tree, html, text)
@@ -174,7 +184,9 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
 def _apply_selectors(page: Page, html: str, base: str, rules: PageRules, scope: Scope) -> None:
     selector = selectors.parse_for_selectors(html)
     if rules.field_rules:
-        page.rows = fields.pick_rows(selector, rules.rows, rules.field_rules, base)
+        in_encoding = (rule.in_encoding(page.encoding) for rule in rules.field_rules)
+        page.rows = fields.pick_rows(selector, rules.rows, tuple(in_encoding), base)
     if rules.next_page:
-        following = (scope.link(each, base, Role.NEXT_PAGE) for each in selectors.next_pages(selector, rules.next_page))
+        references = (in_page_encoding(each, page.encoding) for each in selectors.next_pages(selector, rules.next_page))
+        following = (scope.link(each, base, Role.NEXT_PAGE) for each in references)
         page.links += filter(None, following)

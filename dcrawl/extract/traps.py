@@ -40,14 +40,14 @@ def fingerprints(url: str, title: str, text: str, references: Collection[str]) -
     parts = urlsplit(url)
     if len(parts.path) > 1:  # A catch-all page often quotes the path that was asked for.
         text = text.replace(url, "").replace(parts.path, "").replace(unquote(parts.path), "")
-    content = _mark(parts.netloc, text, *references)
+    content = mark(parts.netloc, text, *references)
     directories = [parts.path[: slash.end()] for slash in re.finditer("/", parts.path)][-64:]
-    *above, here = (_mark(str(content), directory) for directory in directories or ["/"])
+    *above, here = (mark(str(content), directory) for directory in directories or ["/"])
     # Only links relative to the directory make new URLs from a repeated page; without them it is a plain duplicate.
     if not any(_RELATIVE.match(reference) for reference in references):
         above = []
     dated = _is_calendar(url, title)
-    return Fingerprints(here, tuple(above), _mark(_template(url), _DATE_WORDS.sub("", text)) if dated else None)
+    return Fingerprints(here, tuple(above), mark(_template(url), _DATE_WORDS.sub("", text)) if dated else None)
 
 
 def calendar_traps(url: str, links: list[Link], this_year: int, *, exhausted: bool) -> set[str]:
@@ -76,6 +76,6 @@ def _template(url: str) -> str:
     return re.sub(r"\d+", "0", url)
 
 
-def _mark(*parts: str) -> int:
+def mark(*parts: str) -> int:
     digest = hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest, signed=True)

@@ -17,6 +17,7 @@ from dcrawl.job.errors import explain, refuse, subject
 from dcrawl.job.job_file import JobFile, Location, read_job_file
 from dcrawl.job.model import Job
 from dcrawl.job.presets import BadPreset, apply_preset
+from dcrawl.job.secret_scopes import misplaced_secrets
 from dcrawl.job.settings import reserved_settings, unloadable_components
 from dcrawl.job.sources.base import Source
 from dcrawl.paths import INSTALL_CLUSTER
@@ -89,6 +90,8 @@ def _validate(document: JobFile, base: Path, output: Path | None, *, needs_secre
     if mistakes := list(_conflicts(job)):
         raise refuse(document, mistakes)
     job.place(document, base, Path() if output else base, secrets)
+    if needs_secrets and (mistakes := list(misplaced_secrets(job))):
+        raise refuse(document, mistakes)
     return job
 
 

@@ -1,25 +1,33 @@
 """Which of a job's secrets each server gets, and so which it can echo."""
 
+import json
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
+from dcrawl.job.job_file import Location
 from dcrawl.job.model import Job
+from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.masking import TOKEN, Secrets
-from dcrawl.protocols.urls import host_of
+from dcrawl.protocols.urls import host_of, site_of
+
+DEFAULT_HEADERS = "DEFAULT_REQUEST_HEADERS"
 
 
 class SecretScopes:
-    """A secret belongs to the origins that it was written for. Those in `contact` and the default headers go to all."""
+    """A secret belongs to the origins that it was written for. Those in `contact` go to all."""
 
     def __init__(self, job: Job) -> None:
         self._secrets = job.secrets
-        self._everywhere = frozenset(TOKEN.findall(f"{job.contact} {job.settings.get('DEFAULT_REQUEST_HEADERS')}"))
+        self._everywhere = frozenset(TOKEN.findall(job.contact or ""))
+        in_defaults = frozenset(TOKEN.findall(str(default_credentials(job))))
         self._written: dict[str, set[str]] = defaultdict(set)
         self._by_server: dict[str, set[str]] = defaultdict(set)
         for source in job.sources if job.secrets else ():
             for origin, names in source.secrets_by_origin.items():
-                self._written[origin] |= names
-                self._by_server[_server_of(origin)] |= names
+                self._written[origin] |= names | in_defaults
+                self._by_server[_server_of(origin)] |= names | in_defaults
         self._only = lru_cache(maxsize=256)(job.secrets.only)
 
     def sent_to(self, origin: str) -> Secrets:
@@ -39,6 +47,38 @@ class SecretScopes:
         """Those to mask in a reply, and in all that is read from it."""
         own = self._by_server.get(_server_of(origin), ())
         return self._only(self._everywhere.union(own), host_of(origin) if own else "")
+
+
+def named_origins(job: Job) -> frozenset[str]:
+    return frozenset(origin for source in job.sources for origin in source.secrets_by_origin)
+
+
+def default_credentials(job: Job) -> dict[str, str]:
+    """The default headers that are not for every server. They go only to the origins that the job names."""
+    headers = job.settings.get(DEFAULT_HEADERS)
+    if isinstance(headers, str):  # Scrapy also takes a map as JSON.
+        with suppress(ValueError):
+            headers = json.loads(headers)
+    return {
+        name: str(value)
+        for name, value in (headers.items() if isinstance(headers, dict) else ())
+        if value is not None and (name.lower() in ("authorization", "cookie") or TOKEN.search(str(value)))
+    }
+
+
+def misplaced_secrets(job: Job) -> Iterator[tuple[Location, str]]:
+    """Those that would go to a server, or into a cookie, that they were not written for."""
+    in_defaults = [name for name, value in default_credentials(job).items() if TOKEN.search(value)]
+    if in_defaults and len(servers := sorted({site_of(_server_of(origin)) for origin in named_origins(job)})) > 1:
+        yield (
+            ("settings", DEFAULT_HEADERS),
+            f"the secret in the default header {in_defaults[0]} would go to both {servers[0]} and {servers[1]}; "
+            "move it to the `headers` of the source that needs it",
+        )
+    for index, source in enumerate(job.sources):
+        for name, value in source.cookies.items() if isinstance(source, SourceWithHeaders) else ():
+            if ";" in job.secrets.reveal(value):
+                yield ("sources", index, "cookies", name), f'the secret in the cookie "{name}" may not have a `;`'
 
 
 def _server_of(origin: str) -> str:

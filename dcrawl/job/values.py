@@ -35,7 +35,7 @@ class Section(BaseModel):
         return {key: item for key, item in value.items() if item is not None or key not in containers}
 
 
-def _web_address(typed: str) -> str:
+def _web_address(typed: str, *, keep_route: bool = False) -> str:
     """An address with placeholders is checked with a stand-in for each, and kept as it is written."""
     if ADDRESS_PLACEHOLDER.match(typed.strip()):
         return typed.strip()
@@ -53,7 +53,7 @@ def _web_address(typed: str) -> str:
         raise ValueError("holds several addresses; give each as an entry of the list")
     if len(address) > urls.MAX_LENGTH:
         raise ValueError(f"is longer than {urls.MAX_LENGTH:,} characters")
-    resolved = urls.resolve(address, keep_noise=True)
+    resolved = urls.resolve(address, keep_noise=True, keep_route=keep_route)
     if resolved is None:
         raise ValueError("is not an http or https address")
     return resolved.url
@@ -132,7 +132,9 @@ def _xpath(path: str) -> str:
 def _header_name(name: str) -> str:
     if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
         raise ValueError("is not a header's name")
-    if name.lower() in ("user-agent", "host", "content-length", "cookie"):
+    if name.lower() == "cookie":
+        raise ValueError("is a header that dcrawl sets itself; a site or feed source takes `cookies`")
+    if name.lower() in ("user-agent", "host", "content-length"):
         raise ValueError("is a header that dcrawl sets itself; add your address to the User-Agent with `contact`")
     return name
 
@@ -199,6 +201,7 @@ OneOrMore = BeforeValidator(_as_list)
 AnyCase = BeforeValidator(_any_case)
 Name = Annotated[str, AfterValidator(_name)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]
+PageAddress = Annotated[str, AfterValidator(lambda typed: _web_address(typed, keep_route=True))]
 Regex = Annotated[str, AfterValidator(_regex)]
 Css = Annotated[str, AfterValidator(_css)]
 HtmlXPath = Annotated[str, AfterValidator(_html_xpath)]

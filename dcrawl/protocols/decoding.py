@@ -35,17 +35,23 @@ def decode(body: bytes, content_type: str = "", *, url: str | None = None, marku
 
     Without `markup`, a `<meta charset>` in the body is only a quotation. The domain of `url` guides a guess.
     """
+    return decode_with_encoding(body, content_type, url=url, markup=markup)[0]
+
+
+def decode_with_encoding(body: bytes, content_type: str, *, url: str | None, markup: bool) -> tuple[Decoded, str]:
     url = _WESTERN if len(body.translate(None, _ASCII)) < _ENOUGH_TO_GUESS else url
     label = content_type if markup else f"{content_type}; charset={autodetect_encoding(body, url=url)}"
     encoding, text = html_to_unicode(label, body, url=url)
     if "\ufffd" in text and text.count("\ufffd") > body.count("\ufffd".encode()):
-        return Decoded(text, True)
-    if encoding.startswith("utf-") or body.isascii():
-        return Decoded(text, False)
-    if http_content_type_encoding(content_type):  # A server's word on a web page is final.
-        return Decoded(text, "html" not in content_type and _is_mostly_utf_8(body))
-    is_guess = not (markup and html_body_declared_encoding(body))
-    return Decoded(text, _is_mostly_utf_8(body) or (is_guess and (encoding in _LATIN or "\0" in text)))
+        is_doubtful = True
+    elif encoding.startswith("utf-") or body.isascii():
+        is_doubtful = False
+    elif http_content_type_encoding(content_type):  # A server's word on a web page is final.
+        is_doubtful = "html" not in content_type and _is_mostly_utf_8(body)
+    else:
+        is_guess = not (markup and html_body_declared_encoding(body))
+        is_doubtful = _is_mostly_utf_8(body) or (is_guess and (encoding in _LATIN or "\0" in text))
+    return Decoded(text, is_doubtful), encoding
 
 
 def _is_mostly_utf_8(body: bytes) -> bool:

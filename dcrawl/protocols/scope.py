@@ -41,9 +41,9 @@ class Scope:
             return None
         return self._judge(reference, resolve(reference, base, keep_noise=role is Role.SITEMAP), role)
 
-    def exact(self, reference: str, base: str | None, role: Role) -> Link:
+    def exact(self, reference: str, base: str | None, role: Role, *, keep_route: bool = False) -> Link:
         """Judge a seed or a redirect's target, which is asked for exactly as it was written."""
-        return self._judge(reference, resolve(reference, base, keep_noise=True), role)
+        return self._judge(reference, resolve(reference, base, keep_noise=True, keep_route=keep_route), role)
 
     def _matches(self, patterns: tuple[str, ...], url: str) -> bool:
         reveal = self.secrets.reveal

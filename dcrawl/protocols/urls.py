@@ -25,6 +25,7 @@ _HOST = re.compile(
     r"(?://)?(?:localhost|(?:[\w-]+\.)+[^\W\d][\w-]*\.?|\d+(?:\.\d+){3}|\[[\da-f:]+\])(?::\d+)?(?:[/?#]|$)",
     re.IGNORECASE,
 )
+_ROUTE = re.compile(r"#(?:/|!.).*", re.DOTALL)
 _LOOPBACK = re.compile(r"(?:localhost|127(?:\.\d+){3}|\[::1\])(?:[:/?#]|$)", re.IGNORECASE)
 
 
@@ -37,17 +38,49 @@ class Url(NamedTuple):
 
 
 def resolve(
-    reference: str, base: str | None = None, *, keep_noise: bool = False, longest: int = MAX_LENGTH
+    reference: str,
+    base: str | None = None,
+    *,
+    keep_noise: bool = False,
+    keep_route: bool = False,
+    longest: int = MAX_LENGTH,
 ) -> Url | None:
     """The http(s) URL that a reference names, less its fragment and credentials. None if there is none.
 
     Session and tracking parameters are never part of the key; `keep_noise` leaves them in what is requested.
+    `keep_route` leaves a fragment that is a hash route in both.
     """
     try:
         absolute = ada_url.join_url(base, reference) if base else ada_url.normalize_url(reference)
     except ValueError:
         return None
-    return _identify(absolute, keep_noise) if len(absolute) <= longest else None
+    found = _identify(absolute, keep_noise) if len(absolute) <= longest else None
+    if found and keep_route and (route := route_in(absolute)):
+        return Url(found.url + route, found.key + _normal_escapes(route), found.host)
+    return found
+
+
+def route_in(url: str) -> str:
+    """The fragment, if it is one by which an application chooses its page: `#/install` or `#!install`."""
+    route = _ROUTE.match(url, max(url.find("#"), 0))
+    return route[0] if route else ""
+
+
+def without_route(url: str) -> str:
+    return url.removesuffix(route_in(url))
+
+
+def in_page_encoding(reference: str, encoding: str) -> str:
+    """A browser sends a link's query in the encoding of its page, and a character that this lacks as `&#N;`."""
+    if reference.isascii() or encoding.startswith("utf"):
+        return reference
+
+    def escaped(character: re.Match[str]) -> str:
+        return quote(character[0], safe="", encoding=encoding, errors="xmlcharrefreplace")
+
+    address, sign, fragment = reference.partition("#")
+    path, mark, query = address.partition("?")
+    return path + mark + re.sub(r"[^\x00-\x7f]+", escaped, query) + sign + fragment
 
 
 @lru_cache(maxsize=8192)
@@ -93,7 +126,7 @@ def starts_with_host(typed: str) -> bool:
 
 @lru_cache(maxsize=256)
 def key_of(url: str) -> str:
-    found = resolve(url, longest=MAX_REQUEST_LENGTH)
+    found = resolve(url, keep_route=True, longest=MAX_REQUEST_LENGTH)
     return found.key if found else url
 
 

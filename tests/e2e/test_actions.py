@@ -85,13 +85,13 @@ def test_scrolling_goes_on_while_more_comes(chromium, serve, project):
             "below": "",
             "script": f"list.style = 'height: 300px; overflow: auto'; list.onscroll = () => ({at_end})(list)",
         },
-        "endless": {"below": "<p id=end>.</p>", "script": watch, "batches": "/endless"},
+        "endless": {"below": "<p id=end>.</p>", "script": watch, "batches": "/more"},
     }
 
     def endless(visit):
         return as_json({"html": f"<li class=row style='height: 900px'><b>endless-{visit.query['n']}</b></li>"})
 
-    crawl(serve, project, pages, [{"scroll": 4}], {"/endless": endless})
+    crawl(serve, project, pages, [{"scroll": 4}], {"/more": endless})
     assert "did not finish on 1 page" in project.run(expect=3).stdout
     assert rows_by_page(project) == {"window": 9, "footer": 9, "box": 9, "endless": 7}
     assert complaints(project) == {"endless": "more was still loading after `scroll: 4`; raise that"}
@@ -100,18 +100,18 @@ def test_scrolling_goes_on_while_more_comes(chromium, serve, project):
 def test_a_page_that_may_have_more_says_why_also_in_a_replay(chromium, serve, project):
     private = serve({"*": batch})
     pages = {
-        "long": {"batches": "/endless"},
+        "long": {"batches": "/more"},
         "robots": {"batches": "/no"},
         "private": {"batches": private.url + "/batch"},
-        "broken": {"batches": "/broken"},
-        "members": {"batches": "/members"},
+        "broken": {"batches": "/error"},
+        "members": {"batches": "/away"},
         "paged": {"script": "loaded = () => [...list.children].slice(0, 3).forEach(row => row.remove())"},
         "throws": {"below": "<button id=more onclick=missing()>Load more</button>"},
     }
     more = {
-        "/endless": lambda visit: as_json({"html": f"<li class=row><b>long-{visit.query['n']}</b></li>"}),
-        "/broken": Answer(status=500),
-        "/members": moved("/login"),
+        "/more": lambda visit: as_json({"html": f"<li class=row><b>long-{visit.query['n']}</b></li>"}),
+        "/error": Answer(status=500),
+        "/away": moved("/login"),
         "/login": Answer("<title>Sign in</title><input type=password>"),
     }
     server, _ = crawl(serve, project, pages, [{"click": "#more", "times": 3}], more, politeness={"retries": 0})

@@ -42,6 +42,7 @@ _FOR_JOBS = {
     "DOWNLOADER_MIDDLEWARES": {
         _CONDUCT: 550,
         "dcrawl.crawl.download.middlewares.LazyCookiesMiddleware": 700,
+        "dcrawl.crawl.download.source_headers.SourceHeadersMiddleware": 710,
     },
     "ITEM_PIPELINES": PIPELINES,
     "SPIDER_MIDDLEWARES": {f"{_ITEM_PATH}.ItemPathMiddleware": -10_000},

@@ -25,7 +25,7 @@ from dcrawl.crawl.scheduling.robots_cache import RobotsCache
 from dcrawl.enums import BlockerType
 from dcrawl.extract.block_pages import block_page_in, is_login_address
 from dcrawl.items import Block
-from dcrawl.protocols.urls import host_of, key_of, origin_of, resolve, site_of
+from dcrawl.protocols.urls import host_of, key_of, origin_of, resolve, site_of, without_route
 
 if TYPE_CHECKING:
     from playwright.async_api import Route
@@ -140,7 +140,7 @@ class BrowserRenderer(Renderer):
                 tab.is_served = True
                 return tab.response
             # A reload is how a bot check ends, so it is never made. Another address is judged like any redirect.
-            if request.method == "GET" and key_of(request.url) != key_of(tab.url):
+            if request.method == "GET" and key_of(without_route(request.url)) != key_of(without_route(tab.url)):
                 tab.moved_to = request.url
             elif tab.is_acting:
                 self._refuse(tab, request, "a reload" if request.method == "GET" else f"a {request.method} request")

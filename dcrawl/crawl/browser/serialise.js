@@ -10,7 +10,7 @@ fetchedFrom => {
   };
   const [root] = copies(document.documentElement);
   // A router may have changed the address, and relative links go with it.
-  if (document.baseURI.split("#")[0] !== fetchedFrom) {
+  if (document.baseURI.split("#")[0] !== fetchedFrom.split("#")[0]) {
     root.querySelector("head")?.prepend(Object.assign(inert.createElement("base"), {href: document.baseURI}));
   }
   return (document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "") + root.outerHTML;

@@ -75,7 +75,7 @@ class ReplayTransport(Transport):
     async def fetch(self, request: Request, slot: Slot) -> Response:
         route, limit = route_of(request), request.meta.get("download_maxsize") or self._limit
         question = question_in(message_of(request, route, NO_SECRETS, NO_SECRETS))
-        exchange = self._index.exchange_for(self._source, request.url.partition("#")[0], question)
+        exchange = self._index.exchange_for(self._source, request.url, question)
         reply, body = archive(exchange, self._store, self._secrets.echoed_by(route.origin), limit)
         return response_to(request, exchange, as_asked(request, reply), body)
 

@@ -14,6 +14,7 @@ from dcrawl.items import Block
 from dcrawl.job.sources.base import Source
 from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.protocols.optouts import TDM_PATH
+from dcrawl.protocols.urls import route_in
 from dcrawl.store.erasing import REDACTED
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.hosts import PolicyFiles
@@ -39,6 +40,11 @@ _JOINS = """
 _ASKED = ("source", "pass", "run_id", "url", "reason", "status", "elapsed_ms", "warc_file", "warc_offset")
 
 
+def _asked_as(url: str) -> str:
+    """Each hash route was asked for by itself, and has its own rendering."""
+    return url.partition("#")[0] + route_in(url)
+
+
 class ReplayIndex:
     """Finds what a folder's WARC has for a request, in the pass that is being replayed."""
 
@@ -49,7 +55,7 @@ class ReplayIndex:
         self.mixed: set[tuple[str, int]] = set()  # each source and pass that was given another pass's reply
         db.executescript(_SCHEMA)
         rows = (
-            {**row, "url": row["url"].partition("#")[0]}
+            {**row, "url": _asked_as(row["url"])}
             for row in folder.rows(URLS.name, _ASKED)
             if row["warc_file"] or row["reason"] in (*BlockerType, SkipReason.REDACTED)
         )
@@ -97,7 +103,7 @@ class ReplayIndex:
 
     def refusal(self, source: Source, url: str) -> Block | SkipReason | None:
         """Why a URL was not asked for at the time, if it was not."""
-        found = self._find(source, url.partition("#")[0], None)
+        found = self._find(source, url, None)
         if found and found["file"] and not found["id"]:
             return SkipReason.NOT_ARCHIVED
         if found is None or found["file"]:
@@ -117,7 +123,7 @@ class ReplayIndex:
         if asked["pass"] != self.pass_number:
             self.mixed.add((source.name, self.pass_number))
         own = self._read(asked["file"], asked["offset"])
-        exchange = Exchange(url, ReplyReader(), datetime.fromisoformat(own.headers["WARC-Date"]))
+        exchange = Exchange(url.partition("#")[0], ReplyReader(), datetime.fromisoformat(own.headers["WARC-Date"]))
         exchange.ended = exchange.started + timedelta(milliseconds=asked["ms"] or 0)
         exchange.address, exchange.cut_by = own.headers.get("WARC-IP-Address"), own.headers.get("WARC-Truncated", "")
         request = self._about(asked["id"], "request")
@@ -157,7 +163,7 @@ class ReplayIndex:
             "SELECT rowid, * FROM asked WHERE url = ?1 AND (?2 IS NULL OR question = ?2) AND (pass <= ?3 OR ?4) "
             "ORDER BY source IS NOT ?5, pass > ?3, abs(pass - ?3), used = ?3, "
             "rowid * iif(pass = ?3 AND used != ?3, 1, -1)",
-            (url, question, self.pass_number, bool(source.each and source.each.source), self._name(source)),
+            (_asked_as(url), question, self.pass_number, bool(source.each and source.each.source), self._name(source)),
         )
         cursor.row_factory = sqlite3.Row
         return cursor.fetchone()

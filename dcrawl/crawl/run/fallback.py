@@ -11,6 +11,7 @@ from dcrawl.masking import TOKEN
 from dcrawl.protocols.archives.cdx import IndexPage, Selection, Snapshot
 from dcrawl.protocols.archives.wayback import Wayback
 from dcrawl.protocols.scope import link_to
+from dcrawl.protocols.urls import route_in
 from dcrawl.store.state.frontier import Entry
 
 ARCHIVE = DataKey("archive", str)  # the base of the Wayback server that an entry asks
@@ -31,6 +32,8 @@ def index_link(archive: Wayback | None, entry: Entry, blocker: Row) -> Link | No
     if archive is None or blocker["type"] not in _ELIGIBLE or entry.role is Role.SITEMAP or ARCHIVE in entry.data:
         return None
     if TOKEN.search(entry.url):  # Its address is not public.
+        return None
+    if route_in(entry.url):  # An archive has only the application's empty shell.
         return None
     last_good = {} if archive.is_pywb else {"filter": "statuscode:200", "limit": -5}
     url = archive.index_url({"url": entry.url, "output": "json", "matchType": "exact", **last_good})

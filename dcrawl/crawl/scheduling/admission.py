@@ -4,7 +4,7 @@ from dcrawl.crawl.run.collector import Collector
 from dcrawl.crawl.run.fallback import SNAPSHOT
 from dcrawl.enums import BlockerType, SkipReason
 from dcrawl.items import Block
-from dcrawl.protocols.urls import key_of
+from dcrawl.protocols.urls import key_of, without_route
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.frontier import Entry, Frontier
 from dcrawl.store.state.journal import InFlightJournal
@@ -31,7 +31,8 @@ class Admission:
         if not self._redacted:
             return False
         copied = entry.data.get(SNAPSHOT)
-        return key_of(entry.url) in self._redacted or (copied is not None and key_of(copied.url) in self._redacted)
+        addresses = (entry.url, without_route(entry.url), *([copied.url] if copied else ()))
+        return any(key_of(address) in self._redacted for address in addresses)
 
     def is_suspect(self, entry: Entry) -> bool:
         """Whether it must go alone, so that one more crash proves it to be the cause."""

@@ -21,7 +21,7 @@ from dcrawl.masking import NO_SECRETS, Secrets, in_url
 from dcrawl.protocols import robots
 from dcrawl.protocols.optouts import TDM_PATH, TdmRules, is_tdm_file
 from dcrawl.protocols.statuses import REDIRECTS
-from dcrawl.protocols.urls import host_of, origin_of, resolve
+from dcrawl.protocols.urls import host_of, origin_of, resolve, without_route
 from dcrawl.store.state.hosts import PolicyFiles
 
 _MAX_AGE = 86400.0
@@ -45,7 +45,7 @@ class Policy:
     secrets: Secrets = NO_SECRETS  # A URL is judged as it is sent, with these in it.
 
     def verdict(self, url: str) -> Block | SkipReason | None:
-        if self.rules is None or self.rules.allows(self.secrets.reveal(url, in_url)):
+        if self.rules is None or self.rules.allows(self.secrets.reveal(without_route(url), in_url)):
             return self.refusal
         return Block(
             BlockerType.ROBOTS, f"{origin_of(url)}/robots.txt disallows this path for the agent {robots.AGENT}"

@@ -6,11 +6,15 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
+from scrapy.http import Response
+
 from dcrawl.audit.summary import PARTIAL_PAGES
 from dcrawl.crawl.browser.tab import Step
 from dcrawl.crawl.download.meta import CAPTURE
-from dcrawl.crawl.run.fallback import ARCHIVE, SNAPSHOT
+from dcrawl.crawl.download.source_headers import FALLBACK
+from dcrawl.crawl.run.fallback import ARCHIVE, BLOCKER, SNAPSHOT
 from dcrawl.crawl.run.results import Redirect, Result
+from dcrawl.crawl.run.unit import Unit
 from dcrawl.crawl.spiders.base import JobSpider
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.rendered_pages import read_in_browser
@@ -19,11 +23,12 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.page import Page, PageRules, read_page
 from dcrawl.items import Capture, Document, Link, Record, Role, canonical_json
+from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.protocols.archives.cdx import moment_of
 from dcrawl.protocols.archives.wayback import Wayback, original_headers
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.statuses import GONE
-from dcrawl.protocols.urls import resolve
+from dcrawl.protocols.urls import origin_of, resolve, route_in, site_of
 from dcrawl.store.state.frontier import Entry
 from dcrawl.store.state.recrawl_cache import CachedPage
 from dcrawl.store.state.versions import document_identity
@@ -37,6 +42,7 @@ class PageSpider(JobSpider):
     rules: PageRules
     scope: Scope
     renders = "auto"
+    keeps_routes = False  # A hash route in a seed is a page of its own.
     steps: Sequence[Step] = ()  # to run on each rendered page
 
     def follow(self, page: Page, fetched: Fetched) -> Result:
@@ -54,20 +60,24 @@ class PageSpider(JobSpider):
         for given in self.context.inputs() if templates else ():
             for template in templates:
                 address = self.source.address(template, self.variables(given))
-                yield self.scope.exact(address, None, role)._replace(input=given.label)
+                keep_route = self.keeps_routes and role is Role.LISTED
+                yield self.scope.exact(address, None, role, keep_route=keep_route)._replace(input=given.label)
 
     def hop(self, entry: Entry, location: str, status: int) -> Link:
         if ARCHIVE not in entry.data:
-            return self.scope.exact(location, entry.url, entry.role)
+            route = route_in(entry.url)
+            is_inherited = 300 <= status < 400 and "#" not in location  # as in a browser
+            return self.scope.exact(location + route * is_inherited, entry.url, entry.role, keep_route=bool(route))
         if SNAPSHOT in entry.data:
             location = Wayback(entry.data[ARCHIVE]).follow(entry.url, location)
         return super().hop(entry, location, status)
 
     def request_options(self, entry: Entry) -> dict[str, Any]:
+        meta = {FALLBACK: True} if BLOCKER in entry.data else {}
         if SNAPSHOT in entry.data:
-            return {"meta": {CAPTURE: True}}
+            return {"meta": {CAPTURE: True, **meta}}
         cached = self._cached(entry)
-        return {"headers": cached.validators} if cached else {}
+        return {"meta": meta, "headers": cached.validators if cached else None}
 
     def recall(self, entry: Entry) -> list[Link] | None:
         if entry.data.lastmod and (cached := self._cached(entry)) and cached.lastmod == entry.data.lastmod:
@@ -86,7 +96,7 @@ class PageSpider(JobSpider):
         if early := self.without_reading(fetched):
             return early
         page = await self.context.extract(read_page, fetched.body, entry.url, fetched.headers, shared=self.rules)
-        if not self._needs_browser(page):
+        if not self._needs_browser(page, entry.url):
             return self._result_of_page(page, fetched)
         rendered = await read_in_browser(self.context, self.rules, page, fetched, self.steps)
         if isinstance(rendered, Result):
@@ -141,6 +151,14 @@ class PageSpider(JobSpider):
         document = _document_of(page, url, asked.url if asked else url, capture, opt_outs)
         return _with_page(Result(), page, document), document
 
+    async def _result_of(self, unit: Unit, response: Response) -> Result:
+        """A site that moves to https or `www` would else be read without its headers, and nobody told."""
+        result, origin = await super()._result_of(unit, response), origin_of(unit.entry.url)
+        is_own_site = self._sent_along and site_of(unit.entry.host) in self.source.sites
+        if is_own_site and origin not in self.source.secrets_by_origin and BLOCKER not in unit.entry.data:
+            result.warn(f"`headers` and `cookies` were not sent to {origin}; if they are for it, name it in `urls`")
+        return result
+
     def _result_of_page(self, page: Page, fetched: Fetched) -> Result:
         entry, result = fetched.entry, self.follow(page, fetched)
         if page.moved_to:
@@ -151,9 +169,9 @@ class PageSpider(JobSpider):
         result = _with_page(result, page, document)
         return self.with_records(result, page, document, entry) if document else result
 
-    def _needs_browser(self, page: Page) -> bool:
+    def _needs_browser(self, page: Page, url: str) -> bool:
         """A challenge's scripts are never run: that could pass it."""
-        if self.renders == "always":
+        if self.renders == "always" or (self.keeps_routes and route_in(url)):
             return page.is_html and not page.moved_to and not (page.block and page.block.type is BlockerType.CAPTCHA)
         return page.block is not None and page.block.type is BlockerType.NEEDS_BROWSER
 
@@ -171,8 +189,14 @@ class PageSpider(JobSpider):
             source["render"] = self.renders
         if self.source.columns:  # A page that is not read again must have its records' counts and keys in the cache.
             source["records"] = {"deletes": self.source.shows_deletions}
+        source |= self._sent_along
         parts = self.context.job.model_dump(mode="json", include={"extract", "access", "settings"})
         return text_hash(canonical_json([source, sorted(self.source.sites), self.source.shape, parts]))[:16]
+
+    @cached_property
+    def _sent_along(self) -> dict[str, Any]:
+        is_given = isinstance(self.source, SourceWithHeaders) and (self.source.headers or self.source.cookies)
+        return self.source.model_dump(mode="json", include={"headers", "cookies"}) if is_given else {}
 
     @cached_property
     def _copy_rules(self) -> PageRules:

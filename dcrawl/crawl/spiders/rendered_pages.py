@@ -13,6 +13,7 @@ from dcrawl.crawl.spiders.context import Fetched, SpiderContext
 from dcrawl.enums import BlockerType, Flag
 from dcrawl.extract.page import Page, PageRules, read_rendered
 from dcrawl.items import Block, Capture, Role
+from dcrawl.protocols.urls import route_in
 
 _FRAME_CHARACTERS = 200  # An application that got no data still draws its menus and an error notice.
 
@@ -38,7 +39,8 @@ async def read_in_browser(
                 return RenderedPage(Page(plain.media_type, rendering.problem, rendering.moved_to), fetched.reply)
             return await _read_dom(context, rules, plain, fetched, rendering)
     except NoBrowser as absence:
-        asked = "the source has `actions`" if steps else "the source has `render: always`"
+        keys = "`actions`" if steps else "`render: always`"
+        asked = "it is a hash route" if route_in(fetched.url) else f"the source has {keys}"
         need = plain.block.evidence if plain.block else asked
         block = Block(BlockerType.NEEDS_BROWSER, f"{need}, and {absence}")
         return RenderedPage(replace(plain, block=block), fetched.reply)
@@ -55,7 +57,9 @@ async def _read_dom(
     record, dom_hash = rendering.as_record(fetched.url, fetched.reply)
     is_masked = fetched.capture.redacted or record.head != rendering.dom
     capture = Capture(*context.archive(record), fetched.capture.fetched_at, dom_hash, is_masked)
-    page = await context.extract(read_rendered, rendering.dom, fetched.url, fetched.headers, shared=rules)
+    page = await context.extract(
+        read_rendered, rendering.dom, fetched.url, fetched.headers, plain.encoding, shared=rules
+    )
     unfinished = rendering.unfinished or _go_on(page, rendering.leads_to, rules)
     if rendering.lacks_data or unfinished:
         page.flags.append(Flag.PARTLY_RENDERED)

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from dcrawl.enums import FieldType
@@ -12,6 +12,7 @@ from dcrawl.extract.datasets.records import PathRule, as_text, typed_value
 from dcrawl.extract.datasets.selectors import node_text, select, select_xpath
 from dcrawl.extract.datasets.values import convert, matches
 from dcrawl.protocols.path_queries import BadPath, find
+from dcrawl.protocols.urls import in_page_encoding
 
 if TYPE_CHECKING:
     from parsel import Selector
@@ -29,6 +30,10 @@ class FieldRule:
     xpath: str | None = None
     path: str | None = None
     fields: tuple["FieldRule", ...] = ()
+    encoding: str = "utf-8"  # the page's, which a link's query is sent in
+
+    def in_encoding(self, encoding: str) -> "FieldRule":
+        return replace(self, encoding=encoding, fields=tuple(inner.in_encoding(encoding) for inner in self.fields))
 
 
 @dataclass(slots=True)
@@ -91,6 +96,8 @@ def _read_text(row: PickedRow, rule: FieldRule, nodes: list[Any], base: str) -> 
     row.data[rule.name] = texts if is_list else next(text for text in texts if not wanted or wanted[0] in text)
     if not wanted:
         raise ValueError("the expression is not found")
+    if rule.type is FieldType.URL and base:
+        wanted = [in_page_encoding(wanted[0], rule.encoding)]
     row.values[rule.name] = wanted if is_list else convert(wanted[0], rule.type, rule.locale, base)
 
 

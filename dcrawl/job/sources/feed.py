@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field, model_validator
 
 from dcrawl.enums import FieldType
-from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.expect import Remedies
+from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.job.values import (
     OneOrMore,
     WebAddress,
@@ -14,7 +14,7 @@ from dcrawl.job.values import (
 from dcrawl.tables import Column
 
 
-class FeedSource(Source):
+class FeedSource(SourceWithHeaders):
     """The entries of some feeds."""
 
     remedies: ClassVar[Remedies] = Remedies(mend="Look at what the feed has now")

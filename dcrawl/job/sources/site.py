@@ -9,9 +9,10 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets.fields import FieldRule
 from dcrawl.items import canonical_json
 from dcrawl.job.sources.actions import Action
-from dcrawl.job.sources.base import Counted, DistinctNames, FieldName, Source
+from dcrawl.job.sources.base import Counted, DistinctNames, FieldName
+from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.job.sources.site_fields import HasSelector, SiteField
-from dcrawl.job.values import AnyCase, Count, OneOrMore, Regex, Section, Selector, WebAddress
+from dcrawl.job.values import AnyCase, Count, OneOrMore, PageAddress, Regex, Section, Selector, WebAddress
 from dcrawl.protocols.archives.wayback import HOME, Wayback
 from dcrawl.tables import Column
 from dcrawl.wording import plural
@@ -34,10 +35,10 @@ class FallbackArchive(Section):
         return {"provider": value} if isinstance(value, str) else value
 
 
-class SiteSource(Source):
+class SiteSource(SourceWithHeaders):
     """A bounded crawl from seeds and sitemaps."""
 
-    urls: Annotated[list[WebAddress], OneOrMore] = Field(default_factory=list)
+    urls: Annotated[list[PageAddress], OneOrMore] = Field(default_factory=list)
     """Where the crawl starts; their hosts are in scope. With `each` and none of these, the inputs are the URLs."""
     sitemaps: Annotated[list[WebAddress], OneOrMore] | Literal["auto"] = Field(default_factory=list)
     """Sitemap URLs, or `auto` for those in robots.txt and `/sitemap.xml`."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols.services.replies import NotAsPromised, describe, excerpt, parse_reply
-from dcrawl.protocols.urls import key_of
+from dcrawl.protocols.urls import key_of, without_route
 
 _COLUMNS = ("urlkey", "timestamp", "original", "mimetype", "statuscode", "digest", "length")
 _ALIASES = {"url": "original", "status": "statuscode", "mime": "mimetype"}
@@ -103,7 +103,7 @@ class Selection:
 
 def url_name(url: str) -> str:
     """What the spellings of a URL have in common for an archive: no scheme, `www`, default port or last slash."""
-    name = key_of(url if "://" in url else f"http://{url}").partition("://")[2]
+    name = key_of(without_route(url if "://" in url else f"http://{url}")).partition("://")[2]
     return re.sub(r"^www\d*\.|/(?=\?|$)", "", name)
 
 
