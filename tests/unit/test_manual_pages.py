@@ -2,11 +2,13 @@
 
 import re
 import runpy
+import textwrap
 
 import pytest
 from support.project import ROOT
 
 from dcrawl.job.loading import load_job
+from dcrawl.job.sources.kinds import KINDS
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -31,5 +33,9 @@ def test_a_pages_tables_are_current_its_links_lead_somewhere_and_its_jobs_are_va
         target = path.parent / file if file else path
         assert target.exists() and (not heading or heading in anchors(target)), f"{file}#{heading}"
     for job in (block for block in blocks(path, "yaml") if not block.startswith("about:")):
+        if "sources:" not in job:  # Then it shows some keys of a source.
+            keys = set(re.findall(r"(?m)^(\w+):", textwrap.dedent(job)))
+            assert keys and any(keys <= set(kind.model_fields) for kind in KINDS.values()), job
+            continue
         (tmp_path / "job.yaml").write_text(job)
         assert load_job(tmp_path / "job.yaml").sources
