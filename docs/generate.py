@@ -21,6 +21,7 @@ from dcrawl.job.sources.api import Incremental, Paginate, Split, Then
 from dcrawl.job.sources.base import BaseField, ServiceSource, Source
 from dcrawl.job.sources.children import Child
 from dcrawl.job.sources.expect import Expect
+from dcrawl.job.sources.faults import Fault
 from dcrawl.job.sources.kinds import KINDS
 from dcrawl.job.sources.path_fields import PathField
 from dcrawl.job.sources.site import FallbackArchive, SiteField
@@ -41,6 +42,7 @@ MODELS = {
     "incremental": Incremental,
     "split": Split,
     "then": Then,
+    "fault": Fault,
     "fallback": FallbackArchive,
     "action": Action,
     "cluster": Cluster,

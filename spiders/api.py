@@ -8,13 +8,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from dcrawl.crawl.download.meta import MIN_TIMEOUT
 from dcrawl.crawl.download.transport import EmptyTransport, Transport
-from dcrawl.crawl.run.results import AfterBlock, Result
+from dcrawl.crawl.run.results import AfterBlock, Result, Retry
 from dcrawl.crawl.spiders.children import ChildTables
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector
-from dcrawl.crawl.spiders.listing import SEE_OTHER, Bookmark, ListingSpider
+from dcrawl.crawl.spiders.listing import SEE_OTHER, Bookmark, ListingSpider, PageRead
 from dcrawl.crawl.spiders.records import add_records
+from dcrawl.crawl.spiders.revised_keys import drop_revisions
+from dcrawl.crawl.spiders.timelines import CatchUp, Timelines, marks_of
 from dcrawl.enums import AccessMethod, BlockerType, UrlOutcome
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets import watermarks
@@ -25,7 +28,9 @@ from dcrawl.items import Block, DataKey, Link, Role
 from dcrawl.job.each import Input, halves
 from dcrawl.job.sources import api_requests
 from dcrawl.job.sources.api import ApiSource
-from dcrawl.protocols.services.paging import PageSeen, is_past_the_end
+from dcrawl.job.sources.faults import fault_in
+from dcrawl.protocols.known_hosts import limits_of
+from dcrawl.protocols.services.paging import PageSeen, Walk, is_past_the_end
 from dcrawl.protocols.services.replies import describe
 from dcrawl.protocols.statuses import GONE, PLAIN_ENDS
 from dcrawl.store.state.frontier import Entry
@@ -43,6 +48,7 @@ class _Query:
     shape: list[str] | None = None  # of its last page
     keys: list[str] | None = None  # while a `then` request for them is due
     goes_on: bool = False  # after that request
+    catch_up: CatchUp | None = None  # if it reads only what is new at the top
 
     def variables(self, label: str | None) -> dict[str, Any]:
         days = [date.fromisoformat(day) for window in self.windows[:1] for day in window]
@@ -66,18 +72,22 @@ class ApiSpider(ListingSpider[_Query]):
         self.paging = api_requests.paging_of(self.source)
         self.rules, self.then_rules = self.source.listing_rules, self.source.then_rules
         self.deletions = DeletionDetector(self.source.request_hash, self.context.this_pass, self.context.history)
+        self.timelines = Timelines(self.context)
         self.children = ChildTables(self.context, {name: bool(each.key) for name, each in self.source.children.items()})
 
     def transports(self) -> Mapping[str, Transport]:
         return {EmptyTransport.SCHEME: EmptyTransport()}
 
     def seeds(self) -> Iterator[Link]:
-        this_pass = self.context.this_pass
+        position = api_requests.first_position(self.source)
+        for given, catch_up in self.timelines.due(self.under_way()) if self.source.newest_first else ():
+            query, chain = (
+                replace(self._query_for(given), catch_up=catch_up),
+                self.timelines.chain(given.label, catch_up),
+            )
+            yield self.first_link(given, position, query, chain)._replace(priority=1)  # New records go before old ones.
         for given in self.unstarted():
-            since = self._since(given.label)
-            windows = [window] if (window := self._window(given, since)) else []
-            query = _Query(given.values, windows, this_pass.began.isoformat(), since, this_pass.number)
-            yield self.first_link(given, api_requests.first_position(self.source), query)
+            yield self.first_link(given, position, self._query_for(given))
 
     def deletion_links(self) -> list[Link]:
         return self.deletions.first_links() if self.source.shows_deletions else []
@@ -93,7 +103,8 @@ class ApiSpider(ListingSpider[_Query]):
             return {"url": EmptyTransport.URL}
         bookmark = self.bookmark_of(entry)
         variables, plain = bookmark.own.variables(bookmark.label), SEE_OTHER in entry.data or bool(bookmark.own.keys)
-        return api_requests.message(self.source, variables, bookmark.walk.position, entry.url, plain=plain)._asdict()
+        message = api_requests.message(self.source, variables, bookmark.walk.position, entry.url, plain=plain)
+        return {**message._asdict(), "meta": {MIN_TIMEOUT: self.source.min_timeout}}
 
     def blocked(self, entry: Entry, block: Block) -> AfterBlock:
         if ABSENT_AFTER in entry.data:
@@ -101,8 +112,11 @@ class ApiSpider(ListingSpider[_Query]):
         bookmark = self.bookmark_of(entry)
         is_paged = bool(self.paging.type) and block.type not in PLAIN_ENDS
         goes_on = bool(bookmark.own.keys and bookmark.own.goes_on)
+        links = self._onward(entry, bookmark.having(replace(bookmark.own, broken=True, keys=None)), goes_on=goes_on)
+        if catch_up := bookmark.own.catch_up:
+            links += self._next_catch_up(entry, self.timelines.after(catch_up, catch_up.floor))
         return AfterBlock(
-            self._onward(entry, bookmark.having(replace(bookmark.own, broken=True, keys=None)), goes_on=goes_on),
+            links,
             breaks_listing=entry.role is Role.CONTINUATION or is_paged or block.type is BlockerType.TRUNCATED,
         )
 
@@ -118,11 +132,13 @@ class ApiSpider(ListingSpider[_Query]):
             read_listing, fetched.body, fetched.url, fetched.status, fetched.headers, shared=rules
         )
         listing.shape = fetched.reply.secrets.mask_data(listing.shape)
+        if self.source.key_suffix:
+            drop_revisions(listing, self.source.key_suffix, self.context.history)
         records: list[ReadRecord] = []
         if not bookmark.own.keys and fetched.block and is_past_the_end(self.paging, bookmark.walk, fetched.status):
             result = self._go_on(Result(UrlOutcome.FETCHED), fetched, listing, bookmark, goes_on=False)
         elif problem := self._problem(fetched, listing, bookmark):
-            result = self.refused(fetched, problem)
+            result = self._failed(fetched, listing, bookmark, problem)
         elif bookmark.own.keys:
             result, records = self._read_details(fetched, listing, bookmark), listing.records
         else:
@@ -130,13 +146,24 @@ class ApiSpider(ListingSpider[_Query]):
         result.listing = self._name_of(fetched.entry) if _may_be_whole(listing) else None
         if (name := self._name_of(fetched.entry)) and self.rules.is_lookup and fetched.status in GONE:
             result.values |= self.deletions.listing_ended(fetched, name, bookmark.own.first_pass)
-        if listing.warning:
-            result.warn(listing.warning)
+        for warning in filter(None, (listing.warning, self._conduct_warning(fetched, records))):
+            result.warn(warning)
         table = self.context.records_table
         add_records(result, records, fetched, table, AccessMethod.PUBLIC_API, wants_key=bool(rules.key))
         if rules.children:
             await self.children.add(result, fetched, listing.children)
         return result
+
+    def _query_for(self, given: Input) -> _Query:
+        this_pass, since = self.context.this_pass, self._since(given.label)
+        windows = [window] if (window := self._window(given, since)) else []
+        return _Query(given.values, windows, this_pass.began.isoformat(), since, this_pass.number)
+
+    def _conduct_warning(self, fetched: Fetched, records: list[ReadRecord]) -> str | None:
+        job, host = self.context.job, fetched.entry.host
+        if self.source.opt_out and job.access.opt_outs != "skip" and any(record.opt_outs for record in records):
+            return "some records' authors have opted out, as the ledger notes; `access.opt_outs: skip` leaves them out"
+        return f"{host} requires `contact`" if limits_of(host).needs_contact and not job.contact else None
 
     def _name_of(self, entry: Entry) -> str | None:
         """That of its listing, if absence from that means deletion."""
@@ -161,6 +188,25 @@ class ApiSpider(ListingSpider[_Query]):
         is_like_earlier_pages = earlier and earlier != ["dict"] and set(listing.shape) <= set(earlier)
         return None if listing.found_nothing and (is_exhausted or is_like_earlier_pages) else stated
 
+    def _failed(self, fetched: Fetched, listing: Listing, bookmark: _Bookmark, problem: Block) -> Result:
+        """What comes of a failed reply, by what the source's `faults` say that it means."""
+        means, words = fault_in(self.source.faults, fetched.status, fetched.body)
+        if words not in problem.evidence and means != "end":
+            problem = Block(problem.type, f"{problem.evidence}; it has {fetched.reply.secrets.mask(words[:100])}")
+        if means == "end" and bookmark.walk.pages and not bookmark.own.keys:
+            listing.warning = f"a listing ended on a failed page, so it may have more; {problem.evidence}"
+            return self._go_on(Result(UrlOutcome.FETCHED), fetched, listing, bookmark, goes_on=False)
+        if means == "spent":
+            evidence = fetched.reply.secrets.mask_fragments(problem.evidence)
+            self.context.put_off(fetched.entry.host, f"its quota is spent ({evidence})")
+            return Result(Retry())
+        if means == "throttled" and problem.type is not BlockerType.RATE_LIMITED:
+            problem = Block(BlockerType.RATE_LIMITED, problem.evidence)
+            self.context.slow_down(fetched.entry.host, replace(fetched.reply, block=problem))
+        if means == "passing":
+            return Result(self.context.retry_or(problem, fetched.entry))
+        return Result(problem) if means == "final" else self.refused(fetched, problem)
+
     async def _read_page(
         self, fetched: Fetched, listing: Listing, bookmark: _Bookmark
     ) -> tuple[Result, list[ReadRecord]]:
@@ -170,8 +216,12 @@ class ApiSpider(ListingSpider[_Query]):
             narrower = self._in_windows(bookmark, [*map(list, parts), *windows[1:]])
             return Result(links=[self.next_link(entry, narrower, pages=0)]), []
         pointer = api_requests.position_from(source, listing.pointer, entry.url)
+        if pointer is None and listing.records:
+            pointer = api_requests.numbered_page_after(source, bookmark.walk.position)
         page = await self.read_page(fetched, listing.records, PageSeen(pointer, listing.has_more, listing.total))
-        result = page.result
+        result, walk, is_first = page.result, page.bookmark.walk, not bookmark.walk.pages
+        if walk.leeway and page.is_sound and not page.goes_on and walk.distinct < (walk.total or 0):
+            listing.warning = "a listing's total moved while it was read, and it fell short by no more than that"
         if listing.unfollowed:
             result.warn(listing.unfollowed)
         query = replace(page.bookmark.own, shape=listing.shape, newest=self._newest(result, bookmark.own, listing))
@@ -183,8 +233,33 @@ class ApiSpider(ListingSpider[_Query]):
                 details = replace(details, listing=f"{details.listing} {details.step}", own=alone)
             result.links.append(self.next_link(entry, details, free=True))
         elif page.is_sound:
-            result = self._go_on(result, fetched, listing, bookmark, goes_on=page.goes_on)
+            if query.catch_up:
+                self._catch_up(entry, replace(page, bookmark=bookmark), listing, query.catch_up)
+            else:
+                self._go_on(result, fetched, listing, bookmark, goes_on=page.goes_on)
+                if source.newest_first and is_first:
+                    result.values |= self.timelines.reached(bookmark.label, top := marks_of(listing.records))
+                    result.links += self._next_catch_up(entry, self.timelines.after(CatchUp(0, []), top))
         return result, [] if source.then else page.records
+
+    def _catch_up(self, entry: Entry, page: PageRead[_Query], listing: Listing, catch_up: CatchUp) -> None:
+        """It is no whole listing, so its end shows no deletion and moves no watermark."""
+        if not self.bookmark_of(entry).walk.pages:
+            catch_up = replace(catch_up, top=marks_of(listing.records), run_id=self.context.this_pass.run_id)
+        bookmark = page.bookmark.having(replace(page.bookmark.own, catch_up=catch_up))
+        if page.goes_on and (bookmark.taken or not self.timelines.has_caught_up(catch_up, listing.records)):
+            page.result.links.append(self.next_link(entry, bookmark)._replace(priority=1))
+        else:
+            top = catch_up.top or catch_up.floor
+            page.result.values |= self.timelines.reached(bookmark.label, top)
+            page.result.links += self._next_catch_up(entry, self.timelines.after(catch_up, top))
+
+    def _next_catch_up(self, entry: Entry, catch_up: CatchUp | None) -> list[Link]:
+        if catch_up is None:
+            return []
+        before, position = self.bookmark_of(entry), api_requests.first_position(self.source)
+        own, chain = replace(before.own, catch_up=catch_up, shape=None), self.timelines.chain(before.label, catch_up)
+        return [self.next_link(entry, Bookmark(chain, before.label, own, walk=Walk(position)))._replace(priority=1)]
 
     def _read_details(self, fetched: Fetched, listing: Listing, bookmark: _Bookmark) -> Result:
         result, query, mask = Result(), bookmark.own, fetched.reply.secrets.mask

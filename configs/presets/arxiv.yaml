@@ -5,8 +5,11 @@ about:
   limit: One request in three seconds, on one connection, over all your machines.
   notes: >-
     A query reaches 10,000 to 30,000 results. For more, use `each` with dates and
-    `submittedDate:[{{start:%Y%m%d}}0000 TO {{end:%Y%m%d}}2359]`, or its OAI-PMH endpoint.
-  checked: recorded replies
+    `submittedDate:[{{start:%Y%m%d}}0000 TO {{end:%Y%m%d}}2359]`, or its OAI-PMH endpoint. A paper's key
+    leaves out its version, so a revision is a change; set `key_suffix: null` to list several versions of one paper. A paper that a folder
+    already has under a key with its version keeps that key.
+  checked: >-
+    recorded replies. That it throttles with an empty 406 is only its users' report.
 url: https://export.arxiv.org/api/query
 robots: not_applicable
 terms: https://info.arxiv.org/help/api/tou.html
@@ -17,7 +20,9 @@ params: {max_results: 200, sortBy: submittedDate, sortOrder: ascending}
 records: entry
 total: opensearch:totalResults
 error: entry[contains(id, '/api/errors')]/summary
+faults: [{status: 406, means: throttled}]
 key: id
+key_suffix: 'v\d+'
 paginate: {type: offset, param: start}
 fields:
   doi: {path: doi, item: "translate(., 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz')"}

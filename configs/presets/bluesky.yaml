@@ -3,8 +3,12 @@ about:
   use: "`params: {actor: ...}`"
   needs: [params.actor]
   limit: None is published for this host; account servers allow 3,000 requests in five minutes.
-  notes: Its search is meant for people and refuses anonymous paging, so it has no preset.
-  checked: documentation
+  notes: >-
+    A post whose author or reposter has the label `!no-unauthenticated` is an opt-out, which `access.opt_outs: skip`
+    leaves out. A post that another quotes or answers stays in that one's `data`. Its search is meant for people and
+    refuses anonymous paging, so it has no preset.
+  checked: >-
+    its documentation and its server's source
 url: https://public.api.bsky.app/xrpc/app.bsky.feed.getAuthorFeed
 terms: https://docs.bsky.app/docs/support/developer-guidelines
 source_type: community
@@ -13,6 +17,8 @@ params: {limit: 100}
 records: feed
 error: error && join(' - ', [error, message || ''])
 key: join(' ', [post.uri, reason.by.did][?@])
+opt_out: "[post.labels, post.author.labels, reason.by.labels][] | [?val == '!no-unauthenticated' && !neg].val"
+newest_first: true
 paginate: {type: cursor, param: cursor, path: cursor}
 fields:
   author: post.author.handle

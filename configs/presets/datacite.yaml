@@ -2,8 +2,10 @@ about:
   title: DataCite DOIs
   use: "`params: {query: ..., client-id: ..., prefix: ...}`"
   limit: 500 requests in five minutes, or 1,000 with an email in `contact`.
-  notes: Its `next` link drops parameters, so only the cursor is taken from it.
-  checked: documentation
+  notes: >-
+    Its cursor always goes from the oldest DOI, so with `sort` it is paged by number, which reaches 10,000.
+  checked: >-
+    its documentation and its server's source. The limits are only its users' reports.
 url: https://api.datacite.org/dois
 terms: https://support.datacite.org/docs/api
 source_type: dataset
@@ -11,9 +13,13 @@ min_delay: 0.6
 params: {"page[size]": 500}
 records: data
 total: meta.total
+total_may_move: true
 error: errors
 key: lower(id)
 paginate: {type: cursor, param: "page[cursor]", start: 1, path: links.next, from_url: true}
+when:
+  - params: {sort: '.+'}
+    use: {paginate: {type: page, param: "page[number]", cap: 10000}}
 fields:
   doi: lower(id)
   title: attributes.titles[0].title

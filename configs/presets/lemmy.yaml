@@ -3,8 +3,12 @@ about:
   use: "`base_url`, and `params: {community_name: ...}`"
   needs: [base_url or url]
   limit: Each server's own; Lemmy's robots.txt asks for 60 s.
-  notes: This is the API of version 0.19, which later versions keep.
-  checked: documentation
+  notes: >-
+    This is the API of version 0.19. Version 1.0 keeps it, but has no cursor there and only ten pages, so a listing of
+    more than 500 posts ends `stalled`, and nothing is deleted. Its robots.txt disallows `/api`; if the server's terms
+    invite API clients, add `robots: not_applicable` and `terms`.
+  checked: >-
+    the server's source, of 0.19 and of the work towards 1.0
 url: http://localhost/api/v3/post/list
 source_type: community
 min_delay: 1
@@ -14,7 +18,11 @@ error: error
 throttled: error == 'rate_limit_error'
 key: post.ap_id || post.id
 volatile: [creator, community]
-paginate: {type: cursor, param: page_cursor, path: next_page}
+newest_first: true
+paginate: {type: cursor, param: page_cursor, path: next_page, page_param: page}
+when:
+  - params: {sort: '(?!New$).+'}
+    use: {newest_first: false}
 fields:
   title: post.name
   author: creator.name

@@ -3,7 +3,9 @@ about:
   use: "`base_url`; for a hashtag, also `url: /api/v1/timelines/tag/NAME`"
   needs: [base_url or url]
   limit: 300 paged requests in fifteen minutes.
-  notes: It goes back from the newest post. A server may want a token, or answer with an empty list if the timeline is off.
+  notes: >-
+    It goes back from the newest post, and each later run first takes the posts that are new. A server may want a token,
+    or answer with an empty list if the timeline is off.
   checked: documentation
 url: http://localhost/api/v1/timelines/public
 source_type: community
@@ -13,6 +15,7 @@ error: error
 key: id
 deletions: false
 volatile: [account]
+newest_first: true
 paginate: {type: link_header}
 fields:
   author: account.acct

@@ -2,8 +2,11 @@ about:
   title: OpenAlex works
   use: "`params: {filter: ..., search: ...}`; add `api_key: ${NAME}` for a larger budget."
   limit: 1,000 credits a day without a key and 10,000 with one; a list page costs 1, and a search 10.
-  notes: The filters on `updated_date` and `created_date` need a paid plan; without one they are an `api_error`.
-  checked: recorded replies, but its cursor only against documentation
+  notes: >-
+    The filters on `updated_date` and `created_date` need a paid plan; without one they are an `api_error`. A key's
+    prepaid credit is drawn on once the day's budget is spent; bound that with `max_pages`.
+  checked: >-
+    recorded replies, and its source for the budget's headers; its cursor only against documentation
 url: https://api.openalex.org/works
 terms: https://openalex.org/OpenAlex_termsofservice.pdf
 source_type: paper

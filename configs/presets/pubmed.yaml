@@ -6,7 +6,8 @@ about:
   notes: >-
     It searches for ids, then fetches their records. A search reaches only 9,999, so it is halved by date of entry until
     each part fits. `incremental: {start: 2020-01-01, overlap: 2d}` makes later passes ask only for new entries.
-  checked: recorded replies
+  checked: >-
+    recorded replies. Which errors pass is only its users' report, and NCBI's manual was not read.
 url: https://eutils.ncbi.nlm.nih.gov/entrez/eutils/esearch.fcgi
 robots: not_applicable
 terms: https://www.ncbi.nlm.nih.gov/books/NBK25497/
@@ -23,11 +24,16 @@ records: IdList/Id
 key: .
 total: Count
 error: //ERROR
+faults:
+  - {text: "API key invalid|ID list is empty", means: final}
+  - {status: 400, means: passing}
+  - {text: "Search Backend failed|External viewer error|proxy_stream", means: passing}
 paginate: {type: offset, param: retstart}
 split: {at: 9999, start: 1700-01-01}
 then:
   url: https://eutils.ncbi.nlm.nih.gov/entrez/eutils/efetch.fcgi
   params: {db: pubmed, tool: dcrawl, retmode: xml, id: "{{keys}}"}
+  inherit: [email, api_key]
   records: PubmedArticle | PubmedBookArticle
   key: "*/PMID"
 fields:

@@ -5,14 +5,18 @@ about:
   limit: Each server's own; its optional limiter allows four API requests an hour.
   notes: >-
     Its operator must turn JSON on, or the answer is 403. Its robots.txt disallows searches; for a server of your own, add
-    `robots: not_applicable` and `terms`. No results while engines are failing is an `api_error`.
-  checked: documentation
+    `robots: not_applicable` and `terms`. No results while an engine is failing is an `api_error` on the first page,
+    and the end, with a warning, on a later one. Its limiter wants `Accept-Language`, which is also the default `language`.
+  checked: >-
+    its documentation and its source
 url: http://localhost/search
 source_type: secondary
 min_delay: 1
 params: {format: json}
+headers: {Accept-Language: en}
 records: results
 error: "error || (!results && unresponsive_engines)"
+faults: [{status: 200, text: unresponsive_engines, means: end}]
 key: url
 deletions: false
 volatile: [score, positions, engine, engines]

@@ -199,6 +199,7 @@ class Crawl:
             extract=self._extract,
             retry_or=self._retries.retry_or,
             slow_down=web.slow_down,
+            put_off=self.hosts.put_off_for,
             lock_records=partial(_lock_records, source_run.source.name),
             archive=self._archive,
             save_screenshot=store.save_screenshot,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
 from dcrawl.job.job_file import read_job_file
 from dcrawl.protocols.urls import host_of, with_scheme
@@ -35,6 +36,8 @@ def apply_preset(source: dict[str, Any], base: Path, fill: Callable[[Any], Any])
     if not isinstance(preset, dict) or {"name", "sources", "preset"} & preset.keys():
         raise BadPreset(f"{name} is no preset: one holds the keys of an api source, without its name")
     about = preset.pop("about", None)
+    for variant in _variants(preset.pop("when", []), source, name):
+        preset = _merged(preset, variant, lambda value: value)
     if isinstance(source.get("base_url"), str):
         for holder in (preset, preset.get("then")):
             if isinstance(holder, dict) and isinstance(holder.get("url"), str):
@@ -62,6 +65,22 @@ def _path(name: object, base: Path) -> Path:
     near = difflib.get_close_matches(name.lower(), known, 1)
     hint = f'did you mean "{near[0]}"?' if near else f"the built-in ones are {', '.join(known)}"
     raise BadPreset(f'there is no preset or file "{name}"; {hint}')
+
+
+def _variants(when: Any, own: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    """The keys that a preset has for the job's parameters. A job that pages in its own way is left to that."""
+    given = dict(parse_qsl(str(own.get("url")).partition("?")[2]))
+    given |= own["params"] if isinstance(own.get("params"), dict) else {}
+    try:
+        return [
+            {key: value for key, value in each["use"].items() if key != "paginate" or key not in own}
+            for each in when
+            if all(re.fullmatch(wanted, str(given.get(param) or "")) for param, wanted in each["params"].items())
+        ]
+    except (TypeError, KeyError, AttributeError, re.error):
+        raise BadPreset(
+            f"`when` in {name} must be a list of maps, each with `params` (an expression for each) and `use` (keys)"
+        ) from None
 
 
 def _moved(url: str, base_url: str) -> str:

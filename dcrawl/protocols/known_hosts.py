@@ -1,4 +1,4 @@
-"""The limits that large archives are known to have, and that their replies do not state."""
+"""The limits that large services are known to have, and that their replies do not state."""
 
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ class PublishedLimits(NamedTuple):
     index_path: str | None = None
     rest_after_index: float = 0.0
     pause_if_refused: float = 0.0  # after a 429 that names no time
+    needs_contact: bool = False  # in the User-Agent
 
 
 _LIMITS = {
@@ -18,6 +19,8 @@ _LIMITS = {
     "index.commoncrawl.org": PublishedLimits(1.0, pause_if_refused=60.0),
     "data.commoncrawl.org": PublishedLimits(0.55, pause_if_refused=60.0),
     "export.arxiv.org": PublishedLimits(pause_if_refused=60.0),  # Its refusals last for minutes.
+    "query.wikidata.org": PublishedLimits(needs_contact=True),
+    "query-scholarly.wikidata.org": PublishedLimits(needs_contact=True),
 }
 
 

@@ -36,6 +36,7 @@ class Pass:
     began: datetime  # `{{now}}`
     limits: Mapping[str, tuple[Counted, int | None]]  # those of the source that hold in this run
     is_consistent: Callable[[], bool] = lambda: True  # whether its replies so far are all from one time
+    later_runs: int = 0  # in a replay: those that the pass took after its first
 
 
 class SourceRun:

@@ -38,7 +38,7 @@ class ChildTables:
         for name, wants_key in self._lists.items():
             source = child_name(self._context.source.name, name)
             lists = {key: children[parent.key or parent.data_json][name] for key, parent in parents.items()}
-            reads = [_under(key, name, read) for key, own in lists.items() for read in own]
+            reads = [_under(key, name, read, parents[key].opt_outs) for key, own in lists.items() for read in own]
             table, made = self._context.child_tables[source], Result(counts=result.counts)
             rows = _records(add_records(made, reads, fetched, table, AccessMethod.PUBLIC_API, wants_key=wants_key))
             keys = [whole for key, own in lists.items() for whole in _whole_keys(key, own, secrets)]
@@ -83,10 +83,10 @@ def _key_of(key: str | None, data_json: str, secrets: Secrets) -> str:
     return secrets.mask(key) if key else text_hash(secrets.mask_json(data_json))
 
 
-def _under(parent_key: str, name: str, read: ReadRecord) -> ReadRecord:
+def _under(parent_key: str, name: str, read: ReadRecord, opt_outs: list[str]) -> ReadRecord:
     cell = orjson.dumps({PARENT_KEY.name: parent_key})
     cells = cell if read.values_json == b"{}" else b"%b,%b" % (cell[:-1], read.values_json[1:])
-    return replace(read, values_json=cells, invalid=[f"{name}.{field}" for field in read.invalid])
+    return replace(read, values_json=cells, invalid=[f"{name}.{field}" for field in read.invalid], opt_outs=opt_outs)
 
 
 def _whole_keys(parent_key: str, reads: Iterable[ReadRecord], secrets: Secrets) -> Iterator[str]:

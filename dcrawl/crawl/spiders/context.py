@@ -50,6 +50,7 @@ class SpiderContext:
     extract: _Extract  # calls `function(*arguments, shared)`, which must be pure, in an extraction process
     retry_or: Callable[[Block, Entry], Retry | Block]  # another attempt in place of a block, if any is left
     slow_down: Callable[[str, Reply], None]  # pauses a host, as after status 429
+    put_off: Callable[[str, str], None]  # leaves a host for the next run, for a reason
     lock_records: Callable[[], Awaitable[None]]  # keeps the history of records as it is until this unit is committed
     archive: Callable[[WarcRecord], Place]  # for bytes that a row is made from, and that came by no request
     save_screenshot: Callable[[str, bytes], str]

@@ -35,6 +35,9 @@ class History:
         """The current records that this pass has not met, by key: each with its last listing and pass, if any."""
         return self._versions.unsighted(self._name, self._pass, after)
 
+    def keys_from(self, start: str) -> list[str]:
+        return self._versions.keys_from(self._name, start)
+
     def children(self, child_table: str, parent_key: str) -> list[str]:
         return self._versions.children(child_table, parent_key)
 

@@ -91,11 +91,14 @@ class ListingSpider(JobSpider, Generic[_Own]):
 
     def unstarted(self) -> Iterator[Input]:
         """The inputs that have no listing under way. Starting one that this pass has finished changes nothing."""
-        inputs, under_way = self.context.inputs(), self.context.history.pending_inputs(self._prefix)
+        inputs, under_way = self.context.inputs(), self.under_way()
         return (given for given in inputs if given.label not in under_way)
 
-    def first_link(self, given: Input, position: Position, own: _Own) -> Link:
-        name = f"{self._prefix}{self.context.this_pass.number} {text_hash(given.label or '')[:24]}"
+    def under_way(self) -> set[str | None]:
+        return self.context.history.pending_inputs(self._prefix)
+
+    def first_link(self, given: Input, position: Position, own: _Own, chain: str | None = None) -> Link:
+        name = chain or f"{self._prefix}{self.context.this_pass.number} {text_hash(given.label or '')[:24]}"
         return self._link(Bookmark(name, given.label, own, walk=Walk(position)), Role.LISTED, NO_DATA)
 
     def next_link(self, entry: Entry, bookmark: Bookmark[_Own], *, pages: int = 1, free: bool = False) -> Link:

@@ -11,6 +11,7 @@ from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.enums import AccessMethod, Flag
 from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.items import Record, Row
+from dcrawl.protocols.optouts import opt_outs
 from dcrawl.store.tables.rows import decode_fields
 from dcrawl.tables import Table
 
@@ -47,7 +48,7 @@ def add_records(
 ) -> Result:
     """Returns the result, with these as its items."""
     assert table is not None
-    url, capture, opt_outs = fetched.url, fetched.capture, fetched.opt_outs
+    url, capture, of_reply = fetched.url, fetched.capture, [*fetched.opt_outs, *opt_outs(set(), fetched.headers)]
     result.items = items = list[Record]()
     for read in reads:
         item = PackedRecord(
@@ -58,7 +59,7 @@ def add_records(
             data_json=read.data_json,
             essence=read.essence,
             deleted=read.is_deleted,
-            opt_outs=opt_outs,
+            opt_outs=[*of_reply, *read.opt_outs] if read.opt_outs else of_reply,
             access_method=access_method,
         )
         del item.data, item.values

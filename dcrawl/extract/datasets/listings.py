@@ -14,7 +14,7 @@ from dcrawl.extract.datasets.records import PathRule, ReadRecord, as_text, read_
 from dcrawl.extract.dates import read_date
 from dcrawl.items import Block
 from dcrawl.protocols import xml
-from dcrawl.protocols.path_queries import BadPath, find_one, is_element
+from dcrawl.protocols.path_queries import BadPath, find, find_one, is_element, plain
 from dcrawl.protocols.services import feeds, guessing, oai
 from dcrawl.protocols.services.notices import without_notices
 from dcrawl.protocols.services.paging import Position, next_link
@@ -34,6 +34,7 @@ class ListingRules:
     error: str | None = None
     throttled: str | None = None
     final: str | None = None
+    opt_out: str | None = None  # in each record
     paging: str | None = None  # the paginator's type
     pointer: str | None = None
     pointer_header: str | None = None
@@ -105,6 +106,9 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
         return Listing(problem=Block(BlockerType.NOT_FOUND, "the reply is null"))
     found = find_records(rules.records, document)
     listing = Listing(list(read_records(found or (), rules.key, rules.fields, rules.volatile, url)))
+    if rules.opt_out:
+        for each, record in zip(found or (), listing.records, strict=True):
+            record.opt_outs = _opt_outs(find(rules.opt_out, each))
     if rules.children:
         listing.children = read_children(found or (), listing.records, rules.children, url)
     if rules.is_lookup and not found and not is_element(document) and find_one(rules.records, document) is None:
@@ -142,6 +146,11 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
     if rules.paging not in (None, "page", "offset") and listing.pointer is None and listing.has_more is None:
         _doubt_the_end(listing, document, url, headers, rules)
     return listing
+
+
+def _opt_outs(found: Any) -> list[str]:
+    stated = filter(None, map(plain, found if isinstance(found, list) else [found]))
+    return [(isinstance(each, str) and clean_line(each, 100)) or "opt-out" for each in stated]
 
 
 def _pointer(document: Any, headers: Mapping[str, str], rules: ListingRules) -> Any:

@@ -55,6 +55,7 @@ class ReadRecord:
     is_deleted: bool = False
     was_repaired: bool = False
     essence: str | None = None  # JSON of what must differ for it to count as changed, where that is not all of it
+    opt_outs: Sequence[str] = ()  # that it states itself
 
     @classmethod
     def of(cls, key: str | None, data: Any, values: dict[str, Any], invalid: Sequence[str]) -> "ReadRecord":

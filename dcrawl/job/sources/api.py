@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from dcrawl.extract.datasets.listings import ListingRules
 from dcrawl.job.sources.base import DistinctNames, FieldName, ServiceSource, Source
 from dcrawl.job.sources.children import Child, ChildSource
+from dcrawl.job.sources.faults import Fault
 from dcrawl.job.sources.path_fields import PathField, path_rules
 from dcrawl.job.values import (
     AnyCase,
@@ -19,18 +20,21 @@ from dcrawl.job.values import (
     Name,
     OneOrMore,
     Parameter,
+    Regex,
+    Seconds,
     Section,
     Stamp,
     Untyped,
     WebAddress,
 )
+from dcrawl.masking import TOKEN
 from dcrawl.protocols.templates import placeholders
 from dcrawl.tables import child_name
 
 _PAGINATOR_KEYS = {
     "page": ("param",),
     "offset": ("param",),
-    "cursor": ("param", "path", "header"),
+    "cursor": ("param", "path", "header", "page_param"),
     "next_url": ("path", "header"),
     "link_header": (),
     "params": ("path",),
@@ -58,6 +62,10 @@ class Paginate(Section):
     """Where the reply says whether there is another page."""
     ends_on_repeat: bool = False
     """A page with nothing new is the end, and no stall. For a service that has no other sign."""
+    page_param: str | None = None
+    """The query parameter for page numbers, which take over if the first page has records but no cursor."""
+    cap: Count | None = None
+    """The most records that this paging reaches. A listing with a greater `total` ends there, `truncated`."""
 
     @property
     def name(self) -> str:
@@ -82,7 +90,7 @@ class Paginate(Section):
             raise ValueError("takes `path` or `header`, not both")
         if self.type == "params" and (self.from_url or not isinstance(self.start, dict | None)):
             raise ValueError("of type params takes no `from_url`, and only a map as `start`")
-        for key in ("param", "path", "header"):
+        for key in ("param", "path", "header", "page_param"):
             if getattr(self, key) and key not in takes:
                 raise ValueError(f"of type {self.type} takes no `{key}`")
         if self.type in ("page", "offset") and not str(self.start or 0).isdecimal():
@@ -117,6 +125,8 @@ class Then(Section):
     """Asked once for each page of the listing, with that page's keys, joined by commas, as `{{keys}}`."""
     params: dict[str, Parameter] = Field(default_factory=dict)
     """Its parameters. Those of the listing that hold a secret are added."""
+    inherit: Annotated[list[str], OneOrMore] = Field(default_factory=list)
+    """Other parameters of the listing that are added, such as `email`."""
     records: DataPath = "@"
     """The records in its reply. They are stored in place of the listing's, and `fields` are read from them."""
     key: DataPath | None = None
@@ -144,6 +154,8 @@ class ApiSource(ServiceSource):
     """The path to the list of records, or to one record: JMESPath, or XPath where the reply is XML."""
     key: DataPath | None = None
     """The path to a record's identity; its content hash if null."""
+    key_suffix: Regex | None = None
+    """The end of a key that changes when its record is revised, such as `v[0-9]+`. It is left out of new keys."""
     fields: Annotated[dict[FieldName, PathField | None], DistinctNames] = Field(default_factory=dict)
     """Typed columns beside `data`, which always has the whole record. Null removes a preset's."""
     children: dict[Name, Child] = Field(default_factory=dict)
@@ -152,18 +164,28 @@ class ApiSource(ServiceSource):
     """The path to the promised count. A listing that ends short of it is `truncated`."""
     total_is_estimate: bool = False
     """The count promises nothing."""
+    total_may_move: bool = False
+    """A walk by cursor may fall short by as much as the count moved meanwhile. It then warns, and deletes nothing."""
     error: DataPath | None = None
     """The path to an error message. If anything is there, the reply is a blocker, even with status 200."""
     throttled: DataPath | None = None
     """A path that is true when an error means "too fast", whatever its status. The host is paused and asked again."""
     final: DataPath | None = None
     """A path that is true for an error that no wait cures, though it has the status 429 or 5xx."""
+    faults: list[Fault] = Field(default_factory=list)
+    """What failed replies mean where their status does not say. The first that fits decides."""
+    min_timeout: Seconds = 0
+    """Seconds that the service may take to answer, whatever `politeness.timeout` says."""
+    opt_out: DataPath | None = None
+    """The path, in each record, to the names of its author's opt-outs, or to true. See `access.opt_outs`."""
     volatile: Annotated[list[str], OneOrMore] = Field(default_factory=list)
     """A record's members, such as a search rank, in which a difference is no change."""
     deletions: bool = True
     """A record that a whole listing no longer has is `deleted`. Not for one that shows only the best or newest."""
     paginate: Paginate | None = None
     """How to get the next page."""
+    newest_first: bool = False
+    """Each later run of a pass also reads what is new at the top of the listing, with a `max_pages` of its own."""
     incremental: Incremental | None = None
     """Makes `{{since}}` advance from pass to pass."""
     split: Split | None = None
@@ -187,6 +209,7 @@ class ApiSource(ServiceSource):
             include={"method", "paginate", "incremental", "split", "records"}, exclude_defaults=True
         )
         parts.get("incremental", {}).pop("overlap", None)
+        parts.get("paginate", {}).pop("page_param", None)
         return [self.templated, parts]
 
     @property
@@ -202,6 +225,12 @@ class ApiSource(ServiceSource):
     def written_fields(self) -> list[str]:
         """A preset has some that few records fill."""
         return [] if self.preset else super().written_fields
+
+    def earlier_url(self, url: str) -> str | None:
+        inherited = self.then.inherit if self.then else []
+        address, _, query = url.partition("?")
+        kept = (pair for pair in query.split("&") if pair.partition("=")[0] not in inherited or TOKEN.search(pair))
+        return f"{address}?{'&'.join(kept)}" if inherited else None
 
     @property
     def listing_rules(self) -> ListingRules:
@@ -223,7 +252,7 @@ class ApiSource(ServiceSource):
 
     @property
     def then_rules(self) -> ListingRules:
-        own, errors = self.then or self, self.model_dump(include={"error", "throttled", "final"})
+        own, errors = self.then or self, self.model_dump(include={"error", "throttled", "final", "opt_out"})
         fields, volatile = path_rules(self.declared_fields), frozenset(self.volatile)
         children = tuple(child.rules(name) for name, child in self.children.items())
         return ListingRules(own.records, own.key, fields, volatile, children, is_paged=True, **errors)
@@ -262,6 +291,13 @@ class ApiSource(ServiceSource):
             "has `split`, which needs {{start}} and {{end}} in its request; give dates with `each`": self.split
             and not ("start" in used and used & {"end", "stop"}),
             "has `split`, which needs `total`": self.split and not self.total,
+            "has `paginate.cap`, which needs `total`": self.paginate and self.paginate.cap and not self.total,
+            "has `paginate.page_param`, which needs a cursor in the query": in_body
+            and self.paginate
+            and self.paginate.page_param,
+            "has `newest_first`, which needs `paginate`, and neither `split` nor `then`": self.newest_first
+            and (not self.paginate or self.split or self.then),
+            "has `key_suffix`, which needs `key`, and no `then`": self.key_suffix and (not self.key or self.then),
             "has {{keys}} outside `then`": "keys" in used,
             "has `then`, which needs the listing's `key`": self.then and not self.key,
             "has `children`, which needs `key`, so that each child can name its parent": self.children

@@ -32,7 +32,8 @@ def paging_of(source: ApiSource) -> Paging:
     first = first_position(source)
     starts_late = paginate.type in ("page", "offset") and isinstance(first, int) and first > 1  # `total` counts more.
     size = next((int(size) for size in sizes if size.isdecimal()), 0)
-    return Paging(paginate.type, source.total_is_estimate or starts_late, paginate.ends_on_repeat, cap, size)
+    cap, is_estimate = min(filter(None, (cap, paginate.cap)), default=None), source.total_is_estimate or starts_late
+    return Paging(paginate.type, is_estimate, paginate.ends_on_repeat, cap, size, total_may_move=source.total_may_move)
 
 
 def first_position(source: ApiSource) -> Position:
@@ -60,6 +61,14 @@ def position_from(source: ApiSource, pointer: Position, url: str) -> Position:
         return pointer
 
 
+def numbered_page_after(source: ApiSource, position: Position) -> Position:
+    """Where a page that has records but no cursor leads, if `page_param` takes over."""
+    name = source.paginate and source.paginate.page_param
+    if name and position == first_position(source):
+        return {name: 2}
+    return {name: position[name] + 1} if name and isinstance(position, dict) and name in position else None
+
+
 def page_url(source: ApiSource, variables: Variables, position: Position) -> str:
     paginate, params = source.paginate, fill_data(source.params, variables)
     url = source.address(source.url, variables)
@@ -68,7 +77,9 @@ def page_url(source: ApiSource, variables: Variables, position: Position) -> str
         link = str(position)
         return with_params(link, _secret_params(source, link)) if _same_origin(link, url) else link
     if paginate and position is not None and paginate.place == "query":
-        sent = position if paginate.type == "params" and isinstance(position, dict) else {paginate.name: position}
+        sent = {paginate.name: position}
+        if isinstance(position, dict) and (paginate.type == "params" or paginate.page_param in position):
+            sent = position
         params |= {name: json.dumps(value) if isinstance(value, list | dict) else value for name, value in sent.items()}
     return with_params(url, params)
 
@@ -76,7 +87,9 @@ def page_url(source: ApiSource, variables: Variables, position: Position) -> str
 def then_url(source: ApiSource, variables: Variables) -> str:
     assert source.then is not None
     url = source.address(source.then.url, variables)
-    inherited = _secret_params(source, url) if _same_origin(url, source.address(source.url, variables)) else {}
+    named = {name: value for name, value in _written_params(source).items() if name in source.then.inherit}
+    is_home = _same_origin(url, source.address(source.url, variables))
+    inherited = _secret_params(source, url) | fill_data(named, variables) if is_home else {}
     return with_params(url, inherited | fill_data(source.then.params, variables))
 
 

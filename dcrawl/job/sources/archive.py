@@ -124,6 +124,9 @@ class ArchiveSource(Source):
         place = plural(len(self.files), "file") if self.paths else f"{self.templated[0]} from {self.provider}"
         return [place, f"{self.captures} captures"]
 
+    def earlier_url(self, url: str) -> str | None:
+        return url.replace("&limit=1000&showResumeKey=", "&limit=5000&showResumeKey=")
+
     def is_invited_to(self, origin: str) -> bool:
         """Common Crawl's robots.txt keeps crawlers off the very paths that it publishes for programs to read."""
         return self.provider == "commoncrawl" and origin in self.secrets_by_origin

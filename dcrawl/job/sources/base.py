@@ -220,6 +220,10 @@ class Source(Section):
     def _targets(self) -> list[str]:
         return [plural(len(self.url_templates), "URL")]
 
+    def earlier_url(self, url: str) -> str | None:
+        """How an earlier dcrawl may have asked for the same, by which a replay finds its reply."""
+        return None
+
     def is_invited_to(self, origin: str) -> bool:
         """Whether the service's terms take the place of an origin's robots.txt."""
         return False

@@ -28,6 +28,7 @@ class Paging:
     most_reachable: int | None = None
     page_size: int = 0  # as asked for, where the request shows it
     most_empty_pages: int = MOST_EMPTY_PAGES
+    total_may_move: bool = False
 
     @property
     def is_counted(self) -> bool:
@@ -50,6 +51,7 @@ class Walk:
     last_page: str | None = None  # a hash of its keys
     barren: int = 0  # pages in a row that brought nothing new
     watched: Position = None  # an earlier position among those, to which cursors that go round will return
+    leeway: int = 0  # how far it may fall short of the total, for having seen that move
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ def advance(paging: Paging, before: Walk, page: PageSeen) -> Walk | End:
     total = page.total if believable else before.total
     if paging.is_counted and total is not None:  # If records were removed, later ones have moved to pages already read.
         total = max(total, before.total or 0)
+    is_excused = paging.total_may_move and not paging.is_counted
     walk = replace(
         before,
         position=PAGINATORS[paging.type](before.position, page) if paging.type else None,
@@ -109,6 +112,7 @@ def advance(paging: Paging, before: Walk, page: PageSeen) -> Walk | End:
         received=before.received + page.count,
         distinct=before.distinct + page.new,
         total=total,
+        leeway=before.leeway + (abs(total - before.total) if is_excused and total and before.total else 0),
         largest_page=max(before.largest_page, page.count),
         was_short=page.count < (before.largest_page or paging.page_size),
         said_more=bool(page.has_more),
@@ -117,7 +121,7 @@ def advance(paging: Paging, before: Walk, page: PageSeen) -> Walk | End:
         watched=None if page.new else before.position if before.barren.bit_count() < 2 else before.watched,
     )
     promised = None if paging.total_is_estimate else walk.total
-    is_short = promised is not None and walk.distinct < promised
+    is_short = promised is not None and walk.distinct < promised - walk.leeway
     is_reached = promised is not None and not is_short and not page.has_more
     # An empty page that was promised is an end only if it says so, and any estimate nearly agrees.
     is_far_short = walk.total is not None and walk.total - walk.distinct > walk.largest_page > 0

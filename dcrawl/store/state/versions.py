@@ -88,6 +88,12 @@ class Versions:
         earlier, deleted, current = self._db.row(sql, source, pass_number)
         return earlier, deleted, current
 
+    def keys_from(self, source: str, start: str) -> list[str]:
+        """The keys of the current records that start so."""
+        sql = "SELECT identity FROM versions WHERE source = ? AND kind = 'record' AND identity >= ? AND identity < ?"
+        self.buffer.settle()
+        return [key for (key,) in self._db.execute(f"{sql} AND digest IS NOT NULL", source, start, start + "\uffff")]
+
     def any_of(self, source: str) -> bool:
         is_held = any(key[0] == source for key in self.buffer.held)
         return is_held or self._db.row("SELECT 1 FROM versions WHERE source = ? LIMIT 1", source) is not None
