@@ -25,8 +25,12 @@ def clean_file_text(text: str) -> str:
 
 
 def _tidy(text: str, tidy_line: Callable[[str], str]) -> str:
-    text = unicodedata.normalize("NFC", _INVISIBLE.sub("", storable(text)))
-    return _BLANK_LINES.sub("\n\n", "\n".join(map(tidy_line, text.splitlines()))).strip("\n")
+    return _BLANK_LINES.sub("\n\n", "\n".join(map(tidy_line, visible(text).splitlines()))).strip("\n")
+
+
+def visible(text: str) -> str:
+    """NFC, without control or invisible characters."""
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", storable(text)))
 
 
 def _squeeze(line: str) -> str:

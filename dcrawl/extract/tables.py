@@ -1,14 +1,15 @@
 """Tables as rectangles of text. A cell that spans several places is repeated in each."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple, TypedDict
+from collections.abc import Iterable, Sequence
+from typing import Generic, NamedTuple, TypedDict, TypeVar
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from dcrawl.extract.cleaning import clean_line
 
 MOST_CELLS = 5_000_000
+_Content = TypeVar("_Content")
 _UNSEEN = 'script, style, template, [hidden], [style*="display:none" i], [style*="display: none" i]'
 _BREAKS = "br, p, div, li, tr, td, th, dt, dd, h1, h2, h3, h4, h5, h6"
 
@@ -28,10 +29,10 @@ class FoundTable(TypedDict):
     rows: list[list[str]]
 
 
-class Cell(NamedTuple):
-    """A cell's text, and how many columns and rows it spans."""
+class Cell(NamedTuple, Generic[_Content]):
+    """What is in a cell, and how many columns and rows it spans."""
 
-    text: str
+    content: _Content
     columns: int = 1
     rows: int = 1
 
@@ -52,9 +53,9 @@ def _cleaned(cell: str | None) -> str:
     return cell if cell and cell.isascii() and cell.isalnum() else (cell and clean_line(cell)) or ""
 
 
-def resolve_spans(rows: list[list[Cell]]) -> list[list[str]]:
+def resolve_spans(rows: Sequence[Sequence[Cell[_Content]]], empty: _Content) -> list[list[_Content]]:
     """A column in which no cell starts is left out, so `colspan="100%"` is as wide as the table."""
-    grid: list[dict[int, str]] = [{} for _ in rows]
+    grid: list[dict[int, _Content]] = [{} for _ in rows]
     starts, placed = set(), 0
     for number, row in enumerate(rows):
         column = 0
@@ -67,12 +68,12 @@ def resolve_spans(rows: list[list[Cell]]) -> list[list[str]]:
                 raise TooManyCells
             for line in below:
                 for place in range(column, column + cell.columns):
-                    line.setdefault(place, cell.text)
+                    line.setdefault(place, cell.content)
             column += cell.columns
     if len(starts) * len(grid) > MOST_CELLS:
         raise TooManyCells
     ordered = sorted(starts)
-    return [[line.get(place, "") for place in ordered] for line in grid]
+    return [[line.get(place, empty) for place in ordered] for line in grid]
 
 
 def html_tables(html: str, page: int | None = None) -> list[FoundTable]:
@@ -93,11 +94,11 @@ def html_tables(html: str, page: int | None = None) -> list[FoundTable]:
         ]
         rows = [_cells(row, len(group) - number) for group in groups for number, row in enumerate(group)]
         caption = next((child.text() for child in node.iter() if child.tag == "caption"), None)
-        found += table(resolve_spans(rows), caption, page)
+        found += table(resolve_spans(rows, ""), caption, page)
     return found
 
 
-def _cells(row: LexborNode, rows_left: int) -> list[Cell]:
+def _cells(row: LexborNode, rows_left: int) -> list[Cell[str]]:
     cells = (cell for cell in row.iter() if cell.tag in ("td", "th"))
     return [
         Cell(cell.text(), min(_span(cell, "colspan") or 1, 1000), min(_span(cell, "rowspan") or rows_left, rows_left))

@@ -29,7 +29,7 @@ def read_docx(body: bytes, rules: FileRules) -> Content:
     content = Content(["\n".join(map(_word_text, parts))], **office_properties(package))
     if rules.tables and parts:
         content.tables = [
-            found for each in parts[0].iter("{*}tbl") for found in table(resolve_spans(_word_cells(each)))
+            found for each in parts[0].iter("{*}tbl") for found in table(resolve_spans(_word_cells(each), ""))
         ]
     return content
 
@@ -93,9 +93,9 @@ def _word_text(element: xml.Element) -> str:
     return _MARKS.get(name) or inner + _ENDINGS.get(name, "")
 
 
-def _word_cells(word_table: xml.Element) -> list[list[Cell]]:
+def _word_cells(word_table: xml.Element) -> list[list[Cell[str]]]:
     """A cell that is merged with the one above it is there, but empty."""
-    rows: list[list[Cell]] = []
+    rows: list[list[Cell[str]]] = []
     above: dict[int, str] = {}
     for row in _own(word_table, "tr"):
         cells = [Cell("")] * _number(row.find("{*}trPr/{*}gridBefore"), 0)

@@ -1,0 +1,119 @@
+"""What an HTML element is to a reader, by its tag and its attributes."""
+
+import re
+from collections.abc import Mapping
+from enum import Enum, IntEnum, auto
+from functools import lru_cache
+
+from dcrawl.extract.text.code import LINE_NUMBERS
+
+Attributes = Mapping[str, str | None]
+
+BLOCK_TAGS = frozenset(
+    "address article aside blockquote body caption center dd details dialog dir div dl dt fieldset figcaption figure "
+    "footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav noscript ol p pre search section summary "
+    "table tbody td tfoot th thead tr ul xmp listing plaintext".split()
+)
+UNREAD_TAGS = frozenset(
+    "-comment -doctype audio canvas datalist embed head iframe input link map meta noembed noframes object optgroup "
+    "option rp select source style svg template textarea title track video".split()
+)
+HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
+PERMALINK_SIGNS = frozenset({"¶", "#", "§", "🔗", "⚓", "⚓︎", "↩", "↩︎", "↑", "^"})
+
+_NAMING = ("id", "role", "itemprop", "itemtype", "data-testid", "data-component", "slot")
+_HIDING_STYLE = re.compile(r"(?:^|[;\s])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
+_PANEL = re.compile(r"accordion|collaps|\btab|panel|region|faq|answer|spoiler|toggle|expand|more", re.IGNORECASE)
+_UNMARKED_LIST = re.compile(r"list-style(?:-type)?\s*:\s*none|list-(?:none|unstyled|inline)|breadcrumb|comment|post")
+
+
+class Visibility(IntEnum):
+    """A collapsed element is one that the reader can open, such as a tab."""
+
+    SHOWN = 0
+    COLLAPSED = 1
+    HIDDEN = 2
+
+
+class Purpose(Enum):
+    """What a well-known class says of an element."""
+
+    CONTROL = auto()  # part of the page's machinery, such as a heading's "[edit]"
+    SPOKEN = auto()  # for screen readers only
+    FORMULA = auto()  # has one formula, perhaps in several forms
+    CODE = auto()  # code that is laid out without `pre`
+    STRUCK = auto()
+
+
+_PURPOSES = {
+    **dict.fromkeys(LINE_NUMBERS - {"ln", "gutter", "line-number"}, Purpose.CONTROL),
+    **dict.fromkeys(
+        "headerlink mw-editsection mw-jump-link mw-cite-backlink id_link hash-link copybutton material-icons "
+        "material-icons-outlined material-symbols-outlined material-symbols-rounded MathJax_Preview katex-html "
+        "md-clipboard md-content__button".split(),
+        Purpose.CONTROL,
+    ),
+    **dict.fromkeys(
+        "sr-only visually-hidden visuallyhidden screen-reader-text screen-reader-only a-offscreen u-sr-only "
+        "govuk-visually-hidden element-invisible".split(),
+        Purpose.SPOKEN,
+    ),
+    **dict.fromkeys(
+        "katex katex-display mwe-math-element MathJax MathJax_Display MathJax_CHTML MathJax_SVG math arithmatex "
+        "math-container latex tex".split(),
+        Purpose.FORMULA,
+    ),
+    **dict.fromkeys("js-file-line-container cm-content CodeMirror-code literallayout".split(), Purpose.CODE),
+    **dict.fromkeys("line-through text-decoration-line-through strikethrough".split(), Purpose.STRUCK),
+}
+
+
+@lru_cache(maxsize=4096)
+def _purpose_of_classes(classes: str) -> Purpose | None:
+    return next(filter(None, map(_PURPOSES.get, classes.split())), None)
+
+
+def purpose_of(attributes: Attributes) -> Purpose | None:
+    if "line-through" in (attributes.get("style") or ""):
+        return Purpose.STRUCK
+    return _purpose_of_classes(attributes.get("class") or "")
+
+
+def names_of(attributes: Attributes) -> str:
+    """All that an element's author has called it."""
+    classes = attributes.get("class") or ""
+    if len(attributes) == bool(classes):
+        return classes
+    return " ".join([classes, *[attributes[name] or "" for name in _NAMING if name in attributes]]).strip()
+
+
+def is_undisplayed(attributes: Attributes) -> bool:
+    return "hidden" in attributes or ("style" in attributes and bool(_HIDING_STYLE.search(attributes["style"] or "")))
+
+
+def visibility_of(attributes: Attributes, names: str) -> Visibility:
+    """Of an element that holds blocks."""
+    if not (is_undisplayed(attributes) or attributes.get("aria-hidden") == "true"):
+        return Visibility.SHOWN
+    opens = attributes.get("hidden") == "until-found" or "aria-labelledby" in attributes or _PANEL.search(names)
+    return Visibility.COLLAPSED if opens and "dialog" not in names else Visibility.HIDDEN
+
+
+def has_markers(attributes: Attributes) -> bool:
+    """Whether a list or an item shows its bullets or numbers, as far as can be told without the style sheets."""
+    return not attributes or not _UNMARKED_LIST.search(f"{attributes.get('class')} {attributes.get('style')}")
+
+
+def whole_number(written: str | None, default: int) -> int:
+    """As browsers read one: by its leading digits."""
+    digits = re.match(r"\s*([-+]?[0-9]{1,9})", written or "")
+    return int(digits[1]) if digits else default
+
+
+def numbering_of(attributes: Attributes) -> str:
+    """A numbered list's `type`, which a style or one of Sphinx's and Asciidoctor's classes may also give."""
+    named = re.search(r"(lower|upper)-?(alpha|latin|roman)", f"{attributes.get('class')} {attributes.get('style')}")
+    if named is None:
+        return attributes.get("type") or "1"
+    kind = "i" if named[2] == "roman" else "a"
+    return kind.upper() if named[1] == "upper" else kind

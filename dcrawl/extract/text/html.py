@@ -1,0 +1,294 @@
+"""Reading a parsed HTML page into text blocks, in one walk."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from dcrawl.extract.cleaning import visible
+from dcrawl.extract.tables import FoundTable
+from dcrawl.extract.text import elements, notation
+from dcrawl.extract.text.blocks import BULLET, LINE_BREAK, QUOTATION, BlockKind, Indent, TextBlock, paragraph
+from dcrawl.extract.text.code import code_language, code_text
+from dcrawl.extract.text.elements import BLOCK_TAGS, UNREAD_TAGS, Attributes, Purpose, Visibility, whole_number
+from dcrawl.extract.text.grids import table_block
+from dcrawl.extract.text.html_formulas import Formula, formula_in
+from dcrawl.extract.text.html_tables import OpenCell, OpenTable, is_long_code
+from dcrawl.extract.text.layout import Container, PageLayout, Placement
+from dcrawl.extract.text.lines import Closer, Line
+
+_BLOCKS = "div, p, li, h1, h2, h3, h4, h5, h6, table, pre, section, article"
+_FORMULA_TAGS = frozenset({"math", "script", "mjx-container"})
+_MOST_INDENTS, _MOST_COLUMNS = 16, 1000
+
+
+def read_layout(
+    roots: Iterable[LexborNode], dropped: frozenset[int] = frozenset(), *, tables: bool = False
+) -> PageLayout:
+    """The blocks in some elements, less those whose `mem_id` is in `dropped`. Raises TooManyCells."""
+    reader = _Reader(dropped, tables)
+    for root in roots:
+        reader.read(root)
+    return reader.finish()
+
+
+def html_blocks(html: str, *, tables: bool = False) -> tuple[list[TextBlock], list[FoundTable]]:
+    """All that is shown of a chapter or a letter, which has no margins to leave out."""
+    layout = read_layout(filter(None, [LexborHTMLParser(html).body]), tables=tables)
+    return [layout.blocks[place] for place in layout.shown()], layout.tables
+
+
+@dataclass(slots=True)
+class _OpenList:
+    numbers: Iterator[int] | None  # None for bullets
+    kind: str = "1"
+    step: int = 1
+    has_markers: bool = True
+
+
+class _Reader:
+    def __init__(self, dropped: frozenset[int], wants_tables: bool) -> None:
+        self._dropped, self._wants_tables = dropped, wants_tables
+        self._layout = PageLayout(containers=[Container("html", "", 0, Visibility.SHOWN, 0)])
+        self._line = Line()
+        self._container = self._level = 0
+        self._indents: tuple[Indent, ...] = ()
+        self._lists: list[_OpenList] = []
+        self._tables: list[OpenTable] = []
+        self._is_uncertain = False
+
+    def read(self, root: LexborNode) -> None:
+        """Without recursion, since pages that never close their elements nest by the thousand."""
+        add, node = self._line.add, root
+        open_elements: list[tuple[LexborNode, Closer]] = []
+        while True:
+            tag = node.tag
+            if tag == "-text":
+                add(node.text_content or "")
+            elif tag and tag not in UNREAD_TAGS and (close := self._open(node, tag, not open_elements)):
+                if (child := node.first_child) is not None:
+                    open_elements.append((node, close))
+                    node = child
+                    continue
+                close()
+            while open_elements:
+                if (following := node.next) is not None:
+                    node = following
+                    break
+                node, close = open_elements.pop()
+                close()
+            else:
+                self._end_block()
+                return
+
+    def finish(self) -> PageLayout:
+        self._layout.containers[0].end = len(self._layout.blocks)
+        return self._layout
+
+    def _open(self, node: LexborNode, tag: str, is_root: bool) -> Closer | None:
+        """What is to be done at the element's end; None if its content is not to be read."""
+        attributes = node.attributes
+        purpose = elements.purpose_of(attributes) if attributes and tag != "body" else None
+        if self._dropped and node.mem_id in self._dropped:
+            if tag in BLOCK_TAGS:
+                self._end_block()
+            return None
+        if purpose is Purpose.CONTROL and tag not in ("pre", "code") and not is_root:
+            return None
+        if (purpose is Purpose.FORMULA or tag in _FORMULA_TAGS) and (formula := formula_in(node)):
+            self._add_formula(formula)
+            return None
+        if tag == "script":
+            return None
+        if tag in BLOCK_TAGS or is_root:
+            return self._open_block(node, tag, attributes, purpose, is_root)
+        if tag == "br":
+            return self._break_line
+        is_undisplayed = attributes and elements.is_undisplayed(attributes)
+        if (is_undisplayed or "-" in tag) and node.css_first(_BLOCKS):
+            return self._open_block(node, tag, attributes, purpose, is_root)
+        if is_undisplayed:
+            return None
+        if tag == "code" and not self._line.last and _stands_for_pre(node):
+            return self._open_block(node, tag, attributes, Purpose.CODE, is_root)
+        return self._line.open(node, tag, attributes, purpose)
+
+    def _open_block(
+        self, node: LexborNode, tag: str, attributes: Attributes, purpose: Purpose | None, is_root: bool
+    ) -> Closer | None:
+        self._end_block()
+        containers = self._layout.containers
+        names, visibility = "", containers[self._container].visibility
+        if attributes:
+            names = elements.names_of(attributes)
+            own = Visibility.SHOWN if is_root else elements.visibility_of(attributes, names)
+            if self._line.in_cell and own is Visibility.HIDDEN and tag not in ("tr", "tbody"):
+                return None  # such as a key to sort by
+            visibility = max(visibility, own)
+        containers.append(Container(tag, names, self._container, visibility, len(self._layout.blocks)))
+        self._container = len(containers) - 1
+        if tag in ("pre", "xmp", "listing", "plaintext") or purpose is Purpose.CODE:
+            if text := code_text(node, self._dropped):
+                self._add(TextBlock(BlockKind.CODE, text, indents=self._indents, language=code_language(node)))
+            self._close_block()
+            return None
+        if tag in ("div", "p"):
+            return self._close_block
+        return self._open_structure(node, tag, attributes)
+
+    def _open_structure(self, node: LexborNode, tag: str, attributes: Attributes) -> Closer:
+        start = len(self._layout.blocks)
+        if level := elements.HEADING_LEVELS.get(tag):
+            close = partial(self._close_part, self._indents, self._level)
+            self._level = level
+            return close
+        match tag:
+            case "li" | "blockquote":
+                close = partial(self._close_part, self._indents, self._level)
+                marker = QUOTATION if tag == "blockquote" else self._next_marker(attributes)
+                if marker and len(self._indents) < _MOST_INDENTS:
+                    self._indents += (Indent(marker),)
+                return close
+            case "ul" | "ol" | "menu":
+                self._lists.append(_open_list(node, tag, attributes))
+                return self._close_list
+            case "table":
+                for outer in self._tables[-1:]:
+                    outer.has_table = True
+                self._tables.append(OpenTable(attributes.get("role") in ("presentation", "none")))
+                return partial(self._close_table, self._indents, len(self._layout.tables))
+            case "thead" | "tbody" | "tfoot" if self._tables:
+                self._tables[-1].groups.append((tag, []))
+            case "tr" if self._tables and self._tables[-1].groups:
+                self._tables[-1].groups[-1][1].append([])
+            case "td" | "th" if self._tables and self._tables[-1].groups and self._tables[-1].groups[-1][1]:
+                close_cell = partial(self._close_cell, start, tag, attributes, self._indents, self._line.in_cell)
+                self._indents, self._line.in_cell = (), not self._tables[-1].is_presentation
+                return close_cell
+            case "caption" if self._tables:
+                return partial(self._close_caption, start)
+        return self._close_block
+
+    def _next_marker(self, attributes: Attributes) -> str | None:
+        listed = self._lists[-1] if self._lists else _OpenList(None)
+        if listed.numbers is None:
+            return BULLET if listed.has_markers else None
+        if "value" in attributes:
+            listed.numbers = count(whole_number(attributes["value"], next(listed.numbers)), listed.step)
+        if not (listed.has_markers and elements.has_markers(attributes)) or elements.is_undisplayed(attributes):
+            return None
+        return f"{notation.list_number(next(listed.numbers), listed.kind)}."
+
+    def _close_block(self) -> None:
+        self._end_block()
+        containers, end = self._layout.containers, len(self._layout.blocks)
+        closed = containers[self._container]
+        closed.end = end
+        if closed.start == end:
+            del containers[self._container :]
+        self._container = closed.parent
+
+    def _close_part(self, indents: tuple[Indent, ...], level: int) -> None:
+        self._close_block()
+        self._indents, self._level = indents, level
+
+    def _close_list(self) -> None:
+        self._close_block()
+        self._lists.pop()
+
+    def _close_caption(self, start: int) -> None:
+        self._close_block()
+        self._tables[-1].caption = range(start, len(self._layout.blocks))
+
+    def _close_cell(self, start: int, tag: str, given: Attributes, indents: tuple[Indent, ...], in_cell: bool) -> None:
+        self._close_block()
+        self._indents, self._line.in_cell = indents, in_cell
+        columns = rows = 1
+        if given:
+            columns = min(max(whole_number(given.get("colspan"), 1), 1), _MOST_COLUMNS)
+            rows = max(whole_number(given.get("rowspan"), 1), 0)
+        cell = OpenCell(start, len(self._layout.blocks), columns, rows, tag == "th")
+        self._tables[-1].groups[-1][1][-1].append(cell)
+
+    def _close_table(self, indents: tuple[Indent, ...], tables_before: int) -> None:
+        self._end_block()
+        table, layout = self._tables.pop(), self._layout
+        if self._wants_tables:
+            layout.tables[tables_before:tables_before] = table.as_found(layout.blocks)
+        if table.holds_values(layout.blocks):
+            self._fold(table, indents)
+        self._close_block()
+
+    def _fold(self, table: OpenTable, indents: tuple[Indent, ...]) -> None:
+        """Its cells' blocks give way to one. Code that needs its lines follows the table once more, whole."""
+        layout = self._layout
+        start = layout.containers[self._container].start
+        inner, placements = layout.blocks[start:], layout.placements[start:]
+        grid = table_block(table.cells(layout.blocks), has_header=table.has_header, indents=indents)
+        caption = [layout.blocks[place] for place in table.caption]
+        del layout.blocks[start:], layout.placements[start:], layout.containers[self._container + 1 :]
+        for block in caption:
+            self._add(block)
+        links, linked = sum(each.links for each in placements), sum(each.linked for each in placements)
+        layout.blocks.append(grid)
+        layout.placements.append(
+            Placement(self._container, links, linked, "", any(each.is_uncertain for each in placements))
+        )
+        for block in filter(is_long_code, inner):
+            self._add(TextBlock(BlockKind.CODE, block.text, indents=indents, language=block.language))
+
+    def _add_formula(self, formula: Formula) -> None:
+        tex = visible(formula.tex)
+        if tex and formula.is_displayed and not self._level:
+            self._end_block()
+            lines = "\n".join(filter(None, map(str.strip, tex.splitlines())))
+            self._add(TextBlock(BlockKind.FORMULA, lines, indents=self._indents), not formula.is_faithful)
+        elif tex or not formula.is_faithful:
+            self._line.add(notation.formula(tex or "?"))
+            self._is_uncertain |= not formula.is_faithful
+
+    def _break_line(self) -> None:
+        if self._line.ends_in_break and not self._level:
+            self._end_block()
+        elif self._line.last:
+            self._line.add(LINE_BREAK)
+
+    def _add(self, block: TextBlock, is_uncertain: bool = False) -> None:
+        self._layout.blocks.append(block)
+        self._layout.placements.append(Placement(self._container, is_uncertain=is_uncertain))
+
+    def _end_block(self) -> None:
+        line = self._line
+        if not (line.last or line.has_image):
+            if line.names or len(line.pieces) > 1:
+                line.restart()
+            return
+        block = paragraph(line.pieces, self._indents, self._level)
+        if block.text or line.has_image:
+            self._layout.blocks.append(block)
+            names = " ".join(line.names)
+            self._layout.placements.append(
+                Placement(self._container, line.links, line.linked, names, self._is_uncertain)
+            )
+        self._is_uncertain = False
+        line.restart()
+
+
+def _open_list(node: LexborNode, tag: str, attributes: Attributes) -> _OpenList:
+    has_markers = elements.has_markers(attributes)
+    if tag != "ol":
+        return _OpenList(None, has_markers=has_markers)
+    step = -1 if "reversed" in attributes else 1
+    first = 1 if step > 0 else sum(item.tag == "li" for item in node.iter())
+    numbers = count(whole_number(attributes.get("start"), first), step)
+    return _OpenList(numbers, elements.numbering_of(attributes), step, has_markers)
+
+
+def _stands_for_pre(code: LexborNode) -> bool:
+    """Whether a `code` has several lines and is alone in its block, as forums and some blogs lay code out."""
+    neighbours = (each for each in (code.prev, code.next) if each is not None)
+    if any(each.is_text_node and not each.is_empty_text_node for each in neighbours):
+        return False
+    return code.css_first("br") is not None or code.text().strip().count("\n") > 1
