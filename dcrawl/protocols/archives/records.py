@@ -238,10 +238,12 @@ class ArchiveReader:
 
 
 def _described(position: Position, header: Any) -> ForeignRecord:
-    target = resolve(written := header("WARC-Target-URI", ""), keep_noise=True, longest=MAX_REQUEST_LENGTH)
+    kind, written = header("WARC-Type", "").lower(), header("WARC-Target-URI", "")
+    # Hash routes share a reply, but each has its own rendering.
+    target = resolve(written, keep_noise=True, keep_route=kind == "conversion", longest=MAX_REQUEST_LENGTH)
     return ForeignRecord(
         position,
-        header("WARC-Type", "").lower(),
+        kind,
         target.url if target else written if is_database_url(written) else None,
         _moment(header("WARC-Date", "")),
         header("Content-Type", ""),
