@@ -7,13 +7,15 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
-# A comment that starts with a value wraps it; any other says something else.
+_JS_COMMENT = r"/\*.*?(?:\*/|\Z)|//[^\n]*"
+# An HTML comment that starts with a value wraps it; any other says something else.
 _BETWEEN_VALUES = re.compile(
-    r"(?:[\s;,\ufeff]|<!--(?!\s*(?:[{\[]|//|/\*|<!)).*?-->|<!--|--!?>|(?://\s*)?<!\[CDATA\[|\]\]>|/\*.*?\*/|//[^\n]*)*",
+    r"(?:[\s;,\ufeff]|<!--(?!\s*(?:[{\[]|//|/\*|<!)).*?(?:-->|\Z)|<!--|--!?>|(?://\s*)?<!\[CDATA\[|\]\]>|"
+    rf"{_JS_COMMENT})*+",
     re.DOTALL,
 )
-_STRING = r'("(?:[^"\\]|\\.)*")'
-_COMMENT = re.compile(rf"{_STRING}|/\*.*?\*/|//[^\n]*", re.DOTALL)
+_STRING = r'("(?:[^"\\]|\\.)*+"?)'
+_COMMENT = re.compile(rf"{_STRING}|{_JS_COMMENT}", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[}}\]])", re.DOTALL)
 _DECODER = json.JSONDecoder(strict=False)
 

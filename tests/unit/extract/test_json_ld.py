@@ -3,6 +3,7 @@ import json
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
+from dcrawl.extract.json_ld import json_ld_in
 from dcrawl.extract.metadata import read_metadata
 from dcrawl.extract.structured import structured_data
 
@@ -36,3 +37,8 @@ def test_wrapped_json_ld_is_read(script):
 def test_every_value_of_a_script_is_read():
     html = f'<script type="application/ld+json">{TEXT};\n{TEXT},{TEXT}</script>'
     assert json.loads(structured_data(html, LexborHTMLParser(html), "https://a.example/"))["json-ld"] == [THING] * 3
+
+
+@pytest.mark.parametrize("opening", ["/* ", "<!--;", '\\"'])
+def test_a_script_that_closes_nothing_is_read_once(opening):
+    assert json_ld_in(LexborHTMLParser(f'<script type="application/ld+json">{opening * 300_000}</script>')) == []
