@@ -4,6 +4,7 @@ An address is taken as a set of *terms*: its path's words and its parameters' va
 adds to its page's. The sign of a filter is that a page offers again what the page before it offered.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -15,6 +16,7 @@ from dcrawl.extract.traps import mark
 from dcrawl.items import Link, Role
 
 _FEWEST_OFFERS = 3
+_FEWEST_MIXES = 64  # Fewer soon end, and may be real pages, as in `?id=5&lang=de&print=1`.
 _MOST_PATH_OFFERS = 60  # More are a folder's contents.
 _FEWEST_SWITCHES = 4  # parameters that are always there, as in `?red=1&blue=0`
 _PATH = "/"
@@ -77,9 +79,11 @@ def filter_traps(url: str, found_on: str | None, offers: list[Offer], seen: Seen
 
 def _combining_in_query(again: list[Offer], own: frozenset[Term]) -> set[str]:
     """Two parameters with one value each are a table, which ends: `?book=2&chapter=7`."""
-    names = {tuple(name for name, _ in offer.added) for offer in again}
-    is_free = len(names) > 1 or any(name in added for name, _, _ in own for added in names)
-    return {offer.key for offer in again} if is_free and len(again) >= _FEWEST_OFFERS else set()
+    choices = Counter(tuple(name for name, _ in offer.added) for offer in again)
+    repeatable = {names for names in choices if any(name in names for name, _, _ in own)}
+    mixes = math.prod(2**count if names in repeatable else count + 1 for names, count in choices.items())
+    is_free = len(choices) > 1 or bool(repeatable)
+    return {offer.key for offer in again} if is_free and mixes >= _FEWEST_MIXES else set()
 
 
 def _combining_in_path(origin: str, again: list[Offer], seen: Seen) -> set[str]:

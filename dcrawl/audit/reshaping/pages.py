@@ -16,6 +16,7 @@ from dcrawl.extract.links import base_url
 from dcrawl.items import Row, canonical_json
 from dcrawl.job.sources.site import SiteSource
 from dcrawl.job.sources.site_fields import SiteField
+from dcrawl.protocols.urls import without_route
 from dcrawl.store.field_changes import declared_in
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.store import Store
@@ -27,6 +28,9 @@ _OLD = "\0"  # starts the name of a field as the row's own run had it. No field'
 class _Selectors(NamedTuple):
     rows: str | None
     fields: tuple[FieldRule, ...]
+
+    def in_encoding(self, encoding: str) -> "_Selectors":
+        return _Selectors(self.rows, tuple(rule.in_encoding(encoding) for rule in self.fields))
 
 
 class _Page:
@@ -130,10 +134,8 @@ class PageReader:
 
     def _find_redesign(self, page: _Page, place: Place, url: str, old: _Selectors) -> _Page | None:
         """The page as it was last served, if a field that most of its rows had is missing from most now."""
-        last = self._store.state.revisit_index.last(fingerprint_of(url, ""))
-        newest = last and Place(last.warc_file, last.warc_offset)
-        record = self._bodies.record(place)
-        if newest and record and record.headers.get("WARC-Type") == "conversion":
+        newest = self._last_served(url)
+        if newest and self._is_rendered(place):
             newest = self._bodies.last_dom_of(url)
         if not newest or newest == place or (latest := self._page(newest, url, old)) is None:
             return None
@@ -143,8 +145,18 @@ class PageReader:
     def _read_page(self, place: Place, url: str, old: _Selectors) -> _Page | None:
         with suppress(NestedTooDeeply):
             if (html := self._bodies.html(place, url)) is not None:
-                return _Page(html, url, old, self._new, self._source.key)
+                served = (self._is_rendered(place) and self._last_served(url)) or place
+                encoding = self._bodies.encoding(served, url)
+                return _Page(html, url, old.in_encoding(encoding), self._new.in_encoding(encoding), self._source.key)
         return None
+
+    def _last_served(self, url: str) -> Place | None:
+        last = self._store.state.revisit_index.last(fingerprint_of(without_route(url), ""))
+        return Place(last.warc_file, last.warc_offset) if last else None
+
+    def _is_rendered(self, place: Place) -> bool:
+        record = self._bodies.record(place)
+        return record is not None and record.headers.get("WARC-Type") == "conversion"
 
     def _read_selectors(self, run_id: str) -> _Selectors:
         job = self._store.db.value("SELECT job FROM runs WHERE id = ?", run_id)

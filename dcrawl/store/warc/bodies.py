@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dcrawl.errors import StoreError
 from dcrawl.extract.files.formats import format_of
 from dcrawl.protocols.archives.stored import Stored
-from dcrawl.protocols.decoding import decode
+from dcrawl.protocols.decoding import decode, decode_with_encoding
 from dcrawl.protocols.media_types import HTML_TYPES
 from dcrawl.store.folder import Folder
 from dcrawl.store.warc.index import Member, members
@@ -56,6 +56,12 @@ class Bodies:
         if format_of(reply.body, content_type, url) not in HTML_TYPES:
             return None
         return decode(reply.body, content_type, url=url, markup=True)[0]
+
+    def encoding(self, place: Place, url: str) -> str:
+        """That of a page as it was served."""
+        if (reply := self.reply(place)) is None:
+            return "utf-8"
+        return decode_with_encoding(reply.body, reply.head.headers.get("content-type", ""), url=url, markup=True)[1]
 
     def dom_of(self, served: Place) -> Place | None:
         """That of the page which a browser made of a reply."""

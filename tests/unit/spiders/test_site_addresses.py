@@ -86,3 +86,24 @@ def test_a_table_of_two_parameters_and_a_site_in_many_languages_and_versions_are
     server = serve({"/figures": figures, "*": manual})
     project.write(site(server.url + "/figures", server.url + "/docs")).run()
     assert set(project.fates().values()) == {"fetched"} and len(server.pages) == 5 * 5 + 5 * 5 * 4
+
+
+def test_a_few_options_on_every_page_lose_no_page(serve, project):
+    options = [f"id={n}" for n in range(25)] + ["lang=de", "lang=fr", "print=1"]
+
+    def index(visit):
+        given = [f"{name}={value}" for name, value in visit.query.items()]
+        others = [each for each in options if each.partition("=")[0] not in visit.query]
+        return page(visit.target, *("/index.php?" + "&".join(sorted([*given, each])) for each in others))
+
+    server = serve({"/index.php": index})
+    project.write(site(server.url + "/index.php", max_depth=None, max_pages=None)).run()
+    assert len(server.pages) == 26 * 3 * 2
+
+
+def test_a_link_that_is_added_to_old_rows_is_the_one_that_a_run_finds(serve, project):
+    home = page("Home", body='<b>1</b><a href="/find?q=дом">a</a>').body.encode("cp1251")
+    server = serve({"/": Answer(home, content_type="text/html; charset=windows-1251")})
+    for fields in ({"n": "b"}, {"n": "b", "link": {"css": "a", "type": "url"}}):
+        project.write(site(server.url, max_depth=0, fields=fields)).run()
+    assert [row["link"] for row in project.rows("records/s0")] == [server.url + "/find?q=%E4%EE%EC"]
