@@ -3,6 +3,9 @@
 import re
 
 from dcrawl.enums import BlockerType, Flag, SkipReason
+from dcrawl.job.credentials import sends_key
+from dcrawl.job.sources.api import ApiSource
+from dcrawl.job.sources.base import Source
 from dcrawl.protocols.databases.addresses import is_database_url
 
 _ADVICE = {
@@ -100,6 +103,18 @@ _PROXY_ADVICE = (
     "The request did not get past your proxy, so the site may be fine. Check the address and password in http_proxy "
     "and https_proxy, and that the proxy may reach this host; or name the host in no_proxy."
 )
+_ASKS_FOR_TOKEN = re.compile(r"(?i)www-authenticate: bearer")
+_TOKEN_ADVICE = {
+    BlockerType.LOGIN: (
+        "The service wants a key or token, or refused the one that it got. Check that the one in `headers` or `params` "
+        "is right and has not expired. An API's `auth` renews OAuth 2 tokens by itself; there, check `token_url`, the "
+        "client's id and secret, and `scope`."
+    ),
+    BlockerType.FORBIDDEN: (
+        "The service refused the request. Check that the key or token has not expired and has the scope or rights for "
+        "this address, or ask the operator for access."
+    ),
+}
 SKIP_MEANINGS = {
     SkipReason.OFF_SITE: "The source does not name its host. Add that host to `urls`, or set `follow_external`.",
     SkipReason.TOO_DEEP: "It is more links from a seed than `max_depth` allows.",
@@ -136,7 +151,11 @@ def proxy_fault(evidence: str) -> str | None:
     return found[1] if found else None
 
 
-def advice_for(kind: BlockerType, url: str = "", evidence: str = "") -> str:
+def advice_for(kind: BlockerType, url: str = "", evidence: str = "", source: Source | None = None) -> str:
     if is_database_url(url) and kind in DATABASE_ADVICE:
         return DATABASE_ADVICE[kind]
-    return _PROXY_ADVICE if proxy_fault(evidence) else _ADVICE[kind]
+    if proxy_fault(evidence):
+        return _PROXY_ADVICE
+    is_api_login = isinstance(source, ApiSource) and kind is BlockerType.LOGIN
+    is_about_token = is_api_login or (source and sends_key(source)) or _ASKS_FOR_TOKEN.search(evidence)
+    return _TOKEN_ADVICE[kind] if kind in _TOKEN_ADVICE and is_about_token else _ADVICE[kind]

@@ -3,6 +3,7 @@
 import re
 
 from dcrawl.job.model import Job
+from dcrawl.job.sources.base import Source
 from dcrawl.protocols.urls import host_of
 
 _CREDENTIAL = re.compile(r"(?i)api.?key|^key$|token$|^authorization$")
@@ -13,6 +14,15 @@ def credentials_for(host: str, job: Job) -> str:
     names = set[str]()
     for source in (source for source in job.sources if host in source.hosts):
         names.update(*(secrets for origin, secrets in source.secrets_by_origin.items() if host_of(origin) == host))
-        holders = (holder for holder in source.secret_holders if isinstance(holder, dict))
-        names.update(name for holder in holders for name in holder if holder[name] and _CREDENTIAL.search(name))
+        names |= _key_names(source)
     return " ".join(sorted(names))
+
+
+def sends_key(source: Source) -> bool:
+    """Whether its requests have a key or a token."""
+    return bool(getattr(source, "auth", None) or _key_names(source))
+
+
+def _key_names(source: Source) -> set[str]:
+    holders = (holder for holder in source.secret_holders if isinstance(holder, dict))
+    return {name for holder in holders for name in holder if holder[name] and _CREDENTIAL.search(name)}

@@ -115,7 +115,7 @@ class CrawlLog:
             "type": block.type,
             "evidence": clean_line(block.evidence, 1000),
             "attempts": entry.attempts,
-            "advice": advice_for(block.type, entry.url, block.evidence),
+            "advice": advice_for(block.type, entry.url, block.evidence, self._source),
             "found_on": entry.found_on,
             **{name: request.get(name) for name in ("status", "warc_file", "warc_offset")},
             **self._common(entry),
