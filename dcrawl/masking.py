@@ -83,6 +83,9 @@ class Secrets:
     def __bool__(self) -> bool:
         return bool(self._values)
 
+    def __or__(self, others: "Secrets") -> "Secrets":
+        return Secrets(self._values | others._values, self._spared)
+
     def only(self, names: Iterable[str], spared: str = "") -> "Secrets":
         return Secrets({name: self._values[name] for name in names if name in self._values}, spared)
 

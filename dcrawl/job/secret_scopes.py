@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 
@@ -13,6 +13,9 @@ from dcrawl.masking import TOKEN, Secrets
 from dcrawl.protocols.urls import host_of, site_of
 
 DEFAULT_HEADERS = "DEFAULT_REQUEST_HEADERS"
+ACCESS_TOKEN = "oauth_access_token"
+# For the newest token and earlier ones. In a request each stands for the newest, so a stored link outlives its token.
+_TOKEN_NAMES = (ACCESS_TOKEN, *(f"{ACCESS_TOKEN}_{age}" for age in (1, 2, 3)))
 
 
 class SecretScopes:
@@ -29,10 +32,21 @@ class SecretScopes:
                 self._written[origin] |= names | in_defaults
                 self._by_server[_server_of(origin)] |= names | in_defaults
         self._only = lru_cache(maxsize=256)(job.secrets.only)
+        self._tokens: list[str] = []  # the newest first
+        self._issued_for: dict[str, Secrets] = {}  # by origin, all that it gets once there is a token
+        self._echoed_with_tokens: dict[str, Secrets] = {}
+
+    def issue(self, origins: Iterable[str], token: str, credentials: Secrets) -> None:
+        """These origins get an access token from now on. They may echo it, earlier ones, and what was given for it."""
+        self._tokens = list(dict.fromkeys([token, *self._tokens]))[: len(_TOKEN_NAMES)]
+        newest, every = dict.fromkeys(_TOKEN_NAMES, token), dict(zip(_TOKEN_NAMES, self._tokens, strict=False))
+        for origin in origins:
+            self._issued_for[origin] = self.sent_to(origin) | Secrets(newest)
+            self._echoed_with_tokens[_server_of(origin)] = self.echoed_by(origin) | credentials | Secrets(every)
 
     def sent_to(self, origin: str) -> Secrets:
         """Those whose tokens give way to their values in a request."""
-        return self._only(self._everywhere.union(self._written.get(origin, ())))
+        return self._issued_for.get(origin) or self._only(self._everywhere.union(self._written.get(origin, ())))
 
     def notice(self, origin: str, request: bytes) -> Secrets:
         """Those that a request has although no token stood for them, as from a cookie or a middleware of the user's.
@@ -40,11 +54,16 @@ class SecretScopes:
         From now on, that origin may echo them.
         """
         if names := self._secrets.names_in(request):
-            self._by_server[_server_of(origin)] |= names
+            server = _server_of(origin)
+            if server in self._echoed_with_tokens and not names <= self._by_server[server]:
+                self._echoed_with_tokens[server] |= self._secrets.only(names)
+            self._by_server[server] |= names
         return self._only(frozenset(names))
 
     def echoed_by(self, origin: str) -> Secrets:
         """Those to mask in a reply, and in all that is read from it."""
+        if with_tokens := self._echoed_with_tokens.get(_server_of(origin)):
+            return with_tokens
         own = self._by_server.get(_server_of(origin), ())
         return self._only(self._everywhere.union(own), host_of(origin) if own else "")
 

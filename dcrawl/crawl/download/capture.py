@@ -43,10 +43,13 @@ class Exchange:
     failure: Block | None = None
     cut_by: str = "disconnect"  # WARC's word for why a reply is incomplete
 
+    @property
+    def elapsed_ms(self) -> int:
+        return max(round((self.ended - self.started).total_seconds() * 1000), 0)
+
 
 def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> tuple[Reply, bytes]:
     """Write an exchange to the WARC, masked. Returns the reply and what could be read of its body, as they came."""
-    elapsed_ms = max(round((exchange.ended - exchange.started).total_seconds() * 1000), 0)
     head, body, failure, redacted = exchange.reader.head, b"", exchange.failure, exchange.was_masked
     records, stored_body = [], body
     if head:
@@ -91,7 +94,21 @@ def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> 
     if head and head.status == 304 and _VALIDATOR.search(sent):
         block = None
     block = block and Block(block.type, secrets.mask_fragments(block.evidence))
-    return Reply(head, capture, place, elapsed_ms, block, failure is None, secrets=secrets), body
+    return Reply(head, capture, place, exchange.elapsed_ms, block, failure is None, secrets=secrets), body
+
+
+def withhold(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> tuple[Reply, bytes]:
+    """In place of `archive`, for a token request: the WARC says only that it was made, and with what status."""
+    head = exchange.reader.head
+    body, failure = _decoded(exchange, head, limit) if head else (b"", exchange.failure)
+    facts = warc_fields({"withheld": "a request for an access token", "status": str(head.status) if head else "none"})
+    note = WarcRecord("metadata", exchange.started, "application/warc-fields", facts)
+    note.headers["WARC-Target-URI"] = exchange.url
+    with store.writing():
+        place = store.warc.append(note)
+    capture = Capture(*place, exchange.started, None, True, note.id)
+    block = judge(head, body) if head and (not failure or head.status >= 300) else failure
+    return Reply(head, capture, place, exchange.elapsed_ms, block, failure is None, secrets=secrets), body
 
 
 def question_in(request: bytes) -> str:

@@ -15,10 +15,10 @@ from typing import NamedTuple
 from scrapy import Request
 from scrapy.http import Response
 
-from dcrawl.crawl.download.capture import Exchange, archive
+from dcrawl.crawl.download.capture import Exchange, archive, withhold
 from dcrawl.crawl.download.connection import Allowance, BodyTooLarge, Connection, Connections, Route
 from dcrawl.crawl.download.messages import as_asked, message_of, response_to, route_of
-from dcrawl.crawl.download.meta import MIN_TIMEOUT, READ_TO_LIMIT
+from dcrawl.crawl.download.meta import MIN_TIMEOUT, READ_TO_LIMIT, TOKEN_REQUEST
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Reply
 from dcrawl.crawl.run.run import Run
@@ -38,6 +38,7 @@ class _Outgoing(NamedTuple):
     message: bytes
     archived: bytes  # the same, with tokens for the secrets
     allowance: Allowance
+    is_withheld: bool  # from the WARC, with its reply
 
 
 class HttpTransport(Transport):
@@ -91,7 +92,8 @@ class HttpTransport(Transport):
         archived = message_of(request, route, NO_SECRETS, job.secrets.without(revealed)) if revealed else message
         archived = self._secrets.notice(route.origin, archived).mask_bytes(archived)
         seconds = max(job.politeness.timeout, request.meta.get(MIN_TIMEOUT, 0))
-        return _Outgoing(route, message, archived, Allowance(seconds, limit, READ_TO_LIMIT in request.meta))
+        allowance = Allowance(seconds, limit, READ_TO_LIMIT in request.meta)
+        return _Outgoing(route, message, archived, allowance, TOKEN_REQUEST in request.meta)
 
     async def _exchange(self, exchange: Exchange, outgoing: _Outgoing, idle: Connection | None, slot: Slot) -> None:
         connection, route, host = idle, outgoing.route, slot.host
@@ -135,7 +137,8 @@ class HttpTransport(Transport):
     def _archive(self, exchange: Exchange, outgoing: _Outgoing) -> tuple[Reply, bytes]:
         exchange.ended = datetime.now(UTC)
         secrets = self._secrets.echoed_by(outgoing.route.origin)
-        return archive(exchange, self._store, secrets, outgoing.allowance.body_bytes)
+        keep = withhold if outgoing.is_withheld else archive
+        return keep(exchange, self._store, secrets, outgoing.allowance.body_bytes)
 
 
 def _with_proxys_blame(reply: Reply, route: Route) -> Reply:

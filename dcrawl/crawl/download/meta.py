@@ -15,6 +15,7 @@ from dcrawl.items import Block
 REPLY = "dcrawl_reply"  # set by the transport
 READ_TO_LIMIT = "dcrawl_read_to_limit"  # take the start of a body that is too large
 POLICY_FILE = "dcrawl_policy_file"  # a request for the rules themselves, which no rule can forbid
+TOKEN_REQUEST = "dcrawl_token_request"  # Neither it nor its reply may be archived.
 CAPTURE = "dcrawl_capture"  # a request for an archive's copy of a page
 MIN_TIMEOUT = "dcrawl_min_timeout"  # seconds that its service may take, whatever the job's `timeout`
 HOPS_LEFT = "dcrawl_hops_left"

@@ -1,4 +1,4 @@
-"""Requests that do not come from the queue: a site's policy files, and what a rendered page asks for."""
+"""Requests that do not come from the queue: a site's policy files, access tokens, and what a rendered page needs."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -47,16 +47,21 @@ class Subrequests:
         return (await self.fetch(url, retries, {"Accept": "*/*"}, meta))[:3]
 
     async def fetch(
-        self, url: str, retries: int, headers: dict[str, str], meta: dict[str, Any] | None = None
+        self,
+        url: str,
+        retries: int,
+        headers: dict[str, str],
+        meta: dict[str, Any] | None = None,
+        form: bytes | None = None,
     ) -> Subreply:
-        """Raises NotNow if the host is put off or the run stops."""
-        attempts = 0
+        """A `form` is sent by POST. Raises NotNow if the host is put off or the run stops."""
+        attempts, options = 0, {"headers": headers, "method": "POST" if form else "GET", "body": form}
         while True:
             # Waiting here, and not in the downloader, leaves its slots to other hosts.
             await self._hosts.wait_for(host_of(url))
             try:
                 async with self._room:
-                    request = exact_request(url, {"allow_offsite": True, **(meta or {})}, headers=headers)
+                    request = exact_request(url, {"allow_offsite": True, **(meta or {})}, **options)
                     response = await self._download(request)
                 last = Subreply(response.meta[REPLY], response.body, attempts + 1, response)
             except FetchFailed as failure:
