@@ -163,7 +163,9 @@ class ApiSpider(ListingSpider[_Query]):
         job, host = self.context.job, fetched.entry.host
         if self.source.opt_out and job.access.opt_outs != "skip" and any(record.opt_outs for record in records):
             return "some records' authors have opted out, as the ledger notes; `access.opt_outs: skip` leaves them out"
-        return f"{host} requires `contact`" if limits_of(host).needs_contact and not job.contact else None
+        if limits_of(host).needs_contact and not job.contact:
+            return f"{host} may block a client that does not say how it can be reached; give the job a `contact`"
+        return None
 
     def _name_of(self, entry: Entry) -> str | None:
         """That of its listing, if absence from that means deletion."""

@@ -6,10 +6,11 @@ about:
   notes: >-
     A query reaches 10,000 to 30,000 results. For more, use `each` with dates and
     `submittedDate:[{{start:%Y%m%d}}0000 TO {{end:%Y%m%d}}2359]`, or its OAI-PMH endpoint. A paper's key
-    leaves out its version, so a revision is a change; set `key_suffix: null` to list several versions of one paper. A paper that a folder
-    already has under a key with its version keeps that key.
+    leaves out its version, so a revision is a change, unless `id_list` names versions; if `each` does, set
+    `key_suffix: null`. A paper that a folder already has under a key with its version keeps that key.
   checked: >-
-    recorded replies. That it throttles with an empty 406 is only its users' report.
+    recorded replies, for its records, paging, errors and versioned ids. That it throttles with an empty 406 is only its
+    users' report.
 url: https://export.arxiv.org/api/query
 robots: not_applicable
 terms: https://info.arxiv.org/help/api/tou.html
@@ -24,6 +25,9 @@ faults: [{status: 406, means: throttled}]
 key: id
 key_suffix: 'v\d+'
 paginate: {type: offset, param: start}
+when:
+  - params: {id_list: '.*v\d.*'}
+    use: {key_suffix: null}
 fields:
   doi: {path: doi, item: "translate(., 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz')"}
   title: title

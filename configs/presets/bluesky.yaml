@@ -8,7 +8,7 @@ about:
     leaves out. A post that another quotes or answers stays in that one's `data`. Its search is meant for people and
     refuses anonymous paging, so it has no preset.
   checked: >-
-    its documentation and its server's source
+    its documentation and its source, for paging and the label. No limit could be confirmed.
 url: https://public.api.bsky.app/xrpc/app.bsky.feed.getAuthorFeed
 terms: https://docs.bsky.app/docs/support/developer-guidelines
 source_type: community

@@ -3,9 +3,11 @@ about:
   use: "`params: {query: ..., client-id: ..., prefix: ...}`"
   limit: 500 requests in five minutes, or 1,000 with an email in `contact`.
   notes: >-
-    Its cursor always goes from the oldest DOI, so with `sort` it is paged by number, which reaches 10,000.
+    Its cursor ignores `sort` and goes from the oldest DOI. So a source with `sort` that sets `max_records` or `max_pages`
+    is paged by number, which reaches 10,000; `paginate: {type: cursor}` keeps the cursor.
   checked: >-
-    its documentation and its server's source. The limits are only its users' reports.
+    its documentation, and its server's source for the cursor's order and the cap. The limits are only its users'
+    reports.
 url: https://api.datacite.org/dois
 terms: https://support.datacite.org/docs/api
 source_type: dataset
@@ -19,6 +21,7 @@ key: lower(id)
 paginate: {type: cursor, param: "page[cursor]", start: 1, path: links.next, from_url: true}
 when:
   - params: {sort: '.+'}
+    limited: true
     use: {paginate: {type: page, param: "page[number]", cap: 10000}}
 fields:
   doi: lower(id)

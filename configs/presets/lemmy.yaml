@@ -8,7 +8,8 @@ about:
     more than 500 posts ends `stalled`, and nothing is deleted. Its robots.txt disallows `/api`; if the server's terms
     invite API clients, add `robots: not_applicable` and `terms`.
   checked: >-
-    the server's source, of 0.19 and of the work towards 1.0
+    the server's source, of 0.19 and of the work towards 1.0, for the cursor, the ten pages and robots.txt. The released
+    1.0 may differ.
 url: http://localhost/api/v3/post/list
 source_type: community
 min_delay: 1

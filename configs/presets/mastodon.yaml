@@ -6,7 +6,8 @@ about:
   notes: >-
     It goes back from the newest post, and each later run first takes the posts that are new. A server may want a token,
     or answer with an empty list if the timeline is off.
-  checked: documentation
+  checked: >-
+    its documentation, for paging and its order. The limit is from a version of its source of uncertain date.
 url: http://localhost/api/v1/timelines/public
 source_type: community
 min_delay: 3

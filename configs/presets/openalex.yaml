@@ -6,7 +6,8 @@ about:
     The filters on `updated_date` and `created_date` need a paid plan; without one they are an `api_error`. A key's
     prepaid credit is drawn on once the day's budget is spent; bound that with `max_pages`.
   checked: >-
-    recorded replies, and its source for the budget's headers; its cursor only against documentation
+    recorded replies, and its source for the cursor and the budget's headers. That no allowance is shown while it draws
+    on credit is from its users' recordings.
 url: https://api.openalex.org/works
 terms: https://openalex.org/OpenAlex_termsofservice.pdf
 source_type: paper

@@ -8,7 +8,7 @@ about:
     `robots: not_applicable` and `terms`. No results while an engine is failing is an `api_error` on the first page,
     and the end, with a warning, on a later one. Its limiter wants `Accept-Language`, which is also the default `language`.
   checked: >-
-    its documentation and its source
+    its documentation, and its source for the limiter and failing engines. A server may also refuse programs outright.
 url: http://localhost/search
 source_type: secondary
 min_delay: 1

@@ -5,7 +5,8 @@ about:
   limit: 100 requests a minute with a development key, and 1,000 free credits a month.
   notes: It has no paging. Once the plan's credits are spent, the other inputs are left for the next run.
   checked: >-
-    its documentation and its client. What 432 and 433 mean is from others' copies of its replies.
+    its documentation, and its client for the statuses. That 432 and 433 mean a spent quota, and the limits, are only
+    its users' reports.
 url: https://api.tavily.com/search
 terms: https://www.tavily.com/terms
 source_type: secondary

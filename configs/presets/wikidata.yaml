@@ -4,10 +4,10 @@ about:
   needs: [params.query]
   limit: 60 s of query time and 30 failed queries a minute.
   notes: >-
-    It has no paging, so slice a large query with `each`. A query may take 60 s; one that runs out of time is a blocker,
+    A run without `contact` draws a warning. It has no paging, so slice a large query with `each`. A query may take 60 s; one that runs out of time is a blocker,
     and is not asked again. Scholarly articles are at `base_url: query-scholarly.wikidata.org`.
   checked: >-
-    documentation. The form of a time-out is only its users' report.
+    its documentation, for the limits and `contact`. The form of a time-out is only its users' report.
 url: https://query.wikidata.org/sparql
 robots: not_applicable
 terms: https://www.wikidata.org/wiki/Wikidata:Data_access

@@ -76,6 +76,7 @@ def _variants(when: Any, own: dict[str, Any], name: str) -> list[dict[str, Any]]
             {key: value for key, value in each["use"].items() if key != "paginate" or key not in own}
             for each in when
             if all(re.fullmatch(wanted, str(given.get(param) or "")) for param, wanted in each["params"].items())
+            and (not each.get("limited") or own.get("max_records") or own.get("max_pages"))
         ]
     except (TypeError, KeyError, AttributeError, re.error):
         raise BadPreset(

@@ -3,7 +3,6 @@
 from dcrawl.errors import UsageError
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
-from dcrawl.protocols.known_hosts import limits_of
 from dcrawl.store.field_changes import FieldChanges, field_changes, rows_before
 from dcrawl.store.folder import Folder
 from dcrawl.store.layout import EMPTY_PART
@@ -21,14 +20,11 @@ def check_folder(job: Job) -> list[FieldChanges]:
     with snapshot(folder := Folder(job.folder)) as db:
         if db:
             check_shapes(db, job)
-        else:
-            _check_contact(None, job)
         return changed_fields(folder, db, job) if db else []
 
 
 def check_shapes(db: Database, job: Job) -> None:
     """Refuse a job that would make a source's new rows mean something other than its old ones."""
-    _check_contact(db, job)
     known = {name.lower(): record for name, record in Runs(db).sources().items()}
     for index, source in job.table_sources:
         record = known.get(source.name.lower())
@@ -41,17 +37,6 @@ def check_shapes(db: Database, job: Job) -> None:
             )
         if (key := _fixed_key_changed(db, record, source)) and Versions(db).any_of(source.name):
             raise refusal(job, source, key, "but the folder already has its rows")
-
-
-def _check_contact(db: Database | None, job: Job) -> None:
-    """A source that has been collecting without one only draws a warning, so that its schedule does not break."""
-    for index, source in enumerate(() if job.contact else job.sources):
-        host = next((host for host in sorted(source.hosts) if limits_of(host).needs_contact), None)
-        if host and not (db and Versions(db).any_of(source.name)):
-            raise UsageError(
-                f"{job.line_of('sources', index)}: {host} requires every client to say how it can be reached; "
-                "give the job a `contact`, such as your email address"
-            )
 
 
 def refusal(job: Job, source: Source, key: str, why: str) -> UsageError:

@@ -101,6 +101,11 @@ class ReplayIndex:
         started = (self._folder.run_json(run_id or self._folder.run_ids()[-1]) or {}).get("started_at")
         return datetime.fromisoformat(started or run_id or self._folder.run_ids()[-1]).timestamp()
 
+    def later_runs(self, source: Source) -> int:
+        """How many runs this pass took after its first."""
+        sql = "SELECT count(DISTINCT run) FROM asked WHERE source = coalesce(?, source) AND pass = ?"
+        return max(int(self._db.execute(sql, (self._name(source), self.pass_number)).fetchone()[0]) - 1, 0)
+
     def refusal(self, source: Source, url: str) -> Block | SkipReason | None:
         """Why a URL was not asked for at the time, if it was not."""
         found = self._find(source, url, None)
@@ -158,6 +163,12 @@ class ReplayIndex:
         return source.name if source.name in self._names else None
 
     def _find(self, source: Source, url: str, question: str | None) -> Any:
+        """A pass from before an upgrade may have asked in other words."""
+        spellings = dict.fromkeys(filter(None, (url, source.earlier_url(url))))
+        found = filter(None, (self._find_exactly(source, each, question) for each in spellings))
+        return min(found, key=lambda asked: abs(asked["pass"] - self.pass_number), default=None)
+
+    def _find_exactly(self, source: Source, url: str, question: str | None) -> Any:
         """This pass's first unused reply, else the last before it. An input from rows may have had to wait."""
         cursor = self._db.execute(
             "SELECT rowid, * FROM asked WHERE url = ?1 AND (?2 IS NULL OR question = ?2) AND (pass <= ?3 OR ?4) "

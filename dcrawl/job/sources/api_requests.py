@@ -64,9 +64,10 @@ def position_from(source: ApiSource, pointer: Position, url: str) -> Position:
 def numbered_page_after(source: ApiSource, position: Position) -> Position:
     """Where a page that has records but no cursor leads, if `page_param` takes over."""
     name = source.paginate and source.paginate.page_param
-    if name and position == first_position(source):
-        return {name: 2}
-    return {name: position[name] + 1} if name and isinstance(position, dict) and name in position else None
+    if not name:
+        return None
+    # A server that gives no cursor has ignored any that it was sent, so that was its first page.
+    return {name: position[name] + 1 if isinstance(position, dict) and name in position else 2}
 
 
 def page_url(source: ApiSource, variables: Variables, position: Position) -> str:

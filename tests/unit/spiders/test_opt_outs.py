@@ -25,6 +25,13 @@ def opt_outs_by_host(project):
     return {row["url"]: row["opt_outs"] for row in project.rows("documents")}
 
 
+def test_the_tdmrep_file_may_be_redirected_and_have_a_byte_order_mark(serve, project):
+    marked = text_file("\ufeff" + RESERVED)
+    routes = [{TDM_PATH: marked}, {TDM_PATH: moved("/tdm.json"), "/tdm.json": marked}]
+    project.write(site(*(serve({**own, "/": page(str(len(own)))}).url for own in routes))).run()
+    assert list(opt_outs_by_host(project).values()) == [["tdm-reservation"]] * 2
+
+
 def test_a_redirect_of_the_tdmrep_file_leads_nowhere_that_robots_txt_forbids(serve, project):
     closed = text_file("User-agent: *\nDisallow: /closed")
     elsewhere = serve({"/robots.txt": closed})

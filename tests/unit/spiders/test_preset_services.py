@@ -4,6 +4,8 @@ import pytest
 from support.project import api, preset
 from support.web import Answer, after, as_json, as_xml, in_turn, text_file
 
+from dcrawl.protocols import known_hosts
+
 ABS = "http://arxiv.org/abs/"
 
 
@@ -51,6 +53,12 @@ def test_a_folder_whose_keys_have_versions_goes_on_with_them(serve, project):
     project.verify()
 
 
+def test_versions_that_a_job_names_stay_apart(serve, project):
+    server = serve({"*": papers("1.1v1", "1.1v2")})
+    project.write(preset("arxiv", server, params={"id_list": "1.1v1,1.1v2"})).run()
+    assert history(project) == [("1.1v1", 1, "new"), ("1.1v2", 1, "new")]
+
+
 def test_arxivs_empty_406_pauses_the_host_and_is_asked_again(serve, project):
     server = serve({"*": in_turn(Answer(status=406), Answer(status=406), papers("1.1v1"))})
     project.write(arxiv(server), arxiv(serve({"*": Answer(status=406)}))).run(expect=3)
@@ -94,6 +102,15 @@ def test_pubmeds_lasting_faults_are_not(serve, project, fault):
     assert (project.blocker["type"], project.blocker["attempts"]) == ("api_error", 1)
 
 
+def test_a_folder_from_before_a_parameter_was_inherited_can_be_replayed(serve, project):
+    source = preset("pubmed", pubmed(serve), params={"term": "x", "email": "a@example.org"})
+    project.write({**source, "then": {"inherit": []}}).run()
+    project.write(source).dcrawl("replay", project.file, "-o", "again")
+    project.out = project.folder / "again"
+    assert project.keys() == list("123456")
+    project.verify()
+
+
 @pytest.mark.parametrize(("pages", "outcome"), [(2, "complete"), (0, "failed")])
 def test_searxng_with_a_suspended_engine_ends_at_an_empty_page_unless_that_is_the_first(serve, project, pages, outcome):
     def search(visit):
@@ -121,10 +138,17 @@ def datacite(count):
 def test_datacite_is_paged_by_number_when_it_is_to_be_sorted(serve, project):
     server = serve({"/dois": datacite(10_001)})
     newest = preset("datacite", server, params={"sort": "-created", "page[size]": 2}, max_records=3)
-    everything = preset("datacite", server, url="/dois?sort=-created", params={"page[size]": 5000})
-    project.write(newest, everything).run(expect=3)
+    too_many = preset("datacite", server, url="/dois?sort=-created", params={"page[size]": 5000}, max_pages=9)
+    project.write(newest, too_many).run(expect=3)
     assert project.keys() == ["10000", "9998", "9999"]
     assert project.blocker["source"] == "s1" and "at most 10,000 records" in project.blocker["evidence"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"max_pages": None}, {"max_pages": 9, "paginate": {"type": "cursor"}}])
+def test_a_sorted_datacite_job_that_wants_everything_keeps_the_cursor_which_has_no_cap(serve, project, keys):
+    server = serve({"/dois": datacite(3)})
+    project.write(preset("datacite", server, params={"sort": "-created", "page[size]": 2}, **keys)).run()
+    assert [visit.query["page[cursor]"] for visit in server.pages] == ["1", "3"]
 
 
 def works(dois, total, **more):
@@ -185,11 +209,12 @@ def test_a_wikidata_query_gets_its_time_and_is_not_asked_again_if_that_runs_out(
     assert len(server.pages) == 1 and "TimeoutException" in project.blocker["evidence"] and project.keys() == []
 
 
-def test_wikidata_needs_a_contact(project):
-    source = {"kind": "api", "preset": "wikidata", "params": {"query": "x"}}
-    said = project.write(source).dcrawl("check", project.file, expect=2).stderr
-    assert "job.yaml:" in said and "query.wikidata.org" in said and "`contact`" in said
-    project.write(source, contact="a@example.org").dcrawl("check", project.file)
+@pytest.mark.parametrize("contact", [None, "a@example.org"])
+def test_a_job_with_no_contact_is_told_that_wikidata_wants_one(serve, project, monkeypatch, contact):
+    server = serve({"/sparql": as_json({"results": {"bindings": [{"a": {"value": "1"}}]}})})
+    monkeypatch.setitem(known_hosts._LIMITS, server.host, known_hosts.limits_of("query.wikidata.org"))
+    project.write(preset("wikidata", server, params={"query": "x"}), contact=contact).run()
+    assert ("give the job a `contact`" in warnings(project)) == (not contact) and len(project.keys()) == 1
 
 
 def test_a_fault_is_never_looked_for_in_a_good_reply(serve, project):

@@ -136,3 +136,13 @@ def test_blueskys_label_is_an_opt_out(serve, project):
     project.out = project.folder / "skipping"
     assert numbers(project) == [1, 3, 4, 6]
     assert sorted(row["parent_key"] for row in project.rows("records/s0__tags")) == ["1", "3", "4", "6"]
+
+
+def test_a_lemmy_that_becomes_version_1_in_the_middle_of_a_pass_loses_no_post(serve, project):
+    posts = list(range(1, 15))
+    server = serve({"*": lemmy(posts)})
+    project.write(source("lemmy", server)).run()
+    project.write(source("lemmy", server, max_pages=2)).run(expect=3)
+    server.routes["*"] = lemmy_1(posts)
+    project.write(source("lemmy", server)).run(expect=None)
+    assert project.keys() == sorted(map(str, posts)) and server.pages[-1].query["page"] == "5"
