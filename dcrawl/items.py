@@ -202,6 +202,8 @@ class Record(Item):
     essence: str | None = None
     data_json: str = ""  # `data` as it is stored, from dedup on
     lacks: tuple[str, ...] = ()  # the fields that it was expected to have
+    carried: str = ""  # JSON of the `values` that come from an earlier source's row, if any do
+    misfits: Mapping[str, str] | None = None  # by field: what came, where that did not fit
     child_table: str | None = None  # such as `orders__lines`, which then stands in place of its source's name
 
     def encoded_data(self) -> str:
@@ -232,3 +234,8 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def with_carried(content: str, carried: str) -> str:
+    """A record's carried cells count towards whether it has changed, though they are no part of its `data`."""
+    return f"[{content},{carried}]" if carried else content

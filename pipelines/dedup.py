@@ -9,7 +9,7 @@ from dcrawl.crawl.run.unit import current_changes
 from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.minhash import MinHash, minhash
-from dcrawl.items import Document, Item, Record
+from dcrawl.items import Document, Item, Record, with_carried
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.versions import Identity, Version, digest_of, identity_of, lineage_of
 
@@ -35,6 +35,9 @@ class DedupPipeline(SourcePipeline):
         name, versions = self.source.name, self.context.versions
         record.data_json = record.encoded_data()
         record.content_hash = text_hash(record.data_json)
+        if record.carried:
+            record.key = record.key or text_hash(with_carried(record.data_json, record.carried))
+            record.essence = with_carried(record.essence or record.data_json, record.carried)
         record.key = record.key or record.content_hash
         record.essence = record.essence and text_hash(record.essence)
         if changes.stored is None:  # One query for a page's records, in place of one for each.

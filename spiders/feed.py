@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dcrawl.crawl.run.results import AfterBlock, Result
+from dcrawl.crawl.spiders.carrying import carried_to
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.page import PageSpider
 from dcrawl.crawl.spiders.records import add_records
@@ -10,7 +11,7 @@ from dcrawl.enums import AccessMethod, BlockerType, SkipReason
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets.listings import ReadEntry, read_entries
 from dcrawl.extract.datasets.records import ReadRecord
-from dcrawl.items import Block, Link, Role
+from dcrawl.items import Block, Link, Role, with_carried
 from dcrawl.job.sources.feed import FeedSource
 from dcrawl.masking import Secrets
 from dcrawl.protocols.scope import Scope
@@ -47,7 +48,8 @@ class FeedSpider(PageSpider):
         addresses = filter(None, (entry.link for entry in entries)) if self.source.follow else ()
         links = list(filter(None, (self.scope.link(address, None) for address in addresses)))
         await context.lock_records()
-        records = [self._identified(entry, fetched.reply.secrets) for entry in entries]
+        carried = carried_to(context, fetched.entry)
+        records = [self._identified(entry, fetched.reply.secrets, carried) for entry in entries]
         # Two feeds may describe one page differently. Taking both would make it seem to change in every pass.
         marks = [fingerprint_of("entry", record.key or text_hash(record.essence or "")) for record in records]
         seen = context.history.seen(marks)
@@ -55,11 +57,12 @@ class FeedSpider(PageSpider):
         result = Result(problem, links=links, fingerprints=marks, validators=self.validators_of(fetched))
         return add_records(result, firsts, fetched, context.records_table, AccessMethod.PUBLIC_FILE, wants_key=False)
 
-    def _identified(self, entry: ReadEntry, secrets: Secrets) -> ReadRecord:
+    def _identified(self, entry: ReadEntry, secrets: Secrets, carried: str) -> ReadRecord:
         """An entry keeps the key that it was first stored under, as others with its link come and go."""
         record, history = entry.record, self.context.history
         short_key, long_key = (key and secrets.mask(key) for key in (record.key, entry.long_key))
         short, long = (history.version((self.source.name, "record", key or "")) for key in (short_key, long_key))
-        is_as_stored = short and short.digest == text_hash(secrets.mask_json(record.essence or ""))
+        essence = with_carried(secrets.mask_json(record.essence or ""), carried)
+        is_as_stored = short and short.digest == text_hash(essence)
         record.key = long_key if long or (entry.shares_link and not is_as_stored) else short_key
         return record

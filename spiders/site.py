@@ -15,6 +15,7 @@ from dcrawl.crawl.spiders.masking import masked_link
 from dcrawl.crawl.spiders.page import PageSpider
 from dcrawl.enums import Flag, SkipReason
 from dcrawl.extract import filters, traps
+from dcrawl.extract.datasets.records import as_found
 from dcrawl.extract.page import Page
 from dcrawl.extract.sitemap_links import read_sitemap_links
 from dcrawl.items import NO_DATA, Block, DataKey, Document, EntryData, Link, Record, Role
@@ -152,6 +153,7 @@ class SiteSpider(PageSpider):
                     key=key,
                     data=row.data,
                     values=row.values,
+                    misfits={name: as_found(row.data[name]) for name in row.invalid},
                     title=page.title,
                     license=page.license,
                     opt_outs=document.opt_outs,

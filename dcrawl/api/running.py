@@ -20,6 +20,7 @@ from dcrawl.job.model import Job
 from dcrawl.job.settings import accepts_alerts
 from dcrawl.job.sources.base import Source
 from dcrawl.store.folder import Folder
+from dcrawl.store.inputs import repeat_recorded_inputs
 from dcrawl.store.state.runs import ACCEPT, RunRecord
 from dcrawl.store.state.sqlite import snapshot
 
@@ -27,8 +28,11 @@ if TYPE_CHECKING:  # Extraction processes are started before Scrapy is loaded, s
     from scrapy import Spider
     from scrapy.crawler import CrawlerProcessBase
 
+    from dcrawl.crawl.pool.pool import Pool
     from dcrawl.crawl.replay.index import ReplayIndex
+    from dcrawl.crawl.run.run import Run
     from dcrawl.crawl.spiders.base import JobSpider
+    from dcrawl.crawl.wiring import Crawl
 
 
 class RunObserver:
@@ -64,10 +68,11 @@ def run_job(
     accept: bool = False,
     observer: RunObserver | None = None,
     spider: "type[Spider] | None" = None,
+    crawl: "Callable[[Run, Pool, Callable[[Progress], None]], Crawl] | None" = None,
 ) -> EndedRun:
     """Run or resume some of a job's sources. A signal stops it in good order.
 
-    `spider` takes the place of those that are named after the sources' kinds.
+    `spider` takes the place of those that are named after the sources' kinds, and `crawl` of the usual `Crawl`.
     """
     require_runnable(job)
     require_approval(job)
@@ -81,7 +86,7 @@ def run_job(
             from dcrawl.crawl.runner import collect
             from dcrawl.crawl.wiring import Crawl
 
-            collect(Crawl(opened.run, opened.pool, observer.progress), spider)
+            collect((crawl or Crawl)(opened.run, opened.pool, observer.progress), spider)
         return _closed(opened)
 
 
@@ -126,10 +131,14 @@ def replay_job(job: Job, new: Path, observer: RunObserver | None = None) -> list
     try:
         with stopping_on_signals() as interruption, closing(ReplayIndex(old)) as index:
             passes = {source.name: index.passes(source) for source in job.sources}
+            for source in job.sources:  # Under a limit, one pass may span several of the earlier source's.
+                if source.each and source.each.source:
+                    passes[source.name] = max(passes[source.name], passes[job.owner_of(source.each.source).name])
             for index.pass_number in range(1, max(passes.values()) + 1):
                 sources = [source for source in job.sources if passes[source.name] >= index.pass_number]
                 opened = OpenRun(offline, sources, interruption, accept=index.pass_number in accepted)
                 opened.store.keep_redacted(redactions)
+                repeat_recorded_inputs(opened.store, old, sources, index.pass_number)
                 result = _replay_pass(opened, index, observer or RunObserver())
                 if result.was_interrupted or result.summary.ending is not Ending.FINISHED:
                     raise StoreError(f"the replay was not finished, so {new} was not written: {result.summary.reason}")

@@ -26,6 +26,7 @@ _SHARED_COLUMNS = ("version", "change", "source")
 _DOCUMENT_COLUMNS = ("doc_id", *_SHARED_COLUMNS, "url", "title", "text", "tables", "archived_at", "body_hash")
 _RECORD_COLUMNS = ("key", *_SHARED_COLUMNS, "data", "run_id")
 _Selectors = Callable[[str, str], dict[str, Any]]  # by run and source
+_Carried = Callable[[str, str], list[str]]  # likewise
 
 
 @dataclass
@@ -50,6 +51,7 @@ def differences(
 ) -> Iterator[Difference]:
     """What is new and then gone again, or changed and changed back, is left out. `most` is for each table."""
     selectors = lru_cache(maxsize=256)(partial(_selectors, folder))
+    carried = lru_cache(maxsize=256)(partial(_carried, folder))
     for table in filter(is_versioned, folder.table_names()):
         if not (parts := folder.parts(table, *run_ids) if run_ids else []):
             continue
@@ -69,7 +71,8 @@ def differences(
             if db.execute("SELECT 1 FROM changed WHERE earlier").fetchone():
                 _find_earlier(db, folder, table, columns)
             for before, after in db.execute("SELECT before, after FROM changed ORDER BY rowid"):
-                if difference := _compare(table, before and pickle.loads(before), pickle.loads(after), selectors):
+                old, new = before and pickle.loads(before), pickle.loads(after)
+                if difference := _compare(table, old, new, selectors, carried):
                     yield difference
 
 
@@ -84,6 +87,12 @@ def _selectors(folder: Folder, run_id: str, source: str) -> dict[str, Any]:
     keys: dict[str, Any] = next((each for each in declared if (each["name"], each["kind"]) == (source, "site")), {})
     fields = keys.get("fields", {}).items()
     return {name: (keys["rows"], {key: value for key, value in field.items() if value}) for name, field in fields}
+
+
+def _carried(folder: Folder, run_id: str, source: str) -> list[str]:
+    declared = (folder.run_json(run_id) or {}).get("job", {}).get("sources", ())
+    each = next((keys.get("each") for keys in declared if keys["name"] == source), None)
+    return list((each or {}).get("carry", ()))
 
 
 def _comparable(old: Row, new: Row, selectors: _Selectors) -> tuple[Any, Any]:
@@ -105,7 +114,7 @@ def _find_earlier(db: sqlite3.Connection, folder: Folder, table: str, columns: t
         db.execute("UPDATE changed SET before = ? WHERE lineage = ?", (pickle.dumps(row), lineage_of(row)))
 
 
-def _compare(table: str, before: Row | None, after: Row, selectors: _Selectors) -> Difference | None:
+def _compare(table: str, before: Row | None, after: Row, selectors: _Selectors, carried: _Carried) -> Difference | None:
     old, new = (row if row and row["change"] != Change.DELETED else None for row in (before, after))
     if (shown := new or old) is None:
         return (
@@ -122,6 +131,9 @@ def _compare(table: str, before: Row | None, after: Row, selectors: _Selectors) 
         return difference
     if "data" in new:
         difference.fields = dict(_unequal(*_comparable(old, new, selectors), ""))
+        then, now = (carried(row["run_id"], row["source"]) for row in (old, new))
+        for name in (name for name in now if name in then and old.get(name) != new.get(name)):
+            difference.fields[name] = tuple(json.loads(canonical_json([old[name], new[name]])))
         return difference if difference.fields else None
     if all(old[name] == new[name] for name in ("title", "text", "tables" if new["text"] else "body_hash")):
         return None

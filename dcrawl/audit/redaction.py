@@ -24,6 +24,7 @@ from dcrawl.protocols.urls import key_of, route_in, without_route
 from dcrawl.store import erasing
 from dcrawl.store.adoption import require_key
 from dcrawl.store.folder import Folder, read_rows, rows_containing
+from dcrawl.store.state.known_inputs import inputs_carried_from
 from dcrawl.store.state.runs import REDACTION, RunRecord, Runs
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.store import Store
@@ -77,7 +78,7 @@ def redact(store: Store, url: str, reason: str) -> tuple[Redaction, dict[str, st
     assert latest is not None
     redaction = _scope_of(store, url, reason)
     page_data = _page_data(store.folder, redaction)
-    kept = _relatives(store.folder, redaction, page_data)
+    kept = _carriers(store, redaction) | _relatives(store.folder, redaction, page_data)
     redaction.page_data = sorted(page_data - set(map(key_of, kept)))
     run = store.state.runs.new(
         {
@@ -190,6 +191,17 @@ def _relatives(folder: Folder, redaction: Redaction, page_data: set[str]) -> dic
         elif (row["duplicate_of"] or row["doc_id"]) in family:
             ties.setdefault(row["url"], "has nearly the same text")
     return {url: tie for url, tie in sorted(ties.items()) if not redaction.covers(url)}
+
+
+def _carriers(store: Store, redaction: Redaction) -> dict[str, str]:
+    """Likewise the URLs whose records were given cells from its rows, by `each.carry`."""
+    inputs = {given for key in redaction.keys for given in inputs_carried_from(store.db, key)}
+    return {
+        row["fetched_from"]: f"gave a record of records/{source} that carries values from it"
+        for source in sorted({source for source, _ in inputs})
+        for row in store.folder.rows(f"records/{source}", ("key", "input", "fetched_from"))
+        if {(source, row["input"]), (source, row["key"])} & inputs and not redaction.covers(row["fetched_from"])
+    }
 
 
 def _url_column(table: str) -> str:

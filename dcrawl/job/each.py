@@ -1,18 +1,24 @@
 """`each`: the inputs for which a source is run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+import orjson
+from pydantic import Field, PrivateAttr, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from dcrawl.extract.datasets.values import matches
 from dcrawl.job.input_files import read_inputs
-from dcrawl.job.values import AnyCase, Day, OneOrMore, Regex, Section
+from dcrawl.job.values import AnyCase, Day, OneOrMore, Regex, Section, seconds_in
+from dcrawl.tables import Column, Table
 
 TODAY = "today"
+CARRIED = "Carried from"  # begins the description of such a column
+_GOES_WITH = {"column": "file", "step": "dates", "field": "source", "refresh": "source", "carry": "source"}
+_NAMES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[str], OneOrMore])
+_RENAMED: TypeAdapter[dict[str, str]] = TypeAdapter(dict[str, str])
 
 
 class Input(NamedTuple):
@@ -63,9 +69,13 @@ class Each(Section):
     step: Annotated[Literal["day", "month", "year"], AnyCase] = "month"
     """The windows: each calendar `day`, `month` or `year`."""
     source: str | None = None
-    """An earlier source. Its new and changed rows are the inputs, with those that failed last time."""
+    """An earlier source, whose rows are the inputs."""
     field: str | None = None
     """That source's column; `key`, or `url` for its documents, if null. Lists are flattened."""
+    refresh: Annotated[str, AnyCase] = "changed"
+    """Which rows a pass asks for: the new and `changed`, `all`, or also those not asked for in an age such as `7d`."""
+    carry: list[str] | dict[str, str] = Field(default_factory=dict)
+    """Its columns to copy into this source's records. A map renames them: `{list_price: price}`."""
     regex: Regex | None = None
     """Keeps only the first group of this expression, or its whole match. A row's value that lacks it is left out."""
     shared: bool = False
@@ -75,18 +85,32 @@ class Each(Section):
 
     _listed: list[str] = PrivateAttr(default_factory=list)
     _misfits: list[str] = PrivateAttr(default_factory=list)
+    _carried_columns: list[Column] = PrivateAttr(default_factory=list)
 
     @model_validator(mode="before")
     @classmethod
     def _bare_list(cls, value: Any) -> Any:
         return {"values": value} if isinstance(value, list) else value
 
+    @field_validator("refresh")
+    @classmethod
+    def _word_or_age(cls, value: str) -> str:
+        if value not in ("changed", "all") and not seconds_in(value):
+            raise ValueError("must be `changed`, `all`, or an age such as 7d, 12h or 30m")
+        return value
+
+    @field_validator("carry", mode="plain")
+    @classmethod
+    def _names(cls, value: Any) -> Any:
+        """Chosen here rather than by the union, whose errors would name both of its sides."""
+        return (_RENAMED if isinstance(value, dict) else _NAMES).validate_python(value)
+
     @model_validator(mode="after")
     def _one_origin(self, info: ValidationInfo) -> Self:
         origins = [name for name in ("values", "file", "dates", "source") if getattr(self, name) is not None]
         if len(origins) != 1:
             raise ValueError("needs exactly one of `values`, `file`, `dates` and `source`")
-        for key, needed in (("column", "file"), ("step", "dates"), ("field", "source")):
+        for key, needed in _GOES_WITH.items():
             if key in self.model_fields_set and origins != [needed]:
                 raise ValueError(f"has `{key}`, which goes only with `{needed}`")
         if self.dates and (self.batch > 1 or (TODAY not in self.dates and self.dates[0] > self.dates[1])):
@@ -104,6 +128,40 @@ class Each(Section):
             raise ValueError(f"has the value {self._misfits[0][:80]!r}, in which `regex` finds nothing")
         self._listed = list(dict.fromkeys(filter(None, map(self.wanted_part, listed))))
         return self
+
+    @property
+    def max_age(self) -> float | None:
+        return seconds_in(self.refresh)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether each pass has all the inputs."""
+        return self.source is None or self.refresh == "all"
+
+    @property
+    def carried(self) -> dict[str, str]:
+        """Each column's name here, with its name in the earlier source."""
+        return self.carry if isinstance(self.carry, dict) else {name: name for name in self.carry}
+
+    @property
+    def carried_columns(self) -> list[Column]:
+        return self._carried_columns
+
+    def cells(self, row: Mapping[str, Any]) -> str:
+        """JSON of the carried cells of one of this source's rows, which is empty if all are null."""
+        filled = {name: row[name] for name in sorted(self.carried) if row.get(name) is not None}
+        return orjson.dumps(filled).decode() if filled else ""
+
+    def table_among(self, tables: list[Table]) -> Table:
+        """The one of the earlier source's that gives the inputs."""
+        return next(table for table in tables if self.field is None or self.field in table.types)
+
+    def take_types(self, table: Table) -> None:
+        """Give the carried columns the types that they have in the earlier source's table."""
+        self._carried_columns = [
+            Column(name, table.types[theirs], f"{CARRIED} `{theirs}` of the source `{self.source}`.")
+            for name, theirs in self.carried.items()
+        ]
 
     def unwanted(self, everyones: Iterable["Each"]) -> str | None:
         """The first value of a shared list that no source takes."""

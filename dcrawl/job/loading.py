@@ -20,6 +20,7 @@ from dcrawl.job.presets import BadPreset, apply_preset
 from dcrawl.job.secret_scopes import misplaced_secrets
 from dcrawl.job.settings import reserved_settings, unloadable_components
 from dcrawl.job.sources.base import Source
+from dcrawl.job.upstream import join_upstream
 from dcrawl.paths import INSTALL_CLUSTER
 from dcrawl.protocols import urls
 
@@ -107,31 +108,13 @@ def _apply_presets(data: dict[str, Any], base: Path, environment: "_Environment"
                 environment.mistakes.append(((*place, "preset"), str(error)))
 
 
-def _upstream_mistake(source: Source, earlier: dict[str, Source]) -> tuple[str, str] | None:
-    each = source.each
-    if each is None or each.source is None:
-        return None
-    if each.source not in earlier:
-        return "source", f'"{each.source}" is not an earlier source' + (
-            f"; choose from {', '.join(earlier)}" if earlier else ""
-        )
-    names = [column.name for table in earlier[each.source].tables for column in table.columns]
-    if each.field and each.field not in names:
-        own = ", ".join(["key", *(column.name for column in earlier[each.source].columns or ())])
-        return (
-            "field",
-            f'the source "{each.source}" has no column "{each.field}"; declare it in `fields`, or choose from {own}',
-        )
-    return None
-
-
 def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
     earlier: dict[str, Source] = {}
     for index, source in job.table_sources:
         if twin := next((other for name, other in earlier.items() if name.lower() == source.name.lower()), None):
             both = "a source and a child table" if "child" in (twin.kind, source.kind) else "two sources"
             yield ("sources", index, "name"), f'{both} are named "{source.name}"; give each its own name'
-        if mistake := _upstream_mistake(source, earlier):
+        if mistake := join_upstream(source, earlier):
             yield ("sources", index, "each", mistake[0]), mistake[1]
         earlier[source.name] = source
     lists = {index: source.each for index, source in enumerate(job.sources) if source.each}

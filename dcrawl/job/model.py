@@ -16,6 +16,7 @@ from dcrawl.job.job_file import JobFile
 from dcrawl.job.research import Research
 from dcrawl.job.sources.api import children_of
 from dcrawl.job.sources.base import Source
+from dcrawl.job.sources.expect import Expect
 from dcrawl.job.sources.kinds import of_its_kind
 from dcrawl.job.values import (
     AnyCase,
@@ -34,6 +35,7 @@ from dcrawl.paths import locate
 from dcrawl.protocols.scope import Scope
 
 _MOST_AUTO_WORKERS = 8
+_WRITING_SETTINGS = ("FEEDS", "FEED_URI", "ITEM_PIPELINES", "LOG_FILE")
 
 
 class HostRule(Section):
@@ -220,6 +222,24 @@ class Job(Section):
         job._folder = folder
         return job
 
+    def brief(self, folder: Path, rows: int) -> "Job":
+        """The job for a sample of some rows, which waits little, judges nothing and writes nowhere else."""
+        manners = self.politeness
+        unjudged = {"expect": Expect(drift=False)}
+        keys = {
+            "politeness": manners.model_copy(
+                update={"retries": min(manners.retries, 1), "max_wait": min(manners.max_wait, 20)}
+            ),
+            "limits": self.limits.model_copy(
+                update={"max_seconds": 2 * (manners.timeout + rows * max(manners.delay, 1))}
+            ),
+            "settings": {name: value for name, value in self.settings.items() if name not in _WRITING_SETTINGS},
+            "sources": [source.model_copy(update=unjudged) for source in self.sources],
+        }
+        job = self.model_copy(update=keys | {"workers": 1, "webhook": None, "cluster": None, "research": None})
+        job._folder = folder
+        return job
+
     def as_json(self) -> dict[str, Any]:
         """Every key with its value. Secrets are tokens here, as they are everywhere in a job."""
         sources = [source.model_dump(mode="json", by_alias=True) for source in self.sources]
@@ -229,6 +249,10 @@ class Job(Section):
     def table_sources(self) -> list[tuple[int, Source]]:
         """Each source and then its child tables, with the source's place in the job."""
         return [(index, each) for index, source in enumerate(self.sources) for each in (source, *children_of(source))]
+
+    def owner_of(self, table: str) -> Source:
+        """The source with this name, or with this child table."""
+        return next(self.sources[index] for index, each in self.table_sources if each.name == table)
 
     def page_rules(self, scope: Scope | None, **more: Any) -> PageRules:
         extract = self.extract

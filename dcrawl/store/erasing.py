@@ -111,6 +111,7 @@ def erase_state(store: Store, keys: set[str], lineages: list[str]) -> None:
         store.state.dedup_index.remove(lineage)
     for key in keys:
         store.db.execute("DELETE FROM recrawl_cache WHERE key = ?", key)
+        store.db.execute("DELETE FROM known_inputs WHERE page = ?", key)
         store.db.execute("UPDATE feed_items SET items = '[]' WHERE origin = ?", key)
         store.db.execute("DELETE FROM versions WHERE kind = 'document' AND instr(identity || ' ', ? || ' ') = 1", key)
         blanked = "json_set(data, '$.blocker[1].evidence', 'redacted')"  # of one that waits for its fallback

@@ -113,11 +113,6 @@ class Store(Writer):
             self.folder.manifest(run.id).unlink(missing_ok=True)
         self.diagnostics.flush()  # In object storage, a folder is there only once it has a file.
 
-    def keep_redacted(self, redactions: list[tuple[str, str, str, str]]) -> None:
-        """Each is a URL's key, the URL, the reason and the run."""
-        self.db.execute_many("INSERT OR IGNORE INTO redactions VALUES (?, ?, ?, ?)", redactions)
-        self.state.redacted.update(key for key, *_ in redactions)
-
     def seal(self) -> None:
         """Write the manifest. Nothing that the run added may change after this."""
         added = self.db.execute(

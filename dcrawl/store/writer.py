@@ -105,6 +105,11 @@ class Writer:
             self.warc.make_readable()  # A reader must be able to follow every row that it can see.
             self.parts.finish()
 
+    def keep_redacted(self, redactions: list[tuple[str, str, str, str]]) -> None:
+        """Each is a URL's key, the URL, the reason and the run."""
+        self.db.execute_many("INSERT OR IGNORE INTO redactions VALUES (?, ?, ?, ?)", redactions)
+        self.state.redacted.update(key for key, *_ in redactions)
+
     def save_screenshot(self, about: str, picture: bytes) -> str:
         path = self.folder.run(self.run.id) / "screenshots" / f"{text_hash(about)[:24]}.png"
         with self.writing(), self.folder.writing(path) as file:

@@ -39,7 +39,7 @@ class ListingReader:
         except BadPath:
             return None
         key = row_key(record, self._key) if isinstance(self._key, list) else read.key
-        return Reading(decode_fields(self._table, read.values_json), list(read.invalid), self._as_written, key)
+        return Reading(decode_fields(self._table, read.values_json), list(read.invalid or ()), self._as_written, key)
 
     def data_of(self, row: Row, values: Row, reading: Reading | None) -> str:
         return str(row["data"])

@@ -17,7 +17,8 @@ from dcrawl.audit.reshaping.reading import Reader, Reading
 from dcrawl.enums import Change, Flag
 from dcrawl.errors import StoreError
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.items import Row, canonical_json
+from dcrawl.items import Row, canonical_json, with_carried
+from dcrawl.job.each import CARRIED
 from dcrawl.job.secret_scopes import SecretScopes
 from dcrawl.job.sources.site import SiteSource
 from dcrawl.masking import Secrets
@@ -69,6 +70,8 @@ class Restatement:
 
     def work_out(self, check: Callable[[], None]) -> None:
         """Raises Refused. `check` is called all along, and may raise to stop it."""
+        if self._rekeys_by_carried():
+            raise Refused("without a `key`, other carried columns would make each record a new one beside the old")
         for number, row in enumerate(read_rows(self.parts)):
             check()
             self._read(number, row)
@@ -98,6 +101,14 @@ class Restatement:
 
     def close(self) -> None:
         self._db.close()
+
+    def _rekeys_by_carried(self) -> bool:
+        source, changes = self._source, self.changes
+        carried = source.each.carried if source.each else {}
+        differs = any(name in carried for name in (*changes.added, *changes.restored))
+        differs = differs or any(changes.stored[name].description.startswith(CARRIED) for name in changes.removed)
+        is_known_by_content = source.kind in ("api", "database") or getattr(source, "rows", None)
+        return bool(differs and is_known_by_content and not source.shape["key"])
 
     def _read(self, number: int, row: Row) -> None:
         version, changes = self._store.state.versions.current((self._source.name, "record", row["key"])), self.changes
@@ -180,13 +191,15 @@ class Restatement:
     def _identify(self, row: Row, values: Row, reading: Reading | None, *, is_outdated: bool) -> None:
         """See to it that the next pass knows a current row when it meets the same record."""
         data, key = self._reader.data_of(row, values, reading), self._reader.key_of(row, values, reading)
-        digest, source = text_hash(data), self._source
+        source = self._source
+        digest = text_hash(with_carried(data, source.each.cells(values) if source.each else ""))
         lacks_key = self.changes.gains_key or Flag.NO_KEY in row["flags"]
         if key and key != row["key"] and not lacks_key and source.shape["key"] in self._altered:
             raise Refused(f'its key field would now give the record "{row["key"]}" the key "{key}"')
         if lacks_key and (key or digest) != row["key"] and (key or data != row["data"]):
             flags = [flag for flag in row["flags"] if flag != Flag.NO_KEY] + [Flag.NO_KEY.value] * (not key)
-            moved = {"before": row, "after": values | {"data": data, "content_hash": digest, "flags": flags}}
+            after = values | {"data": data, "content_hash": text_hash(data), "flags": flags}
+            moved = {"before": row, "after": after, "digest": digest}
             self._db.execute("INSERT INTO moves VALUES (?, ?)", (key or digest, pickle.dumps(moved)))
         elif isinstance(source, SiteSource) and source.rows and not source.key:
             self._db.execute("INSERT INTO digests VALUES (?, ?, 1)", (row["key"], digest))

@@ -160,7 +160,7 @@ def _moved_rows(store: Store, table: Restatement, run_id: str) -> Iterator[Row]:
             if place or (other and other.pass_number >= row["pass"]):
                 continue
             after, number = move["after"], other.number + 1 if other else 1
-            digest = was.digest if after["data"] == row["data"] else after["content_hash"]
+            digest = was.digest if after["data"] == row["data"] else move["digest"]
             versions.save({(source, "record", key): was._replace(number=number, digest=digest)})
             change = Change.CHANGED if other and other.digest else Change.NEW
             yield (

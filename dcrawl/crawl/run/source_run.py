@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dcrawl.audit.alerts.judging import Baseline
-from dcrawl.audit.summary import ANSWERS, IDLE
+from dcrawl.audit.summary import ANSWERS, IDLE, WARNING
 from dcrawl.crawl.run.crawl_log import CrawlLog
 from dcrawl.crawl.run.expectations.checks import Checks, Expectations
 from dcrawl.crawl.run.expectations.counting import BEGUN_OTHERWISE, RecordCounter
@@ -15,7 +15,7 @@ from dcrawl.items import Link
 from dcrawl.job.each import Input
 from dcrawl.job.sources.api import children_of
 from dcrawl.job.sources.base import Counted, Source
-from dcrawl.store.inputs import take_new_rows
+from dcrawl.store.inputs import UpstreamInputs
 from dcrawl.store.state.captures import Captures
 from dcrawl.store.state.frontier import Entry
 from dcrawl.store.state.recrawl_cache import RecrawlCache
@@ -96,7 +96,10 @@ class SourceRun:
         if not self._leads:
             return list(self.state.pending_inputs(each.batch))
         earlier = next(other for _, other in self._job.table_sources if other.name == each.source)
-        news = take_new_rows(store, self.state, earlier, each, source.request_hash)
+        upstream = UpstreamInputs(store, self.state, source, earlier)
+        news = upstream.take(self.record.pass_number, now.timestamp())
+        for warning in upstream.warnings:
+            self.log.count(WARNING + warning)
         self.log.count(_NEW_INPUTS, news)
         inputs = list(self.state.pending_inputs(each.batch))
         had_news = news or self._runs.pass_count(source.name, self.record.pass_number, _NEW_INPUTS)

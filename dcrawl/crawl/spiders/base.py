@@ -17,6 +17,7 @@ from dcrawl.crawl.run.collector import Collector
 from dcrawl.crawl.run.results import Result, Retry
 from dcrawl.crawl.run.shutdown import NotNow
 from dcrawl.crawl.run.unit import Unit, current_unit
+from dcrawl.crawl.spiders.carrying import add_carried
 from dcrawl.crawl.spiders.context import Fetched, SpiderContext
 from dcrawl.crawl.spiders.masking import masked_result
 from dcrawl.enums import BlockerType
@@ -107,6 +108,7 @@ class JobSpider(Spider, Collector):
             result = Result(Block(BlockerType.PROCESSING_ERROR, str(error)))
         except NotNow:
             result = Result(Retry())
+        add_carried(self.context, unit.entry, result)
         unit.record_result(masked_result(result, unit.secrets))
         for item in result.items:
             yield item

@@ -86,7 +86,8 @@ def _key_of(key: str | None, data_json: str, secrets: Secrets) -> str:
 def _under(parent_key: str, name: str, read: ReadRecord, opt_outs: list[str]) -> ReadRecord:
     cell = orjson.dumps({PARENT_KEY.name: parent_key})
     cells = cell if read.values_json == b"{}" else b"%b,%b" % (cell[:-1], read.values_json[1:])
-    return replace(read, values_json=cells, invalid=[f"{name}.{field}" for field in read.invalid], opt_outs=opt_outs)
+    invalid = read.invalid and {f"{name}.{field}": came for field, came in read.invalid.items()}
+    return replace(read, values_json=cells, invalid=invalid, opt_outs=opt_outs)
 
 
 def _whole_keys(parent_key: str, reads: Iterable[ReadRecord], secrets: Secrets) -> Iterator[str]:

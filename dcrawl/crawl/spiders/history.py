@@ -6,6 +6,7 @@ from typing import Any
 from dcrawl.crawl.run.source_run import SourceRun
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.state.interface import State
+from dcrawl.store.state.known_inputs import KnownInput, input_fingerprint
 from dcrawl.store.state.recrawl_cache import CachedPage
 from dcrawl.store.state.runs import Tally
 from dcrawl.store.state.versions import Identity, Version
@@ -51,6 +52,9 @@ class History:
     def pending_inputs(self, key_prefix: str) -> set[str | None]:
         """The labels of those that have an unsettled entry whose key starts so."""
         return self._frontier.pending_inputs(key_prefix)
+
+    def known_input(self, identity: str) -> KnownInput | None:
+        return self._own.known_inputs.get(input_fingerprint(identity))
 
     def is_redacted(self, url: str) -> bool:
         return key_of(url) in self._redacted

@@ -16,6 +16,7 @@ from dcrawl.crawl.run.fallback import ARCHIVE, BLOCKER, SNAPSHOT
 from dcrawl.crawl.run.results import Redirect, Result
 from dcrawl.crawl.run.unit import Unit
 from dcrawl.crawl.spiders.base import JobSpider
+from dcrawl.crawl.spiders.carrying import carried_to
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.rendered_pages import read_in_browser
 from dcrawl.enums import AccessMethod, BlockerType, SkipReason, SourceType, UrlOutcome
@@ -125,7 +126,7 @@ class PageSpider(JobSpider):
 
     def validators_of(self, fetched: Fetched) -> CachedPage:
         etag, modified = fetched.headers.get("etag"), fetched.headers.get("last-modified")
-        return CachedPage(self._way_of_reading, _sameness(fetched), etag, modified, _lastmod(fetched))
+        return CachedPage(self._rules_for(fetched.entry), _sameness(fetched), etag, modified, _lastmod(fetched))
 
     async def read_memento(self, fetched: Fetched) -> Result:
         """A Wayback server's reply for a capture."""
@@ -178,7 +179,12 @@ class PageSpider(JobSpider):
     def _cached(self, entry: Entry) -> CachedPage | None:
         """What is remembered of a page, unless the job would now read it in another way."""
         cached = self.context.history.cached_page(entry.key)
-        return cached if cached and cached.rules == self._way_of_reading else None
+        return cached if cached and cached.rules == self._rules_for(entry) else None
+
+    def _rules_for(self, entry: Entry) -> str:
+        """A page whose records are to carry other cells must be read again."""
+        carried = carried_to(self.context, entry)
+        return self._way_of_reading + (carried and text_hash(carried)[:16])
 
     @cached_property
     def _way_of_reading(self) -> str:

@@ -68,6 +68,7 @@ def add_records(
             item.title, item.published_raw = read.title, read.published
         if read.invalid:
             item.flags.append(Flag.INVALID_VALUE)
+            item.misfits = read.invalid
             result.counts.update(INVALID + name for name in read.invalid)
         if read.was_repaired:
             item.flags.append(Flag.REPAIRED)

@@ -253,7 +253,10 @@ def read_entries(body: bytes, url: str, content_type: str, shared: None = None) 
         published = moment and moment.time
         values = {"title": title, "link": link, "summary": summary, "published": published}
         record = ReadRecord.of(
-            clean_line(key), entry.data, values, ["published"] if entry.published and not published else []
+            clean_line(key),
+            entry.data,
+            values,
+            {"published": entry.published} if entry.published and not published else {},
         )
         record.essence = json.dumps([title, key, summary, entry.content, entry.published])
         record.was_repaired = entry.was_repaired

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from operator import attrgetter
@@ -51,17 +51,17 @@ class ReadRecord:
     values_json: bytes  # an object of the typed fields, which may leave out those that are null
     title: str | None  # These two are for the ledger, from fields with the usual names.
     published: str | None
-    invalid: Sequence[str] = ()  # fields whose value did not fit
+    invalid: Mapping[str, str] | None = None  # by field: what came, where that did not fit
     is_deleted: bool = False
     was_repaired: bool = False
     essence: str | None = None  # JSON of what must differ for it to count as changed, where that is not all of it
     opt_outs: Sequence[str] = ()  # that it states itself
 
     @classmethod
-    def of(cls, key: str | None, data: Any, values: dict[str, Any], invalid: Sequence[str]) -> "ReadRecord":
+    def of(cls, key: str | None, data: Any, values: dict[str, Any], invalid: Mapping[str, str]) -> "ReadRecord":
         title, published = values.get("title"), values.get("published") or values.get("date") or values.get("year")
         title, published = title if isinstance(title, str) else None, str(published) if published else None
-        return cls(key, canonical_json(data), orjson.dumps(values), title, published, invalid or ())
+        return cls(key, canonical_json(data), orjson.dumps(values), title, published, invalid or None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Several times faster than how a dataclass is pickled."""
@@ -83,7 +83,7 @@ def read_records(
     untagged = [rule for rule in rules if rule not in dict(tagged)]
     for record in records:
         key, in_xml = find_one(key_path, record) if key_path else None, is_element(record)
-        data, values, invalid = record, dict[str, Any](), []
+        data, values, invalid = record, dict[str, Any](), {}
         if in_xml:
             texts: dict[str, list[str]] = {tag: [] for _, tag in tagged}
             data = xml.as_data(record, texts)
@@ -91,13 +91,14 @@ def read_records(
                 if texts[tag] and (lines := [line for text in texts[tag] if (line := clean_line(text))]):
                     values[rule.name] = lines if rule.type is _LIST else lines[0]
         for rule in untagged if in_xml else rules:
+            found = None
             try:
                 # A record that is a bare string, such as an id, is its own only value.
                 found = record if rule.path == "." and isinstance(record, str) else find(rule.path, record)
                 if (value := typed_value(found, rule, base, in_xml=in_xml)) is not None:
                     values[rule.name] = value
             except (ValueError, OverflowError, BadPath):
-                invalid.append(rule.name)
+                invalid[rule.name] = as_found(found)
         read = ReadRecord.of(None if key in (None, "", [], {}) else as_text(key), data, values, invalid)
         if volatile and isinstance(data, dict):
             read.essence = canonical_json({name: data[name] for name in data.keys() - volatile})
@@ -119,6 +120,13 @@ def as_text(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
     return storable(json.dumps(value, ensure_ascii=False, allow_nan=False))
+
+
+def as_found(found: Any) -> str:
+    """What a path or selector found, to show to a person."""
+    items = list(map(plain, found if isinstance(found, list) else [found]))
+    shown = items[0] if len(items) == 1 else items
+    return storable(shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False, default=str))
 
 
 def typed_value(found: Any, rule: PathRule, base: str, *, in_xml: bool = False) -> Any:

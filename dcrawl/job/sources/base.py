@@ -49,7 +49,7 @@ _NEEDS = {
 }
 
 
-def _field_name(name: str) -> str:
+def check_field_name(name: str) -> str:
     if not name or len(name) > 100 or not name.isprintable():
         raise ValueError("must be 1 to 100 printable characters")
     if name.lower() in {column.name for column in RECORD_COLUMNS}:
@@ -63,7 +63,7 @@ def _distinct_in_any_case(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-FieldName = Annotated[str, AfterValidator(_field_name)]
+FieldName = Annotated[str, AfterValidator(check_field_name)]
 DistinctNames = AfterValidator(_distinct_in_any_case)
 
 
@@ -147,7 +147,11 @@ class Source(Section):
     def columns(self) -> list[Column] | None:
         """The fields of its records table; None if it has no such table."""
         fields = self.declared_fields.items()
-        return [Column(name, field.type, f"Read from {field.origin}.") for name, field in fields]
+        return [Column(name, field.type, f"Read from {field.origin}.") for name, field in fields] + self.carried_columns
+
+    @property
+    def carried_columns(self) -> list[Column]:
+        return self.each.carried_columns if self.each else []
 
     @property
     def tables(self) -> list[Table]:
@@ -164,7 +168,8 @@ class Source(Section):
     @property
     def checked_fields(self) -> list[str] | None:
         """Those that `expect` is about, with `key` if no field stands for that. None if a record may have any."""
-        names, key = [column.name for column in self.columns or ()], getattr(self, "key", None)
+        names = [column.name for column in self.columns or () if column not in self.carried_columns]
+        key = getattr(self, "key", None)
         return names + ["key"] * bool(key and key not in names)
 
     @property
@@ -204,7 +209,8 @@ class Source(Section):
         """What it will collect and within which limits, in a line."""
         parts = [self.kind, *self._targets()]
         if self.each and self.each.source:
-            parts.append(f"for each new row of {self.each.source}")
+            again = f" and again after {self.each.refresh}" if self.each.max_age else ""
+            parts.append(f"for each {'row' if self.each.is_whole else 'new row'} of {self.each.source}{again}")
         elif self.each:
             parts.append(f"for {plural(sum(1 for _ in self.each.stated_inputs(datetime.now(UTC).date())), 'input')}")
         limits = [

@@ -43,6 +43,7 @@ class FeedSource(SourceWithHeaders):
             Column("link", FieldType.STRING, "The entry's page."),
             Column("published", FieldType.TIMESTAMP, "When it was published, else updated; `data` has it as written."),
             Column("summary", FieldType.STRING, "Its summary, as plain text."),
+            *self.carried_columns,
         ]
 
     @model_validator(mode="after")

@@ -77,9 +77,16 @@ class SiteSource(SourceWithHeaders):
     def _needs_key(cls, value: bool, info: ValidationInfo) -> bool:
         if value and not info.data.get("key", True):
             raise ValueError("needs `key`, since without one a record that changes cannot be told from one that goes")
-        if value and (each := info.data.get("each")) and each.source:
-            raise ValueError("cannot go with `each.source`, as a pass then has only some of the pages")
+        if value and (each := info.data.get("each")) and not each.is_whole:
+            raise ValueError("needs `refresh: all` in `each`, or a pass has only some of the pages")
         return value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _carries_to_its_own_pages(cls, keys: Any) -> Any:
+        """A row's cells are not true of whatever its page links to."""
+        each = keys.get("each") if isinstance(keys, dict) else None
+        return {"max_depth": 0, **keys} if isinstance(each, dict) and each.get("carry") else keys
 
     @field_validator("sitemaps", mode="plain")
     @classmethod

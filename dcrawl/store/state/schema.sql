@@ -99,6 +99,17 @@ CREATE TABLE pending_inputs (
 );
 CREATE INDEX pending_inputs_by_input ON pending_inputs (source, input);
 
+-- Those values again, for as long as a source carries cells from their rows or refreshes them by age.
+CREATE TABLE known_inputs (
+    source INTEGER NOT NULL,
+    fingerprint INTEGER NOT NULL,       -- of the value or, where that leads to a page, of the page's key
+    value TEXT NOT NULL,
+    page TEXT NOT NULL,                 -- the key of the URL that gave its row
+    carried TEXT,                       -- JSON, or empty; null once no current row has the value
+    asked_at REAL NOT NULL,
+    PRIMARY KEY (source, fingerprint)
+) WITHOUT ROWID;
+
 -- The captures in a source's archive files, for resolving revisits and choosing among a URL's captures.
 CREATE TABLE captures (
     source INTEGER NOT NULL,

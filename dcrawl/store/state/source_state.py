@@ -8,11 +8,17 @@ from typing import Any
 from dcrawl.job.each import Input, batches
 from dcrawl.store.state.database import AMONG, Database, Many, upsert
 from dcrawl.store.state.fingerprints import FingerprintCounts
+from dcrawl.store.state.known_inputs import KnownInputs
 
 _SAVE_VALUE = upsert("source_state", "source name", "value")
 WATERMARK = "watermark "  # begins the name of each value that says how far something has been read
+RESTARTED = "restarted"  # is true from a `--restart` until the inputs have been taken again
 _EARLIER = "earlier "
 _REWIND = "rewind"
+
+
+def watermark_name(request_hash: str, label: str | None) -> str:
+    return f"{WATERMARK}{request_hash} {label or ''}"
 
 
 class SourceState:
@@ -22,11 +28,14 @@ class SourceState:
         self._db = db
         self._source = source_id
         self._fingerprints = fingerprints
+        self.known_inputs = KnownInputs(db, source_id)
 
     def begin_pass(self, unfinished: set[str | None], *, carried: bool) -> None:
         """`unfinished` are the inputs with pending work, which is either carried into the new pass or dropped."""
         self._fingerprints.clear(self._source)
         self._copy_watermarks()
+        if not carried:
+            self.save_values({RESTARTED: True})
         if not (carried and unfinished):
             self._db.execute("DELETE FROM captures WHERE source = ?", self._source)
         labels = Many(label for label in unfinished if label is not None)
@@ -41,6 +50,10 @@ class SourceState:
     def rewind(self) -> None:
         """Have the next pass start from the watermarks that this one did."""
         self.save_values({_REWIND: True})
+
+    def forget_watermark(self, name: str) -> None:
+        sql = "DELETE FROM source_state WHERE source = ? AND name IN (?, ?)"
+        self._db.execute(sql, self._source, name, _EARLIER + name)
 
     def _copy_watermarks(self) -> None:
         old, new = (_EARLIER + WATERMARK, WATERMARK) if self.value(_REWIND) else (WATERMARK, _EARLIER + WATERMARK)
@@ -76,6 +89,15 @@ class SourceState:
             "ON CONFLICT (source, value) DO UPDATE SET again = CASE WHEN pending_inputs.input IS NULL THEN 0 ELSE 1 END"
         )
         return sum(self._db.execute(sql, self._source, value).rowcount for value in values)
+
+    def waiting_values(self) -> set[str]:
+        """Those that this pass has not taken up yet, such as the last one's failures."""
+        sql = "SELECT value FROM pending_inputs WHERE source = ? AND input IS NULL"
+        return {value for (value,) in self._db.execute(sql, self._source)}
+
+    def drop_inputs(self, values: Iterable[str]) -> None:
+        sql = "DELETE FROM pending_inputs WHERE source = ? AND value = ?"
+        self._db.execute_many(sql, [(self._source, value) for value in values])
 
     def repeat_input(self, label: str) -> None:
         self._db.execute("UPDATE pending_inputs SET again = 1 WHERE source = ? AND input = ?", self._source, label)
