@@ -14,7 +14,7 @@ from dcrawl.version import VERSION
 
 # The files of cli/commands/, in the order of `--help`.
 COMMANDS = (
-    "demo init schema probe check run repair replay status why verify diff export redact "
+    "demo init schema probe check try run repair replay status why verify diff export redact "
     "search claim plan gate report cite ask ledger"
 ).split()
 

@@ -138,7 +138,7 @@ class Crawl:
             hosts=hosts,
             robots=robots,
             admission=admission,
-            budget=PageBudget(source, this_pass, store.state, store.tally),
+            budget=self._budget(source, this_pass),
             units=units,
         )
         source_run.on_work = dispatcher.offer
@@ -164,6 +164,9 @@ class Crawl:
             hosts=hosts,
             units=units,
         )
+
+    def _budget(self, source: Source, this_pass: Pass) -> PageBudget:
+        return PageBudget(source, this_pass, self.run.store.state, self.run.store.tally)
 
     def _pipeline_context(self, source_run: SourceRun) -> PipelineContext:
         state = self.run.store.state
