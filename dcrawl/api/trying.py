@@ -11,7 +11,7 @@ from dcrawl.api.errors import job_errors, storage_errors
 from dcrawl.api.running import RunObserver, run_job
 from dcrawl.audit.summary import Ending, SourceSummary
 from dcrawl.audit.trial import BlockedUrl, FieldRate, blockers_of, field_rates, record_row, unmatched_rows
-from dcrawl.crawl.sampling import SampledItems, SampleCrawl
+from dcrawl.crawl.sampling import SampleCrawl, SampledItems
 from dcrawl.errors import DcrawlError
 from dcrawl.items import Row
 from dcrawl.job.approval import require_approval

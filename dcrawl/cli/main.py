@@ -12,15 +12,14 @@ from dcrawl.cli.printing import report_error
 from dcrawl.errors import DcrawlError
 from dcrawl.version import VERSION
 
-# The files of cli/commands/, in the order of `--help`.
-COMMANDS = (
-    "demo init schema probe check try run repair replay status why verify diff export redact "
-    "search claim plan gate report cite ask ledger"
-).split()
+# The files of cli/commands/ and of its folder `research`, in the order of `--help`.
+_COLLECTING = "demo init schema probe check try run repair replay status why verify diff export redact".split()
+_RESEARCH = "search claim plan gate report cite ask ledger".split()
+COMMANDS = [*_COLLECTING, *_RESEARCH]
 
 
 def _command(name: str) -> ModuleType:
-    return import_module(f"dcrawl.cli.commands.{name}")
+    return import_module(f"dcrawl.cli.commands.{'research.' * (name in _RESEARCH)}{name}")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -59,7 +59,12 @@ class SampleCrawl(Crawl):
     """Works in a folder of its own, but heeds the pauses and redactions that the job's folder knows of."""
 
     def __init__(
-        self, run: Run, pool: Pool, on_progress: Callable[[Progress], None], samples: dict[str, SampledItems], home: Folder
+        self,
+        run: Run,
+        pool: Pool,
+        on_progress: Callable[[Progress], None],
+        samples: dict[str, SampledItems],
+        home: Folder,
     ) -> None:
         with snapshot(home) as db:
             if db:

@@ -11,13 +11,14 @@ from support.pages import page
 from support.project import site
 from support.web import Answer
 
-from dcrawl.api import collecting, drafting, inspecting, jobs, ledgers, reporting
-from dcrawl.api.claiming import Proposal, QuoteRefused, claim
+from dcrawl.api import collecting, drafting, inspecting, jobs
 from dcrawl.api.collecting import RunRequest
 from dcrawl.api.errors import BadJob, NotACollection, storage_errors
 from dcrawl.api.exporting import export
 from dcrawl.api.redacting import redact
-from dcrawl.api.searching import search
+from dcrawl.api.research import ledgers, reporting
+from dcrawl.api.research.claiming import Proposal, QuoteRefused, claim
+from dcrawl.api.research.searching import search
 from dcrawl.errors import StoreError, UsageError
 
 

@@ -15,9 +15,9 @@ from support.shop import FIXTURES, URL, shop_for
 import dcrawl
 from dcrawl import tables
 from dcrawl.api import reading
-from dcrawl.api.claiming import Proposal, claim
 from dcrawl.api.locking import locked, seal_stopped_run
 from dcrawl.api.redacting import redact
+from dcrawl.api.research.claiming import Proposal, claim
 from dcrawl.audit import facts
 from dcrawl.audit.changes import differences
 from dcrawl.audit.claims import read_claims

@@ -70,7 +70,7 @@ def test_a_bad_schedule_exits_2_before_any_request(serve, cli, when):
 
 
 def test_every_file_of_commands_is_a_command_that_help_lists(cli):
-    assert {path.stem for path in ROOT.glob("dcrawl/cli/commands/[!_]*.py")} == set(COMMANDS)
+    assert {path.stem for path in ROOT.glob("dcrawl/cli/commands/**/[!_]*.py")} == set(COMMANDS)
     assert re.findall(r"(?m)^    (\w+) ", cli.call(expect=2).err) == COMMANDS
 
 

@@ -15,7 +15,7 @@ from dcrawl.paths import local_path
 from dcrawl.wording import plural
 
 if TYPE_CHECKING:
-    from dcrawl.api.ledgers import LedgerResult, LedgerScore, LedgerSize
+    from dcrawl.api.research.ledgers import LedgerResult, LedgerScore, LedgerSize
 
 _T = TypeVar("_T")
 _Shown = tuple[dict[str, object], list[str]]  # as JSON, and as lines
@@ -34,7 +34,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api import ledgers
+    from dcrawl.api.research import ledgers
 
     file, key = arguments.file, os.fsencode(os.environ.get(arguments.key_env, ""))
     match arguments.action:
@@ -49,7 +49,7 @@ def execute(arguments: Namespace) -> int:
 
 
 def _present(arguments: Namespace, result: "LedgerResult[_T]", show: Callable[[_T], _Shown]) -> int:
-    from dcrawl.api.ledgers import MOST_PROBLEMS
+    from dcrawl.api.research.ledgers import MOST_PROBLEMS
 
     if result.departures:
         tell(f"Note: {arguments.file} {' and '.join(result.departures)}. dcrawl reads it; other tools may not.")

@@ -18,7 +18,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.reporting import cite
+    from dcrawl.api.research.reporting import cite
 
     written = cite(arguments.folder, style=arguments.style, claimed_only=arguments.claimed, output=arguments.output)
     files = list(map(str, written.files))

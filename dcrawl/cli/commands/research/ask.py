@@ -5,12 +5,12 @@ from argparse import ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING
 
 from dcrawl.cli.arguments import REPORT_EXIT_CODES, Commands, add_command, count
-from dcrawl.cli.commands.report import report_lines
+from dcrawl.cli.commands.research.report import report_lines
 from dcrawl.cli.printing import say, say_json, tell
 from dcrawl.paths import local_path
 
 if TYPE_CHECKING:
-    from dcrawl.api.reporting import Report
+    from dcrawl.api.research.reporting import Report
 
 _EPILOG = f"""environment:
   SEARXNG_URL or TAVILY_API_KEY    the search service
@@ -49,7 +49,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.asking import AskRequest, ask
+    from dcrawl.api.research.asking import AskRequest, ask
     from dcrawl.cli.display import Display
 
     request = AskRequest(

@@ -9,7 +9,7 @@ from dcrawl.cli.printing import say, say_json
 from dcrawl.paths import local_path
 
 if TYPE_CHECKING:
-    from dcrawl.api.reporting import WrittenReport
+    from dcrawl.api.research.reporting import WrittenReport
 
 
 def declare(commands: Commands) -> None:
@@ -22,7 +22,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.reporting import report
+    from dcrawl.api.research.reporting import report
 
     written = report(arguments.folder, arguments.answer, arguments.output)
     say_json(written.as_json()) if arguments.json else say(report_lines(written))

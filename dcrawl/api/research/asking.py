@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from dcrawl.api.claiming import claim
 from dcrawl.api.errors import storage_errors
-from dcrawl.api.reporting import WrittenReport, write_report
+from dcrawl.api.research.claiming import claim
+from dcrawl.api.research.reporting import WrittenReport, write_report
 from dcrawl.api.running import RunObserver, run_job
 from dcrawl.audit.summary import Summary
 from dcrawl.errors import UsageError

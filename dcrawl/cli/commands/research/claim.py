@@ -25,7 +25,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.claiming import Proposal, QuoteRefused, claim
+    from dcrawl.api.research.claiming import Proposal, QuoteRefused, claim
 
     filing = (arguments.question, arguments.criterion, arguments.contradicts)
     try:

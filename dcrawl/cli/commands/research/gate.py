@@ -8,7 +8,7 @@ from dcrawl.cli.arguments import Commands, add_command, add_folder
 from dcrawl.cli.printing import say, say_json
 
 if TYPE_CHECKING:
-    from dcrawl.api.reporting import Gate
+    from dcrawl.api.research.reporting import Gate
 
 
 def declare(commands: Commands) -> None:
@@ -19,7 +19,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.reporting import gate
+    from dcrawl.api.research.reporting import gate
 
     result = gate(arguments.folder)
     say_json(result.as_json()) if arguments.json else say(_lines(result))

@@ -17,7 +17,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.searching import search
+    from dcrawl.api.research.searching import search
 
     result = search(
         arguments.folder,

@@ -1,0 +1,1 @@
+"""The operations on evidence: searching, claiming, reporting, asking, and ledger files."""

@@ -1,0 +1,1 @@
+"""The commands for evidence, from a plan to its citations."""
