@@ -70,7 +70,7 @@ def test_inputs_that_a_restart_drops_are_asked_for_again(serve, project):
     server = serve({"/": as_json({"items": [{"id": name} for name in "abc"]}), "*": lambda visit: page(visit.path)})
     project.write(api(server.url), site(server.url + "/{{value}}", each={"source": "s0"}, max_pages=1)).run(expect=3)
     project.write(api(server.url), site(server.url + "/{{value}}", each={"source": "s0"})).run("--restart")
-    assert project.by_path("documents", "input") == {"/a": "a", "/b": "b", "/c": "c"} and server.paths.count("/a") == 1
+    assert project.by_path("documents", "input") == {"/a": "a", "/b": "b", "/c": "c"} and server.paths.count("/a") == 2
 
 
 def test_an_address_from_rows_is_crawled_but_gets_no_trust(serve, project):
