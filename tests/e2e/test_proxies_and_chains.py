@@ -58,10 +58,12 @@ def test_the_advice_for_a_missing_intermediate_certificate_cures_it(serve, proje
     intermediate = root.create_child_ca()
     server = serve({"/": page("Home")}, leaving_out(intermediate))
     stranger = serve({"*": page("Stranger")}, leaving_out(root.create_child_ca()))
-    named.write_bytes(root.cert_pem.bytes())
+    if form == "PEM":
+        named.write_bytes(root.cert_pem.bytes())
     project.env["SSL_CERT_FILE"] = str(named)
     project.write(site(server.url)).run(expect=1)
     assert "intermediate" in project.blocker["advice"] and "SSL_CERT_FILE" in project.blocker["advice"]
+    assert ("which is no file" in project.blocker["evidence"]) == (form == "DER")
     pem = intermediate.cert_pem.bytes()
     named.write_bytes(pem if form == "PEM" else ssl.PEM_cert_to_DER_cert(pem.decode()))
     project.write(site(server.url, stranger.url + "/stranger")).run()

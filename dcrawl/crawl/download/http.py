@@ -5,11 +5,13 @@ resolving and connecting, nor say when a request really left.
 """
 
 import asyncio
+import os
 import socket
 import ssl
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from scrapy import Request
@@ -164,7 +166,9 @@ def _failure(error: Exception, exchange: Exchange) -> tuple[Block, str]:
         came = f"{len(exchange.reader.payload):,}{promised} bytes of the body came"
         return Block(BlockerType.TRUNCATED, f"{came}, then {cause}"), cut_by
     if isinstance(error, ssl.SSLCertVerificationError):
-        return Block(BlockerType.TLS, f"the certificate was refused: {error.verify_message}"), cut_by
+        named = os.environ.get("SSL_CERT_FILE")
+        lost = f"; SSL_CERT_FILE names {named}, which is no file" if named and not Path(named).is_file() else ""
+        return Block(BlockerType.TLS, f"the certificate was refused: {error.verify_message}{lost}"), cut_by
     if isinstance(error, ssl.SSLError) and not exchange.request and not isinstance(error, ssl.SSLEOFError):
         return Block(BlockerType.TLS, f"the TLS handshake failed: {error.reason or cause}"), cut_by
     if isinstance(error, socket.gaierror):
