@@ -22,6 +22,7 @@ from dcrawl.job.sources.base import BaseField, ServiceSource, Source
 from dcrawl.job.sources.children import Child
 from dcrawl.job.sources.expect import Expect
 from dcrawl.job.sources.faults import Fault
+from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.job.sources.kinds import KINDS
 from dcrawl.job.sources.path_fields import PathField
 from dcrawl.job.sources.site import FallbackArchive, SiteField
@@ -45,6 +46,7 @@ MODELS = {
     "fault": Fault,
     "fallback": FallbackArchive,
     "action": Action,
+    "headers": SourceWithHeaders,
     "cluster": Cluster,
     "research": Research,
     "sub question": SubQuestion,

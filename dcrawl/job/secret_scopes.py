@@ -2,12 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
 from dcrawl.job.job_file import Location
 from dcrawl.job.model import Job
+from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.masking import TOKEN, Secrets
 from dcrawl.protocols.urls import host_of, site_of
@@ -72,6 +73,14 @@ def named_origins(job: Job) -> frozenset[str]:
     return frozenset(origin for source in job.sources for origin in source.secrets_by_origin)
 
 
+def header_origins(job: Job, source: Source) -> Mapping[str, frozenset[str]]:
+    """Where a source's headers go, with the secrets written for each. Detail pages that name none take their list's."""
+    if source.secrets_by_origin or not (source.each and source.each.source):
+        return source.secrets_by_origin
+    parent = next(job.sources[index] for index, each in job.table_sources if each.name == source.each.source)
+    return header_origins(job, parent)
+
+
 def default_credentials(job: Job) -> dict[str, str]:
     """The default headers that are not for every server. They go only to the origins that the job names."""
     headers = job.settings.get(DEFAULT_HEADERS)
@@ -95,9 +104,21 @@ def misplaced_secrets(job: Job) -> Iterator[tuple[Location, str]]:
             "move it to the `headers` of the source that needs it",
         )
     for index, source in enumerate(job.sources):
-        for name, value in source.cookies.items() if isinstance(source, SourceWithHeaders) else ():
-            if ";" in job.secrets.reveal(value):
-                yield ("sources", index, "cookies", name), f'the secret in the cookie "{name}" may not have a `;`'
+        if isinstance(source, SourceWithHeaders) and (source.headers or source.cookies):
+            yield from _misplaced_in(job, source, ("sources", index))
+
+
+def _misplaced_in(job: Job, source: SourceWithHeaders, place: Location) -> Iterator[tuple[Location, str]]:
+    for name, value in source.cookies.items():
+        if ";" in job.secrets.reveal(value):
+            yield (*place, "cookies", name), f'the secret in the cookie "{name}" may not have a `;`'
+    origins, own = header_origins(job, source), set(TOKEN.findall(str(source.secret_holders)))
+    place = (*place, "headers" if source.headers else "cookies")
+    advice = "write the host in `urls`, as in https://example.org/item/{{value}}"
+    if source.each and source.each.source and not origins:
+        yield place, f"the source names no origin to send this to; {advice}"
+    elif other := next((origin for origin, written in origins.items() if not own <= written), None):
+        yield place, f"the source names no origin for its secret; give it also to the source of {other}, or {advice}"
 
 
 def _server_of(origin: str) -> str:

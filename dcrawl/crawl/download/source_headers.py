@@ -11,7 +11,7 @@ from dcrawl.crawl.components import require
 from dcrawl.crawl.download.meta import POLICY_FILE
 from dcrawl.crawl.run.pipeline_context import PipelineContext
 from dcrawl.job.model import Job
-from dcrawl.job.secret_scopes import default_credentials, named_origins
+from dcrawl.job.secret_scopes import default_credentials, header_origins, named_origins
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.protocols.urls import origin_of
@@ -23,7 +23,7 @@ class SourceHeadersMiddleware:
     """Judges each request by its own address. A redirect's next hop is a new request, so nothing is passed on."""
 
     def __init__(self, job: Job, source: Source) -> None:
-        self._source = source
+        self._origins = header_origins(job, source)
         self._headers, cookies = (source.headers, source.cookies) if isinstance(source, SourceWithHeaders) else ({}, {})
         self._cookies = {name.encode(): value.encode() for name, value in cookies.items()}
         self._credentials = {name: job.secrets.reveal(value) for name, value in default_credentials(job).items()}
@@ -39,7 +39,7 @@ class SourceHeadersMiddleware:
             for name, value in self._credentials.items():
                 if request.headers.get(name) == value.encode():
                     del request.headers[name]
-        if not ((self._headers or self._cookies) and _goes_to(request, self._source.secrets_by_origin)):
+        if not ((self._headers or self._cookies) and _goes_to(request, self._origins)):
             return
         for name, value in self._headers.items():
             if name.lower() != "accept" or POLICY_FILE not in request.meta:  # A 406 would read as "no rules".
@@ -51,7 +51,7 @@ class SourceHeadersMiddleware:
 
     def process_response(self, request: Request, response: Response) -> Response:
         """The cookie jar goes by host or domain, and would hand an echo of one of these to other origins."""
-        if self._cookies and b"Set-Cookie" in response.headers and _goes_to(request, self._source.secrets_by_origin):
+        if self._cookies and b"Set-Cookie" in response.headers and _goes_to(request, self._origins):
             given = response.headers.getlist("Set-Cookie")
             response.headers.setlist("Set-Cookie", [each for each in given if not self._is_own_cookie(each)])
         return response

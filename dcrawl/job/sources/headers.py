@@ -1,9 +1,9 @@
 """The keys `headers` and `cookies`, which site and feed sources share."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from dcrawl.job.sources.base import Source
 from dcrawl.job.values import HeaderName
@@ -53,12 +53,3 @@ class SourceWithHeaders(Source):
     @property
     def secret_holders(self) -> list[Any]:
         return [self.headers, self.cookies]
-
-    @model_validator(mode="after")
-    def _names_an_origin(self) -> Self:
-        if (self.headers or self.cookies) and self.url_templates and not self.secrets_by_origin:
-            raise ValueError(
-                "has `headers` or `cookies`, but names no origin to send them to; "
-                "write the host in `urls`, as in https://example.org/item/{{value}}"
-            )
-        return self

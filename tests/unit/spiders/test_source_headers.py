@@ -63,6 +63,16 @@ def test_a_feeds_stay_off_the_pages_that_it_lists_elsewhere(serve, project):
     assert "/a" in other.paths and has_none(other.visits)
 
 
+def test_detail_pages_get_them_on_their_lists_origin_if_that_has_the_secret_too(serve, project):
+    other = serve({"*": page("Other")})
+    ours = serve({"/": page("List", "/own", other.url + "/away"), "/own": page("Own")})
+    listing = site(ours.url, max_depth=0, rows="a", fields={"link": {"css": "::attr(href)", "type": "url"}})
+    details = {"kind": "site", "each": {"source": "s0", "field": "link"}, **SENT}
+    assert "give it also to the source of" in project.write(listing, details).run(expect=2).stderr
+    project.write(listing | SENT, details, access={"allow_private": True}).run()
+    assert [visit.headers["x-key"] for visit in ours.pages] == [KEY, KEY] and has_none(other.visits)
+
+
 def test_a_page_is_read_again_when_they_change(serve, project):
     def home(visit):
         answer = page(visit.headers["accept-language"])
