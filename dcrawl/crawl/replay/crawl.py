@@ -18,6 +18,7 @@ from dcrawl.crawl.download.messages import as_asked, message_of, response_to, ro
 from dcrawl.crawl.download.subrequests import Subrequests
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.pool.pool import Pool
+from dcrawl.crawl.replay.database import RecordedDatabase
 from dcrawl.crawl.replay.index import ReplayIndex
 from dcrawl.crawl.run.progress import Progress
 from dcrawl.crawl.run.run import Run
@@ -50,6 +51,12 @@ class ReplayCrawl(Crawl):
 
     def _web_transport(self, source: Source) -> Transport:
         return ReplayTransport(self.run, source, self._index, self.secrets)
+
+    def _authorised(self, web: Transport, source: Source, robots: RobotsCache, subrequests: Subrequests) -> Transport:
+        return web
+
+    def _database_transport(self, source: Source) -> Transport:
+        return RecordedDatabase(self.run.store, source, self._index)
 
     def _robots_cache(self, source_run: SourceRun, subrequests: Subrequests) -> RobotsCache:
         cache = _RecordedRobots(

@@ -45,6 +45,11 @@ def _asked_as(url: str) -> str:
     return url.partition("#")[0] + route_in(url)
 
 
+def failure_in(record: ArchivedRecord) -> Block:
+    facts = dict(line.partition(": ")[::2] for line in record.block.decode().splitlines())
+    return Block(BlockerType(facts["failure"]), facts["detail"])
+
+
 class ReplayIndex:
     """Finds what a folder's WARC has for a request, in the pass that is being replayed."""
 
@@ -121,12 +126,7 @@ class ReplayIndex:
         return Block(BlockerType(found["reason"]), evidence[0] if evidence else "as it was recorded")
 
     def exchange_for(self, source: Source, url: str, question: str) -> Exchange:
-        asked = self._find(source, url, question)
-        if asked is None or not asked["file"]:
-            raise Unavailable(SkipReason.NOT_ARCHIVED)
-        self._db.execute("UPDATE asked SET used = ? WHERE rowid = ?", (self.pass_number, asked["rowid"]))
-        if asked["pass"] != self.pass_number:
-            self.mixed.add((source.name, self.pass_number))
+        asked = self._take(source, url, question)
         own = self._read(asked["file"], asked["offset"])
         exchange = Exchange(url.partition("#")[0], ReplyReader(), datetime.fromisoformat(own.headers["WARC-Date"]))
         exchange.ended = exchange.started + timedelta(milliseconds=asked["ms"] or 0)
@@ -135,14 +135,19 @@ class ReplayIndex:
         exchange.request = request.block if request else None
         reply = self._with_body(own, asked)
         if failure := own if own.headers["WARC-Type"] == "metadata" else self._about(asked["id"], "metadata"):
-            facts = dict(line.partition(": ")[::2] for line in failure.block.decode().splitlines())
-            exchange.failure = Block(BlockerType(facts["failure"]), facts["detail"])
+            exchange.failure = failure_in(failure)
         if reply.headers["WARC-Type"] == "response":
             exchange.was_masked = reply.headers.get("Dcrawl-Masked") == "secrets"
             with suppress(MalformedReply):
                 exchange.reader.feed(reply.block)
                 exchange.reader.complete = "WARC-Truncated" not in reply.headers
         return exchange
+
+    def page_for(self, source: Source, url: str, question: str) -> tuple[ArchivedRecord, bytes, int]:
+        """What a database answered: its record, its content, and the milliseconds that it took."""
+        asked = self._take(source, url, question)
+        own = self._read(asked["file"], asked["offset"])
+        return own, self._with_body(own, asked).block, asked["ms"] or 0
 
     def rendering_of(self, source: Source, url: str) -> Rendering | None:
         asked = self._find(source, url, "")
@@ -158,6 +163,15 @@ class ReplayIndex:
             return stored.body if stored and stored.head.status == 200 else b""
 
         return PolicyFiles(0.0, "as recorded", last(origin + "/robots.txt"), last(origin + TDM_PATH))
+
+    def _take(self, source: Source, url: str, question: str) -> Any:
+        asked = self._find(source, url, question)
+        if asked is None or not asked["file"]:
+            raise Unavailable(SkipReason.NOT_ARCHIVED)
+        self._db.execute("UPDATE asked SET used = ? WHERE rowid = ?", (self.pass_number, asked["rowid"]))
+        if asked["pass"] != self.pass_number:
+            self.mixed.add((source.name, self.pass_number))
+        return asked
 
     def _name(self, source: Source) -> str | None:
         return source.name if source.name in self._names else None
