@@ -104,6 +104,8 @@ def _stated_error(document: Any, rules: ListingRules) -> Block | None:
 def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: ListingRules) -> Listing:
     if document is None:
         return Listing(problem=Block(BlockerType.NOT_FOUND, "the reply is null"))
+    if rules.key and rules.paging == "params" and (in_parts := guessing.split_records(document, rules.records)):
+        return Listing(problem=Block(BlockerType.API_ERROR, in_parts))
     found = find_records(rules.records, document)
     listing = Listing(list(read_records(found or (), rules.key, rules.fields, rules.volatile, url)))
     if rules.opt_out:

@@ -56,7 +56,7 @@ def propose(parsed: Parsed, url: str, headers: Mapping[str, str]) -> ApiProposal
             proposal.warnings.append(f"The reply seems to be an error: {describe(document)}")
         return proposal
     _add_paging(proposal, document, url, headers)
-    if in_parts := guessing.split_records_warning(document, url):
+    if in_parts := guessing.split_records(document, proposal.keys["records"]):
         proposal.warnings.append(f"This job is NOT complete: {in_parts}.")
     return proposal
 

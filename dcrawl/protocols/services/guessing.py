@@ -19,6 +19,7 @@ _NEXT = re.compile(
 _NEXT_OBJECT = re.compile(r"continu(?:e|ation)|next(?:page)?(?:params|parameters|query)?")
 _NEXT_HEADER = re.compile(r"(?:[\w-]*-)?(?:next-?(?:page|(?:page-)?token|url|offset)?|continuation(?:-?token)?|cursor)")
 _CURSOR_NAME = re.compile(r"(?!prev|current|before|start)\w*(?:continue|token|marker|cursor)")
+_WIKI_PAGES = re.compile(r"query\.pages(\.\*|\[\*?\])?|values\(query\.pages\)")
 _MORE = re.compile(r"has(?:more|next(?:page)?)|more(?:results|records|available)?|istruncated")
 _CUT = re.compile(r"truncated|exceededtransferlimit")  # False says nothing.
 _TOTAL = re.compile(
@@ -112,13 +113,13 @@ def plainly_has_more(document: Any) -> bool:
     )
 
 
-def split_records_warning(document: Any, url: str) -> str | None:
+def split_records(document: Any, records: str) -> str | None:
     """MediaWiki spreads a page's properties over several replies once a limit on those is reached."""
     following = document.get("continue") if isinstance(document, dict) and "batchcomplete" not in document else None
-    if not (isinstance(following, dict) and "continue" in following and "prop" in dict(parse_qsl(urlsplit(url).query))):
+    if not (isinstance(following, dict) and "continue" in following and _WIKI_PAGES.fullmatch(records)):
         return None
     return (
-        "MediaWiki gives each record in parts here, and a row holds only one part; lower the generator's limit or "
+        "MediaWiki gives each record in parts here, and a row would hold only one; lower the generator's limit or "
         "raise that of `prop` (such as `pllimit=max`) until every reply has `batchcomplete`"
     )
 

@@ -2,8 +2,9 @@
 
 import pytest
 import yaml
+from support.project import api
 from support.services import items, keys
-from support.web import Answer, as_json
+from support.web import Answer, as_json, as_xml
 
 ALL = items(23)
 
@@ -44,6 +45,7 @@ SERVICES = {
     "mediawiki": mediawiki,
     "mediawiki by id": lambda q: mediawiki(q, by_id=True),
     "datasette": datasette,
+    "xml": lambda q: as_xml("<r>" + "".join(f'<p id="{each["id"]}"/>' for each in page(q.get("offset", 0))) + "</r>"),
     "total": lambda q: as_json({"total": 23, "items": page(q.get("skip", 0))}),
     "total in a header": lambda q: as_json(page((int(q.get("page", 1)) - 1) * 10), **{"X-Total-Count": 23}),
     "link": lambda q: as_json(page(q.get("a", 0)), Link=token(q, "a") and f"<?a={token(q, 'a')}>; rel=next"),
@@ -86,3 +88,21 @@ def test_paging_that_cannot_be_worked_out_is_said_plainly(serve, project, reply,
 def test_a_listing_that_is_plainly_whole_takes_one_request(serve, project, reply):
     server = serve({"/": as_json(reply)})
     assert "WARNING" not in project.dcrawl("probe", server.url).stdout and len(server.pages) == 1
+
+
+def test_records_that_mediawiki_gives_in_parts_are_refused(serve, project):
+    def parts(visit):
+        following = {"continue": {"plcontinue": "1|0|B", "continue": "||"}}
+        end = {"batchcomplete": True} if "plcontinue" in visit.query else following
+        return as_json({**end, "query": {"pages": [{"pageid": 1, "links": [visit.target]}]}})
+
+    server = serve({"/": parts})
+    job = project.dcrawl("probe", server.url + "/?generator=allpages&prop=links").stdout
+    project.file.write_text(job + "politeness: {delay: 0}\n")
+    assert "NOT complete: MediaWiki gives each record in parts" in job
+    project.run("-o", project.out, expect=1)
+    assert "each record in parts" in project.blocker["evidence"] and not project.keys("api")
+    paginate = {"type": "params", "path": "continue"}
+    project.write(api(server.url, records="query.pages[].links[]", key="@", paginate=paginate), output="parts").run()
+    project.out = project.folder / "parts"
+    assert len(project.keys()) == 2
