@@ -18,6 +18,7 @@ from dcrawl.job.research import Research, SubQuestion
 from dcrawl.job.schema import described
 from dcrawl.job.sources.actions import Action
 from dcrawl.job.sources.api import Incremental, Paginate, Split, Then
+from dcrawl.job.sources.auth import Auth
 from dcrawl.job.sources.base import BaseField, ServiceSource, Source
 from dcrawl.job.sources.children import Child
 from dcrawl.job.sources.expect import Expect
@@ -37,6 +38,7 @@ MODELS = {
     "field": BaseField,
     "site field": SiteField,
     "service": ServiceSource,
+    "auth": Auth,
     "paginate": Paginate,
     "path field": PathField,
     "child": Child,

@@ -14,9 +14,11 @@ from dcrawl.crawl.browser.renderer import Renderer
 from dcrawl.crawl.browser.rendering import BrowserRenderer
 from dcrawl.crawl.components import provide
 from dcrawl.crawl.databases.transport import DatabaseTransport
+from dcrawl.crawl.download.access_tokens import AccessTokens
 from dcrawl.crawl.download.handler import WEB_SCHEMES, DownloadHandler
 from dcrawl.crawl.download.http import HttpTransport
 from dcrawl.crawl.download.middlewares import ConductMiddleware
+from dcrawl.crawl.download.oauth_transport import OAuthTransport
 from dcrawl.crawl.download.subrequests import Subrequests
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.pool.pool import Pool
@@ -43,6 +45,7 @@ from dcrawl.crawl.spiders.base import JobSpider
 from dcrawl.crawl.spiders.context import SpiderContext
 from dcrawl.crawl.spiders.history import History
 from dcrawl.job.secret_scopes import SecretScopes
+from dcrawl.job.sources.api import ApiSource
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.database import DatabaseSource
 from dcrawl.store.warc.writing import WarcRecord
@@ -72,7 +75,8 @@ class Crawl:
         subrequests = Subrequests(
             run.job.politeness, self.hosts, run.shutdown, lambda request: crawler.engine.download_async(request)
         )
-        robots, web = self._robots_cache(source_run, subrequests), self._web_transport(source)
+        robots = self._robots_cache(source_run, subrequests)
+        web = self._authorised(self._web_transport(source), source, robots, subrequests)
         transports = dict.fromkeys(WEB_SCHEMES, web)
         collector: Collector
         if isinstance(spider, JobSpider):
@@ -94,7 +98,7 @@ class Crawl:
         )
         return list(transports)
 
-    # These five differ in a replay.
+    # These six differ in a replay.
 
     def _pass_of(self, source_run: SourceRun) -> Pass:
         began = datetime.fromtimestamp(int(source_run.pass_began), UTC)
@@ -104,6 +108,11 @@ class Crawl:
         return HttpTransport(
             self.run, source.name, self.hosts, self._guard, self.secrets, self._coordinator.check_leases
         )
+
+    def _authorised(self, web: Transport, source: Source, robots: RobotsCache, subrequests: Subrequests) -> Transport:
+        if not (isinstance(source, ApiSource) and source.auth):
+            return web
+        return OAuthTransport(web, AccessTokens(self.run, source, self.hosts, self.secrets, robots, subrequests))
 
     def _database_transport(self, source: Source) -> Transport:
         assert isinstance(source, DatabaseSource)

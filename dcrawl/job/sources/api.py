@@ -1,11 +1,13 @@
 """The keys of an `api` source."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from dcrawl.extract.datasets.listings import ListingRules
+from dcrawl.job.sources.auth import Auth
 from dcrawl.job.sources.base import DistinctNames, FieldName, ServiceSource, Source
 from dcrawl.job.sources.children import Child, ChildSource
 from dcrawl.job.sources.faults import Fault
@@ -148,6 +150,8 @@ class ApiSource(ServiceSource):
     """Query parameters. A list repeats its name, and null removes a preset's."""
     headers: dict[HeaderName, str | None] = Field(default_factory=dict)
     """Request headers. They go only to the origin of `url`."""
+    auth: Auth | None = None
+    """Gets and renews an access token, which goes only to that origin too."""
     body: Untyped = None
     """Sent as JSON; as a form if `headers` gives that Content-Type; as it is if it is text."""
     records: DataPath = "@"
@@ -261,6 +265,18 @@ class ApiSource(ServiceSource):
     def secret_holders(self) -> list[Any]:
         return [self.params, self.headers, self.body, self.then and self.then.params]
 
+    @cached_property
+    def own_origins(self) -> frozenset[str]:
+        return frozenset(self._origins(self.url))
+
+    @cached_property
+    def secrets_by_origin(self) -> dict[str, frozenset[str]]:
+        """The client's secret is for no origin: only a token request has it."""
+        url = self.auth and self.auth.token_url
+        issuers = dict.fromkeys(self._origins(url), frozenset(TOKEN.findall(url))) if url else {}
+        own = super().secrets_by_origin
+        return own | {origin: names | own.get(origin, frozenset()) for origin, names in issuers.items()}
+
     @property
     def variable_names(self) -> set[str]:
         more = {
@@ -302,6 +318,9 @@ class ApiSource(ServiceSource):
             "has `then`, which needs the listing's `key`": self.then and not self.key,
             "has `children`, which needs `key`, so that each child can name its parent": self.children
             and not (self.then or self).key,
+            "has both `auth` and an Authorization header": self.auth
+            and any(name.lower() == "authorization" and value for name, value in self.headers.items()),
+            "has `auth`, but `url` names no host to send the token to": self.auth and not self.own_origins,
             "has a placeholder in `headers`, where none is filled": any(placeholders(self.headers)),
         }
         for mistake, is_made in mistakes.items():
