@@ -232,16 +232,17 @@ class MysqlDialect(Dialect):
 
     def abandon(self, driver_connection: Any, result: CursorResult[Any]) -> None:
         """The driver can only close a result by reading all that the server sends."""
-        with suppress(Exception):
-            self.cancel(driver_connection)
         with suppress(DBAPIError):
+            if result.fetchmany(1):
+                with suppress(Exception):
+                    self.cancel(driver_connection)
             while result.fetchmany(1):
                 pass
 
     def warnings(self, connection: Connection) -> list[Block]:
         return [
             Block(BlockerType.TRUNCATED if code in self._CUTS else BlockerType.API_ERROR, message)
-            for level, code, message in connection.exec_driver_sql("SHOW WARNINGS")
+            for level, code, message in connection.exec_driver_sql("SHOW WARNINGS LIMIT 1024")
             if level != "Note"
         ]
 

@@ -55,7 +55,7 @@ class Address:
     @property
     def server(self) -> str | None:
         """The host that is asked; None for a file."""
-        host = self.options.get("host") or self.host
+        host = self.options.get("hostaddr") or self.options.get("host") or self.host
         if self.system is System.SQLITE:
             return None
         return "localhost" if not host or host.startswith("/") else host.lower()

@@ -192,6 +192,7 @@ def _slips(query: str, tokens: list[_Token], words: list[str], system: System) -
         before, place = words[number - 1] if number else "", tokens[min(number + 1, len(tokens) - 1)]
         is_unfinished = word in _UNFINISHED or (word == "BY" and before in ("GROUP", "ORDER"))
         is_unfinished |= word == "SELECT" and system is System.MYSQL
+        is_unfinished &= (word, following) != ("=", ")")  # as in OPERATOR(pg_catalog.=)
         if is_unfinished and following in ("", ")", ",", "AND", "OR", *_CLAUSES):
             yield place.offset, f'does not parse: something is missing after "{tokens[number].text}"'
         elif (before, word) == ("SELECT", "*") and place.kind == "word" and following not in _AFTER_A_STAR:

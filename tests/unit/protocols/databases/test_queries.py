@@ -73,6 +73,7 @@ def test_what_one_dialect_would_misread_is_refused(system, query):
             POSTGRESQL,
             "SELECT DISTINCT ON (a) t.from, 1 AS into, 2 AS order, j #>> '{a,b}', j ? 'k', a[1:2]::text FROM t",
         ),
+        (POSTGRESQL, "SELECT '{{1,2},{3,4}}'::int[] FROM t WHERE a OPERATOR(pg_catalog.<=) 1"),
         (POSTGRESQL, "(SELECT FROM t) UNION ALL (TABLE u) ORDER BY 1 FETCH FIRST 1 ROW WITH TIES"),
         (POSTGRESQL, "SELECT trim(FROM a), extract(year FROM b), count(*) FILTER (WHERE a), f(a => 1) FROM t"),
         (MYSQL, "SELECT 'it\\'s', \"a;b\", `c'd`, @limit := 1, @into # it's\nFROM t USE INDEX FOR ORDER BY (a)"),
