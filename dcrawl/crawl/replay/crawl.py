@@ -46,7 +46,11 @@ class ReplayCrawl(Crawl):
         source, live = source_run.source, super()._pass_of(source_run)
         began = datetime.fromtimestamp(int(self._index.pass_began(source)), UTC)
         return replace(
-            live, began=began, limits={}, is_consistent=lambda: (source.name, live.number) not in self._index.mixed
+            live,
+            began=began,
+            limits={},
+            is_consistent=lambda: (source.name, live.number) not in self._index.mixed,
+            later_runs=self._index.later_runs(source),
         )
 
     def _web_transport(self, source: Source) -> Transport:

@@ -65,7 +65,7 @@ class Paginate(Section):
     ends_on_repeat: bool = False
     """A page with nothing new is the end, and no stall. For a service that has no other sign."""
     page_param: str | None = None
-    """The query parameter for page numbers, which take over if the first page has records but no cursor."""
+    """The query parameter for page numbers, which take over, from page 2, when a page has records but no cursor."""
     cap: Count | None = None
     """The most records that this paging reaches. A listing with a greater `total` ends there, `truncated`."""
 

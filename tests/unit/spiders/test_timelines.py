@@ -58,7 +58,7 @@ def numbers(project):
 
 
 @pytest.mark.parametrize("service", [mastodon, bluesky, lemmy])
-def test_each_run_takes_the_new_posts_while_the_pass_goes_on_backwards(serve, project, service):
+def test_each_run_takes_the_new_posts_while_the_pass_goes_on_backwards_and_so_does_a_replay(serve, project, service):
     posts = list(range(1, 31))
     server = serve({"*": service(posts)})
     project.write(source(service.__name__, server, max_pages=2)).run(expect=3)
@@ -74,6 +74,9 @@ def test_each_run_takes_the_new_posts_while_the_pass_goes_on_backwards(serve, pr
     posts.append(50)
     project.run()
     assert project.keys() == sorted(map(str, posts)) and project.rows("blockers") == []
+    project.dcrawl("replay", project.file, "-o", "again")
+    project.out = project.folder / "again"
+    assert project.keys() == sorted(map(str, posts))
 
 
 def test_a_catch_up_that_breaks_off_leaves_no_gap_and_passes_a_pinned_post(serve, project):
