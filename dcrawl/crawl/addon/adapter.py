@@ -18,8 +18,9 @@ from dcrawl.audit.summary import WARNING
 from dcrawl.crawl import internals
 from dcrawl.crawl.addon.pass_state import PassState
 from dcrawl.crawl.addon.plain_requests import own_meta
+from dcrawl.crawl.addon.playwright.middleware import OF_PAGE, PlaywrightMiddleware
 from dcrawl.crawl.browser.rendering import BrowserRenderer
-from dcrawl.crawl.components import require
+from dcrawl.crawl.components import provide, require
 from dcrawl.crawl.download.meta import verdict_for
 from dcrawl.crawl.item_path import PIPELINES, through_pipelines
 from dcrawl.crawl.run.collector import Collector
@@ -35,7 +36,7 @@ from dcrawl.errors import DcrawlError
 from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets.records import as_text
-from dcrawl.items import NO_DATA, Block, DataKey, Link, Record, Role, canonical_json
+from dcrawl.items import NO_DATA, Block, Capture, DataKey, Link, Record, Role, canonical_json
 from dcrawl.job.sources.addon import AddonSource
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.urls import key_of
@@ -56,11 +57,12 @@ class _Work:
     response: Response | None = None
     successor: Request | None = None  # which a downloader middleware gave in place of a response
     is_redirect: bool = False
-    items: list[Any] = field(default_factory=list)
+    items: list[tuple[Any, Capture]] = field(default_factory=list)  # each with what it came from
     feed_items: list[Any] = field(default_factory=list)
     requests: dict[str, Request] = field(default_factory=dict)  # those that were scheduled, by their links' keys
     unscheduled: dict[bytes, Request] = field(default_factory=dict)  # yielded requests, by fingerprint
     has_posted: bool = False
+    is_cut: bool = False  # A stop closed its page in the browser.
     has_subrequests: bool = False  # downloads of its own, such as a FilesPipeline's
 
 
@@ -84,6 +86,8 @@ class SpiderAdapter(Collector):
         self._crawler, self._source = crawler, source_run.source
         self._source_run, self._units, self._guard, self._shutdown = source_run, units, guard, run.shutdown
         self._state = PassState(crawler, run, source_run)
+        self._playwright = PlaywrightMiddleware(crawler, run, units, browser, self._state)
+        provide(crawler, self._playwright)
         for host in source_run.frontier.listed_hosts():  # A resumed queue does not wait for `start` to name them again.
             guard.name(host)
         self._live: dict[str, Request] = {}  # by key, those under way and those that cannot be stored
@@ -98,12 +102,14 @@ class SpiderAdapter(Collector):
         crawler.signals.connect(self._scraped, signals.item_scraped)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
-        crawler.signals.connect(browser.close, signals.spider_closed)
-        self._browser = browser
 
     def yielded(self, request: Request) -> None:
         if unit := running_unit():
             self._work[unit].unscheduled[self._fingerprint(request)] = request
+
+    def yielded_item(self, item: Any) -> None:
+        if (unit := running_unit()) and (visit := self._playwright.visits.get(unit)):
+            visit.yielded(item)
 
     def take_request(self, request: Request) -> bool:
         self._unclaimed, unit = None, _parent_of(request)
@@ -141,7 +147,12 @@ class SpiderAdapter(Collector):
     async def complete(self, unit: Unit) -> None:
         self._account_for_unclaimed()
         work, request = self._work.pop(unit, _Work()), self._live.get(unit.entry.key)
+        if visit := self._playwright.visits.pop(unit, None):
+            await visit.end()
+            work.is_cut = visit.is_cut or (visit.has_lost_browser and self._shutdown.has_begun)
         unit.record_result(self._result_of(unit, work))
+        if visit and not self._goes_back(unit, work):
+            self._playwright.judge(visit, unit.entry.url, unit.result)
         for record in unit.result.items:
             try:
                 await through_pipelines(record, self._pipelines)
@@ -186,7 +197,7 @@ class SpiderAdapter(Collector):
 
     def _result_of(self, unit: Unit, work: _Work) -> Result:
         result, key = work.result, unit.entry.key
-        if work.has_subrequests and self._shutdown.has_begun:  # The stop may have cut them short.
+        if work.is_cut or (work.has_subrequests and self._shutdown.has_begun):  # The stop may have cut them short.
             return Result(Retry())
         if self._goes_back(unit, work):
             return result
@@ -199,7 +210,7 @@ class SpiderAdapter(Collector):
         elif unit.reply and not has_verdict and (block := _block_page_met(work)):
             result.verdict, work.feed_items = block, []
         elif unit.reply:
-            result.items = [self._record(data, unit, result) for data in work.items]
+            result.items = [self._record(data, capture, unit, result) for data, capture in work.items]
         return result
 
     def _goes_back(self, unit: Unit, work: _Work) -> bool:
@@ -219,7 +230,7 @@ class SpiderAdapter(Collector):
             self._shutdown.fail(error)
 
     def _downloading(self, request: Request) -> None:
-        if request not in self._units and (unit := running_unit()):
+        if request not in self._units and OF_PAGE not in request.meta and (unit := running_unit()):
             self._work[unit].has_subrequests = True
 
     def _downloaded(self, request: Request, result: Response | Request | Failure) -> None:
@@ -255,13 +266,12 @@ class SpiderAdapter(Collector):
             evidence = f"a downloader middleware sent the request back more than {_MOST_RETURNS} times"
             result.verdict = unit.verdict or Block(BlockerType.PROCESSING_ERROR, evidence)
 
-    def _record(self, data: Any, unit: Unit, result: Result) -> Record:
+    def _record(self, data: Any, capture: Capture, unit: Unit, result: Result) -> Record:
         """The project's own pipelines have had it."""
-        assert unit.reply is not None
         key, title = data.get(self._source.key), data.get("title")
         record = Record(
             url=unit.entry.url,
-            capture=unit.reply.capture,
+            capture=capture,
             key=None if key in (None, "") else as_text(key),
             data=data,
             title=title if isinstance(title, str) else None,
@@ -278,7 +288,11 @@ class SpiderAdapter(Collector):
     def _link(self, request: Request, unit: Unit | None, number: int) -> Link:
         """`number` counts the links that its unit has already."""
         key = self._fingerprint(request).hex()
-        if request.dont_filter:  # Each is its own entry, under a key that is the same when the work is repeated.
+        # A browser follows a redirect wherever it has been before, and the page methods that are left may differ.
+        is_browsers_hop = unit and request is self._work[unit].successor and request.meta.get("playwright")
+        if (
+            request.dont_filter or is_browsers_hop
+        ):  # Each is its own entry, whose key is the same if the work is repeated.
             if unit is None:
                 self._starts[key] += 1
             key = text_hash(f"{key} {unit.entry.key} {number}" if unit else f"{key} {self._starts[key]}")
@@ -334,7 +348,8 @@ class SpiderAdapter(Collector):
         except (TypeError, ValueError, RecursionError) as error:
             unit.record_failure(processing_error(error))
         else:
-            self._work[unit].items.append(data)
+            visit = self._playwright.visits.get(unit)
+            self._work[unit].items.append((data, (visit and visit.capture_of(item)) or unit.reply.capture))
 
     def _idle(self) -> None:
         self._account_for_unclaimed()
@@ -348,6 +363,11 @@ class YieldedRequestsMiddleware(BaseSpiderMiddleware):
         if response is not None:
             require(self.crawler, SpiderAdapter).yielded(request)
         return request
+
+    def get_processed_item(self, item: Any, response: Response | None) -> Any:
+        if response is not None:
+            require(self.crawler, SpiderAdapter).yielded_item(item)
+        return item
 
 
 def _parent_of(request: Request) -> Unit | None:

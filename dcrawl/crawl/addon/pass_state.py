@@ -38,6 +38,7 @@ class PassState:
         key_file = run.store.folder.local_state / f"cookies-{text_hash(name)[:12]}.key"
         self._cookies = KeptCookies(self._codec, values("cookie"), key_file, self.fall_short)
         self.requests = StoredRequests(self._codec, self._shared, self.fall_short)
+        self.contexts = values("context")  # the options of its browser contexts, which only one request need state
         self.feeds: Feeds | None = None
         self._has_old_session = False
 
@@ -91,6 +92,7 @@ class PassState:
         if not self._source_run.frontier.pending:
             self._facts.clear()
             self._shared.clear()
+            self.contexts.clear()
             with self._run.store.writing():
                 self._cookies.forget()
 

@@ -8,12 +8,13 @@ from scrapy.utils.request import request_from_dict
 
 from dcrawl.crawl.addon.plain_values import Codec, NotPlain, Refer
 
+PAGE = "playwright_page"
 _SPIDERS_OWN = ("meta", "cb_kwargs")
 
 
 def own_meta(request: Request) -> dict[str, Any]:
     """Without what dcrawl noted there of an earlier download, which a spider may have copied."""
-    return {name: value for name, value in request.meta.items() if not str(name).startswith("dcrawl_")}
+    return {name: value for name, value in request.meta.items() if name != PAGE and not str(name).startswith("dcrawl_")}
 
 
 def as_plain(request: Request, codec: Codec, refer: Refer) -> Any:

@@ -13,7 +13,7 @@ from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from pathlib import PosixPath, PurePosixPath
-from types import MemberDescriptorType, MethodType
+from types import FunctionType, MemberDescriptorType, MethodType
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -93,6 +93,26 @@ class Codec:
         return self._made(tag, self.decode(content, resolve))
 
     def class_named(self, name: str, is_fit: Callable[[Any], bool]) -> Any:
+        if not (isinstance(found := self._named(name), type) and is_fit(found)):
+            module, _, path = name.partition(":")
+            raise NotPlain(f"a {path}, whose class is not found in {module}")
+        return found
+
+    def name_of(self, kind: type) -> str:
+        name = f"{kind.__module__}:{kind.__qualname__}"
+        self.class_named(name, lambda found: found is kind)
+        return name
+
+    def _function_named(self, name: str) -> FunctionType | None:
+        """Like a callback, it must be the project's own."""
+        found = self._named(name)
+        found = found.__func__ if isinstance(found, staticmethod) else found
+        return found if isinstance(found, FunctionType) and self._is_own(found) else None
+
+    def _is_own(self, thing: Any) -> bool:
+        return str(thing.__module__).partition(".")[0] == self._package
+
+    def _named(self, name: str) -> Any:
         module, _, path = name.partition(":")
         found: Any = sys.modules.get(module)
         # A callback may import what it needs, and may not have run yet.
@@ -103,14 +123,7 @@ class Codec:
                 found = None
         for part in path.split("."):
             found = getattr(found, "__dict__", {}).get(part)
-        if not (isinstance(found, type) and is_fit(found)):
-            raise NotPlain(f"a {path}, whose class is not found in {module}")
         return found
-
-    def name_of(self, kind: type) -> str:
-        name = f"{kind.__module__}:{kind.__qualname__}"
-        self.class_named(name, lambda found: found is kind)
-        return name
 
     def _tagged(self, value: Any, encoded: Callable[[Any], Any]) -> Any:
         kind = type(value)
@@ -141,6 +154,8 @@ class Codec:
             return "defaultdict", value.default_factory.__name__, dict(value)
         if kind is MethodType and getattr(self.spider, value.__name__, None) == value:
             return "method", value.__name__
+        if kind is FunctionType and self._function_named(name := f"{value.__module__}:{value.__qualname__}") is value:
+            return "function", name
         if isinstance(value, Enum):
             return "enum", self.name_of(kind), value.value
         if isinstance(value, AnyUrl):
@@ -176,6 +191,8 @@ class Codec:
                 return defaultdict(_FACTORIES[factory], items)
             case "method", name if isinstance(getattr(self.spider, name, None), MethodType):
                 return getattr(self.spider, name)
+            case "function", name if function := self._function_named(name):
+                return function
             case "enum", name, value:
                 return self.class_named(name, lambda kind: issubclass(kind, Enum))(value)
             case "url", name, text:
@@ -201,10 +218,8 @@ class Codec:
         """An item, a loader or one of the project's own, if its attributes are all that there is to it."""
         if kind.__module__ == "builtins" or issubclass(kind, Spider | Enum):
             return False
-        is_known = kind.__module__.partition(".")[0] == self._package or issubclass(kind, ItemLoader)
-        if not (
-            is_known or f"{kind.__module__}:{kind.__name__}" in _SCRAPYS_CLASSES or ItemAdapter.is_item_class(kind)
-        ):
+        is_scrapys = issubclass(kind, ItemLoader) or f"{kind.__module__}:{kind.__name__}" in _SCRAPYS_CLASSES
+        if not (is_scrapys or self._is_own(kind) or ItemAdapter.is_item_class(kind)):
             return False
         # A base that is written in C, such as dict, has a `__new__` of its own, and content that no attribute shows.
         makers = (vars(base).get("__new__") for base in kind.__mro__[:-1])

@@ -8,6 +8,7 @@ from scrapy import Spider
 from scrapy.settings import SETTINGS_PRIORITIES, Settings
 
 from dcrawl.crawl import internals
+from dcrawl.crawl.addon.playwright.options import check_settings, is_playwrights
 from dcrawl.crawl.item_path import PIPELINES
 from dcrawl.errors import UsageError
 from dcrawl.job.addon import addon_job
@@ -65,7 +66,11 @@ _IDLE_IN_JOBS = {
 }
 _IDLE_EXTENSIONS_WITHOUT = {"REMOTE_CONTROL_ENABLED": "remote_control", "TELNETCONSOLE_ENABLED": "telnet"}
 _FOR_PROJECTS = {
-    "DOWNLOADER_MIDDLEWARES": {_CONDUCT: 950},
+    "DOWNLOADER_MIDDLEWARES": {
+        # It names a request's cookie jar before that is read, and gets the response once redirects are done.
+        "dcrawl.crawl.addon.playwright.middleware.PlaywrightMiddleware": 570,
+        _CONDUCT: 950,
+    },
     "SPIDER_MIDDLEWARES": {"dcrawl.crawl.addon.adapter.YieldedRequestsMiddleware": 10_000},
     "USER_AGENT": f"dcrawl/{VERSION}",
 }
@@ -101,6 +106,10 @@ def set_for_project(settings: Settings, spider: Spider) -> Job:
     _update(settings, _FOR_ALL, "addon")
     internals.use_bundled_suffix_list()
     _refuse_rivals(settings)
+    check_settings(settings)
+    if not settings["USER_AGENT"] and any(map(is_playwrights, settings["DOWNLOAD_HANDLERS"].values())):
+        logger.warning("USER_AGENT = None has no effect under dcrawl.Addon: it does not pass for a browser")
+        settings.set("USER_AGENT", _FOR_PROJECTS["USER_AGENT"], _ABOVE_ALL)
     for name, (is_overruled, cause) in _OVERRULED.items():
         if settings.getpriority(name) and is_overruled(settings, name):
             logger.warning("%s has no effect under dcrawl.Addon: %s", name, cause)
@@ -130,10 +139,11 @@ def set_essentials(settings: Settings, schemes: Iterable[str]) -> None:
 
 
 def _refuse_rivals(settings: Settings) -> None:
+    handlers = {name: settings["DOWNLOAD_HANDLERS"].get(name) for name in ("http", "https")}
     rivals = {
         "SCHEDULER": settings["SCHEDULER"] if settings.getpriority("SCHEDULER") else None,
         "JOBDIR": settings["JOBDIR"],
-        **{f"DOWNLOAD_HANDLERS for {name}": settings["DOWNLOAD_HANDLERS"].get(name) for name in ("http", "https")},
+        **{f"DOWNLOAD_HANDLERS for {name}": each for name, each in handlers.items() if not is_playwrights(each)},
     }
     if rival := next((setting for setting, value in rivals.items() if value), None):
         raise UsageError(f"dcrawl.Addon schedules, fetches and resumes by itself; remove the setting {rival}")

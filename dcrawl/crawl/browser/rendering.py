@@ -5,7 +5,7 @@ import re
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from scrapy.exceptions import IgnoreRequest
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 MOST_REQUESTS = 100  # for one page, and for each click or scroll
 _TABS = 4
+_FEWER_TABS = ("PLAYWRIGHT_MAX_CONTEXTS", "PLAYWRIGHT_MAX_PAGES_PER_CONTEXT")  # Each tab has a context of its own.
 _CACHE_BYTES = 50_000_000
 _WANTED = ("document", "script", "stylesheet", "xhr", "fetch")
 _NOT_PASSED_ON = ("user-agent", "cookie", "host", "accept-encoding", "accept-language", "range", "sec-", "upgrade-")
@@ -64,17 +65,21 @@ class BrowserRenderer(Renderer):
         self._robots, self._subrequests = robots, subrequests
         self._user_agent = settings["USER_AGENT"]
         self._chromium = Chromium(settings)
-        self._tabs = asyncio.Semaphore(_TABS)
+        self._tabs = asyncio.Semaphore(min(_TABS, *(settings.getint(name) or _TABS for name in _FEWER_TABS)))
         self._assets: OrderedDict[str, Response] = OrderedDict()  # Most pages of a site share their scripts.
 
     async def close(self) -> None:
         await self._chromium.close()
 
-    @asynccontextmanager
-    async def rendering(
+    def rendering(
         self, url: str, response: Response, steps: Sequence[Step] = (), rows: str | None = None
-    ) -> AsyncIterator[Rendering]:
+    ) -> AbstractAsyncContextManager[Rendering]:
         tab = Tab(url=url, response=response, seconds=self._job.limits.max_parse_seconds, rows=rows)
+        return self.opened(tab, steps)
+
+    @asynccontextmanager
+    async def opened(self, tab: Tab, steps: Sequence[Step]) -> AsyncIterator[Tab]:
+        """The tab, loaded and read. Its page stays open inside the block."""
         async with self._shutdown.abortable(), self._tabs:
             try:
                 await self._load(tab, steps)
@@ -91,15 +96,19 @@ class BrowserRenderer(Renderer):
             "service_workers": "block",
             "accept_downloads": False,
             "viewport": {"width": 1100, "height": 700},
+            "user_agent": self._user_agent,
+            **tab.options,
         }
         try:
             async with asyncio.timeout(BROWSER_SECONDS):
-                tab.context = await browser.new_context(user_agent=self._user_agent, **options)
+                tab.context = await browser.new_context(**options)
                 await tab.context.add_init_script(_WITHOUT_SOCKETS)
                 if steps:
                     await tab.context.add_init_script(_WITHOUT_POSTING)
                 await tab.context.route("**/*", lambda route: self._answer(route, tab))
                 tab.page = await tab.context.new_page()
+                for event, listener in tab.listeners.items():
+                    tab.page.on(event, listener)
                 await tab.page.goto(tab.url, wait_until="commit", timeout=0)
             await self._read(tab, steps)
         except NotNow:
@@ -145,6 +154,8 @@ class BrowserRenderer(Renderer):
             elif tab.is_acting:
                 self._refuse(tab, request, "a reload" if request.method == "GET" else f"a {request.method} request")
             return None
+        if tab.is_unwanted and await tab.is_unwanted(request):
+            return None
         if tab.is_acting and (cause := _not_for_steps(request)):
             self._refuse(tab, request, cause)
             return None
@@ -165,7 +176,7 @@ class BrowserRenderer(Renderer):
     async def _fetch(self, url: str, request: Any, tab: Tab) -> Response | None:
         headers = {name: value for name, value in request.headers.items() if not name.startswith(_NOT_PASSED_ON)}
         try:
-            response = await self._download(url, headers)
+            response = await self._download(url, {**headers, **tab.headers}, dict(tab.meta))
         except HostPutOff as postponement:
             if host_of(url) == host_of(tab.url):
                 tab.postponed = postponement
@@ -195,13 +206,13 @@ class BrowserRenderer(Renderer):
             self._diagnostics.add("page_data", page=tab.url, url=response.url)
         return None if 300 <= response.status < 400 else response
 
-    async def _download(self, url: str, headers: dict[str, str]) -> Response:
+    async def _download(self, url: str, headers: dict[str, str], meta: dict[str, Any]) -> Response:
         policy = await self._robots.policy(origin_of(url))
         if policy is None:
             raise NotNow if self._shutdown.has_begun else HostPutOff
         if verdict := policy.verdict(url):
             raise IgnoreRequest(verdict.evidence if isinstance(verdict, Block) else "it is at a private address")
-        last = await self._subrequests.fetch(url, self._job.politeness.retries, headers)
+        last = await self._subrequests.fetch(url, self._job.politeness.retries, headers, meta)
         if last.response is None:
             raise FetchFailed(last.reply, last.body)
         return last.response

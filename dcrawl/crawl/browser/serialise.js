@@ -2,7 +2,7 @@
 fetchedFrom => {
   const inert = document.implementation.createHTMLDocument();
   const copies = node => {
-    if (node.localName === "noscript") return [];
+    if (node.localName === "noscript" && !matchMedia("(scripting: none)").matches) return [];
     if (node.localName === "slot" && node.getRootNode() !== document) return node.assignedNodes({flatten: true}).flatMap(copies);
     const copy = inert.importNode(node, node.localName === "template");
     for (const child of (node.shadowRoot ?? node).childNodes) copies(child).forEach(each => copy.appendChild(each));

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -47,6 +47,11 @@ class Tab(Rendering):
     response: Response
     seconds: float  # that its scripts may keep the browser busy
     rows: str | None = None  # selects what is content, and so no part of a wall
+    options: Mapping[str, Any] = field(default_factory=dict)  # of its browser context
+    listeners: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # by the name of the page's event
+    meta: Mapping[str, Any] = field(default_factory=dict)  # of its requests
+    headers: Mapping[str, str] = field(default_factory=dict)  # that are added to those
+    is_unwanted: Callable[[Any], Awaitable[bool]] | None = None  # Such a request is dropped, and is not missed.
     context: Any = None
     page: Any = None  # Playwright's
 

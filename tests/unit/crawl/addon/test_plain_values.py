@@ -141,6 +141,8 @@ def test_what_would_not_come_back_the_same_is_refused_by_name():
         (Classic(name=threading.Lock()), "a lock, which"),
         (collections.defaultdict(lambda: 1), "a defaultdict, which"),
         (endless, "itself"),
+        (lambda: 1, "a function, which"),
+        (json.loads, "a function, which"),
     ]:
         with pytest.raises(NotPlain, match=cause):
             CODEC.encode(value)
@@ -153,6 +155,11 @@ def test_a_state_that_names_another_class_neither_makes_nor_imports_it(tag, name
     with pytest.raises(NotPlain, match="not found"):
         CODEC.decode({tag: [name, *parts]})
     assert "this" not in sys.modules
+
+
+def test_a_state_can_name_no_function_but_the_projects_own():
+    with pytest.raises(NotPlain):
+        CODEC.decode({"function": ["subprocess:run"]})
 
 
 @pytest.fixture
