@@ -34,6 +34,7 @@ NAMESPACES = {
 _ELEMENT: Any = etree._Element
 _XPATH_TOKEN = re.compile(r"""\s*("[^"]*"|'[^']*'|::|(?:[^\W\d][\w.-]*:(?!:))?[^\W\d][\w.-]*|\d[\d.]*|\S)""")
 _BEFORE_AN_OPERAND = frozenset("( [ , / | + - = < > ! @ :: and or div mod".split()) | {""}
+_STRAY_DOT = re.compile(r"[^\W\d]\w*\.(?![\w-])")  # XML allows the names `a..b` and `a.`, but nobody has one.
 _BLOCK_TAG = re.compile(r"</?(?:\w+:)?(?:p|br|div|li|tr|td|h\d|title|sec|blockquote)\b[^<>]*>", re.IGNORECASE)
 _TAG = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|</?[a-z][^<>]*>", re.IGNORECASE | re.DOTALL)
 
@@ -81,6 +82,8 @@ def is_element(value: Any) -> bool:
 def check_path(path: str, *, xml_only: bool = False) -> None:
     """Raises ValueError unless a path is valid in one of the two languages."""
     problem = None if xml_only else _json_problem(path)
+    if problem and _STRAY_DOT.search(re.sub(r""""[^"]*"|'[^']*'""", "", path)):
+        raise _refusal(path, "JMESPath", problem)
     if xml_only or problem:
         try:
             check_parts(path, partial(find, document=etree.Element("empty")))

@@ -39,9 +39,10 @@ def is_xpath(selector: str) -> bool:
 def check_selector(css: str) -> None:
     """Raises ValueError unless the CSS selector can be used."""
     from cssselect import SelectorError
+    from parsel.csstranslator import css2xpath
 
     try:
-        parse_for_selectors("").css(css)
+        check_parts(css2xpath(css), parse_for_selectors("").xpath)
     except (SelectorError, RecursionError, ValueError) as error:
         hint = "; it looks like XPath" if is_xpath(css) else ""
         raise ValueError(f"is not a CSS selector ({error}){hint}") from None
