@@ -19,6 +19,7 @@ from support.pages import page
 from support.project import BIN, PATIENCE, ROOT, api, site, wait_until
 from support.servers import PASSWORD, download, free_port
 from support.web import Answer, after, as_json, gaps, moved, text_file
+from unit.job.test_detail_pages import Shop
 
 from dcrawl.store.state.frontier import EntryState
 
@@ -304,6 +305,17 @@ def test_a_source_takes_its_inputs_from_rows_of_the_same_run_in_a_signed_folder(
     project.run()
     assert sorted((row["input"], row["pass"]) for row in project.rows("documents")) == [("a", 1), ("b", 1), ("c", 2)]
     assert not project.verify()["not_checked"]
+
+
+def test_detail_pages_are_refreshed_and_carry_their_rows_cells(serve, project, cluster):
+    details = Shop(serve, project).write({"deletions": True}, {"deletions": True}, refresh="all", carry=["price"])
+    project.file.write_text(project.file.read_text() + yaml.safe_dump({"cluster": cluster}))
+    details.head = '<base href="/fleet/boats/">'
+    assert details.asked() == ["/fleet/p/a", "/fleet/p/b", "/fleet/p/c"]
+    details.listed = {"a": ("../p/a", 1.5), "b": ("../p/b", 9)}
+    assert details.asked() == ["/fleet/p/a", "/fleet/p/b"]
+    assert details.column("price") == {"a": 1.5, "b": 9} and details.column("version") == {"a": 1, "b": 2}
+    project.verify()
 
 
 def test_a_ray_that_is_already_running_is_used_and_its_workers_render(serve, project, cluster, chromium):
