@@ -31,7 +31,7 @@ class TriedSource:
     """What a source, or one of its child tables, gave. The job's secrets are masked."""
 
     name: str
-    requests: int | None  # None for a child table, whose source made them
+    pages: int | None  # that were read; None for a child table, whose source read them
     count: int  # of the rows that were read
     rows: list[Row]  # the first of them: records or, from a source that has none, documents
     has_records: bool
@@ -45,16 +45,17 @@ class TriedJob:
     """The sources that were tried."""
 
     sources: list[TriedSource]
+    chosen: str | None = None
 
     @property
     def has_rows(self) -> bool:
-        return all(source.count for source in self.sources if source.requests is not None)
+        return all(source.count for source in self.sources if source.pages is not None)
 
     def as_json(self) -> dict[str, Any]:
-        """The first source that has records also stands at the top."""
+        """The chosen source, else the first that has records, also stands at the top."""
         every = {source.name: asdict(source) for source in self.sources}
         first = next((source for source in self.sources if source.has_records), self.sources[0])
-        return {**every[first.name], "sources": every}
+        return {**every[self.chosen or first.name], "sources": every}
 
 
 @storage_errors()
@@ -81,7 +82,7 @@ def try_job(job_file: Path, source: str | None = None, rows: int = 5, observer: 
         ]
     if "ITEM_PIPELINES" in job.settings:
         tried[-1].notes.append("the job's own pipelines were not run")
-    return TriedJob(tried)
+    return TriedJob(tried, source)
 
 
 def _with_feeders(job: Job, chosen: list[Source]) -> list[Source]:
@@ -107,7 +108,8 @@ def _tried(job: Job, folder: Folder, sample: SampledItems, summary: SourceSummar
                 for each in sample.documents[: sample.wanted]
             ]
         if table.name == source.name:
-            tried.requests, tried.blockers = summary.counts["requests"], blockers_of(folder, source.name)
+            tried.pages = summary.counts["fetched"] + summary.counts["unchanged"]
+            tried.blockers = blockers_of(folder, source.name)
             tried.notes = list(map(mask, _notes(folder, sample, summary, tried)))
         yield tried
 

@@ -50,7 +50,7 @@ def execute(arguments: Namespace) -> int:
 
 def _blocks(source: "TriedSource", width: int) -> Iterator[list[str]]:
     read = plural(source.count, "row" if source.has_records else "document")
-    asked = "" if source.requests is None else f" from {plural(source.requests, 'request')}"
+    asked = "" if source.pages is None else f" from {plural(source.pages, 'page')}"
     yield [f"{source.name}: {read}{asked}" + (f"; the first {len(source.rows):,}:" * (source.count > len(source.rows)))]
     if source.rows:
         names = list(source.fields) or (["key", "data"] if source.has_records else ["url", "title"])
