@@ -17,6 +17,7 @@ def converted(value: Any, was: FieldType, kind: FieldType, field: BaseField | No
         value = json.loads(value)
     # A number or a date is past its expression and its locale already.
     attempts = [(value, regex, locale), (text, regex, locale)] * isinstance(value, str | list | None)
+    attempts += [(text, regex, locale)] * (kind is FieldType.STRING)  # as a pass would have it, such as with its unit
     attempts += [(value.isoformat(), None, None) if isinstance(value, date) else (value, None, locale)]
     for given, expression, style in attempts:
         with suppress(ValueError, OverflowError):
