@@ -95,6 +95,15 @@ class FinishedReplay:
     def warnings(self) -> list[tuple[str, str]]:
         return _warnings(self.summary)
 
+    @property
+    def earlier_faults(self) -> list[str]:
+        """A job that was mended for today's pages may not fit the older ones, and the last pass does not show that."""
+        first, last = dict[tuple[str, str], int](), self.warnings
+        for number, summary in enumerate(self.passes[:-1], 1):
+            for fault in (*((alert.source, alert.problem) for alert in summary.alerts), *_warnings(summary)):
+                first.setdefault(fault, number)
+        return [f"In pass {number}, {': '.join(fault)}" for fault, number in first.items() if fault not in last]
+
     def as_json(self) -> dict[str, Any]:
         return {"output": str(self.output), **self.summary.as_json(), "counts": self.counts, "passes": len(self.passes)}
 

@@ -7,6 +7,8 @@ from dcrawl.cli.printing import alert_lines, counts_line, say_json, tell
 from dcrawl.paths import local_path, locate
 from dcrawl.wording import plural
 
+_MOST_FAULTS = 10
+
 
 def declare(commands: Commands) -> None:
     parser = add_command(
@@ -25,7 +27,9 @@ def execute(arguments: Namespace) -> int:
     display = Display(verbose=arguments.verbose, announces=False)
     done = replay(arguments.job, arguments.output, arguments.recorded, display)
     tell(f"Replayed {plural(len(done.passes), 'pass', 'passes')} into {done.output}: {counts_line(done.counts)}")
-    tell(*alert_lines(done.as_json()["alerts"]))
+    faults = done.earlier_faults
+    faults[_MOST_FAULTS:] = [f"and {len(faults) - _MOST_FAULTS:,} more"] * (len(faults) > _MOST_FAULTS)
+    tell(*(f"  {fault}" for fault in faults), *alert_lines(done.as_json()["alerts"]))
     tell(*warning_lines(done.warnings), f"The last is {done.summary.outcome}: {done.summary.reason}.")
     if arguments.json:
         say_json(done.as_json())
