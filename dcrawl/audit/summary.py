@@ -29,6 +29,7 @@ COUNTS = (
     "documents", "records", "blocked", "skipped", "pending", "fetched", "unchanged", "redirected", "duplicates",
     "new", "changed", "deleted", "requests", "withheld",
 )  # fmt: skip
+_WITHHELD_EARLIER = "that an alert withheld earlier in this pass must wait for the next"
 INVALID = "invalid:"  # and a field's name
 WARNING = "warning:"  # and its text
 ALERT = "alert:"  # and its JSON
@@ -120,6 +121,8 @@ class Summary:
             return "Run the job again later; it goes back to the hosts that were put off."
         if counts["pending"] or any(source.pass_number is None for source in self.sources):
             return "Run the job again to go on with what is pending, or raise the limit."
+        if _WITHHELD_EARLIER in self.reason:
+            return "Run the job again to read the withheld rows."
         if counts["blocked"]:
             return "The blocker report says what was refused, and how else it could be had."
         if self.outcome is not RunOutcome.COMPLETE:
@@ -162,6 +165,7 @@ def summarise(
 ) -> Summary:
     runs, (tally, pending_by_source) = Runs(db), live or (Tally(db, run.id), {})
     source_runs, known = runs.source_runs(run.id), runs.sources()
+    follow_none = {keys["name"] for keys in run.job.get("sources", ()) if keys.get("max_depth") == 0}  # by choice
     sources = []
     for name in run.sources:
         if name not in pending_by_source:
@@ -175,7 +179,8 @@ def summarise(
             and not counts["records"] + counts["unchanged_rows"] + counts["unchanged"]
         ):
             source.warnings.append("no page gave a record; check the selectors in `rows` and `fields`")
-        if not live and source.outcome is RunOutcome.COMPLETE and runs.pass_count(name, source.pass_number or 0, _DEEP):
+        is_judged = not live and source.outcome is RunOutcome.COMPLETE and name not in follow_none
+        if is_judged and runs.pass_count(name, source.pass_number or 0, _DEEP):
             source.too_deep = Frontier(db, known[name].id).count_too_deep()
             source.reason = _nothing_pending(source.too_deep)
         sources.append(source)
@@ -214,6 +219,8 @@ def _summarise_source(runs: Runs, name: str, source_run: SourceRunRecord | None,
     reasons += runs.pass_count_names(name, source_run.pass_number, SHORTFALL)
     alerts = [Alert.from_json(json.loads(key.removeprefix(ALERT))) for key in sorted(counts) if key.startswith(ALERT)]
     reasons += [f"its records raised {plural(len(alerts), 'alert')}"] if alerts else []
+    if not alerts and (withheld := runs.pass_count(name, source_run.pass_number, WITHHELD)):
+        reasons.append(f"{plural(withheld, 'row')} {_WITHHELD_EARLIER}")
     outcome = RunOutcome.FAILED if not is_content else RunOutcome.PARTIAL if reasons else RunOutcome.COMPLETE
     summary = SourceSummary(
         name, source_run.pass_number, outcome, "; ".join(reasons) or "nothing is pending", shown, source_run.put_off

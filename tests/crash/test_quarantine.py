@@ -53,6 +53,17 @@ def test_a_run_that_is_never_resumed_is_judged_as_it_is_sealed(project, serve, b
     project.verify()
 
 
+@pytest.mark.parametrize(("broken", "code"), [(3, 0), (20, 3)])
+def test_fields_change_while_rows_wait_in_quarantine(project, serve, broken, code):
+    server = changed_shop(project, serve, broken)
+    stopped_at_last_page(project, server)
+    fields = {"id": ".id", "title": "h2", "price": {"css": ".price", "type": "string"}}
+    project.write(shop(server, deletions=True, fields=fields)).run(expect=code)
+    assert all(title == f"Lamp {key}" for key, title in current(project, "title").items())
+    assert list(current(project).values()).count(None) == (0 if code else 3) and current(project)["23"] == "23.50"
+    project.verify()
+
+
 def test_a_forged_row_in_quarantine_is_not_signed(project, serve):
     stopped_at_last_page(project, changed_shop(project, serve, 3))
     with closing(sqlite3.connect(project.out / "state" / "state.sqlite")) as db, db:

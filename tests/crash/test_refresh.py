@@ -10,7 +10,9 @@ from unit.job.test_detail_pages import Shop
 
 @pytest.mark.parametrize(("refresh", "arguments"), [("all", ()), ("7d", ("--restart",))])
 def test_a_kill_at_any_step_loses_no_refresh_and_no_carried_cell(project, serve, refresh, arguments):
-    shop = Shop(serve, project).write({"deletions": refresh == "all"}, {"deletions": True}, refresh=refresh, carry="price")
+    shop = Shop(serve, project).write(
+        {"deletions": refresh == "all"}, {"deletions": True}, refresh=refresh, carry="price"
+    )
     project.file.write_text(project.file.read_text() + "checkpoint: {items: 1}\n")
     project.run()
     shop.stock, shop.listed = 0, {"a": ("../p/a", 1.5), "b": ("../p/b", 9), "d": ("../p/d", 4)}

@@ -344,3 +344,4 @@ def test_the_summary_says_why_urls_were_skipped_and_what_max_depth_left(serve, p
     assert "nothing is pending, but 2 linked URLs were left beyond `max_depth`." in said and "raise `max_depth`" in said
     assert project.run_json["outcome"] == "complete" and project.run_json["sources"]["s0"]["too_deep"] == 2
     assert "max_depth" not in project.write(site(server.url + "/")).run().stderr
+    assert "max_depth" not in project.write(site(server.url + "/", max_depth=0)).run().stderr

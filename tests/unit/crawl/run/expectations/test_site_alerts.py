@@ -174,6 +174,39 @@ def test_an_alert_stands_through_an_outage(project, serve):
     assert alerts(project) == [("drift", "price")]
 
 
+def test_a_pass_is_not_complete_while_rows_that_it_withheld_are_unread(project, serve):
+    server = serve(listings(range(30)))
+    project.write(shop(server)).run()
+    redesign(server, listings(card(n, price="amount", amount="9") for n in range(30)))
+    project.write(shop(server, max_pages=2)).run(expect=3)
+    mended = FIELDS | {"price": {"css": ".amount", "type": "float"}}
+    said = project.write(shop(server, fields=mended)).run(expect=3).stderr
+    assert "20 rows that an alert withheld" in said and "Run the job again to read" in said
+    project.run()
+    assert set(current(project).values()) == {9}
+
+
+def test_a_replay_names_the_passes_that_a_mended_job_does_not_fit(project, serve):
+    server = serve(listings(range(12), size=12))
+    project.write(shop(server)).run()
+    redesign(server, listings((card(n, price="amount") for n in range(12)), size=12))
+    project.run(expect=3)
+    for number, css in enumerate((".amount", ".price, .amount")):
+        project.write(shop(server, fields=FIELDS | {"price": {"css": css, "type": "float"}}))
+        said = project.dcrawl("replay", project.file, "-o", f"again-{number}").stderr
+        assert ('In pass 1, s0: the field "price" has never matched' in said) == (not number)
+    assert " changed" not in said
+
+
+def test_a_type_that_is_changed_after_a_redesign_reads_the_stored_text(project, serve):
+    server = serve(listings(card(n, amount="$4.50") for n in range(12)))
+    project.write(shop(server)).run()
+    redesign(server, listings(card(n, amount="$4.50", price="amount") for n in range(12)))
+    project.run(expect=3)
+    project.write(shop(server, fields=FIELDS | {"price": ".amount"})).run()
+    assert set(current(project).values()) == {"$4.50"}
+
+
 def test_the_webhook_has_the_alert(project, serve):
     server, hook = serve(listings(range(20))), serve({"/hook": as_json({})})
     project.write(shop(server), webhook=f"{hook.url}/hook").run()
