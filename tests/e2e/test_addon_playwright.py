@@ -170,11 +170,13 @@ def test_a_search_form_leads_on_and_each_context_has_its_own_cookies_and_options
 
 def test_a_page_gets_round_no_rule_or_wall_and_what_it_then_lacks_makes_the_run_partial(serve, spider):
     private = serve({"*": as_json([])})
-    asking = f"fetch('/secret'); fetch('{private.url}/inside'); fetch('/advert')"
+    asking = f"fetch('/secret'); fetch('/hop'); fetch('/out'); fetch('{private.url}/inside'); fetch('/advert')"
     server = serve(
         {
             "/robots.txt": text_file("User-agent: *\nDisallow: /secret"),
             "/rows": rows,
+            "/hop": moved("/secret"),
+            "/out": moved(private.url + "/inside"),
             "/rules": app(script=asking),
             "/post": app("<form method=post action=/buy><button id=go>Buy</button></form>"),
             "/login": app("<form action=/enter><input type=password name=p><button id=go>Sign in</button></form>"),
@@ -191,6 +193,11 @@ def test_a_page_gets_round_no_rule_or_wall_and_what_it_then_lacks_makes_the_run_
             return request.url.endswith("/advert")
         async def fetch(page):
             await page.request.get(URL + "/secret")
+        async def persist(page):
+            try:
+                await page.goto(URL + "/secret")
+            except Exception:
+                pass
         class Shop(scrapy.Spider):
             name = "shop"
             async def start(self):
@@ -200,6 +207,7 @@ def test_a_page_gets_round_no_rule_or_wall_and_what_it_then_lacks_makes_the_run_
                     "/login": [PageMethod("fill", "[name=p]", "word"), PageMethod("click", "#go")],
                     "/challenge": [PageMethod("wait_for_timeout", 10)],
                     "/own": [PageMethod(fetch)],
+                    "/caught": [PageMethod(persist)],
                     "/late": [PageMethod("wait_for_selector", "table", timeout=200)],
                 }
                 for path, each in methods.items():
@@ -217,13 +225,14 @@ def test_a_page_gets_round_no_rule_or_wall_and_what_it_then_lacks_makes_the_run_
     assert not private.visits and {visit.method for visit in server.visits} == {"GET"}
     assert not {"/secret", "/advert", "/buy", "/enter", "/pass", "/state"} & set(server.paths)
     assert {key: row["flags"] for key, row in project.by_key("shop").items()} == {
-        **{path: ["partly_rendered"] for path in ("/rules", "/post", "/login")},
+        **{path: ["partly_rendered"] for path in ("/rules", "/post", "/login", "/caught")},
         **{error: [] for error in ("RefusedFeature", "TimeoutError")},
     }
     evidence = project.by_path("blockers", "evidence")
     assert evidence.keys() == {"/challenge", "/own", "/late", "/state"}
     assert "refuses Playwright's `request`" in evidence["/own"] and "`storage_state`" in evidence["/state"]
     assert "is partial" in log and "/buy (a POST request)" in log and "it has a wall (login)" in log
+    assert "/caught is not whole: dcrawl.Addon refuses Playwright's `goto`" in log
     project.verify()
 
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from dcrawl.crawl.addon.playwright.options import RefusedFeature, check_event
 
@@ -45,6 +45,7 @@ class Conduct(Protocol):
     async def before_acting(self, element: Any) -> None: ...
     async def element(self, expression: str, argument: Any = None) -> Any: ...
     async def settle(self) -> None: ...
+    def refuse(self, refusal: RefusedFeature) -> NoReturn: ...
     def close(self) -> None: ...
 
 
@@ -59,7 +60,7 @@ class Guarded:
         if name.startswith("_"):
             raise AttributeError(name)
         if name in _REFUSED:
-            raise RefusedFeature(f"Playwright's `{name}`", _REFUSED[name])
+            self._conduct.refuse(RefusedFeature(f"Playwright's `{name}`", _REFUSED[name]))
         if name == "close":
             return self._close
         if self._target is None or (self._conduct.is_closed and name != "url"):
@@ -69,7 +70,10 @@ class Guarded:
         return self._attribute(name)
 
     def _listen(self, name: str, event: str, *arguments: Any, **options: Any) -> Any:
-        check_event(event)
+        try:
+            check_event(event)
+        except RefusedFeature as refusal:
+            self._conduct.refuse(refusal)
         return self._attribute(name)(event, *arguments, **options)
 
     def _attribute(self, name: str) -> Any:

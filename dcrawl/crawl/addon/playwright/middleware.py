@@ -63,7 +63,7 @@ class PlaywrightMiddleware(Provided):
         meta, unit = request.meta, self._units.get(request)
         if not meta.get("playwright") or POLICY_FILE in meta or OF_PAGE in meta:
             return response
-        if unit and (unit.verdict or unit.reply is None or _is_challenge(response)):
+        if unit and (unit.verdict or unit.reply is None or response.status >= 300 or _is_challenge(response)):
             return response
         if not _is_page(response):
             meta["playwright_suggested_filename"] = _file_name_of(response)
@@ -82,7 +82,11 @@ class PlaywrightMiddleware(Provided):
         """Mark what came from a page that may not be whole."""
         tab = visit.tab
         if tab is None and result.items and visit.methods[visit.done :]:
-            self._warn(result, url, "is a file or an error, so it was not opened and its page methods were not run")
+            self._warn(
+                result,
+                url,
+                "is no page that the browser opens, so its page methods were not run",
+            )
         if tab is None or visit.capture is None or visit.error:
             return
         if visit.has_stored:

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from scrapy import Request
 
@@ -117,12 +117,16 @@ class Visit:
             raise
         except Exception:
             if tab.moved_to and self._archive:
-                self.unfinished = str(refusal := _leaving(tab))
-                raise refusal from None
+                self.refuse(_leaving(tab))
             raise
         self._archive_if_changed(tab)
         if self._stored and not self.has_stored:
             self.has_stored = self._stored != await tab.evaluate(_STORED)
+
+    def refuse(self, refusal: RefusedFeature) -> NoReturn:
+        """It is noted as well, since a spider may catch every exception and go on."""
+        self.unfinished = self.unfinished or str(refusal)
+        raise refusal from None
 
     def close(self) -> None:
         self._closed.set()
