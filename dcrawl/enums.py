@@ -33,6 +33,7 @@ class BlockerType(StrEnum):
     LOGIN = auto()
     PAYWALL = auto()
     CAPTCHA = auto()
+    CONSENT = auto()
     FORBIDDEN = auto()
     GEO = auto()
     RATE_LIMITED = auto()
@@ -98,6 +99,8 @@ class Flag(StrEnum):
     BAD_DIGEST = auto()
     PARTLY_RENDERED = auto()
     REKEYED = auto()
+    NOINDEX = auto()
+    WALL = auto()
 
 
 class SourceType(StrEnum):

@@ -183,12 +183,20 @@ class Document(Item):
     page_starts: str | None = None  # These three are JSON.
     tables: str | None = None
     structured: str | None = None
+    modified_raw: str | None = None
+    authors: list[str] | None = None
+    description: str | None = None
+    site_name: str | None = None
+    canonical_url: str | None = None
+    doi: str | None = None
     archived_at: datetime | None = None
     archive_url: str | None = None
 
+    modified: datetime | None = None
     doc_id: str = ""
     duplicate_of: str | None = None
     duplicate_kind: DuplicateKind | None = None
+    original_of: list[str] | None = None
 
 
 @dataclass(kw_only=True, slots=True)

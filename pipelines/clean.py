@@ -5,7 +5,7 @@ from scrapy.exceptions import DropItem
 from dcrawl.crawl.run.unit import current_changes
 from dcrawl.enums import SkipReason
 from dcrawl.extract.cleaning import clean_line, clean_text, text_hash
-from dcrawl.extract.dates import read_date
+from dcrawl.extract.dates import read_stated_date
 from dcrawl.extract.languages import language_of
 from dcrawl.extract.licenses import spdx
 from dcrawl.items import Document, Item
@@ -13,6 +13,7 @@ from dcrawl.items import Document, Item
 from .base import SourcePipeline
 
 _LONGEST_TITLE = 1000
+_LONGEST_DESCRIPTION = 2000
 
 
 class CleanPipeline(SourcePipeline):
@@ -26,7 +27,8 @@ class CleanPipeline(SourcePipeline):
                 raise DropItem(f"the publisher opted out: {', '.join(item.opt_outs)}")
         item.title = clean_line(item.title, _LONGEST_TITLE)
         item.published_raw = clean_line(item.published_raw, 200)
-        if moment := read_date(item.published_raw or ""):
+        declared = item.language if isinstance(item, Document) else None
+        if moment := read_stated_date(item.published_raw or "", declared):
             item.published, item.published_date = moment
         item.license = (item.license and spdx(item.license)) or self.source.license
         if isinstance(item, Document):
@@ -34,4 +36,13 @@ class CleanPipeline(SourcePipeline):
             if item.text and text_hash(item.text) not in current_changes().minhashes:
                 item.text = clean_text(item.text)
             item.language = language_of(item.language, item.text)
+            _clean_metadata(item, declared)
         return item
+
+
+def _clean_metadata(document: Document, language: str | None) -> None:
+    if moment := read_stated_date(document.modified_raw or "", language):
+        document.modified = moment.time
+    document.authors = list(filter(None, map(clean_line, document.authors or ()))) or None
+    document.doi = document.doi and document.doi.lower()
+    document.description = clean_line(document.description, _LONGEST_DESCRIPTION)

@@ -45,6 +45,7 @@ class MaskPipeline(SourcePipeline):
             return self._mask_record(item, secrets) or is_masked
         assert isinstance(item, Document)
         is_masked |= _change(item, secrets.mask, "media_type", "language")
+        is_masked |= _mask_metadata(item, secrets)
         is_masked |= _change(item, secrets.mask_json, "tables", "structured")
         return _mask_text(item, changes) or is_masked
 
@@ -74,6 +75,16 @@ def _change(item: Item, mask: Callable[[str], str], *names: str) -> bool:
     for name, masked in changed.items():
         setattr(item, name, masked)
     return bool(changed)
+
+
+def _mask_metadata(document: Document, secrets: Secrets) -> bool:
+    """Cutting a byline into names, or a description to its length, may have left only a piece of a secret."""
+    document.description = clean_line(document.description)
+    authors = document.authors
+    document.authors = authors and [secrets.mask_fragments(name) for name in authors]
+    is_masked = _change(document, secrets.mask, "site_name", "canonical_url", "modified_raw", "doi")
+    is_masked |= _change(document, secrets.mask_host, "canonical_url")
+    return _change(document, secrets.mask_fragments, "description") or is_masked or document.authors != authors
 
 
 def _masked_value(value: Any, kind: FieldType | None, secrets: Secrets) -> Any:

@@ -48,6 +48,7 @@ class SiteSpider(PageSpider):
         self.rules = job.page_rules(
             self.scope,
             spot_shells=source.render != "never",
+            keeps_walls=source.walls == "keep",
             next_page=source.next_page,
             rows=source.rows,
             field_rules=source.field_rules,

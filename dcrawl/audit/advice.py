@@ -29,6 +29,10 @@ _ADVICE = {
         "The site admits only people. Open the page yourself, use an official API or download, or ask the operator to "
         "admit your crawler; set `contact` so that they can recognise it."
     ),
+    BlockerType.CONSENT: (
+        "The site shows the page only after a choice about cookies or terms, which dcrawl never makes for you. Read it "
+        "yourself in a browser, use the site's feed or API, or ask the operator for access."
+    ),
     BlockerType.FORBIDDEN: (
         "The server refused the request. Check that the page is public and the address right, then ask the operator "
         "for access, or look in a public web archive."
@@ -141,6 +145,8 @@ FLAG_MEANINGS = {
     Flag.TRUNCATED: "The archive holds only its start.",
     Flag.BAD_DIGEST: "Its bytes do not match the digest that the archive gave for them.",
     Flag.PARTLY_RENDERED: "In a browser, it did not get all its own scripts or data, or its `actions` did not finish.",
+    Flag.NOINDEX: "It asks search engines not to list it, as login, history and search pages often do.",
+    Flag.WALL: "It looks like a login, paywall, challenge, consent or error page, and `walls: keep` kept it.",
     Flag.REKEYED: "The job gave its source a `key`: it ends a row that had none, or continues one under its key.",
 }
 

@@ -31,6 +31,24 @@ def read_date(text: str, locale: str | None = None) -> Moment | None:
     return _read_once(text, locale) if 0 < len(text) <= 100 else None
 
 
+def read_stated_date(text: str, language: str | None) -> Moment | None:
+    """As `read_date`, with the month names of a page's language. That does not settle the order of day and month."""
+    if (moment := read_date(text)) or not re.search(r"[^\W\d]{3}|[月월]", text):
+        return moment
+    code = "zh" if re.search("[月월]", text) else re.split("[-_]", (language or "").strip().lower())[0]
+    is_numeric = re.search(r"\d[-/.]\d+[-/.]\d", text)
+    return read_date(text, code) if not is_numeric and code != "en" and _is_locale(code) else None
+
+
+@lru_cache(maxsize=256)
+def _is_locale(code: str) -> bool:
+    if not re.fullmatch("[a-z]{2,3}", code):
+        return False
+    from babel.localedata import exists
+
+    return exists(code)
+
+
 @lru_cache(maxsize=16_384)  # enough for every day of some decades
 def _read_once(text: str, locale: str | None) -> Moment | None:
     try:

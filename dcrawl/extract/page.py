@@ -13,6 +13,8 @@ from dcrawl.extract.datasets import fields, selectors
 from dcrawl.extract.files import formats
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
 from dcrawl.extract.metadata import read_metadata
+from dcrawl.extract.metadata.authors import personal_names
+from dcrawl.extract.metadata.identifiers import canonical_in_header, doi_in
 from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.extract.structured import structured_data
 from dcrawl.extract.text import TextMode, main_text, without_highlighting
@@ -27,7 +29,7 @@ from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.urls import in_page_encoding, key_of, without_route
 
 DOM_TYPE = "text/html; charset=utf-8"
-_LOADING_NOTICE = 20  # characters of text
+_GATES = (BlockerType.CAPTCHA, BlockerType.CONSENT)  # A link on such a page may be the way through it.
 _PROMPT_REFRESH = 5  # seconds
 _STUB = 200  # characters of text
 
@@ -39,6 +41,7 @@ class PageRules:
     scope: Scope | None  # None if links are of no use
     text: TextMode = "auto"
     spot_shells: bool = True
+    keeps_walls: bool = False
     next_page: str | None = None
     rows: str | None = None
     field_rules: tuple[fields.FieldRule, ...] = ()
@@ -53,10 +56,17 @@ class Page:
     media_type: str
     block: Block | None = None
     moved_to: str | None = None  # where a page that is only a meta refresh leads
+    wall: BlockerType | None = None  # what it would have been blocked as, had the source not kept it
     title: str | None = None
     text: str | None = None
     language: str | None = None
-    published: str | None = None
+    published: str | None = None  # Both dates are as it writes them.
+    modified: str | None = None
+    authors: list[str] = field(default_factory=list)
+    description: str | None = None
+    site_name: str | None = None
+    canonical_url: str | None = None
+    doi: str | None = None
     license: str | None = None
     is_scholarly: bool = False
     encoding: str = "utf-8"  # that it was served in
@@ -83,6 +93,7 @@ def read_page(
 ) -> Page:
     content_type = headers.get("content-type", "")
     page = Page(formats.format_of(body, content_type, url), language=headers.get("content-language"))
+    page.was_rendered = served_in is not None
     directives = robot_directives(headers.get("x-robots-tag", ""), AGENT)
     page.opt_outs = opt_outs(directives, headers)
     try:
@@ -98,6 +109,8 @@ def read_page(
         page.block = refusal.block
     except tables.TooManyCells as error:
         page.block = Block(BlockerType.TOO_LARGE, str(error))
+    page.canonical_url = page.canonical_url or canonical_in_header(headers.get("link", ""), url)
+    page.flags += [Flag.NOINDEX] * ("noindex" in directives)
     if rules.text == "none":
         page.text = page.page_starts = None
     elif page.text:
@@ -109,11 +122,7 @@ def read_page(
 
 def read_rendered(dom: bytes, url: str, headers: Mapping[str, str], served_in: str, rules: PageRules) -> Page:
     """A page as a browser left it. Its links still go by the encoding that it was served in."""
-    page = read_page(dom, url, {**headers, "content-type": DOM_TYPE}, rules, served_in)
-    page.was_rendered = True
-    if page.block and page.block.type is BlockerType.NEEDS_BROWSER and len(page.text or "") > _LOADING_NOTICE:
-        page.block = None
-    return page
+    return read_page(dom, url, {**headers, "content-type": DOM_TYPE}, rules, served_in)
 
 
 def _decoded(page: Page, body: bytes, url: str, content_type: str) -> str:
@@ -141,6 +150,8 @@ def _take_content(page: Page, content: Content, rules: PageRules) -> None:
         ends = accumulate((len(text) + 2 if text else 0 for text in texts[:-1]), initial=0)
         page.page_starts = canonical_json([min(start, len(page.text)) for start in ends])
     page.title, page.published, page.language = content.title, content.published, content.language or page.language
+    page.authors, page.description = personal_names(content.authors), content.description
+    page.modified, page.doi = content.modified, doi_in(content.doi)
     page.tables = canonical_json(content.tables) if rules.files.tables else None
     page.flags += dict.fromkeys(content.flags)
     page.opt_outs += [TDM_RESERVATION] * content.reserves_tdm
@@ -150,15 +161,15 @@ def _take_content(page: Page, content: Content, rules: PageRules) -> None:
 def _read_html(page: Page, html: str, url: str, directives: set[str], rules: PageRules) -> None:
     plain = without_highlighting(html)
     tree = LexborHTMLParser(plain)
-    about = read_metadata(tree)
+    about = read_metadata(tree, url)
     base = links.base_url(tree, url)
     text = main_text(plain, tree, rules.text, is_article=about.is_article)
     text = clean_text(text, indented=tree.css_first("pre") is not None)
-    page.block = block_pages.find_block_page(tree, html, text, about, url)
+    _take_block(page, block_pages.find_block_page(tree, html, text, about, url), rules)
     if page.block:
         return
     directives |= robot_directives(f"{about.tags.get('robots', '')},{about.tags.get(AGENT, '')}", AGENT)
-    if rules.scope:
+    if rules.scope and page.wall not in _GATES:
         found = links.references(tree, page.encoding)
         if about.refresh:
             seconds, reference = about.refresh[0], in_page_encoding(about.refresh[1], page.encoding)
@@ -172,13 +183,23 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
         page.links += links.judge_links(found, base, rules.scope, nofollow="nofollow" in directives)
         page.offers = filters.offers_in(url, page.links)
         page.fingerprints = fingerprints(url, about.title or "", text, found)
-    if rules.spot_shells and not page.rows:
-        page.block = block_pages.needs_browser(tree, html, text)
+    if rules.spot_shells and not (page.rows or page.wall):
+        _take_block(page, block_pages.needs_browser(tree, html, text, was_rendered=page.was_rendered), rules)
     page.title, page.text, page.published, page.license = about.title, text, about.published, about.license
     page.language, page.is_scholarly = about.language or page.language, about.is_scholarly
+    page.authors, page.description, page.site_name = about.authors, about.description, about.site_name
+    page.canonical_url, page.modified, page.doi = about.canonical_url, about.modified, about.doi
     page.opt_outs += opt_outs(directives, about.tags) + [RSL_LICENSE] * about.has_rsl_license
     page.tables = canonical_json(tables.html_tables(html)) if rules.files.tables else None
     page.structured = structured_data(html, tree, base) if rules.structured else None
+
+
+def _take_block(page: Page, block: Block | None, rules: PageRules) -> None:
+    if block and rules.keeps_walls and block.type is not BlockerType.NEEDS_BROWSER:
+        page.wall = block.type
+        page.flags.append(Flag.WALL)
+    else:
+        page.block = block
 
 
 def _apply_selectors(page: Page, html: str, base: str, rules: PageRules, scope: Scope) -> None:

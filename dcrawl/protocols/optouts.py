@@ -26,7 +26,7 @@ def robot_directives(value: str, agent: str) -> set[str]:
             for_us, part = name == agent, rest
         if for_us:
             words.update(part.replace(";", " ").split())
-    return words | {"nofollow"} if "none" in words and "max-image-preview:" not in words else words
+    return words | {"nofollow", "noindex"} if "none" in words and "max-image-preview:" not in words else words
 
 
 def content_signals(value: str) -> list[str]:

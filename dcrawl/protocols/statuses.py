@@ -25,7 +25,19 @@ CHALLENGE_WORDS = re.compile(
     r"(?:a )?(?:human|not a (?:ro)?bot)"
     r"|unusual traffic from your|complete the (?:security check|captcha)|solve (?:the|this) captcha"
     r"|press (?:&|and) hold"
-    r"|pardon our interruption|enable javascript and cookies to continue|human verification|incapsula incident",
+    r"|pardon our interruption|enable javascript and cookies to continue|human verification|incapsula incident"
+    r"|sie (?:ein mensch|kein (?:ro)?bot(?:er)?) sind|sind sie ein (?:mensch|roboter)|ihr browser wird (?:über|ge)prüft"
+    r"|vous (?:êtes (?:bien )?(?:un )?(?:être )?humain|n['’]êtes pas un robot)|vérification de votre navigateur"
+    r"|que (?:usted )?(?:eres|es) (?:un )?(?:ser )?humano|no (?:eres|es) un robot|comprobando (?:tu|su) navegador"
+    r"|você (?:é (?:um )?humano|não é um robô)|(?:di essere|che sei) (?:un )?(?:essere )?umano"
+    r"|non (?:sei|essere) un robot"
+    r"|(?:u|je) (?:een mens|geen robot) bent|(?:że )?(?:jesteś człowiekiem|nie jesteś robotem)"
+    r"|(?:insan olduğunuzu|robot olmadığınızı)|bạn (?:là con người|không phải là (?:người máy|robot))"
+    r"|(?:bahwa )?anda (?:adalah manusia|bukan robot)|вы не робот|что вы человек|проверка (?:вашего )?браузера"
+    r"|ви не робот|(?:أنك|انك) (?:إنسان|لست (?:برنامج )?روبوت)"
+    r"|(?:完成|进行|進行|通过)(?:下方|以下)?(?:安全|人机|人機)?(?:验证|驗證)(?:后|後|，|,)|^(?:安全验证|安全驗證|人机验证|人機驗證)"
+    r"|(?:访问|环境|環境)(?:异常|異常)|(?:您|你)是(?:否是)?真人|(?:拖动|拖動|按住)(?:下方)?滑[块塊]"
+    r"|ロボットでは(?:ない|ありません)|人間であることを確認|사람인지 확인|로봇이 아(?:님|닙)",
     re.IGNORECASE,
 )
 GEO_WORDS = re.compile(

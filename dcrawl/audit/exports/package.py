@@ -23,7 +23,7 @@ from dcrawl.store.warc.index import pieces_of, warc_lengths
 from dcrawl.tables import BLOCKERS, DOCUMENTS, FORMAT_VERSION, LEDGER, Table, child_name
 
 _TEXT_COLUMNS = {
-    DOCUMENTS.name: ("text", "page_starts", "tables", "structured"),
+    DOCUMENTS.name: ("text", "description", "page_starts", "tables", "structured"),
     LEDGER.name: ("evidence",),
     BLOCKERS.name: ("evidence",),
 }

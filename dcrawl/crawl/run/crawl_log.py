@@ -19,7 +19,7 @@ from dcrawl.store.writer import Writer
 from dcrawl.tables import BLOCKERS, LEDGER, URLS
 
 _DEAD_ENDS = (SkipReason.INVALID_URL, SkipReason.PRIVATE_ADDRESS, SkipReason.NOT_ARCHIVED, SkipReason.REDACTED)
-_BLOCK_PAGES = (BlockerType.LOGIN, BlockerType.PAYWALL, BlockerType.CAPTCHA)
+_BLOCK_PAGES = (BlockerType.LOGIN, BlockerType.PAYWALL, BlockerType.CAPTCHA, BlockerType.CONSENT)
 
 
 def request_columns(reply: Reply | None) -> dict[str, Any]:

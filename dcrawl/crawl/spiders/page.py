@@ -173,7 +173,8 @@ class PageSpider(JobSpider):
     def _needs_browser(self, page: Page, url: str) -> bool:
         """A challenge's scripts are never run: that could pass it."""
         if self.renders == "always" or (self.keeps_routes and route_in(url)):
-            return page.is_html and not page.moved_to and not (page.block and page.block.type is BlockerType.CAPTCHA)
+            wall = page.block.type if page.block else page.wall
+            return page.is_html and not page.moved_to and wall is not BlockerType.CAPTCHA
         return page.block is not None and page.block.type is BlockerType.NEEDS_BROWSER
 
     def _cached(self, entry: Entry) -> CachedPage | None:
@@ -195,6 +196,8 @@ class PageSpider(JobSpider):
             source["render"] = self.renders
         if self.source.columns:  # A page that is not read again must have its records' counts and keys in the cache.
             source["records"] = {"deletes": self.source.shows_deletions}
+        if self.rules.keeps_walls:
+            source["walls"] = "keep"
         source |= self._sent_along
         parts = self.context.job.model_dump(mode="json", include={"extract", "access", "settings"})
         return text_hash(canonical_json([source, sorted(self.source.sites), self.source.shape, parts]))[:16]
@@ -226,6 +229,12 @@ def _document_of(page: Page, url: str, requested_url: str, capture: Capture, opt
         structured=page.structured,
         language=page.language,
         published_raw=page.published,
+        modified_raw=page.modified,
+        authors=page.authors,
+        description=page.description,
+        site_name=page.site_name,
+        canonical_url=page.canonical_url,
+        doi=page.doi,
         license=page.license,
         opt_outs=[*page.opt_outs, *opt_outs],
         flags=page.flags,

@@ -35,6 +35,10 @@ class Content:
     is_paged: bool = False
     title: str | None = None
     published: str | None = None
+    modified: str | None = None
+    authors: list[str] = field(default_factory=list)  # a name each; what names nobody is dropped later
+    description: str | None = None
+    doi: str | None = None
     language: str | None = None
     tables: list[FoundTable] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)

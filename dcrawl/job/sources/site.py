@@ -60,6 +60,8 @@ class SiteSource(SourceWithHeaders):
     """`auto` uses a browser for pages that are empty without JavaScript; `always` for every page; `never` for none."""
     actions: list[Action] = Field(default_factory=list)
     """Clicks, scrolls and waits, done in a browser on each page before it is read."""
+    walls: Annotated[Literal["report", "keep"], AnyCase] = "report"
+    """`keep` stores a wall or error page that came with status 200 as a document, flagged `wall`, not as a blocker."""
     fallback: FallbackArchive | None = None
     """A public archive to look in for a page that is gone or refused."""
     fields: Annotated[dict[FieldName, Annotated[SiteField, HasSelector]], DistinctNames] = Field(default_factory=dict)
