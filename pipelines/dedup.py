@@ -11,7 +11,7 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.items import Document, Item, Record, with_carried
 from dcrawl.store.state.fingerprints import fingerprint_of
-from dcrawl.store.state.versions import Identity, Version, digest_of, identity_of, lineage_of
+from dcrawl.store.state.versions import BY_VALUES, Identity, Version, digest_of, identity_of, lineage_of, values_digest
 
 from .base import SourcePipeline
 
@@ -68,13 +68,19 @@ class DedupPipeline(SourcePipeline):
             changes.sighted[identity] = Version(*current[:3], changes.listing, this_pass)
         # A repository's tombstone says something even if the record was never seen; a 404 does not.
         has_content = not item.deleted or (isinstance(item, Record) and item.has_data)
-        if digest_of(item) == before and (current or not has_content):
+        if _is_as_before(item, before) and (current or not has_content):
             changes.counts[UNCHANGED_ROWS] += has_content
             raise DropItem("nothing has changed")
         if isinstance(item, Record) and current and current.pass_number == this_pass:
             changes.counts["repeated_keys"] += 1
         item.version = current.number + 1 if current else 1
         item.change = Change.DELETED if item.deleted else Change.CHANGED if before else Change.NEW
+
+
+def _is_as_before(item: Item, before: str | None) -> bool:
+    if before and before.startswith(BY_VALUES) and isinstance(item, Record) and isinstance(item.data, dict):
+        return not item.deleted and values_digest(item.data, item.values, item.carried) == before
+    return digest_of(item) == before
 
 
 def _compared_by(document: Document, lineage: str, changes: Changes) -> Iterator[int]:

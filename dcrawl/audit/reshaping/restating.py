@@ -27,6 +27,7 @@ from dcrawl.protocols.urls import origin_of
 from dcrawl.store.field_changes import FieldChanges
 from dcrawl.store.folder import read_rows
 from dcrawl.store.layout import EMPTY_PART
+from dcrawl.store.state.versions import values_digest
 from dcrawl.store.store import Store
 from dcrawl.store.warc.bodies import Bodies
 
@@ -192,7 +193,8 @@ class Restatement:
         """See to it that the next pass knows a current row when it meets the same record."""
         data, key = self._reader.data_of(row, values, reading), self._reader.key_of(row, values, reading)
         source = self._source
-        digest = text_hash(with_carried(data, source.each.cells(values) if source.each else ""))
+        carried = source.each.cells(values) if source.each else ""
+        digest = text_hash(with_carried(data, carried))
         lacks_key = self.changes.gains_key or Flag.NO_KEY in row["flags"]
         if key and key != row["key"] and not lacks_key and source.shape["key"] in self._altered:
             raise Refused(f'its key field would now give the record "{row["key"]}" the key "{key}"')
@@ -204,7 +206,15 @@ class Restatement:
         elif isinstance(source, SiteSource) and source.rows and not source.key:
             self._db.execute("INSERT INTO digests VALUES (?, ?, 1)", (row["key"], digest))
         elif is_outdated or isinstance(source, SiteSource):
+            if isinstance(source, SiteSource) and not _is_found_again(values, reading, source):
+                digest = values_digest(json.loads(data), values, carried)
             self._db.execute("INSERT INTO digests VALUES (?, ?, 0)", (row["key"], OUTDATED if is_outdated else digest))
+
+
+def _is_found_again(values: Row, reading: Reading | None, source: SiteSource) -> bool:
+    """Not where a record has moved to another page, or its page has not been fetched since the redesign."""
+    newest = reading.latest if reading and reading.is_redesigned else reading
+    return newest is not None and all(newest.values[name] == values[name] for name in source.fields)
 
 
 def _has_content(row: Row) -> bool:

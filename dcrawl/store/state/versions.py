@@ -1,11 +1,11 @@
 """The current version of each document and record, so that a pass adds only what changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.items import Document, Item, Record
+from dcrawl.items import Document, Item, Record, Row, canonical_json, with_carried
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.state.database import AMONG, Database, Many, upsert
 from dcrawl.store.state.write_buffer import WriteBuffer
@@ -14,6 +14,7 @@ Kind = Literal["document", "record"]
 _SAVE = upsert("versions", "source kind identity", "version digest pass listing seen")
 _CURRENT = "SELECT * FROM versions WHERE source = ? AND kind = ? AND identity = ?"
 _BATCH = 1000
+BY_VALUES = "values "  # starts a `values_digest`
 
 Identity = tuple[str, Kind, str]  # the source, the kind, and the name within those
 
@@ -112,6 +113,12 @@ def document_identity(source: str, url: str, archived_at: datetime | None = None
 def lineage_of(identity: Identity) -> str:
     """A short name that all versions share."""
     return text_hash(" ".join(identity))[:24]
+
+
+def values_digest(data: Mapping[str, Any], values: Row, carried: str) -> str:
+    """For a page's record whose values have moved, so that how they are written now is not known."""
+    typed = {name: text if values.get(name) is None else str(values[name]) for name, text in data.items()}
+    return BY_VALUES + text_hash(with_carried(canonical_json(typed), carried))
 
 
 def digest_of(item: Item) -> str | None:
