@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from dcrawl.crawl.run.changes import FilledFields
-from dcrawl.crawl.run.expectations.checks import KEY, MOST_MEMBERS, is_filled
+from dcrawl.crawl.run.expectations.checks import KEY, MOST_MEMBERS, filled_nested, is_filled
 from dcrawl.crawl.run.pipeline_context import PipelineContext
 from dcrawl.crawl.run.unit import current_changes
 from dcrawl.enums import Flag
@@ -29,6 +29,8 @@ class ExpectPipeline(SourcePipeline):
     def process_item(self, item: Item) -> Item:
         if isinstance(item, Record) and not item.deleted:
             names = self._filled_members(item.data) if self._checks.fields is None else _filled_fields(item)
+            if self._checks.nested:
+                names += tuple(filled_nested(item.values, self._checks.nested))
             filled = item.child_table or "", names
             current_changes().filled[filled] += 1
             if self._watched:

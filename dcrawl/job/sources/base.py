@@ -170,12 +170,20 @@ class Source(Section):
         """Those that `expect` is about, with `key` if no field stands for that. None if a record may have any."""
         names = [column.name for column in self.columns or () if column not in self.carried_columns]
         key = getattr(self, "key", None)
-        return names + ["key"] * bool(key and key not in names)
+        return names + list(self.nested_fields) + ["key"] * bool(key and key not in names)
+
+    @property
+    def nested_fields(self) -> dict[str, list[str]]:
+        """The fields within fields, by names such as `sizes.left`, each with the names that lead to it."""
+        found = [([name], field) for name, field in self.declared_fields.items()]
+        for names, field in found:
+            found += (([*names, name], inner) for name, inner in getattr(field, "fields", {}).items())
+        return {".".join(names): names for names, _ in found if len(names) > 1}
 
     @property
     def written_fields(self) -> list[str]:
         """Those that the job itself gives, of which each should match sooner or later."""
-        return list(self.declared_fields)
+        return [*self.declared_fields, *self.nested_fields]
 
     @property
     def shows_deletions(self) -> bool:

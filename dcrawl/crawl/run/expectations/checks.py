@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Self
 
@@ -40,6 +40,7 @@ class Checks:
     lists_only_newest: bool
     reads_pages: bool
     follows_next_page: bool
+    nested: dict[str, list[str]] = field(default_factory=dict)  # of `fields`, those that are no columns
 
     @classmethod
     def of(cls, source: Source) -> Self:
@@ -61,6 +62,7 @@ class Checks:
             lists_only_newest=source.lists_only_newest,
             reads_pages=source.reads_pages,
             follows_next_page=bool(getattr(source, "next_page", None)),
+            nested=source.nested_fields,
         )
 
     def labels(self, table: str, names: tuple[str, ...]) -> list[str]:
@@ -100,6 +102,18 @@ def is_filled(value: Any) -> bool:
     return bool(value) or not (value is None or isinstance(value, str | list | tuple | dict))
 
 
+def filled_nested(values: dict[str, Any], nested: dict[str, list[str]]) -> Iterator[str]:
+    """Those that some object in a record's list has."""
+    for label, (column, *names) in nested.items():
+        found = [orjson.loads(value) if isinstance(value := values.get(column), str) else value]
+        for name in names:
+            found = [
+                each.get(name) for items in found if isinstance(items, list) for each in items if isinstance(each, dict)
+            ]
+        if any(map(is_filled, found)):
+            yield label
+
+
 def _baseline_of_table(checks: Checks, folder: Folder) -> Baseline:
     rows, filled = 0, Counter[str]()
     for row in islice(_current_values(checks, folder), _SAMPLED_ROWS):
@@ -109,7 +123,7 @@ def _baseline_of_table(checks: Checks, folder: Folder) -> Baseline:
 
 
 def _current_values(checks: Checks, folder: Folder) -> Iterator[dict[str, Any]]:
-    columns = ["data"] if checks.fields is None else list(checks.fields[""])
+    columns = ["data"] if checks.fields is None else [name for name in checks.fields[""] if name not in checks.nested]
     for batch in current_batches(folder, records_name(checks.source), columns) if columns else ():
         for row in batch.to_pylist():
             yield orjson.loads(row["data"]) if checks.fields is None else row
