@@ -142,6 +142,9 @@ def _facts(found: "Finding") -> Iterator[str]:
         if name == "sets":
             yield from (f"set {each['set']}: {each['name']}" for each in value[:_MOST_SHOWN])
             yield from ["..." + more[1:]] if more else ()
+        elif name == "fields" and found.type == "site":
+            yield from (f"{each['name']} is in {each['matched']}, such as: {each['example']}" for each in value)
+            yield "To collect the text of the site's pages instead, keep only `name`, `kind` and `urls`."
         elif value not in (None, []):
             yield f"{name}: " + (", ".join(value[:_MOST_SHOWN]) + more if isinstance(value, list) else str(value))
 

@@ -1,6 +1,7 @@
 """What an address is, judged by one reply, and the keys of a source that would collect it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,9 @@ from selectolax.lexbor import LexborHTMLParser
 from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.extract.datasets.listings import ListingRules, read_listing
+from dcrawl.extract.datasets.selectors import NestedTooDeeply
+from dcrawl.extract.locating.new_listing import propose_listing
+from dcrawl.extract.locating.spots import html_page
 from dcrawl.items import Block
 from dcrawl.protocols import xml
 from dcrawl.protocols.decoding import decode
@@ -77,7 +81,8 @@ def describe_repository(body: bytes, shared: None = None) -> tuple[dict[str, Any
 def _page(body: bytes, url: str, media_type: str, content_type: str) -> Finding | Block:
     if media_type not in HTML_TYPES:
         return Finding("file", {"kind": "site", "urls": [url], "max_depth": 0}, {"media_type": media_type})
-    tree = LexborHTMLParser(decode(body, content_type, url=url).text)
+    html = decode(body, content_type, url=url).text
+    tree = LexborHTMLParser(html)
     title = tree.css_first("title")
     links = tree.css("link[rel~=alternate][href]")
     offered = (
@@ -85,7 +90,16 @@ def _page(body: bytes, url: str, media_type: str, content_type: str) -> Finding 
     )
     addresses = [found.url for link in offered if (found := resolve(link.attributes["href"] or "", url))]
     facts = {"title": clean_line(title.text() if title else None, 200), "feeds": addresses}
-    return block_page_in(body, url) or Finding("site", {"kind": "site", "urls": [url]}, facts)
+    return block_page_in(body, url) or _site(html, url, facts)
+
+
+def _site(html: str, url: str, facts: dict[str, Any]) -> Finding:
+    source = {"kind": "site", "urls": [url]}
+    with suppress(NestedTooDeeply):
+        if listing := propose_listing(html_page(html, url)):
+            facts |= {"rows": listing.rows, "fields": listing.fields}
+            return Finding("site", source | listing.keys, facts, listing.warnings)
+    return Finding("site", source, facts)
 
 
 def api_finding(proposal: ApiProposal, worked: Trial | None) -> Finding:

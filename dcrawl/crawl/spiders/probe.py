@@ -72,7 +72,7 @@ class ProbeSpider(JobSpider):
             links = [self._ask(found, _Question(verb, 1)) for verb in ("Identify", "ListMetadataFormats", "ListSets")]
         elif fetched.block:
             return []
-        elif isinstance(found, Finding) and found.type == "site" and self._has_sitemaps:
+        elif isinstance(found, Finding) and found.type == "site" and self._has_sitemaps and "rows" not in found.source:
             found.source["sitemaps"] = "auto"
         elif isinstance(found, Finding) and found.type == "api":
             self._proposal = await self.context.extract(read_api_page, body, fetched.url, fetched.headers, shared=None)

@@ -117,14 +117,14 @@ def candidates_for(rule: Rule, pairs: Sequence[Pair]) -> list[Candidate]:
         seen.update(spot for hits in kinds.values() for _, spot in hits)
         for hits in sorted(kinds.values(), key=len, reverse=True)[:_MOST_KINDS]:
             for row, spot in hits[:: -(-len(hits) // _SAMPLES)]:
-                for locator in _locators(form, spot, row):
+                for locator in locators_for(form, spot, row):
                     cost = locator.cost + 2 * bool(changes) + 6 * (bool(locator.path) < bool(rule.path))
                     new = locator.put_in(form)
                     found.setdefault(new, Candidate(new, locator, pairs, spot, row, cost))
     return [*found.values(), *_unions(rule, list(found.values()))]
 
 
-def _locators(rule: Rule, spot: Spot, row: Fragment) -> list[Locator]:
+def locators_for(rule: Rule, spot: Spot, row: Fragment) -> list[Locator]:
     every = rule.type is FieldType.LIST or getattr(rule, "join", None) is not None
     fitting: list[Locator] = []
     wraps = spot.element is not None and not spot.part and any(map(markup.classes_of, _wrapped(spot.element)))

@@ -16,7 +16,7 @@ from dcrawl.extract.locating.known import Pair, parts_of, reading
 from dcrawl.extract.locating.locators import Rule, Value
 from dcrawl.extract.locating.spots import Fragment, Spot
 
-_FORMER = frozenset(
+FORMER_WORDS = frozenset(
     "old was previous prev before original orig regular compare rrp msrp uvp strike strikethrough struck crossed "
     "former listprice oldprice".split()
 )
@@ -102,13 +102,13 @@ class KnownField:
         words = _words(" ".join([*candidate.names, candidate.label])) - self._words
         if candidate.is_struck_out and not self._was_struck_out:
             return "but it is struck out"
-        if words & _FORMER and not self._was_struck_out and not self._words & _FORMER:
+        if words & FORMER_WORDS and not self._was_struck_out and not self._words & FORMER_WORDS:
             return "but it is named as a former value"
         if self.is_flat(candidate.values):
             return "but it is the same in every row"
         if self.is_anothers(candidate.values):
             return "but it follows something else that the rows had"
-        if _counts_up(candidate) and not self._words & markup.POSITION_WORDS:
+        if counts_up(candidate) and not self._words & markup.POSITION_WORDS:
             was_there = self._was and _place(self._was[1]) == _place(candidate.spot)
             if words & markup.POSITION_WORDS or not (self._support(candidate) or was_there):
                 return "but it may be only the row's position"
@@ -139,7 +139,7 @@ class KnownField:
             if self._contests(rival, best):
                 yield f"but `{_shown(rival)}` has {self.agreeing(rival.values)}, and they differ"
             is_twin = best.spot.part == rival.spot.part and rival.values == best.values
-            if is_twin and _counts_up(best) and support <= self._support(rival) and not best.shares_source_with(rival):
+            if is_twin and counts_up(best) and support <= self._support(rival) and not best.shares_source_with(rival):
                 yield f"but so has `{_shown(rival)}`, and either may be only the row's position"
         if self._is_amount and support < _NAMED and self._has_lower_beside(best):
             yield "but the rows have a new, lower amount beside it"
@@ -155,7 +155,7 @@ class KnownField:
         higher = sum(self._amount(its) > self._amount(mine) for mine, its, _ in conflicts) / len(conflicts)
         # Of two prices that are mostly the same, the higher is the list price. But one that has none of the changes
         # may be a copy of yesterday's.
-        is_list_price = higher >= (2 / 3 if losses else 1) and not self._words & _FORMER
+        is_list_price = higher >= (2 / 3 if losses else 1) and not self._words & FORMER_WORDS
         return not is_list_price or self._support(rival) > self._support(best)
 
     def _conflicts(self, one: Candidate, other: Candidate) -> list[tuple[Value, Value, Value]]:
@@ -267,7 +267,7 @@ def _is_telling(value: Value) -> bool:
     return text not in ("true", "false") and len(re.findall(r"[^\W0]", text)) >= 3
 
 
-def _counts_up(candidate: Candidate) -> bool:
+def counts_up(candidate: Candidate) -> bool:
     """Whether it could be each row's place in its page."""
     numbered = [
         (pair.row.url, int(value) - pair.row.place)

@@ -14,11 +14,17 @@ Element = Any  # lxml's
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
 _QUOTABLE = re.compile(r"[\w :./#+()-]{1,48}")
 _MEANING = ("itemprop", "itemtype", "property", "name", "rel", "role", "type", "aria-label", "aria-current", "headers")
+_HOOK = re.compile(
+    r"property|rel|data-(?:\w+-)?(?:test|qa|cy|e2e|auto\w*|ui|slot|component|role|hook|field|label|element|selector|js)"
+    r"(?:-?(?:id|name|type))?"
+)
+_FLAGS = ("true", "false", "noopener", "noopener noreferrer", "nofollow")
 _MEANINGFUL_TAGS = frozenset("h1 h2 h3 h4 h5 h6 time address article img a ins del data tbody".split())
 _UTILITY = re.compile(
     r"(?:[mp][trblxyse]?|w|h|d|z|g|col|gap|bg|font|border|flex|grid|justify|align|items|leading|tracking|rounded|shadow"
-    r"|space|min|max|overflow|float|pull|opacity|cursor|is|has|no|fa|u)-.+|text-(?:\d?x[sl]|sm|lg|base|center|left|right"
-    r"|muted|\w+-\d+)|flex|grid|row|col|block|relative|absolute|hidden|clearfix|container|wrapper|wrap|inner|group"
+    r"|space|min|max|overflow|float|pull|opacity|cursor|is|has|no|fa|u|size|object|line|color|normal|whitespace|aspect|order)-.+"
+    r"|text-(?:\d?x+[sl]|sm|md|lg|base|center|left|right|black|white|muted|\w+-\d+)|uppercase|underline|border"
+    r"|flex|grid|row|col|block|relative|absolute|hidden|clearfix|container|wrapper|wrap|inner|group"
     r"|odd|even|first|last|small|large|bold|truncate|left|right|new|featured|(?:on-?)?sale|(?:in-?|out-?of-?)stock"
 )
 _GENERATED = re.compile(r"(?:css|sc|jsx|svelte|astro|emotion|ng|v|data-v|data-astro)-.+|[_a-zA-Z]{1,2}\d*")
@@ -26,6 +32,7 @@ _RANDOM = re.compile(r"\d[a-zA-Z]|\d\d|[a-z][A-Z].?(?:[A-Z]|$)|[A-Z]{2}[a-z]|[b-
 _MODULE_CLASS = re.compile(r"([A-Z][A-Za-z]+_[A-Za-z]+__)[\w-]{5}")
 POSITION_WORDS = frozenset("index idx position pos rank ranking order ordinal counter seq sequence nth slot".split())
 _FRAGILE = 7.0
+_BARE_TAG = 7.4  # A class that goes raises an alert; a tag may come to match something else, which raises none.
 _MOST_ANCESTORS = 5
 
 
@@ -66,7 +73,10 @@ def names_of(element: Element) -> list[str]:
     stated = [
         value
         for name, value in element.items()
-        if (name in ("itemprop", "property", "name") or name.startswith("data-")) and _NAME.fullmatch(value)
+        if (name in ("itemprop", "name") or _HOOK.fullmatch(name))
+        and name != "rel"
+        and value not in _FLAGS
+        and _NAME.fullmatch(value)
     ]
     classes = [name for name in classes_of(element) if not _UTILITY.fullmatch(name)]
     names = (stable_part(name) for name in (*stated, *classes, element.get("id") or ""))
@@ -105,7 +115,7 @@ def form_of(element: Element) -> str:
 def is_struck_out(element: Element, row: Element, struck_classes: frozenset[str], *, with_content: bool) -> bool:
     return any(
         each.tag in ("del", "s", "strike")
-        or "line-through" in f"{each.get('style')} {each.get('class')}"
+        or re.search("line-through|strike-?through", f"{each.get('style')} {each.get('class')}")
         or not struck_classes.isdisjoint(classes_of(each))
         for each in (*lineage(element, row), *(element.iterdescendants("*") if with_content else ()))
     )
@@ -147,11 +157,17 @@ def selections(element: Element, scope: Element) -> list[SelectorPair]:
 
 def _own_selections(element: Element) -> Iterator[SelectorPair]:
     tag = _tag(element)
-    yield SelectorPair(tag, tag, 3.5 if tag in _MEANINGFUL_TAGS else 6.0)
+    yield SelectorPair(tag, tag, 3.5 if tag in _MEANINGFUL_TAGS else _BARE_TAG)
     for name, value in element.items():
         is_data = name.startswith("data-") and bool(_NAME.fullmatch(name)) and not _GENERATED.fullmatch(name)
-        if (is_data or name in _MEANING) and _QUOTABLE.fullmatch(value) and stable_part(value) == value:
-            cost = 0.0 if name.startswith("item") else 1.0 if is_data or name in ("property", "rel") else 3.0
+        if (
+            (is_data or name in _MEANING)
+            and value not in _FLAGS
+            and _QUOTABLE.fullmatch(value)
+            and stable_part(value) == value
+        ):
+            # Other data attributes may hold a row's own value, such as its colour.
+            cost = 0.0 if name.startswith("item") else 1.0 if _HOOK.fullmatch(name) else _FRAGILE if is_data else 3.0
             prefix = tag if name in ("type", "name", "rel") else ""
             yield SelectorPair(f'{prefix}[{name}="{value}"]', f"{prefix or '*'}[@{name}='{value}']", cost)
         if is_data or name in ("itemscope", "datetime"):
