@@ -22,6 +22,7 @@ from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.site import SiteSource
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import HTML_TYPES, media_type_of
+from dcrawl.protocols.path_queries import is_element
 from dcrawl.protocols.services.replies import NotAsPromised, parse_reply
 from dcrawl.store.folder import Folder
 from dcrawl.store.warc.replies import ArchivedReply
@@ -127,11 +128,23 @@ def _check_api(checkup: Checkup, source: ApiSource, sample: RepairSample) -> Non
     checkup.compared = diagnosis.compared
     for mend in diagnosis.mends:
         if mend.field == ("key",):
-            _add(checkup, mend, (*holder, "key"), rules.key)
+            _add(checkup, _as_advice(mend, rules.key, replies[0]), (*holder, "key"), rules.key)
         elif mend.field:
             _add_field(checkup, mend, reading.rules)
         elif mend.new or source.shows_deletions or not all(is_empty_list(rules.records, each) for each in replies):
             _add(checkup, mend, (*holder, "records"), rules.records)
+
+
+def _as_advice(mend: Mend, old: str | None, reply: Fragment) -> Mend:
+    """A run would refuse the job, since a folder's `key` is fixed."""
+    if mend.new is None:
+        return mend
+    both = f"{mend.new.path} {'|' if is_element(reply.node) else '||'} {old}"
+    reason = (
+        f"`{mend.new.path}` has {mend.agreeing:,} of {mend.compared:,} known keys, but a folder's `key` cannot change; "
+        f"write `key: {both}`, and rebuild it with `dcrawl replay JOB -o NEW`"
+    )
+    return Mend(mend.field, None, reason=reason)
 
 
 def _pages(replies: list[ArchivedReply]) -> Iterator[Fragment]:
