@@ -66,6 +66,7 @@ class MaskPipeline(SourcePipeline):
             name: map_text(mask, _masked_value(value, types.get(name), secrets))
             for name, value in record.values.items()
         }
+        record.misfits = record.misfits and {name: mask(came) for name, came in record.misfits.items()}
         _change(record, mask, "key", "title", "published_raw")
         return True
 

@@ -190,6 +190,8 @@ class SiteSource(SourceWithHeaders):
 
     def _targets(self) -> list[str]:
         starts = [plural(len(self.seed_templates), "URL")] if self.seed_templates else []
+        if self.each and not (self.urls or self.sitemaps):
+            starts = ["each input's URL"]
         if self.sitemaps:
             starts.append(plural(len(self.named_sitemaps), "sitemap") if self.named_sitemaps else "their sitemaps")
         sites = f" on {plural(len(self.sites), 'site')}" if self.sites else ""
