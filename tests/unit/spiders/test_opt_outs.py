@@ -142,3 +142,14 @@ def test_a_reserved_file_is_skipped_if_the_job_says_so(serve, project):
     server = serve({"/": page("Home", "/a.pdf"), "/a.pdf": Answer(FILES["pdf"][0], content_type="application/pdf")})
     project.write(site(server.url), access={"opt_outs": "skip"}).run()
     assert project.fates()["/a.pdf"] == "opt_out"
+
+
+def test_a_page_that_begins_to_opt_out_deletes_no_record(serve, project):
+    shelf = lambda name: f'<p class="row"><b>{name}</b></p>'  # noqa: E731
+    server = serve({"/a": Answer(shelf("a")), "/b": Answer(shelf("b"))})
+    keys = {"rows": ".row", "fields": {"id": "b"}, "key": "id", "deletions": True}
+    project.write(site(server.url + "/a", server.url + "/b", **keys), access={"opt_outs": "skip"}).run()
+    server.routes["/b"] = Answer('<meta name="robots" content="noai">' + shelf("b"))
+    project.run()
+    assert [row["change"] for row in project.rows("records/s0")] == ["new", "new"]
+    assert "opt_out" in {row["reason"] for row in project.rows("urls")}

@@ -141,6 +141,14 @@ def test_blueskys_label_is_an_opt_out(serve, project):
     assert sorted(row["parent_key"] for row in project.rows("records/s0__tags")) == ["1", "3", "4", "6"]
 
 
+def test_a_post_that_is_left_out_for_its_label_is_not_deleted(serve, project):
+    labelled = set()
+    project.write(source("bluesky", serve({"*": bluesky(range(1, 7), labelled)})), access={"opt_outs": "skip"}).run()
+    labelled.add(2)
+    project.run()
+    assert [row["change"] for row in project.rows("records/s0")] == ["new"] * 6
+
+
 def test_a_lemmy_that_becomes_version_1_in_the_middle_of_a_pass_loses_no_post(serve, project):
     posts = list(range(1, 15))
     server = serve({"*": lemmy(posts)})
