@@ -24,11 +24,12 @@ from dcrawl.protocols.archives.cdx import read_index
 from dcrawl.protocols.robots import Robots
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.statuses import PLAIN_ENDS, RETRYABLE
-from dcrawl.protocols.urls import Url, host_of, key_of, site_of
+from dcrawl.protocols.urls import Url, host_of, key_of, origin_of, site_of
 from dcrawl.store.state.frontier import Entry
 
 MAX_INDEX_NESTING = 5
 _LEVEL = DataKey("level", int)  # how many indexes led to a sitemap
+_COMBINED = "links on {} that combine filters were skipped as `trap`; list in `urls` any with content of their own"
 
 
 class SiteSpider(PageSpider):
@@ -130,6 +131,8 @@ class SiteSpider(PageSpider):
         if page.offers:
             combined, offered = filters.filter_traps(fetched.url, fetched.entry.found_on, page.offers, seen)
             trapped, result.fingerprints = trapped | combined, result.fingerprints + offered
+            if combined:
+                result.warn(_COMBINED.format(origin_of(fetched.url)))
         result.links = [
             link._replace(skip=link.skip or SkipReason.TRAP) if link.key in trapped else link for link in page.links
         ]

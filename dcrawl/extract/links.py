@@ -5,7 +5,7 @@ from selectolax.lexbor import LexborHTMLParser
 from dcrawl.enums import SkipReason
 from dcrawl.items import Link
 from dcrawl.protocols.scope import Scope
-from dcrawl.protocols.urls import in_page_encoding, resolve
+from dcrawl.protocols.urls import in_page_encoding, resolve, route_in
 
 _NAVIGATION = frozenset(
     {"next", "prev", "previous", "first", "last", "up", "start", "top", "home", "index", "contents", "toc"}
@@ -34,6 +34,11 @@ def references(tree: LexborHTMLParser, encoding: str = "utf-8") -> dict[str, boo
         found[(node.attrs["content"] or "").partition("#")[0].strip()] = True
     found.pop("", None)
     return found
+
+
+def has_routes(tree: LexborHTMLParser) -> bool:
+    """Whether it links to several hash routes. One alone is mostly a button."""
+    return len({route_in(node.attrs["href"] or "") for node in tree.css('a[href^="#"]')} - {"", "#/"}) > 1
 
 
 def judge_links(found: dict[str, bool], base: str, scope: Scope, *, nofollow: bool) -> list[Link]:

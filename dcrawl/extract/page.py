@@ -26,10 +26,11 @@ from dcrawl.protocols.media_types import HTML_TYPES, is_text
 from dcrawl.protocols.optouts import RSL_LICENSE, TDM_RESERVATION, opt_outs, robot_directives
 from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import Scope
-from dcrawl.protocols.urls import in_page_encoding, key_of, without_route
+from dcrawl.protocols.urls import in_page_encoding, key_of, origin_of, route_in, without_route
 
 DOM_TYPE = "text/html; charset=utf-8"
 _GATES = (BlockerType.CAPTCHA, BlockerType.CONSENT)  # A link on such a page may be the way through it.
+_ROUTES_LEFT = "{} lead to hash routes (#/...), which are not followed; name those that you want in `urls`"
 _PROMPT_REFRESH = 5  # seconds
 _STUB = 200  # characters of text
 
@@ -181,6 +182,8 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
         if rules.next_page or rules.field_rules:
             _apply_selectors(page, html, base, rules, rules.scope)
         page.links += links.judge_links(found, base, rules.scope, nofollow="nofollow" in directives)
+        if not route_in(url) and links.has_routes(tree):
+            page.warning = _ROUTES_LEFT.format(f"links on {origin_of(url)}")
         page.offers = filters.offers_in(url, page.links)
         page.fingerprints = fingerprints(url, about.title or "", text, found)
     if rules.spot_shells and not (page.rows or page.wall):
@@ -208,6 +211,8 @@ def _apply_selectors(page: Page, html: str, base: str, rules: PageRules, scope: 
         in_encoding = (rule.in_encoding(page.encoding) for rule in rules.field_rules)
         page.rows = fields.pick_rows(selector, rules.rows, tuple(in_encoding), base)
     if rules.next_page:
-        references = (in_page_encoding(each, page.encoding) for each in selectors.next_pages(selector, rules.next_page))
-        following = (scope.link(each, base, Role.NEXT_PAGE) for each in references)
+        references = [in_page_encoding(each, page.encoding) for each in selectors.next_pages(selector, rules.next_page)]
+        if any(route_in(each) not in ("", "#/") for each in references):
+            page.warning = _ROUTES_LEFT.format("the `next_page` links")
+        following = (scope.link(each, base, Role.NEXT_PAGE) for each in map(without_route, references) if each)
         page.links += filter(None, following)

@@ -24,6 +24,7 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.page import Page, PageRules, read_page
 from dcrawl.items import Capture, Document, Link, Record, Role, canonical_json
+from dcrawl.job.secret_scopes import header_origins
 from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.protocols.archives.cdx import moment_of
 from dcrawl.protocols.archives.wayback import Wayback, original_headers
@@ -155,8 +156,10 @@ class PageSpider(JobSpider):
     async def _result_of(self, unit: Unit, response: Response) -> Result:
         """A site that moves to https or `www` would else be read without its headers, and nobody told."""
         result, origin = await super()._result_of(unit, response), origin_of(unit.entry.url)
-        is_own_site = self._sent_along and site_of(unit.entry.host) in self.source.sites
-        if is_own_site and origin not in self.source.secrets_by_origin and BLOCKER not in unit.entry.data:
+        if not self._sent_along or BLOCKER in unit.entry.data or not origin.startswith("http"):
+            return result
+        is_own_site = site_of(unit.entry.host) in self.source.sites or unit.entry.role is Role.LISTED
+        if is_own_site and origin not in header_origins(self.context.job, self.source):
             result.warn(f"`headers` and `cookies` were not sent to {origin}; if they are for it, name it in `urls`")
         return result
 

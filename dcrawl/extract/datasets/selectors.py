@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from dcrawl.extract.datasets.records import as_text
+from dcrawl.protocols.urls import route_in
 from dcrawl.protocols.xpath_syntax import check_parts, within_context
 
 if TYPE_CHECKING:
@@ -73,7 +74,8 @@ def next_pages(page: "Selector", selector: str) -> list[str]:
         match.root if isinstance(match.root, str) else match.xpath("(descendant-or-self::*/@href)[1]").get("")
         for match in select(page, selector)
     )
-    return [reference for each in dict.fromkeys(found) if (reference := each.partition("#")[0].strip())]
+    references = (each.partition("#")[0].strip() + route_in(each) for each in dict.fromkeys(found))
+    return list(filter(None, references))
 
 
 def node_text(node: Any) -> str:

@@ -62,7 +62,7 @@ def test_filters_that_combine_leave_the_page_limit_to_the_content(serve, project
     server = serve({"*": shop})
     project.write(site(server.url + "/shop", max_pages=150), politeness={"concurrency_per_host": 1}).run()
     assert {f"/item/{each}" for each in [*range(1, 7), *NAMES]} <= set(server.paths)
-    assert "trap" in project.fates().values()
+    assert "trap" in project.fates().values() and "combine filters" in project.run_json["sources"]["s0"]["warnings"][0]
     first = len(server.pages)
     project.run()
     assert len(server.pages) <= 2 * first
@@ -86,6 +86,20 @@ def test_a_table_of_two_parameters_and_a_site_in_many_languages_and_versions_are
     server = serve({"/figures": figures, "*": manual})
     project.write(site(server.url + "/figures", server.url + "/docs")).run()
     assert set(project.fates().values()) == {"fetched"} and len(server.pages) == 5 * 5 + 5 * 5 * 4
+
+
+@pytest.mark.parametrize(
+    ("links", "said"),
+    [
+        (["#/a", "#/b"], "links on http"),
+        (["<a class=next href='#/page/2'>2</a>"], "`next_page`"),
+        (["#/", "#!", "#a"], ""),
+    ],
+)
+def test_links_to_hash_routes_are_not_left_in_silence(serve, project, links, said):
+    project.write(site(serve({"/": page("Home", *links)}).url, next_page=".next")).run()
+    warnings = [each for each in project.run_json["sources"]["s0"]["warnings"] if "hash routes" in each]
+    assert len(warnings) == bool(said) and all(said in each for each in warnings)
 
 
 def test_a_few_options_on_every_page_lose_no_page(serve, project):

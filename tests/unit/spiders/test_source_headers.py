@@ -71,6 +71,7 @@ def test_detail_pages_get_them_on_their_lists_origin_if_that_has_the_secret_too(
     assert "give it also to the source of" in project.write(listing, details).run(expect=2).stderr
     project.write(listing | SENT, details, access={"allow_private": True}).run()
     assert [visit.headers["x-key"] for visit in ours.pages] == [KEY, KEY] and has_none(other.visits)
+    assert f"not sent to {other.url}" in project.run_json["sources"]["s1"]["warnings"][0]
 
 
 def test_a_page_is_read_again_when_they_change(serve, project):
