@@ -22,6 +22,7 @@ from dcrawl.cluster.state import ClusterWriter
 from dcrawl.extract.minhash import minhash
 from dcrawl.items import Link
 from dcrawl.store.folder import Folder
+from dcrawl.store.state.dedup_index import Indexed
 from dcrawl.store.state.runs import RunRecord
 from dcrawl.store.state.versions import Version, document_identity, lineage_of
 from dcrawl.store.store import Store
@@ -82,7 +83,7 @@ def settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: i
         frontier.add(links, entry)
         store.parts.stage([("documents", rng.randbytes(ROW_BYTES))])
         store.state.versions.save({identity: Version(1, text.content_hash, 1)})
-        store.state.dedup_index.add(lineage, f"{lineage}-1", text)
+        store.state.dedup_index.add(lineage, Indexed(f"{lineage}-1", text))
         frontier.settle(entry)
         store.tally.add("s", "fetched")
         store.checkpoint()

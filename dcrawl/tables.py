@@ -76,6 +76,7 @@ DOCUMENTS = Table(
         Column("content_hash", _TEXT, "SHA-256 of `text` as UTF-8."),
         Column("duplicate_of", _TEXT, "The `doc_id` of the document that this one repeats."),
         Column("duplicate_kind", _TEXT, "`exact` or `near`."),
+        Column("original_of", _LIST, "The `doc_id` of each duplicate that was stored before this, its canonical page."),
         Column("access_method", _TEXT, "How it was read, in the ledger's words."),
         Column("archived_at", _TIME, "When a web archive captured it; null for a live page."),
         Column("archive_url", _TEXT, "The address from which a web archive's copy was read."),

@@ -55,9 +55,9 @@ class DedupPipeline(SourcePipeline):
         current = changes.versions.get(identity) or self.context.versions.current(identity)
         self._number(document, identity, current, changes)
         document.doc_id = f"{lineage}-{document.version}"
-        near = self.context.job.dedup.near
-        if document.text and (found := self.context.dedup_index.find(_minhash_of(document, changes), lineage, near)):
-            document.duplicate_of, document.duplicate_kind = found
+        if document.text:
+            index, near = self.context.dedup_index, self.context.job.dedup.near
+            changes.compared[document.doc_id] = index.mark(document, _minhash_of(document, changes), lineage, near)
 
     def _number(self, item: Item, identity: Identity, current: Version | None, changes: Changes) -> None:
         if current is None and not item.deleted:

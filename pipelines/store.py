@@ -78,11 +78,9 @@ class StorePipeline(SourcePipeline):
 
 
 def _index(document: Document, lineage: str, changes: Changes) -> None:
-    """The dedup index holds current versions only, and no duplicates."""
-    minhash = changes.minhashes.get(document.content_hash or "")
-    if document.duplicate_of:
+    """The dedup index holds current versions only."""
+    entry = changes.compared.get(document.doc_id)
+    if document.duplicate_of or (entry and entry.outranks):
         changes.counts["duplicates"] += 1
-    if minhash and not document.duplicate_of:
-        changes.originals[lineage] = (document.doc_id, minhash)
-    elif document.version > 1:
-        changes.originals[lineage] = None
+    if entry or document.version > 1:
+        changes.indexed[lineage] = entry

@@ -171,10 +171,10 @@ def _page_data(folder: Folder, redaction: Redaction) -> set[str]:
 
 def _relatives(folder: Folder, redaction: Redaction, page_data: set[str]) -> dict[str, str]:
     """Other URLs that may hold the content, each with its tie to it. Whether they go is for a person to decide."""
-    columns = ("url", "doc_id", "content_hash", "duplicate_of")
+    columns = ("url", "doc_id", "content_hash", "duplicate_of", "original_of")
     own = [row for row in folder.rows(DOCUMENTS.name, columns) if redaction.covers(row["url"])]
     hashes = {row["content_hash"] for row in own} - {None, text_hash("")}
-    family = {row["duplicate_of"] or row["doc_id"] for row in own}
+    family = {doc_id for row in own for doc_id in _twins(row)}
     ties = {}
     for row in folder.rows(URLS.name, ("url", "redirect_to")):
         if row["redirect_to"] and redaction.covers(row["url"]):
@@ -188,7 +188,7 @@ def _relatives(folder: Folder, redaction: Redaction, page_data: set[str]) -> dic
     for row in folder.rows(DOCUMENTS.name, columns):
         if row["content_hash"] in hashes:
             ties[row["url"]] = "has the same text"
-        elif (row["duplicate_of"] or row["doc_id"]) in family:
+        elif family & _twins(row):
             ties.setdefault(row["url"], "has nearly the same text")
     return {url: tie for url, tie in sorted(ties.items()) if not redaction.covers(url)}
 
@@ -202,6 +202,10 @@ def _carriers(store: Store, redaction: Redaction) -> dict[str, str]:
         for row in store.folder.rows(f"records/{source}", ("key", "input", "fetched_from"))
         if {(source, row["input"]), (source, row["key"])} & inputs and not redaction.covers(row["fetched_from"])
     }
+
+
+def _twins(document: Row) -> set[str]:
+    return {document["doc_id"], document["duplicate_of"], *(document["original_of"] or ())} - {None}
 
 
 def _url_column(table: str) -> str:

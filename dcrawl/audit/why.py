@@ -76,8 +76,15 @@ class _Inquiry:
             answer["meaning"] = SKIP_MEANINGS[SkipReason(latest["reason"])]
         if latest["outcome"] == UrlOutcome.BLOCKED:
             answer["blocker"] = self._last(BLOCKERS, None, latest["source"])
-        answer["document"] = self._last(DOCUMENTS, _DOCUMENT_COLUMNS, latest["source"])
+        answer["document"] = document = self._last(DOCUMENTS, _DOCUMENT_COLUMNS, latest["source"])
+        if document:
+            document["later_original"] = self._later_original(document["doc_id"])
         return answer
+
+    def _later_original(self, doc_id: str) -> str | None:
+        """The URL of a page that came later and took its place as the original."""
+        rows = self._folder.rows(DOCUMENTS.name, ("url", "original_of"))
+        return next((str(row["url"]) for row in rows if doc_id in (row["original_of"] or ())), None)
 
     def _archived(self) -> list[Row]:
         """A web archive's copies were asked for under the archive's addresses."""

@@ -112,7 +112,9 @@ def _independent(rows: list[Row]) -> int:
             }
             marks |= {key_of(row["fetched_from"])} & pages  # It was read from a page that is quoted too.
         else:
-            marks = {lineage_of(row), (row["duplicate_of"] or "").rpartition("-")[0], key_of(row["url"])}
+            twins = [row["duplicate_of"] or "", *(row.get("original_of") or ())]
+            marks = {lineage_of(row), key_of(row["url"]), row.get("doi") or ""}
+            marks |= {doc_id.rpartition("-")[0] for doc_id in twins}
         marks = {*marks, row["content_hash"]} - {"", None}
         groups = [group for group in groups if not group & marks] + [marks.union(*(g for g in groups if g & marks))]
     return len(groups)

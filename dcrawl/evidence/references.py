@@ -21,7 +21,18 @@ from dcrawl.tables import DOCUMENTS
 
 CslItem = dict[str, Any]
 _DOI = re.compile(r"(?i)(?:\A|doi:\s*|doi\.org/)(10\.\d{4,9}/\S+)")
-_DOCUMENT_COLUMNS = ("url", "title", "published", "fetched_at", "archived_at", "archive_url", "structured")
+_DOCUMENT_COLUMNS = (
+    "url",
+    "title",
+    "published",
+    "fetched_at",
+    "archived_at",
+    "archive_url",
+    "structured",
+    "authors",
+    "site_name",
+    "doi",
+)
 _SIGNS_OF_A_WORK = {"doi", "authors", "creator", "year"}
 # Where Crossref, OpenAlex, DataCite, Semantic Scholar and PubMed keep what their presets have no column for.
 _ARTICLE = "MedlineCitation.Article"
@@ -113,14 +124,14 @@ def _page(row: Row) -> CslItem:
     return {
         "type": "article-journal" if tag("journal_title") else "webpage",
         "title": tag("title") or _line(row["title"]) or row["url"],
-        "author": list(map(_name, _listed(tags.get("citation_author")))),
+        "author": list(map(_name, _listed(tags.get("citation_author") or row.get("authors")))),
         "issued": _day(row["published"]) or (year and {"date-parts": [[int(year[0])]]}),
         "accessed": _day(row["archived_at"] or row["fetched_at"]),
-        "container-title": tag("journal_title") or host_of(row["url"]),
+        "container-title": tag("journal_title") or row.get("site_name") or host_of(row["url"]),
         "volume": tag("volume"),
         "issue": tag("issue"),
         "page": "-".join(filter(None, [tag("firstpage"), tag("lastpage")])),
-        "DOI": _doi([tag("doi") or ""]),
+        "DOI": _doi([tag("doi") or row.get("doi") or ""]),
         "URL": row["archive_url"] or row["url"],
     }
 

@@ -42,7 +42,8 @@ def _lines(fate: "UrlFate") -> Iterator[str]:
         "Picture": blocker.get("screenshot"),
         "Advice": blocker.get("advice"),
         "Document": document and f"{document['doc_id']} ({document['change']}) {document['title'] or ''}",
-        "Repeats": document.get("duplicate_of") and f"{document['duplicate_of']} ({document['duplicate_kind']})",
+        "Repeats": document.get("later_original")
+        or (document.get("duplicate_of") and f"{document['duplicate_of']} ({document['duplicate_kind']})"),
         "Flags": ", ".join(document.get("flags") or ()),
         "Archived": anchor(fate.get("warc_file"), fate.get("warc_offset")),
         "History": len(fate["history"]) > 1

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dcrawl.enums import SkipReason
 from dcrawl.extract.minhash import MinHash
 from dcrawl.masking import NO_SECRETS
+from dcrawl.store.state.dedup_index import Indexed
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.interface import Reservation
 from dcrawl.store.state.versions import Identity, Version
@@ -33,8 +34,8 @@ class Changes:
         self.stored: dict[Identity, Version | None] | None = None  # the versions of `record_keys`, once looked up
         self.sighted: dict[Identity, Version] = {}  # a listing's records that were known
         self.versions: dict[Identity, Version] = {}
-        # By lineage: the doc_id and MinHash to put in the dedup index, or None only to take the old version out.
-        self.originals: dict[str, tuple[str, MinHash] | None] = {}
+        self.compared: dict[str, Indexed | None] = {}  # by doc_id: for the dedup index, if it comes to be stored
+        self.indexed: dict[str, Indexed | None] = {}  # by lineage; None only takes the old version out
         self.is_locked = False
         self._lock = lock
         self._asking = asyncio.Lock()

@@ -93,10 +93,10 @@ class Committer:
         state = self._store.state
         self._store.parts.stage(changes.rows)
         state.versions.save(changes.sighted | changes.versions)
-        for lineage, original in changes.originals.items():
+        for lineage, entry in changes.indexed.items():
             state.dedup_index.remove(lineage)
-            if original:
-                state.dedup_index.add(lineage, *original)
+            if entry:
+                state.dedup_index.add(lineage, entry)
         for name, amount in changes.counts.items():
             self._log.count(name, amount)
 

@@ -203,15 +203,18 @@ CREATE TABLE revisit_index (
 -- URLs that are never to be fetched again.
 CREATE TABLE redactions (key TEXT PRIMARY KEY, url TEXT NOT NULL, reason TEXT NOT NULL, run TEXT NOT NULL);
 
--- Current documents that are no duplicates, and their MinHash bands.
+-- Current documents that are no duplicates, with their MinHash bands; and duplicates of a page with a better standing.
 CREATE TABLE dedup_index (
     id INTEGER PRIMARY KEY,
     lineage TEXT NOT NULL UNIQUE,       -- the same for all versions of a document
     doc_id TEXT NOT NULL,
     content_hash BLOB NOT NULL,
     bands BLOB NOT NULL,
-    sample BLOB NOT NULL
+    sample BLOB NOT NULL,
+    standing INTEGER NOT NULL DEFAULT 4,
+    outranked_by TEXT                   -- that page's lineage
 );
+CREATE INDEX dedup_index_by_better ON dedup_index (outranked_by) WHERE outranked_by IS NOT NULL;
 CREATE INDEX dedup_index_by_hash ON dedup_index (content_hash);
 CREATE TABLE bands (band INTEGER NOT NULL, original INTEGER NOT NULL, PRIMARY KEY (band, original)) WITHOUT ROWID;
 

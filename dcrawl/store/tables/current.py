@@ -53,7 +53,7 @@ def current_batches(
     with closing(_Latest(parts, names)) as latest:
         for batch in read_batches(parts, list(dict.fromkeys([*wanted, *names]))):
             keep = [
-                (history or latest.is_current(row)) and (duplicates or not latest.has(row.get("duplicate_of")))
+                (history or latest.is_current(row)) and (duplicates or not latest.is_duplicate(row))
                 for row in batch.select(names).to_pylist()
             ]
             yield batch.filter(pa.array(keep, pa.bool_())).select(wanted)
@@ -79,13 +79,22 @@ class _Latest:
             if db.total_changes:
                 there = ((lineage_of(row),) for row in read_rows(parts, ["doc_id"]))
                 db.executemany("UPDATE latest SET version = 1 WHERE lineage = ? AND version = 0", there)
+            db.execute("CREATE TABLE outranked (doc_id TEXT PRIMARY KEY) WITHOUT ROWID")
+            for row in read_rows(parts, ["doc_id", "version", "change", "original_of"]):
+                if row["original_of"] and self.is_current(row):
+                    db.executemany("INSERT OR IGNORE INTO outranked VALUES (?)", zip(row["original_of"]))
 
     def is_current(self, row: dict[str, Any]) -> bool:
         return row["change"] != Change.DELETED and self._version(lineage_of(row)) in (None, row["version"])
 
-    def has(self, doc_id: str | None) -> bool:
-        lineage, _, version = (doc_id or "").rpartition("-")
-        return bool(doc_id) and self._version(lineage) == int(version)
+    def is_duplicate(self, row: dict[str, Any]) -> bool:
+        """Of a current document: by its own row, or by that of a canonical page which came later."""
+        if "doc_id" not in row or not self._db.total_changes:
+            return False
+        lineage, _, version = (row["duplicate_of"] or "").rpartition("-")
+        if lineage and self._version(lineage) == int(version):
+            return True
+        return self._db.execute("SELECT 1 FROM outranked WHERE doc_id = ?", (row["doc_id"],)).fetchone() is not None
 
     def close(self) -> None:
         self._db.close()

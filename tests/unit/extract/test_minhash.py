@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support.pages import words
 
 from dcrawl.extract.minhash import SHINGLE_WORDS, minhash, similarity
-from dcrawl.store.state.dedup_index import DedupIndex
+from dcrawl.store.state.dedup_index import DedupIndex, Indexed
 from dcrawl.store.store import Store
 
 
@@ -43,7 +43,7 @@ def test_near_duplicates_agree_with_exact_jaccard(tmp_path):
             dice.uniform(0, 0.07),
         )
         copy = [f"new{place}" if dice.random() < rate else word for place, word in enumerate(original)]
-        index.add(str(number), str(number), minhash(" ".join(original)))
+        index.add(str(number), Indexed(str(number), minhash(" ".join(original))))
         if found := index.find(minhash(" ".join(copy)), "copy", 0.8):
             marked.add((number, int(found[0])))
         if len(shingles(original) & shingles(copy)) >= 0.8 * len(shingles(original) | shingles(copy)):

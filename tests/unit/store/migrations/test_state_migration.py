@@ -39,7 +39,8 @@ def test_every_row_is_there_under_the_present_names(db, bring):
     renamed = {new: rows(db, old) for old, new in CHANGES[2].tables.items() if old != "backlog"}
     outlinks = rows(db, "pages", "leads")
     bring(db, 1, schema())
-    assert {name: rows(db, name) for name in renamed} == renamed
+    for name, before in renamed.items():  # A table may have got more columns at its end.
+        assert [new[: len(old)] for new, old in zip(rows(db, name), before, strict=True)] == before
     assert rows(db, "recrawl_cache", "outlinks") == outlinks != [] and rows(db, "signatures") == []
 
 
@@ -47,7 +48,8 @@ def test_every_row_is_there_under_the_present_names(db, bring):
 def test_a_new_table_or_column_takes_only_its_declaration(db, bring):
     before = rows(db, "pages")
     bring(db, 1, LATER)
-    assert rows(db, "recrawl_cache") == [(*row[:3], 7, *row[3:]) for row in before] and rows(db, "alerts") == []
+    after = [row[: len(before[0]) + 1] for row in rows(db, "recrawl_cache")]
+    assert after == [(*row[:3], 7, *row[3:]) for row in before] and rows(db, "alerts") == []
 
 
 @pytest.mark.parametrize("declared", [schema(), LATER], ids=["today's", "a later one"])

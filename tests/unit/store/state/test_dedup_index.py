@@ -3,7 +3,7 @@
 from support.pages import words
 
 from dcrawl.extract.minhash import minhash
-from dcrawl.store.state.dedup_index import DedupIndex
+from dcrawl.store.state.dedup_index import DedupIndex, Indexed
 from dcrawl.store.store import Store
 
 
@@ -13,9 +13,9 @@ def test_the_index_finds_a_twin_among_many_pages_of_one_template(tmp_path):
     texts = [f"{template} {words(n, 100)}" for n in range(400)]
     for number, text in enumerate(texts):
         assert originals.find(minhash(text), str(number), 0.8) is None
-        originals.add(str(number), f"doc{number}", minhash(text))
+        originals.add(str(number), Indexed(f"doc{number}", minhash(text)))
     twins = [originals.find(minhash(text + " A late addition."), "new", 0.8) for text in texts[-50:]]
-    assert twins == [(f"doc{number}", "near") for number in range(350, 400)]
+    assert [twin[:2] for twin in twins] == [(f"doc{number}", "near") for number in range(350, 400)]
     assert originals.find(minhash(texts[0] + " More."), "new", None) is None
     assert originals.find(minhash(texts[0]), "0", 0.8) is None
     originals.remove("0")

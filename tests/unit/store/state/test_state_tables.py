@@ -12,6 +12,7 @@ from dcrawl.enums import SkipReason
 from dcrawl.extract.minhash import minhash
 from dcrawl.items import Link, Role
 from dcrawl.store.state import write_buffer
+from dcrawl.store.state.dedup_index import Indexed
 from dcrawl.store.state.frontier import EntryState
 from dcrawl.store.state.hosts import Clock, PolicyFiles
 from dcrawl.store.state.recrawl_cache import CachedPage, RecrawlCache
@@ -160,9 +161,9 @@ def test_what_was_held_back_is_there_after_a_crash_if_it_was_committed(home, mon
 
 def test_the_dedup_index_finds_twins_until_the_original_goes(store):
     text = words("original", 400)
-    store.state.dedup_index.add("first", "first-1", minhash(text))
-    assert store.state.dedup_index.find(minhash(text), "other", 0.8) == ("first-1", "exact")
-    assert store.state.dedup_index.find(minhash(text + " More."), "other", 0.8) == ("first-1", "near")
+    store.state.dedup_index.add("first", Indexed("first-1", minhash(text)))
+    assert store.state.dedup_index.find(minhash(text), "other", 0.8)[:2] == ("first-1", "exact")
+    assert store.state.dedup_index.find(minhash(text + " More."), "other", 0.8)[:2] == ("first-1", "near")
     assert store.state.dedup_index.find(minhash(text), "first", 0.8) is None
     store.state.dedup_index.remove("first")
     assert store.state.dedup_index.find(minhash(text), "other", 0.8) is None
