@@ -95,6 +95,7 @@ class Flag(StrEnum):
     NO_TEXT_LAYER = auto()
     UNUSABLE_TEXT = auto()
     OCR = auto()
+    TEXT_UNCERTAIN = auto()
     TRUNCATED = auto()
     BAD_DIGEST = auto()
     PARTLY_RENDERED = auto()

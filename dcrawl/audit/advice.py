@@ -142,6 +142,7 @@ FLAG_MEANINGS = {
     Flag.NO_TEXT_LAYER: "It is a picture, or has scanned pages. `extract.ocr` reads them, with Tesseract.",
     Flag.UNUSABLE_TEXT: "Pages whose fonts have no Unicode map are left out of its text. `extract.ocr` reads them.",
     Flag.OCR: "Some or all of its text was read from pictures, and may have mistakes.",
+    Flag.TEXT_UNCERTAIN: "Much visible prose was left out of its text, or a part could not be read faithfully.",
     Flag.TRUNCATED: "The archive holds only its start.",
     Flag.BAD_DIGEST: "Its bytes do not match the digest that the archive gave for them.",
     Flag.PARTLY_RENDERED: "In a browser, it did not get all its own scripts or data, or its `actions` did not finish.",

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.enums import BlockerType, Flag
 from dcrawl.extract import block_pages, filters, links, tables
-from dcrawl.extract.cleaning import clean_file_text, clean_text
+from dcrawl.extract.cleaning import clean_text
 from dcrawl.extract.datasets import fields, selectors
 from dcrawl.extract.files import formats
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
+from dcrawl.extract.files.text_files import TABLE_TYPES
+from dcrawl.extract.files.writing import file_text
 from dcrawl.extract.metadata import read_metadata
 from dcrawl.extract.metadata.authors import personal_names
 from dcrawl.extract.metadata.identifiers import canonical_in_header, doi_in
@@ -21,7 +22,6 @@ from dcrawl.extract.text import TextMode, main_text, without_highlighting
 from dcrawl.extract.traps import Fingerprints, fingerprints
 from dcrawl.items import Block, Link, Role, canonical_json
 from dcrawl.protocols.decoding import decode_with_encoding
-from dcrawl.protocols.delimited import DelimitedText
 from dcrawl.protocols.media_types import HTML_TYPES, is_text
 from dcrawl.protocols.optouts import RSL_LICENSE, TDM_RESERVATION, opt_outs, robot_directives
 from dcrawl.protocols.robots import AGENT
@@ -138,22 +138,17 @@ def _read_text(page: Page, characters: str, url: str, directives: set[str], rule
     if page.is_html:
         _read_html(page, characters, url, directives, rules)
         return
-    page.text = clean_file_text(characters)
-    if rules.files.tables and page.media_type in formats.TABLE_TYPES:
-        rows = DelimitedText.detect(characters).rows(strict=False)
-        page.tables = canonical_json(tables.table(row.cells for row in rows))
+    _take_content(page, formats.read_text_file(characters, page.media_type, url, rules.files), rules)
 
 
 def _take_content(page: Page, content: Content, rules: PageRules) -> None:
-    texts = [clean_file_text(text) for text in content.pages]
-    page.text = "\n\n".join(filter(None, texts))
-    if content.is_paged:  # An empty page starts where the next one does.
-        ends = accumulate((len(text) + 2 if text else 0 for text in texts[:-1]), initial=0)
-        page.page_starts = canonical_json([min(start, len(page.text)) for start in ends])
+    page.text, starts = file_text(content)
+    page.page_starts = None if starts is None else canonical_json(starts)
     page.title, page.published, page.language = content.title, content.published, content.language or page.language
     page.authors, page.description = personal_names(content.authors), content.description
     page.modified, page.doi = content.modified, doi_in(content.doi)
-    page.tables = canonical_json(content.tables) if rules.files.tables else None
+    if rules.files.tables and (not content.source or page.media_type in TABLE_TYPES):
+        page.tables = canonical_json(content.tables)
     page.flags += dict.fromkeys(content.flags)
     page.opt_outs += [TDM_RESERVATION] * content.reserves_tdm
     page.warning = content.warning

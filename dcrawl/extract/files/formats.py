@@ -9,7 +9,9 @@ from contextlib import suppress
 
 from dcrawl.enums import BlockerType
 from dcrawl.extract.files import mail, ocr, packages, sheets
-from dcrawl.extract.files.reading import Content, FileRules, Unreadable
+from dcrawl.extract.files.reading import Content, FileRules, SourceText, Unreadable
+from dcrawl.extract.files.text_files import MARKDOWN, TABLE_TYPES, delimited_rows
+from dcrawl.extract.tables import table
 from dcrawl.protocols.media_types import (
     HTML_TYPES,
     OLE,
@@ -26,7 +28,6 @@ from dcrawl.protocols.xml import CutXml
 EPUB, MBOX = "application/epub+zip", "application/mbox"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-TABLE_TYPES = ("text/csv", "text/tab-separated-values")
 _CSV_ALIASES = (
     "text/plain",
     "application/csv",
@@ -78,6 +79,15 @@ def format_of(body: bytes, content_type: str, url: str) -> str:
         is_table = url.partition("?")[0].lower().endswith((".csv", ".tsv")) or declared != "text/plain"
         return "text/csv" if is_table else declared
     return declared
+
+
+def read_text_file(text: str, media_type: str, url: str, rules: FileRules) -> Content:
+    """Plain text, CSV, Markdown, JSON and the like. Raises TooManyCells."""
+    is_markdown = media_type == "text/plain" and url.partition("?")[0].lower().endswith((".md", ".markdown"))
+    content = Content(source=SourceText(text, MARKDOWN if is_markdown or "markdown" in media_type else media_type))
+    if rules.tables and media_type in TABLE_TYPES:
+        content.tables = table(delimited_rows(text))
+    return content
 
 
 def read_file(body: bytes, media_type: str, rules: FileRules) -> Content | None:

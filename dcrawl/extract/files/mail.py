@@ -9,8 +9,10 @@ from typing import cast
 
 from dcrawl.enums import Flag
 from dcrawl.extract.files.reading import Content, FileRules
-from dcrawl.extract.text import whole_text
-from dcrawl.protocols.decoding import Decoded, decode
+from dcrawl.extract.files.text_files import line_blocks
+from dcrawl.extract.text.blocks import TextBlock
+from dcrawl.extract.text.html import html_blocks
+from dcrawl.protocols.decoding import decode
 
 # A line of a letter may start with "From " too, but then it has no sender and time.
 SEPARATOR = re.compile(rb"(?m)^From \S+(?: at \S+)? +\w{3},? [^\n]{5,20}\d:\d\d[^\n]{0,40}\n")
@@ -24,8 +26,8 @@ def read_mail(body: bytes, rules: FileRules) -> Content:
     content = Content(is_paged=True)
     for message in messages:
         bodies = list(_bodies(message))
-        content.pages.append("\n\n".join([_heading(message), *(each.text for each in bodies)]))
-        content.flags += [Flag.BAD_ENCODING for each in bodies if each.is_doubtful]
+        content.pages.append(line_blocks(_heading(message)) + [block for blocks, _ in bodies for block in blocks])
+        content.flags += [Flag.BAD_ENCODING for _, is_doubtful in bodies if is_doubtful]
     if messages:
         content.title, content.published = _header(messages[0], "Subject"), _header(messages[0], "Date")
     return content
@@ -36,8 +38,8 @@ def _heading(message: EmailMessage) -> str:
     return "\n".join(lines)
 
 
-def _bodies(part: MIMEPart) -> Iterator[Decoded]:
-    """Each text that is shown in line. Of alternatives, one."""
+def _bodies(part: MIMEPart) -> Iterator[tuple[list[TextBlock], bool]]:
+    """Each text that is shown in line, and whether its encoding is in doubt. Of alternatives, one."""
     if part.is_attachment():
         return
     if part.get_content_type() == "multipart/alternative" and (chosen := part.get_body(("plain", "html"))) is not None:
@@ -47,7 +49,7 @@ def _bodies(part: MIMEPart) -> Iterator[Decoded]:
     kind = part.get_content_type()
     if kind in ("text/plain", "text/html") and isinstance(payload := part.get_payload(decode=True), bytes):
         text, is_doubtful = decode(payload, f"charset={part.get_content_charset() or ''}", markup=False)
-        yield Decoded(whole_text(text) if kind == "text/html" else text, is_doubtful)
+        yield html_blocks(text)[0] if kind == "text/html" else line_blocks(text), is_doubtful
 
 
 def _header(message: EmailMessage, name: str) -> str | None:

@@ -7,6 +7,7 @@ import subprocess
 
 from dcrawl.enums import Flag
 from dcrawl.extract.files.reading import Content, FileRules
+from dcrawl.extract.files.text_files import line_blocks
 from dcrawl.protocols.media_types import PICTURE_TYPES, sniff
 
 SECONDS_A_PAGE = 120
@@ -16,7 +17,7 @@ def read_picture(body: bytes, rules: FileRules) -> Content:
     content = Content()
     # Tesseract takes anything that is no picture for a list of files or URLs to read.
     text = recognise(body, rules, content) if sniff(body) in PICTURE_TYPES else None
-    content.pages = (text or "").removesuffix("\f").split("\f")
+    content.pages = [line_blocks(page) for page in (text or "").removesuffix("\f").split("\f")]
     content.is_paged = len(content.pages) > 1
     content.flags.append(Flag.NO_TEXT_LAYER if text is None else Flag.OCR)
     return content

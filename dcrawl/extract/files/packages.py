@@ -11,8 +11,9 @@ from urllib.parse import unquote
 
 from dcrawl.enums import BlockerType, Flag
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable, open_zip
-from dcrawl.extract.tables import Cell, html_tables, resolve_spans, table
-from dcrawl.extract.text import whole_text
+from dcrawl.extract.files.text_files import line_blocks
+from dcrawl.extract.tables import Cell, resolve_spans, table
+from dcrawl.extract.text.html import html_blocks
 from dcrawl.protocols import xml
 from dcrawl.protocols.decoding import decode
 
@@ -26,7 +27,7 @@ def read_docx(body: bytes, rules: FileRules) -> Content:
     names = sorted(name for name in package.namelist() if name.startswith("word/") and name.endswith(".xml"))
     kinds = ("word/document", "word/footnotes", "word/endnotes")
     parts = [_parsed(package, name) for kind in kinds for name in names if name.startswith(kind)]
-    content = Content(["\n".join(map(_word_text, parts))], **office_properties(package))
+    content = Content([line_blocks("\n".join(map(_word_text, parts)))], **office_properties(package))
     if rules.tables and parts:
         content.tables = [
             found for each in parts[0].iter("{*}tbl") for found in table(resolve_spans(_word_cells(each), ""))
@@ -56,10 +57,11 @@ def read_epub(body: bytes, rules: FileRules) -> Content:
         if locked & chapters.keys():
             raise Unreadable(BlockerType.ENCRYPTED, "the book's chapters are locked by DRM")
     decoded = [decode(package.read(chapter)) for chapter in chapters]
-    pages = [_as_html(chapter.text) for chapter in decoded]
+    pages = [html_blocks(_as_html(chapter.text), tables=rules.tables) for chapter in decoded]
     title, published, language = (book.findtext(f".//{{*}}{name}") for name in ("title", "date", "language"))
-    content = Content(["\n\n".join(map(whole_text, pages))], False, title, published, language)
-    content.tables = [found for page in pages for found in html_tables(page)] if rules.tables else []
+    content = Content([[block for blocks, _ in pages for block in blocks]], title=title, published=published)
+    content.language = language
+    content.tables = [found for _, tables in pages for found in tables]
     content.flags += [Flag.BAD_ENCODING for chapter in decoded if chapter.is_doubtful]
     content.reserves_tdm = any(map(_is_tdm_reservation, book.iter("{*}meta")))
     return content

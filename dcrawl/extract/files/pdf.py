@@ -11,6 +11,7 @@ from pypdfium2 import raw
 from dcrawl.enums import BlockerType, Flag
 from dcrawl.extract.files import ocr, xmp
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
+from dcrawl.extract.files.text_files import line_blocks
 from dcrawl.extract.tables import FoundTable, TooManyCells, table
 
 _OCR_DPI, _OCR_LONGEST_SIDE = 300, 6000
@@ -25,14 +26,15 @@ def read_pdf(body: bytes, rules: FileRules) -> Content:
         with closing(pdfium.PdfDocument(body)) as document:
             about = document.get_metadata_dict()
             content = Content(is_paged=True, title=about.get("Title"), published=_date(about.get("CreationDate", "")))
+            texts = []
             for page in document:
                 with closing(page):
-                    content.pages.append(_page_text(page, rules, content))
+                    texts.append(_page_text(page, rules, content))
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise Unreadable(BlockerType.ENCRYPTED, "the PDF cannot be opened without a password") from None
         raise Unreadable(BlockerType.MALFORMED, f"the PDF is damaged: {error}") from None
-    content.pages, content.reserves_tdm = _dehyphenated(content.pages), xmp.reserves_tdm(body)
+    content.pages, content.reserves_tdm = list(map(line_blocks, _dehyphenated(texts))), xmp.reserves_tdm(body)
     if rules.tables:
         try:
             content.tables = _tables(body)

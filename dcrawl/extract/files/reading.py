@@ -3,9 +3,11 @@
 import io
 import zipfile
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dcrawl.enums import BlockerType, Flag
 from dcrawl.extract.tables import FoundTable
+from dcrawl.extract.text.blocks import TextBlock
 from dcrawl.items import Block
 
 
@@ -26,13 +28,21 @@ class FileRules:
     most_bytes: int = 100_000_000  # to which a file may expand
 
 
+class SourceText(NamedTuple):
+    """The text of a file that is text already."""
+
+    text: str
+    media_type: str
+
+
 @dataclass
 class Content:
     """The text, tables and properties of a file."""
 
     # A format with no pages has one; a mailbox has one for each message.
-    pages: list[str] = field(default_factory=list)
+    pages: list[list[TextBlock]] = field(default_factory=list)
     is_paged: bool = False
+    source: SourceText | None = None  # in place of pages
     title: str | None = None
     published: str | None = None
     modified: str | None = None

@@ -9,7 +9,9 @@ from typing import Any
 
 from dcrawl.extract.files.packages import office_properties
 from dcrawl.extract.files.reading import Content, FileRules, open_zip
+from dcrawl.extract.files.text_files import grid_block
 from dcrawl.extract.tables import MOST_CELLS, TooManyCells, table
+from dcrawl.extract.text.blocks import paragraph
 
 _LITERAL = r'"[^"]*"|\\.|\[[^\]]*\]|[_*].'
 _AFFIX = rf"((?:{_LITERAL}|[^#0?E/])*+)"
@@ -30,7 +32,7 @@ def read_xlsx(body: bytes, rules: FileRules) -> Content:
         whole: Any = openpyxl.load_workbook(io.BytesIO(body), data_only=True) if has_merges else None
         for number, sheet in enumerate(book.worksheets, 1):
             rows = _rows(sheet)
-            content.pages.append("\n".join([sheet.title, *("\t".join(row).rstrip() for row in rows if any(row))]))
+            content.pages.append([paragraph([sheet.title], level=2), grid_block(rows)])
             for merged in whole[sheet.title].merged_cells.ranges if whole else ():
                 _spread(rows, merged)
             content.tables += table(rows, sheet.title, number) if rules.tables else []

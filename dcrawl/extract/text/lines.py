@@ -83,7 +83,7 @@ class Line:
             return partial(self._enclose, self.pieces, len(self.pieces), _STRIKE, _STRIKE)
         if "style" in attributes and (shifted := _RAISED_STYLE.search(attributes["style"] or "")):
             tag = shifted[1][:3]
-        if style := _STYLES.get(tag):
+        if (style := _STYLES.get(tag)) is not None:  # A mark is an empty string.
             return self._styled(style)
         match tag:
             case "sup" | "sub":
