@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scrapy.exceptions import DropItem
 
-from dcrawl.crawl.run.changes import UNCHANGED_ROWS, Changes
+from dcrawl.crawl.run.changes import REPEATS_LACKING, UNCHANGED_ROWS, Changes
 from dcrawl.crawl.run.unit import current_changes
 from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
@@ -70,6 +70,9 @@ class DedupPipeline(SourcePipeline):
         has_content = not item.deleted or (isinstance(item, Record) and item.has_data)
         if _is_as_before(item, before) and (current or not has_content):
             changes.counts[UNCHANGED_ROWS] += has_content
+            # Records that lose what told them apart become a few, which must count as the many that they were.
+            if isinstance(item, Record) and item.lacks and current and current.pass_number == this_pass:
+                changes.counts.update(REPEATS_LACKING + name for name in item.lacks)
             raise DropItem("nothing has changed")
         if isinstance(item, Record) and current and current.pass_number == this_pass:
             changes.counts["repeated_keys"] += 1

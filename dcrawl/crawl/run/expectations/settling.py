@@ -8,6 +8,7 @@ from functools import cache
 from dcrawl.audit.alerts.drift import FillRate
 from dcrawl.audit.alerts.judging import ROWS, Baseline, Judgement, Observations, PassTotal, TableSize, judge
 from dcrawl.audit.summary import ALERT, ANSWERS, INVALID, SHORTFALL, WARNING, WITHHELD
+from dcrawl.crawl.run.changes import REPEATS_LACKING
 from dcrawl.crawl.run.expectations import counting
 from dcrawl.crawl.run.expectations.checks import MOST_MEMBERS, Checks, Expectations
 from dcrawl.crawl.run.expectations.counting import FILLED, READ
@@ -60,7 +61,7 @@ class _Settlement:
             if each.identity and each.change == Change.DELETED:
                 deletions.setdefault(None if each.identity[0] == checks.source else each.identity[0], each.url)
         readings = {
-            name: FillRate(counts[FILLED + name], counts[READ + table], lost[name])
+            name: FillRate(counts[FILLED + name], counts[READ + table], lost[name] + counts[REPEATS_LACKING + name])
             for name, table in self._tables_of_fields(baseline).items()
         }
         is_broken = any(map(self._in_pass, counting.GAPS)) or not self._in_pass(ANSWERS) or self._falls_short()

@@ -39,6 +39,19 @@ def test_a_redesign_is_an_alert_in_every_run_and_the_last_good_rows_stay(project
     project.verify()
 
 
+@pytest.mark.parametrize("key", ["name", None])
+def test_rows_that_lose_what_told_them_apart_are_an_alert(project, serve, key):
+    def cards(tag):
+        return Answer("".join(f"<li><{tag}>Lamp {n}</{tag}><i>Maker {n % 2}</i></li>" for n in range(30)))
+
+    server = serve({"/": cards("h2")})
+    project.write(site(server.url, rows="li", key=key, fields={"name": "h2", "maker": "i"})).run()
+    server.routes["/"] = cards("h3")
+    project.run(expect=3)
+    assert [alert["field"] for alert in project.run_json["alerts"]] == ["name"]
+    assert len(project.rows("records/s0")) == 30
+
+
 def test_rows_that_still_match_are_published_beside_an_alert(project, serve):
     server = serve(listings(range(20)))
     project.write(shop(server)).run()
