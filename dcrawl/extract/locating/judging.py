@@ -73,9 +73,10 @@ class KnownField:
     def choose(self, candidates: Sequence[Candidate]) -> Candidate:
         """Raises NothingSound."""
         least = min(_LEAST_ROWS, len(self.filled))
+        plausible = (each for each in candidates if self.agreeing(each.values) >= min(least, 2))
         ranked = sorted(
-            (each for each in candidates if self.agreeing(each.values) >= min(least, 2) and not each.is_mixed),
-            key=lambda each: (-self.agreement(each.values), -self._support(each), each.cost),
+            (each for each in plausible if not each.is_mixed or self.agreement(each.values) == 1),
+            key=lambda each: (-self.agreement(each.values), each.is_mixed, -self._support(each), each.cost),
         )
         if not ranked:
             raise NothingSound("its known values are not in the rows")

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 from dcrawl.enums import FieldType
 from dcrawl.extract.datasets.records import PathRule, typed_value
 from dcrawl.extract.locating.locators import Rule, Value, comparable
-from dcrawl.extract.locating.spots import Fragment, Spot
+from dcrawl.extract.locating.spots import Fragment, Spot, spots_of
 
 _COMMON = 50  # rows that share a value, past which it tells nothing
 _TELLING_LENGTH = 6
+_Hit = tuple[Spot, str, list[int]]  # with the known value that it has, and the rows that had that
 
 
 @dataclass(eq=False)
@@ -84,6 +85,7 @@ class KnownRows:
         for number, row in enumerate(rows):
             for text in set(self._texts(row, rules)):
                 self._having[row.url * by_page, text].append(number)
+        self._hits: dict[tuple[Any, str], list[_Hit]] = {}
         self._totals = [0.0] * len(rows)
         for (_, text), numbers in self._having.items():
             for number in numbers:
@@ -91,7 +93,7 @@ class KnownRows:
 
     def hits(self, scope: Fragment) -> Iterator[Spot]:
         """The spots that have a known value."""
-        return (spot for spot in scope.spots if any(self._found(spot, scope)))
+        return iter(dict.fromkeys(spot for spot, _, _ in self._all_in(scope)))
 
     def pair(self, rows: Sequence[Fragment]) -> list[Pair]:
         """Each known row at most once, in the order of `rows`."""
@@ -109,16 +111,26 @@ class KnownRows:
     def fits(self, row: Fragment) -> dict[int, float]:
         """The weight of what it shares with each known row that it may be."""
         weights: dict[int, float] = defaultdict(float)
-        for text, numbers in {text: numbers for spot in row.spots for text, numbers in self._found(spot, row)}.items():
+        for text, numbers in {text: numbers for _, text, numbers in self._all_in(row)}.items():
             for number in numbers:
                 weights[number] += self._weight(text, numbers)
         return {number: weight for number, weight in weights.items() if weight >= self._totals[number] / 5}
 
-    def _found(self, spot: Spot, scope: Fragment) -> Iterator[tuple[str, list[int]]]:
+    def _all_in(self, scope: Fragment) -> Iterator[_Hit]:
+        """An element is read once, though it is in many of the things that may be rows."""
+        if not scope.is_html:
+            yield from (hit for spot in scope.spots for hit in self._found(spot, scope))
+            return
+        for element in scope.node.root.iter("*"):
+            if (element, scope.url) not in self._hits:
+                self._hits[element, scope.url] = [hit for spot in spots_of(element) for hit in self._found(spot, scope)]
+            yield from self._hits[element, scope.url]
+
+    def _found(self, spot: Spot, scope: Fragment) -> Iterator[_Hit]:
         for rule in () if isinstance(spot.value, dict | list) else self._rules:
             for text in parts_of(reading(spot, rule, scope.base)):
                 if 0 < len(numbers := self._having.get((scope.url * self._by_page, text), [])) <= _COMMON:
-                    yield text, numbers
+                    yield spot, text, numbers
 
     @staticmethod
     def _weight(text: str, numbers: list[int]) -> float:

@@ -122,16 +122,23 @@ def _best_rows(reading: RecordRules, pages: Sequence[Fragment], index: KnownRows
             continue
         rows = [row for page in pages for row in rows_at(page, locator)]
         same = tuple(id(row.node.root if row.is_html else row.node) for row in rows)
-        if same not in distinct and 0.4 * page_size <= _most_on_a_page(rows) <= 20 * page_size + 100:
+        is_sized = 0.4 * page_size <= _most_on_a_page(rows) <= 20 * page_size + 100
+        if same not in distinct and is_sized and not _are_nested(rows):
             distinct[same] = _FoundRows(locator, rows, index.pair(rows))
     sound = [each for each in distinct.values() if len(each.pairs) >= min(_LEAST_PAIRS, len(index.rows))]
     most = max((each.weight for each in sound), default=0)
     finalists = [_without_adverts(each, pages, index) for each in sound if each.weight >= 0.97 * most]
     return min(
-        finalists,
+        (each for each in finalists if _strays(each, index) <= len(each.pairs)),
         key=lambda each: (_strays(each, index), -_still_working(each, reading), -len(each.pairs), _cost(each.locator)),
         default=None,
     )
+
+
+def _are_nested(rows: list[Fragment]) -> bool:
+    """A few may be, as replies are in comments."""
+    elements = {row.node.root for row in rows if row.is_html}
+    return sum(not elements.isdisjoint(each.iterancestors()) for each in elements) > len(rows) / 4
 
 
 def _cost(locator: Locator | None) -> float:

@@ -54,7 +54,7 @@ class Fragment:
     @cached_property
     def spots(self) -> list[Spot]:
         if self.is_html:
-            return list(_html_spots(self.node.root))
+            return [spot for element in self.node.root.iter("*") for spot in spots_of(element)]
         return list(_xml_spots(self.node, (), self.node) if is_element(self.node) else _json_spots(self.node))
 
     def inside(self, nodes: list[Any]) -> list["Fragment"]:
@@ -84,20 +84,20 @@ def html_page(html: str, url: str) -> Fragment:
     return Fragment(page, url, base.url if base else url)
 
 
-def _html_spots(root: Element) -> Iterator[Spot]:
-    for element in root.iter("*"):
-        for name, value in element.items():
-            if name not in _LAYOUT_ATTRIBUTES and name.replace("-", "").isalnum() and (text := clean_line(value)):
-                yield Spot(text, element, f"::attr({name})")
-                yield from _embedded(value, element, f"::attr({name})") if text[0] in "{[" else ()
-        if element.tag == "script":
-            yield from _embedded(element.text or "", element, "::text")
-        elif element.tag != "style" and next(islice(element.iterdescendants(), _MOST_BELOW, None), None) is None:
-            if text := markup.text_of(element):
-                yield Spot(text, element)
-            own = (clean_line(piece) for piece in (element.text, *(child.tail for child in element)))
-            if (first := next(filter(None, own), text)) != text:
-                yield Spot(first, element, "::text")
+def spots_of(element: Element) -> Iterator[Spot]:
+    """Its own, in whichever row it is."""
+    for name, value in element.items():
+        if name not in _LAYOUT_ATTRIBUTES and name.replace("-", "").isalnum() and (text := clean_line(value)):
+            yield Spot(text, element, f"::attr({name})")
+            yield from _embedded(value, element, f"::attr({name})") if text[0] in "{[" else ()
+    if element.tag == "script":
+        yield from _embedded(element.text or "", element, "::text")
+    elif element.tag != "style" and next(islice(element.iterdescendants(), _MOST_BELOW, None), None) is None:
+        if text := markup.text_of(element):
+            yield Spot(text, element)
+        own = (clean_line(piece) for piece in (element.text, *(child.tail for child in element)))
+        if (first := next(filter(None, own), text)) != text:
+            yield Spot(first, element, "::text")
 
 
 def _embedded(text: str, element: Element, part: str) -> Iterator[Spot]:
