@@ -36,10 +36,9 @@ def main():
     redesigns = list(outcomes(range(arguments.first, arguments.first + arguments.redesigns), redesigned))
     updates = list(outcomes(range(arguments.first, arguments.first + arguments.updates), updated))
     groups = {
-        "redesigns that broke the job": [each for each in redesigns if each.broke],
-        "redesigns that did not": [each for each in redesigns if not each.broke],
-        "ordinary updates": updates,
-    }
+        f"redesigns that broke {what}": [each for each in redesigns if each.broke == what]
+        for what in ("fields", "paging", "nothing")
+    } | {"ordinary updates": updates}
     for name, group in groups.items():
         counts = {"alerts": sum(each.alerted for each in group), "good rows kept": sum(each.kept for each in group)}
         print(f"{len(group)} {name}:", json.dumps({**counts, "repair": Counter(each.repair for each in group)}))

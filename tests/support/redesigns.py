@@ -292,7 +292,7 @@ class Outcome:
     """What came of one second day."""
 
     listing: Listing
-    broke: bool  # The job as it was no longer reads the true values.
+    broke: str  # what the job as it was no longer reads truly: fields, paging (and nothing else), or nothing
     alerted: bool
     kept: bool  # No current row has a value that was never true.
     repair: str  # right, refused (for something), wrong, or none (nothing proposed or refused)
@@ -302,8 +302,8 @@ class Outcome:
         made = f"{self.listing.layout} {'+'.join(self.listing.changes) or 'updated'}"
         mends = [f"{each['field']} -> {each['new']}" for each in self.report["proposals"]]
         mends += [f"{each['field']}: {each['reason']}" for each in self.report["unrepaired"]]
-        flags = [name for name in ("broke", "alerted", "kept") if getattr(self, name)]
-        return f"{made}: {' '.join(flags)}; repair {self.repair}: {'; '.join(mends)}"
+        flags = [name for name in ("alerted", "kept") if getattr(self, name)]
+        return f"{made}: broke {self.broke}, {' '.join(flags)}; repair {self.repair}: {'; '.join(mends)}"
 
 
 def try_out(project, server, before, after):
@@ -313,7 +313,8 @@ def try_out(project, server, before, after):
     assert _current(project, server, before) == before.truth
     server.routes = after.routes()
     # What a new folder gets shows whether the job is broken, whatever the alerts say.
-    broke = _afresh(project, server, after, "broken") != after.truth
+    fresh, first_page = _afresh(project, server, after, "broken"), replace(after, items=after.items[: after.page_size])
+    broke = "nothing" if fresh == after.truth else "paging" if fresh == first_page.truth else "fields"
     code = project.run(expect=None).returncode
     alerted, now = code == 3 and bool(project.run_json.get("alerts")), _current(project, server, before)
     kept = all(row in (before.truth.get(key), after.truth.get(key)) for key, row in now.items())

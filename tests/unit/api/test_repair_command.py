@@ -35,13 +35,13 @@ def server(serve, project):
 @pytest.mark.parametrize("seed", [2, 13, 16, 20, 29])
 def test_a_redesign_is_an_alert_and_is_repaired(serve, project, seed):
     outcome = try_out(project, serve({}), first_day(seed), redesigned(first_day(seed)))
-    assert (outcome.broke, outcome.alerted, outcome.kept, outcome.repair) == (True, True, True, "right"), str(outcome)
+    assert (outcome.broke, outcome.alerted, outcome.kept, outcome.repair) == ("fields", True, True, "right")
 
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_an_ordinary_update_is_no_alert_and_needs_no_repair(serve, project, seed):
     outcome = try_out(project, serve({}), first_day(seed), updated(first_day(seed)))
-    assert (outcome.broke, outcome.alerted, outcome.repair) == (False, False, "none"), str(outcome)
+    assert (outcome.broke, outcome.alerted, outcome.repair) == ("nothing", False, "none")
 
 
 def test_without_write_it_asks_for_nothing_and_changes_nothing(server, project):
