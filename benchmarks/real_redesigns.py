@@ -37,9 +37,8 @@ def update(page, rows, price, rng):
         elif price and rng.random() < 0.2 and (text := row.node.css(price.css).xpath("string()").get()):
             amount = re.search(r"\d[\d.,]*", text)
             for each in element.iter("*") if amount else ():
-                each.text = each.text and each.text.replace(
-                    amount[0], "1" + amount[0] if len(amount[0]) < 6 else "2" + amount[0][1:]
-                )
+                other = "1" + amount[0] if len(amount[0]) < 6 else "2" + amount[0][1:]
+                each.text = each.text and each.text.replace(amount[0], other)
 
 
 def redesign(page):
@@ -76,20 +75,14 @@ def repair(html, url, keys, seed):
         if new is not rule:
             fates[rule.name] = f"wrong: in {errors} of {len(read)} by {new.css}" if errors else "right"
         elif errors:
-            fates[rule.name] = (
-                f"refused: {mends[rule.name].reason}"
-                if rule.name in mends
-                else f"missed: {errors} of {len(read)} by {rule.css}"
-            )
+            fates[rule.name] = f"refused: {mends[rule.name].reason}" if rule.name in mends else "missed"
     return fates
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument(
-        "--half", type=int, choices=(0, 1), default=1, help="even ids, which were tuned on, or odd ones"
-    )
+    parser.add_argument("--half", type=int, choices=(0, 1), default=1, help="even ids (tuned on), or odd ones")
     parser.add_argument("--types", nargs="+", help="only pages of these types")
     arguments = parser.parse_args()
     pages, proposed, fates = Counter(), Counter(), Counter()

@@ -157,7 +157,7 @@ def selections(element: Element, scope: Element) -> list[SelectorPair]:
 
 def _own_selections(element: Element) -> Iterator[SelectorPair]:
     tag = _tag(element)
-    yield SelectorPair(tag, tag, 3.5 if tag in _MEANINGFUL_TAGS else _BARE_TAG)
+    yield SelectorPair(tag, tag, 4.2 if tag == "a" else 3.5 if tag in _MEANINGFUL_TAGS else _BARE_TAG)
     for name, value in element.items():
         is_data = name.startswith("data-") and bool(_NAME.fullmatch(name)) and not _GENERATED.fullmatch(name)
         if (
