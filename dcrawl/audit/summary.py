@@ -34,6 +34,7 @@ INVALID = "invalid:"  # and a field's name
 WARNING = "warning:"  # and its text
 ALERT = "alert:"  # and its JSON
 SKIPPED = "skipped:"  # and the reason
+_UNFINISHED = "`actions` did not finish"
 _DEEP = SKIPPED + SkipReason.TOO_DEEP
 
 
@@ -125,6 +126,8 @@ class Summary:
             return "Run the job again to read the withheld rows."
         if counts["blocked"]:
             return "The blocker report says what was refused, and how else it could be had."
+        if _UNFINISHED in self.reason:
+            return "The warnings say why; mend the `actions`, and run the job again."
         if self.outcome is not RunOutcome.COMPLETE:
             return "Check the job's addresses; `dcrawl why FOLDER URL` says what became of one."
         return "Run the job again at any time to add what has changed."
@@ -215,7 +218,7 @@ def _summarise_source(runs: Runs, name: str, source_run: SourceRunRecord | None,
     if broken := runs.pass_count(name, source_run.pass_number, BROKEN_LISTINGS):
         reasons.append(f"{plural(broken, 'sitemap or listing', 'sitemaps or listings')} could not be read to the end")
     if unfinished := runs.pass_count(name, source_run.pass_number, PARTIAL_PAGES):
-        reasons.append(f"`actions` did not finish on {plural(unfinished, 'page')}")
+        reasons.append(f"{_UNFINISHED} on {plural(unfinished, 'page')}")
     reasons += runs.pass_count_names(name, source_run.pass_number, SHORTFALL)
     alerts = [Alert.from_json(json.loads(key.removeprefix(ALERT))) for key in sorted(counts) if key.startswith(ALERT)]
     reasons += [f"its records raised {plural(len(alerts), 'alert')}"] if alerts else []

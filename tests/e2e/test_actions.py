@@ -92,7 +92,8 @@ def test_scrolling_goes_on_while_more_comes(chromium, serve, project):
         return as_json({"html": f"<li class=row style='height: 900px'><b>endless-{visit.query['n']}</b></li>"})
 
     crawl(serve, project, pages, [{"scroll": 4}], {"/more": endless})
-    assert "did not finish on 1 page" in project.run(expect=3).stdout
+    said = project.run(expect=3).stderr
+    assert "did not finish on 1 page" in said and "mend the `actions`" in said
     assert rows_by_page(project) == {"window": 9, "footer": 9, "box": 9, "endless": 7}
     assert complaints(project) == {"endless": "more was still loading after `scroll: 4`; raise that"}
 
@@ -118,7 +119,7 @@ def test_a_page_that_may_have_more_says_why_also_in_a_replay(chromium, serve, pr
     project.run(expect=3)
     assert private.visits == [] and "/no" not in server.paths
     project.dcrawl("replay", project.file, "-o", "again", expect=3)
-    causes = {"long": "times: 3", "robots": "Disallow", "private": "private", "broken": "HTTP 500"}
+    causes = {"long": "times: 3", "robots": "disallows", "private": "private", "broken": "HTTP 500"}
     causes |= {"members": "a login page", "paged": "takes the place", "throws": "missing is not defined"}
     for name in ("out", "again"):
         project.out = project.folder / name
