@@ -1,16 +1,14 @@
-"""Lists of inputs as people save them: text, CSV with any separator, or XLSX. Every value is read as text."""
+"""Lists of inputs as people save them: text, CSV with any separator, or a workbook. Every value is read as text."""
 
-import io
 import re
-import warnings
-import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from dcrawl.extract.cleaning import clean_line
-from dcrawl.extract.files.sheets import as_typed
+from dcrawl.extract.files.formats import format_of, open_workbook
+from dcrawl.extract.files.reading import FileRules, Unreadable
+from dcrawl.extract.tables import TooManyCells
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.delimited import HEADER_ROWS, DelimitedText
 from dcrawl.protocols.media_types import OLE, ZIP, sniff
@@ -31,10 +29,8 @@ def read_inputs(path: Path, column: str | None) -> list[str]:
         raise ValueError(f"cannot be read: {error.strerror}") from None
     if len(raw) > MAX_BYTES:
         raise ValueError(f"is larger than {MAX_BYTES:,} bytes")
-    if sniff(raw) == OLE:
-        raise ValueError("is an old or password-protected Excel file; save it as .xlsx or CSV")
-    if sniff(raw) == ZIP:
-        values = _from_tables(list(_sheets(raw)), column)
+    if sniff(raw) in (OLE, ZIP):
+        values = _from_tables(_sheets(raw), column)
     else:
         text, is_doubtful = decode(raw, markup=False)
         values = _from_text(text, column, is_table=path.suffix.lower() in (".csv", ".tsv"))
@@ -55,7 +51,7 @@ def read_inputs(path: Path, column: str | None) -> list[str]:
 def _from_text(text: str, column: str | None, *, is_table: bool) -> list[str]:
     text = re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
     if "\x00" in text:
-        raise ValueError("is not text, CSV or XLSX")
+        raise ValueError("is not text, CSV or a workbook")
     if not column and not is_table:
         return _filled(text.split("\n"))
     table = DelimitedText.detect(text, lambda cells: any(_is(cell, column) for cell in cells) if column else False)
@@ -105,18 +101,12 @@ def _filled(cells: Iterable[str]) -> list[str]:
     return [text for cell in cells if (text := cell if cell.isascii() and cell.isalnum() else clean_line(cell))]
 
 
-def _sheets(raw: bytes) -> Iterator[Rows]:
+def _sheets(raw: bytes) -> list[Rows]:
     """The visible sheets, the one that was open first."""
-    import openpyxl
-
     try:
-        if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(raw)).infolist()) > MAX_BYTES:
-            raise ValueError(f"unpacks to more than {MAX_BYTES:,} bytes")
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(raw), read_only=True, data_only=True)
-            sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            for sheet in sorted(sheets, key=lambda sheet: sheet is not book.active):
-                sheet.reset_dimensions()  # Some programs state them wrongly.
-                yield [[as_typed(cell) for cell in row] for row in sheet.iter_rows()]
-    except (zipfile.BadZipFile, KeyError, SyntaxError, OSError) as error:
-        raise ValueError(f"is not a readable .xlsx workbook ({error})") from None
+        book = open_workbook(raw, format_of(raw, "", ""), FileRules(most_bytes=MAX_BYTES), as_shown=False)
+    except (Unreadable, TooManyCells) as error:
+        raise ValueError(f"is not a readable workbook: {error}") from None
+    if book is None:
+        raise ValueError("is not a readable workbook; save it as XLSX, XLS, ODS or CSV")
+    return [sheet.rows for sheet in sorted(book.sheets, key=lambda sheet: not sheet.is_active) if sheet.is_visible]

@@ -41,7 +41,7 @@ def media_type_of(body: bytes, content_type: str) -> str:
     declared = re.split(r"[;,]", content_type)[0].strip().lower()[:100]
     if declared not in _UNINFORMATIVE and not is_text(declared):
         return declared
-    if (sniffed := sniff(body)) and sniffed != RTF:  # RTF has no reader, but is text.
+    if sniffed := sniff(body):
         return sniffed
     if declared not in _UNINFORMATIVE:
         return declared

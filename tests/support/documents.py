@@ -7,8 +7,11 @@ import pypdf
 import pypdfium2
 
 from dcrawl.demo.files import pdf
+from dcrawl.extract.files.formats import format_of, read_file
 from dcrawl.extract.files.reading import FileRules
+from dcrawl.extract.files.writing import file_blocks
 from dcrawl.extract.page import PageRules, read_page
+from dcrawl.extract.text.markdown import markdown
 
 LINE = "The quick brown fox jumps over the lazy dog"
 
@@ -43,3 +46,8 @@ def unmapped():
     """Its font draws the letters, but under names that mean nothing."""
     glyphs = "/".join(f"uniE{code:03X}" for code in range(32, 127))
     return pdf("", LINE).replace(b"/Helvetica", f"/Helvetica/Encoding<</Differences[32/{glyphs}]>>".encode())
+
+
+def markdown_of(body):
+    content = read_file(body, format_of(body, "", ""), FileRules())
+    return markdown(file_blocks(content), "http://localhost/file")

@@ -4,12 +4,13 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, cast
 
 from dcrawl.enums import BlockerType
-from dcrawl.extract.files import mail, ocr, packages, sheets
-from dcrawl.extract.files.reading import Content, FileRules, SourceText, Unreadable
+from dcrawl.extract.files import mail
+from dcrawl.extract.files.reading import Content, FileRules, SourceText, Unreadable, too_deep
 from dcrawl.extract.files.text_files import MARKDOWN, TABLE_TYPES, delimited_rows
 from dcrawl.extract.tables import table
 from dcrawl.protocols.media_types import (
@@ -17,6 +18,7 @@ from dcrawl.protocols.media_types import (
     OLE,
     PDF,
     PICTURE_TYPES,
+    RTF,
     SIGNATURES,
     ZIP,
     is_text,
@@ -25,49 +27,63 @@ from dcrawl.protocols.media_types import (
 )
 from dcrawl.protocols.xml import CutXml
 
+if TYPE_CHECKING:
+    from dcrawl.extract.files.sheets.workbooks import Workbook
+
 EPUB, MBOX = "application/epub+zip", "application/mbox"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+PPTX = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
+XLS = "application/vnd.ms-excel"
+ODT, ODS, ODP = (f"application/vnd.oasis.opendocument.{kind}" for kind in ("text", "spreadsheet", "presentation"))
+_PACKAGES = (DOCX, XLSX, PPTX, ODT, ODS, ODP, EPUB)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError, OverflowError)
 _CSV_ALIASES = (
     "text/plain",
     "application/csv",
-    "application/vnd.ms-excel",
+    XLS,
     "text/comma-separated-values",
     "text/x-csv",
 )
-_BY_MEMBER = {"word/document": DOCX, "xl/workbook.xml": XLSX, "META-INF/container.xml": EPUB}
-_PADDING = re.compile(rb"(?:\s|\xef\xbb\xbf)*+")  # which a server's script may print before a PDF
-
-
-def _read_pdf(body: bytes, rules: FileRules) -> Content:
-    from dcrawl.extract.files.pdf import read_pdf
-
-    return read_pdf(body, rules)
-
-
-_READERS: dict[str, Callable[[bytes, FileRules], Content]] = {
-    PDF: _read_pdf,
-    DOCX: packages.read_docx,
-    EPUB: packages.read_epub,
-    XLSX: sheets.read_xlsx,
-    MBOX: mail.read_mail,
-    "message/rfc822": mail.read_mail,
-    **dict.fromkeys(PICTURE_TYPES, ocr.read_picture),
+_BY_MEMBER = {
+    "word/document": DOCX,
+    "xl/workbook.xml": XLSX,
+    "ppt/presentation.xml": PPTX,
+    "META-INF/container.xml": EPUB,
 }
+_PADDING = re.compile(rb"(?:\s|\xef\xbb\xbf)*+")  # which a server's script may print before a file
+
+
+# A reader is loaded when it is first needed.
+_READERS = {
+    PDF: "pdf.document.read_pdf",
+    DOCX: "ooxml.word.read_docx",
+    PPTX: "ooxml.slides.read_pptx",
+    ODT: "odf.documents.read_odt",
+    ODP: "odf.documents.read_odp",
+    RTF: "rtf.document.read_rtf",
+    EPUB: "epub.read_epub",
+    **dict.fromkeys((MBOX, "message/rfc822"), "mail.read_mail"),
+    **dict.fromkeys(PICTURE_TYPES, "ocr.read_picture"),
+}
+_WORKBOOKS = {XLSX: "sheets.xlsx.open_xlsx", XLS: "sheets.xls.open_xls", ODS: "sheets.ods.open_ods"}
 
 
 def format_of(body: bytes, content_type: str, url: str) -> str:
     declared, sniffed = media_type_of(body, content_type), sniff(body)
     if sniffed == ZIP:
-        with suppress(zipfile.BadZipFile, ValueError, NotImplementedError):
-            names = zipfile.ZipFile(io.BytesIO(body)).namelist()
-            found = (kind for start, kind in _BY_MEMBER.items() if any(name.startswith(start) for name in names))
-            return next(found, ZIP if declared in _READERS else declared)
-        return declared
+        return _package_format(body, declared)
+    if sniffed == OLE:
+        is_other = any(_has_stream(body, name) for name in ("WordDocument", "PowerPoint Document"))
+        has_sheets = _has_stream(body, "Workbook\0") or _has_stream(body, "Book\0")
+        if has_sheets and (declared == XLS or not is_other):
+            return XLS
+        return OLE if declared == XLS and is_other else declared
     if sniffed in PICTURE_TYPES:
         return sniffed
-    if (padding := _PADDING.match(body)) and body.startswith(SIGNATURES[PDF], padding.end()):
-        return PDF
+    for kind in (PDF, RTF):
+        if (padding := _PADDING.match(body)) and body.startswith(SIGNATURES[kind], padding.end()):
+            return kind
     if declared in HTML_TYPES:
         return declared
     by_content = media_type_of(body, "")
@@ -81,6 +97,29 @@ def format_of(body: bytes, content_type: str, url: str) -> str:
     return declared
 
 
+def _package_format(body: bytes, declared: str) -> str:
+    """Of a package that is cut short, by the names that are left in it."""
+    try:
+        package = zipfile.ZipFile(io.BytesIO(body))
+    except _DAMAGE:
+        found = (kind for name, kind in _BY_MEMBER.items() if name.encode() in body)
+        stated = (kind for kind in (ODT, ODS, ODP, EPUB) if f"mimetype{kind}".encode() in body[:200])
+        return next(stated, None) or next(found, declared)
+    names = package.namelist()
+    if "content.xml" in names:
+        with suppress(KeyError, RuntimeError, *_DAMAGE):
+            if package.getinfo("mimetype").compress_size < 200 and package.getinfo("mimetype").compress_type < 9:
+                kind = package.read("mimetype").decode().strip().removesuffix("-template")
+                return kind if kind in (ODT, ODS, ODP) else ZIP if declared in _READERS else declared
+    found = (kind for start, kind in _BY_MEMBER.items() if any(name.startswith(start) for name in names))
+    is_claimed = declared in _READERS or declared in _WORKBOOKS
+    return next(found, ZIP if is_claimed and declared not in _PACKAGES else declared)
+
+
+def _has_stream(body: bytes, name: str) -> bool:
+    return name.encode("utf-16-le") in body
+
+
 def read_text_file(text: str, media_type: str, url: str, rules: FileRules) -> Content:
     """Plain text, CSV, Markdown, JSON and the like. Raises TooManyCells."""
     is_markdown = media_type == "text/plain" and url.partition("?")[0].lower().endswith((".md", ".markdown"))
@@ -91,14 +130,30 @@ def read_text_file(text: str, media_type: str, url: str, rules: FileRules) -> Co
 
 
 def read_file(body: bytes, media_type: str, rules: FileRules) -> Content | None:
-    """None for a type that has no reader. Raises Unreadable."""
-    if sniff(body) == OLE:
-        if "EncryptedPackage".encode("utf-16-le") in body:
-            raise Unreadable(BlockerType.ENCRYPTED, "the Office file cannot be opened without a password")
+    """None for a type that has no reader. Raises Unreadable or TooManyCells."""
+    if workbook := open_workbook(body, media_type, rules):
+        return workbook.as_content()
+    if media_type not in _READERS or sniff(body) == OLE:
         return None
-    if media_type not in _READERS:
+    return cast(Content, _call(_READERS[media_type], body, media_type, rules))
+
+
+def open_workbook(body: bytes, media_type: str, rules: FileRules, *, as_shown: bool = True) -> "Workbook | None":
+    """None for another type. Unless `as_shown`, values are as they were typed. Raises Unreadable or TooManyCells."""
+    if sniff(body) == OLE and _has_stream(body, "EncryptedPackage"):
+        raise Unreadable(BlockerType.ENCRYPTED, "the Office file cannot be opened without a password")
+    if media_type not in _WORKBOOKS:
         return None
+    return cast("Workbook", _call(_WORKBOOKS[media_type], body, media_type, rules, as_shown=as_shown))
+
+
+def _call(reader: str, body: bytes, media_type: str, rules: FileRules, **options: bool) -> object:
+    module, _, name = reader.rpartition(".")
+    read = getattr(import_module(f"dcrawl.extract.files.{module}"), name)
     try:
-        return _READERS[media_type](body, rules)
-    except (zipfile.BadZipFile, zlib.error, KeyError, StopIteration, CutXml, SyntaxError, EOFError, OSError) as error:
-        raise Unreadable(BlockerType.MALFORMED, f"the file is damaged, or is not {media_type}: {error}") from None
+        return read(body, rules, **options)
+    except RecursionError:
+        raise too_deep() from None
+    except (*_DAMAGE, CutXml) as error:
+        cause = str(error) or "it stops too soon"
+        raise Unreadable(BlockerType.MALFORMED, f"the file is damaged, or is not {media_type}: {cause}") from None

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from email import policy
 from email.message import EmailMessage, MIMEPart
 from email.parser import BytesParser
+from email.utils import parseaddr
 from typing import cast
 
 from dcrawl.enums import Flag
-from dcrawl.extract.files.reading import Content, FileRules
+from dcrawl.extract.files.reading import Content, FileRules, damage_named
 from dcrawl.extract.files.text_files import line_blocks
 from dcrawl.extract.text.blocks import TextBlock
 from dcrawl.extract.text.html import html_blocks
@@ -18,6 +19,7 @@ from dcrawl.protocols.decoding import decode
 SEPARATOR = re.compile(rb"(?m)^From \S+(?: at \S+)? +\w{3},? [^\n]{5,20}\d:\d\d[^\n]{0,40}\n")
 
 
+@damage_named("the message")
 def read_mail(body: bytes, rules: FileRules) -> Content:
     pieces = [piece for piece in SEPARATOR.split(body) if piece.strip()] if SEPARATOR.match(body) else [body]
     messages = [
@@ -30,6 +32,7 @@ def read_mail(body: bytes, rules: FileRules) -> Content:
         content.flags += [Flag.BAD_ENCODING for _, is_doubtful in bodies if is_doubtful]
     if messages:
         content.title, content.published = _header(messages[0], "Subject"), _header(messages[0], "Date")
+        content.authors = [parseaddr(_header(messages[0], "From") or "")[0]] if len(messages) == 1 else []
     return content
 
 

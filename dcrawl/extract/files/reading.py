@@ -1,14 +1,16 @@
 """What every reader of a file is given, and what it gives back."""
 
-import io
-import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dcrawl.enums import BlockerType, Flag
-from dcrawl.extract.tables import FoundTable
+from dcrawl.extract.tables import FoundTable, TooManyCells
 from dcrawl.extract.text.blocks import TextBlock
 from dcrawl.items import Block
+
+DEEPEST = 100  # levels of XML elements, RTF groups or parts of a message
 
 
 class Unreadable(Exception):
@@ -56,13 +58,35 @@ class Content:
     reserves_tdm: bool = False  # by TDMRep, in its own metadata
 
 
-def open_zip(body: bytes, rules: FileRules) -> zipfile.ZipFile:
-    """`zipfile` gives no member more than its stated size, so the sum of those bounds the work."""
-    package = zipfile.ZipFile(io.BytesIO(body))
-    if (size := sum(member.file_size for member in package.infolist())) > rules.most_bytes:
-        raise Unreadable(
-            BlockerType.TOO_LARGE, f"the file unpacks to {size:,} bytes, past the limit of {rules.most_bytes:,}"
-        )
-    if any(member.flag_bits & 1 for member in package.infolist()):
-        raise Unreadable(BlockerType.ENCRYPTED, "the file is a ZIP archive with a password")
-    return package
+def authors_in(written: str | None) -> list[str]:
+    """Office programs have one property for all of them. A comma may stand within a name."""
+    return [name for each in (written or "").split(";") if (name := each.strip())]
+
+
+class Budget:
+    """A small file can ask for one thing a million times. This holds what it expands to within the limit."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._most = self._left = most_bytes
+
+    def spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise Unreadable(BlockerType.TOO_LARGE, f"the file expands past the limit of {self._most:,} bytes")
+
+
+def too_deep() -> Unreadable:
+    return Unreadable(BlockerType.MALFORMED, f"the file is nested more than {DEEPEST} levels deep")
+
+
+@contextmanager
+def damage_named(what: str) -> Iterator[None]:
+    """For a library that has no error of its own for damage, and fails in any way."""
+    try:
+        yield
+    except (Unreadable, TooManyCells, MemoryError, RecursionError):
+        raise
+    except Exception as error:
+        cause = error.__cause__ or error
+        said = " ".join(str(cause).split())[:200]
+        raise Unreadable(BlockerType.MALFORMED, f"{what} is damaged: {said or type(cause).__name__}") from None

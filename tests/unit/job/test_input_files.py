@@ -68,8 +68,8 @@ def test_a_table_as_people_save_it_gives_the_same_values(tmp_path, name, content
         (b'ISSN\n"1\n2\n3', {"column": "ISSN"}, "never closed"),
         (b"ISSN,issn\n1,2", {"column": "ISSN"}, "two columns"),
         (b"ISSN\n", {"column": "ISSN"}, "has no values"),
-        (b"\xd0\xcf\x11\xe0", {}, "save it as .xlsx"),
-        (b"PK\x03\x04 and no more", {}, "not a readable .xlsx"),
+        (b"\xd0\xcf\x11\xe0", {}, "save it as XLSX, XLS, ODS or CSV"),
+        (b"PK\x03\x04 and no more", {}, "not a readable workbook"),
         (b"10.1/a\nnone.", {"regex": r"10\..+"}, "'none.', in which `regex` finds nothing"),
     ],
 )

@@ -12,7 +12,7 @@ from dcrawl.protocols.media_types import media_type_of
         (b"%PDF-1.7", "", "application/pdf"),
         (b"PK\x03\x04", "application/epub+zip", "application/epub+zip"),
         (b"BMW,Price\n1,2", "text/csv", "text/csv"),
-        (b"{\\rtf1 Text}", "text/rtf", "text/rtf"),
+        (b"{\\rtf1 Text}", "text/rtf", "application/rtf"),
         ("<!-- é --><html>".encode("utf-16"), "", "text/html"),
         (b"Caf\xe9 au lait", "application/octet-stream", "text/plain"),
     ],

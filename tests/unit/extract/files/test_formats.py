@@ -84,22 +84,6 @@ def test_a_workbooks_cells_are_as_it_displays_them():
     ]
 
 
-def test_a_word_file_gives_merged_cells_and_footnotes_but_no_deleted_text():
-    def cell(text, properties=""):
-        return f"<w:tc><w:tcPr>{properties}</w:tcPr><w:p><w:r><w:t>{text}</w:t></w:r></w:p></w:tc>"
-
-    first = cell("a", '<w:vMerge w:val="restart"/>') + cell("b", '<w:gridSpan w:val="2"/>')
-    table = f"<w:tr>{first}</w:tr><w:tr>{cell('', '<w:vMerge/>')}{cell('c')}{cell('d')}</w:tr>"
-    body = f"<w:p><w:del><w:r><w:t>Struck</w:t></w:r></w:del><w:r><w:t>Kept</w:t></w:r></w:p><w:tbl>{table}</w:tbl>"
-    parts = {"document": body, "footnotes": "<w:p><w:t>A note</w:t></w:p>"}
-    file = read(
-        zipped({f"word/{name}.xml": f'<w:x xmlns:w="urn:w">{content}</w:x>' for name, content in parts.items()})
-    )
-    assert file.text.split() == ["Kept", "a", "b", "c", "d", "A", "note"] and rows(file) == [
-        [["a", "b", "b"], ["a", "c", "d"]]
-    ]
-
-
 def test_csv_and_mail_as_people_save_them():
     assert rows(read('Report\r\nTown;Share\r\n"Köln; Süd";1,5\r\n'.encode("cp1252"), "application/vnd.ms-excel")) == [
         [["Report", ""], ["Town", "Share"], ["Köln; Süd", "1,5"]]

@@ -1,40 +1,46 @@
-"""PDF: text by PDFium, and tables by pdfplumber."""
+"""A PDF's pages, properties and tables."""
 
 import io
 import re
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from typing import Any
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from dcrawl.enums import BlockerType, Flag
-from dcrawl.extract.files import ocr, xmp
-from dcrawl.extract.files.reading import Content, FileRules, Unreadable
+from dcrawl.extract.files import ocr
+from dcrawl.extract.files.pdf import bidi, code, exponents, forms, xmp
+from dcrawl.extract.files.pdf.characters import PageCharacters
+from dcrawl.extract.files.reading import Content, FileRules, Unreadable, authors_in
 from dcrawl.extract.files.text_files import line_blocks
+from dcrawl.extract.metadata.identifiers import doi_in
 from dcrawl.extract.tables import FoundTable, TooManyCells, table
 
 _OCR_DPI, _OCR_LONGEST_SIDE = 300, 6000
 _FEW_CHARACTERS = 20  # as in a page number
 _STAMP_CHARACTERS = 200  # as in a library's notice on a scan
 _NO_CHARACTER = re.compile(r"[\x00-\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_LOST_LETTER = re.compile(rf"{_NO_CHARACTER.pattern}(?<=\w.)\w")
 _LINE_END_HYPHEN = re.compile(r"(\w+)[\x02\ufffe](\w+)")
 
 
 def read_pdf(body: bytes, rules: FileRules) -> Content:
     try:
         with closing(pdfium.PdfDocument(body)) as document:
-            about = document.get_metadata_dict()
-            content = Content(is_paged=True, title=about.get("Title"), published=_date(about.get("CreationDate", "")))
-            texts = []
-            for page in document:
-                with closing(page):
-                    texts.append(_page_text(page, rules, content))
+            content, texts = _with_properties(document), []
+            if (form := document.get_formtype()) == raw.FORMTYPE_XFA_FULL:
+                content.flags.append(Flag.TEXT_UNCERTAIN)  # Its pages only stand in for a form that is not read.
+            with nullcontext() if form == raw.FORMTYPE_NONE else forms.opened(document) as filled:
+                for page in document:
+                    with closing(page):
+                        texts.append(_page_text(page, forms.fields_of(page, filled), rules, content))
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise Unreadable(BlockerType.ENCRYPTED, "the PDF cannot be opened without a password") from None
         raise Unreadable(BlockerType.MALFORMED, f"the PDF is damaged: {error}") from None
-    content.pages, content.reserves_tdm = list(map(line_blocks, _dehyphenated(texts))), xmp.reserves_tdm(body)
+    content.pages = list(map(line_blocks, _dehyphenated(texts)))
+    xmp.read_properties(body, content)
     if rules.tables:
         try:
             content.tables = _tables(body)
@@ -45,18 +51,41 @@ def read_pdf(body: bytes, rules: FileRules) -> Content:
     return content
 
 
-def _page_text(page: Any, rules: FileRules, content: Content) -> str:
+def _with_properties(document: Any) -> Content:
+    about = {}
+    for key in ("Title", "Author", "Subject", "CreationDate", "ModDate", "doi"):
+        with suppress(UnicodeError):
+            about[key] = document.get_metadata_value(key)
+    content = Content(is_paged=True, title=about.get("Title"), description=about.get("Subject"))
+    content.published, content.modified = _date(about.get("CreationDate", "")), _date(about.get("ModDate", ""))
+    content.authors, content.doi = authors_in(about.get("Author")), doi_in(about.get("doi"))
+    return content
+
+
+def _page_text(page: Any, fields: list[forms.FormField], rules: FileRules, content: Content) -> str:
     with closing(page.get_textpage()) as characters:
         text: str = characters.get_text_range(errors="replace")
         is_garbled = _is_garbled(characters, text)
-    if not is_garbled and not _is_scan(page, len(text.strip())):
-        return text
+        if not is_garbled and not _is_scan(page, len(text.strip())):
+            return _as_read(PageCharacters(characters, text), fields, content)
     recognised = ocr.recognise(_picture(page), rules, content) if ocr.is_available(rules, content) else None
     if recognised is not None:
         content.flags.append(Flag.OCR)
-        return recognised
+        return recognised + forms.as_lines(fields)
     content.flags.append(Flag.UNUSABLE_TEXT if is_garbled else Flag.NO_TEXT_LAYER)
-    return "" if is_garbled else text
+    return ("" if is_garbled else text) + forms.as_lines(fields)
+
+
+def _as_read(page: PageCharacters, fields: list[forms.FormField], content: Content) -> str:
+    given = page.text()
+    if not exponents.mark_scripts(page) or _LOST_LETTER.search(given):
+        content.flags.append(Flag.TEXT_UNCERTAIN)
+    if bidi.RIGHT_TO_LEFT.search(given):
+        bidi.reorder(page)
+    else:
+        code.restore_spaces(page)
+        fields = fields and forms.fill_in(page, fields)
+    return page.text() + forms.as_lines(fields)
 
 
 def _is_scan(page: Any, characters: int) -> bool:

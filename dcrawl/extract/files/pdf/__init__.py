@@ -1,0 +1,1 @@
+"""PDF: text by PDFium, and tables by pdfplumber."""
