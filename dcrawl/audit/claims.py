@@ -12,7 +12,7 @@ from typing import Any
 
 from dcrawl.audit.ledger import anchor
 from dcrawl.audit.ledger_csv import write_ledger_csv
-from dcrawl.audit.quotes import find_quote, id_of, text_of, url_of
+from dcrawl.audit.quotes import id_of, still_holds, text_of, url_of
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.enums import RunOutcome
 from dcrawl.items import Row
@@ -105,7 +105,7 @@ def faults(claims: Iterable[Claim], quoted: dict[str, Row]) -> Iterator[tuple[Cl
         row, stated = quoted.get(claim.doc_id), claim.row
         if row is None:
             yield claim, "quotes a document that is not in the folder"
-        elif not find_quote(stated["evidence"] or "", text_of(row)):
+        elif not still_holds(stated["evidence"] or "", text_of(row)):
             yield claim, f"has a quote that is not in {url_of(row)}"
         elif (stated["source_url"], stated["quote_or_anchor"]) != (
             url_of(row),

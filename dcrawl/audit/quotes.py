@@ -26,22 +26,68 @@ _FORMS = {
 }
 _PIECE = re.compile("|".join([*map(re.escape, sorted(_FORMS, key=len, reverse=True)), "."]))
 _LETTER = f"[^\\W{UNSPACED}]"
+_BRACKETED = r"\((?:[^()\n]|\([^()\n]{0,80}\)){1,80}\)"
+# What means something else once a part of it is gone.
+_NOTATION = re.compile(
+    "|".join(
+        [
+            rf"[\w)\]]?(?:(?:\^|(?<=[\w)\]])_(?=[-+−–(]))(?:{_BRACKETED}|[-+−–]?\d+(?:[.,]\d+)?[-+−]?|[-+−–]?\w+|[-+−]))+",
+            r"[\w)\]][⁺⁻₊₋⁰¹²³⁴-⁹]*[⁺⁻₊₋][⁰¹²³⁴-⁹₀-₉]*",
+            r"(?<![\w.,])\d{1,3}(?: \d{3})+(?!\d)",
+            r"\d(?:[/⁄]|[eE][-+−])\d",
+            r"(?<!\w)[-−]\.?\d|(?<![\w.)\]])\.\d",
+        ]
+    )
+)
+_NEAR = 200  # characters within which notation is looked for
+_STRUCK = re.compile(r"(?<!~)~~(?![\s~])[^\n]{1,2000}?(?<![\s~])~~(?!~)")
 
 
 def find_quote(quote: str, text: str) -> str | None:
     """The text's own spelling of a quote, from which it differs at most in white space and typographic marks.
 
-    A quote cannot start or end inside a word or number: "5 knots" is not in "2.5 knots", nor "legal" in "illegal".
+    A quote cannot start or end inside a word or number: "5 knots" is not in "2.5 knots", nor "legal" in "illegal",
+    nor "10" in "10^6". Struck words cannot be quoted without their sign.
     """
+    text = unicodedata.normalize("NFC", text)
+    return next((found[0] for found in occurrences(quote, text) if is_whole(text, *found.span())), None)
+
+
+def still_holds(evidence: str, text: str) -> bool:
+    """For a claim that is made already, perhaps by a version that allowed more places to cut."""
+    text = unicodedata.normalize("NFC", text)
+    return any(_has_whole_words(text, *found.span()) for found in occurrences(evidence, text))
+
+
+def occurrences(quote: str, text: str) -> Iterator[re.Match[str]]:
+    """Wherever they start and end, and also where they overlap."""
     plain = (clean_line(quote) or "").translate(_PLAIN)
-    if not any(map(str.isalnum, plain)):
-        return None
-    pattern = "".join(_FORMS.get(piece) or re.escape(piece) for piece in _PIECE.findall(plain))
-    before = f"(?<!{_LETTER})" * bool(re.match(_LETTER, plain)) + r"(?<!\d[.,])(?<!\W[-−])" * plain[0].isdigit()
-    after = f"(?!{_LETTER})" * bool(re.match(_LETTER, plain[-1])) + r"(?![.,]\d)" * plain[-1].isdigit()
-    after += "(?!['’]t\\b)" * plain.endswith("n")  # "can" is not in "can't"
-    found = re.search(before + pattern + after, unicodedata.normalize("NFC", text))
-    return found[0] if found else None
+    if any(map(str.isalnum, plain)):
+        pattern, start = re.compile("".join(_FORMS.get(each) or re.escape(each) for each in _PIECE.findall(plain))), 0
+        while found := pattern.search(text, start):
+            yield found
+            start = found.start() + 1
+
+
+def is_whole(text: str, start: int, end: int) -> bool:
+    """Whether this part of a text says by itself what it says in its place."""
+    if not _has_whole_words(text, start, end) or _is_in_notation(text, start) or _is_in_notation(text, end):
+        return False
+    struck = _STRUCK.finditer(text, max(start - 20 * _NEAR, text.rfind("\n", 0, start) + 1), end + 20 * _NEAR)
+    return not any(each.start() < start and end < each.end() for each in struck)
+
+
+def _has_whole_words(text: str, start: int, end: int) -> bool:
+    head, tail = (each.translate(_PLAIN) for each in (text[start], text[end - 1]))
+    before = f"(?<!{_LETTER})" * bool(re.match(_LETTER, head)) + r"(?<!\d[.,])(?<!\W[-−])" * head[0].isdigit()
+    after = f"(?!{_LETTER})" * bool(re.match(_LETTER, tail[-1])) + r"(?![.,]\d)" * tail[-1].isdigit()
+    after += "(?!['’]t\\b)" * (tail == "n")  # "can" is not in "can't"
+    return bool(re.compile(before).match(text, start) and re.compile(after).match(text, end))
+
+
+def _is_in_notation(text: str, place: int) -> bool:
+    starts = range(max(place - _NEAR, 0), place)
+    return any((found := _NOTATION.match(text, start)) and found.end() > place for start in starts)
 
 
 def id_of(row: Row) -> str:

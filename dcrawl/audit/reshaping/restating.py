@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.audit.claims import Claim, read_claims
-from dcrawl.audit.quotes import find_quote, id_of, text_of
+from dcrawl.audit.quotes import id_of, still_holds, text_of
 from dcrawl.audit.reshaping.conversion import converted
 from dcrawl.audit.reshaping.listings import ListingReader
 from dcrawl.audit.reshaping.pages import PageReader
@@ -174,13 +174,13 @@ class Restatement:
 
     def _keep_quotes(self, row: Row, old: Row, values: Row) -> bool:
         """A row that a claim quotes keeps its values if the quote needs them. Returns whether it does."""
-        sound = [each for each in self._claims.get(id_of(row), ()) if find_quote(each.row["evidence"], text_of(row))]
+        sound = [each for each in self._claims.get(id_of(row), ()) if still_holds(each.row["evidence"], text_of(row))]
 
         def broken() -> list[Claim]:
             text = text_of(
                 {"data": row["data"]} | {column.name: values[column.name] for column in self.changes.columns}
             )
-            return [claim for claim in sound if not find_quote(claim.row["evidence"], text)]
+            return [claim for claim in sound if not still_holds(claim.row["evidence"], text)]
 
         if not (sound and broken()):
             return False
