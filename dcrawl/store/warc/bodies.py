@@ -43,9 +43,12 @@ class Bodies:
         return None
 
     def reply(self, place: Place) -> Stored | None:
-        record = self.record(place)
+        return self.reply_in(record) if (record := self.record(place)) else None
+
+    @staticmethod
+    def reply_in(record: ArchivedRecord) -> Stored | None:
         with suppress(BadRecord):
-            return record.stored(_LARGEST_BODY) if record else None
+            return record.stored(_LARGEST_BODY)
         return None
 
     def html(self, place: Place, url: str) -> str | None:

@@ -1,0 +1,40 @@
+"""A stored document's body as its run read it, to be read again with today's code."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from dcrawl.extract.page import Page, PageRules, read_page, read_rendered
+from dcrawl.items import Row
+from dcrawl.protocols.archives.wayback import original_headers
+from dcrawl.store.warc.bodies import Bodies, Place
+
+
+class StoredBody(NamedTuple):
+    """What `read_page` was given. For a rendered page, that is its DOM."""
+
+    body: bytes
+    url: str
+    headers: Mapping[str, str]
+    is_rendered: bool
+
+
+def stored_body(bodies: Bodies, place: Place, url: str, *, is_copy: bool = False) -> StoredBody | None:
+    """None if it is lost, damaged or redacted. `is_copy` says that it came from a web archive."""
+    record = bodies.record(place)
+    if record is None or (reply := bodies.reply_in(record)) is None:
+        return None
+    is_memento = is_copy and "WARC-Source-URI" not in record.headers  # Else it was taken from a file, as it was.
+    headers = original_headers(reply.head.headers) if is_memento else reply.head.headers
+    return StoredBody(reply.body, url, headers, record.headers.get("WARC-Type") == "conversion")
+
+
+def body_of(bodies: Bodies, document: Row) -> StoredBody | None:
+    """That of a row of `documents`, which needs `url`, `archived_at`, `warc_file` and `warc_offset`."""
+    place = Place(document["warc_file"], document["warc_offset"])
+    return stored_body(bodies, place, document["url"], is_copy=document["archived_at"] is not None)
+
+
+def read_again(stored: StoredBody, rules: PageRules) -> Page:
+    if stored.is_rendered:
+        return read_rendered(stored.body, stored.url, stored.headers, "utf-8", rules)
+    return read_page(stored.body, stored.url, stored.headers, rules)
