@@ -179,6 +179,7 @@ class Document(Item):
     requested_url: str
     media_type: str | None = None
     text: str | None = None
+    markdown: str | None = None
     language: str | None = None
     page_starts: str | None = None  # These three are JSON.
     tables: str | None = None

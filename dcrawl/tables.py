@@ -70,6 +70,7 @@ DOCUMENTS = Table(
         Column("modified", _TIME, "The stated time of its last change; null unless the day is certain."),
         Column("authors", _LIST, "The names of those who wrote it; null if it names nobody."),
         Column("description", _TEXT, "The summary that it gives of itself."),
+        Column("markdown", _TEXT, "With `extract.markdown`: the same content as `text`, as Markdown."),
         Column("site_name", _TEXT, "The name that its site gives itself."),
         Column("canonical_url", _TEXT, "The address that `rel=canonical` gives for it."),
         Column("doi", _TEXT, "Its own DOI, in lower case, such as `10.1000/xyz`."),

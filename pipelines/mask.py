@@ -1,6 +1,7 @@
 """Takes echoed secrets out of an item, now that it is decoded and a secret shows in whatever form it came."""
 
 import json
+import re
 from collections.abc import Callable
 from itertools import accumulate, pairwise
 from typing import Any
@@ -11,12 +12,15 @@ from dcrawl.crawl.run.unit import current_changes
 from dcrawl.enums import FieldType, Flag
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.minhash import minhash
+from dcrawl.extract.text.blocks import paragraph
+from dcrawl.extract.text.markdown import markdown
 from dcrawl.items import Document, Item, Record, canonical_json
 from dcrawl.masking import Secrets
 from dcrawl.protocols.nested import map_text
 
 from .base import SourcePipeline
 
+_MARKDOWN_SIGNS = re.compile(r"\\(.)|\]\([^\s()]*\)|<!-- -->|[*`\[]")
 _STILL_ARCHIVED = (
     "a reply echoed a secret in a form that shows only once it is decoded. The tables have it masked, but the WARC "
     "does not; the rows are flagged `redacted`, and `dcrawl redact` removes such a reply"
@@ -47,7 +51,8 @@ class MaskPipeline(SourcePipeline):
         is_masked |= _change(item, secrets.mask, "media_type", "language")
         is_masked |= _mask_metadata(item, secrets)
         is_masked |= _change(item, secrets.mask_json, "tables", "structured")
-        return _mask_text(item, changes) or is_masked
+        is_masked |= _mask_text(item, changes)
+        return _mask_markdown(item, secrets) or is_masked
 
     def _mask_record(self, record: Record, secrets: Secrets) -> bool:
         cells = record.cells()
@@ -95,6 +100,18 @@ def _masked_value(value: Any, kind: FieldType | None, secrets: Secrets) -> Any:
     plain = int(value) if isinstance(value, float) and value.is_integer() else value
     masked = secrets.mask_data(plain)
     return value if masked == plain else masked if isinstance(value, str | list) else None
+
+
+def _mask_markdown(document: Document, secrets: Secrets) -> bool:
+    """Where an escape or a style stands inside a secret, only the masked text is safe."""
+    if not document.markdown:
+        return False
+    is_masked = _change(document, secrets.mask, "markdown")
+    bare = _MARKDOWN_SIGNS.sub(r"\1", document.markdown)
+    if secrets.mask(bare) == bare:
+        return is_masked
+    document.markdown = markdown(map(paragraph, ([line] for line in secrets.mask(bare).splitlines())), document.url)
+    return True
 
 
 def _mask_text(document: Document, changes: Changes) -> bool:

@@ -27,7 +27,7 @@ class FeedSpider(PageSpider):
 
     def prepare(self) -> None:
         self.scope = Scope(frozenset(), follow_external=True)
-        self.rules = self.context.job.page_rules(self.scope)
+        self.rules = self.context.job.page_rules(self.source, self.scope)
 
     def seeds(self) -> Iterator[Link]:
         return self.listed(self.source.url_templates, Role.LISTED)

@@ -47,6 +47,7 @@ class SiteSpider(PageSpider):
         self.steps = list(map(step_for, source.actions))
         self.renders = "always" if self.steps else source.render
         self.rules = job.page_rules(
+            source,
             self.scope,
             spot_shells=source.render != "never",
             keeps_walls=source.walls == "keep",

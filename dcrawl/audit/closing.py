@@ -18,7 +18,7 @@ from dcrawl.store.state.frontier import Frontier
 from dcrawl.store.state.runs import RunRecord
 from dcrawl.store.store import Store
 
-_LIBRARIES = ("scrapy", "pyarrow", "resiliparse", "trafilatura", "selectolax", "lxml")  # those that shape the rows
+_LIBRARIES = ("scrapy", "pyarrow", "selectolax", "lxml")  # those that shape the rows
 
 
 REPORTS = ("blockers.md", "report.md", "report.html")

@@ -11,12 +11,9 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _BLANK_LINES = re.compile(r"\n{3,}")
 
 
-def clean_text(text: str, *, indented: bool = False) -> str:
-    """NFC, without control or invisible characters, with single spaces and at most one blank line in a row.
-
-    `indented` keeps the spaces that start a line, without which code can change its meaning.
-    """
-    return _tidy(text, _squeeze_inside if indented else _squeeze)
+def clean_text(text: str) -> str:
+    """NFC, without control or invisible characters, with single spaces and at most one blank line in a row."""
+    return _tidy(text, _squeeze)
 
 
 def clean_file_text(text: str) -> str:
@@ -35,11 +32,6 @@ def visible(text: str) -> str:
 
 def _squeeze(line: str) -> str:
     return " ".join(line.split())
-
-
-def _squeeze_inside(line: str) -> str:
-    words = " ".join(line.split())
-    return line[: len(line) - len(line.lstrip(" \t"))] + words if words else ""
 
 
 def clean_line(text: str | None, limit: int | None = None) -> str | None:

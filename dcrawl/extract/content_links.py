@@ -9,7 +9,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.links import base_url
-from dcrawl.extract.text import main_text
+from dcrawl.extract.main_content.reading import ContentRules, main_content
+from dcrawl.extract.text.plain import plain_text
 from dcrawl.protocols.urls import resolve
 
 _CONTENT = "main, [role=main]"
@@ -43,7 +44,6 @@ class ContentLinks:
     """A page's links, less those of its menus, sidebars and adverts."""
 
     def __init__(self, html: str, url: str) -> None:
-        self._html = html
         self._tree = tree = LexborHTMLParser(html)
         base, content = base_url(tree, url), tree.css_first(_CONTENT)
         self._is_marked = content is not None
@@ -59,7 +59,7 @@ class ContentLinks:
 
     @cached_property
     def _main_text(self) -> str:
-        return " ".join(main_text(self._html, self._tree, "fast", is_article=False).split())
+        return " ".join(plain_text(main_content(self._tree, ContentRules()).blocks).split())
 
 
 def changed_links(old: ContentLinks, new: ContentLinks) -> list[LinkChange]:

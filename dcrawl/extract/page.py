@@ -7,18 +7,21 @@ from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.enums import BlockerType, Flag
 from dcrawl.extract import block_pages, filters, links, tables
-from dcrawl.extract.cleaning import clean_text
 from dcrawl.extract.datasets import fields, selectors
 from dcrawl.extract.files import formats
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
 from dcrawl.extract.files.text_files import TABLE_TYPES
-from dcrawl.extract.files.writing import file_text
+from dcrawl.extract.files.writing import file_blocks, file_text
+from dcrawl.extract.main_content.reading import ContentRules, main_content, tables_in
 from dcrawl.extract.metadata import read_metadata
 from dcrawl.extract.metadata.authors import personal_names
 from dcrawl.extract.metadata.identifiers import canonical_in_header, doi_in
 from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.extract.structured import structured_data
-from dcrawl.extract.text import TextMode, main_text, without_highlighting
+from dcrawl.extract.text.blocks import TextBlock
+from dcrawl.extract.text.code import without_highlighting
+from dcrawl.extract.text.markdown import markdown
+from dcrawl.extract.text.plain import plain_text
 from dcrawl.extract.traps import Fingerprints, fingerprints
 from dcrawl.items import Block, Link, Role, canonical_json
 from dcrawl.protocols.decoding import decode_with_encoding
@@ -31,6 +34,9 @@ from dcrawl.protocols.urls import in_page_encoding, key_of, origin_of, route_in,
 DOM_TYPE = "text/html; charset=utf-8"
 _GATES = (BlockerType.CAPTCHA, BlockerType.CONSENT)  # A link on such a page may be the way through it.
 _ROUTES_LEFT = "{} lead to hash routes (#/...), which are not followed; name those that you want in `urls`"
+_UNMATCHED = (
+    "`extract.content` selects nothing on some pages; dcrawl chose their text, and flagged them `text_uncertain`"
+)
 _PROMPT_REFRESH = 5  # seconds
 _STUB = 200  # characters of text
 
@@ -40,7 +46,9 @@ class PageRules:
     """What a source wants to have read from each page."""
 
     scope: Scope | None  # None if links are of no use
-    text: TextMode = "auto"
+    text: bool = True
+    markdown: bool = False
+    content: ContentRules = field(default_factory=ContentRules)
     spot_shells: bool = True
     keeps_walls: bool = False
     next_page: str | None = None
@@ -60,6 +68,7 @@ class Page:
     wall: BlockerType | None = None  # what it would have been blocked as, had the source not kept it
     title: str | None = None
     text: str | None = None
+    markdown: str | None = None
     language: str | None = None
     published: str | None = None  # Both dates are as it writes them.
     modified: str | None = None
@@ -102,17 +111,17 @@ def read_page(
             text = _decoded(page, body, url, content_type)
             page.encoding = served_in or page.encoding
             _read_text(page, text, url, directives, rules)
-        elif (rules.text != "none" or rules.files.tables) and (
+        elif (rules.text or rules.markdown or rules.files.tables) and (
             content := formats.read_file(body, page.media_type, rules.files)
         ):
-            _take_content(page, content, rules)
+            _take_content(page, content, url, rules)
     except Unreadable as refusal:
         page.block = refusal.block
     except tables.TooManyCells as error:
         page.block = Block(BlockerType.TOO_LARGE, str(error))
     page.canonical_url = page.canonical_url or canonical_in_header(headers.get("link", ""), url)
     page.flags += [Flag.NOINDEX] * ("noindex" in directives)
-    if rules.text == "none":
+    if not rules.text:
         page.text = page.page_starts = None
     elif page.text:
         page.minhash = minhash(page.text)
@@ -124,6 +133,23 @@ def read_page(
 def read_rendered(dom: bytes, url: str, headers: Mapping[str, str], served_in: str, rules: PageRules) -> Page:
     """A page as a browser left it. Its links still go by the encoding that it was served in."""
     return read_page(dom, url, {**headers, "content-type": DOM_TYPE}, rules, served_in)
+
+
+def read_blocks(body: bytes, url: str, headers: Mapping[str, str], rules: PageRules) -> tuple[list[TextBlock], str]:
+    """A body's main blocks, and the address against which their links are made absolute.
+
+    Raises Unreadable and TooManyCells.
+    """
+    content_type = headers.get("content-type", "")
+    page = Page(formats.format_of(body, content_type, url))
+    if not is_text(page.media_type):
+        content = formats.read_file(body, page.media_type, rules.files)
+        return file_blocks(content) if content else [], url
+    text = _decoded(page, body, url, content_type)
+    if not page.is_html:
+        return file_blocks(formats.read_text_file(text, page.media_type, url, rules.files)), url
+    tree = LexborHTMLParser(without_highlighting(text))
+    return main_content(tree, rules.content).blocks, links.base_url(tree, url)
 
 
 def _decoded(page: Page, body: bytes, url: str, content_type: str) -> str:
@@ -138,11 +164,12 @@ def _read_text(page: Page, characters: str, url: str, directives: set[str], rule
     if page.is_html:
         _read_html(page, characters, url, directives, rules)
         return
-    _take_content(page, formats.read_text_file(characters, page.media_type, url, rules.files), rules)
+    _take_content(page, formats.read_text_file(characters, page.media_type, url, rules.files), url, rules)
 
 
-def _take_content(page: Page, content: Content, rules: PageRules) -> None:
+def _take_content(page: Page, content: Content, url: str, rules: PageRules) -> None:
     page.text, starts = file_text(content)
+    page.markdown = markdown(file_blocks(content), url) if rules.markdown else None
     page.page_starts = None if starts is None else canonical_json(starts)
     page.title, page.published, page.language = content.title, content.published, content.language or page.language
     page.authors, page.description = personal_names(content.authors), content.description
@@ -155,12 +182,11 @@ def _take_content(page: Page, content: Content, rules: PageRules) -> None:
 
 
 def _read_html(page: Page, html: str, url: str, directives: set[str], rules: PageRules) -> None:
-    plain = without_highlighting(html)
-    tree = LexborHTMLParser(plain)
+    tree = LexborHTMLParser(without_highlighting(html))
     about = read_metadata(tree, url)
     base = links.base_url(tree, url)
-    text = main_text(plain, tree, rules.text, is_article=about.is_article)
-    text = clean_text(text, indented=tree.css_first("pre") is not None)
+    main = main_content(tree, rules.content)
+    text = plain_text(main.blocks)
     _take_block(page, block_pages.find_block_page(tree, html, text, about, url), rules)
     if page.block:
         return
@@ -184,11 +210,14 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
     if rules.spot_shells and not (page.rows or page.wall):
         _take_block(page, block_pages.needs_browser(tree, html, text, was_rendered=page.was_rendered), rules)
     page.title, page.text, page.published, page.license = about.title, text, about.published, about.license
+    page.markdown = markdown(main.blocks, base) if rules.markdown else None
+    page.flags += [Flag.TEXT_UNCERTAIN] * (main.is_uncertain and (rules.text or rules.markdown))
+    page.warning = page.warning or (_UNMATCHED if main.is_unmatched else None)
     page.language, page.is_scholarly = about.language or page.language, about.is_scholarly
     page.authors, page.description, page.site_name = about.authors, about.description, about.site_name
     page.canonical_url, page.modified, page.doi = about.canonical_url, about.modified, about.doi
     page.opt_outs += opt_outs(directives, about.tags) + [RSL_LICENSE] * about.has_rsl_license
-    page.tables = canonical_json(tables.html_tables(html)) if rules.files.tables else None
+    page.tables = canonical_json(tables_in(tree)) if rules.files.tables else None
     page.structured = structured_data(html, tree, base) if rules.structured else None
 
 

@@ -1,17 +1,12 @@
 """Tables as rectangles of text. A cell that spans several places is repeated in each."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Generic, NamedTuple, TypedDict, TypeVar
-
-from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from dcrawl.extract.cleaning import clean_line
 
 MOST_CELLS = 5_000_000
 _Content = TypeVar("_Content")
-_UNSEEN = 'script, style, template, [hidden], [style*="display:none" i], [style*="display: none" i]'
-_BREAKS = "br, p, div, li, tr, td, th, dt, dd, h1, h2, h3, h4, h5, h6"
 
 
 class TooManyCells(Exception):
@@ -74,39 +69,3 @@ def resolve_spans(rows: Sequence[Sequence[Cell[_Content]]], empty: _Content) -> 
         raise TooManyCells
     ordered = sorted(starts)
     return [[line.get(place, empty) for place in ordered] for line in grid]
-
-
-def html_tables(html: str, page: int | None = None) -> list[FoundTable]:
-    tree = LexborHTMLParser(html)
-    for node in reversed(tree.css(f"table :is({_UNSEEN}):not(tr)")):
-        node.decompose()
-    for node in tree.css(f"table :is({_BREAKS})"):
-        node.insert_before(" ")
-        node.insert_after(" ")
-    for node in tree.css("table sup"):  # Run together, a 10 and a raised 3 would be another number.
-        if re.match(r"[-+\u2212]?\d", node.text()):
-            node.insert_before("^")
-    found = []
-    for node in tree.css("table"):
-        groups = [
-            [row for row in group.iter() if row.tag == "tr"]
-            for group in sorted(node.iter(), key=lambda group: group.tag == "tfoot")
-        ]
-        rows = [_cells(row, len(group) - number) for group in groups for number, row in enumerate(group)]
-        caption = next((child.text() for child in node.iter() if child.tag == "caption"), None)
-        found += table(resolve_spans(rows, ""), caption, page)
-    return found
-
-
-def _cells(row: LexborNode, rows_left: int) -> list[Cell[str]]:
-    cells = (cell for cell in row.iter() if cell.tag in ("td", "th"))
-    return [
-        Cell(cell.text(), min(_span(cell, "colspan") or 1, 1000), min(_span(cell, "rowspan") or rows_left, rows_left))
-        for cell in cells
-    ]
-
-
-def _span(cell: LexborNode, name: str) -> int:
-    """As browsers read it: by its leading digits."""
-    digits = re.match(r"\s*\+?([0-9]{1,9})", cell.attrs.get(name) or "")
-    return int(digits[1]) if digits else 1

@@ -10,8 +10,9 @@ from pydantic import Field, PlainValidator, PrivateAttr, field_validator
 from dcrawl.enums import SourceType
 from dcrawl.errors import UsageError
 from dcrawl.extract.files.reading import FileRules
+from dcrawl.extract.main_content.reading import ContentRules
 from dcrawl.extract.page import PageRules
-from dcrawl.extract.text import TextMode
+from dcrawl.job.extract import Extract
 from dcrawl.job.job_file import JobFile
 from dcrawl.job.research import Research
 from dcrawl.job.sources.api import children_of
@@ -99,21 +100,6 @@ class Limits(Section):
     """A host is left pending once more than this share of its last 50 URLs failed."""
     max_parse_seconds: PositiveSeconds = 60
     """A page that takes longer to extract is a `processing_error` blocker."""
-
-
-class Extract(Section):
-    """What is read from pages and files."""
-
-    text: Annotated[TextMode, AnyCase] = "auto"
-    """`accurate` (trafilatura), `fast` (Resiliparse), `auto` (accurate for articles only) or `none`."""
-    tables: bool = False
-    """Fill `tables` from HTML, PDF, DOCX, XLSX, EPUB and CSV."""
-    structured: bool = False
-    """Fill `structured` from JSON-LD, microdata, RDFa, OpenGraph and citation tags."""
-    ocr: bool = False
-    """Read pictures and scanned pages with Tesseract."""
-    ocr_language: Annotated[str, Field(pattern=r"^\w+(\+\w+)*$")] = "eng"
-    """Tesseract's name for their language, such as `vie` or `eng+fra`."""
 
 
 class Dedup(Section):
@@ -254,10 +240,15 @@ class Job(Section):
         """The source with this name, or with this child table."""
         return next(self.sources[index] for index, each in self.table_sources if each.name == table)
 
-    def page_rules(self, scope: Scope | None, **more: Any) -> PageRules:
-        extract = self.extract
+    def extract_for(self, source: Source) -> Extract:
+        return self.extract.overridden_by(source.extract)
+
+    def page_rules(self, source: Source, scope: Scope | None, **more: Any) -> PageRules:
+        extract = self.extract_for(source)
         files = FileRules(extract.tables, extract.ocr_language if extract.ocr else None, self.limits.max_body_bytes)
-        return PageRules(scope, extract.text, structured=extract.structured, files=files, **more)
+        content = ContentRules(extract.content, tuple(extract.drop), extract.comments)
+        has_text = extract.text != "none"
+        return PageRules(scope, has_text, extract.markdown, content, structured=extract.structured, files=files, **more)
 
     def pace_for(self, host: str, visitor: Source | None) -> tuple[float, int]:
         """A host's delay and concurrency: the strictest of the sources that name it, else the visiting source's."""

@@ -202,7 +202,8 @@ class PageSpider(JobSpider):
         if self.rules.keeps_walls:
             source["walls"] = "keep"
         source |= self._sent_along
-        parts = self.context.job.model_dump(mode="json", include={"extract", "access", "settings"})
+        parts = self.context.job.model_dump(mode="json", include={"access", "settings"})
+        parts["extract"] = self.context.job.extract_for(self.source).model_dump(mode="json")
         return text_hash(canonical_json([source, sorted(self.source.sites), self.source.shape, parts]))[:16]
 
     @cached_property
@@ -212,7 +213,7 @@ class PageSpider(JobSpider):
 
     @cached_property
     def _copy_rules(self) -> PageRules:
-        return self.context.job.page_rules(None, spot_shells=False)
+        return self.context.job.page_rules(self.source, None, spot_shells=False)
 
 
 def _document_of(page: Page, url: str, requested_url: str, capture: Capture, opt_outs: list[str]) -> Document | None:
@@ -227,6 +228,7 @@ def _document_of(page: Page, url: str, requested_url: str, capture: Capture, opt
         media_type=page.media_type,
         title=page.title,
         text=page.text,
+        markdown=page.markdown,
         page_starts=page.page_starts,
         tables=page.tables,
         structured=page.structured,

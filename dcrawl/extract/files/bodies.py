@@ -14,7 +14,6 @@ from dcrawl.extract.text.grids import cell_of, table_block
 from dcrawl.extract.text.html_tables import is_long_code
 
 _MOST_COLUMNS, _LONGEST_MARKER, _DEEPEST_LIST = 1000, 100, 16
-_BYTES_A_PARAGRAPH = 100  # of the limit, beside its text
 _BYTES_A_CELL, _BYTES_A_PLACE = 80, 20  # of the limit, for a cell and for each place in a table's rectangle
 
 
@@ -80,7 +79,7 @@ class Body:
         """`marker` starts a list item at `depth`; an empty one goes on with the item there."""
         pieces = pieces_from(runs)
         text = "".join(pieces)
-        self._draft.budget.spend(_BYTES_A_PARAGRAPH + len(text) + len(marker or ""))
+        self._draft.budget.spend(len(text) + len(marker or ""))
         if "\ufffd" in text:
             self._draft.doubt()
         is_code = role is ParagraphRole.CODE or _is_all_code(runs) or (bool(self._code) and not text.strip())

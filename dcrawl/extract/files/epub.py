@@ -4,13 +4,11 @@ import posixpath
 import re
 from urllib.parse import unquote
 
-from selectolax.lexbor import LexborHTMLParser
-
 from dcrawl.enums import BlockerType, Flag
 from dcrawl.extract.files.packages import Package, attribute
 from dcrawl.extract.files.reading import Content, FileRules, Unreadable
 from dcrawl.extract.metadata.identifiers import doi_in
-from dcrawl.extract.text.html import html_blocks, read_layout
+from dcrawl.extract.text.html import html_blocks
 from dcrawl.protocols import xml
 from dcrawl.protocols.decoding import decode
 
@@ -30,14 +28,11 @@ def read_epub(body: bytes, rules: FileRules) -> Content:
         if locked & chapters.keys():
             raise Unreadable(BlockerType.ENCRYPTED, "the book's chapters are locked by DRM")
     decoded = [decode(package.read(chapter)) for chapter in chapters]
-    trees = (LexborHTMLParser(_as_html(chapter.text)) for chapter in decoded)
-    pages = [read_layout(filter(None, [tree.body]), tables=rules.tables) for tree in trees]
-    shown = [(page.blocks[place], page.placements[place]) for page in pages for place in page.shown()]
-    content = Content([[block for block, _ in shown]])
-    is_uncertain = any(placement.is_uncertain for _, placement in shown)
+    pages = [html_blocks(_as_html(chapter.text), tables=rules.tables) for chapter in decoded]
+    content = Content([[block for blocks, _ in pages for block in blocks]])
     _read_properties(book, content)
-    content.flags += [Flag.TEXT_UNCERTAIN] * (is_uncertain or package.was_repaired or len(spine) < len(wanted))
-    content.tables = [found for page in pages for found in page.tables]
+    content.flags += [Flag.TEXT_UNCERTAIN] * (package.was_repaired or len(spine) < len(wanted))
+    content.tables = [found for _, tables in pages for found in tables]
     content.flags += [Flag.BAD_ENCODING for chapter in decoded if chapter.is_doubtful]
     content.reserves_tdm = any(map(_is_tdm_reservation, book.iter("{*}meta")))
     return content
@@ -60,5 +55,5 @@ def _is_tdm_reservation(meta: xml.Element) -> bool:
 
 
 def _as_html(chapter: str) -> str:
-    """To an HTML parser, XHTML's `<title/>` or `<sup/>` is never closed, and would swallow what follows."""
-    return re.sub(r"(<(?!br\b)([a-zA-Z][\w:-]*+)[^<>]*)/>", r"\1></\2>", chapter)
+    """To an HTML parser, XHTML's `<title/>` or `<script/>` is never closed, and would swallow the chapter."""
+    return re.sub(r"<(title|script|style|textarea|iframe)\b[^<>]*/>", "", chapter)

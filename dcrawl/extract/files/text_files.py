@@ -72,6 +72,5 @@ def _markdown_blocks(text: str) -> list[TextBlock]:
     from markdown_it import MarkdownIt
 
     front = _FRONT_MATTER.match(text)
-    parser = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
-    html = parser.render(text[front.end() :] if front else text)
+    html = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text[front.end() :] if front else text)
     return ([TextBlock(BlockKind.CODE, front[1], language="yaml")] if front else []) + html_blocks(html)[0]

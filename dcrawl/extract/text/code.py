@@ -10,12 +10,18 @@ LINE_NUMBERS = frozenset(
     "linenos lineno linenodiv line-number linenumber line-numbers-rows react-syntax-highlighter-line-number lnt ln "
     "gutter hljs-ln-numbers blob-num rouge-gutter crayon-nums".split()
 )
+_TOKEN = re.compile(r'<span class="(?!ad"|ln")(?:[a-z][a-z0-9]?|pre|(?:hljs-(?!ln)|token )[\w -]+)">([^<]*)</span>')
 _LINES = frozenset({"line", "code-line", "token-line", "cm-line", "ec-line"})
 _LINE_TAGS = frozenset({"div", "p", "li", "tr"})
 _UNSEEN = frozenset({"button", "script", "style", "svg", "template"})
 _NOT_PLAIN = ", ".join(["br", "sup", *_LINE_TAGS, *_UNSEEN, "[class*=line]", "[class*=ln]", "[class*=gutter]"])
 _LANGUAGE = re.compile(r"(?:^|\s)(?:language-|lang-|highlight-(?:source-)?|brush:\s*|sourceCode )([\w+#.-]{1,20})")
 _NO_LANGUAGE = frozenset({"default", "none", "auto", "plaintext", "undefined", "nohighlight"})
+
+
+def without_highlighting(html: str) -> str:
+    """Coloured code has an element for each token, and each costs the parser as much as a paragraph."""
+    return "".join(_TOKEN.split(html)) if "<pre" in html else html
 
 
 def code_text(pre: LexborNode, dropped: frozenset[int] = frozenset()) -> str:

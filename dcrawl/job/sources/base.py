@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_serializer, model_validator
 
 from dcrawl import masking
 from dcrawl.enums import FieldType, SourceType
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import canonical_json
 from dcrawl.job.each import Each, Input
+from dcrawl.job.extract import Extract
 from dcrawl.job.sources.expect import Expect, Remedies
 from dcrawl.job.values import (
     AnyCase,
@@ -105,6 +106,8 @@ class Source(Section):
     """Runs the source once for each input."""
     expect: Expect = Field(default_factory=Expect)
     """What its records must be like."""
+    extract: Extract | None = None
+    """Keys that take the place of the job's `extract`, for this source's pages and files."""
     source_type: Annotated[SourceType | None, AnyCase] = None
     """The ledger's `source_type` for its rows; inferred if null."""
     license: License | None = None
@@ -295,6 +298,16 @@ class Source(Section):
             variables = dict.fromkeys(_DATES, now) | given.variables
             if found := urls.resolve(templates.fill_url(head, variables)):
                 yield urls.origin_of(found.url)
+
+    @field_serializer("extract")
+    def _only_its_own_keys(self, extract: Extract | None) -> dict[str, Any] | None:
+        return extract.model_dump(mode="json", exclude_unset=True) if extract else None
+
+    @model_validator(mode="after")
+    def _extracts_from_what_it_has(self) -> Self:
+        if self.extract and self.extract.model_fields_set and not self.reads_pages:
+            raise ValueError("has `extract`, which is about pages and files, but collects none")
+        return self
 
     @model_validator(mode="after")
     def _expects_what_it_has(self) -> Self:

@@ -50,7 +50,7 @@ def test_files_are_known_by_their_content():
     unknown = read(b"\x00\x01\x02", "")
     assert (unknown.media_type, unknown.text, unknown.flags) == ("application/octet-stream", None, ["no_text"])
     assert read("a\tb\r\n  <b>c</b>\r\n", "text/plain").text == "a\tb\n  <b>c</b>"
-    unread = read(html("T", "/a"), text="none")
+    unread = read(html("T", "/a"), text=False)
     assert (unread.text, unread.title, [link.url for link in unread.links]) == (None, "T", ["http://a.example/a"])
 
 

@@ -1,6 +1,7 @@
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
-from dcrawl.extract.tables import html_tables
+from dcrawl.extract.main_content.reading import tables_in
 
 
 @pytest.mark.parametrize(
@@ -18,4 +19,4 @@ from dcrawl.extract.tables import html_tables
     ],
 )
 def test_spans_are_resolved_and_every_cell_is_kept_as_displayed(cells, expected):
-    assert [table["rows"] for table in html_tables(f"<table>{cells}</table>")] == [expected]
+    assert [table["rows"] for table in tables_in(LexborHTMLParser(f"<table>{cells}</table>"))] == [expected]

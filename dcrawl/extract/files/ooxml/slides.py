@@ -12,8 +12,6 @@ _TITLES = ("title", "ctrTitle")
 _UNREAD = ("sldNum", "sldImg", "hdr")
 _BODIES = ("body", "obj", "subTitle")
 
-_ListStyles = dict[str, list[xml.Element]]  # of a layout or a master, for its placeholders
-
 
 def read_pptx(body: bytes, rules: FileRules) -> Content:
     package, draft = Package(body, rules.most_bytes), Draft(rules, Content(is_paged=True))
@@ -29,14 +27,14 @@ def read_pptx(body: bytes, rules: FileRules) -> Content:
 class _SlideReader:
     def __init__(self, package: Package, draft: Draft) -> None:
         self._package, self._draft = package, draft
-        self._templates: dict[str, _ListStyles] = {}
+        self._templates: dict[str, xml.Element] = {}
 
     def read_slide(self, name: str) -> None:
         relations, body = Relations(self._package, name), Body(self._draft)
         layouts = relations.of_kind("slideLayout")[:1]
         masters = [each for layout in layouts for each in Relations(self._package, layout).of_kind("slideMaster")[:1]]
         for template in {*layouts, *masters} - self._templates.keys():
-            self._templates[template] = _list_styles(self._package.optional_part(template))
+            self._templates[template] = self._package.optional_part(template)
         self._read_part(name, relations, body, [self._templates[each] for each in layouts + masters])
         for notes in relations.of_kind("notesSlide")[:1]:
             spoken = Body(self._draft)
@@ -44,14 +42,14 @@ class _SlideReader:
             body.add_speaker_notes(spoken.finish())
         self._draft.content.pages.append(body.finish())
 
-    def _read_part(self, name: str, relations: Relations, body: Body, templates: list[_ListStyles]) -> None:
+    def _read_part(self, name: str, relations: Relations, body: Body, templates: list[xml.Element]) -> None:
         """The title first, and then the shapes in the order in which a screen reader has them."""
         drawings = Drawings(self._package, relations, self._draft)
         shapes = [each for tree in self._package.part(name).iterfind("{*}cSld/{*}spTree") for each in _shapes(tree)]
         for shape in sorted(shapes, key=lambda shape: _placeholder(shape)[0] not in _TITLES):
             kind, index = _placeholder(shape)
             for text in () if kind in _UNREAD else shape.iterchildren("{*}txBody"):
-                inherited = [style for each in templates for style in each.get(index) or each.get(kind, ())]
+                inherited = [style for each in templates for style in _list_styles(each, kind, index)] if kind else []
                 drawings.read_text(text, body, inherited, level=2 if kind in _TITLES else 0)
             for graphic in shape.iterfind("{*}graphic/{*}graphicData"):
                 drawings.read_graphic(graphic, body)
@@ -67,11 +65,14 @@ def _placeholder(shape: xml.Element) -> tuple[str, str]:
     return ("", "") if found is None else (found.get("type", "obj"), found.get("idx", "0"))
 
 
-def _list_styles(template: xml.Element) -> _ListStyles:
+def _list_styles(template: xml.Element, kind: str, index: str) -> list[xml.Element]:
     """A layout's placeholder is found by its index, and a master's by its type."""
     shapes = template.iterfind("{*}cSld/{*}spTree/{*}sp")
-    own = {_placeholder(shape): shape.findall("{*}txBody/{*}lstStyle")[:1] for shape in shapes}
     if xml.local_name(template) == "sldLayout":
-        return {index: styles for (_, index), styles in own.items() if index}
-    body = next((styles for (kind, _), styles in own.items() if kind == "body"), [])
-    return dict.fromkeys(_BODIES, body + template.findall("{*}txStyles/{*}bodyStyle")[:1])
+        filled, general = [shape for shape in shapes if _placeholder(shape)[1] == index], []
+    elif kind in _BODIES:
+        filled = [shape for shape in shapes if _placeholder(shape)[0] == "body"]
+        general = template.findall("{*}txStyles/{*}bodyStyle")
+    else:
+        return []
+    return [style for shape in filled for style in shape.iterfind("{*}txBody/{*}lstStyle")] + general

@@ -46,8 +46,6 @@ def _shift(page: PageCharacters, base: int, last: int, first: int, final: int) -
         return 0
     if not base_x < x < page.box(last)[2] + _GAP * size or page.direction(base)[0] < 0.999:
         return 0
-    if not all(map(page.is_generated, range(last + 1, first))):  # a space, as between the uneven words of a scan
-        return 0
     height = (y - base_y) / size
     return (_RAISED[0] <= height <= _RAISED[1]) - (_LOWERED[0] <= height <= _LOWERED[1])
 

@@ -32,7 +32,6 @@ def open_xls(body: bytes, rules: FileRules, *, as_shown: bool = True) -> Workboo
         for index in range(source.nsheets):
             grid = source.sheet_by_index(index)
             sheet = book.add_sheet(grid.name, is_visible=not grid.visibility, is_active=bool(grid.sheet_visible))
-            book.check_width(sum(map(grid.row_len, range(grid.nrows))))
             for number in range(grid.nrows):
                 row = grid.row(number)
                 styles = [forms[cell.xf_index] if cell.xf_index < len(forms) else None for cell in row]

@@ -5,20 +5,18 @@ import re
 import warnings
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from itertools import islice
 from typing import Any
 
 from lxml import etree
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
-from dcrawl.enums import BlockerType
 from dcrawl.extract.files.bodies import Body, Draft
 from dcrawl.extract.files.cell_values import as_displayed, as_typed
 from dcrawl.extract.files.ooxml.drawings import Drawings
 from dcrawl.extract.files.ooxml.parts import Relations, read_properties
 from dcrawl.extract.files.packages import Package, attribute, integer
-from dcrawl.extract.files.reading import DEEPEST, FileRules, Unreadable, damage_named, too_deep
+from dcrawl.extract.files.reading import FileRules, damage_named
 from dcrawl.extract.files.runs import Font, TextRun, pieces_from
 from dcrawl.extract.files.sheets.workbooks import Merge, Sheet, Workbook
 from dcrawl.extract.tables import MOST_CELLS, TooManyCells
@@ -28,9 +26,6 @@ _STYLES, _STRINGS = "xl/styles.xml", "xl/sharedStrings.xml"
 _MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3}\d{1,7}:[A-Z]{1,3}\d{1,7})["']""")
 _NO_RESULT = re.compile(rb'<c (?![^<>]*t="str")[^<>]*><f[^<>]*(?:/>|>[^<>]*</f>)(?:<v ?/>|<v></v>)?</c>')
 _SHIFT = re.compile(rb"vertAlign val=.su")
-_KEPT_ELEMENT = re.compile(rb"<(?!/|(?:\w+:)?(?:[cvft]|is|row)[ />])")
-_DEEP = re.compile(rb"</[^<>]+>(?:\s*+</[^<>]+>){%d}" % DEEPEST)
-_BYTES_AN_ELEMENT = 50  # of the limit
 _SHIFTS = {"superscript": 1, "subscript": -1}
 
 
@@ -53,7 +48,6 @@ class _OnlyNumberFormats(Package):
 
 def open_xlsx(body: bytes, rules: FileRules, *, as_shown: bool = True) -> Workbook:
     package, book = _OnlyNumberFormats(body, rules.most_bytes), Workbook(Draft(rules))
-    _check_limits(package, rules)
     with warnings.catch_warnings(action="ignore"), damage_named("the workbook"):
         reader: Any = ExcelReader(io.BytesIO(body), read_only=True, data_only=True, keep_links=False)
         reader.archive, reader.read_properties = package, lambda: None
@@ -71,19 +65,6 @@ def open_xlsx(body: bytes, rules: FileRules, *, as_shown: bool = True) -> Workbo
                 _read_the_rest(package, parts[source.title], sheet, book.draft)
     read_properties(package, book.draft.content)
     return book
-
-
-def _check_limits(package: Package, rules: FileRules) -> None:
-    """openpyxl has none. It lets go of each row's elements, but keeps all others."""
-    left = rules.most_bytes // _BYTES_AN_ELEMENT
-    for name in (name for name in package.namelist() if name.endswith((".xml", ".rels"))):
-        source = package.read(name)
-        if _DEEP.search(source):
-            raise too_deep()
-        if name.startswith(("xl/worksheets/", "xl/workbook", "xl/_rels/", "[")):
-            left -= sum(1 for _ in islice(_KEPT_ELEMENT.finditer(source), left + 1))
-        if left < 0:
-            raise Unreadable(BlockerType.TOO_LARGE, f"its part {name} has too many XML elements to hold in memory")
 
 
 def _format_of(cell: Any) -> str | None:
@@ -107,9 +88,7 @@ def _read_rows(source: Any, book: Workbook, sheet: Sheet, written: Callable[[Any
     for number, row in enumerate(source.iter_rows()):
         if (cells := cells + (len(row) or 1)) > MOST_CELLS:
             raise TooManyCells
-        book.add_row(
-            sheet, number, ["" if cell.value is None else written(cell.value, _format_of(cell)) for cell in row]
-        )
+        book.add_row(sheet, number, [written(cell.value, _format_of(cell)) for cell in row])
 
 
 def _read_the_rest(package: Package, name: str, sheet: Sheet, draft: Draft) -> None:

@@ -66,10 +66,6 @@ def nested(opening, closing, times=5000):
     return opening * times + "Tern" + closing * times
 
 
-def workbook_with(sheet):
-    return zipped({"xl/workbook.xml": "<a/>", "xl/worksheets/sheet1.xml": sheet})
-
-
 WIDE = 'table:number-columns-repeated="1000000000"'
 MERGED = f"<w:tr><w:tc><w:tcPr><w:gridSpan w:val='1000'/></w:tcPr>{para('x')}</w:tc><w:tc/></w:tr>"
 SAME_SLIDE = '<x xmlns:r="r"><sldIdLst xmlns="p">' + '<sldId r:id="slide0"/>' * 5000 + "</sldIdLst></x>"
@@ -86,8 +82,6 @@ BEYOND_LIMITS = [
     (lambda: ods(ods_row(ods_cell("x", WIDE))), "5,000,000 cells"),
     (lambda: odf("text", f"<table:table>{ods_row(ods_cell('x'), 10**9)}</table:table>"), "expands past"),
     (lambda: odf("text", f"<table:table>{ods_row(ods_cell('x') * 2, 10**6)}</table:table>"), "expands past"),
-    (lambda: workbook_with("<a/>" * 200_000), "too many XML elements"),
-    (lambda: workbook_with(nested("<a>", "</a>")), "nested more than 100"),
     (lambda: rtf("{}" * 300_000), "too many control words"),
     (lambda: rtf(nested("{", "}")), "nested more than 100"),
     (lambda: docx(nested("<w:sdt>", "</w:sdt>")), "nested more than 100"),

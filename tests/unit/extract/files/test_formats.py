@@ -174,16 +174,3 @@ def test_a_damaged_pdf_keeps_the_text_that_can_be_read():
 def test_a_message_whose_bytes_do_not_fit_its_charset_is_flagged():
     message = read(b"Content-Type: text/plain; charset=utf-8\n\nCaf\xe9 au lait", "message/rfc822")
     assert (message.text, message.flags) == ("Caf\ufffd au lait", ["bad_encoding"])
-
-
-def test_a_books_empty_elements_swallow_nothing_and_its_properties_are_read():
-    about = "<creator>Tide Office</creator><identifier>urn:doi:10.1234/a</identifier>"
-    chapter = '<html><title/><body><p>One<span hidden=""/> two<br/>10<sup>6</sup></p><math><new/></math></body></html>'
-    members = {
-        "META-INF/container.xml": '<c><rootfile full-path="book.opf"/></c>',
-        "book.opf": f'<p>{about}<item id="a" href="a.xhtml"/><itemref idref="a"/></p>',
-        "a.xhtml": chapter,
-    }
-    book = read(zipped(members))
-    assert book.text.startswith("One two\n10^6") and book.flags == ["text_uncertain"]
-    assert (book.authors, book.doi) == (["Tide Office"], "10.1234/a")

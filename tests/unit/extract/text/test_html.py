@@ -1,0 +1,179 @@
+"""What HTML becomes, as text and as Markdown."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from dcrawl.extract.tables import TooManyCells
+from dcrawl.extract.text.html import html_blocks
+from dcrawl.extract.text.markdown import markdown
+from dcrawl.extract.text.plain import plain_text
+
+READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+TEX = '<semantics><mi>x</mi><annotation encoding="application/x-tex">x^2</annotation></semantics>'
+
+
+def text_of(html):
+    return plain_text(html_blocks(f"<body>{html}")[0])
+
+
+def markdown_of(html):
+    return markdown(html_blocks(f"<body>{html}")[0], "http://a.example/docs/page")
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        (
+            "10<sup>6</sup> cells, 2<sup>-31</sup>, e<sup>n+1</sup>, x<sup>2</sup>y",
+            "10^6 cells, 2^-31, e^(n+1), x^(2)y",
+        ),
+        ("2<sup>2<sup>n</sup></sup>", "2^(2^n)"),
+        ('10<span style="vertical-align:super">3</span>', "10^3"),
+        ("H<sub>2</sub>O, a<sub>n</sub>, a<sub>n+1</sub>, 101<sub>2</sub>", "H₂O, a_n, a_(n+1), 101₂"),
+        ("the 1<sup>st</sup> Tern<sup>®</sup>", "the 1st Tern®"),
+        ('in 1990<sup><a href="#n1">1</a></sup> and 1991<a href="#n2"><sup>2</sup></a>', "in 1990[1] and 1991[2]"),
+        ('in 1990<sup><a href="#n1">[1]</a></sup>', "in 1990[1]"),
+        ("<del>20</del><ins>15</ins> euros", "~~20~~15 euros"),
+        ("<q>Ahoy</q> <ruby>港<rp>(</rp><rt>みなと</rt><rp>)</rp></ruby>", "“Ahoy” 港(みなと)"),
+        ('<span class="whole">19</span><span class="cents">99</span>', "19 99"),
+        ('<span class="c1">20</span><span class="c2">24</span> <b>har</b><b>bour</b>', "2024 harbour"),
+        ('<a href="/a">tides</a><a href="/b">fees</a>', "tides fees"),
+        ('a<span hidden>b</span><span style="display: none">c</span><script>d</script><!-- e -->', "a"),
+        ('Fees<span class="sr-only">(opens a tab)</span>', "Fees"),
+        ('<h2>Fees<a href="#fees">¶</a><span class="mw-editsection">[edit]</span></h2>', "Fees"),
+        ("one<br>two<br><br>three", "one\ntwo\n\nthree"),
+        ("<p>\u200b</p><p>e\u0301\xa0 \xadx</p>", "é x"),
+    ],
+)
+def test_inline_markup_keeps_its_meaning(html, expected):
+    assert text_of(html) == expected
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        (f"so <math>{TEX}</math> is", "so $x^2$ is"),
+        (f'so <span class="katex"><span class="katex-mathml"><math>{TEX}</math></span><span class="katex-html">x2</span></span>', "so $x^2$"),
+        ('<span class="mwe-math-element"><span style="display:none"><math alttext="{\\displaystyle a+b}"></math></span><img alt="a+b"></span>', "$a+b$"),
+        ('so<script type="math/tex; mode=display">a<b</script>', "so\n\n$$a<b$$"),
+        ('so <span class="math">\\(a_1\\)</span>', "so $a_1$"),
+        ('so <img class="latex" src="f.png" alt="\\pi r^2">', "so $\\pi r^2$"),
+        ("<math><mfrac><mn>1</mn><msup><mi>x</mi><mn>10</mn></msup></mfrac></math>", "$\\frac{1}{x^{10}}$"),
+        ("<math><mroot><mi>x</mi><mn>3</mn></mroot><mo>+</mo><msqrt><mn>2</mn></msqrt></math>", "$\\sqrt[{3}]{x}+\\sqrt{2}$"),
+    ],
+)  # fmt: skip
+def test_a_formula_is_written_once_as_tex(html, expected):
+    assert text_of(html) == expected
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ('<ol start="4"><li>a<li value="9">b<li>c</ol>', "4. a\n9. b\n10. c"),
+        ("<ol reversed><li>a<li>b</ol>", "2. a\n1. b"),
+        ('<ol type="I" start="4"><li>a<ol class="loweralpha"><li>b<li>c</ol></ol>', "IV. a\n  a. b\n  b. c"),
+        ("<ul><li><p>a<p>b<li>c</ul>", "- a\n\n  b\n\n- c"),
+        ("<ol><li><pre>x\n  y</pre></ol>", "1.\nx\n  y"),
+        ('<ol style="list-style: none"><li>a</ol>', "a"),
+    ],
+)
+def test_items_have_the_numbers_that_a_browser_shows(html, expected):
+    assert text_of(html) == expected
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<pre>if a:\n\n\n    b  = 1</pre>",
+        "<pre>if a:<br><br><br>&nbsp;&nbsp;&nbsp;&nbsp;b  = 1<button>Copy</button></pre>",
+        "<pre><div>if a:</div><div></div><div><br></div><div>    b  = 1</div></pre>",
+        '<pre><span class="line">if a:</span>\n<span class="line"></span>\n<span class="line"></span>\n<span class="line">    b  = 1</span></pre>',
+        '<pre><span class="linenos">1</span>if a:\n<span class="linenos">2</span>\n<span class="linenos">3</span>\n<span class="linenos">4</span>    b  = 1</pre>',
+        '<table><tr><td class="linenos"><pre>1\n2\n3\n4</pre><td class="code"><pre>if a:\n\n\n    b  = 1</pre></table>',
+        "<div><code>if a:\n\n\n    b  = 1</code></div>",
+    ],
+)
+def test_code_keeps_every_space_and_loses_its_line_numbers(html):
+    assert text_of(html) == "if a:\n\n\n    b  = 1"
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("<tr><th>A<th>B<th>C<tr><td><td><p>1<p>2<td>3", "A\tB\tC\n\t1 2\t3"),
+        ('<tr><td rowspan="2">a<td>1<tr><td>2<tr><td colspan="2">all', "a\t1\na\t2\nall"),
+        ("<caption>Fees</caption><tr><td>a<td>1", "Fees\n\na\t1"),
+        (
+            '<tr><th>Pool<th>Gym<tr><td><img src="t.png" alt="yes"><td><span class="sr-only">no</span>',
+            "Pool\tGym\nyes\tno",
+        ),
+        ("<tr><th>Use<th>Code<tr><td>loop<td><pre>for a:\n  b</pre>", "Use\tCode\nloop\tfor a: b\n\nfor a:\n  b"),
+        ("<tr><td><h1>Title</h1><p>Story<td>Menu", "Title\n\nStory\n\nMenu"),
+        (f'<tr><td rowspan="2">{"x" * 300}<td>1<tr><td>2', f"{'x' * 300}\t1\n〃\t2"),
+    ],
+)
+def test_a_cell_stays_in_its_column(rows, expected):
+    assert text_of(f"<table>{rows}</table>") == expected
+
+
+def test_a_table_past_the_limit_is_refused():
+    with pytest.raises(TooManyCells):
+        text_of("<table><tr>" + '<td colspan="1000" rowspan="0">a' * 6 + "<tr>" * 1000)
+
+
+def test_nesting_by_the_thousand_loses_nothing():
+    text = text_of("<div><b><ul><li>" * 2000 + "deep" + "</li></ul></b></div>" * 2000 + "<p>after")
+    assert text.replace("- ", "") == "deep\n\nafter"
+
+
+def test_markdown_has_the_structure_and_absolute_addresses():
+    html = (
+        '<h2>Fees <code>v2</code></h2><p>See <a href="rates (new)#top">the <b>new</b> rates</a>, <i> twice</i>.'
+        '<p><img src="/m.png" alt="A [map]"><ol start="3"><li>Run<pre><code class="language-sh">make\n\n```</code></pre>'
+        "<li>Then<ul><li>rest</ul></ol><blockquote><p>One<p>Two</blockquote>"
+        "<table><tr><th>Boat<th>Fee<tr><td>a|b<td></table>"
+    )
+    assert markdown_of(html) == (
+        "## Fees `v2`\n\nSee [the **new** rates](http://a.example/docs/rates%20%28new%29#top), *twice*.\n\n"
+        "![A \\[map\\]](http://a.example/m.png)\n\n3. Run\n\n   ````sh\n   make\n\n   ```\n   ````\n\n"
+        "4. Then\n   - rest\n\n> One\n>\n> Two\n\n| Boat | Fee |\n| --- | --- |\n| a\\|b |  |"
+    )
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "&lt;script&gt;run()&lt;/script&gt; &lt;img src=x&gt; [a](javascript:run())",
+        '<a href="javascript:run()">a</a> <img src="data:text/html,x">',
+        '<span class="math">\\(&lt;img src=x&gt; [a](javascript:run())\\)</span>',
+        '<pre class="language-a`b">```\n&lt;img src=x&gt;</pre>',
+    ],
+)
+def test_a_pages_text_cannot_become_markup(html):
+    shown = READER.render(markdown_of(html))
+    assert "<script" not in shown and "<img" not in shown and "<a " not in shown
+
+
+SIGNS = [*"*_`[]()!#>+-=|~\\:.$ ", "a", "1", "1. ", "&lt;", "&amp;", "amp;", "<br>", "é"]
+INLINE = st.recursive(
+    st.lists(st.sampled_from(SIGNS), max_size=5).map("".join),
+    lambda inner: (
+        st.lists(inner, max_size=3).map("".join)
+        | st.tuples(st.sampled_from(["b", "i", "code", 'a href="/x"']), inner).map(
+            lambda pair: f"<{pair[0]}>{pair[1]}</{pair[0].split()[0]}>"
+        )
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=400, derandomize=True, deadline=None)
+@given(
+    INLINE,
+    st.sampled_from(["<p>{}</p>", "<h2>{}</h2>", "<ul><li>{}</ul>", "<table><tr><th>a<th>b<tr><td>c<td>{}</table>"]),
+)
+def test_markdown_reads_as_the_text_does(inline, frame):
+    html = frame.format(inline)
+    assert "".join(text_of(READER.render(markdown_of(html))).split()) == "".join(text_of(html).split())
