@@ -24,7 +24,7 @@ from dcrawl.extract.metadata import read_metadata
 from dcrawl.extract.page import Page, PageRules, read_page
 from dcrawl.protocols.urls import host_of, site_of
 
-HALVES = ("development", "held out")
+HALVES = ("first half", "second half")
 
 
 def marks(truth: dict[str, Any], page: Page) -> Iterator[tuple[str, bool]]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
@@ -22,7 +22,11 @@ _DECODER = json.JSONDecoder(strict=False)
 
 def json_ld_in(tree: LexborHTMLParser) -> list[dict[str, Any]]:
     """The top-level objects of all a page's scripts. One that is broken costs only itself."""
-    values = (value for script in tree.css('script[type*="application/ld+json" i]') for value in _values(script.text()))
+    return json_ld_of(script.text() for script in tree.css('script[type*="application/ld+json" i]'))
+
+
+def json_ld_of(scripts: Iterable[str]) -> list[dict[str, Any]]:
+    values = (value for script in scripts for value in _values(script))
     things = (thing for value in values for thing in (value if isinstance(value, list) else [value]))
     return [thing for thing in things if isinstance(thing, dict) and thing]
 

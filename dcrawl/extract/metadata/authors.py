@@ -18,6 +18,7 @@ _BY = (
     r"|von|par|por|door|autor(?:in|a|e)?|auteur|автор|tác giả|作者|著者"
 )
 _LABEL = re.compile(rf"(?:{_BY})(?:\s?[:：]\s?|\s|$)", re.IGNORECASE)
+_LABEL_IN_LINE = re.compile(rf"(?:^|[|·•]\s?|\d{{4}},?\s){_LABEL.pattern}", re.IGNORECASE)
 _OTHER_ROLE = re.compile(
     r"(?:review|edit|check|verifi|updat|approv|illustrat|translat|design|power|sponsor|present|photo|imag|sort|filter"
     r"|trust|sold|shop|brows)\w*(?:\sby)?:?$",
@@ -27,7 +28,7 @@ _NOBODY = re.compile(
     r"(?:(?:the|our|a|site|web|super|wp|blog|guest|staff|content|marketing|editorial|senior|contributing|news)[\s_-]?)*"
     r"(?:\w*admin\w*|administra\w+|webmaster|root|user\d*|authors?|editors?|writers?|staff|team|contributors?|guest"
     r"|post|anonym\w+|unknown|none|null|undefined|default|test|owner|system|support|name|n/a|redaktion|rédaction"
-    r"|redacción|microsoft office user|windows user|marketing|editorial|reporter|desk|developer|dev|seo)",
+    r"|redacción|microsoft office user|windows user|marketing|editorial|report(?:ers?|s)?|desk|developer|dev|seo)",
     re.IGNORECASE,
 )
 _NO_NAME = re.compile(r"://|www\.|@|[{}<>=/\\?!:%]|\w\.(?:com|org|net|io|co)\b|\d{4}|^\W|\d+ min|\badmin\b", re.I)
@@ -41,7 +42,7 @@ _JOB = re.compile(
 _PARTICLES = frozenset("van von der den de del della di da dos du la le el al bin ibn ter ten y e of the and &".split())
 _CALLS = re.compile(
     r"\b(?:view|read|more|posts?|articles?|share|follow|profile|bio|about|updated|published|comments?|subscribe|table"
-    r"|contents|home|blog|news|all|our|your|how|what|why|date|category|reviewed|min|minutes?)\b",
+    r"|contents|home|blog|news|all|our|your|how|what|why|date|category|reviewed|min|minutes?)\b|\d",
     re.IGNORECASE,
 )
 _MARKED = re.compile(r"author|byline|writer|posted-?by")
@@ -59,6 +60,7 @@ def authors_of(markup: Markup, site_names: Iterable[str]) -> list[str]:
     for written in _statements(markup):
         names = personal_names(name for text in written[:_MOST_AUTHORS] for name in _split(text))
         names = [name for name in names if _squeezed(name) not in own]
+        names = [name for name in names if _squeezed(name.split()[0]) not in own] or names  # as in "Ada King, BBC News"
         if any(not _ACCOUNT.fullmatch(name) for name in names):
             return names
         accounts = accounts or names
@@ -125,17 +127,19 @@ def _shown(markup: Markup) -> Iterator[list[str]]:
     byline = markup.byline
     for lines in (byline.after[:_BYLINE], byline.before):
         for n, line in enumerate(lines):
-            if len(line.text) > 120 or (n and _OTHER_ROLE.search(lines[n - 1].text[-40:])):
+            if len(line.text) > 120:
                 continue
-            said = re.split(r"[|·•]\s?|(?<=\d{4}),?\s", line.text)
-            label = next(filter(None, map(_LABEL.match, said)), None)
-            if label and (rest := label.string[label.end() :]):
+            label = _LABEL_IN_LINE.search(line.text)
+            if label and (rest := line.text[label.end() :]):
                 names = [rest] if all(map(_looks_personal, _split(rest))) else []
             elif label:
                 names = _run_of_names(lines[n + 1 :], is_labelled=True)
             else:
-                names = _run_of_names(lines[n:], is_labelled=False) if _is_marked(line.element) else []
-            if names and byline.is_about_page(line.element) and not byline.is_in_list(line.element):
+                is_name = _looks_personal(line.text.partition(",")[0]) and _is_marked(line.element)
+                names = _run_of_names(lines[n:], is_labelled=False) if is_name else []
+            if not names or (n and _OTHER_ROLE.search(lines[n - 1].text[-40:])):
+                continue
+            if byline.is_about_page(line.element) and not byline.is_in_list(line.element):
                 yield names
 
 
@@ -177,11 +181,9 @@ def _is_marked(element: LexborNode) -> bool:
 def _looks_personal(name: str, *, is_sure: bool = False) -> bool:
     """Two to five capitalised words, or a name in a script without capitals. One word needs more to show for it."""
     words = [word for word in name.replace(",", " ").split() if word not in _PARTICLES]
-    if not words or len(words) > 5 or _CALLS.search(name) or _JOB.search(name) or re.search(r"\d", name):
-        return False
-    if is_sure or (name.upper() == name.lower() and len(name) <= 20):
-        return True
-    return len(words) > 1 and all(word[0].isupper() for word in words)
+    has_no_capitals = name.upper() == name.lower() and len(name) <= 20
+    has_shape = is_sure or has_no_capitals or (len(words) > 1 and all(word[0].isupper() for word in words))
+    return has_shape and 0 < len(words) <= 5 and not (_CALLS.search(name) or _JOB.search(name))
 
 
 def _squeezed(name: str) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborNode
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from dcrawl.protocols.urls import key_of, resolve
 
@@ -34,9 +34,9 @@ class ShownText(NamedTuple):
 class Byline:
     """Reads outwards from the headline, so that its cost does not grow with the page."""
 
-    def __init__(self, headings: list[list[LexborNode]], url: str, titles: list[str]) -> None:
+    def __init__(self, tree: LexborHTMLParser, top: list[LexborNode], url: str, titles: list[str]) -> None:
         self._url = url
-        self.headline = _headline(headings, [_letters(title) for title in titles])
+        self.headline = _headline(tree, top, [_letters(title) for title in titles])
         self._holders = {node.mem_id for node in _ancestors(self.headline)}
 
     @cached_property
@@ -66,7 +66,7 @@ class Byline:
             if part.mem_id in self._holders or part.tag in ("body", "head"):
                 break
             found = part.attributes
-            if part.tag == "nav" or _OTHERS.search(_own_marks(found)):
+            if part.tag == "nav" or (_OTHERS.search(_own_marks(found)) and not _counts_comments(part)):
                 return False
             if depth and _OTHER_ITEMS.search(found.get("itemtype") or ""):
                 return False
@@ -94,7 +94,9 @@ class Byline:
     def _is_teaser(self, part: LexborNode) -> bool:
         link = part if part.tag == "a" and part.css_first("h2, h3, h4, img") else part.css_first(_LINKED_HEADINGS)
         reference = (link and link.attrs.get("href")) or "#"
-        if reference.startswith("#") or re.search(r"/(?:authors?|profile|team|people|users?|members?)/", reference):
+        if reference.startswith("#") or re.search(
+            r"/(?:authors?|(?:user)?profile|team|people|users?|members?)/", reference
+        ):
             return False
         target = resolve(reference, self._url)
         return bool(target and target.key != key_of(self._url)) and len(part.text(strip=True)) < 1000
@@ -121,6 +123,11 @@ def marks_of(node: LexborNode) -> str:
     return f"{found.get('class') or ''} {found.get('id') or ''} {found.get('rel') or ''}".lower()
 
 
+def _counts_comments(part: LexborNode) -> bool:
+    """A byline may end in "3 Comments", and have its class from that."""
+    return bool(re.fullmatch(r".{0,60}\b\d+ comments?", " ".join(part.text()[:1000].split()), re.IGNORECASE))
+
+
 def _look_of(node: LexborNode) -> tuple[str | None, str | None]:
     return node.tag, node.attrs.get("class") if node.is_element_node else None
 
@@ -131,23 +138,25 @@ def _own_marks(found: dict[str, str | None]) -> str:
     return re.sub(r"(?<!\S)(?:tag|category|has|no|with)-\S+", "", words)
 
 
-def _headline(by_level: list[list[LexborNode]], titles: list[str]) -> LexborNode | None:
-    """The longest heading that the title has, since another `h1` may be the site's name. Else the first with text."""
-    first = None
-    for level, nodes in enumerate(by_level, 1):
-        headings = [(text, node) for node in nodes[:12] if (text := _letters(node.text()))]
-        titled = [each for each in headings if any(_is_most_of(each[0], title) for title in titles)]
-        if titled:
-            return max(titled, key=lambda each: len(each[0]))[1]
-        if level == 1 and headings:
-            first = max(headings[:3], key=lambda each: len(each[0]))
-            if not any(first[0] in title for title in titles):
-                break
-    return first[1] if first else None
+def _headline(tree: LexborHTMLParser, top: list[LexborNode], titles: list[str]) -> LexborNode | None:
+    """The longest heading that the title has, since an `h1` may be the site's name. Else the longest `h1`."""
+    headings = _with_letters(top[:12])
+    titled = [each for each in headings if any(_is_most_of(each[0], title) for title in titles)]
+    if not titled and all(any(text in title for title in titles) for text, _ in headings[:1]):
+        lower = _with_letters(tree.css("h2, h3")[:16])
+        titled = [each for each in lower if any(_is_most_of(each[0], title) for title in titles)]
+    if not titled and sum(node.css_first("a[href]") is not None for _, node in headings) > 2:
+        return None  # Each is the headline of another page.
+    return max(titled or headings[:3], key=lambda each: len(each[0]), default=("", None))[1]
+
+
+def _with_letters(headings: list[LexborNode]) -> list[tuple[str, LexborNode]]:
+    return [(text, node) for node in headings if (text := _letters(node.text()))]
 
 
 def _is_most_of(heading: str, title: str) -> bool:
-    return heading in title and len(heading) > 0.4 * len(title)
+    shorter, longer = sorted((heading, title), key=len)
+    return shorter in longer and len(shorter) > (0.4 if shorter is heading else 0.7) * len(longer)
 
 
 def _letters(text: str) -> str:
@@ -170,8 +179,9 @@ def _lines_from(node: LexborNode | None, *, forwards: bool, within: int | None =
         while following is None:
             if node is None or node.mem_id == within:
                 return
-            following, node = node.next if forwards else node.prev, node.parent
+            if (following := node.next if forwards else node.prev) is None:
+                node = node.parent
         node, tag = following, following.tag
         may_enter = tag not in _UNREAD
-        if tag == "-text" and (text := " ".join((node.text_content or "").split())) and (parent := node.parent):
-            yield ShownText(text, parent)
+        if tag == "-text" and (text := (node.text_content or "").strip()) and (parent := node.parent):
+            yield ShownText(" ".join(text[: 4 * PROSE].split()), parent)

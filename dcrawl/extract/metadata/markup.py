@@ -10,19 +10,22 @@ from typing import Any
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from dcrawl.extract.cleaning import clean_line
-from dcrawl.extract.json_ld import json_ld_in
+from dcrawl.extract.json_ld import json_ld_of
 from dcrawl.extract.metadata.byline import Byline, marks_of
 
 Thing = dict[str, Any]
 
 _ARTICLE_TYPE = re.compile(r"Article|BlogPosting|Report\b")
 _WORK_TYPE = re.compile(r"Article|Posting|Report\b|Recipe|HowTo\b|Question|Dataset|Thesis|CreativeWork\b|Episode")
-_POST_PATH = re.compile(r"blog|news|post|article|stor(?:y|ies)|insight")
+_POST_PATH = re.compile(r"blog|news|post|article|stor(?:y|ies)|insight|/(?:[a-z0-9]{1,20}-){4}")
 _THREAD_PATH = re.compile(r"forum|communit|discuss|thread|topic|/questions/|/t/")
 _PAGE_TYPE = re.compile(r"Page\b")
 # A search costs much the same whatever it looks for, so there is one for all.
-_TELLING = "meta, link, title, base, script[type], h1, h2, h3, time, article, a[rel], [itemprop]"
-_BY_CLASS = '[class*="date"], [class*="ublished"], [class*="uthor"]'
+_TELLING = (
+    "meta, title, base, h1, time, article, [itemprop], script[type*=application i], "
+    "[rel]:is([rel~=canonical i], [rel~=license i], [rel~=author i])"
+)
+_BY_CLASS = "[class]:is([class*=date], [class*=ublished], [class*=author-name], [class*=author__name])"
 _TAG = re.compile(r"</?[a-z][a-z0-9]{0,9}(?: [^<>]{0,500})?/?>")
 
 
@@ -42,8 +45,7 @@ class Markup:
         scripts = [((node.attrs.get("type") or "").lower(), node) for node in self.elements["script"]]
         self.script_types = [kind for kind, _ in scripts]
         self.json_ld = [node.text() for kind, node in scripts if "application/ld+json" in kind]
-        tops = json_ld_in(tree) if self.json_ld else []
-        self.things = [each for top in tops for each in (top, *_objects(top.get("@graph")))]
+        self.things = [each for top in json_ld_of(self.json_ld) for each in (top, *_objects(top.get("@graph")))]
         self.articles = [thing for thing in self.things if _ARTICLE_TYPE.search(type_of(thing))]
         title = next((node for node in self.elements["title"] if not _is_in_svg(node)), None)
         self.title = (title and title.text().strip()) or self.tags.get("og:title")
@@ -52,11 +54,12 @@ class Markup:
         found = node.attributes
         if not (content := (found.get("content") or "").strip()):
             return
-        for written in {found.get("name"), found.get("property"), found.get("http-equiv")}:
-            name = (written or "").strip().lower()
-            # A refresh in <noscript> leads to the "please enable JavaScript" page.
-            if name and not (name == "refresh" and node.parent and node.parent.tag == "noscript"):
-                self.values.setdefault(name, []).append(content)
+        name = (found.get("name") or found.get("property") or found.get("http-equiv") or "").strip().lower()
+        # A refresh in <noscript> leads to the "please enable JavaScript" page.
+        if name and not (name == "refresh" and node.parent and node.parent.tag == "noscript"):
+            self.values.setdefault(name, []).append(content)
+        if "name" in found and (other := (found.get("property") or "").strip().lower()) not in ("", name):
+            self.values.setdefault(other, []).append(content)
 
     def tagged(self, *names: str) -> Iterator[str]:
         return (self.tags[name] for name in names if name in self.tags)
@@ -86,8 +89,9 @@ class Markup:
 
     @cached_property
     def byline(self) -> Byline:
-        headings = [self.elements[tag] for tag in ("h1", "h2", "h3")]
-        return Byline(headings, self.url, [*filter(None, [self.title]), *self.tagged("og:title")])
+        return Byline(
+            self._tree, self.elements["h1"], self.url, [*filter(None, [self.title]), *self.tagged("og:title")]
+        )
 
     @cached_property
     def is_article(self) -> bool:
@@ -96,7 +100,8 @@ class Markup:
 
     @property
     def may_be_article(self) -> bool:
-        return self.is_article or bool(_POST_PATH.search(self.url))
+        is_declared = self.articles or "article" in self.tags.get("og:type", "").lower()
+        return bool(is_declared or len(self.elements["article"]) == 1 or _POST_PATH.search(self.url))
 
     @property
     def is_thread(self) -> bool:
@@ -118,7 +123,7 @@ class Markup:
     def _properties(self) -> dict[str, list[LexborNode]]:
         nodes: dict[str, list[LexborNode]] = {}
         for node in self._telling:
-            for name in (node.attrs.get("itemprop") or "").lower().split():
+            for name in (node.attributes.get("itemprop") or "").lower().split():
                 nodes.setdefault(name, []).append(node)
         return nodes
 

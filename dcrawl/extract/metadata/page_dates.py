@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain, islice
 from typing import Literal
 
@@ -48,7 +48,7 @@ _LABELS: dict[Kind, re.Pattern[str]] = {
         re.IGNORECASE,
     ),
     "published": re.compile(
-        r"(?:published|posted|post|publication|written|veröffentlicht|publié|publicado|pubblicato|gepubliceerd"
+        r"(?:publish(?:ed)?|posted|post|publication|written|veröffentlicht|publié|publicado|pubblicato|gepubliceerd"
         rf"|опубликовано|ngày đăng|发布(?:日期|时间|于)?|公開日?|投稿日?|입력){_LINKING}",
         re.IGNORECASE,
     ),
@@ -63,11 +63,11 @@ _ANOTHER_DATE = re.compile(
     re.IGNORECASE,
 )
 _AFTER_BARE = re.compile(
-    r"$|[\nT]|\s?[|·•/,(]|\s[–—-]\s(?![^\W\d]{3,9}\.? \d|\d+\.? \w+ \d{4})|\s(?:at|by|in|um|à|@|\d)"
+    r"\.?$|\.?\n|T|\s?[|·•/,(]|\s[–—-]\s(?![^\W\d]{3,9}\.? \d|\d+\.? \w+ \d{4})|\s(?:at|by|in|um|à|@|\d)"
 )
 _DATE_CLASS = re.compile(r"(?<!vali)(?<!candi)date|published")
 _OWN_DATE_CLASS = re.compile(r"(?:post|entry|article|blog)[-_]*date|pub(?:lish(?:ed)?)?[-_]*date|(?<![\w-])published")
-_IN_PATH = re.compile(rf"/({_YEAR})([/-])([01]\d)\2([0-3]\d)[/-][^\d/]")
+_IN_PATH = re.compile(rf"/({_YEAR})([/-])([01]\d|(?<=/)[a-z]{{3,9}})\2([0-3]\d)[/-][^\d/]")
 _WORK_IN_TEXT = re.compile(r'"@type"\s*:\s*"\w*(?:Article|BlogPosting)"')
 _NO_WORK = re.compile("Event|Product|Course")  # whose pages show dates of other kinds
 _PLACEHOLDERS = ("1970-01-01", "1969-12-31", "1900-01-01")
@@ -82,10 +82,10 @@ class PageDates:
     @cached_property
     def published(self) -> str | None:
         in_path = ("-".join(found.group(1, 3, 4)) for found in _IN_PATH.finditer(self._markup.url.partition("?")[0]))
-        stated = self._first(chain(self._in_markup("published"), self._shown("published"), in_path))
+        stated = self._first(chain(self._in_markup("published"), self._shown("published"), filter(self._read, in_path)))
         day = self._read(stated or "")
         # Some systems state the time of their last build as both dates, while the byline keeps the true one.
-        if day and day.time and stated == self.modified:
+        if day and day.time and (changed := self._read(self.modified or "")) and changed.date <= day.date:
             shown = self._first(text for kind, text in self._near_headline if kind == "published")
             if (earlier := self._read(shown or "")) and earlier.time and (day.time - earlier.time).days > 2:
                 return shown
@@ -113,7 +113,7 @@ class PageDates:
         yield from markup.tagged(*_FIRST_TAGS[kind])
         yield from markup.stated(_PROPERTIES[kind][0])
         yield from markup.tagged(*_OTHER_TAGS[kind])
-        yield from (value for name, value in markup.tags.items() if _TAG_NAMES[kind].search(name))
+        yield from (value for name, value in markup.tags.items() if _kind_of_tag(name) == kind)
         for name in _PROPERTIES[kind]:
             for node in markup.microdata(name):
                 found = node.attributes
@@ -128,7 +128,7 @@ class PageDates:
     def _shown(self, kind: Kind) -> Iterator[str]:
         near = [text for found, text in self._near_headline if found == kind]
         yield from near
-        if not near:
+        if not near and (kind == "published" or self._markup.elements["time"]):
             marked = [text for found, text in self._marked if found == kind]
             if not marked and kind == "published" and self._markup.is_article:
                 marked = [text for found, text in self._marked if found is None]
@@ -163,7 +163,8 @@ class PageDates:
         places = [(date.start(), date.end()) for date in _DATE.finditer(joined)] if _HAS_YEAR.search(joined) else []
         dated = {bisect_right(starts, start) - 1 for start, _ in places}
         # An element can give the date of a text such as "3 days ago".
-        places += [(starts[n], starts[n]) for n, line in enumerate(lines) if n not in dated and _time_of(line.element)]
+        if self._markup.elements["time"]:
+            places += [(starts[n],) * 2 for n, line in enumerate(lines) if n not in dated and _time_of(line.element)]
         for start, end in sorted(places)[:6]:
             element, lead = lines[bisect_right(starts, start) - 1].element, joined[max(0, start - 80) : start]
             if start == end:
@@ -171,10 +172,9 @@ class PageDates:
             kind = next((kind for kind, label in _LABELS.items() if label.search(lead[-40:])), None)
             is_bare = start == end or (_BARE.search(lead) and _AFTER_BARE.match(joined, end))
             if (kind or (is_bare and not _ANOTHER_DATE.search(lead[-40:]))) and self._is_about_page(element):
-                text = _time_of(element) or re.sub(r"\s(?=,|(?:st|nd|rd|th)\b)", "", joined[start:end]).replace(
-                    "\n", " "
-                )
-                if self._read(text) or not re.search(r"[^\W\d]", text):
+                shown = re.sub(r"\s(?=,|(?:st|nd|rd|th)\b)", "", joined[start:end]).replace("\n", " ")
+                text = exact if (exact := _time_of(element)) and self._read(exact) else shown
+                if self._read(text) or re.fullmatch(r"[\d./-]+", text):
                     yield kind or _kind_by_class(element), text
 
     def _is_about_page(self, element: LexborNode) -> bool:
@@ -182,6 +182,11 @@ class PageDates:
 
     def _read(self, text: str) -> Moment | None:
         return read_stated_date(text, self._language)
+
+
+@lru_cache(maxsize=2048)
+def _kind_of_tag(name: str) -> str | None:
+    return next((kind for kind, pattern in _TAG_NAMES.items() if pattern.search(name)), None)
 
 
 def _time_of(element: LexborNode) -> str | None:
@@ -192,7 +197,7 @@ def _time_of(element: LexborNode) -> str | None:
 
 
 def _has_date(node: LexborNode) -> bool:
-    return "datetime" in node.attrs or (len(text := node.text(strip=True)) < PROSE and bool(_HAS_YEAR.search(text)))
+    return "datetime" in node.attrs or bool(_HAS_YEAR.search(node.text(strip=True)[:PROSE]))
 
 
 def _kind_by_class(element: LexborNode) -> Kind | None:

@@ -185,3 +185,8 @@ def test_json_ld_of_any_shape_is_harmless(value):
     names = "author creator publisher identifier url mainEntity mainEntityOfPage datePublished description @id license"
     page = read(ld({"@type": "Article", **dict.fromkeys(names.split(), value)}, {"@type": value, "name": value}))
     assert (page.authors, page.published, page.doi) == ([], None, None)
+
+
+def test_the_address_can_settle_an_ambiguous_date():
+    page = read(byline="<p>05/03/2024</p>", url="http://harbour.example/2024/march/05/tides")
+    assert days(page)[0] == "2024-03-05"
