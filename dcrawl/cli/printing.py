@@ -12,6 +12,7 @@ from dcrawl.errors import DcrawlError
 from dcrawl.wording import duration, plural
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COUNT_WORDS = {
     "documents": ("document", "documents"),
     "records": ("record", "records"),
@@ -28,6 +29,18 @@ def say(lines: Iterable[str], stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     for line in lines:
         print(inert(line).encode(stream.encoding or "utf-8", "replace").decode(stream.encoding or "utf-8"), file=stream)
+
+
+def say_document(text: str) -> None:
+    """With its tabs. A file or a pipe gets UTF-8, and the marks that set the direction of writing too."""
+    text = text.replace("\r\n", "\n")
+    text += "\n" * (text[-1:] not in ("", "\n"))
+    if sys.stdout.isatty():
+        content = "\t".join(map(inert, text.split("\t"))).encode(sys.stdout.encoding, "replace")
+    else:
+        content = _ESCAPES.sub("\ufffd", text).encode(errors="replace")
+    sys.stdout.buffer.write(content)
+    sys.stdout.flush()
 
 
 def tell(*lines: str) -> None:

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from dcrawl.audit.claims import ID_PREFIX, NUMBER, Claim, finish_claim, notes_of, read_claims
+from dcrawl.audit.documents.archived import ArchivedDocuments
+from dcrawl.audit.documents.lookup import row_with_id
+from dcrawl.audit.documents.views import DocumentView
 from dcrawl.audit.ledger import anchor
 from dcrawl.audit.quotes import find_quote, id_of, text_of, url_of
 from dcrawl.audit.score import band, infer_source_type, score
 from dcrawl.enums import AccessMethod, RobotsStatus, SourceType
 from dcrawl.errors import DcrawlError, UsageError
+from dcrawl.evidence.markdown_quotes import find_markdown_quote
 from dcrawl.evidence.passages import nearest
 from dcrawl.evidence.plans import Plan, collecting_runs
 from dcrawl.extract.cleaning import clean_line, text_hash
@@ -66,8 +70,8 @@ def fit_to_plan(plan: Plan, proposal: Proposal) -> Proposal:
 
 
 def check_proposal(folder: Folder, proposal: Proposal) -> CheckedProposal:
-    source = _row_named(folder, proposal.doc_id)
-    if (evidence := find_quote(proposal.quote, text_of(source))) is None:
+    source = row_with_id(folder, proposal.doc_id)
+    if (evidence := _evidence_in(folder, source, proposal.quote)) is None:
         raise QuoteRefused(url_of(source), nearest(proposal.quote, text_of(source)))
     claims = read_claims(folder)
     opposed = _claim_named(claims, proposal.contradicts).id if proposal.contradicts else None
@@ -138,16 +142,12 @@ def _filed_under(
     return part.id, choices[criterion.casefold()]
 
 
-def _row_named(folder: Folder, doc_id: str) -> Row:
-    def is_named(row: Row) -> bool:
-        return doc_id == (row["doc_id"] if "doc_id" in row else id_of({**row, "data": None}))
-
-    for table in folder.table_names():
-        if table.startswith("records/") if doc_id.startswith("r") else table == DOCUMENTS.name:
-            small = ["doc_id"] if table == DOCUMENTS.name else ["source", "key", "version"]
-            if row := next(rows_where(folder.parts(table), small, is_named), None):
-                return row
-    raise UsageError(f'{folder.root} has no document or record "{doc_id[:100]}"; `dcrawl search` shows their ids')
+def _evidence_in(folder: Folder, source: Row, quote: str) -> str | None:
+    """The source's own spelling of words from its text, or from its Markdown."""
+    if evidence := find_quote(quote, text_of(source)):
+        return evidence
+    view = DocumentView(source, ArchivedDocuments(folder))
+    return find_markdown_quote(quote, view.markdown, view.plain_markdown, view.text)
 
 
 def _claim_named(claims: list[Claim], name: str) -> Claim:

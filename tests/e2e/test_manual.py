@@ -33,6 +33,14 @@ def test_the_readme_example_runs_as_written(serve, project):
     assert project.call("python", "-c", reading).stdout == "['Shop']\n"
 
 
+def test_the_commands_for_reading_documents(demo_cli):
+    script = blocks(ROOT / "docs" / "reading.md", "sh")[0].replace("out/demo", "out")
+    project = demo_cli.project
+    project.env["PATH"] = f"{BIN}:{project.env['PATH']}"
+    assert "Sixty pairs of little terns" in project.call("/bin/sh", "-ec", script).stdout
+    assert len(list(project.folder.glob("notes/*.md"))) == len(list(project.folder.glob("originals/*"))) - 1 > 5
+
+
 def follow(project, server, number):
     """Save a recipe's job, without the delay, and run its commands."""
     job, script = (blocks(ROOT / "docs" / "recipes.md", language)[number] for language in ("yaml", "sh"))

@@ -202,3 +202,10 @@ def test_a_crawl_that_needs_no_browser_never_loads_playwright(serve, project):
     (project.folder / "playwright.py").write_text("raise SystemExit('it was imported')")
     project.write(site(serve({"/": page("Home", body="<script>run()</script>")}).url)).run()
     assert len(project.rows("documents")) == 1
+
+
+def test_a_rendered_page_is_shown_as_the_browser_left_it(chromium, serve, project):
+    server = serve({"/": app(f"show('<h1>Berths</h1><p>{words(1)} See <a href=/map>the map</a>.</p>')")})
+    project.write(site(server.url + "/", max_depth=0)).run()
+    markdown = project.ask("show", server.url, "--markdown")["text"]
+    assert markdown.startswith("# Berths\n") and markdown.endswith(f"[the map]({server.url}/map).")

@@ -40,7 +40,7 @@ def in_this_process():
 class InProcessProject(Project):
     def call(self, program, *arguments, expect=0):
         assert program == "dcrawl"
-        out, err = io.StringIO(), io.StringIO()
+        out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="", write_through=True), io.StringIO()
         with (
             in_this_process(),
             mock.patch.dict(os.environ, self.env, clear=True),
@@ -49,5 +49,6 @@ class InProcessProject(Project):
             contextlib.redirect_stderr(err),
         ):
             code = main(list(map(str, arguments)))
-        assert expect is None or code == expect, f"exit {code}: {out.getvalue()}{err.getvalue()}"
-        return subprocess.CompletedProcess(arguments, code, out.getvalue(), err.getvalue())
+        printed = out.buffer.getvalue().decode(errors="surrogateescape")
+        assert expect is None or code == expect, f"exit {code}: {printed}{err.getvalue()}"
+        return subprocess.CompletedProcess(arguments, code, printed, err.getvalue())

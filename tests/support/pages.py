@@ -39,3 +39,15 @@ def urlset(*locations, root="urlset", entry="url"):
 
 def sitemap_index(*locations):
     return urlset(*locations, root="sitemapindex", entry="sitemap")
+
+
+def guide(*links):
+    """A page with every kind of block and style."""
+    body = f"""<h1>Harbour guide</h1><p>{words("guide")}</p>
+<h2>Fees</h2><h3>Visitors</h3><p>See <a href="rates?a=(1)">the <b>new</b> rates</a> first<a href="#n">[1]</a>.
+Pay <s>20</s> 15 for 2*3 nights, <em>per_boat</em> &amp; <code>a[0](x) * `b`</code> <img src="/p.png" alt="the quay"> in all.</p>
+<table><tr><th>Boat<th>Depth<th>Note<tr><td><a href="/tern">Tern</a><td>-5<td>a | b<tr><td>Heron<td><td>10<sup>6</sup></table>
+<h2>Steps</h2><ol start="4"><li>Open the <b>valve</b>.<ul><li>Slowly</li></ul></li><li>Wait for CO<sub>2</sub>.</li></ol>
+<blockquote><p>1. Mind<br># the gap</p></blockquote>
+<pre><code class="language-python">def fee(*boats, **more):\n\n    # Fees\n    return 2 ** 3</code></pre><p>{words("steps", 400)}</p>"""
+    return page("Guide", *links, text="", body=body)

@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dcrawl.audit.documents.archived import ArchivedDocuments
+from dcrawl.audit.exports.document_files import DocumentExport
 from dcrawl.audit.exports.flat import write_csv, write_jsonl
 from dcrawl.audit.exports.package import write_package
 from dcrawl.audit.exports.prov import write_prov
 from dcrawl.audit.exports.wacz import write_wacz
 from dcrawl.audit.redaction import refuse_half_redacted
+from dcrawl.enums import Change
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.items import Row
 from dcrawl.store.folder import Folder, count_rows
@@ -20,6 +23,7 @@ from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.tables.current import current_batches, is_versioned
 from dcrawl.tables import DOCUMENTS, FIXED_TABLES, URLS, Table, records_name
 
+DOCUMENT_FORMATS = ("markdown", "chunks", "files")
 _FLAT = {"csv": write_csv, "jsonl": write_jsonl}
 _FILE_ENDINGS = (".csv", ".jsonl", ".ndjson", ".json", ".txt")
 
@@ -29,9 +33,7 @@ def export(
 ) -> dict[str, int]:
     """Returns the number of rows of each table that was written as CSV or JSON Lines."""
     if form not in _FLAT and (table or history):
-        raise UsageError("--table and --history go only with the formats csv and jsonl")
-    if without - ({"warc", "text"} if form == "package" else set()):
-        raise UsageError("--without takes warc, text or both, and goes only with the format package")
+        raise UsageError("--table and --history go only with the formats csv and jsonl, markdown, chunks and files")
     refuse_half_redacted(folder)
     with snapshot(folder) as db:
         if db is None or (latest := Runs(db).latest()) is None:
@@ -56,6 +58,24 @@ def export(
             with staged.open("wb") as file:
                 write_prov(file, folder) if form == "prov" else write_wacz(file, folder, latest.job["name"])
     return dict(written)
+
+
+def export_documents(
+    folder: Folder, form: str, target: Path, *, table: str | None, history: bool, chunk_size: int
+) -> DocumentExport:
+    """In one of DOCUMENT_FORMATS. A deletion has no content, so it is never written."""
+    if table not in (None, DOCUMENTS.name):
+        raise UsageError(f"the format {form} is made of documents; for another table, use csv or jsonl")
+    refuse_half_redacted(folder)
+    batches = current_batches(folder, DOCUMENTS.name, history=history, duplicates=history)
+    rows = (row for batch in batches for row in batch.to_pylist() if row["change"] != Change.DELETED)
+    writer = DocumentExport(ArchivedDocuments(folder), rows)
+    with _placing(target, folder, is_one_file=form == "chunks") as staged:
+        if form == "chunks":
+            writer.write_chunks(staged, chunk_size)
+        else:
+            writer.write_markdown(staged) if form == "markdown" else writer.write_files(staged)
+    return writer
 
 
 def _rows(folder: Folder, table: str, counts: Counter[str], *, history: bool) -> Iterator[Row]:

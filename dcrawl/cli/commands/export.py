@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from dcrawl.cli.arguments import Commands, add_command, add_folder
-from dcrawl.cli.printing import say, say_json, warn_of_unsealed_run
+from dcrawl.cli.printing import say, say_json, tell, warn_of_unsealed_run
 from dcrawl.paths import local_path
 from dcrawl.wording import plural
 
@@ -11,30 +11,37 @@ from dcrawl.wording import plural
 def declare(commands: Commands) -> None:
     parser = add_command(commands, "export", "write the current rows, or the archive, in another format")
     add_folder(parser)
-    parser.add_argument("--format", required=True, choices=("csv", "jsonl", "wacz", "prov", "package"))
+    formats = ("csv", "jsonl", "markdown", "chunks", "files", "wacz", "prov", "package")
+    parser.add_argument("--format", required=True, choices=formats)
     parser.add_argument(
         "-o",
         "--output",
         type=local_path,
         required=True,
         metavar="PATH",
-        help="for csv and jsonl, a file for one table or a folder for all",
+        help="a folder for markdown, files and package; for csv and jsonl, a file for one table or a folder for all",
     )
     parser.add_argument("--table", metavar="NAME", help="documents, blockers, ledger, urls, or a source with records")
     parser.add_argument("--history", action="store_true", help="every version, deletion and duplicate")
     parser.add_argument("--without", default="", metavar="PARTS", help="for a package: warc, text, or warc,text")
+    parser.add_argument("--chunk-size", type=int, metavar="N", help="the most characters in a chunk; default: 2000")
 
 
 def execute(arguments: Namespace) -> int:
     from dcrawl.api.exporting import export
 
     form, without = arguments.format, arguments.without.lower().replace(",", " ").split()
-    done = export(
-        arguments.folder, form, arguments.output, table=arguments.table, history=arguments.history, without=without
-    )
+    options = {"table": arguments.table, "history": arguments.history, "chunk_size": arguments.chunk_size}
+    done = export(arguments.folder, form, arguments.output, without=without, **options)
     warn_of_unsealed_run(done.unsealed_run)
+    tell(*(f"Warning: {warning}." for warning in done.warnings))
     if arguments.json:
-        say_json({"format": form, "output": str(done.output), "rows": done.rows})
+        more: dict[str, object] = {"chunks": done.chunks} if form == "chunks" else {}
+        more |= {"warnings": done.warnings} if done.warnings else {}
+        say_json({"format": form, "output": str(done.output), "rows": done.rows, **more})
+    elif form in ("markdown", "chunks", "files"):
+        chunks = "" if done.chunks is None else f"{plural(done.chunks, 'chunk')} of "
+        say([f"Wrote {done.output}: {chunks}{plural(done.rows['documents'], 'document')}."])
     else:
         tables = ", ".join(f"{plural(rows, 'row')} of {name}" for name, rows in done.rows.items())
         say([f"Wrote {done.output}: {tables}." if tables else f"Wrote {done.output}."])

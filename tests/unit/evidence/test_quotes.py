@@ -1,9 +1,17 @@
-"""Where a quote may be cut."""
+"""Where a quote may be cut, and quotes that were copied from Markdown."""
+
+import re
 
 import pytest
+from support.pages import guide
+from support.pages import words as made_up_words
 
 from dcrawl.audit.quotes import find_quote, still_holds
+from dcrawl.evidence.markdown_quotes import find_markdown_quote
 from dcrawl.evidence.passages import words
+from dcrawl.extract.text.html import html_blocks
+from dcrawl.extract.text.markdown import markdown
+from dcrawl.extract.text.plain import plain_text
 
 
 @pytest.mark.parametrize(
@@ -43,3 +51,49 @@ def test_a_claim_that_an_earlier_version_allowed_still_verifies():
 
 def test_search_takes_lowered_digits_for_plain_ones():
     assert words("CO₂ in H₂O") == words("co2 in H2O") == ["co2", "in", "h2o"]
+
+
+BLOCKS = html_blocks(guide().body.replace(made_up_words("steps", 400), ""))[0][2:]
+TEXT, MARKDOWN = plain_text(BLOCKS), markdown(BLOCKS, "http://localhost/")
+
+
+def from_markdown(quote, text=TEXT):
+    return find_markdown_quote(quote, MARKDOWN, TEXT, text)
+
+
+@pytest.mark.parametrize(
+    ("quote", "evidence"),
+    [
+        ("See [the **new** rates](http://localhost/rates?a=%281%29) first", "See the new rates first"),
+        ("See [the **new** rates](http://loc", "See the new rates"),
+        (r"host/rates?a=%281%29) first[\[1\]](", "first[1]"),
+        (r"for 2\*3 nights, *per_boat*", "for 2*3 nights, per_boat"),
+        ("`` a[0](x) * `b` `` ![the quay](http://localhost/p.png) in all", "a[0](x) * `b` in all"),
+        ("| Boat | Depth | Note | | --- | --- | --- | | [Tern]", "Boat\tDepth\tNote\nTern"),
+        ("| Heron | | 10^6 |", "Heron\t\t10^6"),
+        ("## Steps 4. Open the **valve**. - Slowly", "Steps\n\n4. Open the valve.\n  - Slowly"),
+        (r"> 1\. Mind > \# the gap", "1. Mind\n# the gap"),
+        ("```python def fee(*boats, **more):", "def fee(*boats, **more):"),
+        ("| Heron | | 10", None),
+        ("5 | a", None),
+        ("See [the **ne", None),
+        ("See [the **new** rates](http://other.example/)", None),
+        ("http://localhost/tern", None),
+        ("the quay", None),
+    ],
+)
+def test_words_from_the_markdown_are_found_in_the_text(quote, evidence):
+    assert from_markdown(quote) == evidence
+
+
+def test_any_run_of_the_markdowns_words_gives_evidence_that_holds():
+    tokens = [each.span() for each in re.finditer(r"\S+", MARKDOWN)]
+    for (start, _), (_, end) in zip(tokens, tokens[12:], strict=False):
+        assert still_holds(from_markdown(MARKDOWN[start:end]) or "", TEXT), MARKDOWN[start:end]
+
+
+def test_an_earlier_text_may_lay_the_same_words_out_differently_but_not_change_a_number():
+    earlier = "Boat | Depth | Note\nTern | 5 | a | b\nHeron 106\nSteps\nOpen the valve.\nSlowly"
+    assert from_markdown("4. Open the **valve**. - Slowly", earlier) == "Open the valve.\nSlowly"
+    assert from_markdown("| Boat | Depth |", earlier) == "Boat | Depth"
+    assert from_markdown("tern) | -5 | a", earlier) is from_markdown("| Heron | | 10^6", earlier) is None
