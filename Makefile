@@ -6,13 +6,14 @@ PLAIN := .venv/.plain
 READY := .venv/.ready
 WITH_EXTRAS := .[dev,cluster,databases]
 PEERS := .venv/peers
+MKDOCS := .venv/mkdocs
 RELEASE := .venv/release
 RELEASE_COMMIT := c12da68
 
 # Otherwise each of the many short runs compiles dcrawl afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo unit test bench bench-cluster soak lint install constraints
+.PHONY: demo unit test bench bench-cluster bench-text soak lint install constraints
 
 demo: $(PLAIN)
 	$(BIN)/dcrawl demo
@@ -32,6 +33,9 @@ bench: $(READY) $(if $(filter release%,$(BENCH_WORK)),$(RELEASE)/.$(RELEASE_COMM
 
 bench-cluster: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/cluster.py $(or $(WORK),database archives sharing) $(SIZE:%=--size %)
+
+bench-text: $(READY) $(MKDOCS)/.ready
+	PYTHONPATH=tests $(BIN)/python benchmarks/fidelity.py $(MKDOCS)/bin/mkdocs $(TEXT)
 
 soak: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py $(SOAK)
@@ -62,6 +66,11 @@ $(READY): pyproject.toml constraints.txt
 $(PEERS)/.ready: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv $(PEERS)
 	$(PEERS)/bin/pip install $(QUIET) -r $<
+	touch $@
+
+$(MKDOCS)/.ready:
+	$(PYTHON) -m venv $(MKDOCS)
+	$(MKDOCS)/bin/pip install $(QUIET) mkdocs-material==9.8.3
 	touch $@
 
 # The release, from git's history, with the versions that it pinned. It sees .venv's libraries behind its own, so pip

@@ -3,7 +3,18 @@
 from collections.abc import Sequence
 
 from dcrawl.extract.tables import Cell, resolve_spans
-from dcrawl.extract.text.blocks import CODE, END, LINE_BREAK, BlockKind, Indent, Mark, Style, TextBlock, paragraph
+from dcrawl.extract.text.blocks import (
+    CODE,
+    END,
+    LINE_BREAK,
+    QUOTATION,
+    BlockKind,
+    Indent,
+    Mark,
+    Style,
+    TextBlock,
+    paragraph,
+)
 from dcrawl.extract.text.notation import formula
 
 _LONGEST_REPEATED = 200  # characters
@@ -17,7 +28,9 @@ def cell_of(blocks: Sequence[TextBlock]) -> TextBlock:
     pieces: list[str] = []
     marked: set[Indent] = set()
     for block in blocks:
-        pieces += [f"{indent.marker} " for indent in block.indents if indent not in marked]
+        pieces += [
+            f"{indent.marker} " for indent in block.indents if indent not in marked and indent.marker != QUOTATION
+        ]
         marked.update(block.indents)
         pieces += [" " if piece == LINE_BREAK else piece for piece in _closed(block)]
         pieces.append(" ")

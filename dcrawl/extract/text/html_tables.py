@@ -43,7 +43,7 @@ class OpenTable:
         rows = self.rows
         cells = [cell for row in rows for cell in row]
         widest = max((sum(cell.start < cell.end for cell in row) for row in rows), default=0)
-        if self.is_presentation or widest < 2:
+        if self.is_presentation or widest < 2 or (len(rows) == 1 and any(cell.end - cell.start > 1 for cell in cells)):
             return False
         if len(rows) > 1 and (self.caption or sum(cell.is_header for cell in cells) > 1):
             return all(cell.end - cell.start < 8 * _MOST_BLOCKS for cell in cells)

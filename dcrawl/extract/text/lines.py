@@ -106,7 +106,8 @@ class Line:
             return True
         last, first = self.last[-1], node.text()[:1]
         is_named = len(classes or "") > 3 and classes != before.attributes.get("class")
-        return (last.islower() and first.isupper()) or (is_named and (last.isdigit() or first.isdigit()))
+        has_digit = first.isdigit() or (last.isdigit() and first.isalpha())
+        return (last.islower() and first.isupper()) or (is_named and has_digit)
 
     def _spoken(self, node: LexborNode) -> None:
         """Such text is mostly an aside, but it may be the only form of a number, or of a tick in a table."""

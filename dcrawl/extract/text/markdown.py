@@ -124,17 +124,28 @@ def _inline(block: TextBlock, base: str) -> str:
 def _written(spans: list[str | _Span], base: str) -> str:
     parts = [_piece(span) if isinstance(span, str) else _span(*span, base) for span in spans]
     for place, span in enumerate(spans):
-        if isinstance(span, str) or not (inner := parts[place].strip(f" {LINE_BREAK}")):
+        sign = None if isinstance(span, str) else _DELIMITERS.get(span[0].style)
+        if not (sign and (inner := parts[place].strip(f" {LINE_BREAK}"))):
             continue
         start, _, end = parts[place].partition(inner)
         before = start or next(filter(None, map(parts.__getitem__, range(place - 1, -1, -1))), " ")
         after = end or next(filter(None, map(parts.__getitem__, range(place + 1, len(parts)))), " ")
-        if sign := _DELIMITERS.get(span[0].style):
-            if _can_delimit(before[-1], inner[0]) and _can_delimit(after[0], inner[-1]):
-                parts[place] = f"{start}{sign}{inner}{sign}{end}"
-        elif before[-1] == inner[0] == "`":  # Their fences would be read as one.
-            parts[place] = f"<!-- -->{parts[place]}"
-    return "".join(parts)
+        if _can_delimit(before[-1], inner[0]) and _can_delimit(after[0], inner[-1]):
+            parts[place] = f"{start}{sign}{inner}{sign}{end}"
+    return _joined(filter(None, parts))
+
+
+def _joined(parts: Iterable[str]) -> str:
+    """The fences of two code spans that touch would be read as one, so the spans are merged, or else kept apart."""
+    joined: list[str] = []
+    for part in parts:
+        if joined and joined[-1][-1] == part[0] == "`":
+            if "``" in joined[-1][-2:] + " " + part[:2] or joined[-1].endswith("\\`"):
+                joined.append("<!-- -->")
+            else:
+                joined[-1], part = joined[-1][:-1], part[1:]
+        joined.append(part)
+    return "".join(joined)
 
 
 def _can_delimit(outside: str, inside: str) -> bool:

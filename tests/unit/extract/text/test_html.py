@@ -39,6 +39,7 @@ def markdown_of(html):
         ("<q>Ahoy</q> <ruby>港<rp>(</rp><rt>みなと</rt><rp>)</rp></ruby>", "“Ahoy” 港(みなと)"),
         ('<span class="whole">19</span><span class="cents">99</span>', "19 99"),
         ('<span class="c1">20</span><span class="c2">24</span> <b>har</b><b>bour</b>', "2024 harbour"),
+        ('<span class="bracket">[</span><a href="#n">1</a><span class="bracket">]</span>', "[1]"),
         ('<a href="/a">tides</a><a href="/b">fees</a>', "tides fees"),
         ('a<span hidden>b</span><span style="display: none">c</span><script>d</script><!-- e -->', "a"),
         ('Fees<span class="sr-only">(opens a tab)</span>', "Fees"),
@@ -154,6 +155,10 @@ def test_markdown_has_the_structure_and_absolute_addresses():
 def test_a_pages_text_cannot_become_markup(html):
     shown = READER.render(markdown_of(html))
     assert "<script" not in shown and "<img" not in shown and "<a " not in shown
+
+
+def test_code_spans_that_touch_are_merged():
+    assert markdown_of("<code>{</code><em><code>m</code></em><code>}</code>") == "`{m}`"
 
 
 SIGNS = [*"*_`[]()!#>+-=|~\\:.$ ", "a", "1", "1. ", "&lt;", "&amp;", "amp;", "<br>", "é"]
