@@ -41,7 +41,6 @@ class Metadata:
     doi: str | None
     license: str | None
     has_rsl_license: bool
-    is_article: bool
     is_free: bool
     is_scholarly: bool
     refresh: tuple[int, str] | None  # seconds, and where to
@@ -70,7 +69,6 @@ def read_metadata(tree: LexborHTMLParser, url: str = "") -> Metadata:
         doi=doi_of(markup),
         license=next(chain(links.licenses, stated_licenses, markup.tagged(*_LICENSE_TAGS), links.rsl), None),
         has_rsl_license=bool(links.rsl) or any(RSL_TYPE in kind for kind in markup.script_types),
-        is_article=markup.is_article or any(markup.microdata("articleBody")),
         is_free=not any(str(thing.get("isAccessibleForFree")).lower() == "false" for thing in things),
         is_scholarly="citation_title" in tags,
         refresh=(int(refresh[1]), refresh[2].strip()) if refresh else None,
