@@ -155,5 +155,5 @@ def _call(reader: str, body: bytes, media_type: str, rules: FileRules, **options
     except RecursionError:
         raise too_deep() from None
     except (*_DAMAGE, CutXml) as error:
-        cause = str(error) or "it stops too soon"
+        cause = str(error).replace("File is not a zip file", "it lacks the end of a ZIP archive") or "it stops too soon"
         raise Unreadable(BlockerType.MALFORMED, f"the file is damaged, or is not {media_type}: {cause}") from None
