@@ -61,7 +61,7 @@ class Each(Section):
     values: Annotated[list[str], OneOrMore, Field(min_length=1)] | None = None
     """The inputs themselves."""
     file: str | None = None
-    """A text file with an input on each line, or a CSV or XLSX file."""
+    """A text file with an input on each line, or a CSV, XLSX, XLS or ODS file."""
     column: str | None = None
     """The header of that file's column, in any case."""
     dates: Annotated[list[Day], Field(min_length=2, max_length=2)] | None = None
