@@ -18,14 +18,14 @@ _MOST_OF_LIST = 0.6
 _LONGEST_QUESTION, _LEAST_MISSED = 2000, 500  # characters of prose
 
 
-class Choice(NamedTuple):
+class KeptBlocks(NamedTuple):
     """Which of an outline's blocks are kept."""
 
     kept: Marks
     is_uncertain: bool  # whether much prose that may be content was left out
 
 
-def choose(outline: Outline, learned: Numbers, comments: Comments = "auto") -> Choice:
+def choose(outline: Outline, learned: Numbers, comments: Comments = "auto") -> KeptBlocks:
     regions = Regions(outline)
     is_thread = comments is True or (comments == "auto" and _is_discussion(outline, regions))
     is_eligible = ~(regions.margin | regions.hidden) & (is_thread | ~regions.comment)
@@ -41,7 +41,7 @@ def choose(outline: Outline, learned: Numbers, comments: Comments = "auto") -> C
     kept = _without_gaps(outline, regions, kept, chances, is_eligible)
     if is_thread:
         kept |= regions.comment & is_eligible & (outline.prose > 0)
-    return Choice(kept, _is_much_left_out(outline, regions, kept, is_eligible))
+    return KeptBlocks(kept, _is_much_left_out(outline, regions, kept, is_eligible))
 
 
 def _is_discussion(outline: Outline, regions: Regions) -> bool:
