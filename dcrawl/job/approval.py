@@ -13,6 +13,9 @@ from dcrawl.errors import NotApproved, UsageError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import canonical_json
 from dcrawl.job.model import Job
+from dcrawl.job.presets import built_in
+from dcrawl.job.sources.base import Source
+from dcrawl.job.recorded.hashing import stable_keys
 from dcrawl.paths import is_remote
 
 
@@ -34,7 +37,14 @@ def plan_digest(job: Job) -> str:
     listed = [source.each for source in job.sources if source.each and source.each.file]
     inputs = [[given.label for given in each.stated_inputs(date.min)] for each in listed]
     servers = [sorted(source.hosts) for source in job.sources if source.kind == "database"]
-    return written_digest([job.as_json() | {"output": None}, inputs, job.written, *servers])
+    sources = [_keys_of(source, written) for source, written in zip(job.sources, job.written["sources"], strict=True)]
+    return written_digest([stable_keys(job) | {"output": None, "sources": sources}, inputs, job.written, *servers])
+
+
+def _keys_of(source: Source, written: dict[str, Any]) -> dict[str, Any]:
+    """A built-in preset is part of dcrawl, so a key that it gains is no edit of the plan."""
+    is_built_in = str(getattr(source, "preset", None)).lower() in built_in()
+    return stable_keys(source, written if is_built_in else None)
 
 
 def approval_path(job_file: Path) -> Path:
@@ -65,9 +75,11 @@ def approve(job: Job, name: str) -> Approval:
     return approval
 
 
-def not_approved(job_file: Path) -> NotApproved:
+def not_approved(job_file: Path, written: Any = None) -> NotApproved:
     last = last_approval(job_file)
     cause = f"it has changed since {last.by} approved it" if last else "nobody has approved it"
+    if last and last.written == written_digest(written):
+        cause += ", not in its file but in a preset, a list of inputs or a value from the environment"
     command = f"dcrawl plan {shlex.quote(str(job_file))}"
     return NotApproved(
         f"{job_file}: the plan needs approval, and {cause}; read it with `{command}`, then add --approve NAME"
@@ -76,7 +88,7 @@ def not_approved(job_file: Path) -> NotApproved:
 
 def require_approval(job: Job) -> None:
     if job.research and job.research.require_approval and not approval_of(job):
-        raise not_approved(Path(job.origin))
+        raise not_approved(Path(job.origin), job.written)
 
 
 def origin_of(job: Job) -> dict[str, Any]:
