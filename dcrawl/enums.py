@@ -72,6 +72,7 @@ class Change(StrEnum):
 
     NEW = auto()
     CHANGED = auto()
+    REREAD = auto()  # The source is as it was, and dcrawl or the job reads it otherwise.
     DELETED = auto()
 
 

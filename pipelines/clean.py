@@ -12,7 +12,7 @@ from dcrawl.extract.dates import read_stated_date
 from dcrawl.extract.languages import language_of
 from dcrawl.extract.licenses import spdx
 from dcrawl.items import Document, Item, Record
-from dcrawl.store.state.versions import Version, identity_of
+from dcrawl.store.state.versions import identity_of
 
 from .base import SourcePipeline
 
@@ -52,7 +52,7 @@ class CleanPipeline(SourcePipeline):
             item.key = item.key or text_hash(item.encoded_data())
             identity = identity_of(self.source.name, item)
             if current := self.context.versions.current(identity):
-                changes.sighted[identity] = Version(*current[:3], changes.listing, self.context.pass_number)
+                changes.sighted[identity] = current._replace(listing=changes.listing, seen=self.context.pass_number)
         raise DropItem(f"the publisher opted out: {', '.join(item.opt_outs)}")
 
 

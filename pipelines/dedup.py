@@ -11,11 +11,11 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.items import Document, Item, Record, with_carried
 from dcrawl.store.state.fingerprints import fingerprint_of
-from dcrawl.store.state.versions import BY_VALUES, Identity, Version, digest_of, identity_of, lineage_of, values_digest
+from dcrawl.store.state.versions import BY_VALUES, Extraction, Identity, Version, digest_of, identity_of, lineage_of, values_digest
 
 from .base import SourcePipeline
 
-_NEW = Change.NEW
+_NEW, _REREAD = Change.NEW, Change.REREAD
 
 
 class DedupPipeline(SourcePipeline):
@@ -53,19 +53,48 @@ class DedupPipeline(SourcePipeline):
         lineage = lineage_of(identity)
         changes.reserve(_compared_by(document, lineage, changes))
         current = changes.versions.get(identity) or self.context.versions.current(identity)
-        self._number(document, identity, current, changes)
+        if current and self._is_unedited(document, current):
+            self._read_again(document, identity, current, changes)
+        else:
+            document.change = None
+            self._number(document, identity, current, changes)
         document.doc_id = f"{lineage}-{document.version}"
         if document.text:
             index, near = self.context.dedup_index, self.context.job.dedup.near
             changes.compared[document.doc_id] = index.mark(document, _minhash_of(document, changes), lineage, near)
 
+    def _is_unedited(self, document: Document, current: Version) -> bool:
+        """A spider's finding is void once a twin in flight has replaced the version that it is about."""
+        earlier, now = Extraction.of(current), self.context.extraction_of(document)
+        if document.deleted or not (earlier and now):
+            return False
+        return digest_of(document) == current.digest or (document.change is _REREAD and not earlier.is_by(*now[:2]))
+
+    def _read_again(self, document: Document, identity: Identity, current: Version, changes: Changes) -> None:
+        """A job that asks for something else gets a new version. A new build alone leaves the stored row current."""
+        earlier, now, digest = Extraction.of(current), self.context.extraction_of(document), digest_of(document)
+        assert earlier and now
+        if now.keys != earlier.keys and now.cells != earlier.cells:
+            document.version, document.change = current.number + 1, _REREAD
+            return
+        renewed = current._replace(digest=digest, extraction=now._replace(cells=earlier.cells).packed())
+        if changes.listing:
+            renewed = renewed._replace(listing=changes.listing, seen=self.context.pass_number)
+        if renewed != current:
+            changes.sighted[identity] = renewed
+        if digest != current.digest and document.text:  # Its copies will come with today's text.
+            lineage = lineage_of(identity)
+            changes.indexed[lineage] = self.context.dedup_index.with_text(lineage, _minhash_of(document, changes))
+        changes.counts[UNCHANGED_ROWS] += 1
+        raise DropItem("nothing has changed")
+
     def _number(self, item: Item, identity: Identity, current: Version | None, changes: Changes) -> None:
         if current is None and not item.deleted:
-            item.version, item.change = 1, _NEW
+            item.version, item.change = 1, _REREAD if item.change is _REREAD else _NEW
             return
         before, this_pass = current.digest if current else None, self.context.pass_number
         if current and changes.listing:
-            changes.sighted[identity] = Version(*current[:3], changes.listing, this_pass)
+            changes.sighted[identity] = current._replace(listing=changes.listing, seen=this_pass)
         # A repository's tombstone says something even if the record was never seen; a 404 does not.
         has_content = not item.deleted or (isinstance(item, Record) and item.has_data)
         if _is_as_before(item, before) and (current or not has_content):
@@ -77,7 +106,8 @@ class DedupPipeline(SourcePipeline):
         if isinstance(item, Record) and current and current.pass_number == this_pass:
             changes.counts["repeated_keys"] += 1
         item.version = current.number + 1 if current else 1
-        item.change = Change.DELETED if item.deleted else Change.CHANGED if before else Change.NEW
+        if not (item.change is _REREAD and before and current and current.pass_number < this_pass):
+            item.change = Change.DELETED if item.deleted else Change.CHANGED if before else Change.NEW
 
 
 def _is_as_before(item: Item, before: str | None) -> bool:

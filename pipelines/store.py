@@ -50,7 +50,8 @@ class StorePipeline(SourcePipeline):
             rows = self._quarantined(item, identity, rows, changes)
         changes.rows += rows  # only now, so that an item that cannot be stored leaves nothing behind
 
-        changes.versions[identity] = Version(item.version, digest_of(item), this_pass, changes.listing, seen)
+        read = (extraction := context.extraction_of(item)) and extraction.packed()
+        changes.versions[identity] = Version(item.version, digest_of(item), this_pass, changes.listing, seen, read)
         changes.counts[counted] += 1
         changes.counts[change] += 1
         if isinstance(item, Document):

@@ -13,7 +13,7 @@ from dcrawl.protocols.urls import origin_of
 from dcrawl.tables import BLOCKERS, DOCUMENTS, SCORE_AXES, records_name
 
 _EXCERPT = 300
-_SNAPSHOT_STATUS = {Change.NEW: "intact", Change.CHANGED: "edited", Change.DELETED: "deleted"}
+_SNAPSHOT_STATUS = {Change.NEW: "intact", Change.REREAD: "intact", Change.CHANGED: "edited", Change.DELETED: "deleted"}
 _PERMISSION = {True: RobotsStatus.NOT_APPLICABLE, False: RobotsStatus.ALLOWED}  # by whether the terms invite clients
 _ROBOTS_STATUS = {
     BlockerType.ROBOTS: RobotsStatus.DISALLOWED,

@@ -9,6 +9,7 @@ from dcrawl.audit.ledger_csv import write_ledger_csv
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.enums import RunOutcome
 from dcrawl.store.layout import EMPTY_PART
+from dcrawl.store.migrations.extractions import note_extractions
 from dcrawl.store.migrations.parts import has_schema, outdated_parts, rewrite_part
 from dcrawl.store.state.runs import MIGRATION
 from dcrawl.store.store import Store
@@ -46,6 +47,8 @@ def finish_migration(store: Store) -> None:
 
 def _begin(store: Store, version: int) -> None:
     runs = store.state.runs
+    if version == 1:
+        note_extractions(store)
     if last := runs.latest():
         job = {name: last.job[name] for name in ("name", "ledger_csv")}
         job |= {"sources": [], MIGRATION: {"from": version, "to": FORMAT_VERSION}}

@@ -27,7 +27,7 @@ IDLE = "idle"  # The earlier source gave it nothing new to ask for.
 
 COUNTS = (
     "documents", "records", "blocked", "skipped", "pending", "fetched", "unchanged", "redirected", "duplicates",
-    "new", "changed", "deleted", "requests", "withheld",
+    "new", "changed", "deleted", "requests", "withheld", "reread",
 )  # fmt: skip
 _WITHHELD_EARLIER = "that an alert withheld earlier in this pass must wait for the next"
 INVALID = "invalid:"  # and a field's name

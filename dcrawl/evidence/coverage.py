@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from dcrawl.audit.claims import Claim, faults, quoted_rows, read_claims
 from dcrawl.audit.quotes import find_quote, text_of
+from dcrawl.enums import Change
 from dcrawl.items import Row
 from dcrawl.job.research import Research, SubQuestion
 from dcrawl.protocols.urls import key_of
@@ -60,6 +61,7 @@ class Evidence:
     def outdated(self) -> list[Claim]:
         """The claims whose source has since been deleted, or changed so that the quote is gone."""
         newest: dict[tuple[str, str], Row] = {}
+        edited: dict[tuple[str, str], int] = {}  # the last version that is not merely the same content read again
         wanted = {(claim.row["row_table"], lineage_of(self.quoted[claim.doc_id])) for claim in self.claims}
         for table in {table for table, _ in wanted}:
 
@@ -67,13 +69,18 @@ class Evidence:
                 return row["version"] > 1 and (table, lineage_of(row)) in wanted
 
             small = ["version", "doc_id" if table == DOCUMENTS.name else "key"]
-            newest |= {(table, lineage_of(row)): row for row in rows_where(self._folder.parts(table), small, is_later)}
-        return [
-            claim
-            for claim in self.claims
-            if (row := newest.get((claim.row["row_table"], lineage_of(self.quoted[claim.doc_id]))))
-            and not find_quote(claim.row["evidence"], text_of(row))
-        ]
+            for row in rows_where(self._folder.parts(table), small, is_later):
+                newest[table, lineage_of(row)] = row
+                if row["change"] != Change.REREAD:
+                    edited[table, lineage_of(row)] = row["version"]
+
+        def is_gone(claim: Claim) -> bool:
+            quoted = self.quoted[claim.doc_id]
+            source = claim.row["row_table"], lineage_of(quoted)
+            is_edited = edited.get(source, 0) > quoted["version"]
+            return is_edited and not find_quote(claim.row["evidence"], text_of(newest[source]))
+
+        return list(filter(is_gone, self.claims))
 
     def _cover(self, part: SubQuestion, claims: dict[str, list[Claim]]) -> Coverage:
         own = claims[part.id]

@@ -10,6 +10,7 @@ from dcrawl.crawl.run.expectations.settling import settle_records
 from dcrawl.crawl.run.run import Run
 from dcrawl.job.approval import origin_of
 from dcrawl.job.model import Job
+from dcrawl.job.recorded.rules import READERS, reader_id
 from dcrawl.job.sources.base import Source
 from dcrawl.store.sources import declare_sources
 from dcrawl.store.state.frontier import Frontier
@@ -32,7 +33,8 @@ def start_run(store: Store, job: Job, sources: Sequence[Source], *, restart: boo
         store.state.source_state(source.id).begin_pass(frontier.pending_inputs(), carried=False)
         frontier.begin_pass(keep_pending=False)
     accepts = accept or ACCEPT in record.job  # also when it is resumed without
-    record.job = job.as_json() | {"origin": origin_of(job)} | ({ACCEPT: True} if accepts else {})
+    record.job = job.as_json() | {"origin": origin_of(job), READERS: _readers(job, record)}
+    record.job |= {ACCEPT: True} if accepts else {}
     record.starts += 1
     store.take_up(record)
     if record.starts == 1:
@@ -41,6 +43,14 @@ def start_run(store: Store, job: Job, sources: Sequence[Source], *, restart: boo
         store.diagnostics.add(
             "run_resumed", requests_returned=store.returned_leases, warc_bytes_removed=store.torn_bytes
         )
+
+
+def _readers(job: Job, record: RunRecord) -> dict[str, str]:
+    """A source that an earlier start of the run read otherwise has none, since its rows are of both kinds."""
+    sources = (source for source in job.sources if source.reads_pages)
+    now = {source.name: reader_id(job.extract_for(source)) for source in sources}
+    before = record.job.get(READERS, {}) if record.starts else now
+    return {name: reader for name, reader in now.items() if before.get(name) == reader}
 
 
 def end_run(store: Store, run: Run) -> Summary:

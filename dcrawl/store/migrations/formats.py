@@ -25,7 +25,11 @@ CHANGES = {
             "backlog": "write_buffer",
         },
         columns={("recrawl_cache", "leads"): "outlinks", ("fingerprints", "mark"): "fingerprint"},
-        statements=("UPDATE write_buffer SET table_name = 'fingerprints' WHERE table_name = 'landmarks'",),
+        statements=(
+            "UPDATE write_buffer SET table_name = 'fingerprints' WHERE table_name = 'landmarks'",
+            "UPDATE write_buffer SET rows = (SELECT CAST(json_group_array(json_insert(value, '$[#]', NULL)) AS BLOB) "
+            "FROM json_each(CAST(rows AS TEXT))) WHERE table_name = 'versions'",  # for the column `extraction`
+        ),
     ),
 }
 

@@ -12,7 +12,7 @@ def add(db: Database, source: str, key: str, digest: str) -> None:
     """Two rows may now read the same. The first stands for both."""
     sql = f"UPDATE OR IGNORE versions SET identity = ?3, digest = ?3 WHERE {_RECORD} = ?2"
     if digest != key and db.execute(sql, source, key, digest).rowcount:
-        db.execute("INSERT INTO versions VALUES (?, 'alias', ?, 0, ?, 0, NULL, 0)", source, key, digest)
+        db.execute("INSERT INTO versions VALUES (?, 'alias', ?, 0, ?, 0, NULL, 0, NULL)", source, key, digest)
 
 
 def undo(db: Database, source: str, key: str) -> None:

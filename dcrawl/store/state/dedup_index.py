@@ -123,6 +123,11 @@ class DedupIndex:
         if bands:
             self._db.execute(_JOIN_BANDS, id_, *bands)
 
+    def with_text(self, lineage: str, minhash: MinHash) -> Indexed | None:
+        """A document's entry, if it has one, for the text that it would now be given."""
+        row = self._db.row("SELECT doc_id, standing, outranked_by FROM dedup_index WHERE lineage = ?", lineage)
+        return Indexed(row[0], minhash, Standing(row[1]), row[2]) if row else None
+
     def remove(self, lineage: str) -> None:
         if (id_ := self._leave_bands(lineage)) is not None:
             self._db.execute("DELETE FROM dedup_index WHERE id = ?", id_)

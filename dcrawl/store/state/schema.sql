@@ -169,6 +169,7 @@ CREATE TABLE versions (
     pass INTEGER NOT NULL,
     listing TEXT,                       -- the API listing that last had the record
     seen INTEGER NOT NULL DEFAULT 0,    -- and in which pass
+    extraction TEXT,                    -- of a document, or a page's or feed's record: its body, and how that was read
     PRIMARY KEY (source, kind, identity)
 ) WITHOUT ROWID;
 

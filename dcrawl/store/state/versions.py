@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
+from dcrawl.enums import AccessMethod
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Document, Item, Record, Row, canonical_json, with_carried
 from dcrawl.protocols.urls import key_of
@@ -11,10 +12,11 @@ from dcrawl.store.state.database import AMONG, Database, Many, upsert
 from dcrawl.store.state.write_buffer import WriteBuffer
 
 Kind = Literal["document", "record"]
-_SAVE = upsert("versions", "source kind identity", "version digest pass listing seen")
+_SAVE = upsert("versions", "source kind identity", "version digest pass listing seen extraction")
 _CURRENT = "SELECT * FROM versions WHERE source = ? AND kind = ? AND identity = ?"
 _BATCH = 1000
 BY_VALUES = "values "  # starts a `values_digest`
+RENDERED = "+"  # ends the `keys` of an extraction from a DOM
 
 Identity = tuple[str, Kind, str]  # the source, the kind, and the name within those
 
@@ -27,6 +29,34 @@ class Version(NamedTuple):
     pass_number: int
     listing: str | None = None  # the API listing or the page that last had the record
     seen: int = 0  # and in which pass
+    extraction: str | None = None  # packed
+
+
+class Extraction(NamedTuple):
+    """How a version's digest was come by, so that the same body can be read again in another way."""
+
+    build: str  # the `build_id` of the code
+    keys: str  # a hash of a document's `extract` keys, or of a record's carried cells
+    cells: str  # a hash of all that the stored row has from the body; empty if that is not known
+    warc_file: str  # the last body that gave the digest
+    warc_offset: int
+
+    @classmethod
+    def of(cls, version: Version | None) -> Self | None:
+        if version is None or version.extraction is None or version.digest is None:
+            return None
+        build, keys, cells, warc_file, offset = version.extraction.split(" ")
+        return cls(build, keys, cells, warc_file, int(offset))
+
+    @property
+    def is_rendered(self) -> bool:
+        return self.keys.endswith(RENDERED)
+
+    def is_by(self, build: str, keys: str) -> bool:
+        return (self.build, self.keys) == (build, keys)
+
+    def packed(self) -> str:
+        return " ".join(map(str, self))
 
 
 class Versions:
@@ -113,6 +143,20 @@ def document_identity(source: str, url: str, archived_at: datetime | None = None
 def lineage_of(identity: Identity) -> str:
     """A short name that all versions share."""
     return text_hash(" ".join(identity))[:24]
+
+
+def document_keys(extract_hash: str, document: Document) -> str:
+    return extract_hash + RENDERED * (document.access_method is AccessMethod.PLAYWRIGHT)
+
+
+def carried_hash(carried: str) -> str:
+    return carried and text_hash(carried)[:8]
+
+
+def cells_digest(document: Document) -> str:
+    """Of the columns that `extract` keys decide."""
+    cells = (document.title, document.content_hash, document.markdown, document.tables, document.structured)
+    return text_hash("\0".join(cell or "" for cell in cells))[:12]
 
 
 def values_digest(data: Mapping[str, Any], values: Row, carried: str) -> str:

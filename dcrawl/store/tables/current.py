@@ -64,18 +64,21 @@ class _Latest:
 
     def __init__(self, parts: list[Path], names: list[str]) -> None:
         self._db = db = sqlite3.connect("", check_same_thread=False)
-        db.execute("CREATE TABLE latest (lineage TEXT PRIMARY KEY, version INTEGER) WITHOUT ROWID")
-        upsert = "INSERT INTO latest VALUES (?, ?) ON CONFLICT DO UPDATE SET version = max(version, excluded.version)"
-        db.executemany(
-            upsert, ((lineage_of(row), row["version"]) for row in read_rows(parts, names) if row["version"] > 1)
+        # `edited` is the highest that is not merely the same content read again.
+        db.execute("CREATE TABLE latest (lineage TEXT PRIMARY KEY, version INTEGER, edited INTEGER) WITHOUT ROWID")
+        upsert = (
+            "INSERT INTO latest VALUES (?1, ?2, CASE WHEN ?3 THEN 1 ELSE ?2 END) ON CONFLICT "
+            "DO UPDATE SET version = max(version, excluded.version), edited = max(edited, excluded.edited)"
         )
+        later = (row for row in read_rows(parts, names) if row["version"] > 1)
+        db.executemany(upsert, ((lineage_of(row), row["version"], row["change"] == Change.REREAD) for row in later))
         if "doc_id" in names:  # An original may have been redacted, so only those that are there count.
             originals = (
                 row["duplicate_of"].rpartition("-")[0]
                 for row in read_rows(parts, ["duplicate_of"])
                 if row["duplicate_of"]
             )
-            db.executemany("INSERT OR IGNORE INTO latest VALUES (?, 0)", ((lineage,) for lineage in originals))
+            db.executemany("INSERT OR IGNORE INTO latest VALUES (?, 0, 1)", ((lineage,) for lineage in originals))
             if db.total_changes:
                 there = ((lineage_of(row),) for row in read_rows(parts, ["doc_id"]))
                 db.executemany("UPDATE latest SET version = 1 WHERE lineage = ? AND version = 0", there)
@@ -92,7 +95,8 @@ class _Latest:
         if "doc_id" not in row or not self._db.total_changes:
             return False
         lineage, _, version = (row["duplicate_of"] or "").rpartition("-")
-        if lineage and self._version(lineage) == int(version):
+        sql = "SELECT 1 FROM latest WHERE lineage = ? AND ? BETWEEN edited AND version"
+        if lineage and self._db.execute(sql, (lineage, int(version))).fetchone():
             return True
         return self._db.execute("SELECT 1 FROM outranked WHERE doc_id = ?", (row["doc_id"],)).fetchone() is not None
 

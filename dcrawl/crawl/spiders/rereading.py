@@ -1,0 +1,106 @@
+"""Telling a change in a page from one in how it is read: the earlier body is read again, as the new one was."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from dcrawl.build import build_id
+from dcrawl.crawl.pool.pool import ExtractionFailed
+from dcrawl.crawl.run.results import Result
+from dcrawl.crawl.spiders.context import SpiderContext
+from dcrawl.enums import AccessMethod, Change
+from dcrawl.extract.page import Page, PageRules
+from dcrawl.items import Document, Record, canonical_json
+from dcrawl.masking import Secrets
+from dcrawl.store.state.versions import Extraction, carried_hash, document_keys, identity_of
+from dcrawl.store.warc.bodies import Place
+from dcrawl.store.warc.rereading import StoredBody, read_again, stored_body
+
+_LOST = (
+    "some pages were stored by another version of dcrawl or with other `extract` keys, and their earlier bodies cannot "
+    "be read; so they may count as changed though they are not"
+)
+
+
+class Rereader:
+    """Gives the `change` `reread` to those of one reply's items that the earlier body has too.
+
+    That is only a finding. The dedup pipeline decides whether such an item needs a row.
+    """
+
+    def __init__(self, context: SpiderContext, result: Result, secrets: Secrets) -> None:
+        self._context, self._result, self._secrets = context, result, secrets
+        self._pages: dict[Place, Page | None] = {}
+
+    async def compare_page(self, rules: PageRules, extract_hash: str, served: StoredBody | None) -> None:
+        """`served` is the reply itself, for a page that only now needs a browser."""
+        document = next((item for item in self._result.items if isinstance(item, Document)), None)
+        if document is None or document.deleted:
+            return
+
+        async def contents(place: Place) -> set[str]:
+            page = await self._page(place, document, rules)
+            return {self._content(canonical_json(row.data)) for row in page.rows} if page else set()
+
+        earlier = self._extraction(document)
+        if earlier and not earlier.is_by(build_id(), document_keys(extract_hash, document)):
+            if await self._is_as_before(document, earlier, rules, served):
+                document.change = Change.REREAD
+        if not (earlier and earlier.build == build_id()):
+            await self.compare_records(contents, earlier)
+
+    async def compare_records(
+        self, contents_at: Callable[[Place], Awaitable[set[str]]], page: Extraction | None = None
+    ) -> None:
+        """A record without a key is another as soon as it is read otherwise, so it is sought in its `page`."""
+        known: dict[Place, set[str]] = {}
+        for record in (item for item in self._result.items if isinstance(item, Record) and not item.deleted):
+            earlier = self._extraction(record) if record.key else None if record.carried else page
+            if earlier is None or earlier.build == build_id():
+                continue
+            if record.key and earlier.keys != carried_hash(record.carried):
+                continue
+            if (place := Place(earlier.warc_file, earlier.warc_offset)) not in known:
+                known[place] = await contents_at(place)
+            if self._content(record.essence or record.encoded_data()) in known[place]:
+                record.change = Change.REREAD
+
+    async def body(self, place: Place, url: str, *, is_copy: bool = False) -> StoredBody | None:
+        found = await asyncio.to_thread(stored_body, self._context.bodies, place, url, is_copy=is_copy)
+        if found is None:
+            self._result.warn(_LOST)
+        return found
+
+    async def _is_as_before(
+        self, document: Document, earlier: Extraction, rules: PageRules, served: StoredBody | None
+    ) -> bool:
+        place, now = Place(earlier.warc_file, earlier.warc_offset), document.capture
+        if place == (now.warc_file, now.warc_offset):
+            return True
+        later: Document | Page = document
+        if served and document.access_method is AccessMethod.PLAYWRIGHT and not earlier.is_rendered:
+            later = await self._context.extract(read_again, served, shared=rules)
+        elif not document.text:
+            stored = await self.body(place, document.url, is_copy=document.archived_at is not None)
+            return stored is not None and hashlib.sha256(stored.body).hexdigest() == now.body_hash
+        page = await self._page(place, document, rules)
+        return page is not None and self._compared(page) == self._compared(later)
+
+    async def _page(self, place: Place, document: Document, rules: PageRules) -> Page | None:
+        if place not in self._pages:
+            self._pages[place] = None
+            if stored := await self.body(place, document.url, is_copy=document.archived_at is not None):
+                with suppress(ExtractionFailed):  # Then it is not like the new one, which could be read.
+                    self._pages[place] = await self._context.extract(read_again, stored, shared=rules)
+        return self._pages[place]
+
+    def _extraction(self, item: Document | Record) -> Extraction | None:
+        return Extraction.of(self._context.history.version(identity_of(self._context.source.name, item)))
+
+    def _compared(self, read: Document | Page) -> list[str]:
+        """An archived body has its secrets masked, and a new one has not."""
+        return [self._secrets.mask(text or "") for text in (read.title, read.text, read.tables)]
+
+    def _content(self, data_json: str) -> str:
+        return self._secrets.mask_json(data_json)
