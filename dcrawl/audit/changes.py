@@ -6,25 +6,30 @@ import pickle
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from dcrawl.enums import Change
+from dcrawl.enums import Change, Flag
+from dcrawl.extract.cleaning import clean_line
+from dcrawl.extract.page import Page
 from dcrawl.items import Row, canonical_json
+from dcrawl.job.recorded.rules import declared
 from dcrawl.store.folder import Folder, read_rows, rows_where
 from dcrawl.store.tables.current import is_versioned, lineage_of, schema_of
+from dcrawl.store.warc.bodies import Bodies, Place
+from dcrawl.store.warc.rereading import RecordedRuns, body_of, read_again, stored_body
 from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS
 
 if TYPE_CHECKING:
     from dcrawl.extract.content_links import LinkChange
 
 _SENTENCE_END = re.compile(r"\n+|(?<=[.!?。]) +")
-_SHARED_COLUMNS = ("version", "change", "source")
+_SHARED_COLUMNS = ("version", "change", "source", "run_id", "flags", "warc_file", "warc_offset")
 _DOCUMENT_COLUMNS = ("doc_id", *_SHARED_COLUMNS, "url", "title", "text", "tables", "archived_at", "body_hash")
-_RECORD_COLUMNS = ("key", *_SHARED_COLUMNS, "data", "run_id")
+_RECORD_COLUMNS = ("key", *_SHARED_COLUMNS, "data", "fetched_from")
 _Selectors = Callable[[str, str], dict[str, Any]]  # by run and source
 _Carried = Callable[[str, str], list[str]]  # likewise
 
@@ -49,9 +54,10 @@ class Difference:
 def differences(
     folder: Folder, run_ids: list[str], *, only: Change | None = None, most: int | None = None
 ) -> Iterator[Difference]:
-    """What is new and then gone again, or changed and changed back, is left out. `most` is for each table."""
-    selectors = lru_cache(maxsize=256)(partial(_selectors, folder))
-    carried = lru_cache(maxsize=256)(partial(_carried, folder))
+    """What is new and gone again, changed and changed back, or only read again is left out. `most` is per table."""
+    alike = _ReadAlike(runs := RecordedRuns(folder), Bodies(folder))
+    selectors = lru_cache(maxsize=256)(partial(_selectors, runs))
+    carried = lru_cache(maxsize=256)(partial(_carried, runs))
     for table in filter(is_versioned, folder.table_names()):
         if not (parts := folder.parts(table, *run_ids) if run_ids else []):
             continue
@@ -59,7 +65,7 @@ def differences(
         rows = (
             rows_where(parts, ["change"], lambda row: row["change"] == only, columns)
             if only
-            else read_rows(parts, columns)
+            else (row for row in read_rows(parts, columns) if row["change"] != Change.REREAD)
         )
         # On disk, since a run can change more than memory holds. Nothing else can write to this file.
         with closing(sqlite3.connect("")) as db:
@@ -72,8 +78,53 @@ def differences(
                 _find_earlier(db, folder, table, columns)
             for before, after in db.execute("SELECT before, after FROM changed ORDER BY rowid"):
                 old, new = before and pickle.loads(before), pickle.loads(after)
+                old, new = alike.both(old, new) if old else (old, new)
                 if difference := _compare(table, old, new, selectors, carried):
                     yield difference
+
+
+class _ReadAlike:
+    """Where two versions were read by other code or `extract` keys, it reads both bodies again in the later way."""
+
+    def __init__(self, runs: RecordedRuns, bodies: Bodies) -> None:
+        self._runs, self._bodies = runs, bodies
+        self._records_in = lru_cache(maxsize=4)(self._read_records)
+
+    def both(self, old: Row, new: Row) -> tuple[Row, Row]:
+        """As they are stored, if that cannot be done. The body of a `redacted` row may have a secret."""
+        source, run_id = new["source"], new["run_id"]
+        if self._runs.have_read_alike(source, old["run_id"], run_id) or any(
+            row["change"] == Change.DELETED or Flag.REDACTED in (row["flags"] or ()) for row in (old, new)
+        ):
+            return old, new
+        with suppress(Exception):  # A library may fail in any way on a body that today's code has never read.
+            if (before := self._again(old, run_id)) and (after := self._again(new, run_id)):
+                return before, after
+        return old, new
+
+    def _again(self, row: Row, run_id: str) -> Row | None:
+        if "data" in row:  # Its own run's fields, since `_comparable` allows for a change of those.
+            place = Place(row["warc_file"], row["warc_offset"])
+            data = self._records_in(place, row["fetched_from"], row["run_id"], row["source"])
+            found = data.get(row["key"]) or data.get(None)
+            return row | {"data": found} if found else None
+        stored = body_of(self._bodies, row)
+        page = stored and read_again(stored, self._runs.rules_of(run_id, row["source"]))
+        return row | _texts_of(page) if page and not page.block else None
+
+    def _read_records(self, place: Place, url: str, run_id: str, source: str) -> dict[str | None, str]:
+        """The `data` of a site's page, by key; under None where the page is the key."""
+        keys = declared(self._runs.job_of(run_id), source)
+        if keys.get("kind") != "site" or (stored := stored_body(self._bodies, place, url)) is None:
+            return {}
+        rows, key = read_again(stored, self._runs.rules_of(run_id, source, with_records=True)).rows, keys["key"]
+        if not key:
+            return {None: canonical_json(rows[0].data)} if rows and not keys["rows"] else {}
+        return {text: canonical_json(row.data) for row in rows if (text := row.text_of(key))}
+
+
+def _texts_of(page: Page) -> Row:
+    return {"title": clean_line(page.title), "text": page.text, "tables": page.tables}
 
 
 def _record_columns(folder: Folder, table: str) -> tuple[str, ...]:
@@ -81,17 +132,15 @@ def _record_columns(folder: Folder, table: str) -> tuple[str, ...]:
     return (*_RECORD_COLUMNS, *(name for name in schema_of(folder, table).names if name not in built_in))
 
 
-def _selectors(folder: Folder, run_id: str, source: str) -> dict[str, Any]:
+def _selectors(runs: RecordedRuns, run_id: str, source: str) -> dict[str, Any]:
     """How a run read each field of a site. Keys without a value are left out, as a later release has more keys."""
-    declared = (folder.run_json(run_id) or {}).get("job", {}).get("sources", ())
-    keys: dict[str, Any] = next((each for each in declared if (each["name"], each["kind"]) == (source, "site")), {})
-    fields = keys.get("fields", {}).items()
+    keys = declared(runs.job_of(run_id), source)
+    fields = keys["fields"].items() if keys.get("kind") == "site" else ()
     return {name: (keys["rows"], {key: value for key, value in field.items() if value}) for name, field in fields}
 
 
-def _carried(folder: Folder, run_id: str, source: str) -> list[str]:
-    declared = (folder.run_json(run_id) or {}).get("job", {}).get("sources", ())
-    each = next((keys.get("each") for keys in declared if keys["name"] == source), None)
+def _carried(runs: RecordedRuns, run_id: str, source: str) -> list[str]:
+    each = declared(runs.job_of(run_id), source).get("each")
     return list((each or {}).get("carry", ()))
 
 

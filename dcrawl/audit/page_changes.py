@@ -6,7 +6,7 @@ Both sides are read from the WARC by today's code, so a change in dcrawl is no c
 import pickle
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from dcrawl.audit.changes import Difference, differences
@@ -16,6 +16,7 @@ from dcrawl.items import Row
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.folder import Folder, read_rows
 from dcrawl.store.warc.bodies import Bodies, Place
+from dcrawl.store.warc.rereading import RecordedRuns, read_again, stored_body
 from dcrawl.tables import DOCUMENTS, URLS
 
 # An outage, or a limit of this crawler, says nothing about the page. One that is gone has a row of its own.
@@ -43,7 +44,7 @@ def all_differences(folder: Folder, run_ids: list[str]) -> Iterator[Difference]:
         db.executescript(_SCHEMA)
         if run_ids:
             _gather(db, folder, run_ids)
-            for page in _changed_pages(db, Bodies(folder), run_ids[0]):
+            for page in _changed_pages(db, Bodies(folder), RecordedRuns(folder), run_ids[0]):
                 db.execute("INSERT INTO changed VALUES (?, ?, ?)", (page.source, page.name, pickle.dumps(page)))
         for difference in differences(folder, run_ids):
             where, values = "FROM changed WHERE source = ? AND url = ?", (difference.source, difference.name)
@@ -55,13 +56,14 @@ def all_differences(folder: Folder, run_ids: list[str]) -> Iterator[Difference]:
         yield from (pickle.loads(page) for (page,) in db.execute("SELECT page FROM changed ORDER BY rowid"))
 
 
-def _changed_pages(db: sqlite3.Connection, bodies: Bodies, first_run: str) -> Iterator[Difference]:
+def _changed_pages(db: sqlite3.Connection, bodies: Bodies, runs: RecordedRuns, first_run: str) -> Iterator[Difference]:
     for key, source, before, after in db.execute("SELECT * FROM pages ORDER BY rowid"):
         old, new = pickle.loads(before), pickle.loads(after or before)
         if Change.DELETED not in (old["change"], new["change"]):
             rows = db.execute("SELECT visit FROM visits WHERE key = ? ORDER BY rowid", (key,))
             page = Difference(DOCUMENTS.name, source, new["url"], Change.CHANGED, new["title"])
-            if change := _Visits([pickle.loads(visit) for (visit,) in rows], bodies).change(page, first_run, old, new):
+            visits = _Visits([pickle.loads(visit) for (visit,) in rows], bodies, runs)
+            if change := visits.change(page, first_run, old, new):
                 yield change
 
 
@@ -96,8 +98,8 @@ def _is_telling(visit: Row) -> bool:
 class _Visits:
     """One URL's rows of `urls`, oldest first. Those of all sources, since they share its archived bodies."""
 
-    def __init__(self, rows: list[Row], bodies: Bodies) -> None:
-        self._rows, self._bodies = rows, bodies
+    def __init__(self, rows: list[Row], bodies: Bodies, runs: RecordedRuns) -> None:
+        self._rows, self._bodies, self._runs = rows, bodies, runs
 
     def change(self, page: Difference, first_run: str, old: Row, new: Row) -> Difference | None:
         own = [n for n, row in enumerate(self._rows) if row["source"] == page.source and _is_telling(row)]
@@ -115,8 +117,21 @@ class _Visits:
             return None
         if last["reason"] == BlockerType.NEEDS_BROWSER if was_rendered else self._is_same(then, own[-1]):
             return None
+        if last["status"] == self._rows[then]["status"] and self._was_wall(then, last, was_rendered=was_rendered):
+            return None
         page.redirect_to, page.blocker = last["redirect_to"], last["reason"]
         return page
+
+    def _was_wall(self, then: int, last: Row, *, was_rendered: bool) -> bool:
+        """Whether today's code takes the earlier page for the same wall."""
+        place = self._bodies.dom_of(self._place(then)) if was_rendered else self._body(then)
+        if (stored := place and stored_body(self._bodies, place, last["url"])) is None:
+            return False
+        rules = replace(self._runs.rules_of(last["run_id"], last["source"]), keeps_walls=False, spot_shells=True)
+        with suppress(Exception):  # A library may fail in any way on a body that today's code has never read.
+            block = read_again(stored, rules).block
+            return block is not None and block.type == last["reason"]
+        return False
 
     def _links(self, url: str, then: int, now: int, *, is_rendered: bool) -> list[LinkChange]:
         if is_rendered:

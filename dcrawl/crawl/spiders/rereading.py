@@ -29,8 +29,8 @@ class Rereader:
     That is only a finding. The dedup pipeline decides whether such an item needs a row.
     """
 
-    def __init__(self, context: SpiderContext, result: Result, secrets: Secrets) -> None:
-        self._context, self._result, self._secrets = context, result, secrets
+    def __init__(self, context: SpiderContext, result: Result, secrets: Secrets, carried: str) -> None:
+        self._context, self._result, self._secrets, self._carried = context, result, secrets, carried
         self._pages: dict[Place, Page | None] = {}
 
     async def compare_page(self, rules: PageRules, extract_hash: str, served: StoredBody | None) -> None:
@@ -41,7 +41,7 @@ class Rereader:
 
         async def contents(place: Place) -> set[str]:
             page = await self._page(place, document, rules)
-            return {self._content(canonical_json(row.data)) for row in page.rows} if page else set()
+            return {canonical_json(row.data) for row in page.rows} if page else set()
 
         earlier = self._extraction(document)
         if earlier and not earlier.is_by(build_id(), document_keys(extract_hash, document)):
@@ -56,14 +56,14 @@ class Rereader:
         """A record without a key is another as soon as it is read otherwise, so it is sought in its `page`."""
         known: dict[Place, set[str]] = {}
         for record in (item for item in self._result.items if isinstance(item, Record) and not item.deleted):
-            earlier = self._extraction(record) if record.key else None if record.carried else page
+            earlier = self._extraction(record) if record.key else None if self._carried else page
             if earlier is None or earlier.build == build_id():
                 continue
-            if record.key and earlier.keys != carried_hash(record.carried):
+            if record.key and earlier.keys != carried_hash(self._carried):
                 continue
             if (place := Place(earlier.warc_file, earlier.warc_offset)) not in known:
-                known[place] = await contents_at(place)
-            if self._content(record.essence or record.encoded_data()) in known[place]:
+                known[place] = set(map(self._secrets.mask_json, await contents_at(place)))
+            if self._secrets.mask_json(record.essence or record.encoded_data()) in known[place]:
                 record.change = Change.REREAD
 
     async def body(self, place: Place, url: str, *, is_copy: bool = False) -> StoredBody | None:
@@ -101,6 +101,3 @@ class Rereader:
     def _compared(self, read: Document | Page) -> list[str]:
         """An archived body has its secrets masked, and a new one has not."""
         return [self._secrets.mask(text or "") for text in (read.title, read.text, read.tables)]
-
-    def _content(self, data_json: str) -> str:
-        return self._secrets.mask_json(data_json)

@@ -27,7 +27,7 @@ def extract_hash(extract: Extract) -> str:
 
 
 def recorded_extract(job: dict[str, Any], source: str) -> Extract:
-    return Extract.model_validate((job.get("extract") or {}) | (_declared(job, source).get("extract") or {}))
+    return Extract.model_validate((job.get("extract") or {}) | (declared(job, source).get("extract") or {}))
 
 
 def recorded_rules(job: dict[str, Any], source: str, *, with_records: bool = False) -> PageRules:
@@ -37,10 +37,10 @@ def recorded_rules(job: dict[str, Any], source: str, *, with_records: bool = Fal
     rules = bare.page_rules(Source.model_construct(name=source, kind=""), None, spot_shells=False, keeps_walls=True)
     if not with_records:
         return rules
-    keys = _declared(job, source)
+    keys = declared(job, source)
     fields = tuple(SiteField.model_validate(field).rule(name) for name, field in keys["fields"].items())
     return replace(rules, scope=Scope(frozenset()), rows=keys["rows"], field_rules=fields)
 
 
-def _declared(job: dict[str, Any], source: str) -> dict[str, Any]:
+def declared(job: dict[str, Any], source: str) -> dict[str, Any]:
     return next((keys for keys in job.get("sources", ()) if keys["name"] == source), {})
