@@ -45,7 +45,7 @@ _ARCHIVED = (
 )
 _VERSIONED = (
     Column("version", _INT, "Counted from 1; the highest is current."),
-    Column("change", _TEXT, "`new`, `changed` or `deleted`."),
+    Column("change", _TEXT, "`new`, `changed`, `deleted`, or `reread` if only the way of reading it has changed."),
     Column("fetched_at", _TIME, "When the request was sent."),
     Column("score", _INT, "The ledger's score, 0 to 25."),
     Column("flags", _LIST, "Warnings about the row."),

@@ -11,7 +11,16 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.items import Document, Item, Record, with_carried
 from dcrawl.store.state.fingerprints import fingerprint_of
-from dcrawl.store.state.versions import BY_VALUES, Extraction, Identity, Version, digest_of, identity_of, lineage_of, values_digest
+from dcrawl.store.state.versions import (
+    BY_VALUES,
+    Extraction,
+    Identity,
+    Version,
+    digest_of,
+    identity_of,
+    lineage_of,
+    values_digest,
+)
 
 from .base import SourcePipeline
 

@@ -1,22 +1,27 @@
 """`kind: feed`: the entries of RSS, Atom and JSON feeds, and their pages if the source follows them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+from dcrawl.crawl.pool.pool import ExtractionFailed
 from dcrawl.crawl.run.results import AfterBlock, Result
 from dcrawl.crawl.spiders.carrying import carried_to
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.page import PageSpider
 from dcrawl.crawl.spiders.records import add_records
+from dcrawl.crawl.spiders.rereading import Rereader
 from dcrawl.enums import AccessMethod, BlockerType, SkipReason
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets.listings import ReadEntry, read_entries
 from dcrawl.extract.datasets.records import ReadRecord
-from dcrawl.items import Block, Link, Role, with_carried
+from dcrawl.items import Block, Link, Record, Role, with_carried
 from dcrawl.job.sources.feed import FeedSource
 from dcrawl.masking import Secrets
 from dcrawl.protocols.scope import Scope
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.frontier import Entry
+from dcrawl.store.warc.bodies import Place
+from dcrawl.store.warc.rereading import StoredBody
 
 
 class FeedSpider(PageSpider):
@@ -56,6 +61,23 @@ class FeedSpider(PageSpider):
         firsts = (record for record, mark in zip(records, marks, strict=True) if mark not in seen)
         result = Result(problem, links=links, fingerprints=marks, validators=self.validators_of(fetched))
         return add_records(result, firsts, fetched, context.records_table, AccessMethod.PUBLIC_FILE, wants_key=False)
+
+    async def compare(self, rereader: Rereader, result: Result, served: StoredBody) -> None:
+        async def essences(place: Place) -> set[str]:
+            if (stored := await rereader.body(place, served.url)) is None:
+                return set()
+            content_type = stored.headers.get("content-type", "")
+            with suppress(ExtractionFailed):
+                entries, _ = await self.context.extract(
+                    read_entries, stored.body, stored.url, content_type, shared=None
+                )
+                return {entry.record.essence or "" for entry in entries}
+            return set()
+
+        if isinstance(result.items[0], Record):
+            await rereader.compare_records(essences)
+        else:
+            await super().compare(rereader, result, served)
 
     def _identified(self, entry: ReadEntry, secrets: Secrets, carried: str) -> ReadRecord:
         """An entry keeps the key that it was first stored under, as others with its link come and go."""

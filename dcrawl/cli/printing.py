@@ -17,7 +17,10 @@ _COUNT_WORDS = {
     "documents": ("document", "documents"),
     "records": ("record", "records"),
     "duplicates": ("duplicate", "duplicates"),
-    **{word: (word, word) for word in ("changed", "deleted", "withheld", "unchanged", "blocked", "skipped", "pending")},
+    **{
+        word: (word, word)
+        for word in ("changed", "reread", "deleted", "withheld", "unchanged", "blocked", "skipped", "pending")
+    },
 }
 
 

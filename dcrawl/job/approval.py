@@ -14,8 +14,8 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import canonical_json
 from dcrawl.job.model import Job
 from dcrawl.job.presets import built_in
-from dcrawl.job.sources.base import Source
 from dcrawl.job.recorded.hashing import stable_keys
+from dcrawl.job.sources.base import Source
 from dcrawl.paths import is_remote
 
 

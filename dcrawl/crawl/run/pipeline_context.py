@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from dcrawl.build import build_id
 from dcrawl.crawl.run.expectations.checks import Checks
 from dcrawl.items import Document, Item, Record
 from dcrawl.job.model import Job
@@ -13,6 +12,7 @@ from dcrawl.job.sources.base import Source
 from dcrawl.store.state.dedup_index import DedupIndex
 from dcrawl.store.state.versions import Extraction, Versions, carried_hash, cells_digest, document_keys
 from dcrawl.tables import Table
+from dcrawl.version import build_id
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,23 +19,32 @@ from dcrawl.crawl.spiders.base import JobSpider
 from dcrawl.crawl.spiders.carrying import carried_to
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.rendered_pages import read_in_browser
+from dcrawl.crawl.spiders.rereading import Rereader
 from dcrawl.enums import AccessMethod, BlockerType, SkipReason, SourceType, UrlOutcome
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.page import Page, PageRules, read_page
 from dcrawl.items import Capture, Document, Link, Record, Role, canonical_json
+from dcrawl.job.model import Job
+from dcrawl.job.recorded.hashing import stable_keys
+from dcrawl.job.recorded.rules import extract_hash
 from dcrawl.job.secret_scopes import header_origins
+from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.protocols.archives.cdx import moment_of
 from dcrawl.protocols.archives.wayback import Wayback, original_headers
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.statuses import GONE
 from dcrawl.protocols.urls import origin_of, resolve, route_in, site_of
+from dcrawl.store.folder import Folder
 from dcrawl.store.state.frontier import Entry
 from dcrawl.store.state.recrawl_cache import CachedPage
-from dcrawl.store.state.versions import document_identity
+from dcrawl.store.state.versions import Extraction, document_identity
+from dcrawl.store.warc.bodies import Bodies
+from dcrawl.store.warc.rereading import StoredBody
 
 _TELLING_HEADERS = ("content-type", "x-robots-tag", "tdm-reservation", "content-signal")
+_READING_KEYS = ("allow", "deny", "follow_external", "follow", "next_page", "rows", "render", "walls")
 
 
 class PageSpider(JobSpider):
@@ -88,6 +97,8 @@ class PageSpider(JobSpider):
             return None
         identity = document_identity(self.source.name, snapshot.url, moment_of(snapshot.timestamp))
         current = self.context.history.version(identity)
+        if (earlier := Extraction.of(current)) and earlier.keys != self._extract_hash:
+            return None
         return [] if current and current.pass_number < self.context.this_pass.number else None
 
     async def read(self, fetched: Fetched) -> Result:
@@ -154,14 +165,27 @@ class PageSpider(JobSpider):
         return _with_page(Result(), page, document), document
 
     async def _result_of(self, unit: Unit, response: Response) -> Result:
+        result = await super()._result_of(unit, response)
+        self._warn_of_unsent_headers(unit.entry, result)
+        if result.items:
+            rereader = Rereader(self.context, self._bodies, result, unit.secrets, carried_to(self.context, unit.entry))
+            headers = unit.reply.head.headers if unit.reply and unit.reply.head else {}
+            await self.compare(rereader, result, StoredBody(response.body, unit.entry.url, headers, False))
+        return result
+
+    async def compare(self, rereader: Rereader, result: Result, served: StoredBody) -> None:
+        """Find the items that differ from their stored versions only by how they are read."""
+        if isinstance(document := result.items[0], Document) and not document.deleted:
+            rules = self._copy_rules if document.archived_at else self.rules
+            await rereader.compare_page(document, rules, self._extract_hash, served)
+
+    def _warn_of_unsent_headers(self, entry: Entry, result: Result) -> None:
         """A site that moves to https or `www` would else be read without its headers, and nobody told."""
-        result, origin = await super()._result_of(unit, response), origin_of(unit.entry.url)
-        if not self._sent_along or BLOCKER in unit.entry.data or not origin.startswith("http"):
-            return result
-        is_own_site = site_of(unit.entry.host) in self.source.sites or unit.entry.role is Role.LISTED
+        if not self._sent_along or BLOCKER in entry.data or not (origin := origin_of(entry.url)).startswith("http"):
+            return
+        is_own_site = site_of(entry.host) in self.source.sites or entry.role is Role.LISTED
         if is_own_site and origin not in header_origins(self.context.job, self.source):
             result.warn(f"`headers` and `cookies` were not sent to {origin}; if they are for it, name it in `urls`")
-        return result
 
     def _result_of_page(self, page: Page, fetched: Fetched) -> Result:
         entry, result = fetched.entry, self.follow(page, fetched)
@@ -192,28 +216,41 @@ class PageSpider(JobSpider):
 
     @cached_property
     def _way_of_reading(self) -> str:
-        source = self.source.model_dump(
-            mode="json", include={"allow", "deny", "follow_external", "follow", "next_page", "rows", "render"}
-        )
-        if self.steps:
-            source["render"] = self.renders
-        if self.source.columns:  # A page that is not read again must have its records' counts and keys in the cache.
-            source["records"] = {"deletes": self.source.shows_deletions}
-        if self.rules.keeps_walls:
-            source["walls"] = "keep"
-        source |= self._sent_along
-        parts = self.context.job.model_dump(mode="json", include={"access", "settings"})
-        parts["extract"] = self.context.job.extract_for(self.source).model_dump(mode="json")
-        return text_hash(canonical_json([source, sorted(self.source.sites), self.source.shape, parts]))[:16]
+        return way_of_reading(self.context.job, self.source)
 
     @cached_property
     def _sent_along(self) -> dict[str, Any]:
-        is_given = isinstance(self.source, SourceWithHeaders) and (self.source.headers or self.source.cookies)
-        return self.source.model_dump(mode="json", include={"headers", "cookies"}) if is_given else {}
+        return _sent_along(self.source)
+
+    @cached_property
+    def _extract_hash(self) -> str:
+        return extract_hash(self.context.job.extract_for(self.source))
+
+    @cached_property
+    def _bodies(self) -> Bodies:
+        return Bodies(Folder(self.context.job.folder))
 
     @cached_property
     def _copy_rules(self) -> PageRules:
         return self.context.job.page_rules(self.source, None, spot_shells=False)
+
+
+def way_of_reading(job: Job, source: Source) -> str:
+    """A hash of the keys that decide what comes of a page. The code is no part of it, so an upgrade fetches nothing."""
+    own = stable_keys(source)
+    keys = {name: own[name] for name in _READING_KEYS if name in own} | _sent_along(source)
+    if "actions" in own:
+        keys["render"] = "always"
+    if source.columns:  # A page that is not read again must have its records' counts and keys in the cache.
+        keys["records"] = {"deletes": source.shows_deletions}
+    parts = {"extract": stable_keys(job.extract_for(source)), "access": stable_keys(job.access)}
+    parts |= job.model_dump(mode="json", include={"settings"})
+    return text_hash(canonical_json([keys, sorted(source.sites), source.shape, parts]))[:16]
+
+
+def _sent_along(source: Source) -> dict[str, Any]:
+    is_given = isinstance(source, SourceWithHeaders) and (source.headers or source.cookies)
+    return source.model_dump(mode="json", include={"headers", "cookies"}) if is_given else {}
 
 
 def _document_of(page: Page, url: str, requested_url: str, capture: Capture, opt_outs: list[str]) -> Document | None:

@@ -5,7 +5,6 @@ import hashlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from dcrawl.build import build_id
 from dcrawl.crawl.pool.pool import ExtractionFailed
 from dcrawl.crawl.run.results import Result
 from dcrawl.crawl.spiders.context import SpiderContext
@@ -14,8 +13,9 @@ from dcrawl.extract.page import Page, PageRules
 from dcrawl.items import Document, Record, canonical_json
 from dcrawl.masking import Secrets
 from dcrawl.store.state.versions import Extraction, carried_hash, document_keys, identity_of
-from dcrawl.store.warc.bodies import Place
+from dcrawl.store.warc.bodies import Bodies, Place
 from dcrawl.store.warc.rereading import StoredBody, read_again, stored_body
+from dcrawl.version import build_id
 
 _LOST = (
     "some pages were stored by another version of dcrawl or with other `extract` keys, and their earlier bodies cannot "
@@ -29,24 +29,22 @@ class Rereader:
     That is only a finding. The dedup pipeline decides whether such an item needs a row.
     """
 
-    def __init__(self, context: SpiderContext, result: Result, secrets: Secrets, carried: str) -> None:
+    def __init__(self, context: SpiderContext, bodies: Bodies, result: Result, secrets: Secrets, carried: str) -> None:
         self._context, self._result, self._secrets, self._carried = context, result, secrets, carried
+        self._bodies = bodies
         self._pages: dict[Place, Page | None] = {}
 
-    async def compare_page(self, rules: PageRules, extract_hash: str, served: StoredBody | None) -> None:
+    async def compare_page(self, document: Document, rules: PageRules, extract_hash: str, served: StoredBody) -> None:
         """`served` is the reply itself, for a page that only now needs a browser."""
-        document = next((item for item in self._result.items if isinstance(item, Document)), None)
-        if document is None or document.deleted:
-            return
 
         async def contents(place: Place) -> set[str]:
             page = await self._page(place, document, rules)
             return {canonical_json(row.data) for row in page.rows} if page else set()
 
         earlier = self._extraction(document)
-        if earlier and not earlier.is_by(build_id(), document_keys(extract_hash, document)):
-            if await self._is_as_before(document, earlier, rules, served):
-                document.change = Change.REREAD
+        way = build_id(), document_keys(extract_hash, document)
+        if earlier and not earlier.is_by(*way) and await self._is_as_before(document, earlier, rules, served):
+            document.change = Change.REREAD
         if not (earlier and earlier.build == build_id()):
             await self.compare_records(contents, earlier)
 
@@ -54,6 +52,8 @@ class Rereader:
         self, contents_at: Callable[[Place], Awaitable[set[str]]], page: Extraction | None = None
     ) -> None:
         """A record without a key is another as soon as it is read otherwise, so it is sought in its `page`."""
+        if self._context.this_pass.number == 1:
+            return
         known: dict[Place, set[str]] = {}
         for record in (item for item in self._result.items if isinstance(item, Record) and not item.deleted):
             earlier = self._extraction(record) if record.key else None if self._carried else page
@@ -67,19 +67,19 @@ class Rereader:
                 record.change = Change.REREAD
 
     async def body(self, place: Place, url: str, *, is_copy: bool = False) -> StoredBody | None:
-        found = await asyncio.to_thread(stored_body, self._context.bodies, place, url, is_copy=is_copy)
+        found = await asyncio.to_thread(stored_body, self._bodies, place, url, is_copy=is_copy)
         if found is None:
             self._result.warn(_LOST)
         return found
 
     async def _is_as_before(
-        self, document: Document, earlier: Extraction, rules: PageRules, served: StoredBody | None
+        self, document: Document, earlier: Extraction, rules: PageRules, served: StoredBody
     ) -> bool:
         place, now = Place(earlier.warc_file, earlier.warc_offset), document.capture
         if place == (now.warc_file, now.warc_offset):
             return True
         later: Document | Page = document
-        if served and document.access_method is AccessMethod.PLAYWRIGHT and not earlier.is_rendered:
+        if document.access_method is AccessMethod.PLAYWRIGHT and not earlier.is_rendered:
             later = await self._context.extract(read_again, served, shared=rules)
         elif not document.text:
             stored = await self.body(place, document.url, is_copy=document.archived_at is not None)

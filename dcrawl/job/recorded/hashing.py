@@ -11,7 +11,7 @@ from dcrawl.job.values import Section
 
 _FIRST_KEYS = {
     "Job": "name output contact workers politeness checkpoint limits extract dedup access score cluster research "
-    "ledger_csv webhook settings sources",
+    "ledger_csv webhook settings",
     "Politeness": "delay concurrency_per_host concurrency timeout retries backoff max_wait hosts",
     "HostRule": "delay concurrency_per_host",
     "Checkpoint": "items seconds",
@@ -45,8 +45,8 @@ _FIRST_KEYS = {
 
 
 def stable_keys(section: Section, only_given: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """With `only_given`, a later key counts only if that map has it too."""
-    return _stable_section(section, section.model_dump(mode="json", by_alias=True), only_given)
+    """With `only_given`, a later key counts only if that map has it too. A job's sources are left out."""
+    return _stable_section(section, section.model_dump(mode="json", by_alias=True, exclude={"sources"}), only_given)
 
 
 def _stable_section(section: Section, dumped: dict[str, Any], given: Mapping[str, Any] | None) -> dict[str, Any]:

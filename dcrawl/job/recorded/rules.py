@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from dcrawl.build import build_id
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.page import PageRules
 from dcrawl.items import canonical_json
@@ -13,6 +12,7 @@ from dcrawl.job.recorded.hashing import stable_keys
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.site_fields import SiteField
 from dcrawl.protocols.scope import Scope
+from dcrawl.version import build_id
 
 READERS = "readers"  # in a run's job: each source's `reader_id`
 

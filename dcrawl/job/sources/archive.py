@@ -106,7 +106,8 @@ class ArchiveSource(Source):
 
     @property
     def request(self) -> Any:
-        return self.model_dump(exclude={"max_pages", "each", "source_type", "license", "min_delay", "max_connections"})
+        chosen_by = {"provider", "match", "since", "until", "captures", "allow", "deny", "base_url", "paths"}
+        return self.model_dump(include={"name", "kind", *chosen_by})
 
     @property
     def columns(self) -> list[Column] | None:
