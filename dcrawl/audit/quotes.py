@@ -73,7 +73,8 @@ def is_whole(text: str, start: int, end: int) -> bool:
     """Whether this part of a text says by itself what it says in its place."""
     if not _has_whole_words(text, start, end) or _is_in_notation(text, start) or _is_in_notation(text, end):
         return False
-    struck = _STRUCK.finditer(text, max(start - 20 * _NEAR, text.rfind("\n", 0, start) + 1), end + 20 * _NEAR)
+    reach = max(start - 20 * _NEAR, 0)
+    struck = _STRUCK.finditer(text, max(reach, text.rfind("\n", reach, start)), end + 20 * _NEAR)
     return not any(each.start() < start and end < each.end() for each in struck)
 
 
@@ -87,7 +88,7 @@ def _has_whole_words(text: str, start: int, end: int) -> bool:
 
 def _is_in_notation(text: str, place: int) -> bool:
     starts = range(max(place - _NEAR, 0), place)
-    return any((found := _NOTATION.match(text, start)) and found.end() > place for start in starts)
+    return any((found := _NOTATION.match(text, start, place + _NEAR)) and found.end() > place for start in starts)
 
 
 def id_of(row: Row) -> str:

@@ -8,7 +8,7 @@ from dcrawl.audit.documents.archived import ArchivedDocuments
 from dcrawl.audit.documents.lookup import row_with_id
 from dcrawl.audit.documents.views import DocumentView
 from dcrawl.audit.ledger import anchor
-from dcrawl.audit.quotes import find_quote, id_of, text_of, url_of
+from dcrawl.audit.quotes import find_quote, id_of, occurrences, text_of, url_of
 from dcrawl.audit.score import band, infer_source_type, score
 from dcrawl.enums import AccessMethod, RobotsStatus, SourceType
 from dcrawl.errors import DcrawlError, UsageError
@@ -52,13 +52,13 @@ class CheckedProposal:
 class QuoteRefused(DcrawlError):
     """The quote is not in the document. `passage` is the nearest that is."""
 
-    def __init__(self, url: str, passage: str) -> None:
+    def __init__(self, url: str, passage: str, note: str = "") -> None:
         hint = f"The nearest passage is:\n{passage}" if passage else "That version has no text."
-        super().__init__(f"the quote is not in {url}, so nothing was claimed. {hint}")
-        self.url, self.passage = url, passage
+        super().__init__(f"the quote is not in {url}, so nothing was claimed. {note}{hint}")
+        self.url, self.passage, self.note = url, passage, note
 
-    def __reduce__(self) -> tuple[type["QuoteRefused"], tuple[str, str]]:
-        return type(self), (self.url, self.passage)
+    def __reduce__(self) -> tuple[type["QuoteRefused"], tuple[str, str, str]]:
+        return type(self), (self.url, self.passage, self.note)
 
 
 def fit_to_plan(plan: Plan, proposal: Proposal) -> Proposal:
@@ -71,8 +71,7 @@ def fit_to_plan(plan: Plan, proposal: Proposal) -> Proposal:
 
 def check_proposal(folder: Folder, proposal: Proposal) -> CheckedProposal:
     source = row_with_id(folder, proposal.doc_id)
-    if (evidence := _evidence_in(folder, source, proposal.quote)) is None:
-        raise QuoteRefused(url_of(source), nearest(proposal.quote, text_of(source)))
+    evidence = _evidence_in(folder, source, proposal.quote)
     claims = read_claims(folder)
     opposed = _claim_named(claims, proposal.contradicts).id if proposal.contradicts else None
     about = [proposal.text, id_of(source), evidence, proposal.question, proposal.criterion, opposed]
@@ -142,12 +141,19 @@ def _filed_under(
     return part.id, choices[criterion.casefold()]
 
 
-def _evidence_in(folder: Folder, source: Row, quote: str) -> str | None:
-    """The source's own spelling of words from its text, or from its Markdown."""
+def _evidence_in(folder: Folder, source: Row, quote: str) -> str:
+    """The source's own spelling of words from its text, or from its Markdown. Raises QuoteRefused."""
     if evidence := find_quote(quote, text_of(source)):
         return evidence
     view = DocumentView(source, ArchivedDocuments(folder))
-    return find_markdown_quote(quote, view.markdown, view.plain_markdown, view.text)
+    if evidence := find_markdown_quote(quote, view.markdown, view.plain_markdown, view.text):
+        return evidence
+    note = ""
+    if find_markdown_quote(quote, view.markdown, view.plain_markdown, view.plain_markdown):
+        note = "The Markdown has it, but the stored text, which claims are checked against, does not. "
+    elif any(occurrences(quote, view.text)):
+        note = "It is there only as part of a longer word or number, or as struck text. "
+    raise QuoteRefused(url_of(source), nearest(quote, view.text), note)
 
 
 def _claim_named(claims: list[Claim], name: str) -> Claim:

@@ -8,10 +8,9 @@ from typing import Any
 
 from dcrawl.audit.quotes import text_of, url_of
 from dcrawl.enums import Flag
-from dcrawl.extract.files.reading import FileRules, Unreadable
+from dcrawl.extract.files.reading import FileRules
 from dcrawl.extract.main_content.reading import ContentRules
 from dcrawl.extract.page import PageRules, read_blocks
-from dcrawl.extract.tables import TooManyCells
 from dcrawl.extract.text.blocks import TextBlock
 from dcrawl.extract.text.plain import plain_text
 from dcrawl.items import Row
@@ -54,7 +53,7 @@ class ArchivedDocuments:
         reply = self._reply(row)
         try:
             return read_blocks(reply.body, row["url"], reply.headers, self._rules(row))
-        except (Unreadable, TooManyCells) as error:
+        except Exception as error:  # As in a run, one body that breaks a parser does not stop the rest.
             raise BodyUnavailable(f"its archived body cannot be read: {error}") from None
 
     def may_replace_text(self, row: Row, text: str) -> bool:

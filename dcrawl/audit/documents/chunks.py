@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dcrawl.audit.documents.views import Heading
-from dcrawl.audit.quotes import is_whole
 
 _PARAGRAPH_START = re.compile(r"\n\n+")
-_BREAKS = (re.compile(r"\n\n"), re.compile(r"\n"), re.compile(r"[.!?]\s|[。！？]"), re.compile(r"\s"))
+_BREAKS = tuple(map(re.compile, (r"\n\n", r"\n", r"[.!?]\s|[。！？]", r"(?<!\d)\s", r"\s", r"[,;，、]")))
 _BLANK = re.compile(r"(?:[^\S\n]*\n)*+(?:(?<=[^\n])\s*)?")  # A line keeps its indentation.
 
 
@@ -50,14 +49,14 @@ def _sections(text: str, headings: Sequence[Heading]) -> Iterator[tuple[list[str
 
 
 def _cut(text: str, block_starts: Sequence[int], body: int, start: int, limit: int) -> int:
-    """Before the last block that starts in reach; else after a line, a sentence or a word."""
+    """Before the last block that starts in reach, or what introduces that; else after a line, a sentence or a word."""
     last = bisect_right(block_starts, limit) - 1
     if last >= 0 and block_starts[last] > body:
-        return block_starts[last]
+        introduces = text[max(block_starts[last] - 4, 0) : block_starts[last]].rstrip().endswith(":")
+        return block_starts[last - 1 if introduces and last and block_starts[last - 1] > body else last]
     for kind in _BREAKS:
-        ends = [found.end() for found in kind.finditer(text, (start + limit) // 2, limit)]
-        if end := next((end for end in reversed(ends) if is_whole(text, end - 1, end)), None):
-            return end
+        if ends := [found.end() for found in kind.finditer(text, (start + limit) // 2, limit)]:
+            return ends[-1]
     return limit
 
 

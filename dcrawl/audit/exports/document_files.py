@@ -125,6 +125,7 @@ class _OneLineDumper(yaml.SafeDumper):
     """No value can have a line of its own, which some readers would take for the end of the front matter."""
 
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        value = value.replace(" ", "T") if tag.endswith(":timestamp") else value  # as ISO 8601 has it
         return super().represent_scalar(tag, value, style if value.isprintable() else '"')
 
     def ignore_aliases(self, data: Any) -> bool:

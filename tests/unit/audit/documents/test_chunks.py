@@ -35,3 +35,10 @@ def test_any_text_is_covered_once_by_chunks_within_the_size():
         assert all(0 < each.end - each.start <= 100 and text[each.start : each.end].strip() for each in made)
         ends = [0, *(place for each in made for place in each[1:]), len(text)]
         assert ends == sorted(ends) and not any(text[a:b].strip() for a, b in list(pairwise(ends))[::2])
+
+
+def test_a_block_keeps_what_introduces_it_and_a_long_line_is_cut_between_numbers():
+    text = f"{'First. ' * 10}\n\nLike this:\n\n{'code ' * 8}"
+    assert [text[start:end][:10] for _, start, end in chunks_of(text, [], None, 100)] == ["First. Fir", "Like this:"]
+    text = "12345 " * 100
+    assert {each for _, start, end in chunks_of(text, [], None, 100) for each in text[start:end].split()} == {"12345"}

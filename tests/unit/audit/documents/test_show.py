@@ -161,6 +161,10 @@ def test_words_from_the_markdown_pass_claim_and_verify(server, project):
     assert evidence("/fees.csv", "| Grey Heron | -5 |") == 'Grey Heron",-5'
     assert evidence("/docs/a", "See [the **old** rates]", expect=1) is None
     assert project.verify()["checked"]["quotes"] == 3
+    cut = project.dcrawl("claim", project.out, "So", "--doc", ids["/docs/a"], "--quote", "Heron 10", expect=1)
+    assert "only as part of a longer word or number" in cut.stderr
+    project.env["XDG_CACHE_HOME"] = str(project.folder / "cache")
+    assert "CO₂" in project.ask("search", "CO2")[0]["passage"]
 
 
 def test_markdown_files_have_front_matter_that_a_title_cannot_break(serve, project):
