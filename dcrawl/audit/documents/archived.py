@@ -3,17 +3,17 @@
 import hashlib
 import json
 import os
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from dcrawl.audit.quotes import text_of, url_of
 from dcrawl.enums import Flag
-from dcrawl.extract.files.reading import FileRules
-from dcrawl.extract.main_content.reading import ContentRules
 from dcrawl.extract.page import PageRules, read_blocks
 from dcrawl.extract.text.blocks import TextBlock
 from dcrawl.extract.text.plain import plain_text
 from dcrawl.items import Row
+from dcrawl.job.recorded.rules import declared, recorded_rules
 from dcrawl.masking import MIN_LENGTH, TOKEN, Secrets
 from dcrawl.protocols.urls import host_of
 from dcrawl.store.folder import Folder
@@ -68,7 +68,7 @@ class ArchivedDocuments:
     def secrets(self, row: Row) -> Secrets:
         """Those of its source that the environment has. One may be in a link, which no pipeline ever saw."""
         job = self._job(row["run_id"])
-        names = TOKEN.findall(json.dumps([job.get("contact"), job.get("settings"), self._source(row)]))
+        names = TOKEN.findall(json.dumps([job.get("contact"), job.get("settings"), declared(job, row["source"])]))
         values = {name: os.environ.get(name, "").strip() for name in names}
         return Secrets({name: each for name, each in values.items() if len(each) >= MIN_LENGTH}, host_of(url_of(row)))
 
@@ -80,14 +80,8 @@ class ArchivedDocuments:
         return reply
 
     def _rules(self, row: Row) -> PageRules:
-        job = self._job(row["run_id"])
-        keys = (job.get("extract") or {}) | (self._source(row).get("extract") or {})
-        content = ContentRules(keys.get("content"), tuple(keys.get("drop", ())), keys.get("comments", "auto"))
-        most_bytes = job.get("limits", {}).get("max_body_bytes", FileRules.most_bytes)
-        return PageRules(None, content=content, files=FileRules(most_bytes=most_bytes))
-
-    def _source(self, row: Row) -> dict[str, Any]:
-        return next((each for each in self._job(row["run_id"]).get("sources", ()) if each["name"] == row["source"]), {})
+        rules = recorded_rules(self._job(row["run_id"]), row["source"])
+        return replace(rules, files=replace(rules.files, tables=False, ocr=None))
 
     def _read_job(self, run_id: str) -> dict[str, Any]:
         if facts := self._folder.run_json(run_id):

@@ -1,5 +1,7 @@
 """`dcrawl export`."""
 
+import signal
+import sys
 from argparse import Namespace
 
 from dcrawl.cli.arguments import Commands, add_command, add_folder
@@ -32,7 +34,11 @@ def execute(arguments: Namespace) -> int:
 
     form, without = arguments.format, arguments.without.lower().replace(",", " ").split()
     options = {"table": arguments.table, "history": arguments.history, "chunk_size": arguments.chunk_size}
-    done = export(arguments.folder, form, arguments.output, without=without, **options)
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that it clears up
+    try:
+        done = export(arguments.folder, form, arguments.output, without=without, **options)
+    finally:
+        signal.signal(signal.SIGTERM, usual)
     warn_of_unsealed_run(done.unsealed_run)
     tell(*(f"Warning: {warning}." for warning in done.warnings))
     if arguments.json:

@@ -13,10 +13,12 @@ from unittest import mock
 import pytest
 import yaml
 from support.archives import record, wayback
+from support.office import docx, para
 from support.pages import guide, html, page, words
-from support.project import ROOT, site
-from support.web import Answer, moved, text_file
+from support.project import ROOT, api, site
+from support.web import Answer, as_json, moved, text_file
 
+from dcrawl.audit.quotes import id_of
 from dcrawl.cli.printing import say_document
 
 SECRET = "k5e1f09c7d3a"
@@ -136,6 +138,18 @@ def test_archive_copies(serve, project):
     ).run()
     assert "](http://dead.example/rates" in printed(project, "dead.example", "--markdown")
     assert "](http://gone.example/x/rates" in printed(project, "gone.example/x/", "--markdown")
+
+
+def test_a_file_and_a_record(serve, project):
+    document = docx(para("Fees", '<w:outlineLvl w:val="1"/>') + para("Due in May."))
+    routes = {"/a.docx": Answer(document, content_type=None), "/api": as_json({"items": [{"id": "a*b"}]})}
+    url = serve(routes).url
+    project.write(site(url + "/a.docx"), api(url + "/api")).run()
+    assert printed(project, url + "/a.docx", "--markdown") == "## Fees\n\nDue in May.\n"
+    assert index_of(exported(project, "files")[0])[0]["file"].endswith(".docx")
+    [row] = project.rows("records/s1")
+    assert [printed(project, id_of(row), *more) for more in ((), ("--markdown",))] == ["id: a*b\n", "id: a\\*b\n"]
+    assert json.loads(printed(project, id_of(row), "--raw")) == {"items": [{"id": "a*b"}]}
 
 
 def test_a_folder_of_the_release(project):
