@@ -65,6 +65,8 @@ class SkipReason(StrEnum):
     INVALID_URL = auto()
     NOT_ARCHIVED = auto()
     REDACTED = auto()
+    HIDDEN = auto()
+    NOT_A_FILE = auto()
 
 
 class Change(StrEnum):

@@ -37,6 +37,7 @@ EXAMPLES = (
     "graphql",
     "archive",
     "database",
+    "files",
     "research",
     "identifiers",
 )

@@ -10,6 +10,8 @@ from dcrawl.evidence.plans import PlanOutline, SourceOutline, outline_of
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.job.approval import approve
 from dcrawl.job.loading import load_job, require_runnable
+from dcrawl.job.model import Job
+from dcrawl.job.sources.base import Source
 from dcrawl.store.sources import check_folder
 
 __all__ = ["CheckedJob", "CheckedSource", "PlanOutline", "SourceOutline", "approve_plan", "check", "plan"]
@@ -21,7 +23,7 @@ class CheckedSource:
 
     name: str
     description: str
-    delay: float  # seconds between requests
+    delay: float | None  # seconds between requests, if it makes any
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,12 @@ def check(path: Path) -> CheckedJob:
         require_runnable(job)
         changes = [f"{each.source.name}: {each.describe()}" for each in check_folder(job)]
         mask = job.secrets.mask
-        sources = [
-            CheckedSource(each.name, mask(each.describe()), job.pace_for(min(each.hosts, default=""), each)[0])
-            for each in job.sources
-        ]
+        sources = [CheckedSource(each.name, mask(each.describe()), _delay(job, each)) for each in job.sources]
     return CheckedJob(job.shown(job.folder), sources, bool(job.contact), job.as_json(), changes)
+
+
+def _delay(job: Job, source: Source) -> float | None:
+    return None if source.kind == "files" else job.pace_for(min(source.hosts, default=""), source)[0]
 
 
 @storage_errors()

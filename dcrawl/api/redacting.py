@@ -11,6 +11,7 @@ from dcrawl.audit.why import UNKNOWN, result_urls, why
 from dcrawl.errors import UsageError
 from dcrawl.evidence.cache import drop_index
 from dcrawl.protocols.databases.addresses import is_database_url
+from dcrawl.protocols.file_urls import LISTING_URL, is_file_url
 from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
 
 
@@ -36,6 +37,9 @@ def redact(root: Path, url: str, reason: str) -> RedactResult:
             raise UsageError(f"{folder.root} has no result from {known_as}; a row's `fetched_from` names its result")
         if len(results := result_urls(folder, url)) > 1:
             raise UsageError(f"that database gave {len(results):,} results; name one, such as {known_as}")
+    elif is_file_url(known_as):
+        if fate["outcome"] == UNKNOWN or known_as.endswith(("/", ":")) or known_as == LISTING_URL:
+            raise UsageError(f"{folder.root} has no file {url}; a document's `url` names its file")
     elif resolve(known_as, longest=MAX_REQUEST_LENGTH) is None:
         raise UsageError(f'"{url}" is not an http or https address')
     with locked(folder.root, check=lambda store: redaction.check_redactable(store, known_as)) as store:

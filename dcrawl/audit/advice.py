@@ -6,6 +6,7 @@ from dcrawl.enums import BlockerType, Flag, SkipReason
 from dcrawl.job.credentials import sends_key
 from dcrawl.job.sources.api import ApiSource
 from dcrawl.job.sources.base import Source
+from dcrawl.job.sources.files import FilesSource
 from dcrawl.protocols.databases.addresses import is_database_url
 
 _ADVICE = {
@@ -102,6 +103,19 @@ DATABASE_ADVICE = {
     BlockerType.TOO_LARGE: "Raise `limits.max_body_bytes`, select fewer columns, or divide the query with `each`.",
     BlockerType.MALFORMED: "Check that `key` names columns of the result, and that `url` names a sound database.",
 }
+_FILE_ADVICE = {
+    BlockerType.NOT_FOUND: (
+        "Check `paths`, which start at the job file's folder, and that the disk is mounted. Nothing in a missing or "
+        "empty folder is deleted; if its files are really gone, make the folder and put any file in it."
+    ),
+    BlockerType.FORBIDDEN: "Check that you may read it, and that it is not in `output`. Nothing in it was deleted.",
+    BlockerType.REDIRECT_LOOP: "Mend or remove the symbolic link.",
+    BlockerType.TRUNCATED: "Run the job again once nothing writes to the file.",
+    BlockerType.TOO_LARGE: "Raise `limits.max_body_bytes`, or divide the file.",
+    BlockerType.ENCRYPTED: "Save a copy without the password, if you have that, or ask the file's owner for one.",
+    BlockerType.MALFORMED: "Open the file in its own program and save it again, or get another copy.",
+    BlockerType.PROCESSING_ERROR: "Check the disk and the file, or raise `limits.max_parse_seconds`.",
+}
 _PROXY_FAULT = re.compile(r"(?:robots\.txt could not be read in \d+ attempts?: )?(the proxy \w+://.*)")
 _PROXY_ADVICE = (
     "The request did not get past your proxy, so the site may be fine. Check the address and password in http_proxy "
@@ -130,6 +144,8 @@ SKIP_MEANINGS = {
     SkipReason.INVALID_URL: "It is not a usable http or https address.",
     SkipReason.NOT_ARCHIVED: "The archive has no copy of it.",
     SkipReason.REDACTED: "It was removed from the collection for good.",
+    SkipReason.HIDDEN: "It is a hidden, lock or system file or folder, which `paths` must name, or an output folder.",
+    SkipReason.NOT_A_FILE: "It is a pipe, socket or device, or a link to a folder that is above it or already listed.",
 }
 FLAG_MEANINGS = {
     Flag.SOFT_404: "A likely soft 404: it repeats a page in a directory above it, so its links were not followed.",
@@ -161,6 +177,8 @@ def proxy_fault(evidence: str) -> str | None:
 def advice_for(kind: BlockerType, url: str = "", evidence: str = "", source: Source | None = None) -> str:
     if is_database_url(url) and kind in DATABASE_ADVICE:
         return DATABASE_ADVICE[kind]
+    if isinstance(source, FilesSource) and kind in _FILE_ADVICE:
+        return _FILE_ADVICE[kind]
     if proxy_fault(evidence):
         return _PROXY_ADVICE
     is_api_login = isinstance(source, ApiSource) and kind is BlockerType.LOGIN

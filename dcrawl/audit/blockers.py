@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from dcrawl.enums import BlockerType
 from dcrawl.items import LOCAL
 from dcrawl.protocols.databases.addresses import is_database_url
+from dcrawl.protocols.file_urls import is_file_url
 from dcrawl.protocols.urls import host_of
 from dcrawl.store.folder import Folder
 from dcrawl.tables import BLOCKERS
@@ -33,12 +34,14 @@ class Blocker:
 
     @property
     def tried(self) -> str:
+        if is_file_url(self.url):
+            return "reading it on this machine"
         if self.attempts and is_database_url(self.url):
             return f"{plural(self.attempts, 'request')} to the database"
         if self.attempts:
             last = f"HTTP {self.status}" if self.status else "no reply"
             return f"{plural(self.attempts, 'request')}, which {'got' if self.attempts == 1 else 'ended in'} {last}"
-        if self.status or self.url.startswith("file:"):
+        if self.status:
             return "reading an archive file"
         asked_robots = self.type in (BlockerType.ROBOTS, BlockerType.ROBOTS_UNREACHABLE, BlockerType.TLS)
         return "only robots.txt; the URL itself was not requested" if asked_robots else "no request that was completed"

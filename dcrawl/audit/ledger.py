@@ -9,6 +9,7 @@ from dcrawl.enums import AccessMethod, BlockerType, Change, RobotsStatus, Source
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Capture, Document, Item, Record, Row, Scores
 from dcrawl.job.sources.base import Source
+from dcrawl.protocols.file_urls import is_file_url
 from dcrawl.protocols.urls import origin_of
 from dcrawl.tables import BLOCKERS, DOCUMENTS, SCORE_AXES, records_name
 
@@ -38,7 +39,7 @@ def evidence_for(item: Item) -> str | None:
         return item.data_json[:_EXCERPT] if item.has_data else "The source no longer has it."
     assert isinstance(item, Document)
     if item.deleted:
-        return "The server answered that the page is gone."
+        return "Its folder no longer has it." if is_file_url(item.url) else "The server answered that the page is gone."
     text = (item.text or "")[: 10 * _EXCERPT]
     paragraph = next((line for line in text.split("\n") if len(line) >= 80), None) or text
     return (paragraph if len(paragraph) <= _EXCERPT else paragraph[:_EXCERPT].rsplit(" ", 1)[0]).strip() or None
@@ -55,7 +56,8 @@ def item_claim(item: Item, source: Source, run_id: str) -> Row:
         table, key = DOCUMENTS.name, item.doc_id
         thing = f'"{item.title}"' if item.title else f"a file of type {item.media_type}"
         copy = _Copy(item.archived_at, item.archive_url) if item.archived_at else None
-        statement = "was gone." if item.deleted and not copy else f"served {thing}."
+        verb = "held" if is_file_url(item.url) else "served"
+        statement = "was gone." if item.deleted and not copy else f"{verb} {thing}."
     # A site's own robots.txt was read, if at all, by whoever made an archive's copy.
     asked = copy.url if copy else item.url
     permission = _permission(source, asked) if asked else RobotsStatus.NOT_CHECKED
@@ -112,6 +114,8 @@ def _alike(
         opening = f"On {_when(copy.made_at)}, according to a web archive, {url} "
         cells["archive_url"], cells["verifiability"] = copy.url, "archive_snapshot"
         cells["verifiability_note"] = "Read from a web archive's copy, which is in the WARC record at the anchor."
+    elif is_file_url(url):
+        cells["verifiability_note"] = "Read from a local file of unchecked origin, which is in the WARC at the anchor."
     elif access_method is AccessMethod.PUBLIC_API:
         cells["verifiability"] = "direct_api_deleted" if change is Change.DELETED else "direct_api"
     return opening, cells

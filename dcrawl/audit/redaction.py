@@ -36,7 +36,7 @@ _SCOPED_BY = {
     BLOCKERS.name: ("screenshot",),
     URLS.name: ("warc_file", "warc_offset"),
 }
-_URL = re.compile(r"https?://[^\s<>\"]+")
+_URL = re.compile(r"(?:https?://|file:)[^\s<>\"]+")
 _BLANK_PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
 )

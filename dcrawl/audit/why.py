@@ -7,7 +7,7 @@ from typing import Any
 from dcrawl.audit.advice import SKIP_MEANINGS
 from dcrawl.enums import SkipReason, UrlOutcome
 from dcrawl.items import Row
-from dcrawl.protocols import urls
+from dcrawl.protocols import file_urls, urls
 from dcrawl.protocols.databases.addresses import results_prefix
 from dcrawl.store.folder import Folder, rows_containing
 from dcrawl.store.state.database import Database
@@ -28,6 +28,9 @@ def why(folder: Folder, typed: str) -> dict[str, Any]:
     with snapshot(folder) as db:
         spellings = [urls.with_scheme(typed), f"http://{typed.strip()}", typed]
         spellings += map(urls.without_route, spellings[:2] * bool(urls.route_in(typed)))  # It was no seed.
+        if _may_be_file(db, typed):  # The first is the one that an unknown URL is called by.
+            as_file, is_exact = file_urls.spellings(typed), urls.starts_with_host(typed) or typed.startswith("file:")
+            spellings = spellings + as_file if is_exact else as_file + spellings
         answers = (_Inquiry(folder, db, spelling).answer() for spelling in spellings)
         first = next(answers)
         answer = next((each for each in chain([first], answers) if each["outcome"] != UNKNOWN), first)
@@ -37,6 +40,11 @@ def why(folder: Folder, typed: str) -> dict[str, Any]:
             last["target"] = _Inquiry(folder, db, target).answer()
             last = last["target"]
     return answer
+
+
+def _may_be_file(db: Database | None, typed: str) -> bool:
+    has_files = db is not None and any(source.shape["kind"] == "files" for source in Runs(db).sources().values())
+    return has_files and not typed.lstrip().lower().startswith(("http:", "https:"))
 
 
 def result_urls(folder: Folder, typed: str) -> list[str]:
@@ -66,7 +74,8 @@ class _Inquiry:
             }
         history = [*self._rows(URLS), *self._unsettled()] or self._archived()
         if not history:
-            meaning = "No seed, sitemap or collected page led to it."
+            is_file = file_urls.is_file_url(self._url)
+            meaning = "No path of the job matched it." if is_file else "No seed, sitemap or collected page led to it."
             return {"url": self._url, "outcome": UNKNOWN, "reason": None, "meaning": meaning, "history": []}
         # A source that has the URL says more than one that only saw a link to it.
         by_source = {row["source"]: row for row in history}

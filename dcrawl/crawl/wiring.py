@@ -17,6 +17,7 @@ from dcrawl.crawl.databases.transport import DatabaseTransport
 from dcrawl.crawl.download.access_tokens import AccessTokens
 from dcrawl.crawl.download.handler import WEB_SCHEMES, DownloadHandler
 from dcrawl.crawl.download.http import HttpTransport
+from dcrawl.crawl.download.local_files import FileTransport
 from dcrawl.crawl.download.middlewares import ConductMiddleware
 from dcrawl.crawl.download.oauth_transport import OAuthTransport
 from dcrawl.crawl.download.subrequests import Subrequests
@@ -48,6 +49,7 @@ from dcrawl.job.secret_scopes import SecretScopes
 from dcrawl.job.sources.api import ApiSource
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.database import DatabaseSource
+from dcrawl.job.sources.files import FilesSource
 from dcrawl.store.warc.writing import WarcRecord
 
 _T = TypeVar("_T")
@@ -98,7 +100,7 @@ class Crawl:
         )
         return list(transports)
 
-    # These six differ in a replay.
+    # These seven differ in a replay.
 
     def _pass_of(self, source_run: SourceRun) -> Pass:
         began = datetime.fromtimestamp(int(source_run.pass_began), UTC)
@@ -117,6 +119,10 @@ class Crawl:
     def _database_transport(self, source: Source) -> Transport:
         assert isinstance(source, DatabaseSource)
         return DatabaseTransport(self.run, source, self.hosts, self._coordinator.check_leases)
+
+    def _file_transport(self, source: Source) -> Transport:
+        assert isinstance(source, FilesSource)
+        return FileTransport(self.run.job, source, self.run.store)
 
     def _robots_cache(self, source_run: SourceRun, subrequests: Subrequests) -> RobotsCache:
         source, began = source_run.source, source_run.pass_began
@@ -208,6 +214,7 @@ class Crawl:
             local_queues=self._coordinator.local_queues,
             renderer=renderer,
             database=partial(self._database_transport, source_run.source),
+            files=partial(self._file_transport, source_run.source),
             extract=self._extract,
             retry_or=self._retries.retry_or,
             slow_down=web.slow_down,

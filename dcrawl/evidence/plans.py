@@ -63,6 +63,7 @@ class SourceOutline(TypedDict):
     kind: str
     hosts: dict[str, float]  # each with its delay
     other_hosts: bool  # whether its links or inputs may lead to any
+    paths: list[str]  # of the local files that it reads
     robots: str
     limits: dict[str, int]
     requests: int | None  # None if nothing bounds them
@@ -152,6 +153,7 @@ def _source_outline(job: Job, source: Source) -> SourceOutline:
         "kind": source.kind,
         "hosts": hosts,
         "other_hosts": bool(roams),
+        "paths": getattr(source, "paths", []),
         "robots": getattr(source, "robots", "obey"),
         "limits": {key: most for key, (_, most) in source.limits.items() if most},
         "requests": requests,
@@ -166,7 +168,7 @@ def _most_requests(source: Source) -> int | None:
         return limits["page"] or None
     inputs = sum(1 for _ in source.each.stated_inputs(datetime.now(UTC).date())) if source.each else 1
     starts = inputs * len(source.url_templates)
-    if source.kind == "database":
+    if source.kind in ("database", "files"):
         return starts
     if isinstance(source, SiteSource):
         if source.max_depth == 0 and not (source.sitemaps or source.next_page):

@@ -5,6 +5,7 @@ import re
 from datetime import UTC, date, datetime, timedelta
 
 import openpyxl
+from support.documents import unmapped
 from support.pages import page
 from support.project import preset
 from support.services import oai_list, oai_record, repository, rss
@@ -34,6 +35,13 @@ def test_the_database_example(serve, project, sqlite_file):
     sqlite_file.query("ALTER TABLE boats ADD price DEFAULT 9.5")
     run_example(project, "database", serve({}))
     assert project.by_key("boats")["1"]["price"] == 9.5
+
+
+def test_the_files_example(serve, project):
+    (project.folder / "papers").mkdir()
+    (project.folder / "papers/a.pdf").write_bytes(unmapped())
+    run_example(project, "files", serve({}))
+    assert project.by_path("documents", "media_type") == {"file:papers/a.pdf": "application/pdf"}
 
 
 def test_the_feed_example(serve, project):

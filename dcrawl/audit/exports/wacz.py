@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from dcrawl.protocols.archives.cdx import timestamp_of
+from dcrawl.protocols.file_urls import is_file_url
 from dcrawl.store.folder import Folder
 from dcrawl.store.tables.current import current_batches
 from dcrawl.store.warc.index import members, pieces_of, warc_lengths
@@ -108,7 +109,7 @@ def _pages(folder: Folder) -> Iterator[bytes]:
     yield b'{"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}\n'
     columns = ("doc_id", "url", "title", "fetched_at", "archived_at", "archive_url")
     for batch in current_batches(folder, DOCUMENTS.name, columns, duplicates=True):
-        for row in batch.to_pylist():
+        for row in (row for row in batch.to_pylist() if not is_file_url(row["url"])):  # No tool replays those.
             is_memento = "id_/" in (row["archive_url"] or "")  # Its record is under the archive's address.
             moment = row["fetched_at"] if is_memento else row["archived_at"] or row["fetched_at"]
             page = {

@@ -26,8 +26,10 @@ def execute(arguments: Namespace) -> int:
         say_json({"ok": True, "output": job.output, "job": job.keys})
         return 0
     say([f"{arguments.job} is valid. It writes to {job.output}."])
-    say(f"  {source.name}: {source.description}, {source.delay:g} s between requests" for source in job.sources)
+    for source in job.sources:
+        pace = "" if source.delay is None else f", {source.delay:g} s between requests"
+        say([f"  {source.name}: {source.description}{pace}"])
     say(f"The next run updates the stored rows of {each}." for each in job.field_changes)
-    if not job.has_contact:
+    if not job.has_contact and any(source.delay is not None for source in job.sources):
         say(["It has no `contact`; with one, a site's operator can reach you instead of blocking you."])
     return 0

@@ -17,7 +17,7 @@ def declare(commands: Commands) -> None:
         nargs="?",
         metavar="EXAMPLE",
         help="site (the default), listing, sitemap, api, feed, repository, journals, dois, pubmed, graphql, "
-        "archive, database, research or identifiers",
+        "archive, database, files, research or identifiers",
     )
     parser.add_argument(
         "-o", "--output", type=local_path, default=Path("job.yaml"), metavar="FILE", help="default: job.yaml"

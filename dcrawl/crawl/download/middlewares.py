@@ -50,7 +50,7 @@ class ConductMiddleware(Provided):
         reply: Reply | None = request.meta.get(REPLY)
         if unit and isinstance(response, LocalResponse):
             unit.record_download(None, None)
-        elif unit and reply and reply.head is None:  # A database has no status to judge.
+        elif unit and reply and reply.head is None:  # A database or a file has no status to judge.
             unit.record_download(reply, self._verdict(unit.entry, reply, may_retry=False))
         if reply is None or reply.head is None:
             return response

@@ -19,6 +19,7 @@ from dcrawl.crawl.download.subrequests import Subrequests
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.pool.pool import Pool
 from dcrawl.crawl.replay.database import RecordedDatabase
+from dcrawl.crawl.replay.files import RecordedFiles
 from dcrawl.crawl.replay.index import ReplayIndex
 from dcrawl.crawl.run.progress import Progress
 from dcrawl.crawl.run.run import Run
@@ -61,6 +62,9 @@ class ReplayCrawl(Crawl):
 
     def _database_transport(self, source: Source) -> Transport:
         return RecordedDatabase(self.run.store, source, self._index)
+
+    def _file_transport(self, source: Source) -> Transport:
+        return RecordedFiles(self.run.store, source, self._index)
 
     def _robots_cache(self, source_run: SourceRun, subrequests: Subrequests) -> RobotsCache:
         cache = _RecordedRobots(

@@ -144,7 +144,7 @@ class ReplayIndex:
         return exchange
 
     def page_for(self, source: Source, url: str, question: str) -> tuple[ArchivedRecord, bytes, int]:
-        """What a database answered: its record, its content, and the milliseconds that it took."""
+        """What a database or a disk answered: its record, its content, and the milliseconds that it took."""
         asked = self._take(source, url, question)
         own = self._read(asked["file"], asked["offset"])
         return own, self._with_body(own, asked).block, asked["ms"] or 0

@@ -47,6 +47,7 @@ class SpiderContext:
     local_queues: int  # among which work that needs no request may be shared
     renderer: Renderer
     database: Callable[[], Transport]  # makes the one that answers a `database` source
+    files: Callable[[], Transport]  # likewise for a `files` source
     extract: _Extract  # calls `function(*arguments, shared)`, which must be pure, in an extraction process
     retry_or: Callable[[Block, Entry], Retry | Block]  # another attempt in place of a block, if any is left
     slow_down: Callable[[str, Reply], None]  # pauses a host, as after status 429

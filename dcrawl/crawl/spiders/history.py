@@ -36,6 +36,10 @@ class History:
         """The current records that this pass has not met, by key: each with its last listing and pass, if any."""
         return self._versions.unsighted(self._name, self._pass, after)
 
+    def current_documents(self) -> Iterator[str]:
+        """The keys of their URLs."""
+        return self._versions.current_documents(self._name)
+
     def keys_from(self, start: str) -> list[str]:
         return self._versions.keys_from(self._name, start)
 

@@ -9,6 +9,7 @@ from dcrawl.job.sources.archive import ArchiveSource
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.database import DatabaseSource
 from dcrawl.job.sources.feed import FeedSource
+from dcrawl.job.sources.files import FilesSource
 from dcrawl.job.sources.oai import OaiSource
 from dcrawl.job.sources.site import SiteSource
 from dcrawl.job.values import AnyCase
@@ -20,6 +21,7 @@ KINDS: dict[str, type[Source]] = {
     "feed": FeedSource,
     "archive": ArchiveSource,
     "database": DatabaseSource,
+    "files": FilesSource,
 }
 
 

@@ -16,6 +16,7 @@ from dcrawl.protocols.archives.cdx import moment_of
 from dcrawl.protocols.archives.stored import FRAMED_DIGEST
 from dcrawl.protocols.compression import GZIP_MAGIC, InflateError
 from dcrawl.protocols.databases.addresses import is_database_url
+from dcrawl.protocols.file_urls import is_file_url
 from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
 
 _STEP = 1 << 16
@@ -244,7 +245,7 @@ def _described(position: Position, header: Any) -> ForeignRecord:
     return ForeignRecord(
         position,
         kind,
-        target.url if target else written if is_database_url(written) else None,
+        target.url if target else written if is_database_url(written) or is_file_url(written) else None,
         _moment(header("WARC-Date", "")),
         header("Content-Type", ""),
         header("WARC-Record-ID", ""),

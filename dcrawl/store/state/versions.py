@@ -92,6 +92,14 @@ class Versions:
             yield from batch
             after = batch[-1][0]
 
+    def current_documents(self, source: str) -> Iterator[str]:
+        sql = "SELECT identity FROM versions WHERE source = ? AND kind = 'document' AND identity > ?"
+        sql, after = f"{sql} AND digest IS NOT NULL ORDER BY identity LIMIT {_BATCH}", ""
+        self.buffer.settle()
+        while batch := self._db.execute(sql, source, after).fetchall():
+            yield from (identity for (identity,) in batch)
+            after = batch[-1][0]
+
     def children(self, source: str, parent_key: str) -> list[str]:
         """The keys of one parent's current rows in a child table."""
         sql = "SELECT identity FROM versions WHERE source = ? AND kind = 'record' AND identity > ? AND identity < ?"

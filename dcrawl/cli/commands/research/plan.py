@@ -65,7 +65,8 @@ def _source_lines(source: "SourceOutline") -> Iterator[str]:
         if source["requests"] is None
         else f"about {plural(source['requests'], 'request')} at most"
     )
-    yield f"  {source['name']} ({source['kind']}): {', '.join([*limits, most])}"
+    yield f"  {source['name']} ({source['kind']}): {', '.join([*limits, 'no request' if source['paths'] else most])}"
+    yield from (f"    {path}, on this machine" for path in source["paths"])
     hosts = list(source["hosts"].items())
     yield from (f"    {host}, {delay:g} s between requests" for host, delay in hosts[:_MOST_HOSTS])
     if len(hosts) > _MOST_HOSTS:
