@@ -53,7 +53,7 @@ def _id_at(folder: Folder, typed: str) -> str:
     rows = rows_containing(folder.parts(DOCUMENTS.name), "requested_url", host_of(fates[0]["url"]), _TELLING)
     if found := [row for row in rows if key_of(row["requested_url"]) == key_of(fates[0]["url"])]:
         return str(_best(found)["doc_id"])
-    raise UsageError(f"{folder.root} has no document for {fates[0]['url'][:200]}: {_cause(fates[-1])}")
+    raise UsageError(f'{folder.root} has no document for "{typed[:200]}": {_cause(fates[-1])}')
 
 
 def _best(rows: list[Row]) -> Row:
@@ -71,6 +71,6 @@ def _best(rows: list[Row]) -> Row:
 
 def _cause(fate: dict[str, Any]) -> str:
     if fate["outcome"] == UNKNOWN:
-        return "no seed, sitemap or collected page led to it; `dcrawl search` finds documents by their words"
+        return f"{fate['meaning'][0].lower()}{fate['meaning'][1:].rstrip('.')}; `dcrawl search` finds documents by their words"
     reason = f" ({fate['reason']})" if fate["reason"] else ""
     return f"its outcome is `{fate['outcome']}`{reason}; `dcrawl why` says more"

@@ -296,3 +296,15 @@ def test_what_was_redacted_or_taken_out_by_a_pipeline_does_not_come_back(serve, 
         project, server.url + "/b", expect=2
     )
     assert "Zyxwv" not in printed(project, server.url + "/a", "--markdown") + str(chunks(project))
+
+
+def test_a_local_file_is_shown_by_its_path_after_it_is_gone(project):
+    (project.folder / "my notes").mkdir()
+    (project.folder / "my notes/quay.md").write_text("Quay\n====\n\nIt __closes__ in May.\n")
+    project.write({"kind": "files", "paths": ["my notes/*"]}).run()
+    shutil.rmtree(project.folder / "my notes")
+    shown = project.ask("show", "./my notes/quay.md", "--markdown")
+    assert shown["text"] == "# Quay\n\nIt **closes** in May." and chunks(project)[0]["headings"] == ["Quay"]
+    made = project.ask("claim", "So", "--doc", shown["doc_id"], "--quote", "It **closes** in May.")
+    assert made["quote"] == "It __closes__ in May." and project.verify()
+    assert "no path of the job matched it" in printed(project, "my notes/other.md", expect=2)
