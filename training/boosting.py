@@ -8,8 +8,9 @@ from dcrawl.extract.main_content.trees import LEAVES
 SETTINGS = {
     "objective": "cross_entropy",
     "num_leaves": LEAVES,
-    "learning_rate": 0.05,
-    "feature_fraction": 0.25,
+    "learning_rate": 0.075,
+    "extra_trees": True,
+    "feature_fraction": 0.2,
     "min_sum_hessian_in_leaf": 3,
     "lambda_l2": 10,
     "max_bin": 63,

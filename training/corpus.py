@@ -15,6 +15,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.extract.main_content.features import as_matrix, block_features
 from dcrawl.extract.main_content.outline import Outline, PageHead
+from dcrawl.extract.text.code import without_highlighting
 from dcrawl.extract.text.html import read_layout
 
 SITE_OF = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
@@ -34,7 +35,7 @@ class Example:
     weights: np.ndarray | None = None
 
     def parse(self):
-        return LexborHTMLParser(gzip.decompress(self.path.read_bytes()).decode())
+        return LexborHTMLParser(without_highlighting(gzip.decompress(self.path.read_bytes()).decode()))
 
 
 def read_examples(folder):

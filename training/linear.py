@@ -17,7 +17,7 @@ from dcrawl.extract.main_content.words import (
 )
 
 LEAST_SITES = 5  # that must use a word
-STRENGTH = 0.5
+STRENGTH = 0.3
 FAMILIES = ("containers", "own", "texts")
 
 

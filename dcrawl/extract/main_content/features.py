@@ -204,7 +204,7 @@ def context_features(outline: Outline, chances: Numbers) -> Columns:
         outline.group_sums(mass) / total,
         others(section, section_weight),
         chances[outline.heading],
-        (outline.start[best] <= order) & (order < outline.end[best]),
+        outline.within(best),
         fit[best],
         before / total,
         total - before - mass,

@@ -66,6 +66,11 @@ class Outline:
     def is_kind(self, *kinds: BlockKind) -> Marks:
         return np.isin(self.kind, [kind.value for kind in kinds])
 
+    def within(self, container: int) -> Marks:
+        order = np.arange(self.count)
+        is_within: Marks = (self.start[container] <= order) & (order < self.end[container])
+        return is_within
+
     def sums(self, values: NDArray[Any]) -> Numbers:
         """For each container, the sum over its blocks."""
         running = np.concatenate([[0.0], np.cumsum(values)])
