@@ -106,7 +106,7 @@ def again(value):
         collections.defaultdict(list, a=[1]),
         CODEC.spider.detail,
     ],
-    ids=repr,
+    ids=lambda value: type(value).__name__,
 )
 def test_a_value_comes_back_as_its_own_class(value):
     assert again(value) == value and repr(again(value)) == repr(value)
