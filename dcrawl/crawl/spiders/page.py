@@ -167,7 +167,7 @@ class PageSpider(JobSpider):
     async def _result_of(self, unit: Unit, response: Response) -> Result:
         result = await super()._result_of(unit, response)
         self._warn_of_unsent_headers(unit.entry, result)
-        if result.items:
+        if result.items and self.context.this_pass.number > 1:
             rereader = Rereader(self.context, self._bodies, result, unit.secrets, carried_to(self.context, unit.entry))
             headers = unit.reply.head.headers if unit.reply and unit.reply.head else {}
             await self.compare(rereader, result, StoredBody(response.body, unit.entry.url, headers, False))

@@ -52,8 +52,6 @@ class Rereader:
         self, contents_at: Callable[[Place], Awaitable[set[str]]], page: Extraction | None = None
     ) -> None:
         """A record without a key is another as soon as it is read otherwise, so it is sought in its `page`."""
-        if self._context.this_pass.number == 1:
-            return
         known: dict[Place, set[str]] = {}
         for record in (item for item in self._result.items if isinstance(item, Record) and not item.deleted):
             earlier = self._extraction(record) if record.key else None if self._carried else page
