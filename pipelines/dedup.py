@@ -10,6 +10,7 @@ from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.items import Document, Item, Record, with_carried
+from dcrawl.store.state.dedup_index import TextSource
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.versions import (
     BY_VALUES,
@@ -62,27 +63,26 @@ class DedupPipeline(SourcePipeline):
         lineage = lineage_of(identity)
         changes.reserve(_compared_by(document, lineage, changes))
         current = changes.versions.get(identity) or self.context.versions.current(identity)
-        if current and self._is_unedited(document, current):
-            self._read_again(document, identity, current, changes)
+        now = self.context.extraction_of(document)
+        if current and now and _is_unedited(document, current, now):
+            self._read_again(document, identity, current, now, changes)
         else:
             document.change = None
             self._number(document, identity, current, changes)
         document.doc_id = f"{lineage}-{document.version}"
         if document.text:
             index, near = self.context.dedup_index, self.context.job.dedup.near
-            changes.compared[document.doc_id] = index.mark(document, _minhash_of(document, changes), lineage, near)
+            source = TextSource.of(document.capture.body_hash, now)
+            changes.compared[document.doc_id] = index.mark(
+                document, _minhash_of(document, changes), lineage, near, source
+            )
 
-    def _is_unedited(self, document: Document, current: Version) -> bool:
-        """A spider's finding is void once a twin in flight has replaced the version that it is about."""
-        earlier, now = Extraction.of(current), self.context.extraction_of(document)
-        if document.deleted or not (earlier and now):
-            return False
-        return digest_of(document) == current.digest or (document.change is _REREAD and not earlier.is_by(*now[:2]))
-
-    def _read_again(self, document: Document, identity: Identity, current: Version, changes: Changes) -> None:
+    def _read_again(
+        self, document: Document, identity: Identity, current: Version, now: Extraction, changes: Changes
+    ) -> None:
         """A job that asks for something else gets a new version. A new build alone leaves the stored row current."""
-        earlier, now, digest = Extraction.of(current), self.context.extraction_of(document), digest_of(document)
-        assert earlier and now
+        earlier, digest = Extraction.of(current), digest_of(document)
+        assert earlier
         if now.keys != earlier.keys and now.cells != earlier.cells:
             document.version, document.change = current.number + 1, _REREAD
             return
@@ -92,8 +92,10 @@ class DedupPipeline(SourcePipeline):
         if renewed != current:
             changes.sighted[identity] = renewed
         if digest != current.digest and document.text:  # Its copies will come with today's text.
-            lineage = lineage_of(identity)
-            changes.indexed[lineage] = self.context.dedup_index.with_text(lineage, _minhash_of(document, changes))
+            lineage, source = lineage_of(identity), TextSource.of(document.capture.body_hash, now)
+            changes.indexed[lineage] = self.context.dedup_index.with_text(
+                lineage, _minhash_of(document, changes), source
+            )
         changes.counts[UNCHANGED_ROWS] += 1
         raise DropItem("nothing has changed")
 
@@ -117,6 +119,13 @@ class DedupPipeline(SourcePipeline):
         item.version = current.number + 1 if current else 1
         if not (item.change is _REREAD and before and current and current.pass_number < this_pass):
             item.change = Change.DELETED if item.deleted else Change.CHANGED if before else Change.NEW
+
+
+def _is_unedited(document: Document, current: Version, now: Extraction) -> bool:
+    """A spider's finding is void once a twin in flight has replaced the version that it is about."""
+    if document.deleted or (earlier := Extraction.of(current)) is None:
+        return False
+    return digest_of(document) == current.digest or (document.change is _REREAD and not earlier.is_by(*now[:2]))
 
 
 def _is_as_before(item: Item, before: str | None) -> bool:

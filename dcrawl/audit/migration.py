@@ -20,9 +20,10 @@ from dcrawl.job.recorded.rules import extract_hash, recorded_extract
 from dcrawl.store.folder import read_rows
 from dcrawl.store.layout import EMPTY_PART
 from dcrawl.store.migrations.parts import has_schema, outdated_parts, rewrite_part
+from dcrawl.store.state.dedup_index import TextSource
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.runs import MIGRATION
-from dcrawl.store.state.versions import RENDERED, Extraction, Identity, carried_hash, document_identity
+from dcrawl.store.state.versions import RENDERED, Extraction, Identity, carried_hash, document_identity, lineage_of
 from dcrawl.store.store import Store
 from dcrawl.store.tables.parts import staged_rows
 from dcrawl.tables import DOCUMENTS, FORMAT_VERSION, URLS
@@ -89,10 +90,12 @@ def _rewrite_tables(store: Store, stopped_id: str | None) -> None:
 def _note_extractions(store: Store) -> None:
     """Format 1 did not say, of a current version, which body it was read from and how. Its tables do."""
     keys_of = cache(partial(_keys_of, store))
-    for row in _rows(store, DOCUMENTS.name, "run_id", "version", "url", "archived_at", "access_method"):
+    for row in _rows(store, DOCUMENTS.name, "run_id", "version", "url", "archived_at", "access_method", "body_hash"):
         moment = datetime.fromisoformat(at) if isinstance(at := row["archived_at"], str) else at
         keys = keys_of(row["run_id"], row["source"]) + RENDERED * (row["access_method"] == AccessMethod.PLAYWRIGHT)
-        _note(store, document_identity(row["source"], row["url"], moment), row, keys)
+        identity = document_identity(row["source"], row["url"], moment)
+        if extraction := _note(store, identity, row, keys):
+            store.state.dedup_index.note_source(lineage_of(identity), TextSource.of(row["body_hash"], extraction))
     for name, source in store.state.runs.sources().items():
         if source.records and source.shape["kind"] in ("site", "feed"):
             for row in _rows(store, source.records.name, "version", "key"):
@@ -103,11 +106,14 @@ def _note_extractions(store: Store) -> None:
     store.state.versions.buffer.settle()
 
 
-def _note(store: Store, identity: Identity, row: Row, keys: str) -> None:
+def _note(store: Store, identity: Identity, row: Row, keys: str) -> Extraction | None:
+    """None unless the row is current."""
     current = store.state.versions.current(identity)
-    if current and current.digest and current.number == row["version"]:
-        extraction = Extraction(_RELEASE, keys, "", row["warc_file"], row["warc_offset"])
-        store.state.versions.save({identity: current._replace(extraction=extraction.packed())})
+    if not (current and current.digest and current.number == row["version"]):
+        return None
+    extraction = Extraction(_RELEASE, keys, "", row["warc_file"], row["warc_offset"])
+    store.state.versions.save({identity: current._replace(extraction=extraction.packed())})
+    return extraction
 
 
 def _note_later_body(store: Store, visit: Row) -> None:

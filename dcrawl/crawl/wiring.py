@@ -50,6 +50,7 @@ from dcrawl.job.sources.api import ApiSource
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.database import DatabaseSource
 from dcrawl.job.sources.files import FilesSource
+from dcrawl.store.warc.bodies import Bodies
 from dcrawl.store.warc.writing import WarcRecord
 
 _T = TypeVar("_T")
@@ -208,6 +209,7 @@ class Crawl:
             this_pass=this_pass,
             inputs=cache(partial(source_run.take_inputs, this_pass.began)),
             history=History(source_run, store.state, store.tally),
+            bodies=Bodies(store.folder),
             records_table=source_run.records_table,
             child_tables=source_run.child_tables,
             captures=source_run.captures,

@@ -18,6 +18,7 @@ from dcrawl.job.sources.base import Source
 from dcrawl.masking import Secrets
 from dcrawl.store.state.captures import Captures
 from dcrawl.store.state.frontier import Entry
+from dcrawl.store.warc.bodies import Bodies
 from dcrawl.store.warc.writing import WarcRecord
 from dcrawl.tables import Table
 
@@ -41,6 +42,7 @@ class SpiderContext:
     this_pass: Pass
     inputs: Callable[[], list[Input]]  # of this pass; one empty input if the source has no `each`
     history: History
+    bodies: Bodies  # that earlier runs archived
     records_table: Table | None
     child_tables: Mapping[str, Table]  # by names such as `orders__lines`
     captures: Captures  # an index of local archive files, to which adding the same again changes nothing

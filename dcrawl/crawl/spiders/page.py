@@ -36,11 +36,9 @@ from dcrawl.protocols.archives.wayback import Wayback, original_headers
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.statuses import GONE
 from dcrawl.protocols.urls import origin_of, resolve, route_in, site_of
-from dcrawl.store.folder import Folder
 from dcrawl.store.state.frontier import Entry
 from dcrawl.store.state.recrawl_cache import CachedPage
 from dcrawl.store.state.versions import Extraction, document_identity
-from dcrawl.store.warc.bodies import Bodies
 from dcrawl.store.warc.rereading import StoredBody
 
 _TELLING_HEADERS = ("content-type", "x-robots-tag", "tdm-reservation", "content-signal")
@@ -168,7 +166,7 @@ class PageSpider(JobSpider):
         result = await super()._result_of(unit, response)
         self._warn_of_unsent_headers(unit.entry, result)
         if result.items and self.context.this_pass.number > 1:
-            rereader = Rereader(self.context, self._bodies, result, unit.secrets, carried_to(self.context, unit.entry))
+            rereader = Rereader(self.context, result, unit.secrets, carried_to(self.context, unit.entry))
             headers = unit.reply.head.headers if unit.reply and unit.reply.head else {}
             await self.compare(rereader, result, StoredBody(response.body, unit.entry.url, headers, False))
         return result
@@ -225,10 +223,6 @@ class PageSpider(JobSpider):
     @cached_property
     def _extract_hash(self) -> str:
         return extract_hash(self.context.job.extract_for(self.source))
-
-    @cached_property
-    def _bodies(self) -> Bodies:
-        return Bodies(Folder(self.context.job.folder))
 
     @cached_property
     def _copy_rules(self) -> PageRules:

@@ -13,7 +13,7 @@ from dcrawl.extract.page import Page, PageRules
 from dcrawl.items import Document, Record, canonical_json
 from dcrawl.masking import Secrets
 from dcrawl.store.state.versions import Extraction, carried_hash, document_keys, identity_of
-from dcrawl.store.warc.bodies import Bodies, Place
+from dcrawl.store.warc.bodies import Place
 from dcrawl.store.warc.rereading import StoredBody, read_again, stored_body
 from dcrawl.version import build_id
 
@@ -29,9 +29,8 @@ class Rereader:
     That is only a finding. The dedup pipeline decides whether such an item needs a row.
     """
 
-    def __init__(self, context: SpiderContext, bodies: Bodies, result: Result, secrets: Secrets, carried: str) -> None:
+    def __init__(self, context: SpiderContext, result: Result, secrets: Secrets, carried: str) -> None:
         self._context, self._result, self._secrets, self._carried = context, result, secrets, carried
-        self._bodies = bodies
         self._pages: dict[Place, Page | None] = {}
 
     async def compare_page(self, document: Document, rules: PageRules, extract_hash: str, served: StoredBody) -> None:
@@ -65,7 +64,7 @@ class Rereader:
                 record.change = Change.REREAD
 
     async def body(self, place: Place, url: str, *, is_copy: bool = False) -> StoredBody | None:
-        found = await asyncio.to_thread(stored_body, self._bodies, place, url, is_copy=is_copy)
+        found = await asyncio.to_thread(stored_body, self._context.bodies, place, url, is_copy=is_copy)
         if found is None:
             self._result.warn(_LOST)
         return found

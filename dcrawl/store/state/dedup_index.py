@@ -14,6 +14,8 @@ from dcrawl.extract.minhash import BANDS, MinHash, similarity
 from dcrawl.items import Document
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.state.database import Database
+from dcrawl.store.state.fingerprints import fingerprint_of
+from dcrawl.store.state.versions import Extraction
 
 # On a site whose pages share a template, thousands share the bands that come from it alone. Such a band says nothing,
 # so it takes no more members; true twins also share bands that come from their own text. This keeps lookups constant.
@@ -21,6 +23,7 @@ _BAND_SIZE = 12
 _CANDIDATES = 12
 _PACKING = struct.Struct(f"<{BANDS}q")
 _IN_BANDS = f"band IN ({', '.join('?' * BANDS)})"
+_SAME = "(content_hash = ? OR (body = ? AND build != ?))"
 _OTHER_ORIGINAL = "lineage != ? AND outranked_by IS NULL"
 _JOIN_BANDS = (
     f"INSERT INTO bands SELECT DISTINCT column1, ? FROM (VALUES {', '.join(['(?)'] * BANDS)}) AS given "
@@ -39,6 +42,20 @@ class Standing(IntEnum):
     CANONICAL = 5
 
 
+class TextSource(NamedTuple):
+    """What a text was made from, and by which build. It finds the copies of a text that another build would give."""
+
+    body: int | None = None
+    build: str | None = None
+
+    @classmethod
+    def of(cls, body_hash: str | None, extraction: Extraction | None) -> "TextSource":
+        return cls(fingerprint_of(extraction.keys, body_hash), extraction.build) if body_hash and extraction else cls()
+
+
+_UNKNOWN = TextSource()
+
+
 class Indexed(NamedTuple):
     """What the index is to keep of a document."""
 
@@ -47,6 +64,7 @@ class Indexed(NamedTuple):
     standing: Standing = Standing.PLAIN
     outranked_by: str | None = None  # the lineage of the page that it repeats, if that has a better standing
     outranks: str | None = None  # the `doc_id` of the original whose place it takes
+    source: TextSource = _UNKNOWN
 
 
 class Match(NamedTuple):
@@ -74,12 +92,14 @@ class DedupIndex:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def mark(self, document: Document, minhash: MinHash, lineage: str, near: float | None) -> Indexed | None:
+    def mark(
+        self, document: Document, minhash: MinHash, lineage: str, near: float | None, source: TextSource
+    ) -> Indexed | None:
         """Say in a document what it repeats, or what repeats it. A stored row cannot change, so the later one tells."""
         standing = standing_of(document)
         entry: Indexed | None = Indexed(document.doc_id, minhash, standing)
         copies = self._copies(minhash, lineage, near, standing) if document.version > 1 else []
-        match = self.find(minhash, lineage, near)
+        match = self.find(minhash, lineage, near, source)
         if match and match.standing < standing:
             copies.append(match.doc_id)
             entry = Indexed(document.doc_id, minhash, standing, outranks=match.doc_id)
@@ -88,12 +108,12 @@ class DedupIndex:
             better = match.doc_id.rpartition("-")[0]
             entry = Indexed(document.doc_id, minhash, standing, better) if match.standing > standing else None
         document.original_of = sorted(copies) or None
-        return entry
+        return entry and entry._replace(source=source)
 
-    def find(self, minhash: MinHash, lineage: str, near: float | None) -> Match | None:
+    def find(self, minhash: MinHash, lineage: str, near: float | None, source: TextSource = _UNKNOWN) -> Match | None:
         """`lineage` names the text's document, whose own versions do not count."""
-        sql = f"SELECT doc_id, standing FROM dedup_index WHERE content_hash = ? AND {_OTHER_ORIGINAL}"
-        if exact := self._db.row(sql, bytes.fromhex(minhash.content_hash), lineage):
+        sql = f"SELECT doc_id, standing FROM dedup_index WHERE {_SAME} AND {_OTHER_ORIGINAL}"
+        if exact := self._db.row(sql, bytes.fromhex(minhash.content_hash), *source, lineage):
             return Match(exact[0], DuplicateKind.EXACT, exact[1])
         if near is None or not minhash.bands:
             return None
@@ -115,18 +135,22 @@ class DedupIndex:
             sql = "UPDATE dedup_index SET outranked_by = ?, bands = ? WHERE lineage = ? AND doc_id = ?"
             self._db.execute(sql, lineage, b"", entry.outranks.rpartition("-")[0], entry.outranks)
         id_ = self._db.insert(
-            "INSERT INTO dedup_index (lineage, doc_id, content_hash, bands, sample, standing, outranked_by) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO dedup_index (lineage, doc_id, content_hash, bands, sample, standing, outranked_by, "
+            "body, build) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(lineage, entry.doc_id, bytes.fromhex(minhash.content_hash)),
             *(_PACKING.pack(*bands) if bands else b"", minhash.sample, int(entry.standing), entry.outranked_by),
+            *entry.source,
         )
         if bands:
             self._db.execute(_JOIN_BANDS, id_, *bands)
 
-    def with_text(self, lineage: str, minhash: MinHash) -> Indexed | None:
+    def with_text(self, lineage: str, minhash: MinHash, source: TextSource) -> Indexed | None:
         """A document's entry, if it has one, for the text that it would now be given."""
         row = self._db.row("SELECT doc_id, standing, outranked_by FROM dedup_index WHERE lineage = ?", lineage)
-        return Indexed(row[0], minhash, Standing(row[1]), row[2]) if row else None
+        return Indexed(row[0], minhash, Standing(row[1]), row[2], source=source) if row else None
+
+    def note_source(self, lineage: str, source: TextSource) -> None:
+        self._db.execute("UPDATE dedup_index SET body = ?, build = ? WHERE lineage = ?", *source, lineage)
 
     def remove(self, lineage: str) -> None:
         if (id_ := self._leave_bands(lineage)) is not None:

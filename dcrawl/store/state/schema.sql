@@ -213,8 +213,11 @@ CREATE TABLE dedup_index (
     bands BLOB NOT NULL,
     sample BLOB NOT NULL,
     standing INTEGER NOT NULL DEFAULT 4,
-    outranked_by TEXT                   -- that page's lineage
+    outranked_by TEXT,                  -- that page's lineage
+    body INTEGER,                       -- a hash of its body and `extract` keys
+    build TEXT                          -- that made its text
 );
+CREATE INDEX dedup_index_by_body ON dedup_index (body);
 CREATE INDEX dedup_index_by_better ON dedup_index (outranked_by) WHERE outranked_by IS NOT NULL;
 CREATE INDEX dedup_index_by_hash ON dedup_index (content_hash);
 CREATE TABLE bands (band INTEGER NOT NULL, original INTEGER NOT NULL, PRIMARY KEY (band, original)) WITHOUT ROWID;

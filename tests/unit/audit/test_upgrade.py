@@ -121,9 +121,9 @@ def test_a_duplicate_stays_one_when_only_its_original_is_read_again(project):
 
 def test_copies_of_the_releases_documents_are_duplicates(project, museum):
     project.run()
-    museum.routes |= {"/hall/2": article("Hall"), "/tagged/2": article("Tagged")}
-    project.write(site(f"{URL}/hall/2", f"{URL}/tagged/2")).run()
-    assert [row["duplicate_kind"] for row in project.rows("documents")[-2:]] == ["exact", "near"]
+    museum.routes |= {"/hall/2": article("Hall"), "/tagged/2": article("Tagged"), "/same/2": museum.routes["/same"]}
+    project.write(site(f"{URL}/hall/2", f"{URL}/tagged/2", f"{URL}/same/2")).run()
+    assert [row["duplicate_kind"] for row in project.rows("documents")[-3:]] == ["exact", "near", "exact"]
 
 
 def test_a_replay_gives_todays_text(project, museum):
@@ -208,3 +208,13 @@ def test_a_build_is_another_when_any_of_its_files_or_libraries_is(tmp_path, monk
         step()
         builds.append(version.build_id.__wrapped__())
     assert builds[0] == builds[1] and len(set(builds)) == 3
+
+
+def test_a_local_file_is_read_again_for_other_keys_and_is_no_change(project):
+    (project.folder / "hall.html").write_text(article("Hall").body)
+    source = {"kind": "files", "paths": ["hall.html"]}
+    project.write(source).run()
+    project.write(source, extract={"markdown": True}).run()
+    assert_no_change(project)
+    [row] = current(project).values()
+    assert row.change == "reread" and row.markdown
