@@ -69,14 +69,13 @@ class Bench:
             show("dcrawl", ours, ours.counts["documents"])
             show("dcrawl, second pass", again, again.counts["unchanged"])
             show("wget", fetcher, None)
-            accurate = run_job(write_job(self.folder / "accurate", source, extract={"text": "accurate"}))
-            show("dcrawl, text: accurate", accurate, accurate.counts["documents"])
+            both = run_job(write_job(self.folder / "markdown", source, extract={"markdown": True}))
+            show("dcrawl, with Markdown", both, both.counts["documents"])
             stack = self.peer("Scrapy stack", sys.executable, "scrapy_stack.py", *urls)
             crawlee = self.peer("Crawlee", PEERS_PYTHON, "crawlee_site.py", *urls)
         compare("a second pass", again, "the first", ours)
         compare("dcrawl", ours, "wget", fetcher)
         compare("dcrawl", ours, "the Scrapy stack", stack)
-        compare("dcrawl with the same extractor (text: accurate)", accurate, "the Scrapy stack", stack)
         compare("dcrawl", ours, "Crawlee", crawlee)
 
     def hosts(self) -> None:

@@ -143,7 +143,7 @@ def archives(folder: Path, server: PostgresServer, size: float) -> None:
     ENVIRONMENT["DCRAWL_DB"] = server.url
     for workers in (1, 2):
         cluster = {"database": "${DCRAWL_DB}", "workers": workers}
-        job = write_job(folder / str(workers), source, cluster=cluster, extract={"text": "accurate"})
+        job = write_job(folder / str(workers), source, cluster=cluster)
         time_run(job, workers, 8 * each)
 
 

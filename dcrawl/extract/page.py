@@ -13,6 +13,7 @@ from dcrawl.extract.files.reading import Content, FileRules, Unreadable
 from dcrawl.extract.files.text_files import TABLE_TYPES
 from dcrawl.extract.files.writing import file_blocks, file_text
 from dcrawl.extract.main_content.reading import ContentRules, main_content, tables_in
+from dcrawl.extract.main_content.selection import BlockSelection
 from dcrawl.extract.metadata import read_metadata
 from dcrawl.extract.metadata.authors import personal_names
 from dcrawl.extract.metadata.identifiers import canonical_in_header, doi_in
@@ -90,6 +91,7 @@ class Page:
     links: list[Link] = field(default_factory=list)
     rows: list[fields.PickedRow] = field(default_factory=list)
     minhash: MinHash | None = None
+    selection: BlockSelection | None = None
     fingerprints: Fingerprints | None = None
     offers: list[filters.Offer] = field(default_factory=list)
 
@@ -211,6 +213,7 @@ def _read_html(page: Page, html: str, url: str, directives: set[str], rules: Pag
         _take_block(page, block_pages.needs_browser(tree, html, text, was_rendered=page.was_rendered), rules)
     page.title, page.text, page.published, page.license = about.title, text, about.published, about.license
     page.markdown = markdown(main.blocks, base) if rules.markdown else None
+    page.selection = main.selection
     page.flags += [Flag.TEXT_UNCERTAIN] * (main.is_uncertain and (rules.text or rules.markdown))
     page.warning = page.warning or (_UNMATCHED if main.is_unmatched else None)
     page.language, page.is_scholarly = about.language or page.language, about.is_scholarly

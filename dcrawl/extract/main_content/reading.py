@@ -11,6 +11,7 @@ from dcrawl.extract.main_content.choosing import Comments, choose
 from dcrawl.extract.main_content.generators import templated_content
 from dcrawl.extract.main_content.model import BlockModel, fitted_model
 from dcrawl.extract.main_content.outline import Outline, PageHead
+from dcrawl.extract.main_content.selection import BlockSelection
 from dcrawl.extract.tables import FoundTable
 from dcrawl.extract.text.blocks import TextBlock
 from dcrawl.extract.text.html import read_layout
@@ -34,6 +35,7 @@ class MainContent(NamedTuple):
     blocks: list[TextBlock]
     is_uncertain: bool = False
     is_unmatched: bool = False  # whether the job's `content` selects nothing here
+    selection: BlockSelection | None = None  # if the model chose
 
 
 def check_element_selector(selector: str) -> str:
@@ -58,12 +60,13 @@ def main_content(tree: LexborHTMLParser, rules: ContentRules, model: BlockModel 
     ids = frozenset(node.mem_id for node in dropped)
     if roots:
         layout = read_layout(_outermost(roots, ids), ids)
-        places, is_uncertain = layout.shown(), False
+        places, is_uncertain, selection = layout.shown(), False, None
     else:
         layout = read_layout(filter(None, [tree.body]), ids)
         places, is_uncertain = _chosen(layout, tree, rules.comments, model or fitted_model())
+        selection = BlockSelection.of(layout.blocks, layout.shown(), places)
     is_uncertain |= is_unmatched or any(layout.placements[place].is_uncertain for place in places)
-    return MainContent([layout.blocks[place] for place in places], is_uncertain, is_unmatched)
+    return MainContent([layout.blocks[place] for place in places], is_uncertain, is_unmatched, selection)
 
 
 def tables_in(tree: LexborHTMLParser) -> list[FoundTable]:
