@@ -68,6 +68,11 @@ def word_f1(found, wanted):
     return 2 * (found & wanted).total() / (found.total() + wanted.total() or 1)
 
 
+def word_recall(found, wanted):
+    wanted = Counter(words_of(wanted))
+    return (Counter(words_of(found)) & wanted).total() / wanted.total()
+
+
 def shingle_f1(pairs):
     """The article benchmark's measure of all its pages."""
     counted = [(shingles(found), shingles(wanted)) for found, wanted in pairs]

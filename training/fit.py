@@ -16,7 +16,7 @@ from statistics import fmean
 
 import numpy as np
 from boosting import fit_trees
-from corpus import read_examples, shingle_f1, word_f1
+from corpus import read_examples, shingle_f1, word_f1, word_recall
 from linear import WordData
 from threadpoolctl import threadpool_limits
 
@@ -79,19 +79,25 @@ def fit(examples):
 
 
 def validate(examples):
-    scores, articles = defaultdict(list), []
+    scores, articles, flags = defaultdict(list), [], defaultdict(list)
     for seen, unseen in folds(examples, "outer"):
         model = BlockModel(fit(seen))
         for each in unseen:
-            text = plain_text(reading.main_content(each.parse(), reading.ContentRules(), model).blocks)
+            content = reading.main_content(each.parse(), reading.ContentRules(), model)
+            text = plain_text(content.blocks)
             if each.corpus == "articles":
                 articles.append((text, each.truth))
             else:
                 scores[each.type].append(word_f1(text, each.truth))
                 scores["all"].append(scores[each.type][-1])
+                flags["all pages"].append(content.is_uncertain)
+                if each.outline and each.weights.any() and word_recall(text, each.truth) < 0.6:
+                    flags["pages that lost over 40% of their text"].append(content.is_uncertain)
     for name, values in sorted(scores.items()):
         print(f"{name:15} {fmean(values):.3f}  {len(values)} pages")
     print(f"{'articles (Zyte)':15} {shingle_f1(articles):.3f}  {len(articles)} pages")
+    for name, values in flags.items():
+        print(f"text_uncertain: {sum(values)} of {len(values)} {name}")
 
 
 def main():

@@ -36,8 +36,9 @@ def choose(outline: Outline, learned: Numbers, comments: Comments = "auto") -> K
     if not has_comments:
         is_eligible &= ~regions.comment
     mass = chances * outline.size
-    if mass[regions.hidden].sum() < mass.sum() / 4:  # Else scripts are to show the page.
-        chances = chances * ~regions.hidden
+    for unwanted in (regions.hidden, regions.margin & (outline.link_share > 0.8)):
+        if mass[unwanted].sum() < mass.sum() / 4:  # Else scripts are to show the page, or it is a list of links.
+            chances = chances * ~unwanted
     kept = (chances >= min(_threshold(outline, chances), chances.max())) & (chances > 0)
     kept = _without_gaps(outline, regions, kept, chances, is_eligible)
     # A short reply is marked up as the long ones are; a reply's buttons and dates are not.
