@@ -14,7 +14,11 @@ _TOKEN = re.compile(r'<span class="(?!ad"|ln")(?:[a-z][a-z0-9]?|pre|(?:hljs-(?!l
 _LINES = frozenset({"line", "code-line", "token-line", "cm-line", "ec-line"})
 _LINE_TAGS = frozenset({"div", "p", "li", "tr"})
 _UNSEEN = frozenset({"button", "script", "style", "svg", "template"})
-_NOT_PLAIN = ", ".join(["br", "sup", *_LINE_TAGS, *_UNSEEN, "[class*=line]", "[class*=ln]", "[class*=gutter]"])
+_NOT_PLAIN = ", ".join(
+    ["br", "sup", *_LINE_TAGS, *_UNSEEN, "[class*=line]", "[class*=ln]", "[class*=gutter]", "[style*=none]", "[hidden]"]
+)
+_TABLE_PARTS = frozenset({"table", "tbody", "tr"})
+_UNSELECTABLE, _UNDISPLAYED = re.compile(r"user-select\s*:\s*none"), re.compile(r"display\s*:\s*none")
 _LANGUAGE = re.compile(r"(?:^|\s)(?:language-|lang-|highlight-(?:source-)?|brush:\s*|sourceCode )([\w+#.-]{1,20})")
 _NO_LANGUAGE = frozenset({"default", "none", "auto", "plaintext", "undefined", "nohighlight"})
 
@@ -42,11 +46,13 @@ def _by_lines(pre: LexborNode, dropped: frozenset[int]) -> str:
         tag = node.tag
         if tag in ("-text", "br"):
             text = node.text_content or "" if tag == "-text" else "\n"
+            if tag == "br" and is_line_over and node.prev and node.prev.tag in _LINE_TAGS:
+                text = "\n\n"  # The element has ended its own line.
             parts += ["\n" * (is_line_over and not text.startswith("\n")) + text] if text else []
             is_line_over &= not text
         elif node.is_element_node and tag not in _UNSEEN and node.mem_id not in dropped:
             classes = (node.attributes.get("class") or "").split()
-            if node is not pre and tag != "code" and not LINE_NUMBERS.isdisjoint(classes):
+            if node is not pre and tag != "code" and (not LINE_NUMBERS.isdisjoint(classes) or _is_not_copied(node)):
                 continue
             if tag in _LINE_TAGS or not _LINES.isdisjoint(classes):
                 if is_line_over or (parts and not parts[-1].endswith("\n") and tag in _LINE_TAGS):
@@ -56,8 +62,17 @@ def _by_lines(pre: LexborNode, dropped: frozenset[int]) -> str:
                 if node.first_child is None and tag in _LINE_TAGS:
                     parts.append("\n")
             parts += "^" * (tag == "sup")
-            pending += reversed(list(node.iter(include_text=True)))
+            pending += reversed(list(node.iter(include_text=tag not in _TABLE_PARTS)))
     return "".join(parts)
+
+
+def _is_not_copied(node: LexborNode) -> bool:
+    """Hidden text, or a line's number that only its style marks, as Hugo's are by default."""
+    given = node.attributes
+    style = given.get("style") or ""
+    if _UNSELECTABLE.search(style):
+        return node.text().strip().isdigit()
+    return ("hidden" in given or bool(_UNDISPLAYED.search(style))) and "\n" not in node.text()
 
 
 def code_language(pre: LexborNode) -> str:

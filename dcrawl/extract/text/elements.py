@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from enum import Enum, IntEnum, auto
 from functools import lru_cache
 
+from selectolax.lexbor import LexborNode
+
 from dcrawl.extract.text.code import LINE_NUMBERS
 
 Attributes = Mapping[str, str | None]
@@ -24,7 +26,11 @@ PERMALINK_SIGNS = frozenset({"¶", "#", "§", "🔗", "⚓", "⚓︎", "↩", "�
 _NAMING = ("id", "role", "itemprop", "itemtype", "data-testid", "data-component", "slot")
 _HIDING_STYLE = re.compile(r"(?:^|[;\s])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 _PANEL = re.compile(r"accordion|collaps|\btab|panel|region|faq|answer|spoiler|toggle|expand|more", re.IGNORECASE)
-_UNMARKED_LIST = re.compile(r"list-style(?:-type)?\s*:\s*none|list-(?:none|unstyled|inline)|breadcrumb|comment|post")
+_UNMARKED_LIST = re.compile(
+    r"list-style(?:-type)?\s*:\s*none|list-(?:none|unstyled|inline)|breadcrumb|"
+    r"(?:comment|post)s?(?:[-_]*(?:[lL]ist|template|item))?(?![\w-])"
+)
+_CODE_STYLE = re.compile(r"white-space\s*:\s*pre\s*(?:;|$)")
 
 
 class Visibility(IntEnum):
@@ -43,14 +49,16 @@ class Purpose(Enum):
     FORMULA = auto()  # has one formula, perhaps in several forms
     CODE = auto()  # code that is laid out without `pre`
     STRUCK = auto()
+    RAISED = auto()
+    LOWERED = auto()
 
 
 _PURPOSES = {
     **dict.fromkeys(LINE_NUMBERS - {"ln", "gutter", "line-number"}, Purpose.CONTROL),
     **dict.fromkeys(
-        "headerlink mw-editsection mw-jump-link mw-cite-backlink id_link hash-link copybutton material-icons "
-        "material-icons-outlined material-symbols-outlined material-symbols-rounded MathJax_Preview katex-html "
-        "md-clipboard md-content__button".split(),
+        "headerlink editsection mw-editsection mw-jump-link mw-cite-backlink id_link hash-link copybutton "
+        "material-icons material-icons-outlined material-symbols-outlined material-symbols-rounded "
+        "MathJax_Preview katex-html md-clipboard md-content__button".split(),
         Purpose.CONTROL,
     ),
     **dict.fromkeys(
@@ -60,10 +68,15 @@ _PURPOSES = {
     ),
     **dict.fromkeys(
         "katex katex-display mwe-math-element MathJax MathJax_Display MathJax_CHTML MathJax_SVG math arithmatex "
-        "math-container latex tex".split(),
+        "MJXc-display MathJax_SVG_Display math-container latex tex ql-img-inline-formula "
+        "ql-img-displayed-equation mwe-math-fallback-image-inline".split(),
         Purpose.FORMULA,
     ),
-    **dict.fromkeys("js-file-line-container cm-content CodeMirror-code literallayout".split(), Purpose.CODE),
+    **dict.fromkeys(
+        "js-file-line-container cm-content CodeMirror-code literallayout syntaxhighlighter".split(), Purpose.CODE
+    ),
+    **dict.fromkeys("sup superscript align-super".split(), Purpose.RAISED),
+    **dict.fromkeys("subscript align-sub".split(), Purpose.LOWERED),
     **dict.fromkeys("line-through text-decoration-line-through strikethrough".split(), Purpose.STRUCK),
 }
 
@@ -74,8 +87,11 @@ def _purpose_of_classes(classes: str) -> Purpose | None:
 
 
 def purpose_of(attributes: Attributes) -> Purpose | None:
-    if "line-through" in (attributes.get("style") or ""):
-        return Purpose.STRUCK
+    if style := attributes.get("style"):
+        if "line-through" in style:
+            return Purpose.STRUCK
+        if "monospace" in style and _CODE_STYLE.search(style):  # as editors paste it
+            return Purpose.CODE
     return _purpose_of_classes(attributes.get("class") or "")
 
 
@@ -91,12 +107,27 @@ def is_undisplayed(attributes: Attributes) -> bool:
     return "hidden" in attributes or ("style" in attributes and bool(_HIDING_STYLE.search(attributes["style"] or "")))
 
 
-def visibility_of(attributes: Attributes, names: str) -> Visibility:
+def visibility_of(node: LexborNode, attributes: Attributes, names: str) -> Visibility:
     """Of an element that holds blocks."""
     if not (is_undisplayed(attributes) or attributes.get("aria-hidden") == "true"):
         return Visibility.SHOWN
     opens = attributes.get("hidden") == "until-found" or "aria-labelledby" in attributes or _PANEL.search(names)
-    return Visibility.COLLAPSED if opens and "dialog" not in names else Visibility.HIDDEN
+    is_panel = (opens or _is_answer(node, attributes.get("id"))) and "dialog" not in names
+    return Visibility.COLLAPSED if is_panel else Visibility.HIDDEN
+
+
+def _is_answer(node: LexborNode, name: str | None) -> bool:
+    """Whether it follows a question that opens it: a term, or a heading that has its button."""
+    before = node.prev
+    if before is not None and not before.is_element_node:
+        before = before.prev
+    if before is None or before.tag not in (*HEADING_LEVELS, "dt", "button"):
+        return False
+    if before.tag == "dt" or before.text().rstrip().endswith(("?", "？", "؟")):
+        return True
+    return before.tag != "button" and any(
+        each.attributes["aria-controls"] == name for each in before.css("[aria-controls]")
+    )
 
 
 def has_markers(attributes: Attributes) -> bool:

@@ -14,13 +14,15 @@ from dcrawl.extract.text.blocks import BULLET, LINE_BREAK, QUOTATION, BlockKind,
 from dcrawl.extract.text.code import code_language, code_text
 from dcrawl.extract.text.elements import BLOCK_TAGS, UNREAD_TAGS, Attributes, Purpose, Visibility, whole_number
 from dcrawl.extract.text.grids import table_block
-from dcrawl.extract.text.html_formulas import Formula, formula_in
+from dcrawl.extract.text.html_formulas import MATHML_TAGS, Formula, formula_in
 from dcrawl.extract.text.html_tables import OpenCell, OpenTable, is_long_code
+from dcrawl.extract.text.icons import checkbox_sign, icon_meaning
 from dcrawl.extract.text.layout import Container, PageLayout, Placement
 from dcrawl.extract.text.lines import Closer, Line
 
 _BLOCKS = "div, p, li, h1, h2, h3, h4, h5, h6, table, pre, section, article"
-_FORMULA_TAGS = frozenset({"math", "script", "mjx-container"})
+_FORMULA_TAGS = MATHML_TAGS | {"script", "mjx-container"}
+_CELL_ROLES = {"cell": "td", "gridcell": "td", "columnheader": "th", "rowheader": "th"}
 _MOST_INDENTS, _MOST_COLUMNS = 16, 1000
 
 
@@ -46,6 +48,7 @@ class _OpenList:
     kind: str = "1"
     step: int = 1
     has_markers: bool = True
+    item: Indent | None = None  # the last
 
 
 class _Reader:
@@ -73,6 +76,8 @@ class _Reader:
                     node = child
                     continue
                 close()
+            elif tag in ("svg", "input"):
+                self._add_sign(node, tag)
             while open_elements:
                 if (following := node.next) is not None:
                     node = following
@@ -95,7 +100,12 @@ class _Reader:
             if tag in BLOCK_TAGS:
                 self._end_block()
             return None
+        if "role" in attributes and tag in ("div", "span"):
+            tag = self._part_of_table(attributes["role"]) or tag
+        if tag in ("td", "th"):
+            return self._open_cell(node, tag, attributes, purpose, is_root)
         if purpose is Purpose.CONTROL and tag not in ("pre", "code") and not is_root:
+            self._add_sign(node, tag)
             return None
         if (purpose is Purpose.FORMULA or tag in _FORMULA_TAGS) and (formula := formula_in(node)):
             self._add_formula(formula)
@@ -115,6 +125,36 @@ class _Reader:
             return self._open_block(node, tag, attributes, Purpose.CODE, is_root)
         return self._line.open(node, tag, attributes, purpose)
 
+    def _add_sign(self, node: LexborNode, tag: str) -> None:
+        line = self._line
+        if line.last or not (line.in_cell or self._indents) or node.mem_id in self._dropped:
+            return
+        if sign := checkbox_sign(node, line.in_cell) if tag == "input" else line.in_cell and icon_meaning(node):
+            line.add(sign)
+
+    def _part_of_table(self, role: str | None) -> str | None:
+        """The tag that a role stands for."""
+        if role in ("table", "grid"):
+            return "table"
+        if not self._tables or (table := self._tables[-1]).is_native or table.in_cell:
+            return None
+        return "tr" if role == "row" else _CELL_ROLES.get(role or "")
+
+    def _open_cell(
+        self, node: LexborNode, tag: str, attributes: Attributes, purpose: Purpose | None, is_root: bool
+    ) -> Closer | None:
+        """A cell holds its place whatever it has, unless a browser gives it none."""
+        if attributes and not is_root and elements.is_undisplayed(attributes) and not node.css_first(_BLOCKS):
+            return None
+        close = self._open_block(node, tag, attributes, purpose if purpose is Purpose.STRUCK else None, is_root)
+        formula = formula_in(node) if purpose is Purpose.FORMULA else None
+        if close is None or is_root or not (formula or purpose is Purpose.CONTROL):
+            return close
+        if formula:
+            self._add_formula(formula)
+        close()
+        return None
+
     def _open_block(
         self, node: LexborNode, tag: str, attributes: Attributes, purpose: Purpose | None, is_root: bool
     ) -> Closer | None:
@@ -123,8 +163,8 @@ class _Reader:
         names, visibility = "", containers[self._container].visibility
         if attributes:
             names = elements.names_of(attributes)
-            own = Visibility.SHOWN if is_root else elements.visibility_of(attributes, names)
-            if self._line.in_cell and own is Visibility.HIDDEN and tag not in ("tr", "tbody"):
+            own = Visibility.SHOWN if is_root else elements.visibility_of(node, attributes, names)
+            if self._line.in_cell and own is Visibility.HIDDEN and tag not in ("tr", "tbody", "td", "th"):
                 return None  # such as a key to sort by
             visibility = max(visibility, own)
         containers.append(Container(tag, names, self._container, visibility, len(self._layout.blocks)))
@@ -134,9 +174,8 @@ class _Reader:
                 self._add(TextBlock(BlockKind.CODE, text, indents=self._indents, language=code_language(node)))
             self._close_block()
             return None
-        if tag in ("div", "p"):
-            return self._close_block
-        return self._open_structure(node, tag, attributes)
+        close = self._close_block if tag in ("div", "p") else self._open_structure(node, tag, attributes)
+        return partial(_close_both, close, self._line.strike()) if purpose is Purpose.STRUCK else close
 
     def _open_structure(self, node: LexborNode, tag: str, attributes: Attributes) -> Closer:
         start = len(self._layout.blocks)
@@ -150,14 +189,21 @@ class _Reader:
                 marker = QUOTATION if tag == "blockquote" else self._next_marker(attributes)
                 if marker and len(self._indents) < _MOST_INDENTS:
                     self._indents += (Indent(marker),)
+                    if tag == "li" and self._lists:
+                        self._lists[-1].item = self._indents[-1]
                 return close
             case "ul" | "ol" | "menu":
+                close_list = partial(self._close_list, self._indents)
+                if self._lists and (item := self._lists[-1].item) and node.parent and node.parent.tag in ("ul", "ol"):
+                    self._indents += (item,)  # Editors put a list after the item that it belongs to.
                 self._lists.append(_open_list(node, tag, attributes))
-                return self._close_list
+                return close_list
             case "table":
                 for outer in self._tables[-1:]:
                     outer.has_table = True
-                self._tables.append(OpenTable(attributes.get("role") in ("presentation", "none")))
+                self._tables.append(OpenTable(attributes.get("role") in ("presentation", "none"), node.tag == tag))
+                if node.tag != tag:
+                    self._tables[-1].groups.append(("tbody", []))
                 return partial(self._close_table, self._indents, len(self._layout.tables))
             case "thead" | "tbody" | "tfoot" if self._tables:
                 self._tables[-1].groups.append((tag, []))
@@ -165,6 +211,7 @@ class _Reader:
                 self._tables[-1].groups[-1][1].append([])
             case "td" | "th" if self._tables and self._tables[-1].groups and self._tables[-1].groups[-1][1]:
                 close_cell = partial(self._close_cell, start, tag, attributes, self._indents, self._line.in_cell)
+                self._tables[-1].in_cell = True
                 self._indents, self._line.in_cell = (), not self._tables[-1].is_presentation
                 return close_cell
             case "caption" if self._tables:
@@ -177,9 +224,10 @@ class _Reader:
             return BULLET if listed.has_markers else None
         if "value" in attributes:
             listed.numbers = count(whole_number(attributes["value"], next(listed.numbers)), listed.step)
-        if not (listed.has_markers and elements.has_markers(attributes)) or elements.is_undisplayed(attributes):
+        if not listed.has_markers or elements.is_undisplayed(attributes):
             return None
-        return f"{notation.list_number(next(listed.numbers), listed.kind)}."
+        number = notation.list_number(next(listed.numbers), listed.kind)
+        return f"{number}." if elements.has_markers(attributes) else None
 
     def _close_block(self) -> None:
         self._end_block()
@@ -194,8 +242,9 @@ class _Reader:
         self._close_block()
         self._indents, self._level = indents, level
 
-    def _close_list(self) -> None:
+    def _close_list(self, indents: tuple[Indent, ...]) -> None:
         self._close_block()
+        self._indents = indents
         self._lists.pop()
 
     def _close_caption(self, start: int) -> None:
@@ -205,10 +254,11 @@ class _Reader:
     def _close_cell(self, start: int, tag: str, given: Attributes, indents: tuple[Indent, ...], in_cell: bool) -> None:
         self._close_block()
         self._indents, self._line.in_cell = indents, in_cell
+        self._tables[-1].in_cell = False
         columns = rows = 1
         if given:
-            columns = min(max(whole_number(given.get("colspan"), 1), 1), _MOST_COLUMNS)
-            rows = max(whole_number(given.get("rowspan"), 1), 0)
+            columns = min(max(whole_number(given.get("colspan") or given.get("aria-colspan"), 1), 1), _MOST_COLUMNS)
+            rows = max(whole_number(given.get("rowspan") or given.get("aria-rowspan"), 1), 0)
         cell = OpenCell(start, len(self._layout.blocks), columns, rows, tag == "th")
         self._tables[-1].groups[-1][1][-1].append(cell)
 
@@ -217,7 +267,8 @@ class _Reader:
         table, layout = self._tables.pop(), self._layout
         if self._wants_tables:
             layout.tables[tables_before:tables_before] = table.as_found(layout.blocks)
-        if table.holds_values(layout.blocks):
+        count = len(layout.blocks) - layout.containers[self._container].start
+        if table.holds_values(layout.blocks) and table.holds_all(count):
             self._fold(table, indents)
         self._close_block()
 
@@ -265,7 +316,7 @@ class _Reader:
             if line.names or len(line.pieces) > 1:
                 line.restart()
             return
-        block = paragraph(line.pieces, self._indents, self._level)
+        block = paragraph(line.finish(), self._indents, self._level)
         if block.text or line.has_image:
             self._layout.blocks.append(block)
             names = " ".join(line.names)
@@ -274,6 +325,11 @@ class _Reader:
             )
         self._is_uncertain = False
         line.restart()
+
+
+def _close_both(first: Closer, second: Closer) -> None:
+    first()
+    second()
 
 
 def _open_list(node: LexborNode, tag: str, attributes: Attributes) -> _OpenList:

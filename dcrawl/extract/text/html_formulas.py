@@ -7,7 +7,8 @@ from selectolax.lexbor import LexborNode
 
 from dcrawl.extract.text.mathml import UnknownMath, tex_of
 
-_DELIMITED = re.compile(r"\\\((.*)\\\)|\\\[(.*)\\\]|\$\$(.*)\$\$|\$(.*)\$|(\\begin\{.*\})", re.DOTALL)
+MATHML_TAGS = frozenset({"math", "mml:math", "m:math"})
+_DELIMITED = re.compile(r"\\\(((?:(?!\\\)).)*)\\\)|\\\[(.*)\\\]|\$\$(.*)\$\$|\$(.*)\$|(\\begin\{.*\})", re.DOTALL)
 
 
 class Formula(NamedTuple):
@@ -27,19 +28,26 @@ def formula_in(node: LexborNode) -> Formula | None:
     if node.tag == "img":
         return Formula(_bare(given.get("alt") or "")) if given.get("alt") else None
     classes = given.get("class") or ""
-    if classes.startswith("MathJax") and (script := node.next) and script.tag == "script":
+    is_mathjax = classes.startswith(("MathJax", "mjx-chtml"))
+    if is_mathjax and (script := node.next) and script.tag == "script":
         return Formula("")
-    forms = node.css("math")
-    if len(forms) == 1 and (node.tag in ("math", "mjx-container") or classes.startswith(("katex", "mwe", "MathJax"))):
+    forms = [node] if node.tag in MATHML_TAGS else node.css("math")
+    is_drawn = (node.tag == "mjx-container" or is_mathjax or classes.startswith("katex")) and not node.css_first("p")
+    if len(forms) == 1 and (is_drawn or node.tag in MATHML_TAGS or classes.startswith("mwe")):
         is_displayed = forms[0].attributes.get("display") == "block"
         try:
             return Formula(tex_of(forms[0]), is_displayed)
         except UnknownMath:
             return Formula(" ".join(forms[0].text(separator=" ").split()), is_displayed, is_faithful=False)
-    if node.tag == "mjx-container" or classes.startswith("katex"):  # drawn, with nothing to say what it is
+    if is_drawn:  # with nothing to say what it is
         return Formula(" ".join(node.text(separator=" ").split()), is_faithful=False)
-    if not forms and (written := _DELIMITED.fullmatch(node.text().strip())):
-        return Formula(written[written.lastindex or 0].strip(), written.lastindex in (2, 3, 5))
+    number = "".join(each.text(deep=False) for each in node.css(".eqno"))  # Sphinx puts it first.
+    source = (
+        "".join(each.text() for each in node.iter(include_text=True) if each.is_text_node) if number else node.text()
+    )
+    if not forms and (written := _DELIMITED.fullmatch(source.strip())):
+        tag = rf" \tag{{{number.strip('()')}}}" if number else ""
+        return Formula(written[written.lastindex or 0].strip() + tag, written.lastindex in (2, 3, 5))
     picture = node.css_first("img[alt]")
     return formula_in(picture) if picture and not node.text(strip=True) else None
 

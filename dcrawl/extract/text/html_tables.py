@@ -26,6 +26,8 @@ class OpenTable:
     """What is known of a table while it is read."""
 
     is_presentation: bool
+    is_native: bool = True  # else only the roles of its elements make it a table
+    in_cell: bool = False
     groups: list[tuple[str, list[list[OpenCell]]]] = field(default_factory=list)  # each one's tag and rows
     caption: range = range(0)
     has_table: bool = False
@@ -47,7 +49,15 @@ class OpenTable:
             return False
         if len(rows) > 1 and (self.caption or sum(cell.is_header for cell in cells) > 1):
             return all(cell.end - cell.start < 8 * _MOST_BLOCKS for cell in cells)
+        if len(rows) > 2 and not self.has_table and all(cell.end - cell.start <= 1 for row in rows[1:] for cell in row):
+            cells = [cell for row in rows[1:] for cell in row]  # The first row may name its columns with headings.
+            if any(cell.end - cell.start > _MOST_BLOCKS for cell in rows[0]):
+                return False
         return not self.has_table and all(_is_value(blocks[cell.start : cell.end]) for cell in cells)
+
+    def holds_all(self, count: int) -> bool:
+        """Whether its cells and caption have so many blocks. HTML's own tables can have none elsewhere."""
+        return self.is_native or count == len(self.caption) + sum(c.end - c.start for row in self.rows for c in row)
 
     def cells(self, blocks: list[TextBlock]) -> list[list[Cell[TextBlock]]]:
         return [

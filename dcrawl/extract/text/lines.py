@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborNode
 from dcrawl.extract.text import notation
 from dcrawl.extract.text.blocks import CODE, EMPHASIS, END, LINE_BREAK, STRONG, Mark, Style, Verbatim
 from dcrawl.extract.text.elements import PERMALINK_SIGNS, Attributes, Purpose
+from dcrawl.extract.text.icons import icon_meaning, is_said_beside
 
 Closer = Callable[[], object]
 
@@ -25,7 +26,12 @@ _STYLES = {
 _TELLING_TAGS = frozenset({"button", "label", "time", "small", "cite", "strong", "b", "em", "img"})
 _APART = frozenset({"button", "label", "time"})
 _MOST_NAMES, _MOST_STYLES = 4, 16
+_SHIFTS: dict[Purpose | None, str] = {Purpose.RAISED: "sup", Purpose.LOWERED: "sub"}
+_OPERATORS, _SLASHES = frozenset("+-−/"), ("/", "⁄")
+_NOTE_NUMBER = re.compile(r"[0-9]{1,3}")
+_BLOCK_STYLE = re.compile(r"display\s*:\s*(?:block|flex)|(?:^|\s)(?:d-)?block(?:\s|$)")
 _STRIKE = Verbatim("~~")
+_BLANK = f" \t\n\xa0{LINE_BREAK}"
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*(super|sub)\b")
 
 
@@ -45,11 +51,31 @@ class Line:
         self.in_cell = False
         self._marks: list[Mark] = []
         self._last_target: str | None = None  # of the style that ended last, if that was a link
-        self._open_links = self._open_code = 0
+        self._open_links = self._open_code = self._open_shifts = 0
+        self._struck_from: int | None = None  # the place among the pieces
+        self._is_denominator = False
 
     def restart(self) -> None:
         self.pieces, self.last, self.has_image = list(self._marks), "", False
         self.links, self.linked, self.names = self._open_links, 0, []
+        if self._struck_from is not None:
+            self._struck_from = 0
+
+    def finish(self) -> list[str]:
+        """The block's pieces. Text that is struck across several blocks is marked in each."""
+        if self._struck_from is not None:
+            self._enclose(self.pieces, self._struck_from, _STRIKE, _STRIKE)
+        return self.pieces
+
+    def strike(self) -> Closer:
+        if self._struck_from is not None:
+            return nothing
+        self._struck_from = len(self.pieces)
+        return self._end_strike
+
+    def _end_strike(self) -> None:
+        self.finish()
+        self._struck_from = None
 
     def add(self, text: str) -> None:
         if self.last or not text.isspace():
@@ -70,32 +96,59 @@ class Line:
         if purpose is Purpose.SPOKEN:
             self._spoken(node)
             return None
+        if tag == "span" and purpose in _SHIFTS:
+            tag = _SHIFTS[purpose]
         if self.last[-1:].isalnum() and not self._open_code and self._stands_apart(node, tag, classes):
             self.add(" ")
         if tag == "a" and (target := attributes.get("href")) is not None:
-            if "#" in target and node.text(strip=True) in PERMALINK_SIGNS:
-                return None
-            if self.last[-1:].isalnum() and self.pieces[-1] is END and self._last_target not in (None, target):
-                self.add(" ")
-            self.links += 1
-            return self._styled(Mark(Style.LINK, target))
+            return self._link(node, target)
         if purpose is Purpose.STRUCK or tag in ("del", "s", "strike"):
-            return partial(self._enclose, self.pieces, len(self.pieces), _STRIKE, _STRIKE)
+            return self.strike()
+        if self.in_cell and not self.last and tag in ("i", "span") and (meaning := icon_meaning(node)):
+            self.add(meaning)
         if "style" in attributes and (shifted := _RAISED_STYLE.search(attributes["style"] or "")):
             tag = shifted[1][:3]
         if (style := _STYLES.get(tag)) is not None:  # A mark is an empty string.
             return self._styled(style)
         match tag:
             case "sup" | "sub":
+                self._open_shifts += 1
                 return partial(self._shift, self.pieces, len(self.pieces), self.last, node, tag)
             case "q":
                 return partial(self._enclose, self.pieces, len(self.pieces), "“", "”")
             case "rt":
                 return partial(self._enclose, self.pieces, len(self.pieces), "(", ")")
             case "img":
-                self._image(attributes)
+                self._image(node, attributes)
                 return None
+            case "span" if attributes and _BLOCK_STYLE.search(f"{classes} {attributes.get('style')}"):
+                self.add(" ")
+                return partial(self.add, " ")
         return nothing
+
+    def _link(self, node: LexborNode, target: str) -> Closer | None:
+        if "#" in target:
+            text = node.text(strip=True)
+            if text in PERMALINK_SIGNS and not self._open_code and node.css_first("code") is None:
+                return None
+            # A note's number, which a style sheet raises.
+            touches = node.prev is not None and node.prev.is_text_node and self.last[-1:].strip("([ \n\t\xa0#")
+            if (
+                touches
+                and target[0] == "#"
+                and _NOTE_NUMBER.fullmatch(text)
+                and not self._open_code
+                and not self._open_shifts
+            ):
+                self.links += 1
+                close = self._styled(Mark(Style.LINK, target))
+                self.add(f"[{text}]")
+                close()
+                return None
+        if self.last[-1:].isalnum() and self.pieces[-1] is END and self._last_target not in (None, target):
+            self.add(" ")
+        self.links += 1
+        return self._styled(Mark(Style.LINK, target))
 
     def _stands_apart(self, node: LexborNode, tag: str, classes: str | None) -> bool:
         """Style sheets part two elements that touch, as in `<span>12</span><span>Reviews</span>`; editors cut words."""
@@ -112,7 +165,9 @@ class Line:
     def _spoken(self, node: LexborNode) -> None:
         """Such text is mostly an aside, but it may be the only form of a number, or of a tick in a table."""
         text = node.text()
-        if (self.in_cell and not self.last) or any(map(str.isdigit, text)):
+        if self.last and text.strip() in _OPERATORS:  # as in a fraction that is stacked
+            self.add(text)
+        elif (self.in_cell and not self.last) or any(map(str.isdigit, text)):
             self.add(f" {text} ")
 
     def _styled(self, mark: Mark) -> Closer:
@@ -133,11 +188,12 @@ class Line:
         if mark.style is Style.LINK and not (self.last or self.has_image):
             self.links = self._open_links
 
-    def _image(self, attributes: Attributes) -> None:
+    def _image(self, node: LexborNode, attributes: Attributes) -> None:
         label, source = attributes.get("alt") or "", attributes.get("src") or ""
         if not source or source.startswith("data:"):
             source = attributes.get("data-src") or attributes.get("data-lazy-src") or ""
-        if "emoji" in (attributes.get("class") or "") or (self.in_cell and not self.last and 0 < len(label) < 30):
+        is_value = self.in_cell and not self.last and 0 < len(label) < 30 and not is_said_beside(node, label)
+        if "emoji" in (attributes.get("class") or "") or is_value:
             self.add(f"{label} " if self.in_cell else label)
         elif source and attributes.get("width") not in ("0", "1"):
             self.pieces.append(Mark(Style.IMAGE, source, label))
@@ -145,13 +201,22 @@ class Line:
 
     def _enclose(self, pieces: list[str], start: int, opening: str, closing: str) -> None:
         start = start if pieces is self.pieces else 0  # The element may have begun in an earlier block.
-        text = "".join(self.pieces[start:])
-        if inner := text.strip():
-            before, _, after = text.partition(inner)
-            self.pieces[start:] = [before, opening, inner, closing, after, *self._unpaired(start)]
+        inner = self.pieces[start:]
+        text = "".join(inner)
+        if text.strip(_BLANK):
+            written = [place for place, piece in enumerate(inner) if piece.strip(_BLANK)]
+            first, last = written[0], written[-1]
+            inner = [piece if first <= place <= last or not piece else "" for place, piece in enumerate(inner)]
+            for place, strip in ((first, str.lstrip), (last, str.rstrip)):
+                inner[place] = strip(inner[place]) if type(inner[place]) is str else inner[place]
+            before, _, after = text.partition(text.strip(_BLANK))
+            before, after = before or " " * text[0].isspace(), after or " " * text[-1].isspace()
+            self.pieces[start:] = [before, opening, *inner, closing, after]
             self.last = after or closing
 
     def _shift(self, pieces: list[str], start: int, before: str, node: LexborNode, tag: str) -> None:
+        self._open_shifts -= 1
+        is_denominator, self._is_denominator = self._is_denominator, False
         text = "".join(pieces[start:])
         if pieces is not self.pieces or not text.strip() or (not before.strip() and len(text) > 20):
             return  # Writers also use these elements for small print.
@@ -160,17 +225,18 @@ class Line:
         outer = pieces[start - 1] if start else None
         if link is not None or (isinstance(outer, Mark) and outer.target.startswith("#")):  # a note's number
             written = text.strip() if text.strip()[0] in "[(" else f"[{text.strip()}]"
+        elif is_denominator:
+            written = text
+        elif tag == "sup" and text.isdigit() and _is_over_denominator(node):
+            written, self._is_denominator = " " * before[-1:].isdigit() + text, True
         else:
             written = notation.raised(text, before, after) if tag == "sup" else notation.lowered(text, after)
         pieces[start:] = [written] if link is None else [link, written, END]
         self.last = written
 
-    def _unpaired(self, start: int) -> list[str]:
-        """The marks from a place on that open or end a style which reaches further."""
-        kept: list[str] = []
-        for piece in self.pieces[start:]:
-            if piece is END and kept and kept[-1] is not END:
-                kept.pop()
-            elif isinstance(piece, Mark) and piece.style is not Style.IMAGE:
-                kept.append(piece)
-        return kept
+
+def _is_over_denominator(raised: LexborNode) -> bool:
+    """As in `5<sup>1</sup>/<sub>2</sub>`, which is no power."""
+    slash = raised.next
+    lowered = slash and slash.next
+    return bool(slash and lowered and slash.text() in _SLASHES and lowered.tag == "sub" and lowered.text().isdigit())

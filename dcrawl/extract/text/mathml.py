@@ -17,6 +17,8 @@ _LAYOUTS = {
     "mroot": r"\sqrt[{1}]{0}",
 }
 _ROWS = frozenset({"math", "mrow", "mstyle", "mpadded", "mtd", "semantics", "merror", "none"})
+_FONTS = {"double-struck": "mathbb", "bold": "mathbf", "script": "mathcal", "fraktur": "mathfrak"}
+_ONE_SYMBOL = re.compile(r"\w|[\d.]+| \w+ ")
 _UNSEEN = frozenset({"annotation", "annotation-xml", "mphantom", "maligngroup", "malignmark"})
 
 
@@ -39,10 +41,7 @@ def _tex(node: LexborNode, depth: int) -> str:
     if tag in _UNSEEN:
         return ""
     if tag in ("mi", "mn", "mo", "mtext", "ms", "mspace"):
-        text = re.sub(r"[{}%#&$_]", r"\\\g<0>", re.sub("[\u2061-\u2064]", "", node.text().strip()))
-        return (
-            rf"\text{{{text}}}" if tag in ("mtext", "ms") else f" {text} " if tag != "mn" and len(text) != 1 else text
-        )
+        return _token(node, tag)
     if depth > _DEEPEST:
         raise UnknownMath
     parts = [_tex(child, depth + 1) for child in node.iter() if child.is_element_node]
@@ -52,7 +51,7 @@ def _tex(node: LexborNode, depth: int) -> str:
         if tag == "mfrac" and re.fullmatch(r"0\D*", node.attributes.get("linethickness") or ""):
             layout = r"{{{0}\atop{1}}}"
         groups = [f"{{{part.strip()}}}" for part in parts]
-        if layout.startswith("{0}") and parts[0].strip().isalnum():
+        if layout.startswith("{0}") and _ONE_SYMBOL.fullmatch(parts[0]):
             groups[0] = parts[0].rstrip()
         return layout.format(*groups)
     match tag:
@@ -60,9 +59,27 @@ def _tex(node: LexborNode, depth: int) -> str:
             return rf"\sqrt{{{''.join(parts)}}}"
         case "mfenced":
             given = node.attributes
-            return f"{given.get('open', '(') or ''}{','.join(parts)}{given.get('close', ')') or ''}"
+            signs = "".join((given.get("separators", ",") or "").split())
+            inner = "".join(signs[:place][-1:] + part for place, part in enumerate(parts))
+            return _escaped(given.get("open", "(") or "") + inner + _escaped(given.get("close", ")") or "")
         case "mtable":
             return r"\begin{matrix}" + r" \\ ".join(parts) + r"\end{matrix}"
         case "mtr" | "mlabeledtr":
             return " & ".join(parts)
     raise UnknownMath
+
+
+def _token(node: LexborNode, tag: str) -> str:
+    text = _escaped(re.sub("[\u2061-\u2064]", "", node.text()))
+    if tag == "mspace" and text.strip():  # HTML does not close `<mml:mspace/>`, so it holds what follows.
+        raise UnknownMath
+    if tag in ("mtext", "ms"):
+        return rf"\text{{{text}}}"
+    text = text.strip()
+    if font := _FONTS.get(node.attributes.get("mathvariant") or ""):
+        return rf"\{font}{{{text}}}"
+    return f" {text} " if tag != "mn" and len(text) != 1 else text
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[{}%#&$_]", r"\\\g<0>", text)

@@ -5,8 +5,9 @@ import re
 from dcrawl.extract.text.blocks import Verbatim
 
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_ONE_TERM = re.compile(r"[-+−–]?(?:\d+(?:[.,]\d+)?|[^\W\d_]+)[-+−]?|[-+−]")
-_NEEDS_NO_SIGN = re.compile(r"[^\w+\-−]+|\[.*\]|\(.*\)", re.DOTALL)  # such as ®, † or [1]
+_ONE_TERM = re.compile(r"[-+−–]?(?:\d+(?:[.,]\d+)?|[^\W\d_]+)[-+−]?|[-+−]|[-−]?∞")
+_PARENTHESISED = re.compile(r"\((?:[^()]|\([^()]*\))*\)")
+_NEEDS_NO_SIGN = re.compile(r"[^\w+\-−∞]+|\[.*\]|\(.*\)", re.DOTALL)  # such as ®, † or [1]
 _ORDINAL = re.compile(r"st|nd|rd|th|er|re|ère|e|ème|[oaºª]", re.IGNORECASE)
 _ROMAN = tuple(
     zip((1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1), "m cm d cd c xc l xl x ix v iv i".split(), strict=True)
@@ -30,7 +31,7 @@ def _with_sign(sign: str, text: str, after: str) -> str:
     if not inner or (_NEEDS_NO_SIGN.fullmatch(inner) and not inner.startswith("(")):
         return text
     space = " " * text[-1].isspace()
-    is_clear = inner[0] + inner[-1] == "()" or (_ONE_TERM.fullmatch(inner) and (space or not after[:1].isalnum()))
+    is_clear = _PARENTHESISED.fullmatch(inner) or (_ONE_TERM.fullmatch(inner) and (space or not after[:1].isalnum()))
     return sign + (inner if is_clear else f"({inner})") + space
 
 

@@ -44,6 +44,16 @@ def markdown_of(html):
         ('a<span hidden>b</span><span style="display: none">c</span><script>d</script><!-- e -->', "a"),
         ('Fees<span class="sr-only">(opens a tab)</span>', "Fees"),
         ('<h2>Fees<a href="#fees">¶</a><span class="mw-editsection">[edit]</span></h2>', "Fees"),
+        ("5<sup>1</sup>/<sub>2</sub> in, 2<sup>∞</sup>, e<sup>(a)+(b)</sup>", "5 1/2 in, 2^∞, e^((a)+(b))"),
+        ('<span class="num">1</span><span class="sr-only">/</span><span class="den">2</span>', "1/2"),
+        ('10<span class="superscript">6</span> H<span class="subscript">2</span>O', "10^6 H₂O"),
+        ('in 1990<a href="#n2">2</a>, see <a href="#n3">3</a> [<a href="#n4">4</a>]', "in 1990[2], see 3 [4]"),
+        ('in 1990<sup><a href="#n1">1</a>,<a href="#n2">2</a></sup>', "in 1990[1,2]"),
+        ('the sign <a href="#xor"><code>^</code></a>', "the sign ^"),
+        ('<del><p>a</p><p>b</p></del><p style="text-decoration:line-through">c<p>d', "~~a~~\n\n~~b~~\n\n~~c~~\n\nd"),
+        ('<span class="d-block">12</span><span class="d-block">34</span>', "12 34"),
+        ("<h3>Why?</h3><div hidden>So.</div><dl><dt>A<dd hidden>b</dl><div hidden>c</div>", "Why?\n\nSo.\n\nA\n\nb"),
+        ('<h3><button aria-controls="a">Fees</button></h3> <div id="a" hidden>None</div>', "Fees\n\nNone"),
         ("one<br>two<br><br>three", "one\ntwo\n\nthree"),
         ("<p>\u200b</p><p>e\u0301\xa0 \xadx</p>", "é x"),
     ],
@@ -62,6 +72,12 @@ def test_inline_markup_keeps_its_meaning(html, expected):
         ('so <span class="math">\\(a_1\\)</span>', "so $a_1$"),
         ('so <img class="latex" src="f.png" alt="\\pi r^2">', "so $\\pi r^2$"),
         ("<math><mfrac><mn>1</mn><msup><mi>x</mi><mn>10</mn></msup></mfrac></math>", "$\\frac{1}{x^{10}}$"),
+        ("<mml:math><mml:msup><mml:mn>10</mml:mn><mml:mn>6</mml:mn></mml:msup></mml:math>", "$10^{6}$"),
+        ('<math><mfenced open="{" close="}" separators=";"><mi>x</mi><mi mathvariant="double-struck">R</mi></mfenced></math>', "$\\{x;\\mathbb{R}\\}$"),
+        ('<span class="mjx-chtml MathJax_CHTML"><span>x2</span></span><script type="math/tex">x^2</script>', "$x^2$"),
+        ('<div class="math"><span class="eqno">(1)<a class="headerlink" href="#e">¶</a></span>\\[a=b\\]</div>', "$$a=b \\tag{1}$$"),
+        ('<span class="math">\\(a\\) and \\(b\\)</span>', "\\(a\\) and \\(b\\)"),
+        ('<img class="ql-img-inline-formula" src="f.png" alt="y^2">', "$y^2$"),
         ("<math><mroot><mi>x</mi><mn>3</mn></mroot><mo>+</mo><msqrt><mn>2</mn></msqrt></math>", "$\\sqrt[{3}]{x}+\\sqrt{2}$"),
     ],
 )  # fmt: skip
@@ -77,6 +93,16 @@ def test_a_formula_is_written_once_as_tex(html, expected):
         ('<ol type="I" start="4"><li>a<ol class="loweralpha"><li>b<li>c</ol></ol>', "IV. a\n  a. b\n  b. c"),
         ("<ul><li><p>a<p>b<li>c</ul>", "- a\n\n  b\n\n- c"),
         ("<ol><li><pre>x\n  y</pre></ol>", "1.\nx\n  y"),
+        (
+            '<ol class="post-steps"><li class="postgres">a<li>b</ol><ol class="comment-list"><li>c</ol>',
+            "1. a\n2. b\n\nc",
+        ),
+        ('<ol><li style="list-style: none">a<li>b</ol>', "a\n\n2. b"),
+        ("<ol><li>a</li><ol><li>b</ol><li>c</ol>", "1. a\n  1. b\n2. c"),
+        (
+            '<ul><li><input type="checkbox" disabled checked> a<li><input type="checkbox" disabled> b</ul>',
+            "- ☑ a\n- ☐ b",
+        ),
         ('<ol style="list-style: none"><li>a</ol>', "a"),
     ],
 )
@@ -93,6 +119,10 @@ def test_items_have_the_numbers_that_a_browser_shows(html, expected):
         '<pre><span class="line">if a:</span>\n<span class="line"></span>\n<span class="line"></span>\n<span class="line">    b  = 1</span></pre>',
         '<pre><span class="linenos">1</span>if a:\n<span class="linenos">2</span>\n<span class="linenos">3</span>\n<span class="linenos">4</span>    b  = 1</pre>',
         '<table><tr><td class="linenos"><pre>1\n2\n3\n4</pre><td class="code"><pre>if a:\n\n\n    b  = 1</pre></table>',
+        '<pre><span style="user-select:none">1</span>if a:\n\n\n<span style="user-select:none">4</span>    b  = 1<i hidden>x</i></pre>',
+        '<table class="js-file-line-container"><tr> <td>if a:</td> </tr>\n <tr><td>\n</td></tr>\n <tr><td>\n</td></tr>\n <tr>\n <td>    b  = 1</table>',
+        '<div class="syntaxhighlighter"><table><tr><td class="gutter">1<td><div>if a:</div><div></div><div></div><div>    b  = 1</div></table></div>',
+        '<div style="font-family: monospace; white-space: pre;"><div>if a:</div><br><br><div>    b  = 1</div></div>',
         "<div><code>if a:\n\n\n    b  = 1</code></div>",
     ],
 )
@@ -111,12 +141,35 @@ def test_code_keeps_every_space_and_loses_its_line_numbers(html):
             "Pool\tGym\nyes\tno",
         ),
         ("<tr><th>Use<th>Code<tr><td>loop<td><pre>for a:\n  b</pre>", "Use\tCode\nloop\tfor a: b\n\nfor a:\n  b"),
+        (
+            '<tr><th>A<th>B<th>C<tr><td><svg aria-label="Yes"></svg><td><i class="fa fa-times"></i><td><i class="fa fa-check"></i> 5',
+            "A\tB\tC\nYes\t✗\t5",
+        ),
+        ('<tr><td><img src="f.png" alt="France"> France<td>1', "France\t1"),
+        ("<tr><th>A<th>B<tr><td hidden>key<td>1<td>2", "A\tB\n1\t2"),
+        ('<tr><th>A<th>B<tr><td class="math">\\(x\\)<td>2', "A\tB\n$x$\t2"),
+        ("<tr><td><h3>Basic</h3><td><h3>Pro</h3><tr><td>5<td>10<tr><td><td>yes", "Basic\tPro\n5\t10\n\tyes"),
         ("<tr><td><h1>Title</h1><p>Story<td>Menu", "Title\n\nStory\n\nMenu"),
         (f'<tr><td rowspan="2">{"x" * 300}<td>1<tr><td>2', f"{'x' * 300}\t1\n〃\t2"),
     ],
 )
 def test_a_cell_stays_in_its_column(rows, expected):
     assert text_of(f"<table>{rows}</table>") == expected
+
+
+def test_roles_make_a_table_unless_that_would_lose_text():
+    rows = "".join(
+        f'<div role="row"><span role="cell">{a}</span><span role="cell">{b}</span></div>' for a, b in ("12", " 4")
+    )
+    assert text_of(f'<div role="table">{rows}</div>') == "1\t2\n\t4"
+    assert text_of(f'<div role="table">{rows}<p>Note</div>') == "1\n\n2\n\n4\n\nNote"
+
+
+def test_quoted_and_struck_text_keeps_its_links():
+    assert (
+        markdown_of('<q>see <a href="/x">it</a></q><s> <code>a*</code> </s>b')
+        == "“see [it](http://a.example/x)” ~~`a*`~~ b"
+    )
 
 
 def test_a_table_past_the_limit_is_refused():
