@@ -64,7 +64,7 @@ class DedupPipeline(SourcePipeline):
         changes.reserve(_compared_by(document, lineage, changes))
         current = changes.versions.get(identity) or self.context.versions.current(identity)
         now = self.context.extraction_of(document)
-        if current and now and _is_unedited(document, current, now):
+        if current and now and _is_unedited(document, current, now, self.context.pass_number):
             self._read_again(document, identity, current, now, changes)
         else:
             document.change = None
@@ -121,11 +121,12 @@ class DedupPipeline(SourcePipeline):
             item.change = Change.DELETED if item.deleted else Change.CHANGED if before else Change.NEW
 
 
-def _is_unedited(document: Document, current: Version, now: Extraction) -> bool:
+def _is_unedited(document: Document, current: Version, now: Extraction, this_pass: int) -> bool:
     """A spider's finding is void once a twin in flight has replaced the version that it is about."""
     if document.deleted or (earlier := Extraction.of(current)) is None:
         return False
-    return digest_of(document) == current.digest or (document.change is _REREAD and not earlier.is_by(*now[:2]))
+    is_as_found = current.pass_number < this_pass or not earlier.is_by(*now[:2])
+    return digest_of(document) == current.digest or (document.change is _REREAD and is_as_found)
 
 
 def _is_as_before(item: Item, before: str | None) -> bool:

@@ -71,6 +71,7 @@ def _best(rows: list[Row]) -> Row:
 
 def _cause(fate: dict[str, Any]) -> str:
     if fate["outcome"] == UNKNOWN:
-        return f"{fate['meaning'][0].lower()}{fate['meaning'][1:].rstrip('.')}; `dcrawl search` finds documents by their words"
+        meaning = fate["meaning"].rstrip(".")
+        return f"{meaning[0].lower()}{meaning[1:]}; `dcrawl search` finds documents by their words"
     reason = f" ({fate['reason']})" if fate["reason"] else ""
     return f"its outcome is `{fate['outcome']}`{reason}; `dcrawl why` says more"

@@ -8,6 +8,7 @@ from typing import Any
 
 from dcrawl.audit.summary import WARNING
 from dcrawl.enums import BlockerType, SkipReason, UrlOutcome
+from dcrawl.extract.main_content.selection import BlockSelection
 from dcrawl.extract.minhash import MinHash
 from dcrawl.items import Block, Capture, Item, Link
 from dcrawl.masking import NO_SECRETS, Secrets
@@ -66,6 +67,7 @@ class Result:
     counts: Counter[str] = field(default_factory=Counter)
     validators: CachedPage | None = None  # to keep in the recrawl cache, with the links and fingerprints
     minhashes: dict[str, MinHash] = field(default_factory=dict)  # of its documents' texts, by content hash
+    selection: BlockSelection | None = None  # of its page's blocks, if the model chose them
     listing: str | None = None  # the API listing that it is a page of, if absence from that means deletion
     reply: Reply | None = None  # in place of the download's, as when the rows come from a rendered page
     screenshot: str | None = None

@@ -283,6 +283,7 @@ def _with_page(result: Result, page: Page, document: Document | None) -> Result:
     if page.warning:
         result.warn(page.warning)
     result.verdict, result.items = page.block, [document] if document else []
+    result.selection = page.selection
     if page.minhash:
         result.minhashes[page.minhash.content_hash] = page.minhash
     return result

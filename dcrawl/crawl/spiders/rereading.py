@@ -4,22 +4,24 @@ import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from dcrawl.crawl.pool.pool import ExtractionFailed
 from dcrawl.crawl.run.results import Result
 from dcrawl.crawl.spiders.context import SpiderContext
 from dcrawl.enums import AccessMethod, Change
+from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.extract.page import Page, PageRules
 from dcrawl.items import Document, Record, canonical_json
 from dcrawl.masking import Secrets
-from dcrawl.store.state.versions import Extraction, carried_hash, document_keys, identity_of
+from dcrawl.store.state.versions import Extraction, Version, carried_hash, digest_of, document_keys, identity_of
 from dcrawl.store.warc.bodies import Place
 from dcrawl.store.warc.rereading import StoredBody, read_again, stored_body
 from dcrawl.version import build_id
 
 _LOST = (
-    "some pages were stored by another version of dcrawl or with other `extract` keys, and their earlier bodies cannot "
-    "be read; so they may count as changed though they are not"
+    "the earlier bodies of some pages cannot be read, so they may count as changed though dcrawl only reads them in "
+    "another way"
 )
 
 
@@ -42,7 +44,10 @@ class Rereader:
 
         earlier = self._extraction(document)
         way = build_id(), document_keys(extract_hash, document)
-        if earlier and not earlier.is_by(*way) and await self._is_as_before(document, earlier, rules, served):
+        if earlier and (
+            (not earlier.is_by(*way) and await self._is_as_before(document, earlier, rules, served))
+            or await self._is_chosen_otherwise(document, earlier, rules)
+        ):
             document.change = Change.REREAD
         if not (earlier and earlier.build == build_id()):
             await self.compare_records(contents, earlier)
@@ -84,6 +89,17 @@ class Rereader:
         page = await self._page(place, document, rules)
         return page is not None and self._compared(page) == self._compared(later)
 
+    async def _is_chosen_otherwise(self, document: Document, earlier: Extraction, rules: PageRules) -> bool:
+        """Whether the text differs only because the model has kept other blocks of the same content."""
+        now, current = self._result.selection, self._version(document)
+        as_stored = replace(document, title=clean_line(document.title), content_hash=text_hash(document.text or ""))
+        if now is None or current is None or digest_of(as_stored) == current.digest:
+            return False
+        page = await self._page(Place(earlier.warc_file, earlier.warc_offset), document, rules)
+        if page is None or page.selection is None or (page.title, page.tables) != (document.title, document.tables):
+            return False
+        return page.selection.kept != now.kept and page.selection.has_same_content(now)
+
     async def _page(self, place: Place, document: Document, rules: PageRules) -> Page | None:
         if place not in self._pages:
             self._pages[place] = None
@@ -93,7 +109,10 @@ class Rereader:
         return self._pages[place]
 
     def _extraction(self, item: Document | Record) -> Extraction | None:
-        return Extraction.of(self._context.history.version(identity_of(self._context.source.name, item)))
+        return Extraction.of(self._version(item))
+
+    def _version(self, item: Document | Record) -> Version | None:
+        return self._context.history.version(identity_of(self._context.source.name, item))
 
     def _compared(self, read: Document | Page) -> list[str]:
         """An archived body has its secrets masked, and a new one has not."""

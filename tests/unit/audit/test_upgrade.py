@@ -135,7 +135,7 @@ def test_a_replay_gives_todays_text(project, museum):
 
 def test_without_the_earlier_body_a_page_counts_as_changed_and_the_run_says_why(project, museum):
     shutil.rmtree(project.out / "warc")
-    assert "earlier bodies cannot be read" in write_job(project, "news").run().stderr
+    assert "earlier bodies of some pages cannot be read" in write_job(project, "news").run().stderr
     assert counts(project)["changed"] == len(project.ask("diff")["changes"]) == 1
 
 

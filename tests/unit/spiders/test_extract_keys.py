@@ -3,6 +3,9 @@
 import pytest
 from support.pages import page, words
 from support.project import api, site
+from support.web import Answer
+
+from dcrawl.extract.page import PageRules, read_page
 
 BODY = '<h2>Fees</h2><p id="fee">See <a href="rates">rates</a> <b class="ad">Buy</b></p>'
 
@@ -47,3 +50,19 @@ def test_a_secret_that_markup_splits_is_not_in_the_markdown(serve, project, echo
     project.write(site(server.url, max_depth=0, headers={"X-Key": "${KEY}"}), extract={"markdown": True}).run()
     (row,) = project.rows("documents")
     assert "secret.KEY" in row["markdown"] and "5e1f" not in row["markdown"]
+
+
+def test_a_menu_that_tips_the_choice_of_blocks_is_no_change_and_an_edit_is_one(serve, project):
+    def served(entries, fee="nine"):
+        menu = "".join(f'<div class="{name}"><a href="/">{name}</a></div>' for name in words("menu", entries).split())
+        content = f"<main><h1>Fees</h1><p>The fee is {fee}. {words(1)}</p></main><div><p>{words(2)}</p></div>"
+        return f"<title>Fees</title><nav>{menu}</nav>{content}".encode()
+
+    plain, elaborate = (read_page(served(n), "http://a.example/", {}, PageRules(None)).text for n in (10, 90))
+    assert plain != elaborate
+    server = serve({})
+    project.write(site(server.url, max_depth=0))
+    for body, changes in [(served(10), ["new"]), (served(90), ["new"]), (served(10, "ten"), ["new", "changed"])]:
+        server.routes["/"] = Answer(body)
+        project.run()
+        assert [row["change"] for row in project.rows("documents")] == changes
