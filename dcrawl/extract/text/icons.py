@@ -38,7 +38,7 @@ def checkbox_sign(node: LexborNode, in_cell: bool) -> str:
 
 def is_said_beside(image: LexborNode, label: str) -> bool:
     """As a country's name is beside its flag."""
-    return label.lower() in (_cell_text(image) or "").lower()
+    return (_cell_text(image) or "").lower().startswith(label.lower())
 
 
 def _cell_text(node: LexborNode) -> str | None:

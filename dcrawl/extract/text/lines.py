@@ -51,7 +51,7 @@ class Line:
         self.in_cell = False
         self._marks: list[Mark] = []
         self._last_target: str | None = None  # of the style that ended last, if that was a link
-        self._open_links = self._open_code = self._open_shifts = 0
+        self._open_links = self._open_code = self._open_shifts = self._open_quotes = 0
         self._struck_from: int | None = None  # the place among the pieces
         self._is_denominator = False
 
@@ -86,7 +86,7 @@ class Line:
 
     @property
     def ends_in_break(self) -> bool:
-        return next((piece for piece in reversed(self.pieces) if piece.strip()), "") == LINE_BREAK
+        return bool(self.last) and next((piece for piece in reversed(self.pieces) if piece.strip()), "") == LINE_BREAK
 
     def open(self, node: LexborNode, tag: str, attributes: Attributes, purpose: Purpose | None) -> Closer | None:
         """What is to be done at the element's end; None if its content is not to be read."""
@@ -114,10 +114,9 @@ class Line:
             case "sup" | "sub":
                 self._open_shifts += 1
                 return partial(self._shift, self.pieces, len(self.pieces), self.last, node, tag)
-            case "q":
-                return partial(self._enclose, self.pieces, len(self.pieces), "“", "”")
-            case "rt":
-                return partial(self._enclose, self.pieces, len(self.pieces), "(", ")")
+            case "q" | "rt" if self._open_quotes < _MOST_STYLES:
+                self._open_quotes += 1
+                return partial(self._end_quote, self.pieces, len(self.pieces), "“”" if tag == "q" else "()")
             case "img":
                 self._image(node, attributes)
                 return None
@@ -157,7 +156,7 @@ class Line:
             return False
         if tag in _APART or before.tag in _APART:
             return True
-        last, first = self.last[-1], node.text()[:1]
+        last, first = self.last[-1], _first_character(node)
         is_named = len(classes or "") > 3 and classes != before.attributes.get("class")
         has_digit = first.isdigit() or (last.isdigit() and first.isalpha())
         return (last.islower() and first.isupper()) or (is_named and has_digit)
@@ -199,6 +198,10 @@ class Line:
             self.pieces.append(Mark(Style.IMAGE, source, label))
             self.has_image = True
 
+    def _end_quote(self, pieces: list[str], start: int, signs: str) -> None:
+        self._open_quotes -= 1
+        self._enclose(pieces, start, signs[0], signs[1])
+
     def _enclose(self, pieces: list[str], start: int, opening: str, closing: str) -> None:
         start = start if pieces is self.pieces else 0  # The element may have begun in an earlier block.
         inner = self.pieces[start:]
@@ -233,6 +236,10 @@ class Line:
             written = notation.raised(text, before, after) if tag == "sup" else notation.lowered(text, after)
         pieces[start:] = [written] if link is None else [link, written, END]
         self.last = written
+
+
+def _first_character(node: LexborNode) -> str:
+    return next((text[0] for each in node.traverse(include_text=True) if (text := each.text_content)), "")
 
 
 def _is_over_denominator(raised: LexborNode) -> bool:
