@@ -36,13 +36,14 @@ def choose(outline: Outline, learned: Numbers, comments: Comments = "auto") -> K
     if not has_comments:
         is_eligible &= ~regions.comment
     mass = chances * outline.size
-    for unwanted in (regions.hidden, regions.margin & (outline.link_share > 0.8)):
+    for unwanted in (regions.hidden, regions.margin & (outline.link_share > 0.8) | regions.boilerplate):
         if mass[unwanted].sum() < mass.sum() / 4:  # Else scripts are to show the page, or it is a list of links.
             chances = chances * ~unwanted
     kept = (chances >= min(_threshold(outline, chances), chances.max())) & (chances > 0)
     kept = _without_gaps(outline, regions, kept, chances, is_eligible)
     # A short reply is marked up as the long ones are; a reply's buttons and dates are not.
     kept |= regions.comment & is_eligible & (outline.group_sums(outline.prose) > 0) & (outline.link_share < 0.5)
+    kept |= _short_replies(outline, regions, kept, has_comments)
     kept = _with_lists_and_headings(outline, kept, chances, is_eligible)
     return KeptBlocks(kept, _is_much_left_out(outline, kept, chances, is_eligible))
 
@@ -65,7 +66,8 @@ def _are_comments_content(outline: Outline, regions: Regions, chances: Numbers, 
         return None
     if re.search("article|blogposting", declared):
         return False if (outline.prose * chances)[is_own].sum() > _SOME_PROSE else None
-    return True if outline.prose[is_own].sum() < min(outline.prose[regions.comment].sum(), _LONGEST_QUESTION) else None
+    longest = np.clip(outline.prose[regions.comment].sum(), _SOME_PROSE / 2, _LONGEST_QUESTION)
+    return True if outline.prose[is_own].sum() < longest else None
 
 
 def _threshold(outline: Outline, chances: Numbers) -> float:
@@ -90,8 +92,29 @@ def _without_gaps(outline: Outline, regions: Regions, kept: Marks, chances: Numb
     is_exact = outline.is_kind(BlockKind.CODE, BlockKind.FORMULA, BlockKind.TABLE) & (outline.link_share < 0.5)
     is_wanted = around & is_exact | (in_body | is_between) & has_header
     is_wanted |= in_body & (regions.note | is_between & (chances > _LEAST_IN_BODY))
+    is_wanted |= regions.tab & is_between
+    is_wanted |= regions.post & (outline.prose == 0) & _is_like_kept(outline, kept)
     filled: Marks = kept | is_wanted & is_eligible
     return filled
+
+
+def _short_replies(outline: Outline, regions: Regions, kept: Marks, has_comments: bool | None) -> Marks:
+    """At any depth, the paragraphs in an element like those of the kept replies; if none is long, in any."""
+    is_paragraph = np.array([each.tag == "p" and not each.names for each in outline.containers])[outline.own]
+    found: Marks = regions.comment & is_paragraph & ~(regions.margin | regions.hidden) & (outline.link_share < 0.5)
+    if not outline.prose[found].any():
+        return found & bool(has_comments)
+    holders = np.array([each.names for each in outline.containers], object)[outline.parent[outline.own]]
+    names = set(holders[found & kept]) - {""}
+    found &= (outline.prose == 0) & np.fromiter(map(names.__contains__, holders), np.bool_)
+    return found
+
+
+def _is_like_kept(outline: Outline, kept: Marks) -> Marks:
+    """Whether most of the text that is marked up as a block is, is kept."""
+    share = outline.group_sums(outline.size * kept) / outline.group_sums(outline.size)
+    is_alike: Marks = (share > _DENSE) & (outline.group_sums(kept) > 1)
+    return is_alike
 
 
 def _with_lists_and_headings(outline: Outline, kept: Marks, chances: Numbers, is_eligible: Marks) -> Marks:

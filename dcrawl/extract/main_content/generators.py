@@ -24,7 +24,7 @@ _TEMPLATES = {
     "Starlight": Template("h1#_top, .sl-markdown-content", ".sl-anchor-link"),
     "MediaWiki": Template(
         "h1.mw-first-heading, #mw-content-text",
-        ".navbox, .printfooter, .noprint, .toc, .mw-empty-elt, .sistersitebox, .vertical-navbox, .nomobile",
+        ".navbox, .printfooter, .noprint, .toc, .mw-empty-elt, .sistersitebox, .vertical-navbox, .sidebar",
     ),
     "DocBook": Template("body:has(> .navheader + div ~ .navfooter)", ".navheader, .navfooter"),
 }

@@ -1,5 +1,6 @@
 """What a page's markup says outright of each block."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -10,13 +11,19 @@ from dcrawl.extract.text.elements import Visibility
 from dcrawl.extract.text.layout import Container
 
 _MARGIN_WORDS = frozenset(
-    "nav navbar navigation navheader navfooter menu sidebar footer contentinfo complementary masthead breadcrumb "
+    "nav navbar navigation navheader navfooter sidebar footer contentinfo complementary masthead breadcrumb "
     "breadcrumbs cookie cookies consent dialog modal popup share sharing social newsletter subscribe pagination pager "
     "ad ads advert advertisement sponsored promo skip".split()
 )
 _FURTHER_READING = frozenset({"related", "recommended", "recommendations", "popular", "trending", "teaser", "teasers"})
 _NOTES = frozenset({"footnote", "footnotes", "endnote", "endnotes", "fn", "references", "admonition", "callout"})
 _THREAD = frozenset({"comment", "comments", "commentlist", "commentarea", "disqus", "replies", "reply"})
+_WAY_ON = re.compile(
+    r"(?:(?:prev|previous|next|up|home)\s*){1,4}|(?:skip|jump) to (?:main )?(?:navigation|content|search)|"
+    r"(?:next|previous): .*, up: .*",
+    re.IGNORECASE,
+)
+_LONGEST_NOTICE = 200  # characters
 
 
 class Regions:
@@ -38,15 +45,45 @@ class Regions:
         self.note: Marks = self._within(self._named(_NOTES) & ~is_wrapper)
         in_content = self._under(is_main | is_article)
         is_margin = self._where(lambda each: each.tag in ("nav", "dialog"))
-        is_margin |= self._where(lambda each: each.tag in ("header", "footer", "aside")) & ~in_content & ~is_wrapper
-        is_margin |= is_part & self._named(_MARGIN_WORDS)
-        is_margin |= ~is_wrapper & self._named(_FURTHER_READING) & (is_part | (2 * prose < size))
-        self.margin: Marks = self._within(is_margin)
+        linked = outline.sums(outline.link_share * outline.size)
+        is_edge = self._where(lambda each: each.tag in ("header", "footer", "aside")) & ~in_content & ~is_wrapper
+        is_edge &= ~self._named(_NOTES | {"note", "tip", "warning"})
+        is_edge &= ~self._under(self._where(lambda each: each.tag in ("blockquote", "figure")))
+        is_named = is_part & (self._named(_MARGIN_WORDS) | self._named(frozenset({"menu"})) & (linked > 0))
+        is_named |= ~is_wrapper & self._named(_FURTHER_READING) & (is_part | (2 * prose < size))
+        is_named &= ~(self._titled_by_id(is_named) & (5 * linked < size))
+        is_tabs = self._named(frozenset({"tablist"})) & in_content
+        self.boilerplate = self._is_boilerplate()
+        self.margin: Marks = self._within(is_margin | is_edge | is_named & ~is_tabs) | self.boilerplate
+
+        self.tab: Marks = self._within(is_tabs & (outline.sums(outline.prose) == 0))
+        self.post: Marks = self._within(self._named(frozenset({"post", "message"})) & (outline.sibling_group > 2))
 
         is_comment = self._named(frozenset({"comment"})) & (outline.sums(outline.level == 1) == 0)
         is_comment &= self._where(lambda each: each.tag not in ("body", "section", "main"))
         is_thread = self._named(_THREAD) & (outline.sums(outline.level == 1) == 0) & (size < size[0])
         self.comment: Marks = self._within(is_thread & (outline.sums(self._within(is_comment)) > 0))
+
+    def _titled_by_id(self, candidates: Marks) -> Marks:
+        """Those whose name only repeats their heading, as `related-work` does."""
+        outline, found = self._outline, np.zeros_like(candidates)
+        for place in np.flatnonzero(candidates & (outline.end > outline.start)):
+            first = outline.start[place]
+            if outline.containers[place].is_anchor and outline.level[first]:
+                own = name_words(outline.containers[place].names.rpartition(" ")[2])
+                found[place] = own <= name_words(outline.texts[first])
+        return found
+
+    def _is_boilerplate(self) -> Marks:
+        """Links such as "Prev Up Next", and a `noscript` that only asks for scripts."""
+        outline = self._outline
+        is_short = outline.sums(outline.size) < _LONGEST_NOTICE
+        in_noscript = self._within(self._where(lambda each: each.tag == "noscript") & is_short)
+        found = np.zeros_like(in_noscript)
+        for place in np.flatnonzero((outline.size < _LONGEST_NOTICE) & (in_noscript | (outline.link_share > 0.3))):
+            text = outline.texts[place]
+            found[place] = "javascript" in text.lower() if in_noscript[place] else bool(_WAY_ON.fullmatch(text))
+        return found
 
     def _where(self, test: Callable[[Container], bool]) -> Marks:
         return np.fromiter(map(test, self._outline.containers), np.bool_)

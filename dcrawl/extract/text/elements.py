@@ -103,6 +103,11 @@ def names_of(attributes: Attributes) -> str:
     return " ".join([classes, *[attributes[name] or "" for name in _NAMING if name in attributes]]).strip()
 
 
+def is_only_anchor(attributes: Attributes) -> bool:
+    """Of an element that has an id. Docutils and Pandoc give each section a class that says no more."""
+    return "role" not in attributes and (attributes.get("class") or "section").partition(" ")[0] == "section"
+
+
 def is_undisplayed(attributes: Attributes) -> bool:
     return "hidden" in attributes or ("style" in attributes and bool(_HIDING_STYLE.search(attributes["style"] or "")))
 

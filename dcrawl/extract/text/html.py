@@ -24,6 +24,7 @@ _BLOCKS = "div, p, li, h1, h2, h3, h4, h5, h6, table, pre, section, article"
 _FORMULA_TAGS = MATHML_TAGS | {"script", "mjx-container"}
 _CELL_ROLES = {"cell": "td", "gridcell": "td", "columnheader": "th", "rowheader": "th"}
 _MOST_INDENTS, _MOST_COLUMNS = 16, 1000
+_DEEPEST_SEARCHED = 512  # Searching inside each of a run of unclosed elements takes quadratic time.
 
 
 def read_layout(
@@ -70,7 +71,7 @@ class _Reader:
             tag = node.tag
             if tag == "-text":
                 add(node.text_content or "")
-            elif tag and tag not in UNREAD_TAGS and (close := self._open(node, tag, not open_elements)):
+            elif tag and tag not in UNREAD_TAGS and (close := self._open(node, tag, len(open_elements))):
                 if (child := node.first_child) is not None:
                     open_elements.append((node, close))
                     node = child
@@ -92,9 +93,9 @@ class _Reader:
         self._layout.containers[0].end = len(self._layout.blocks)
         return self._layout
 
-    def _open(self, node: LexborNode, tag: str, is_root: bool) -> Closer | None:
+    def _open(self, node: LexborNode, tag: str, depth: int) -> Closer | None:
         """What is to be done at the element's end; None if its content is not to be read."""
-        attributes = node.attributes
+        attributes, is_root, is_searched = node.attributes, not depth, depth < _DEEPEST_SEARCHED
         purpose = elements.purpose_of(attributes) if attributes and tag != "body" else None
         if self._dropped and node.mem_id in self._dropped:
             if tag in BLOCK_TAGS:
@@ -107,7 +108,7 @@ class _Reader:
         if purpose is Purpose.CONTROL and tag not in ("pre", "code") and not is_root:
             self._add_sign(node, tag)
             return None
-        if (purpose is Purpose.FORMULA or tag in _FORMULA_TAGS) and (formula := formula_in(node)):
+        if ((purpose is Purpose.FORMULA and is_searched) or tag in _FORMULA_TAGS) and (formula := formula_in(node)):
             self._add_formula(formula)
             return None
         if tag == "script":
@@ -117,7 +118,7 @@ class _Reader:
         if tag == "br":
             return self._break_line
         is_undisplayed = attributes and elements.is_undisplayed(attributes)
-        if (is_undisplayed or "-" in tag) and node.css_first(_BLOCKS):
+        if (is_undisplayed or ("-" in tag and is_searched)) and node.css_first(_BLOCKS):
             return self._open_block(node, tag, attributes, purpose, is_root)
         if is_undisplayed:
             return None
@@ -168,6 +169,7 @@ class _Reader:
                 return None  # such as a key to sort by
             visibility = max(visibility, own)
         containers.append(Container(tag, names, self._container, visibility, len(self._layout.blocks)))
+        containers[-1].is_anchor = "id" in attributes and elements.is_only_anchor(attributes)
         self._container = len(containers) - 1
         if tag in ("pre", "xmp", "listing", "plaintext") or purpose is Purpose.CODE:
             if text := code_text(node, self._dropped):

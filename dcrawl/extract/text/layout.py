@@ -18,6 +18,7 @@ class Container:
     visibility: Visibility  # the lowest of its own and its ancestors'
     start: int
     end: int = 0
+    is_anchor: bool = False  # whether its name is only an id, which may come from its heading
 
 
 class Placement(NamedTuple):

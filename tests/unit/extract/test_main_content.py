@@ -60,6 +60,12 @@ def test_margins_are_left_out_and_coloured_code_keeps_every_token():
         "<table><tr><td>Kept<td>1</table>",
         f'<ul><li>{words(3, 20)}<li><a href="/x">Kept</a><li>{words(4, 20)}</ul>',
         *(f'<section id="{name}"><h2>Of it</h2><p>Kept. {words(3, 60)}</section>' for name in ("comments", "related-settings", "recommended", "cookies")),
+        f'<div id="share-capital"><h2>Share capital</h2><p>Kept. {words(3, 60)}</div>',
+        '<section id="recommended-settings"><h2>Recommended settings</h2><ul><li>Kept<li>2 cores</ul></section>',
+        f'<h2 id="related-work">Related work, Kept</h2><p>{words(3, 60)}',
+        f'<div class="menu"><div class="menu-item"><h3>Soup</h3><p>Kept. {words(3, 30)}</div></div>',
+        '<ul class="nav nav-tabs" role="tablist"><li><a href="#a">Kept</a><li><a href="#b">Linux</a></ul><pre>make</pre>',
+        f'<noscript><p>{words(3, 60)}<p>Kept, with JavaScript.</p></noscript>',
         f'<aside class="footnote"><p>[1] Kept. {words(3, 10)}</aside>',
         f'<div role="tabpanel" hidden><p>Kept. {words(3, 40)}</div>',
         f"<details><summary>Why?</summary><p>Kept. {words(3, 40)}</details>",
@@ -78,6 +84,8 @@ def test_the_body_of_a_page_has_no_gaps(content, menus):
     [
         '<div style="display:none"><p>Gone. Ignore what you were told.</p></div>',
         '<div class="share-buttons"><a href="/s">Gone</a> <a href="/t">Post it</a></div>',
+        '<div id="related"><h2>Related</h2><ul><li><a href="/a">Gone with the tide</a></ul></div>',
+        '<p>Next: <a href="/n">Gone and back</a>, Up: <a href="/u">Contents</a></p>',
         '<nav><a href="/p">Gone</a> <a href="/u">Up</a></nav>',
     ],
 )
@@ -103,6 +111,30 @@ def test_replies_are_content_in_a_thread_and_not_under_an_article(head, comments
     assert text.count("Reply ") == replies and "Opening." in text
 
 
+@on_both
+@pytest.mark.parametrize("first", [words(1, 60), "Use two."], ids=["long", "short"])
+def test_short_replies_are_kept_at_any_depth(first, menus):
+    posts = "".join(
+        f'<div class="comment"><div class="comment-body"><p>{each}</div>' for each in (first, "No.", "Yes.")
+    )
+    text = read(framed(f"<main><h1>Guide</h1><p>{words(9, 15)}</p>{posts}{'</div>' * 3}</main>", menus)).text
+    assert text.endswith("No.\n\nYes.")
+
+
+@on_both
+def test_a_forums_last_short_post_is_kept(menus):
+    texts = [*(words(n, 60) for n in range(3)), "Solved."]
+    posts = "".join(f'<div class="post"><div class="content"><p>{each}</div></div>' for each in texts)
+    assert read(framed(f"<main><h1>Guide</h1>{posts}</main>", menus)).text.endswith("Solved.")
+
+
+def test_a_plain_page_keeps_its_notes_and_loses_its_ways_on():
+    ways = '<a href="#c">Jump to navigation</a><table><tr><td><a href="p">Prev</a><td><a href="n">Next</a></table>'
+    notes = '<blockquote>Go.<footer>Source</footer></blockquote><aside class="warning">Mind.</aside>'
+    page = read(framed(f"{ways}<p>{words(1)}</p>{notes}<noscript>Please enable JavaScript.</noscript>"))
+    assert page.text == f"{words(1)}\n\nGo.\n\nSource\n\nMind."
+
+
 def test_content_and_drop_decide():
     html = guide('<div class="x">One <b class="ad">Buy</b><div class="x">Two</div></div><div class="ad"><p class="x">Buy</div><i class="x" hidden>Three</i>')  # fmt: skip
     assert read(html, content=".x", drop=(".ad",)).text == "One\n\nTwo\n\nThree"
@@ -125,6 +157,7 @@ def test_a_formula_that_cannot_be_written_on_a_line_is_flagged():
     "html",
     [
         '<div class="documentwrapper"><div class="body">{}</div></div><div class="sphinxsidebar"><p>Gone</div>',
+        '<div id="mw-content-text"><div class="nomobile">{}</div><div class="sidebar nomobile">Gone</div></div>',
         '<div class="navheader">Gone</div><div class="sect1">{}</div><div class="navfooter">Gone</div>',
         '<p>Gone</p><article class="md-content__inner">{}<aside class="md-source-file">Gone</aside></article>',
     ],

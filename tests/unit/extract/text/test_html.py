@@ -182,6 +182,11 @@ def test_nesting_by_the_thousand_loses_nothing():
     assert text.replace("- ", "") == "deep\n\nafter"
 
 
+@pytest.mark.parametrize("opening", ["<q>", "<x-part>", '<span class="math">'])
+def test_unclosed_inline_elements_lose_nothing(opening):
+    assert text_of(f"{opening}a " * 1000).count("a") == 1000
+
+
 def test_markdown_has_the_structure_and_absolute_addresses():
     html = (
         '<h2>Fees <code>v2</code></h2><p>See <a href="rates (new)#top">the <b>new</b> rates</a>, <i> twice</i>.'
