@@ -42,6 +42,8 @@ def _closed(block: TextBlock) -> list[str]:
         return [formula(block.text)]
     if block.kind is BlockKind.CODE:
         return [CODE, block.text, END]
+    if block.kind is BlockKind.TABLE:
+        return [block.text.replace("\t", " | ").replace("\n", " ; ")]
     if not block.pieces:
         return [block.text]
     styles = [piece.style for piece in block.pieces if isinstance(piece, Mark) and piece.style is not Style.IMAGE]

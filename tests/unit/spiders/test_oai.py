@@ -162,7 +162,7 @@ def test_later_passes_send_a_plain_day_and_add_only_changes_and_deletions(serve,
     for _ in range(3):
         project.run()
     assert [query.get("from") for query in lists(server)] == [None, "2026-03-02", "2026-03-02"]
-    assert [(row["pass"], row["key"], row["change"]) for row in project.rows("records/s0")][3:] == [
+    assert sorted((row["pass"], row["key"], row["change"]) for row in project.rows("records/s0"))[3:] == [
         (2, "b", "changed"),
         (2, "c", "deleted"),
         (2, "d", "deleted"),

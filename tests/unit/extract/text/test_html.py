@@ -135,6 +135,10 @@ def test_code_keeps_every_space_and_loses_its_line_numbers(html):
     [
         ("<tr><th>A<th>B<th>C<tr><td><td><p>1<p>2<td>3", "A\tB\tC\n\t1 2\t3"),
         ('<tr><td rowspan="2">a<td>1<tr><td>2<tr><td colspan="2">all', "a\t1\na\t2\nall"),
+        (
+            "<tr><th>Boat<th>Fees<tr><td>Tern<td><table><tr><td>day<td>4<tr><td>week<td>20</table>",
+            "Boat\tFees\nTern\tday | 4 ; week | 20",
+        ),
         ("<caption>Fees</caption><tr><td>a<td>1", "Fees\n\na\t1"),
         (
             '<tr><th>Pool<th>Gym<tr><td><img src="t.png" alt="yes"><td><span class="sr-only">no</span>',
