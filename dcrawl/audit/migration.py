@@ -101,7 +101,7 @@ def _note_extractions(store: Store) -> None:
             for row in _rows(store, source.records.name, "version", "key"):
                 _note(store, (name, "record", row["key"]), row, carried_hash(""))
     for row in _rows(store, URLS.name, "url", "pass", "outcome", "status"):
-        if row["pass"] > 1 and row["status"] == 200 and row["outcome"] in (UrlOutcome.FETCHED, UrlOutcome.UNCHANGED):
+        if row["status"] == 200 and row["outcome"] in (UrlOutcome.FETCHED, UrlOutcome.UNCHANGED) and row["pass"] != 1:
             _note_later_body(store, row)
     store.state.versions.buffer.settle()
 

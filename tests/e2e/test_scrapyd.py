@@ -15,6 +15,8 @@ from support.project import BIN, Project, site, wait_until
 from support.scrapy_project import manual_blocks
 from support.web import Answer
 
+from dcrawl.job.sources.kinds import KINDS
+
 
 class Scrapyd:
     def __init__(self, port):
@@ -57,7 +59,7 @@ def test_a_job_is_deployed_as_the_manual_says_and_resumes_after_it_is_cancelled(
     [config] = manual_blocks("scheduling.md", "cfg")
     (empty.folder / "scrapy.cfg").write_text(config.replace("http://localhost:6800", scrapyd.url))
     script = manual_blocks("scheduling.md", "sh")[-1].replace("/srv/prices", str(project.folder))
-    assert '"spiders": 5' in empty.call("/bin/sh", "-ec", script).stdout
+    assert f'"spiders": {len(KINDS)}' in empty.call("/bin/sh", "-ec", script).stdout
 
     wait_until(lambda: "/slow" in server.paths)
     [job] = scrapyd.ask("listjobs.json")["running"]

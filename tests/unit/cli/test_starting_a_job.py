@@ -85,6 +85,7 @@ def test_the_schema_accepts_every_job_of_the_examples_and_the_manual(editor):
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     jobs = [path.read_text() for path in ROOT.glob("configs/*.yaml")]
     jobs += [job for path in pages for job in re.findall(r"```yaml\n(.*?)```", path.read_text(), re.DOTALL)]
+    jobs = [job for job in jobs if "sources:" in job]  # The others show some keys of a source.
     assert len(jobs) >= 20
     assert [error.message for job in jobs for error in editor.iter_errors(as_an_editor_reads(job))] == []
 
