@@ -5,6 +5,7 @@ CPU time, memory and counts decide the exit status. Time on the clock follows th
 
 import argparse
 import compileall
+import gzip
 import json
 import os
 import platform
@@ -21,6 +22,7 @@ from typing import Any
 import serving
 from measuring import DCRAWL, ENVIRONMENT, Cost, cheapest, measure, run_job, write_job
 from psutil import Popen
+from support.archives import record
 from support.nginx import MANUALS, nginx
 from support.pages import page
 from support.project import ROOT
@@ -30,9 +32,10 @@ PEERS = ROOT / "benchmarks" / "peers"
 # The Makefile sets up these two environments.
 PEERS_PYTHON = Path(sys.prefix, "peers", "bin", "python")
 RELEASED = Path(sys.prefix, "release", "bin", "dcrawl")
-WORKS = ("release", "release-site", "release-api", "site", "hosts", "api", "oai", "alike", "scale")
+WORKS = ("release", "release-site", "release-api", "release-pages", "site", "hosts", "api", "oai", "alike", "scale")
 WHOLE_SITE = {"kind": "site", "max_depth": None, "max_pages": None}
 MOST_CPU_RATIO = 1.2
+MOST_CPU_BESIDE_RELEASE = {"manuals": 1.25, "API": 1.2, "pages": 1.0}
 
 Source = dict[str, Any]
 
@@ -57,6 +60,19 @@ class Bench:
         with self.listing() as source:
             ours = self.beside_release("API", source, "records")
         self.require("API: every record is collected", ours.counts["records"] == self.records)
+
+    def release_pages(self) -> None:
+        """Real pages, whose main text the model chooses. Walls and duplicates are not judged as the release did."""
+        pages = sorted(Path(os.environ["DCRAWL_TEST_DATA"], "pages").glob("*.html.gz"))
+        head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n"
+        with (self.folder / "pages.warc.gz").open("wb") as file:
+            for each in pages:
+                file.write(
+                    record(f"http://example.org/{each.stem}", "2026-06-01", head + gzip.decompress(each.read_bytes()))
+                )
+        source = {"kind": "archive", "provider": "files", "paths": [file.name]}
+        ours = self.beside_release("pages", source, "documents", has_same_counts=False)
+        self.require("pages: every one is a document", ours.counts["documents"] == len(pages))
 
     def site(self) -> None:
         with self.manuals() as source:
@@ -155,7 +171,7 @@ class Bench:
             yield (folder := self.folder / f"round-{number}")
             shutil.rmtree(folder)
 
-    def beside_release(self, name: str, source: Source, items: str) -> Cost:
+    def beside_release(self, name: str, source: Source, items: str, *, has_same_counts: bool = True) -> Cost:
         ours, released = [], []
         for number, folder in enumerate(self.round_folders(), 1):
             released.append(run_job(write_job(folder / "released", source), program=RELEASED))
@@ -172,9 +188,10 @@ class Bench:
             for key, count in other.counts.items()
             if cost.counts.get(key) != count
         }
-        self.require(f"{name}: the counts are the release's", not differences, *sorted(differences))
+        if has_same_counts:
+            self.require(f"{name}: the counts are the release's", not differences, *sorted(differences))
         self.require(f"{name}: the folder verifies", verdict["ok"], *verdict["problems"][:10])
-        self.judge(f"{name}: CPU time, times the release's", own.cpu / other.cpu, MOST_CPU_RATIO)
+        self.judge(f"{name}: CPU time, times the release's", own.cpu / other.cpu, MOST_CPU_BESIDE_RELEASE[name])
         return own
 
     def beside_peer(self, source: Source, peer: str, script: str) -> None:

@@ -19,6 +19,7 @@ from dcrawl.extract.text.code import without_highlighting
 from dcrawl.extract.text.html import read_layout
 
 SITE_OF = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
+EMPHASIS = {"pages": 1, "articles": 2.5}  # The few news pages have the stricter labels: no captions or teasers.
 
 
 @dataclass(eq=False)
@@ -58,7 +59,7 @@ def example(folder, corpus, name, page):
         # A block weighs by how far it can move its page's score; nothing if the truth is not in the HTML.
         size = (found.labels * outline.size).sum()
         is_sound = size > len(found.truth) / 2 > 0
-        found.weights = is_sound * np.minimum(outline.size + 10, 1000) / (size + 1500) ** 0.75
+        found.weights = is_sound * np.minimum(outline.size + 10, 1000) / (size + 1500) ** 0.75 * EMPHASIS[corpus]
     return found
 
 

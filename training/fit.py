@@ -33,7 +33,7 @@ CREDIT = (
     "the Article Extraction Benchmark (Scrapinghub, 2020, MIT)."
 )
 FOLDS = 5
-FIRST_TREES, SECOND_TREES = 200, 200
+FIRST_TREES, SECOND_TREES = 200, 300
 SURE_WEIGHT = 0.12  # A block that weighs less is sampled.
 
 
@@ -95,7 +95,7 @@ def validate(examples):
                     flags["pages that lost over 40% of their text"].append(content.is_uncertain)
     for name, values in sorted(scores.items()):
         print(f"{name:15} {fmean(values):.3f}  {len(values)} pages")
-    print(f"{'articles (Zyte)':15} {shingle_f1(articles):.3f}  {len(articles)} pages")
+    print(f"{'articles (Zyte)':15} {shingle_f1(articles):.4f}  {len(articles)} pages")
     for name, values in flags.items():
         print(f"text_uncertain: {sum(values)} of {len(values)} {name}")
 

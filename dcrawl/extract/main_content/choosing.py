@@ -13,7 +13,7 @@ Comments = Literal["auto", True, False]
 
 _PLAIN_PAGE = 30  # distinct class names of containers; nineteen in twenty of the model's pages have more
 _DENSE = 0.75  # the F1 from which one container is taken for the content's body
-_LEAST_IN_BODY, _LEAST_FOR_HEADING = 0.2, 0.05  # chances
+_LEAST_IN_BODY, _LEAST_FOR_HEADING = 0.25, 0.05  # chances
 _MOST_OF_LIST, _MOST_OF_CONTENT = 0.6, 0.9
 _SOME_PROSE, _LONGEST_QUESTION = 500, 2000  # characters
 _MOST_EXPECTED_LOSS = 0.2

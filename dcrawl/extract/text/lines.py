@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 from selectolax.lexbor import LexborNode
 
@@ -33,6 +33,11 @@ _BLOCK_STYLE = re.compile(r"display\s*:\s*(?:block|flex)|(?:^|\s)(?:d-)?block(?:
 _STRIKE = Verbatim("~~")
 _BLANK = f" \t\n\xa0{LINE_BREAK}"
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*(super|sub)\b")
+
+
+@lru_cache(maxsize=4096)
+def _is_block(classes: str | None, style: str | None) -> bool:
+    return bool(_BLOCK_STYLE.search(f"{classes} {style}"))
 
 
 def nothing() -> None:
@@ -120,7 +125,7 @@ class Line:
             case "img":
                 self._image(node, attributes)
                 return None
-            case "span" if attributes and _BLOCK_STYLE.search(f"{classes} {attributes.get('style')}"):
+            case "span" if attributes and _is_block(classes, attributes.get("style")):
                 self.add(" ")
                 return partial(self.add, " ")
         return nothing
