@@ -24,12 +24,12 @@ def references(tree: LexborHTMLParser, encoding: str = "utf-8") -> dict[str, boo
     found: dict[str, bool] = {}
     for node in tree.css("a[href], area[href], link[href][rel], frame[src], iframe[src]"):
         attributes, tag = node.attributes, node.tag
-        relations = (attributes.get("rel") or "").lower().split()
-        if tag == "link" and (_NAVIGATION.isdisjoint(relations) or "xml" in (attributes.get("type") or "")):
+        written = (attributes.get("src" if tag in ("frame", "iframe") else "href") or "").partition("#")[0].strip()
+        if not written or found.get(reference := in_page_encoding(written, encoding)):
             continue
-        written = attributes.get("src" if tag in ("frame", "iframe") else "href") or ""
-        if reference := in_page_encoding(written.partition("#")[0].strip(), encoding):
-            found[reference] = found.get(reference, False) or "nofollow" not in relations
+        relations = (attributes.get("rel") or "").lower().split()
+        if tag != "link" or not (_NAVIGATION.isdisjoint(relations) or "xml" in (attributes.get("type") or "")):
+            found[reference] = "nofollow" not in relations
     for node in tree.css('meta[name="citation_pdf_url" i][content]'):
         found[(node.attrs["content"] or "").partition("#")[0].strip()] = True
     found.pop("", None)

@@ -86,9 +86,11 @@ class _Suspect:
 
     def _challenge(self, html: str) -> Block | None:
         shown, is_bare = self._shown.text, len(self._text) < _BARE
-        widget = CHALLENGE_MARKUP.search(html)
-        words = CHALLENGE_WORDS.search(" ".join([*self._titles, shown]))
         headline = any(CHALLENGE_WORDS.match(title) for title in self._titles)
+        widget = words = None
+        if headline or is_bare or len(shown) < _BARE:  # On any other page, neither would count.
+            widget = CHALLENGE_MARKUP.search(html)
+            words = CHALLENGE_WORDS.search(" ".join([*self._titles, shown]))
         is_titled = headline and (widget or (is_bare and not self._is_manual))
         if words and (is_titled or (widget and is_bare and not self._has_own_form())):
             return Block(BlockerType.CAPTCHA, f"a bot challenge: the page says {words[0]!r}")

@@ -25,6 +25,8 @@ _FORMULA_TAGS = MATHML_TAGS | {"script", "mjx-container"}
 _CELL_ROLES = {"cell": "td", "gridcell": "td", "columnheader": "th", "rowheader": "th"}
 _MOST_INDENTS, _MOST_COLUMNS = 16, 1000
 _DEEPEST_SEARCHED = 512  # Searching inside each of a run of unclosed elements takes quadratic time.
+# These are asked for at each element, and Python 3.11 is slow to look up an enum's member.
+_CONTROL, _FORMULA, _CODE, _STRUCK = Purpose.CONTROL, Purpose.FORMULA, Purpose.CODE, Purpose.STRUCK
 
 
 def read_layout(
@@ -105,10 +107,10 @@ class _Reader:
             tag = self._part_of_table(attributes["role"]) or tag
         if tag in ("td", "th"):
             return self._open_cell(node, tag, attributes, purpose, is_root)
-        if purpose is Purpose.CONTROL and tag not in ("pre", "code") and not is_root:
+        if purpose is _CONTROL and tag not in ("pre", "code") and not is_root:
             self._add_sign(node, tag)
             return None
-        if ((purpose is Purpose.FORMULA and is_searched) or tag in _FORMULA_TAGS) and (formula := formula_in(node)):
+        if ((purpose is _FORMULA and is_searched) or tag in _FORMULA_TAGS) and (formula := formula_in(node)):
             self._add_formula(formula)
             return None
         if tag == "script":
@@ -123,7 +125,7 @@ class _Reader:
         if is_undisplayed:
             return None
         if tag == "code" and not self._line.last and _stands_for_pre(node):
-            return self._open_block(node, tag, attributes, Purpose.CODE, is_root)
+            return self._open_block(node, tag, attributes, _CODE, is_root)
         return self._line.open(node, tag, attributes, purpose)
 
     def _add_sign(self, node: LexborNode, tag: str) -> None:
@@ -147,9 +149,9 @@ class _Reader:
         """A cell holds its place whatever it has, unless a browser gives it none."""
         if attributes and not is_root and elements.is_undisplayed(attributes) and not node.css_first(_BLOCKS):
             return None
-        close = self._open_block(node, tag, attributes, purpose if purpose is Purpose.STRUCK else None, is_root)
-        formula = formula_in(node) if purpose is Purpose.FORMULA else None
-        if close is None or is_root or not (formula or purpose is Purpose.CONTROL):
+        close = self._open_block(node, tag, attributes, purpose if purpose is _STRUCK else None, is_root)
+        formula = formula_in(node) if purpose is _FORMULA else None
+        if close is None or is_root or not (formula or purpose is _CONTROL):
             return close
         if formula:
             self._add_formula(formula)
@@ -171,13 +173,13 @@ class _Reader:
         containers.append(Container(tag, names, self._container, visibility, len(self._layout.blocks)))
         containers[-1].is_anchor = "id" in attributes and elements.is_only_anchor(attributes)
         self._container = len(containers) - 1
-        if tag in ("pre", "xmp", "listing", "plaintext") or purpose is Purpose.CODE:
+        if tag in ("pre", "xmp", "listing", "plaintext") or purpose is _CODE:
             if text := code_text(node, self._dropped):
                 self._add(TextBlock(BlockKind.CODE, text, indents=self._indents, language=code_language(node)))
             self._close_block()
             return None
         close = self._close_block if tag in ("div", "p") else self._open_structure(node, tag, attributes)
-        return partial(_close_both, close, self._line.strike()) if purpose is Purpose.STRUCK else close
+        return partial(_close_both, close, self._line.strike()) if purpose is _STRUCK else close
 
     def _open_structure(self, node: LexborNode, tag: str, attributes: Attributes) -> Closer:
         start = len(self._layout.blocks)
@@ -349,4 +351,5 @@ def _stands_for_pre(code: LexborNode) -> bool:
     neighbours = (each for each in (code.prev, code.next) if each is not None)
     if any(each.is_text_node and not each.is_empty_text_node for each in neighbours):
         return False
-    return code.css_first("br") is not None or code.text().strip().count("\n") > 1
+    has_elements = next(code.iter(), None) is not None
+    return (has_elements and code.css_first("br") is not None) or code.text().strip().count("\n") > 1

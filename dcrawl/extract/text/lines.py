@@ -33,6 +33,7 @@ _BLOCK_STYLE = re.compile(r"display\s*:\s*(?:block|flex)|(?:^|\s)(?:d-)?block(?:
 _STRIKE = Verbatim("~~")
 _BLANK = f" \t\n\xa0{LINE_BREAK}"
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*(super|sub)\b")
+_SPOKEN, _STRUCK, _LINK = Purpose.SPOKEN, Purpose.STRUCK, Style.LINK  # Python 3.11 is slow to look these up.
 
 
 @lru_cache(maxsize=4096)
@@ -98,7 +99,7 @@ class Line:
         classes = attributes.get("class")
         if len(self.names) < _MOST_NAMES and (classes or tag in _TELLING_TAGS):
             self.names.append(f"{tag} {classes}" if classes else tag)
-        if purpose is Purpose.SPOKEN:
+        if purpose is _SPOKEN:
             self._spoken(node)
             return None
         if tag == "span" and purpose in _SHIFTS:
@@ -107,7 +108,7 @@ class Line:
             self.add(" ")
         if tag == "a" and (target := attributes.get("href")) is not None:
             return self._link(node, target)
-        if purpose is Purpose.STRUCK or tag in ("del", "s", "strike"):
+        if purpose is _STRUCK or tag in ("del", "s", "strike"):
             return self.strike()
         if self.in_cell and not self.last and tag in ("i", "span") and (meaning := icon_meaning(node)):
             self.add(meaning)
@@ -145,14 +146,14 @@ class Line:
                 and not self._open_shifts
             ):
                 self.links += 1
-                close = self._styled(Mark(Style.LINK, target))
+                close = self._styled(Mark(_LINK, target))
                 self.add(f"[{text}]")
                 close()
                 return None
         if self.last[-1:].isalnum() and self.pieces[-1] is END and self._last_target not in (None, target):
             self.add(" ")
         self.links += 1
-        return self._styled(Mark(Style.LINK, target))
+        return self._styled(Mark(_LINK, target))
 
     def _stands_apart(self, node: LexborNode, tag: str, classes: str | None) -> bool:
         """Style sheets part two elements that touch, as in `<span>12</span><span>Reviews</span>`; editors cut words."""
@@ -179,17 +180,18 @@ class Line:
             return nothing
         self._marks.append(mark)
         self.pieces.append(mark)
-        self._open_links += mark.style is Style.LINK
+        self._open_links += mark.style is _LINK
         self._open_code += mark is CODE
         return self._end_style
 
     def _end_style(self) -> None:
         mark = self._marks.pop()
         self.pieces.append(END)
-        self._last_target = mark.target if mark.style is Style.LINK and not self._open_code else None
-        self._open_links -= mark.style is Style.LINK
+        is_link = mark.style is _LINK
+        self._last_target = mark.target if is_link and not self._open_code else None
+        self._open_links -= is_link
         self._open_code -= mark is CODE
-        if mark.style is Style.LINK and not (self.last or self.has_image):
+        if is_link and not (self.last or self.has_image):
             self.links = self._open_links
 
     def _image(self, node: LexborNode, attributes: Attributes) -> None:
@@ -229,7 +231,7 @@ class Line:
         if pieces is not self.pieces or not text.strip() or (not before.strip() and len(text) > 20):
             return  # Writers also use these elements for small print.
         after = ((following := node.next) and following.text()[:1]) or ""
-        link = next((each for each in pieces[start:] if isinstance(each, Mark) and each.style is Style.LINK), None)
+        link = next((each for each in pieces[start:] if isinstance(each, Mark) and each.style is _LINK), None)
         outer = pieces[start - 1] if start else None
         if link is not None or (isinstance(outer, Mark) and outer.target.startswith("#")):  # a note's number
             written = text.strip() if text.strip()[0] in "[(" else f"[{text.strip()}]"
