@@ -139,7 +139,7 @@ def test_a_cell_stays_in_its_column():
 
 def test_a_table_in_a_cell_follows_with_its_own_columns():
     inner = table(cell("") + cell("x"), cell("y") + cell("z"))
-    assert read(docx(table(cell("a") + cell(inner)))).text == "a\tx y z\n\n\tx\ny\tz"
+    assert read(docx(table(cell("a") + cell(inner)))).text == "a\t| x ; y | z\n\n\tx\ny\tz"
 
 
 def test_fields_links_text_boxes_and_headers_are_read_but_not_deleted_text():
