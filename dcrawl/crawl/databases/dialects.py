@@ -83,7 +83,7 @@ class SqliteDialect(Dialect):
             raise FileNotFoundError(f"there is no file {path}")
         uri = f"{path.as_uri()}?mode=ro&immutable={immutable:d}"
         # A lock is waited for a little less than the timeout, so that the blocker names it.
-        connection = sqlite3.connect(uri, 0.8 * self.limits.seconds, isolation_level=None, uri=True)
+        connection = sqlite3.connect(uri, timeout=0.8 * self.limits.seconds, isolation_level=None, uri=True)
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH and VACUUM INTO could make other files.
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(max(self.limits.size, 1 << 20), 1 << 30))
         connection.text_factory = _text_or_bytes
