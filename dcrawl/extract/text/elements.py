@@ -31,6 +31,7 @@ _UNMARKED_LIST = re.compile(
     r"(?:comment|post)s?(?:[-_]*(?:[lL]ist|template|item))?(?![\w-])"
 )
 _CODE_STYLE = re.compile(r"white-space\s*:\s*pre\s*(?:;|$)")
+_WRAPPED_STYLE = re.compile(r"white-space\s*:\s*(?:pre|break-spaces)")
 
 
 class Visibility(IntEnum):
@@ -48,6 +49,7 @@ class Purpose(Enum):
     SPOKEN = auto()  # for screen readers only
     FORMULA = auto()  # has one formula, perhaps in several forms
     CODE = auto()  # code that is laid out without `pre`
+    WRAPPED = auto()  # prose whose line ends a browser shows
     STRUCK = auto()
     RAISED = auto()
     LOWERED = auto()
@@ -83,7 +85,8 @@ _PURPOSES = {
 
 @lru_cache(maxsize=4096)
 def _purpose_of_classes(classes: str) -> Purpose | None:
-    return next(filter(None, map(_PURPOSES.get, classes.split())), None)
+    otherwise = Purpose.WRAPPED if "whitespace-pre" in classes else None
+    return next(filter(None, map(_PURPOSES.get, classes.split())), otherwise)
 
 
 def purpose_of(attributes: Attributes) -> Purpose | None:
@@ -92,7 +95,15 @@ def purpose_of(attributes: Attributes) -> Purpose | None:
             return Purpose.STRUCK
         if "monospace" in style and _CODE_STYLE.search(style):  # as editors paste it
             return Purpose.CODE
-    return _purpose_of_classes(attributes.get("class") or "")
+    purpose = _purpose_of_classes(attributes.get("class") or "")
+    return purpose or (Purpose.WRAPPED if style and _WRAPPED_STYLE.search(style) else None)
+
+
+def has_unread_text(node: LexborNode) -> bool:
+    """Of a drawing, or of a field that is filled in. One label alone is mostly a logo, and one line a prompt."""
+    if is_undisplayed(node.attributes):
+        return False
+    return len(node.css("text, foreignObject")) > 1 if node.tag == "svg" else "\n" in node.text().strip()
 
 
 def names_of(attributes: Attributes) -> str:

@@ -26,7 +26,8 @@ _CELL_ROLES = {"cell": "td", "gridcell": "td", "columnheader": "th", "rowheader"
 _MOST_INDENTS, _MOST_COLUMNS = 16, 1000
 _DEEPEST_SEARCHED = 512  # Searching inside each of a run of unclosed elements takes quadratic time.
 # These are asked for at each element, and Python 3.11 is slow to look up an enum's member.
-_CONTROL, _FORMULA, _CODE, _STRUCK = Purpose.CONTROL, Purpose.FORMULA, Purpose.CODE, Purpose.STRUCK
+_CONTROL, _FORMULA, _CODE = Purpose.CONTROL, Purpose.FORMULA, Purpose.CODE
+_STRUCK, _WRAPPED = Purpose.STRUCK, Purpose.WRAPPED
 
 
 def read_layout(
@@ -79,8 +80,8 @@ class _Reader:
                     node = child
                     continue
                 close()
-            elif tag in ("svg", "input"):
-                self._add_sign(node, tag)
+            elif tag in ("svg", "input", "textarea"):
+                self._pass_over(node, tag)
             while open_elements:
                 if (following := node.next) is not None:
                     node = following
@@ -126,7 +127,21 @@ class _Reader:
             return None
         if tag == "code" and not self._line.last and _stands_for_pre(node):
             return self._open_block(node, tag, attributes, _CODE, is_root)
+        if purpose is _WRAPPED:
+            self._note_line_ends(node)
         return self._line.open(node, tag, attributes, purpose)
+
+    def _pass_over(self, node: LexborNode, tag: str) -> None:
+        """Text that is lost between two blocks counts against both, as either may be the one that is kept."""
+        if tag != "textarea":
+            self._add_sign(node, tag)
+        if node.mem_id not in self._dropped and elements.has_unread_text(node):
+            self._is_uncertain = True
+            if not self._line.last and (placements := self._layout.placements):
+                placements[-1] = placements[-1]._replace(is_uncertain=True)
+
+    def _note_line_ends(self, node: LexborNode) -> None:
+        self._is_uncertain |= "\n" in node.text(deep=False).strip()
 
     def _add_sign(self, node: LexborNode, tag: str) -> None:
         line = self._line
@@ -175,9 +190,12 @@ class _Reader:
         self._container = len(containers) - 1
         if tag in ("pre", "xmp", "listing", "plaintext") or purpose is _CODE:
             if text := code_text(node, self._dropped):
-                self._add(TextBlock(BlockKind.CODE, text, indents=self._indents, language=code_language(node)))
+                block = TextBlock(BlockKind.CODE, text, indents=self._indents, language=code_language(node))
+                self._add(block, is_uncertain=node.css_first("del, s, strike") is not None)  # Code has no mark for it.
             self._close_block()
             return None
+        if purpose is _WRAPPED:
+            self._note_line_ends(node)
         close = self._close_block if tag in ("div", "p") else self._open_structure(node, tag, attributes)
         return partial(_close_both, close, self._line.strike()) if purpose is _STRUCK else close
 

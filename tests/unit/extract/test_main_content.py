@@ -190,3 +190,24 @@ def test_no_public_article_is_taken_for_a_block_page_and_its_text_is_found():
 def runs_of_four(text):
     tokens = re.findall(r"\w+", text)
     return Counter(tuple(tokens[at : at + 4]) for at in range(max(len(tokens) - 3, 1)))
+
+
+@pytest.mark.parametrize(
+    ("part", "is_uncertain"),
+    [
+        ("<figure><svg><text>2024</text><text>41 chicks</text></svg></figure><pre>x</pre>", True),
+        ("<svg><title>Logo</title><text>Harbour</text></svg>", False),
+        ("<svg class=ad><text>Buy</text><text>now</text></svg>", False),
+        ("<textarea>[tides]\nport = 1</textarea>", True),
+        ("<textarea>\nYour reply\n</textarea>", False),
+        ("<textarea hidden>a\nb</textarea>", False),
+        ("<pre>port = <del>1</del><ins>2</ins></pre>", True),
+        ("<div style='white-space: pre-wrap'>High 06:10\nLow 12:25</div>", True),
+        ("<p><span class='text-sm whitespace-pre-line'>High 06:10\nLow 12:25</span>", True),
+        ("<div style='white-space: pre-wrap'>\n<p>High</p>\n<p>Low</p>\n</div>", False),
+        ("<pre style='white-space: pre-wrap'>High 06:10\nLow 12:25</pre>", False),
+    ],
+)
+def test_a_part_that_is_not_read_as_it_is_shown_makes_the_text_uncertain(part, is_uncertain):
+    page = read(f"<main><p>The tables.</p>{part}</main>", content="main", drop=(".ad",))
+    assert page.flags == [Flag.TEXT_UNCERTAIN] * is_uncertain
