@@ -27,10 +27,9 @@ def test_the_manuals_example_runs_as_written(demo_cli):
 
 def test_a_real_model_finds_by_meaning_and_across_languages(demo_cli):
     need(find_spec("sentence_transformers"), "the extra `semantic`")
-    for query, wanted in (("seabirds breeding", "/notices/terns"), ("Fahrplan der Fähre", "/notices/ferry")):
+    for query, wanted in (("seabirds hatching eggs", "/notices/terns"), ("Fahrplan der Fähre", "/notices/ferry")):
         assert demo_cli.found(query) == []
-        best = demo_cli.found(query, "--semantic")[:2]  # The repository has a record about birds, too.
-        assert next(each for each in best if not each.startswith("/oai")).startswith(wanted)
+        assert demo_cli.found(query, "--semantic")[0].startswith(wanted)
     assert "Embedding" not in demo_cli.call("search", demo_cli.out, "boats", "--semantic").err
     assert (
         "cannot be loaded"
