@@ -87,11 +87,13 @@ class Bench:
             show("wget", fetcher, None)
             both = run_job(write_job(self.folder / "markdown", source, extract={"markdown": True}))
             show("dcrawl, with Markdown", both, both.counts["documents"])
-            stack = self.peer("Scrapy stack", sys.executable, "scrapy_stack.py", *urls)
+            stack = self.peer("Scrapy stack", sys.executable, "scrapy_stack.py", "trafilatura", *urls)
+            alike = self.peer("stack, same extractor", sys.executable, "scrapy_stack.py", "dcrawl", *urls)
             crawlee = self.peer("Crawlee", PEERS_PYTHON, "crawlee_site.py", *urls)
         compare("a second pass", again, "the first", ours)
         compare("dcrawl", ours, "wget", fetcher)
         compare("dcrawl", ours, "the Scrapy stack", stack)
+        compare("dcrawl", ours, "the Scrapy stack with dcrawl's extractor", alike)
         compare("dcrawl", ours, "Crawlee", crawlee)
 
     def hosts(self) -> None:
