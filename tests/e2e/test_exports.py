@@ -7,6 +7,7 @@ import json
 import os
 import socket
 import subprocess
+import time
 import zipfile
 from pathlib import Path
 
@@ -53,6 +54,7 @@ def collection(tmp_path_factory):
     with serving(routes) as server:
         fields = {name: {"path": name, "type": kind} for name, kind in TYPES.items()}
         project.write(site(server.url + "/", license="CC0-1.0"), api(server.url + "/items", fields=fields)).run()
+        time.sleep(1)  # A replay index orders captures only by whole seconds.
         routes |= {"/edited": page("Edited"), "/gone": Answer("Gone", 410), "/items": as_json({"items": RECORDS})}
         project.run()
     project.url = server.url
