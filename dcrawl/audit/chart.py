@@ -22,6 +22,7 @@ class Chart:
 def chart_of(samples: list[Sample]) -> Chart | None:
     if len(samples) < 2:
         return None
+    samples = [Sample(0, 0, 0, samples[0].pending), *samples]  # The first is taken only once the crawl is under way.
     span = max(samples[-1].second, 0.001)
     highest = max(1, *(getattr(sample, name) for sample in samples for name in SERIES))
     y_step = max(1.0, _round_step(highest))
