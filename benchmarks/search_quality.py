@@ -17,8 +17,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import dcrawl
-from dcrawl.evidence.embeddings import Embedder
-from dcrawl.evidence.search import open_index
+from dcrawl.evidence.search.embeddings import Embedder
+from dcrawl.evidence.search.index import open_index
 from dcrawl.store.folder import Folder
 
 MANUAL = Path("/usr/share/doc/python3.11/html")

@@ -81,7 +81,7 @@ LIMITS = [
         "requests by a rendered page, or by one of its actions",
         "the rest are refused",
     ),
-    ("evidence.search.MOST_WORDS", "words in a search", "exit 2"),
+    ("evidence.search.index.MOST_WORDS", "words in a search", "exit 2"),
     ("evidence.answers.MAX_BYTES", "bytes in an answer", "refused"),
     ("evidence.ledger_files.MAX_BYTES", "bytes in a ledger CSV", "refused"),
 ]

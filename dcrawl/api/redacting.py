@@ -9,7 +9,7 @@ from dcrawl.api.locking import locked, seal_stopped_run
 from dcrawl.audit import redaction
 from dcrawl.audit.why import UNKNOWN, result_urls, why
 from dcrawl.errors import UsageError
-from dcrawl.evidence.cache import drop_index
+from dcrawl.evidence.search.cache import drop_index
 from dcrawl.protocols.databases.addresses import is_database_url
 from dcrawl.protocols.file_urls import LISTING_URL, is_file_url
 from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve

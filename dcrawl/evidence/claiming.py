@@ -13,8 +13,8 @@ from dcrawl.audit.score import band, infer_source_type, score
 from dcrawl.enums import AccessMethod, RobotsStatus, SourceType
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.evidence.markdown_quotes import find_markdown_quote
-from dcrawl.evidence.passages import nearest
 from dcrawl.evidence.plans import Plan, collecting_runs
+from dcrawl.evidence.search.passages import nearest
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.items import Row, canonical_json
 from dcrawl.job.model import Score

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 import jmespath
 
 from dcrawl.audit.claims import quoted_rows, read_claims
-from dcrawl.evidence.passages import bare, key_words, words
+from dcrawl.evidence.search.passages import bare, key_words, words
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.items import Row
 from dcrawl.protocols.urls import host_of, key_of

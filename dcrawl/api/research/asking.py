@@ -13,12 +13,12 @@ from dcrawl.api.research.reporting import WrittenReport, write_report
 from dcrawl.api.running import RunObserver, run_job
 from dcrawl.audit.summary import Summary
 from dcrawl.errors import UsageError
-from dcrawl.evidence.ask_job import AskJob, SearchService
-from dcrawl.evidence.asking import DEPTHS, AskBudget, Inquiry
-from dcrawl.evidence.llm_client import LlmClient
-from dcrawl.evidence.passages import bare, key_words
-from dcrawl.evidence.prompts import Proposer
+from dcrawl.evidence.ask.inquiry import DEPTHS, AskBudget, Inquiry
+from dcrawl.evidence.ask.job import AskJob, SearchService
+from dcrawl.evidence.ask.prompts import Proposer
+from dcrawl.evidence.llm.client import LlmClient
 from dcrawl.evidence.report import destination
+from dcrawl.evidence.search.passages import bare, key_words
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.job.model import Job
 from dcrawl.job.research import MAX_LENGTH

@@ -7,7 +7,7 @@ from pathlib import Path
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
 from dcrawl.errors import UsageError
-from dcrawl.evidence.search import Hit, open_index
+from dcrawl.evidence.search.index import Hit, open_index
 from dcrawl.store.lock import is_locked
 
 __all__ = ["Hit", "SearchResult", "search"]
@@ -38,7 +38,7 @@ def search(
     with open_index(folder) as index:
         hits = index.search(query, limit)  # A bad query is refused before any model is loaded.
         if semantic:
-            from dcrawl.evidence.embeddings import DEFAULT_MODEL, Embedder
+            from dcrawl.evidence.search.embeddings import DEFAULT_MODEL, Embedder
 
             embedder = Embedder(model or DEFAULT_MODEL)
             index.embed(embedder, on_embedding)

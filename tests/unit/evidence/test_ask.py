@@ -7,8 +7,8 @@ import pytest
 from support.web import Answer, as_json, in_turn, moved
 
 from dcrawl.cli.main import main
-from dcrawl.evidence.ask_job import as_query
-from dcrawl.evidence.llm_client import LlmClient, ModelFailed
+from dcrawl.evidence.ask.job import as_query
+from dcrawl.evidence.llm.client import LlmClient, ModelFailed
 
 
 def completion(content):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dcrawl.demo.site import page
-from dcrawl.evidence.passages import LENGTH, passages
+from dcrawl.evidence.search.passages import LENGTH, passages
 
 
 def index_of(demo_cli):

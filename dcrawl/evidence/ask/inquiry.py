@@ -10,15 +10,15 @@ from dcrawl.audit.claims import Claim
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.enums import BlockerType, RunOutcome, SkipReason
 from dcrawl.errors import StoreError, UsageError
-from dcrawl.evidence.ask_job import AskJob, as_query
+from dcrawl.evidence.ask.job import AskJob, as_query
+from dcrawl.evidence.ask.prompts import Proposer
 from dcrawl.evidence.claiming import Proposal, QuoteRefused
 from dcrawl.evidence.coverage import Coverage, Evidence
-from dcrawl.evidence.llm_client import ModelFailed
-from dcrawl.evidence.passages import key_words, words
+from dcrawl.evidence.llm.client import ModelFailed
 from dcrawl.evidence.plans import plan_of
-from dcrawl.evidence.prompts import Proposer
 from dcrawl.evidence.report import Findings
-from dcrawl.evidence.search import MOST_WORDS, Hit, open_index
+from dcrawl.evidence.search.index import MOST_WORDS, Hit, open_index
+from dcrawl.evidence.search.passages import key_words, words
 from dcrawl.store.folder import Folder, count_rows
 from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS
 

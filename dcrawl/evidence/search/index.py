@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 
 from dcrawl.audit.quotes import id_of, text_of, url_of
 from dcrawl.errors import StoreError, UsageError
-from dcrawl.evidence.cache import drop_index, index_path
-from dcrawl.evidence.passages import STOP_WORDS, bare, key_words, passages, words
+from dcrawl.evidence.search.cache import drop_index, index_path
+from dcrawl.evidence.search.passages import STOP_WORDS, bare, key_words, passages, words
 from dcrawl.extract.cleaning import storable, text_hash
 from dcrawl.items import Row
 from dcrawl.store.folder import Folder
 from dcrawl.tables import DOCUMENTS
 
 if TYPE_CHECKING:
-    from dcrawl.evidence.embeddings import Embedder
+    from dcrawl.evidence.search.embeddings import Embedder
 
 MOST_WORDS = 100
 _SCHEMA = """

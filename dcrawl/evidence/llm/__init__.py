@@ -1,0 +1,1 @@
+"""Calling a language model at an OpenAI-compatible endpoint."""

@@ -1,0 +1,1 @@
+"""Search: an index of a collection's passages, kept outside its folder."""
