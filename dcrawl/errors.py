@@ -1,5 +1,7 @@
 """Errors that end an operation with a message and no traceback. `dcrawl/api/errors.py` has their finer kinds."""
 
+RECOVER = "restore it from a copy, or run `dcrawl recover`"  # ends a message about damage to a folder
+
 
 class DcrawlError(Exception):
     """A failure whose message tells the user what happened and what to do."""
