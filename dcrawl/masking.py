@@ -1,11 +1,11 @@
 """Secrets. A token stands for each one in the job, the state and every output; only a request has the value."""
 
-import codecs
 import html
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -16,7 +16,7 @@ _TELLING_LENGTH = 8  # characters in a row of a longer secret
 _SPELLING = "__"  # in a token, between a secret's name and the number of one of its spellings
 _JSON_ATOM = re.compile(rb'"(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+-]*', re.DOTALL)
 _ESCAPES = (rb"%[0-9A-Fa-f]{2}", rb"%25[0-9A-Fa-f]{2}", rb"\\[nrt]", rb"\\u[0-9A-Fa-f]{4}")
-_WIDE_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_OVERLAP = 1 << 16  # bytes between two pieces, which no spelling of a secret is longer than
 
 
 def token(name: str) -> str:
@@ -112,9 +112,14 @@ class Secrets:
         return any(name in self._revealed for name in TOKEN.findall(text))
 
     def mask_bytes(self, data: bytes) -> bytes:
-        if not self:
-            return data
-        return self._pattern.sub(lambda match: token(match.lastgroup).encode() if match.lastgroup else match[0], data)
+        return self._pattern.sub(_stand_in, data) if self else data
+
+    def is_in(self, pieces: Iterable[bytes]) -> bool:
+        return bool(self) and any(not isinstance(part, bytes) and part.lastgroup for part in self._split(pieces))
+
+    def mask_pieces(self, pieces: Iterable[bytes]) -> Iterator[bytes]:
+        """What `mask_bytes` makes of them all together."""
+        return (part if isinstance(part, bytes) else _stand_in(part) for part in self._split(pieces))
 
     def mask(self, text: str) -> str:
         return self.mask_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass") if self else text
@@ -148,9 +153,12 @@ class Secrets:
 
     def mask_json(self, text: str) -> str:
         """Valid JSON stays valid: a number that is a secret becomes a string."""
-        if self.mask(text) == text:
-            return text
-        return _JSON_ATOM.sub(self._masked_atom, text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
+        return (
+            self.mask_json_bytes(text.encode(errors="surrogatepass")).decode(errors="surrogatepass") if self else text
+        )
+
+    def mask_json_bytes(self, data: bytes) -> bytes:
+        return data if self.mask_bytes(data) == data else _JSON_ATOM.sub(self._masked_atom, data)
 
     def mask_data(self, data: Any) -> Any:
         """Likewise for JSON that is parsed."""
@@ -162,18 +170,29 @@ class Secrets:
             return data if (masked := self.mask(str(data))) == str(data) else masked
         return data
 
-    def mask_body(self, body: bytes, *, is_whole: bool = True) -> bytes:
-        """A reply's body, as far as its bytes show a secret. One that is not whole may end in the middle of one."""
-        if not self:
-            return body
-        if encoding := _WIDE_ENCODINGS.get(body[:2]):
-            narrow = body[2:].decode(encoding, errors="replace").encode()
-            if (masked := self.mask_body(narrow, is_whole=is_whole)) != narrow:
-                return body[:2] + masked.decode().encode(encoding)
-        masked = self.mask_bytes(body)
-        if masked != body and _is_json(body):
-            return _JSON_ATOM.sub(self._masked_atom, body)
-        return masked if is_whole else self._masked_tail(masked)
+    def mask_cut_end(self, data: bytes) -> bytes:
+        """For bytes that may break off in the middle of a secret."""
+        for name, spelling in self._revealed.items():
+            for length in range(len(spelling) - 1, MIN_LENGTH - 1, -1):
+                if data.endswith(start := spelling[:length].encode(errors="surrogateescape")):
+                    return data.removesuffix(start) + token(name.partition(_SPELLING)[0]).encode()
+        return data
+
+    def _split(self, pieces: Iterable[bytes]) -> Iterator[bytes | re.Match[bytes]]:
+        """The matches, and what lies between them. Each is judged with all that stands around it."""
+        window, position = b"", 0
+        for piece in chain(pieces, [None]):
+            window += piece or b""
+            end = len(window) if piece is None else len(window) - _OVERLAP
+            for match in self._pattern.finditer(window, position) if end > position else ():
+                if match.start() >= end:
+                    break
+                yield window[position : match.start()]
+                yield match
+                position = match.end()
+            yield window[position : (position := max(position, end))]
+            cut = max(position - _OVERLAP, 0)
+            window, position = window[cut:], position - cut
 
     def _masked_atom(self, match: re.Match[bytes]) -> bytes:
         atom = match[0]
@@ -184,13 +203,6 @@ class Secrets:
         # What looked like a secret may begin in the middle of an escape, so the string is decoded first.
         text = json.loads(atom.decode(errors="surrogateescape"), strict=False)
         return json.dumps(self.mask(text), ensure_ascii=atom.isascii()).encode(errors="surrogateescape")
-
-    def _masked_tail(self, data: bytes) -> bytes:
-        for name, spelling in self._revealed.items():
-            for length in range(len(spelling) - 1, MIN_LENGTH - 1, -1):
-                if data.endswith(start := spelling[:length].encode(errors="surrogateescape")):
-                    return data.removesuffix(start) + token(name.partition(_SPELLING)[0]).encode()
-        return data
 
     @cached_property
     def _revealed(self) -> dict[str, str]:
@@ -230,9 +242,5 @@ class Secrets:
 NO_SECRETS = Secrets()
 
 
-def _is_json(body: bytes) -> bool:
-    try:
-        json.loads(body.decode("utf-8-sig", errors="surrogateescape"), strict=False)
-    except (ValueError, RecursionError):
-        return False
-    return True
+def _stand_in(match: re.Match[bytes]) -> bytes:
+    return token(match.lastgroup).encode() if match.lastgroup else match[0]

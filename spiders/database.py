@@ -96,7 +96,7 @@ class DatabaseSpider(JobSpider):
     async def read(self, fetched: Fetched) -> Result:
         entry, source, result = fetched.entry, self.source, Result()
         at, facts = entry.data[_BOOKMARK], fetched.response.meta[PAGE_FACTS]
-        page = await self.context.extract(read_rows, fetched.body, shared=self.rules)
+        page = await self.context.extract(read_rows, bytes(fetched.body), shared=self.rules)
         if missing := [name for name in source.key if name not in page.columns]:
             evidence = f'`key` names the column "{missing[0]}", but the result has only {", ".join(page.columns)}'
             return Result(Block(BlockerType.MALFORMED, evidence))

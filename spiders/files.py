@@ -115,7 +115,7 @@ class FilesSpider(PageSpider):
         return result
 
     def _read_listing(self, fetched: Fetched) -> Result:
-        listing, result = FileListing.model_validate_json(fetched.body), Result(is_index=True)
+        listing, result = FileListing.model_validate_json(bytes(fetched.body)), Result(is_index=True)
         unreadable = list(listing.unreadable.items())
         if not listing.files:
             unreadable += [(LISTING_URL, Block(BlockerType.NOT_FOUND, no_match(each))) for each in listing.unmatched]

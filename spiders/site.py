@@ -173,7 +173,7 @@ class SiteSpider(PageSpider):
             return Result(SkipReason.NOT_ARCHIVED)
         if fetched.block:
             return Result()
-        index = await self.context.extract(read_index, fetched.body, shared=None)
+        index = await self.context.extract(read_index, bytes(fetched.body), shared=None)
         if isinstance(index, Block):
             return Result(index)
         return Result(links=[link] if (link := copy_link(fetched.entry, index)) else [])

@@ -80,7 +80,7 @@ class Collection:
         if row is None or (path := self._folder.inside(row["warc_file"])) is None:
             raise KeyError(doc_id)
         try:
-            return read_record(path, row["warc_offset"]).stored(1 << 32).body
+            return bytes(read_record(path, row["warc_offset"]).stored(1 << 32).body)
         except BadRecord as error:
             raise RuntimeError(f"the record in {path} at {row['warc_offset']} cannot be read: {error}") from None
 

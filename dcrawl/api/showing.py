@@ -17,10 +17,11 @@ from dcrawl.extract.files.formats import format_of
 from dcrawl.items import Row
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import HTML_TYPES, is_text
+from dcrawl.spooling.body import Body
 from dcrawl.store.warc.rereading import StoredBody
 
 Form = Literal["text", "markdown", "outline", "raw"]
-_Content = TypeVar("_Content", str, bytes)
+_Content = TypeVar("_Content", str, Body)
 _DOUBTS = {
     *(Flag.TEXT_UNCERTAIN, Flag.BAD_ENCODING, Flag.PARTLY_RENDERED, Flag.NO_TEXT_LAYER, Flag.UNUSABLE_TEXT),
     *(Flag.TRUNCATED, Flag.SOFT_404, Flag.WALL),
@@ -67,7 +68,7 @@ def show(root: Path, doc: str, form: Form = "text", offset: int = 0, length: int
 
 
 @storage_errors()
-def show_bytes(root: Path, doc: str, offset: int = 0, length: int | None = None) -> DocumentSlice[bytes]:
+def show_bytes(root: Path, doc: str, offset: int = 0, length: int | None = None) -> DocumentSlice[Body]:
     """The body that a document was made from, decompressed. Offsets count bytes."""
     row, archive = _find(root, doc)
     return _slice(row, _original(row, archive).body, offset, length, [])
@@ -90,7 +91,9 @@ def _decoded(row: Row, reply: StoredBody) -> str:
     url, content_type = url_of(row), reply.headers.get("content-type", "")
     if not is_text(media_type := format_of(reply.body, content_type, url)):
         raise UsageError(f"{url} is {media_type}, not text; for its bytes, send --raw to a file, without --json")
-    return decode(reply.body, content_type, url=url, markup=media_type in HTML_TYPES or media_type.endswith("xml"))[0]
+    return decode(
+        bytes(reply.body), content_type, url=url, markup=media_type in HTML_TYPES or media_type.endswith("xml")
+    )[0]
 
 
 def _outline_lines(headings: list[Heading]) -> list[str]:
@@ -112,11 +115,12 @@ def _slice(
     if offset < 0 or (length is not None and length < 1):
         raise UsageError("--offset must be at least 0, and --length at least 1")
     if offset > len(whole):
-        unit = "bytes" if isinstance(whole, bytes) else "characters"
+        unit = "bytes" if isinstance(whole, Body) else "characters"
         raise UsageError(f"--offset {offset} is past the end; there are {len(whole)} {unit}")
     end = len(whole) if length is None else offset + length
+    content = whole.part(offset, end) if isinstance(whole, Body) else whole[offset:end]
     title = row["title"] if isinstance(row.get("title"), str) else None
     following, flags = end if end < len(whole) else None, row["flags"] or []
     return DocumentSlice(
-        id_of(row), url_of(row), title, whole[offset:end], offset, following, len(whole), flags, warnings, headings
+        id_of(row), url_of(row), title, content, offset, following, len(whole), flags, warnings, headings
     )

@@ -50,6 +50,20 @@ def on_downloaded(engine: ExecutionEngine, callback: Callable[[Request, Any], No
     engine._handle_downloader_output = downloaded  # type: ignore[method-assign]
 
 
+def leave_bodies_unread(engine: ExecutionEngine) -> None:
+    """The scraper would load each response's body only to count its bytes. Call it once the spider is open."""
+    slot: Any = engine.scraper.slot
+    add, finish = slot.add_response_request, slot.finish_response
+
+    def add_unread(result: Any, request: Request) -> Any:
+        done = add(None, request)
+        slot.queue[-1] = (result, request, done)
+        return done
+
+    slot.add_response_request = add_unread
+    slot.finish_response = lambda result, request: finish(None, request)
+
+
 def wake(engine: ExecutionEngine) -> None:
     """Have the engine ask the scheduler now. Left alone, it asks again only after five seconds."""
     if engine._slot is not None and engine._slot.closing is None:

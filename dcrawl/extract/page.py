@@ -31,6 +31,7 @@ from dcrawl.protocols.optouts import RSL_LICENSE, TDM_RESERVATION, opt_outs, rob
 from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.urls import in_page_encoding, key_of, origin_of, route_in, without_route
+from dcrawl.spooling.body import Body
 
 DOM_TYPE = "text/html; charset=utf-8"
 _GATES = (BlockerType.CAPTCHA, BlockerType.CONSENT)  # A link on such a page may be the way through it.
@@ -101,7 +102,7 @@ class Page:
 
 
 def read_page(
-    body: bytes, url: str, headers: Mapping[str, str], rules: PageRules, served_in: str | None = None
+    body: bytes | Body, url: str, headers: Mapping[str, str], rules: PageRules, served_in: str | None = None
 ) -> Page:
     content_type = headers.get("content-type", "")
     page = Page(formats.format_of(body, content_type, url), language=headers.get("content-language"))
@@ -132,12 +133,14 @@ def read_page(
     return page
 
 
-def read_rendered(dom: bytes, url: str, headers: Mapping[str, str], served_in: str, rules: PageRules) -> Page:
+def read_rendered(dom: bytes | Body, url: str, headers: Mapping[str, str], served_in: str, rules: PageRules) -> Page:
     """A page as a browser left it. Its links still go by the encoding that it was served in."""
     return read_page(dom, url, {**headers, "content-type": DOM_TYPE}, rules, served_in)
 
 
-def read_blocks(body: bytes, url: str, headers: Mapping[str, str], rules: PageRules) -> tuple[list[TextBlock], str]:
+def read_blocks(
+    body: bytes | Body, url: str, headers: Mapping[str, str], rules: PageRules
+) -> tuple[list[TextBlock], str]:
     """A body's main blocks, and the address against which their links are made absolute.
 
     Raises Unreadable and TooManyCells.
@@ -154,9 +157,9 @@ def read_blocks(body: bytes, url: str, headers: Mapping[str, str], rules: PageRu
     return main_content(tree, rules.content).blocks, links.base_url(tree, url)
 
 
-def _decoded(page: Page, body: bytes, url: str, content_type: str) -> str:
+def _decoded(page: Page, body: bytes | Body, url: str, content_type: str) -> str:
     is_markup = page.is_html or page.media_type.endswith("xml")
-    decoded, page.encoding = decode_with_encoding(body, content_type, url=url, markup=is_markup)
+    decoded, page.encoding = decode_with_encoding(bytes(body), content_type, url=url, markup=is_markup)
     if decoded.is_doubtful:
         page.flags.append(Flag.BAD_ENCODING)
     return decoded.text

@@ -23,6 +23,7 @@ from dcrawl.protocols.services.api_proposal import ApiProposal, Trial, propose, 
 from dcrawl.protocols.services.replies import NotAsPromised, parse_reply
 from dcrawl.protocols.sitemaps import read_sitemap
 from dcrawl.protocols.urls import resolve, without_params
+from dcrawl.spooling.body import Body
 
 
 @dataclass
@@ -113,5 +114,5 @@ def read_api_page(body: bytes, url: str, headers: Mapping[str, str], shared: Non
 
 def record_names(body: bytes, url: str, headers: Mapping[str, str], keys: dict[str, Any]) -> set[str] | None:
     """What tells a page's records from those of another; None if it is no such page."""
-    listing = read_listing(body, url, 200, headers, ListingRules(keys["records"], keys.get("key"), is_paged=True))
+    listing = read_listing(Body(body), url, 200, headers, ListingRules(keys["records"], keys.get("key"), is_paged=True))
     return None if listing.problem else {text_hash(record.key or record.data_json) for record in listing.records}

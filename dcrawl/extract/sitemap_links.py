@@ -3,9 +3,10 @@
 from dcrawl.items import Block, EntryData, Link, Role
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.sitemaps import read_sitemap
+from dcrawl.spooling.body import Body
 
 
-def read_sitemap_links(body: bytes, url: str, scope: Scope) -> tuple[list[Link], Block | None]:
+def read_sitemap_links(body: Body, url: str, scope: Scope) -> tuple[list[Link], Block | None]:
     """A sitemap's entries as judged links, and what kept it from being read whole."""
     sitemap = read_sitemap(body)
     entries = []

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote_from_bytes
 
+from dcrawl.spooling.body import Body
+
 MAX_HEAD_BYTES = 256 * 1024
 _MAX_CHUNK_LINE = 4096
 _HEAD_END = re.compile(rb"\r?\n\r?\n")
@@ -78,83 +80,93 @@ class ReplyReader:
 
     def __init__(self, *, head_only: bool = False) -> None:
         self.head: Head | None = None
-        self.payload = bytearray()  # all that follows the head, chunk framing included
+        self.payload = Body()  # all that follows the head, chunk framing included
         self.complete = False
         self.surplus = False  # bytes came after the end, so the connection cannot be trusted again
         self._head_only = head_only
         self.length: int | None = None
-        self._chunks = bytearray()
-        self._position = 0
+        self._chunks: Body | None = None
+        self._unread = bytearray()  # the start of the head, or of a line between chunks
         self._chunk_left = 0
         self._in_trailer = False
 
     @property
-    def body(self) -> bytes:
+    def body(self) -> Body:
         """The payload less its chunk framing."""
-        return bytes(self._chunks if self.head and self.head.chunked else self.payload)
+        return self.payload if self._chunks is None else self._chunks
 
     def feed(self, data: bytes) -> None:
-        self.payload += data
-        if self.head is None and not self._read_head():
-            return
-        assert self.head is not None
-        if self.length is not None:
-            if len(self.payload) >= self.length:
-                self._end_at(self.length)
-        elif self.head.chunked:
-            self._read_chunks()
+        if self.head is None:
+            self._unread += data
+            if not self._read_head():
+                return
+            data, self._unread = bytes(self._unread), bytearray()
+        own = len(data)
+        try:
+            if self.length is not None:
+                own = min(own, self.length - len(self.payload))
+                self.complete = len(self.payload) + own == self.length
+            elif self._chunks is not None:
+                own -= self._read_chunks(data, self._chunks)
+        finally:  # What cannot be read is archived too.
+            self.payload.write(data[:own])
+        self.surplus |= own < len(data)
+
+    def feed_all(self, data: Body) -> None:
+        """For a reply that is read back from an archive."""
+        for piece in data.pieces():
+            self.feed(piece)
 
     def close(self) -> None:
         """The stream ended in good order, which completes a body that has no other delimiter."""
         if self.head and self.length is None and (self._in_trailer or not self.head.chunked):
             self.complete = True
 
-    def _end_at(self, end: int) -> None:
-        self.complete, self.surplus = True, len(self.payload) > end
-        del self.payload[end:]
-
     def _read_head(self) -> bool:
+        unread = self._unread
         while True:
-            while self.payload.startswith((b"\r", b"\n")):
-                del self.payload[:1]
-            if not b"HTTP/".startswith(self.payload[:5]):
-                raise MalformedReply(f"the reply is not HTTP: it starts {bytes(self.payload[:60])!r}")
-            end = _HEAD_END.search(self.payload, 0, MAX_HEAD_BYTES)
+            while unread.startswith((b"\r", b"\n")):
+                del unread[:1]
+            if not b"HTTP/".startswith(unread[:5]):
+                raise MalformedReply(f"the reply is not HTTP: it starts {bytes(unread[:60])!r}")
+            end = _HEAD_END.search(unread, 0, MAX_HEAD_BYTES)
             if end is None:
-                if len(self.payload) > MAX_HEAD_BYTES:
+                if len(unread) > MAX_HEAD_BYTES:
                     raise MalformedReply(f"the reply's headers are longer than {MAX_HEAD_BYTES:,} bytes")
                 return False
-            head = Head.parse(bytes(self.payload[: end.end()]))
+            head = Head.parse(bytes(unread[: end.end()]))
             if head.status >= 200:
                 self.length = 0 if self._head_only or head.status in (204, 304) else head.length
-                self.head = head
-            del self.payload[: len(head.raw)]
+                self.head, self._chunks = head, Body() if head.chunked else None
+            del unread[: len(head.raw)]
             if self.head:
                 return True
 
-    def _read_chunks(self) -> None:
+    def _read_chunks(self, data: bytes, chunks: Body) -> int:
+        """Returns how many of its bytes come after the end."""
+        data, position = bytes(self._unread) + data, 0
         while not self.complete:
             if self._chunk_left:
-                piece = self.payload[self._position : self._position + self._chunk_left]
-                self._chunks += piece
-                self._position += len(piece)
+                chunks.write(piece := data[position : position + self._chunk_left])
+                position += len(piece)
                 self._chunk_left -= len(piece)
-            end = self.payload.find(b"\n", self._position, self._position + _MAX_CHUNK_LINE)
+            end = data.find(b"\n", position, position + _MAX_CHUNK_LINE)
             if end < 0:
-                if len(self.payload) - self._position >= _MAX_CHUNK_LINE:
+                if len(data) - position >= _MAX_CHUNK_LINE:
                     raise MalformedReply("the reply says it is chunked, but has no chunk size")
-                return
-            line = bytes(self.payload[self._position : end]).strip()
-            self._position = end + 1
+                self._unread[:] = data[position:]
+                return 0
+            line, position = data[position:end].strip(), end + 1
             if self._in_trailer:
-                if not line:
-                    self._end_at(self._position)
+                self.complete = not line
             elif line:
                 size = line.partition(b";")[0].strip()
                 if not _CHUNK_SIZE.fullmatch(size):
                     raise MalformedReply(f"the reply has a bad chunk size: {line[:40]!r}")
                 self._chunk_left = int(size, 16)
                 self._in_trailer = not self._chunk_left
+        self._unread.clear()
+        return len(data) - position
 
 
 def write_request(method: str, target: str, fields: Iterable[tuple[bytes, bytes]], body: bytes = b"") -> bytes:

@@ -11,6 +11,7 @@ from dcrawl.items import Block
 from dcrawl.protocols import xml
 from dcrawl.protocols.compression import BadStream, CutStream, TooLarge, gunzip
 from dcrawl.protocols.media_types import GZIP, sniff
+from dcrawl.spooling.body import Body
 
 MAX_BYTES = 52_428_800  # the protocol's own limit, uncompressed
 
@@ -28,11 +29,11 @@ class Sitemap:
     problem: Block | None = None  # The lists then hold what could be read.
 
 
-def read_sitemap(body: bytes, limit: int = MAX_BYTES) -> Sitemap:
-    sitemap = Sitemap()
+def read_sitemap(data: bytes | Body, limit: int = MAX_BYTES) -> Sitemap:
+    sitemap, body = Sitemap(), Body.of(data)
     try:
         for _ in range(2):  # Servers gzip an already gzipped file again, and do not always say so.
-            if sniff(body) == GZIP:
+            if sniff(body.read(0, 8)) == GZIP:
                 body = gunzip(body, limit)
     except TooLarge as error:
         return Sitemap(problem=Block(BlockerType.TOO_LARGE, str(error)))
@@ -41,7 +42,7 @@ def read_sitemap(body: bytes, limit: int = MAX_BYTES) -> Sitemap:
         body, sitemap.problem = error.readable, Block(kind, str(error))
     if len(body) > limit:
         return Sitemap(problem=Block(BlockerType.TOO_LARGE, f"the sitemap is larger than {limit:,} bytes"))
-    text = xml.decode_xml(body).text
+    text = xml.decode_xml(bytes(body)).text
     if root := _ROOT.search(text, 0, 8192):
         _read_xml(text[root.start() :], root[1], sitemap)
     elif not text.startswith("<"):

@@ -8,6 +8,7 @@ from dcrawl.items import Block
 from dcrawl.protocols.http import Head
 from dcrawl.protocols.ratelimit import quota_spent
 
+JUDGED_BYTES = 32768  # at the start of a refusal's body
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 GONE = frozenset({404, 410})
 RETRYABLE = frozenset({BlockerType.RATE_LIMITED, BlockerType.SERVER_ERROR, BlockerType.NETWORK, BlockerType.TRUNCATED})
@@ -69,7 +70,7 @@ def judge(head: Head, body: bytes) -> Block | None:
         return None
     if status < 400:
         return Block(BlockerType.MALFORMED, f"{head.summary} with no Location header")
-    start = body[:32768].decode(errors="replace")
+    start = body[:JUDGED_BYTES].decode(errors="replace")
     words = " ".join(html.unescape(_MARKUP.sub(" ", start)).split())
     kind = _BY_STATUS.get(status) or (BlockerType.SERVER_ERROR if status >= 500 else BlockerType.FORBIDDEN)
     if status == 403 and ("retry-after" in headers or quota_spent(headers)):

@@ -4,6 +4,7 @@ import shutil
 import struct
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain, repeat
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 from dcrawl.errors import StoreError
 from dcrawl.items import Row
 from dcrawl.protocols.archives.records import ForeignRecord
+from dcrawl.spooling.body import PIECE_BYTES, Body
 from dcrawl.store.files import entry_at
 from dcrawl.store.folder import read_rows
 from dcrawl.store.state import aliases
@@ -60,7 +62,7 @@ def erase_records(store: Store, path: Path, is_doomed: Callable[[ForeignRecord],
         shutil.copyfileobj(old, file)
         for member in doomed:
             file.seek(member.offset)
-            file.write(tombstone(member.record, member.length))
+            file.writelines(tombstone(member.record, member.length))
         store.state.revisit_index.forget(name, [member.offset for member in doomed])
 
 
@@ -72,19 +74,23 @@ def _with_companions(found: Iterator[Member], is_doomed: Callable[[ForeignRecord
             yield member
 
 
-def tombstone(record: ForeignRecord, length: int) -> bytes:
+def tombstone(record: ForeignRecord, length: int) -> Iterator[bytes]:
     """A gzip member of exactly `length` bytes. Spaces that are not compressed fill it, and then the gzip comment."""
     assert record.date is not None
     spaces = max(length - 1000 - length // 5000 - len(record.url or ""), 0)
     about = {"WARC-Type": "metadata", "WARC-Record-ID": record.id, "WARC-Date": f"{record.date:%Y-%m-%dT%H:%M:%SZ}"}
     about |= {"WARC-Target-URI": record.url or "", "Content-Type": REDACTED, "Content-Length": str(spaces)}
-    plain = b"WARC/1.1\r\n" + warc_fields(about) + b"\r\n" + b" " * spaces + b"\r\n\r\n"
-    packed = zlib.compress(plain, 0 if spaces else 9, wbits=-15) + struct.pack(
-        "<II", zlib.crc32(plain), len(plain) & 0xFFFFFFFF
-    )
+    whole, rest = divmod(spaces, PIECE_BYTES)
+    start, end = b"WARC/1.1\r\n%b\r\n" % warc_fields(about), b" " * rest + b"\r\n\r\n"
+    packer, packed, checksum, size = zlib.compressobj(0 if spaces else 9, wbits=-15), Body(), 0, 0
+    for piece in chain([start], repeat(b" " * min(spaces, PIECE_BYTES), whole), [end]):
+        packed.write(packer.compress(piece))
+        checksum, size = zlib.crc32(piece, checksum), size + len(piece)
+    packed.write(packer.flush() + struct.pack("<II", checksum, size & 0xFFFFFFFF))
     header = b"\x1f\x8b\x08\x10\0\0\0\0\0\xff"
     assert len(header) + len(packed) < length, "a tombstone has fewer headers than any record"
-    return header + b" " * (length - len(header) - len(packed) - 1) + b"\0" + packed
+    yield header + b" " * (length - len(header) - len(packed) - 1) + b"\0"
+    yield from packed.pieces()
 
 
 def erase_versions(store: Store, table: str, is_doomed: Callable[[str], bool]) -> None:

@@ -6,6 +6,7 @@ Their pieces are committed to the database with the rows that point to them, and
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from dcrawl.spooling.body import PIECE_BYTES
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.database import Database
 from dcrawl.store.tables.parts import Parts
@@ -48,7 +49,7 @@ class Spool:
             file.writelines(dict.fromkeys(lines))
 
     def _taken(self, path: str) -> Iterator[bytes]:
-        sql, last = "SELECT id, piece FROM spool WHERE path = ? AND id > ? ORDER BY id LIMIT 64", 0
+        sql, last = "SELECT id, piece FROM spool WHERE path = ? AND id > ? ORDER BY id LIMIT 16", 0
         while rows := self._db.execute(sql, path, last).fetchall():
             yield from (piece for _, piece in rows)
             last = rows[-1][0]
@@ -85,3 +86,5 @@ class SpooledWarc(Warc):
     def _write(self, data: bytes) -> None:
         self._held.append(data)
         self._size += len(data)
+        if len(data) >= PIECE_BYTES:  # A large record goes into the open transaction as it comes.
+            self.sync()

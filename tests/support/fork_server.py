@@ -103,7 +103,7 @@ class _ForkedModule(subprocess.Popen):
     """`python -m`, without starting Python again."""
 
     def __init__(self, command, pass_fds, stderr, **options):
-        self._kept, self._stderr = pass_fds[0], stderr.fileno()
+        self._kept, self._stderr = sorted(pass_fds), stderr.fileno()
         super().__init__(command)
 
     def _execute_child(self, command, *others):
@@ -113,8 +113,8 @@ class _ForkedModule(subprocess.Popen):
         try:
             signal.set_wakeup_fd(-1)
             os.dup2(self._stderr, 2)
-            os.closerange(3, self._kept)
-            os.closerange(self._kept + 1, os.sysconf("SC_OPEN_MAX"))
+            for before, after in zip([2, *self._kept], [*self._kept, os.sysconf("SC_OPEN_MAX")], strict=True):
+                os.closerange(before + 1, after)
             sys.argv = command[command.index("-m") + 1 :]
             runpy.run_path(sys.modules[sys.argv[0]].__file__, run_name="__main__")
             os._exit(0)

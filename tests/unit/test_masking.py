@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dcrawl.masking import Secrets
+from dcrawl.protocols.body_masking import mask_body, mask_small_body
+from dcrawl.spooling.body import Body
 
 KEY = "~secret.KEY~"
 
@@ -41,7 +43,7 @@ def test_the_name_of_the_host_that_gets_a_secret_stays():
 def test_masked_json_is_still_json(encoding):
     body = json.dumps({"account": 48213, "views": 9482130, "48213": [-48213, True], "note": "\name-1 name-1"})
     secrets = Secrets({"KEY": "48213", "FLAG": "true", "NAME": "name-1"})
-    assert json.loads(secrets.mask_body(body.encode(encoding))) == {
+    assert json.loads(mask_small_body(secrets, body.encode(encoding))) == {
         "account": KEY,
         "views": 9482130,
         KEY: [f"-{KEY}", True],
@@ -55,7 +57,7 @@ _VALUES = st.text('n1"\\/\n-é', max_size=8) | st.integers(0, 20000) | st.boolea
 @given(st.sampled_from(["1111", "nnnn", 'n"1\\', "n-1/é", "null"]), st.lists(_VALUES), st.booleans())
 def test_masking_json_as_bytes_and_as_data_agree(secret, values, as_ascii):
     secrets, data = Secrets({"KEY": secret}), {"values": [*values, f"{secret} again"]}
-    masked = json.loads(secrets.mask_body(json.dumps(data, ensure_ascii=as_ascii).encode()))
+    masked = json.loads(mask_small_body(secrets, json.dumps(data, ensure_ascii=as_ascii).encode()))
     assert masked == secrets.mask_data(data) and masked["values"][-1] == f"{KEY} again"
 
 
@@ -64,4 +66,4 @@ def test_a_message_or_body_that_was_cut_inside_a_secret_keeps_no_telling_part_of
     assert secrets.mask_fragments("bad key 0123456789ab...") == f"bad key {KEY}..."
     assert secrets.mask_fragments("6789abcdef is bad, unlike 0123456") == f"{KEY} is bad, unlike 0123456"
     assert Secrets({"KEY": "ab+cd/ef=0192837465"}).mask_fragments(r"ab\u002Bcd%2fef=0192...") == f"{KEY}..."
-    assert secrets.mask_body(b"key 01234", is_whole=False) == f"key {KEY}".encode()
+    assert mask_body(secrets, Body(b"key 01234"), is_whole=False) == f"key {KEY}".encode()

@@ -1,6 +1,5 @@
 """The body that a document was made from, read again by today's code and the job of the document's own run."""
 
-import hashlib
 import json
 import os
 from dataclasses import replace
@@ -16,12 +15,14 @@ from dcrawl.items import Row
 from dcrawl.job.recorded.rules import declared, recorded_rules
 from dcrawl.masking import MIN_LENGTH, TOKEN, Secrets
 from dcrawl.protocols.urls import host_of
+from dcrawl.spooling.body import Body
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.runs import Runs
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.warc.bodies import Bodies, Place
 from dcrawl.store.warc.rereading import StoredBody, stored_body
 
+_LONGEST_TOKEN = 1000
 _MASKED_COLUMNS = ("title", "text", "markdown", "description", "authors", "site_name", "published_raw", "data")
 
 
@@ -42,7 +43,7 @@ class ArchivedDocuments:
         if Flag.REDACTED in (row["flags"] or ()):
             in_row = max(len(TOKEN.findall(str(row.get(name)))) for name in _MASKED_COLUMNS)
             in_text = 0 if "data" in row else len(TOKEN.findall(text_of(row)))
-            if len(TOKEN.findall(reply.body.decode(errors="replace").replace("\0", ""))) < in_row or (
+            if not _has_tokens(reply.body, in_row) or (
                 in_text and len(TOKEN.findall(plain_text(self.blocks(row)[0]))) < in_text
             ):
                 raise BodyUnavailable("its archived body has a secret that could not be masked")
@@ -75,7 +76,7 @@ class ArchivedDocuments:
     def _reply(self, row: Row) -> StoredBody:
         place, is_copy = Place(row["warc_file"], row["warc_offset"]), "data" not in row and row["archived_at"]
         reply = stored_body(self._bodies, place, url_of(row), is_copy=bool(is_copy))
-        if reply is None or hashlib.sha256(reply.body).hexdigest() != row["body_hash"]:
+        if reply is None or reply.body.sha256() != row["body_hash"]:
             raise BodyUnavailable(f"its record in {row['warc_file']} is missing or damaged")
         return reply
 
@@ -88,3 +89,12 @@ class ArchivedDocuments:
             return dict(facts["job"])
         with snapshot(self._folder) as db:  # The run is still open.
             return next((run.job for run in (Runs(db).all() if db else ()) if run.id == run_id), {})
+
+
+def _has_tokens(body: Body, least: int) -> bool:
+    """In UTF-16 too."""
+    found, rest = 0, ""
+    for piece in body.pieces():
+        *others, rest = TOKEN.split(rest[-_LONGEST_TOKEN:] + piece.decode("latin-1").replace("\0", ""))
+        found += len(others) // 2
+    return found >= least

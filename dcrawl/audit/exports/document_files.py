@@ -112,7 +112,8 @@ class DocumentExport:
             self._note("got no file (see `problem` in index.csv)", f"{row['url']}: {error}")
             return {"file": None, "bytes": None, "problem": str(error)}
         name = file_name(row, _ending(row["media_type"] or "", row["url"]))
-        (folder / name).write_bytes(body)
+        with (folder / name).open("wb") as file:
+            file.writelines(body.pieces())
         self.documents += 1
         return {"file": name, "bytes": len(body), "problem": None}
 

@@ -52,9 +52,9 @@ class ListingReader:
         reply, is_oai = self._bodies.reply(place), self._source.kind == "oai"
         with suppress(NotAsPromised, RecursionError):
             if reply and is_oai:
-                return _by_data([found.element for found in oai.read_oai(reply.body).records])
-            if reply and not reply.body[:100].lstrip().startswith((b"{", b"[")):
-                document = parse_reply(reply.body, reply.head.headers.get("content-type", "")).document
+                return _by_data([found.element for found in oai.read_oai(bytes(reply.body)).records])
+            if reply and not reply.body.read(0, 100).lstrip().startswith((b"{", b"[")):
+                document = parse_reply(bytes(reply.body), reply.head.headers.get("content-type", "")).document
                 return _by_data(list(document.iter("*"))) if is_element(document) else None
         return {} if is_oai else None
 

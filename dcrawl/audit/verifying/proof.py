@@ -1,6 +1,5 @@
 """Following each row to the archived bytes that it came from."""
 
-import hashlib
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -53,5 +52,5 @@ class Prover:
         if path is None or offset is None:
             raise BadRecord("it names no place in the folder")
         record = read_record(path, offset)
-        body_hash = hashlib.sha256(record.stored(_LARGEST_BODY).body).hexdigest() if with_body else None
+        body_hash = record.stored(_LARGEST_BODY).body.sha256() if with_body else None
         return record.headers.get("WARC-Target-URI"), body_hash

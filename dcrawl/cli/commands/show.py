@@ -31,7 +31,7 @@ def execute(arguments: Namespace) -> int:
 
     folder, doc, span = arguments.folder, arguments.doc, (arguments.offset, arguments.length)
     if arguments.form == "raw" and not (arguments.json or sys.stdout.isatty()):
-        sys.stdout.buffer.write((body := show_bytes(folder, doc, *span)).content)
+        sys.stdout.buffer.writelines((body := show_bytes(folder, doc, *span)).content.pieces())
         following, total = body.next_offset, f"{body.total:,} bytes"
     else:
         part = show(folder, doc, arguments.form, *span)

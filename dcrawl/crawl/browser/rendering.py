@@ -25,7 +25,9 @@ from dcrawl.crawl.scheduling.robots_cache import RobotsCache
 from dcrawl.enums import BlockerType
 from dcrawl.extract.block_pages import block_page_in, is_login_address
 from dcrawl.items import Block
+from dcrawl.protocols.body_masking import mask_small_body
 from dcrawl.protocols.urls import host_of, key_of, origin_of, resolve, site_of, without_route
+from dcrawl.spooling.body import Body
 
 if TYPE_CHECKING:
     from playwright.async_api import Route
@@ -141,7 +143,7 @@ class BrowserRenderer(Renderer):
                 for name, value in response.headers.to_unicode_dict().items()
                 if name.lower() not in _NOT_PASSED_BACK
             }
-            await route.fulfill(status=response.status, headers=headers, body=secrets.mask_body(response.body))
+            await route.fulfill(status=response.status, headers=headers, body=mask_small_body(secrets, response.body))
 
     async def _response_for(self, request: Any, tab: Tab) -> Response | None:
         if request.is_navigation_request() and _frame_of(request) is tab.page.main_frame:
@@ -214,7 +216,7 @@ class BrowserRenderer(Renderer):
             raise IgnoreRequest(verdict.evidence if isinstance(verdict, Block) else "it is at a private address")
         last = await self._subrequests.fetch(url, self._job.politeness.retries, headers, meta)
         if last.response is None:
-            raise FetchFailed(last.reply, last.body)
+            raise FetchFailed(last.reply, Body(last.body))
         return last.response
 
     def _refuse(self, tab: Tab, request: Any, cause: str) -> None:

@@ -24,9 +24,11 @@ from dcrawl.crawl.scheduling.politeness import Hosts, Slot
 from dcrawl.items import Block, Capture
 from dcrawl.job.sources.database import DatabaseSource
 from dcrawl.masking import TOKEN, Secrets
+from dcrawl.protocols.body_masking import mask_small_body
 from dcrawl.protocols.databases.queries import bind
 from dcrawl.protocols.databases.results import MEDIA_TYPE
 from dcrawl.protocols.templates import Variables, placeholders
+from dcrawl.spooling.body import Body
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.warc.writing import WarcRecord, warc_fields
 from dcrawl.store.writer import Writer
@@ -119,7 +121,9 @@ class DatabaseTransport(Transport):
     def _page_of(self, spool: ResultSpool, wanted: PageRequest) -> DatabaseReply:
         facts, body = spool.page(wanted.result, wanted.number)
         # A row that has the word "postgres" or "test" does not echo a password that happens to be that.
-        masked = self._in_query.mask_body(self._passwords.only(self._passwords.names_in(body)).mask_body(body))
+        masked = mask_small_body(
+            self._in_query, mask_small_body(self._passwords.only(self._passwords.names_in(body)), body)
+        )
         return DatabaseReply(facts, masked, was_masked=masked != body, asked_at=spool.asked_at)
 
 
@@ -132,7 +136,7 @@ def respond(request: Request, answer: DatabaseReply, store: Writer) -> Response:
         assert answer.facts is not None
         headers = {FACTS_HEADER: json.dumps(answer.facts.model_dump(exclude_defaults=True))}
         headers |= {"Dcrawl-Masked": "secrets"} if answer.was_masked else {}
-        record = WarcRecord("resource", answer.asked_at, MEDIA_TYPE, b"", answer.body, headers)
+        record = WarcRecord("resource", answer.asked_at, MEDIA_TYPE, b"", Body(answer.body), headers)
     asked = WarcRecord("request", answer.asked_at, "text/plain; charset=utf-8", request.meta[PAGE_REQUEST].archived())
     record.headers["WARC-Target-URI"] = request.url
     asked.headers = {"WARC-Target-URI": request.url, "WARC-Concurrent-To": record.id}
@@ -147,5 +151,5 @@ def respond(request: Request, answer: DatabaseReply, store: Writer) -> Response:
     reply = Reply(None, capture, place, answer.elapsed_ms, answer.failure, is_whole=not answer.failure)
     request.meta[REPLY], request.meta[PAGE_FACTS] = reply, answer.facts
     if answer.failure:
-        raise FetchFailed(reply, b"")
+        raise FetchFailed(reply, Body())
     return Response(request.url, body=answer.body)

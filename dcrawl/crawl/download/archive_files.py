@@ -16,6 +16,7 @@ from dcrawl.crawl.scheduling.politeness import Slot
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols.archives.records import BadArchive, ForeignRecord
+from dcrawl.spooling.body import Body
 
 FILE_READ = "dcrawl_file_read"  # in a request's meta
 _T = TypeVar("_T")
@@ -32,7 +33,7 @@ class FileCapture(NamedTuple):
     """A capture's record, and its block or that of the capture which it revisits."""
 
     record: ForeignRecord
-    block: bytes
+    block: Body
 
 
 class ArchiveFileTransport(Transport):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols.archives.records import ArchiveReader, BadArchive, ForeignRecord, Position
+from dcrawl.spooling.body import Body
 
 RECORDS_A_SCAN = 1000
 _STATUS = re.compile(rb"HTTP/[\d.]+[ \t]+([2-9][0-9]{2})")  # An interim reply is passed over when the block is read.
@@ -93,7 +94,7 @@ class LocalArchiveReader:
             return following, Block(kind, f"{self._named(start, offset)}: {cause}")
         return position, None
 
-    def read(self, place: FilePlace, limit: int) -> tuple[ForeignRecord, bytes]:
+    def read(self, place: FilePlace, limit: int) -> tuple[ForeignRecord, Body]:
         with self._reading(place) as reader:
             if (record := reader.next_record()) is None:
                 raise BadArchive(BlockerType.TRUNCATED, "the file ends before the record")

@@ -1,6 +1,5 @@
 """One request and what came of it: archived, with any secret masked, before anything else sees it."""
 
-import gzip
 import hashlib
 import re
 from contextlib import suppress
@@ -11,9 +10,11 @@ from dcrawl.crawl.run.results import Place, Reply
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block, Capture
 from dcrawl.masking import Secrets
-from dcrawl.protocols.compression import GZIP_MAGIC, BadStream, CutStream, TooLarge, decode_content, gunzip
+from dcrawl.protocols.body_masking import mask_body
+from dcrawl.protocols.compression import GZIP_MAGIC, BadStream, CutStream, TooLarge, decode_content, gunzip, gzipped
 from dcrawl.protocols.http import Head, ReplyReader
-from dcrawl.protocols.statuses import judge
+from dcrawl.protocols.statuses import JUDGED_BYTES, judge
+from dcrawl.spooling.body import Body
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.revisit_index import ArchivedBody
 from dcrawl.store.warc.writing import WarcRecord, warc_fields
@@ -48,13 +49,13 @@ class Exchange:
         return max(round((self.ended - self.started).total_seconds() * 1000), 0)
 
 
-def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> tuple[Reply, bytes]:
+def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> tuple[Reply, Body]:
     """Write an exchange to the WARC, masked. Returns the reply and what could be read of its body, as they came."""
-    head, body, failure, redacted = exchange.reader.head, b"", exchange.failure, exchange.was_masked
+    head, body, failure, redacted = exchange.reader.head, Body(), exchange.failure, exchange.was_masked
     records, stored_body = [], body
     if head:
         body, failure = _decoded(exchange, head, limit)
-        received = (head.raw, bytes(exchange.reader.payload))
+        received = (head.raw, exchange.reader.payload)
         raw_head, payload, stored_body = _masked(*received, body, secrets, limit, is_whole=failure is None)
         redacted |= (raw_head, payload) != received
         stored_head = _SET_COOKIE.sub(rb"\1masked", raw_head)
@@ -77,7 +78,7 @@ def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> 
             record.headers["WARC-IP-Address"] = exchange.address
         if record is not records[0]:
             record.headers["WARC-Concurrent-To"] = records[0].id
-    body_hash = None if failure else hashlib.sha256(stored_body).hexdigest()
+    body_hash = None if failure else stored_body.sha256()
     with store.writing():
         if head and head.status == 200 and body and body_hash:
             framing = " ".join(
@@ -90,24 +91,24 @@ def archive(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> 
             place = body_place = store.warc.append(*records)
     capture = Capture(*body_place, exchange.started, body_hash, redacted, records[0].id)
     # A refusal or a redirect says what it has to say in its head, whatever became of its body.
-    block = judge(head, body) if head and (not failure or head.status >= 300) else failure
+    block = judge(head, body.read(0, JUDGED_BYTES)) if head and (not failure or head.status >= 300) else failure
     if head and head.status == 304 and _VALIDATOR.search(sent):
         block = None
     block = block and Block(block.type, secrets.mask_fragments(block.evidence))
     return Reply(head, capture, place, exchange.elapsed_ms, block, failure is None, secrets=secrets), body
 
 
-def withhold(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> tuple[Reply, bytes]:
+def withhold(exchange: Exchange, store: Writer, secrets: Secrets, limit: int) -> tuple[Reply, Body]:
     """In place of `archive`, for a token request: the WARC says only that it was made, and with what status."""
     head = exchange.reader.head
-    body, failure = _decoded(exchange, head, limit) if head else (b"", exchange.failure)
+    body, failure = _decoded(exchange, head, limit) if head else (Body(), exchange.failure)
     facts = warc_fields({"withheld": "a request for an access token", "status": str(head.status) if head else "none"})
     note = WarcRecord("metadata", exchange.started, "application/warc-fields", facts)
     note.headers["WARC-Target-URI"] = exchange.url
     with store.writing():
         place = store.warc.append(note)
     capture = Capture(*place, exchange.started, None, True, note.id)
-    block = judge(head, body) if head and (not failure or head.status >= 300) else failure
+    block = judge(head, body.read(0, JUDGED_BYTES)) if head and (not failure or head.status >= 300) else failure
     return Reply(head, capture, place, exchange.elapsed_ms, block, failure is None, secrets=secrets), body
 
 
@@ -136,7 +137,7 @@ def append_once(store: Writer, records: list[WarcRecord], request: int, body: st
     return store.warc.append(*records), (last.warc_file, last.warc_offset)
 
 
-def _decoded(exchange: Exchange, head: Head, limit: int) -> tuple[bytes, Block | None]:
+def _decoded(exchange: Exchange, head: Head, limit: int) -> tuple[Body, Block | None]:
     try:
         return decode_content(exchange.reader.body, head.headers.get("content-encoding", ""), limit), exchange.failure
     except BadStream as error:
@@ -145,18 +146,18 @@ def _decoded(exchange: Exchange, head: Head, limit: int) -> tuple[bytes, Block |
 
 
 def _masked(
-    head: bytes, payload: bytes, body: bytes, secrets: Secrets, limit: int, *, is_whole: bool
-) -> tuple[bytes, ...]:
+    head: bytes, payload: Body, body: Body, secrets: Secrets, limit: int, *, is_whole: bool
+) -> tuple[bytes, Body, Body]:
     """Head, payload and body without secrets. A changed body is stored plain, since its framing no longer fits."""
     if not secrets:
         return head, payload, body
-    head, clean = _masked_head(head, secrets), secrets.mask_body(body, is_whole=is_whole)
+    head, clean = _masked_head(head, secrets), mask_body(secrets, body, is_whole=is_whole)
     if body.startswith(GZIP_MAGIC):
         with suppress(BadStream):
             inner = gunzip(body, limit)
-            if (clean_inner := secrets.mask_body(inner)) != inner:
-                clean = gzip.compress(clean_inner, mtime=0)
-    if clean == body and (payload == body or secrets.mask_bytes(payload) == payload):
+            if (clean_inner := mask_body(secrets, inner)) is not inner:
+                clean = gzipped(clean_inner)
+    if clean is body and (payload is body or not secrets.is_in(payload.pieces())):
         return head, payload, body
     head = _FRAMING.sub(b"", head).rstrip(b"\r\n") + b"\r\nContent-Length: %d\r\n\r\n" % len(clean)
     return head, clean, clean

@@ -20,6 +20,7 @@ import certifi
 from dcrawl.crawl.scheduling.address_guard import PrivateAddress
 from dcrawl.protocols.addresses import is_public
 from dcrawl.protocols.http import MalformedReply, ReplyReader, write_request
+from dcrawl.spooling.files import SpoolError
 
 BYTES_FOR_A_SECOND = 50_000  # so that a large file has time to come, and a dripping one does not
 _MOST_IDLE = 128
@@ -115,7 +116,7 @@ class Connection(asyncio.Protocol):
         try:
             reader.feed(data)
             self._check_size(reader)
-        except (MalformedReply, BodyTooLarge) as error:
+        except (MalformedReply, BodyTooLarge, SpoolError) as error:
             self._end(error)
             self.close()
         if reader.complete:

@@ -33,6 +33,7 @@ from dcrawl.job.secret_scopes import SecretScopes
 from dcrawl.masking import NO_SECRETS
 from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.protocols.urls import host_of
+from dcrawl.spooling.body import Body
 
 
 class _Outgoing(NamedTuple):
@@ -136,7 +137,7 @@ class HttpTransport(Transport):
             self._store.journal.touch()
         self._check_leases()
 
-    def _archive(self, exchange: Exchange, outgoing: _Outgoing) -> tuple[Reply, bytes]:
+    def _archive(self, exchange: Exchange, outgoing: _Outgoing) -> tuple[Reply, Body]:
         exchange.ended = datetime.now(UTC)
         secrets = self._secrets.echoed_by(outgoing.route.origin)
         keep = withhold if outgoing.is_withheld else archive

@@ -1,7 +1,6 @@
 """The transport for a `files` source. It answers with the listing of its paths, or with one file."""
 
 import asyncio
-import hashlib
 import mimetypes
 import os
 import stat
@@ -17,6 +16,7 @@ from scrapy.http import Response
 
 from dcrawl.crawl.download.capture import append_once
 from dcrawl.crawl.download.meta import REPLY
+from dcrawl.crawl.download.responses import response_with
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Reply
 from dcrawl.crawl.scheduling.politeness import Slot
@@ -28,6 +28,7 @@ from dcrawl.job.sources.files import FilesSource
 from dcrawl.paths import is_remote
 from dcrawl.protocols.file_urls import LISTING_URL, path_of
 from dcrawl.protocols.media_types import HTML_TYPES, OLE, ZIP, is_text, media_type_of
+from dcrawl.spooling.body import PIECE_BYTES, Body
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.warc.writing import WarcRecord, warc_fields
 from dcrawl.store.writer import Writer
@@ -71,7 +72,7 @@ class FileRequest(NamedTuple):
 class FileReply:
     """A file's bytes, or why there are none."""
 
-    body: bytes = b""
+    body: Body = field(default_factory=Body)
     media_type: str = ""
     failure: Block | None = None
     read_at: datetime = field(default_factory=lambda: datetime.now(UTC))
@@ -101,7 +102,7 @@ class FileTransport(Transport):
             listing = await asyncio.to_thread(lister.find, self._source.patterns)
         finally:
             lister.stopping.set()
-        answer.body = listing.model_dump_json().encode()
+        answer.body = Body(listing.model_dump_json().encode())
         return answer
 
 
@@ -118,9 +119,11 @@ def read_file(path: Path, limit: int) -> FileReply:
                     return FileReply(failure=Block(BlockerType.NOT_FOUND, "it is no longer a file"))
                 if before.st_size > limit:
                     return FileReply(failure=too_large)
-                body = file.read(before.st_size + 1)
+                body = Body()
+                while piece := file.read(min(PIECE_BYTES, before.st_size + 1 - len(body))):
+                    body.write(piece)
                 if len(body) == before.st_size and stamp_of(os.fstat(file.fileno())) == stamp_of(before):
-                    return FileReply(body, type_of_file(body, path.name))
+                    return FileReply(body, type_of_file(body.read(0, PIECE_BYTES), path.name))
         except OSError as error:
             return FileReply(failure=block_for(error))
     return FileReply(failure=Block(BlockerType.TRUNCATED, f"it changed while it was read, {_ATTEMPTS} times over"))
@@ -155,7 +158,7 @@ def respond(request: Request, answer: FileReply, source: str, store: Writer) -> 
             record = failure_record(url, answer.failure, answer.read_at)
             place = body_place = store.warc.append(record)
         else:
-            body_hash = hashlib.sha256(answer.body).hexdigest()
+            body_hash = answer.body.sha256()
             record = WarcRecord(
                 "resource", answer.read_at, answer.media_type, b"", answer.body, {"WARC-Target-URI": url}
             )
@@ -163,4 +166,4 @@ def respond(request: Request, answer: FileReply, source: str, store: Writer) -> 
             place, body_place = append_once(store, [record], asked, f"{body_hash} {answer.media_type}")
     capture = Capture(*body_place, answer.read_at, body_hash, False, record.id)
     request.meta[REPLY] = Reply(None, capture, place, answer.elapsed_ms, answer.failure, is_whole=True)
-    return Response(request.url, headers={"Content-Type": answer.media_type}, body=answer.body)
+    return response_with(Response, answer.body, url=request.url, headers={"Content-Type": answer.media_type})

@@ -12,13 +12,16 @@ from scrapy.responsetypes import responsetypes
 from dcrawl.crawl.download.capture import Exchange
 from dcrawl.crawl.download.connection import Route
 from dcrawl.crawl.download.meta import CAPTURE, REPLY, FetchFailed
+from dcrawl.crawl.download.responses import response_with
 from dcrawl.crawl.run.results import Reply
 from dcrawl.masking import Secrets, escaper_for, in_url
 from dcrawl.protocols.http import write_request
 from dcrawl.protocols.urls import origin_of
+from dcrawl.spooling.body import Body
 
 _SET_HERE = (b"Host", b"Content-Length", b"Transfer-Encoding")
 _TELLING_THE_TYPE = (b"content-type", b"content-disposition")
+_SNIFFED_BYTES = 5000
 _parsed_address = lru_cache(maxsize=1024)(ip_address)
 
 
@@ -52,18 +55,19 @@ def as_asked(request: Request, reply: Reply) -> Reply:
     return replace(reply, is_history=True) if is_copy else reply
 
 
-def response_to(request: Request, exchange: Exchange, reply: Reply, body: bytes) -> Response:
+def response_to(request: Request, exchange: Exchange, reply: Reply, body: Body) -> Response:
     """It has what the server sent, decompressed. Raises FetchFailed if that is nothing, or only part of a page."""
     request.meta[REPLY], request.meta["download_latency"] = reply, exchange.latency
     if reply.head is None or (not reply.is_whole and reply.head.status < 300):
         raise FetchFailed(reply, body)
     fields = [field for field in reply.head.fields if field[0].lower() != b"content-encoding"]
     telling = {name.title(): value for name, value in fields if name.lower() in _TELLING_THE_TYPE}
-    return responsetypes.from_args(headers=telling, body=body)(
+    return response_with(
+        responsetypes.from_args(headers=telling, body=body.read(0, _SNIFFED_BYTES)),
+        body,
         url=exchange.url,
         status=reply.head.status,
         headers=fields,
-        body=body,
         ip_address=_parsed_address(exchange.address) if exchange.address else None,
         protocol=f"HTTP/{reply.head.version}",
     )

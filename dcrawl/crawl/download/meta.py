@@ -11,6 +11,7 @@ from dcrawl.crawl.scheduling.address_guard import PrivateAddress
 from dcrawl.enums import SkipReason
 from dcrawl.errors import DcrawlError
 from dcrawl.items import Block
+from dcrawl.spooling.body import Body
 
 REPLY = "dcrawl_reply"  # set by the transport
 READ_TO_LIMIT = "dcrawl_read_to_limit"  # take the start of a body that is too large
@@ -24,7 +25,7 @@ HOPS_LEFT = "dcrawl_hops_left"
 class FetchFailed(Exception):
     """No reply came, or not all of one."""
 
-    def __init__(self, reply: Reply, readable: bytes) -> None:
+    def __init__(self, reply: Reply, readable: Body) -> None:
         super().__init__(reply.block.evidence if reply.block else "")
         self.reply = reply
         self.readable = readable

@@ -65,7 +65,7 @@ class Subrequests:
                     response = await self._download(request)
                 last = Subreply(response.meta[REPLY], response.body, attempts + 1, response)
             except FetchFailed as failure:
-                last = Subreply(failure.reply, failure.readable, attempts + 1, None)
+                last = Subreply(failure.reply, bytes(failure.readable), attempts + 1, None)
             except NotNow as postponement:
                 if self._shutdown.has_begun or isinstance(postponement, HostPutOff):
                     raise

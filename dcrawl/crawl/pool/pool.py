@@ -5,7 +5,6 @@
 
 import asyncio
 import os
-import pickle
 import signal
 import socket
 import subprocess
@@ -13,13 +12,16 @@ import sys
 import tempfile
 from collections import deque
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from dcrawl.crawl.pool import process as extraction
+from dcrawl.crawl.pool.messages import LENGTH_BYTES, frame, unframe
 from dcrawl.errors import DcrawlError
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
+from dcrawl.spooling.files import SpoolError
 
 _T = TypeVar("_T")
 _CALLS_IN_HAND = 3  # so that a process has its next page while the crawl process is busy
@@ -50,13 +52,15 @@ class _Call:
 class _Process:
     def __init__(self, seconds: float, modules: Iterable[str]) -> None:
         self.channel, theirs = socket.socketpair()
+        self.files, their_files = socket.socketpair()
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115
         paths = os.pathsep.join(filter(None, sys.path))
-        with theirs:
+        descriptors = [theirs.fileno(), their_files.fileno()]
+        with theirs, their_files:
             theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
             self.popen = subprocess.Popen(
-                [sys.executable, "-P", "-m", extraction.__name__, str(theirs.fileno()), str(seconds), *modules],
-                pass_fds=[theirs.fileno()],
+                [sys.executable, "-P", "-m", extraction.__name__, *map(str, descriptors), str(seconds), *modules],
+                pass_fds=descriptors,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=self.errors,
@@ -69,9 +73,9 @@ class _Process:
 
     def send(self, call: _Call) -> None:
         assert self.writer is not None
-        self.writer.write(
-            extraction.frame((call.function, call.arguments, () if call.shared is self.shared else (call.shared,)))
-        )
+        new_shared = () if call.shared is self.shared else (call.shared,)
+        with suppress(ConnectionError):  # It has died, and its calls are sent again once that is seen.
+            self.writer.write(frame((call.function, call.arguments, new_shared), self.files))
         self.shared = call.shared
         self.calls.append(call)
 
@@ -82,6 +86,7 @@ class _Process:
         except subprocess.TimeoutExpired:
             self.popen.kill()
             status = self.popen.wait()
+        self.files.close()
         with self.errors:
             self.errors.seek(max(0, self.errors.seek(0, os.SEEK_END) - 300))
             return status, self.errors.read().decode(errors="replace").strip().rpartition("\n")[2]
@@ -147,14 +152,11 @@ class Pool:
     async def _attend(self, process: _Process) -> None:
         reader, writer = await asyncio.open_connection(sock=process.channel, limit=1 << 20)
         try:
-            await _receive(reader)
+            await _receive(reader, process.files)
             process.writer, self._failed_starts = writer, 0
             while True:
                 self._dispatch()
-                succeeded, value = await _receive(reader)
-                process.calls.popleft().end(
-                    value, None if succeeded else ExtractionFailed(f"extraction failed: {value}")
-                )
+                _end_first_call(process, *await _receive(reader, process.files))
         except (asyncio.IncompleteReadError, ConnectionError):
             self._process_died(process)
         finally:
@@ -180,6 +182,20 @@ class Pool:
         self._dispatch()
 
 
-async def _receive(reader: asyncio.StreamReader) -> Any:
-    length = int.from_bytes(await reader.readexactly(extraction.LENGTH_BYTES))
-    return pickle.loads(await reader.readexactly(length))
+def _end_first_call(process: _Process, succeeded: bool, value: Any) -> None:
+    error = (
+        None
+        if succeeded
+        else value
+        if isinstance(value, SpoolError)
+        else ExtractionFailed(f"extraction failed: {value}")
+    )
+    process.calls.popleft().end(value, error)
+
+
+async def _receive(reader: asyncio.StreamReader, files: socket.socket) -> Any:
+    data = await reader.readexactly(int.from_bytes(await reader.readexactly(LENGTH_BYTES)))
+    try:
+        return unframe(data, files)
+    except SpoolError as error:
+        return False, error

@@ -1,7 +1,6 @@
 """An extraction process. It answers calls on a socket until the crawl process goes away."""
 
 import gc
-import pickle
 import resource
 import signal
 import socket
@@ -9,37 +8,35 @@ import sys
 import traceback
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
 
 from dcrawl.background import GC_THRESHOLDS, work_in_background
+from dcrawl.crawl.pool.messages import LENGTH_BYTES, frame, unframe
+from dcrawl.spooling.files import SpoolError
 
 MEMORY_BYTES = 4 << 30
-LENGTH_BYTES = 8
 
 
-def frame(value: Any) -> bytes:
-    data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-    return len(data).to_bytes(LENGTH_BYTES) + data
-
-
-def _serve(channel: socket.socket, seconds: float) -> None:
+def _serve(channel: socket.socket, files: socket.socket, seconds: float) -> None:
     incoming = channel.makefile("rb")
-    channel.sendall(frame("ready"))
+    channel.sendall(frame("ready", files))
     shared = None
     while length := int.from_bytes(incoming.read(LENGTH_BYTES)):
-        function, arguments, new_shared = pickle.loads(incoming.read(length))
+        function, arguments, new_shared = unframe(incoming.read(length), files)
         shared = new_shared[0] if new_shared else shared
         # The alarm's default action ends the process, even inside C code and even if the crawl process is dead.
         signal.setitimer(signal.ITIMER_REAL, seconds)
         try:
-            answer = frame((True, function(*arguments, shared)))
+            answer = frame((True, function(*arguments, shared)), files)
+        except SpoolError as error:
+            answer = frame((False, error), files)
         except Exception as error:
-            answer = frame((False, traceback.format_exception_only(error)[-1].strip()))
+            answer = frame((False, traceback.format_exception_only(error)[-1].strip()), files)
         signal.setitimer(signal.ITIMER_REAL, 0)
         channel.sendall(answer)
+        del arguments, answer  # An idle process must not keep a body's file.
 
 
-def main(descriptor: int, seconds: float, modules: list[str]) -> None:
+def main(channel: int, files: int, seconds: float, modules: list[str]) -> None:
     # A signal to the whole process group is for the crawl process, which still needs its pages finished.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
@@ -52,8 +49,8 @@ def main(descriptor: int, seconds: float, modules: list[str]) -> None:
     for name in modules:
         import_module(name)
     with suppress(ConnectionError, EOFError):
-        _serve(socket.socket(fileno=descriptor), seconds)
+        _serve(socket.socket(fileno=channel), socket.socket(fileno=files), seconds)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), float(sys.argv[2]), sys.argv[3:])
+    main(int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3]), sys.argv[4:])

@@ -28,6 +28,6 @@ class RecordedDatabase(Transport):
         if own.headers["WARC-Type"] == "metadata":
             answer.failure = failure_in(own)
         else:
-            answer.facts, answer.body = PageFacts.model_validate_json(own.headers[FACTS_HEADER]), body
+            answer.facts, answer.body = PageFacts.model_validate_json(own.headers[FACTS_HEADER]), bytes(body)
             answer.was_masked = "Dcrawl-Masked" in own.headers
         return respond(request, answer, self._store)

@@ -15,6 +15,7 @@ from dcrawl.job.sources.base import Source
 from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.protocols.optouts import TDM_PATH
 from dcrawl.protocols.urls import route_in
+from dcrawl.spooling.body import Body
 from dcrawl.store.erasing import REDACTED
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.hosts import PolicyFiles
@@ -46,7 +47,7 @@ def _asked_as(url: str) -> str:
 
 
 def failure_in(record: ArchivedRecord) -> Block:
-    facts = dict(line.partition(": ")[::2] for line in record.block.decode().splitlines())
+    facts = dict(line.partition(": ")[::2] for line in bytes(record.block).decode().splitlines())
     return Block(BlockerType(facts["failure"]), facts["detail"])
 
 
@@ -132,18 +133,18 @@ class ReplayIndex:
         exchange.ended = exchange.started + timedelta(milliseconds=asked["ms"] or 0)
         exchange.address, exchange.cut_by = own.headers.get("WARC-IP-Address"), own.headers.get("WARC-Truncated", "")
         request = self._about(asked["id"], "request")
-        exchange.request = request.block if request else None
+        exchange.request = bytes(request.block) if request else None
         reply = self._with_body(own, asked)
         if failure := own if own.headers["WARC-Type"] == "metadata" else self._about(asked["id"], "metadata"):
             exchange.failure = failure_in(failure)
         if reply.headers["WARC-Type"] == "response":
             exchange.was_masked = reply.headers.get("Dcrawl-Masked") == "secrets"
             with suppress(MalformedReply):
-                exchange.reader.feed(reply.block)
+                exchange.reader.feed_all(reply.block)
                 exchange.reader.complete = "WARC-Truncated" not in reply.headers
         return exchange
 
-    def page_for(self, source: Source, url: str, question: str) -> tuple[ArchivedRecord, bytes, int]:
+    def page_for(self, source: Source, url: str, question: str) -> tuple[ArchivedRecord, Body, int]:
         """What a database or a disk answered: its record, its content, and the milliseconds that it took."""
         asked = self._take(source, url, question)
         own = self._read(asked["file"], asked["offset"])
@@ -152,7 +153,7 @@ class ReplayIndex:
     def rendering_of(self, source: Source, url: str) -> Rendering | None:
         asked = self._find(source, url, "")
         conversion = asked and self._about(asked["id"], "conversion")
-        return Rendering.from_record(conversion.block, conversion.headers) if conversion else None
+        return Rendering.from_record(bytes(conversion.block), conversion.headers) if conversion else None
 
     def policy_files(self, origin: str) -> PolicyFiles:
         """The last that were read, for their opt-outs and sitemaps."""
@@ -160,7 +161,7 @@ class ReplayIndex:
         def last(url: str) -> bytes:
             sql = "SELECT file, offset FROM records WHERE url = ? AND type = 'response' ORDER BY rowid DESC"
             stored = (place := self._db.execute(sql, (url,)).fetchone()) and self._read(*place).stored(1 << 24)
-            return stored.body if stored and stored.head.status == 200 else b""
+            return bytes(stored.body) if stored and stored.head.status == 200 else b""
 
         return PolicyFiles(0.0, "as recorded", last(origin + "/robots.txt"), last(origin + TDM_PATH))
 

@@ -4,11 +4,12 @@ from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from scrapy import Request, Spider
+from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
+from dcrawl.crawl import internals
 from dcrawl.crawl.components import find
 from dcrawl.crawl.download.meta import exact_request, verdict_for
 from dcrawl.crawl.download.transport import LocalResponse, Transport
@@ -69,7 +70,11 @@ class JobSpider(Spider, Collector):
         spider.source = spider.assignment.source
         crawler.settings.setdict(scrapy_settings(spider.assignment.job), "spider")
         crawler.settings["ADDONS"]["dcrawl.Addon"] = 0
+        crawler.signals.connect(spider._opened, signals.spider_opened)
         return spider
+
+    def _opened(self) -> None:
+        internals.leave_bodies_unread(self.crawler.engine)
 
     def prepare(self) -> None:
         """Called once `context` is set."""

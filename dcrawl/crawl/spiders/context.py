@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from scrapy.http import Response
 
 from dcrawl.crawl.browser.renderer import Renderer
+from dcrawl.crawl.download.responses import body_of
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Place, Reply, Retry
 from dcrawl.crawl.run.source_run import Pass
@@ -16,6 +17,7 @@ from dcrawl.job.each import Input
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
 from dcrawl.masking import Secrets
+from dcrawl.spooling.body import Body
 from dcrawl.store.state.captures import Captures
 from dcrawl.store.state.frontier import Entry
 from dcrawl.store.warc.bodies import Bodies
@@ -80,8 +82,8 @@ class Fetched:
         return self.response.status
 
     @property
-    def body(self) -> bytes:
-        return self.response.body
+    def body(self) -> Body:
+        return body_of(self.response)
 
     @property
     def headers(self) -> Mapping[str, str]:

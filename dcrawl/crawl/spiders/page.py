@@ -11,6 +11,7 @@ from scrapy.http import Response
 from dcrawl.audit.summary import PARTIAL_PAGES
 from dcrawl.crawl.browser.tab import Step
 from dcrawl.crawl.download.meta import CAPTURE
+from dcrawl.crawl.download.responses import body_of
 from dcrawl.crawl.download.source_headers import FALLBACK
 from dcrawl.crawl.run.fallback import ARCHIVE, BLOCKER, SNAPSHOT
 from dcrawl.crawl.run.results import Redirect, Result
@@ -36,6 +37,7 @@ from dcrawl.protocols.archives.wayback import Wayback, original_headers
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.statuses import GONE
 from dcrawl.protocols.urls import origin_of, resolve, route_in, site_of
+from dcrawl.spooling.body import Body
 from dcrawl.store.state.frontier import Entry
 from dcrawl.store.state.recrawl_cache import CachedPage
 from dcrawl.store.state.versions import Extraction, document_identity
@@ -154,7 +156,7 @@ class PageSpider(JobSpider):
         return result
 
     async def read_copy(
-        self, entry: Entry, url: str, headers: Mapping[str, str], body: bytes, capture: Capture, opt_outs: list[str]
+        self, entry: Entry, url: str, headers: Mapping[str, str], body: Body, capture: Capture, opt_outs: list[str]
     ) -> tuple[Result, Document | None]:
         """An archived page is kept as it was served, and its links are not followed."""
         page = await self.context.extract(read_page, body, url, headers, shared=self._copy_rules)
@@ -168,7 +170,7 @@ class PageSpider(JobSpider):
         if result.items and self.context.this_pass.number > 1:
             rereader = Rereader(self.context, result, unit.secrets, carried_to(self.context, unit.entry))
             headers = unit.reply.head.headers if unit.reply and unit.reply.head else {}
-            await self.compare(rereader, result, StoredBody(response.body, unit.entry.url, headers, False))
+            await self.compare(rereader, result, StoredBody(body_of(response), unit.entry.url, headers, False))
         return result
 
     async def compare(self, rereader: Rereader, result: Result, served: StoredBody) -> None:

@@ -9,6 +9,7 @@ from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.extract.probing import Finding, api_finding, describe_repository, read_api_page, recognise, record_names
 from dcrawl.items import NO_DATA, Block, DataKey, Link, Role
 from dcrawl.job.sources.api_requests import ACCEPT
+from dcrawl.protocols.body_masking import mask_small_body
 from dcrawl.protocols.robots import Robots
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.services import oai
@@ -65,7 +66,7 @@ class ProbeSpider(JobSpider):
 
     async def _read_first(self, fetched: Fetched) -> list[Link]:
         # What is found is only ever shown, so it is read from what the WARC would have.
-        body = fetched.reply.secrets.mask_body(fetched.body)
+        body = mask_small_body(fetched.reply.secrets, bytes(fetched.body))
         found = await self.context.extract(recognise, body, fetched.url, fetched.headers, shared=None)
         links = []
         if isinstance(found, Finding) and found.type == "oai":  # Its complaint of a missing verb may have any status.
@@ -93,14 +94,14 @@ class ProbeSpider(JobSpider):
 
     async def _names_in(self, fetched: Fetched) -> set[str] | None:
         keys = self._proposal.keys
-        return await self.context.extract(record_names, fetched.body, fetched.url, fetched.headers, shared=keys)
+        return await self.context.extract(record_names, bytes(fetched.body), fetched.url, fetched.headers, shared=keys)
 
     def _trial(self, number: int) -> list[Link]:
         links = (self._scope.exact(trial.url, None, Role.LISTED) for trial in self._proposal.trials[number:][:1])
         return [link._replace(key=f"trial {number}", data=NO_DATA.having(_TRIAL, number)) for link in links]
 
     async def _read_repository(self, fetched: Fetched, question: _Question) -> list[Link]:
-        finding, body = self.findings[0], fetched.reply.secrets.mask_body(fetched.body)
+        finding, body = self.findings[0], mask_small_body(fetched.reply.secrets, bytes(fetched.body))
         assert isinstance(finding, Finding)
         facts, token = await self.context.extract(describe_repository, body, shared=None)
         for name, value in facts.items():

@@ -1,7 +1,6 @@
 """Telling a change in a page from one in how it is read: the earlier body is read again, as the new one was."""
 
 import asyncio
-import hashlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -85,7 +84,7 @@ class Rereader:
             later = await self._context.extract(read_again, served, shared=rules)
         elif not document.text:
             stored = await self.body(place, document.url, is_copy=document.archived_at is not None)
-            return stored is not None and hashlib.sha256(stored.body).hexdigest() == now.body_hash
+            return stored is not None and stored.body.sha256() == now.body_hash
         page = await self._page(place, document, rules)
         return page is not None and self._compared(page) == self._compared(later)
 

@@ -19,6 +19,7 @@ from dcrawl.protocols.services import feeds, guessing, oai
 from dcrawl.protocols.services.notices import without_notices
 from dcrawl.protocols.services.paging import Position, next_link
 from dcrawl.protocols.services.replies import NotAsPromised, describe, excerpt, find_records, parse_reply
+from dcrawl.spooling.body import Body
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,11 @@ class Listing:
     warning: str | None = None
 
 
-def read_listing(body: bytes, url: str, status: int, headers: Mapping[str, str], rules: ListingRules) -> Listing:
+def read_listing(body: Body, url: str, status: int, headers: Mapping[str, str], rules: ListingRules) -> Listing:
     if status == 204:
         return Listing()
     try:
-        parsed = parse_reply(body, headers.get("content-type", ""))
+        parsed = parse_reply(bytes(body), headers.get("content-type", ""))
         if problem := _stated_error(parsed.document, rules):
             return Listing(problem=problem, is_final=bool(rules.final and find_one(rules.final, parsed.document)))
         if status >= 300:
@@ -75,7 +76,7 @@ def read_listing(body: bytes, url: str, status: int, headers: Mapping[str, str],
             return wrong
         listing = _read_document(parsed.document, url, headers, rules)
     except NotAsPromised as refusal:
-        return Listing(problem=None if status >= 300 else block_page_in(body, url) or refusal.block)
+        return Listing(problem=None if status >= 300 else block_page_in(bytes(body), url) or refusal.block)
     except BadPath as error:
         evidence = f"a path of the job does not fit the reply ({error}), which is {describe(parsed.document)}"
         return Listing(problem=None if status >= 300 else Block(BlockerType.MALFORMED, evidence))
@@ -215,16 +216,16 @@ class Harvest:
     takes_seconds: bool = False
 
 
-def read_harvest(body: bytes, url: str, verb: str, rules: tuple[PathRule, ...]) -> Harvest:
-    data, had_notices = without_notices(body)
+def read_harvest(body: Body, url: str, verb: str, rules: tuple[PathRule, ...]) -> Harvest:
+    data, had_notices = without_notices(bytes(body))
     try:
         reply = oai.read_oai(data)
     except NotAsPromised as refusal:
-        return Harvest(problem=block_page_in(body, url) or refusal.block)
+        return Harvest(problem=block_page_in(bytes(body), url) or refusal.block)
     harvest = Harvest([], None, reply.errors, reply.response_date, reply.token, reply.size, reply.takes_seconds)
     if not reply.errors and (reply.answer is None or not str(reply.answer.tag).endswith(verb)):
         harvest.problem = Block(
-            BlockerType.MALFORMED, f"the reply has neither {verb} nor an error: {excerpt(body[-600:])}"
+            BlockerType.MALFORMED, f"the reply has neither {verb} nor an error: {excerpt(bytes(body)[-600:])}"
         )
     records = read_records((found.element for found in reply.records), None, rules, base=url)
     for found, record in zip(reply.records, records, strict=True):
@@ -246,8 +247,8 @@ class ReadEntry(NamedTuple):
     shares_link: bool
 
 
-def read_entries(body: bytes, url: str, content_type: str, shared: None = None) -> tuple[list[ReadEntry], Block | None]:
-    entries, problem = feeds.read_feed(body, url, content_type)
+def read_entries(body: Body, url: str, content_type: str, shared: None = None) -> tuple[list[ReadEntry], Block | None]:
+    entries, problem = feeds.read_feed(bytes(body), url, content_type)
     read = []
     for (key, long_key, shares_link), entry in zip(feeds.entry_keys(entries), entries, strict=True):
         moment = read_date(entry.published or "")
@@ -263,4 +264,4 @@ def read_entries(body: bytes, url: str, content_type: str, shared: None = None) 
         record.essence = json.dumps([title, key, summary, entry.content, entry.published])
         record.was_repaired = entry.was_repaired
         read.append(ReadEntry(record, link, clean_line(long_key), shares_link))
-    return read, problem and (block_page_in(body, url) or problem)
+    return read, problem and (block_page_in(bytes(body), url) or problem)

@@ -1,6 +1,5 @@
 """Which format a file has, by its content before its header, and the reader for each."""
 
-import io
 import re
 import zipfile
 import zlib
@@ -26,6 +25,7 @@ from dcrawl.protocols.media_types import (
     sniff,
 )
 from dcrawl.protocols.xml import CutXml
+from dcrawl.spooling.body import PIECE_BYTES, Body
 
 if TYPE_CHECKING:
     from dcrawl.extract.files.sheets.workbooks import Workbook
@@ -69,8 +69,9 @@ _READERS = {
 _WORKBOOKS = {XLSX: "sheets.xlsx.open_xlsx", XLS: "sheets.xls.open_xls", ODS: "sheets.ods.open_ods"}
 
 
-def format_of(body: bytes, content_type: str, url: str) -> str:
-    declared, sniffed = media_type_of(body, content_type), sniff(body)
+def format_of(data: bytes | Body, content_type: str, url: str) -> str:
+    start = (body := Body.of(data)).read(0, PIECE_BYTES)
+    declared, sniffed = media_type_of(start, content_type), sniff(start)
     if sniffed == ZIP:
         return _package_format(body, declared)
     if sniffed == OLE:
@@ -82,14 +83,14 @@ def format_of(body: bytes, content_type: str, url: str) -> str:
     if sniffed in PICTURE_TYPES:
         return sniffed
     for kind in (PDF, RTF):
-        if (padding := _PADDING.match(body)) and body.startswith(SIGNATURES[kind], padding.end()):
+        if (padding := _PADDING.match(start)) and start.startswith(SIGNATURES[kind], padding.end()):
             return kind
     if declared in HTML_TYPES:
         return declared
-    by_content = media_type_of(body, "")
+    by_content = media_type_of(start, "")
     if by_content in HTML_TYPES and not is_text(declared):  # as a login page in a file's place
         return by_content
-    if mail.SEPARATOR.match(body):
+    if mail.SEPARATOR.match(start):
         return MBOX
     if by_content == "text/plain" and declared in _CSV_ALIASES:
         is_table = url.partition("?")[0].lower().endswith((".csv", ".tsv")) or declared != "text/plain"
@@ -97,13 +98,13 @@ def format_of(body: bytes, content_type: str, url: str) -> str:
     return declared
 
 
-def _package_format(body: bytes, declared: str) -> str:
+def _package_format(body: Body, declared: str) -> str:
     """Of a package that is cut short, by the names that are left in it."""
     try:
-        package = zipfile.ZipFile(io.BytesIO(body))
+        package = zipfile.ZipFile(body.open())
     except _DAMAGE:
         found = (kind for name, kind in _BY_MEMBER.items() if name.encode() in body)
-        stated = (kind for kind in (ODT, ODS, ODP, EPUB) if f"mimetype{kind}".encode() in body[:200])
+        stated = (kind for kind in (ODT, ODS, ODP, EPUB) if f"mimetype{kind}".encode() in body.read(0, 200))
         return next(stated, None) or next(found, declared)
     names = package.namelist()
     if "content.xml" in names:
@@ -116,7 +117,11 @@ def _package_format(body: bytes, declared: str) -> str:
     return next(found, ZIP if is_claimed and declared not in _PACKAGES else declared)
 
 
-def _has_stream(body: bytes, name: str) -> bool:
+def _is_ole(body: Body) -> bool:
+    return sniff(body.read(0, 8)) == OLE
+
+
+def _has_stream(body: Body, name: str) -> bool:
     return name.encode("utf-16-le") in body
 
 
@@ -129,29 +134,29 @@ def read_text_file(text: str, media_type: str, url: str, rules: FileRules) -> Co
     return content
 
 
-def read_file(body: bytes, media_type: str, rules: FileRules) -> Content | None:
+def read_file(body: bytes | Body, media_type: str, rules: FileRules) -> Content | None:
     """None for a type that has no reader. Raises Unreadable or TooManyCells."""
     if workbook := open_workbook(body, media_type, rules):
         return workbook.as_content()
-    if media_type not in _READERS or sniff(body) == OLE:
+    if media_type not in _READERS or _is_ole(Body.of(body)):
         return None
     return cast(Content, _call(_READERS[media_type], body, media_type, rules))
 
 
-def open_workbook(body: bytes, media_type: str, rules: FileRules, *, as_shown: bool = True) -> "Workbook | None":
+def open_workbook(body: bytes | Body, media_type: str, rules: FileRules, *, as_shown: bool = True) -> "Workbook | None":
     """None for another type. Unless `as_shown`, values are as they were typed. Raises Unreadable or TooManyCells."""
-    if sniff(body) == OLE and _has_stream(body, "EncryptedPackage"):
+    if _is_ole(whole := Body.of(body)) and _has_stream(whole, "EncryptedPackage"):
         raise Unreadable(BlockerType.ENCRYPTED, "the Office file cannot be opened without a password")
     if media_type not in _WORKBOOKS:
         return None
     return cast("Workbook", _call(_WORKBOOKS[media_type], body, media_type, rules, as_shown=as_shown))
 
 
-def _call(reader: str, body: bytes, media_type: str, rules: FileRules, **options: bool) -> object:
+def _call(reader: str, body: bytes | Body, media_type: str, rules: FileRules, **options: bool) -> object:
     module, _, name = reader.rpartition(".")
     read = getattr(import_module(f"dcrawl.extract.files.{module}"), name)
     try:
-        return read(body, rules, **options)
+        return read(bytes(body), rules, **options)
     except RecursionError:
         raise too_deep() from None
     except (*_DAMAGE, CutXml) as error:

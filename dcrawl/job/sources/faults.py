@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from dcrawl.job.values import AnyCase, OneOrMore, Regex, Section
+from dcrawl.spooling.body import Body
 
 _SEARCHED_BYTES = 65536  # at each end of a body, since a reply that breaks off has its error last
 
@@ -28,9 +29,11 @@ class Fault(Section):
         return self
 
 
-def fault_in(faults: Iterable[Fault], status: int, body: bytes) -> tuple[str | None, str]:
+def fault_in(faults: Iterable[Fault], status: int, body: Body) -> tuple[str | None, str]:
     """The meaning of the first that fits a failed reply, and the words by which it was recognised."""
-    ends = (body[:_SEARCHED_BYTES] + body[_SEARCHED_BYTES:][-_SEARCHED_BYTES:]).decode(errors="replace")
+    ends = (body.read(0, _SEARCHED_BYTES) + body.read(max(_SEARCHED_BYTES, len(body) - _SEARCHED_BYTES))).decode(
+        errors="replace"
+    )
     for fault in faults:
         if status in (fault.status or [status]) and (found := re.search(fault.text or "", ends)):
             return fault.means, found[0]

@@ -18,6 +18,7 @@ from dcrawl.protocols.compression import GZIP_MAGIC, InflateError
 from dcrawl.protocols.databases.addresses import is_database_url
 from dcrawl.protocols.file_urls import is_file_url
 from dcrawl.protocols.urls import MAX_REQUEST_LENGTH, resolve
+from dcrawl.spooling.body import Body
 
 _STEP = 1 << 16
 _MOST_HEADER_BYTES = 1 << 20
@@ -130,10 +131,10 @@ class ArchiveReader:
         self._line_ends, self._line_ends_due = 0, 1 if is_arc else 2
         return _described(position, parsed.rec_headers.get_header)
 
-    def block(self, limit: int) -> bytes:
+    def block(self, limit: int) -> Body:
         if self._left > limit:
             raise BadArchive(BlockerType.TOO_LARGE, f"the record has {self._left:,} bytes, past the limit of {limit:,}")
-        return self.start_of_block(self._left)
+        return Body.joined(iter(lambda: self.start_of_block(_STEP), b""))
 
     def start_of_block(self, count: int) -> bytes:
         count = min(count, self._left)

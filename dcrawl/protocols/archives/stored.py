@@ -1,13 +1,13 @@
 """An HTTP reply as an archive holds it, where the headers may describe a framing that has since been undone."""
 
 import base64
-import hashlib
 import re
 from contextlib import suppress
 from typing import NamedTuple
 
 from dcrawl.protocols.compression import GZIP_MAGIC, BadStream, CutStream, TooLarge, decode_content
 from dcrawl.protocols.http import MAX_HEAD_BYTES, Head, MalformedReply, ReplyReader
+from dcrawl.spooling.body import Body
 
 FRAMED_DIGEST = "Dcrawl-Framed-Digest"  # in place of WARC-Payload-Digest, of a payload with its chunk framing
 _HEAD_END = re.compile(rb"\r?\n\r?\n|\Z")
@@ -19,9 +19,9 @@ class Stored(NamedTuple):
     """An archived HTTP reply, at each stage of its decoding."""
 
     head: Head
-    payload: bytes  # all that follows the head
-    entity: bytes  # that, less any chunk framing
-    body: bytes  # and decompressed
+    payload: Body  # all that follows the head
+    entity: Body  # that, less any chunk framing
+    body: Body  # and decompressed
     is_cut: bool = False
 
     def matches(self, digest: str) -> bool:
@@ -30,22 +30,20 @@ class Stored(NamedTuple):
         name = algorithm.lower().replace("-", "")
         if name not in ("md5", "sha1", "sha256", "sha512"):
             return True
-        sums = (
-            hashlib.new(name, data, usedforsecurity=False).digest() for data in (self.payload, self.entity, self.body)
-        )
+        sums = (data.digest(name) for data in (self.payload, self.entity, self.body))
         forms = (base64.b32encode, base64.b16encode, base64.b64encode, base64.urlsafe_b64encode)
         return any(
             form(each).decode().rstrip("=").lower() == written.rstrip("=").lower() for each in sums for form in forms
         )
 
 
-def read_stored(block: bytes, limit: int) -> Stored:
+def read_stored(block: Body, limit: int) -> Stored:
     """Raises MalformedReply if it is no HTTP reply, and TooLarge."""
-    if interim := _INTERIM.match(block, 0, MAX_HEAD_BYTES):
-        block = block[interim.end() :]
-    end = _HEAD_END.search(block, 0, MAX_HEAD_BYTES)
+    if interim := _INTERIM.match(block.read(0, MAX_HEAD_BYTES)):
+        block = block.part(interim.end())
+    end = _HEAD_END.search(start := block.read(0, MAX_HEAD_BYTES))
     assert end is not None
-    head, payload = Head.parse(block[: end.end()]), block[end.end() :]
+    head, payload = Head.parse(start[: end.end()]), block.part(end.end())
     entity, is_cut = _unchunked(payload) if head.chunked else (payload, False)
     coding = head.headers.get("content-encoding", "")
     is_cut = is_cut or _is_part(head) or (not coding and _declared_length(head) > len(payload))
@@ -70,7 +68,7 @@ def _declared_length(head: Head) -> int:
     return 0
 
 
-def as_stored(content_type: str, content: bytes) -> Stored:
+def as_stored(content_type: str, content: Body) -> Stored:
     """A resource that was archived without HTTP."""
     head = Head.parse(
         f"HTTP/1.1 200 OK\r\nContent-Type: {' '.join(content_type.split())}\r\n\r\n".encode(errors="replace")
@@ -78,11 +76,12 @@ def as_stored(content_type: str, content: bytes) -> Stored:
     return Stored(head, content, content, content)
 
 
-def _unchunked(payload: bytes) -> tuple[bytes, bool]:
+def _unchunked(payload: Body) -> tuple[Body, bool]:
     reader = ReplyReader()
     with suppress(MalformedReply):
-        reader.feed(_CHUNKED + payload)
+        reader.feed(_CHUNKED)
+        reader.feed_all(payload)
         reader.close()
-        if reader.complete or (reader.body and re.match(rb"[0-9a-fA-F]+[^\n]*\r\n", payload)):
+        if reader.complete or (reader.body and re.match(rb"[0-9a-fA-F]+[^\n]*\r\n", payload.read(0, MAX_HEAD_BYTES))):
             return reader.body, not reader.complete
     return payload, False

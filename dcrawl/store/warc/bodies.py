@@ -58,13 +58,15 @@ class Bodies:
         content_type = reply.head.headers.get("content-type", "")
         if format_of(reply.body, content_type, url) not in HTML_TYPES:
             return None
-        return decode(reply.body, content_type, url=url, markup=True)[0]
+        return decode(bytes(reply.body), content_type, url=url, markup=True)[0]
 
     def encoding(self, place: Place, url: str) -> str:
         """That of a page as it was served."""
         if (reply := self.reply(place)) is None:
             return "utf-8"
-        return decode_with_encoding(reply.body, reply.head.headers.get("content-type", ""), url=url, markup=True)[1]
+        return decode_with_encoding(
+            bytes(reply.body), reply.head.headers.get("content-type", ""), url=url, markup=True
+        )[1]
 
     def dom_of(self, served: Place) -> Place | None:
         """That of the page which a browser made of a reply."""

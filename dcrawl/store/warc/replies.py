@@ -86,5 +86,9 @@ def place_of(row: Row) -> Place:
 def _reply(record: ArchivedRecord, url: str) -> ArchivedReply | None:
     with suppress(BadRecord):
         stored = record.stored(_LARGEST_BODY)
-        return None if stored.is_cut else ArchivedReply(url, stored.head.headers.get("content-type", ""), stored.body)
+        return (
+            None
+            if stored.is_cut
+            else ArchivedReply(url, stored.head.headers.get("content-type", ""), bytes(stored.body))
+        )
     return None

@@ -8,6 +8,7 @@ from dcrawl.extract.page import Page, PageRules, read_page, read_rendered
 from dcrawl.items import Row
 from dcrawl.job.recorded.rules import READERS, recorded_rules
 from dcrawl.protocols.archives.wayback import original_headers
+from dcrawl.spooling.body import Body
 from dcrawl.store.folder import Folder
 from dcrawl.store.warc.bodies import Bodies, Place
 
@@ -15,7 +16,7 @@ from dcrawl.store.warc.bodies import Bodies, Place
 class StoredBody(NamedTuple):
     """What `read_page` was given. For a rendered page, that is its DOM."""
 
-    body: bytes
+    body: Body
     url: str
     headers: Mapping[str, str]
     is_rendered: bool

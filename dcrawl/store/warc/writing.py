@@ -9,15 +9,18 @@ import os
 import re
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 from typing import BinaryIO
 
 from isal import isal_zlib
 
 from dcrawl.protocols.archives.stored import FRAMED_DIGEST
+from dcrawl.spooling.body import PIECE_BYTES, Body
+from dcrawl.spooling.files import SpoolError
 from dcrawl.store import files
 from dcrawl.store.folder import Folder
 from dcrawl.store.signatures import file_subject
@@ -29,7 +32,7 @@ _CHUNKED = re.compile(rb"(?im)^transfer-encoding[ \t]*:[^\n]*chunked")
 _LINE_BREAK = re.compile(r"[\r\n]+")
 
 
-def digest(*pieces: bytes) -> str:
+def digest(pieces: Iterable[bytes]) -> str:
     """SHA-1 in base 32 is what WARC tools and CDX indexes expect. Rows and manifests use SHA-256."""
     state = hashlib.sha1(usedforsecurity=False)
     for piece in pieces:
@@ -49,21 +52,21 @@ class WarcRecord:
     type: str
     date: datetime
     content_type: str
-    head: bytes  # The block is `head` and then `payload`; only an HTTP reply has the second.
-    payload: bytes | None = None
+    head: bytes  # The block is `head` and then `payload`; only a reply or a file has the second.
+    payload: Body | None = None
     headers: dict[str, str] = field(default_factory=dict)
     id: str = field(default_factory=lambda: f"<urn:uuid:{uuid.uuid4()}>")
 
     @cached_property
     def payload_digest(self) -> str:
-        return digest(self.payload or b"")
+        return digest(self.payload.pieces() if self.payload else ())
 
     @property
     def stamp(self) -> str:
         return self.date.isoformat(timespec="microseconds")[:26] + "Z"
 
-    def gzipped(self) -> bytes:
-        payload = self.payload or b""
+    def gzipped(self) -> Iterator[bytes]:
+        payload = self.payload or Body()
         # The standard leaves chunk framing out of the payload digest, and warcio fails a record unless it is in. Only
         # a record without that field is right for both. pywb then computes ours, and finds a revisit's body by it.
         digest_field = FRAMED_DIGEST if payload and _CHUNKED.search(self.head) else "WARC-Payload-Digest"
@@ -72,13 +75,15 @@ class WarcRecord:
             "WARC-Record-ID": self.id,
             "WARC-Date": self.stamp,
             **self.headers,
-            "WARC-Block-Digest": digest(self.head, payload),
+            "WARC-Block-Digest": digest(chain([self.head], payload.pieces())),
             **({} if self.payload is None else {digest_field: self.payload_digest}),
             "Content-Type": self.content_type,
             "Content-Length": len(self.head) + len(payload),
         }
-        pieces = (b"WARC/1.1\r\n", warc_fields(headers), b"\r\n", self.head, payload, b"\r\n\r\n")
-        return isal_zlib.compress(b"".join(pieces), 1, wbits=31)
+        packer = isal_zlib.compressobj(1, wbits=31)
+        yield packer.compress(b"WARC/1.1\r\n%b\r\n%b" % (warc_fields(headers), self.head))
+        yield from map(packer.compress, payload.pieces())
+        yield packer.compress(b"\r\n\r\n") + packer.flush()
 
 
 class Warc(ABC):
@@ -97,7 +102,7 @@ class Warc(ABC):
         if not self._path:
             self._start()
         offset = self._size
-        self._write(b"".join(record.gzipped() for record in records))
+        self._write_records(*records)
         return self._path, offset
 
     @abstractmethod
@@ -121,7 +126,19 @@ class Warc(ABC):
         about = {"software": f"dcrawl/{VERSION}", "format": "WARC File Format 1.1", "isPartOf": self._run_id}
         info = WarcRecord("warcinfo", datetime.now(UTC), "application/warc-fields", warc_fields(about))
         info.headers["WARC-Filename"] = name
-        self._write(info.gzipped())
+        self._write_records(info)
+
+    def _write_records(self, *records: WarcRecord) -> None:
+        """After any failure nothing more is committed, as the file may end inside a record."""
+        packed = b""
+        try:
+            for piece in chain.from_iterable(record.gzipped() for record in records):
+                if len(packed := packed + piece) >= PIECE_BYTES:
+                    self._write(packed)
+                    packed = b""
+        except SpoolError as error:
+            raise self._db.fail(str(error)) from error
+        self._write(packed)
 
     def _open(self) -> None:  # noqa: B027
         pass

@@ -1,6 +1,5 @@
 """Common Crawl: its list of crawls, each crawl's index page by page, and a range request for each capture."""
 
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -76,9 +75,9 @@ class CommonCrawlProvider(Provider[_Crawls]):
         if fetched.block:
             return self._if_throttled(fetched) or Result()
         snapshot = fetched.entry.data[SNAPSHOT]
-        member = fetched.body if fetched.status == 206 else fetched.body[snapshot.offset :][: snapshot.length]
+        member = fetched.body if fetched.status == 206 else fetched.body.part(snapshot.offset).part(0, snapshot.length)
         try:
-            reader = ArchiveReader(io.BytesIO(member))
+            reader = ArchiveReader(member.open())
             record = reader.next_record()
             if record is None or not record.is_capture:
                 raise BadArchive(BlockerType.MALFORMED, "it holds no capture")
@@ -104,7 +103,7 @@ class CommonCrawlProvider(Provider[_Crawls]):
         if fetched.block:
             return Result()
         try:
-            crawls = crawls_for(step.selection, parse_reply(fetched.body, "").document)
+            crawls = crawls_for(step.selection, parse_reply(bytes(fetched.body), "").document)
         except NotAsPromised as refusal:
             return Result(refusal.block)
         return Result(links=self._next_crawl(step, crawls))

@@ -1,6 +1,5 @@
 """What the providers share. Each walks an index in a chain of steps, and queues the captures that it chooses."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -20,6 +19,7 @@ from dcrawl.protocols.archives.stored import as_stored, read_stored
 from dcrawl.protocols.compression import TooLarge
 from dcrawl.protocols.http import MalformedReply
 from dcrawl.protocols.scope import link_to
+from dcrawl.spooling.body import Body
 from dcrawl.store.state.frontier import Entry
 from dcrawl.store.warc.writing import WarcRecord
 
@@ -82,7 +82,7 @@ class Provider(Generic[_Own]):
         """An index with no captures may say so with a 404."""
         if is_empty or (fetched.status == 404 and b"No Captures" in fetched.body):
             return IndexPage()
-        return fetched.block or await self.context.extract(read_index, fetched.body, shared=None)
+        return fetched.block or await self.context.extract(read_index, bytes(fetched.body), shared=None)
 
     def step_link(self, url: str, step: IndexStep[_Own], data: EntryData = NO_DATA) -> Link:
         """An index is read like a sitemap: when its captures are needed."""
@@ -96,7 +96,7 @@ class Provider(Generic[_Own]):
         return link._replace(skip=skip, data=data.having(SNAPSHOT, snapshot))
 
     async def take_in(
-        self, entry: Entry, record: ForeignRecord, block: bytes, origin: str, fetched: Fetched | None = None
+        self, entry: Entry, record: ForeignRecord, block: Body, origin: str, fetched: Fetched | None = None
     ) -> tuple[Result, Document | None]:
         """Copy another archive's record into the WARC, so that its row is proved like any other, and read it."""
         is_http = record.type == "response" and block.startswith(b"HTTP/")
@@ -109,14 +109,14 @@ class Provider(Generic[_Own]):
         if not 200 <= stored.head.status < 300:
             return Result(SkipReason.NOT_ARCHIVED), None
         assert record.url and record.date
-        copy = WarcRecord("resource", record.date, record.content_type, block)
+        copy = WarcRecord("resource", record.date, record.content_type, b"", block)
         if is_http:
             copy = WarcRecord(
                 "response", record.date, "application/http; msgtype=response", stored.head.raw, stored.payload
             )
         copy.headers = {"WARC-Target-URI": record.url, "WARC-Source-URI": origin}
         place, now = self.context.archive(copy), fetched.capture.fetched_at if fetched else datetime.now(UTC)
-        capture = Capture(*place, now, hashlib.sha256(stored.body).hexdigest())
+        capture = Capture(*place, now, stored.body.sha256())
         result, document = await self.spider.read_copy(
             entry, record.url, stored.head.headers, stored.body, capture, fetched.opt_outs if fetched else []
         )

@@ -1,0 +1,71 @@
+"""The limit on the bytes of all the bodies that are in flight."""
+
+import asyncio
+from collections.abc import Callable
+
+
+class ByteBudget:
+    """Counts a body from its first byte until its unit is committed.
+
+    The largest is left out of the count and never waits, so one of any size gets through, and holds up no other.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._sizes: dict[Share, int] = {}
+        self._total = 0
+        self._waiting: dict[Share, Callable[[], None]] = {}
+
+    @property
+    def is_spent(self) -> bool:
+        """While it is, no new request is made."""
+        return self._total > self._limit and self._total - max(self._sizes.values()) > self._limit
+
+    def holds_back(self, share: "Share") -> bool:
+        return self.is_spent and share is not max(self._sizes, key=self._sizes.__getitem__)
+
+    def count(self, share: "Share", size: int) -> None:
+        before = self._sizes.get(share, 0)
+        if size > before:
+            self._sizes[share], self._total = size, self._total + size - before
+            self._let_go()  # Another may now be the largest, which leaves less in the count.
+
+    def when_room(self, share: "Share", go_on: Callable[[], None]) -> None:
+        self._waiting[share] = go_on
+
+    def release(self, share: "Share") -> None:
+        self._total -= self._sizes.pop(share, 0)
+        self._waiting.pop(share, None)
+        self._let_go()
+
+    def _let_go(self) -> None:
+        """All go on together, so that no server waits long for its reader."""
+        if self._waiting:
+            is_spent, largest = self.is_spent, max(self._sizes, key=self._sizes.__getitem__, default=None)
+            for share in [share for share in self._waiting if not is_spent or share is largest]:
+                self._waiting.pop(share)()
+
+
+class Share:
+    """One unit's part of the budget."""
+
+    def __init__(self, budget: ByteBudget) -> None:
+        self._budget = budget
+
+    def grow_to(self, size: int) -> None:
+        self._budget.count(self, size)
+
+    def waits(self, go_on: Callable[[], None]) -> bool:
+        """Whether it may not grow now. If so, it is called back once it may."""
+        if is_held := self._budget.holds_back(self):
+            self._budget.when_room(self, go_on)
+        return is_held
+
+    async def room(self) -> None:
+        called = asyncio.Event()
+        while self.waits(called.set):
+            await called.wait()
+            called.clear()
+
+    def release(self) -> None:
+        self._budget.release(self)
