@@ -61,7 +61,7 @@ def main():
         if arguments.semantic:
             embedder = Embedder()
             index.embed(embedder, lambda done, total: print(f"embedded {done} of {total}", file=sys.stderr))
-            ways["meaning alone"] = lambda query: index.hits(index.by_meaning(query, 5, embedder))
+            ways["meaning alone"] = lambda query: index.hits(index.by_meaning(query, embedder), 5)
             ways["both (--semantic)"] = lambda query: index.search(query, 5, embedder)
         for name, search in ways.items():
             missed = [

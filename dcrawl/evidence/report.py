@@ -13,7 +13,7 @@ from dcrawl.errors import StoreError, UsageError
 from dcrawl.evidence.answers import Answer
 from dcrawl.evidence.gate import Gate, run_gate
 from dcrawl.evidence.plans import collecting_runs
-from dcrawl.evidence.search.index import Hit
+from dcrawl.evidence.search.hits import Hit
 from dcrawl.items import Row
 from dcrawl.paths import is_remote
 from dcrawl.store.files import replacing

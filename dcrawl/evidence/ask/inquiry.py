@@ -17,7 +17,9 @@ from dcrawl.evidence.coverage import Coverage, Evidence
 from dcrawl.evidence.llm.client import ModelFailed
 from dcrawl.evidence.plans import plan_of
 from dcrawl.evidence.report import Findings
-from dcrawl.evidence.search.index import MOST_WORDS, Hit, open_index
+from dcrawl.evidence.search.filters import Filters
+from dcrawl.evidence.search.hits import Hit
+from dcrawl.evidence.search.index import MOST_WORDS, open_index
 from dcrawl.evidence.search.passages import key_words, words
 from dcrawl.store.folder import Folder, count_rows
 from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS
@@ -109,8 +111,8 @@ class Inquiry:
                     self._proposer.queries(self._gaps(), self._tried(), self._searches_for_round(), self._deadline(0.6))
                 )
         wanted = key_words(self._question)[:MOST_WORDS]
-        with open_index(self._folder) as index:
-            lacking = [word for word in wanted if not index.by_words(word, 1, documents_only=True)]
+        with open_index(self._folder, Filters(documents_only=True)) as index:
+            lacking = [word for word in wanted if not index.search(word, 1)]
         # Without a model, a gap is a word of the question that no page has. It goes first, with a few for context.
         narrowed = " ".join([*lacking, *[word for word in wanted if word not in lacking][:3]])
         return self._new([self._question, *[narrowed] * bool(lacking)])[:1]
@@ -177,8 +179,8 @@ class Inquiry:
     def _passages(self, topic: str) -> list[Hit]:
         """A search result's snippet is not the page, so only documents count."""
         query = " ".join(words(topic)[:MOST_WORDS])
-        with open_index(self._folder) as index:
-            return index.search(query, 4 * _BEST_PASSAGES, documents_only=True) if query else []
+        with open_index(self._folder, Filters(documents_only=True)) as index:
+            return index.search(query, 4 * _BEST_PASSAGES) if query else []
 
     def _claim(self, queries: Sequence[str] = ()) -> None:
         """Passages are also sought by the queries, which may be in the pages' language when the question is not."""

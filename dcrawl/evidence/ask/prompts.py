@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from dcrawl.audit.claims import Claim
 from dcrawl.evidence.coverage import Coverage
 from dcrawl.evidence.llm.client import LlmClient, ModelFailed
-from dcrawl.evidence.search.index import Hit
+from dcrawl.evidence.search.hits import Hit
 from dcrawl.extract.cleaning import storable
 from dcrawl.job.research import Line
 

@@ -21,15 +21,21 @@ STOP_WORDS = frozenset(
 
 
 def passages(text: str) -> Iterator[str]:
-    """Unaltered pieces, so any part of one can be quoted. Each ends with a paragraph or sentence if it can."""
+    """Unaltered pieces, so any part of one can be quoted."""
+    return (text[start:end] for start, end in spans(text))
+
+
+def spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where each passage starts and ends. It ends with a paragraph or sentence if it can."""
     start = 0
     while start < len(text):
         end = start + LENGTH
         if end < len(text):
             ends = ([found.end() for found in kind.finditer(text, start + LENGTH // 2, end)] for kind in _BREAKS)
             end = next(filter(None, ends), [end])[-1]
-        if passage := text[start:end].strip():
-            yield passage
+        piece = text[start:end]
+        if piece.strip():
+            yield start + len(piece) - len(piece.lstrip()), start + len(piece.rstrip())
         start = end
 
 

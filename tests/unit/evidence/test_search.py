@@ -9,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dcrawl.demo.site import page
+from dcrawl.evidence.search.cache import index_path
 from dcrawl.evidence.search.passages import LENGTH, passages
+from dcrawl.store.folder import Folder
 
 
 def index_of(demo_cli):
-    [path] = (demo_cli.project.folder.parent / "cache" / "dcrawl").iterdir()
-    return path
+    return index_path(Folder(demo_cli.out), "current")
 
 
 def test_a_question_finds_its_passage_first_and_the_folder_is_not_written_to(demo_cli):
