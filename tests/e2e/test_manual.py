@@ -41,6 +41,13 @@ def test_the_commands_for_reading_documents(demo_cli):
     assert len(list(project.folder.glob("notes/*.md"))) == len(list(project.folder.glob("originals/*"))) - 1 > 5
 
 
+def test_the_queries(demo_cli):
+    script = blocks(ROOT / "docs" / "sql.md", "sh")[0].replace("out/demo", "out")
+    demo_cli.project.env["PATH"] = f"{BIN}:{demo_cli.project.env['PATH']}"
+    printed = demo_cli.project.call("/bin/sh", "-ec", script).stdout
+    assert "documents_history" in printed and '"change": "new"' in printed and "null" not in printed
+
+
 def follow(project, server, number):
     """Save a recipe's job, without the delay, and run its commands."""
     job, script = (blocks(ROOT / "docs" / "recipes.md", language)[number] for language in ("yaml", "sh"))

@@ -1,23 +1,19 @@
 """`dcrawl try`."""
 
 import json
-import shutil
 import textwrap
 from argparse import Namespace
 from collections.abc import Iterator
-from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dcrawl.cli.arguments import Commands, add_command, count
+from dcrawl.cli.columns import GAP, NARROWEST, aligned, cell, table, terminal_width, widths_of
 from dcrawl.cli.printing import say, say_json
 from dcrawl.paths import local_path
 from dcrawl.wording import plural
 
 if TYPE_CHECKING:
     from dcrawl.api.trying import FieldRate, TriedSource
-
-_NARROWEST = 16  # characters to which a column may be cut before the rows are shown one below another
-_GAP = "  "
 
 
 def declare(commands: Commands) -> None:
@@ -42,7 +38,7 @@ def execute(arguments: Namespace) -> int:
     if arguments.json:
         say_json(trial.as_json())
     else:
-        width = max(shutil.get_terminal_size((120, 0)).columns, 40)
+        width = terminal_width()
         blocks = ("\n".join(block) for source in trial.sources for block in _blocks(source, width) if block)
         say(["\n\n".join(blocks)])
     return 0 if trial.has_rows else 1
@@ -54,14 +50,14 @@ def _blocks(source: "TriedSource", width: int) -> Iterator[list[str]]:
     yield [f"{source.name}: {read}{asked}" + (f"; the first {len(source.rows):,}:" * (source.count > len(source.rows)))]
     if source.rows:
         names = list(source.fields) or (["key", "data"] if source.has_records else ["url", "title"])
-        yield _table(names, [[_cell(row[name]) for name in names] for row in source.rows], width)
+        yield table(names, [[cell(row[name]) for name in names] for row in source.rows], width)
     if source.count and source.fields:
         rates = [
             [name, rate.type, f"{rate.matched:,} of {rate.of:,}", _remark(rate)] for name, rate in source.fields.items()
         ]
         lines = [["Field", "Type", "Matched", ""], *rates]
-        widths = _widths(lines)[:3]
-        yield _aligned(lines, [*widths, max(width - sum(widths) - 4 * len(_GAP), _NARROWEST)])
+        widths = widths_of(lines)[:3]
+        yield aligned(lines, [*widths, max(width - sum(widths) - 4 * len(GAP), NARROWEST)])
     for kind in dict.fromkeys(blocker.type for blocker in source.blockers):
         first, *others = (blocker for blocker in source.blockers if blocker.type == kind)
         more = f" and {len(others):,} more" if others else ""
@@ -75,45 +71,7 @@ def _remark(rate: "FieldRate") -> str:
     return "" if rate.matched else "never found"
 
 
-def _cell(value: Any) -> str:
-    if value is None:
-        return "-"
-    text = value.isoformat() if isinstance(value, date) else value
-    return " ".join((text if isinstance(text, str) else json.dumps(text, ensure_ascii=False))[:1000].split())
-
-
-def _table(names: list[str], rows: list[list[str]], width: int) -> list[str]:
-    widths, room = _widths([names, *rows]), width - len(_GAP) * len(names)
-    fitting = (most for most in range(room, _NARROWEST - 1, -1) if sum(min(each, most) for each in widths) <= room)
-    if most := next(fitting, None):
-        return _aligned([names, *rows], [min(each, most) for each in widths])
-    pairs = [pair for row in rows for pair in (["", ""], *map(list, zip(names, row, strict=True)))][1:]
-    first = min(_widths(pairs)[0], width // 3)
-    return _aligned(pairs, [first, width - first - 2 * len(_GAP)])
-
-
-def _widths(lines: list[list[str]]) -> list[int]:
-    from rich.cells import cell_len
-
-    return [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-
-
-def _aligned(lines: list[list[str]], widths: list[int]) -> list[str]:
-    return ["".join(_GAP + _fitted(*each) for each in zip(line, widths, strict=True)).rstrip() for line in lines]
-
-
-def _fitted(text: str, width: int) -> str:
-    """An address loses its start, since it is at their ends that addresses differ."""
-    from rich.cells import cell_len, set_cell_size
-
-    if cell_len(text) <= width:
-        return set_cell_size(text, width)
-    if text.startswith(("http://", "https://")) and text.isascii():
-        return "…" + text[1 - width :]
-    return set_cell_size(text, width - 1) + "…"
-
-
 def _wrapped(text: str, width: int) -> list[str]:
     return textwrap.wrap(
-        text, width, initial_indent=_GAP, subsequent_indent=_GAP, break_long_words=False, break_on_hyphens=False
+        text, width, initial_indent=GAP, subsequent_indent=GAP, break_long_words=False, break_on_hyphens=False
     )
