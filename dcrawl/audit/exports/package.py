@@ -7,18 +7,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from dcrawl.audit.datapackage import resource, slug
+from dcrawl.audit.exports.parquet import write_parquet
+from dcrawl.audit.exports.selection import TableRows
 from dcrawl.audit.reports import fill
 from dcrawl.items import Row
 from dcrawl.protocols.urls import host_of
 from dcrawl.store.files import sha256_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.runs import REDACTION
-from dcrawl.store.tables.current import current_batches, schema_of
+from dcrawl.store.tables.current import current_batches
 from dcrawl.store.warc.index import pieces_of, warc_lengths
 from dcrawl.tables import BLOCKERS, DOCUMENTS, FORMAT_VERSION, LEDGER, Table, child_name
 
@@ -27,8 +25,6 @@ _TEXT_COLUMNS = {
     LEDGER.name: ("evidence",),
     BLOCKERS.name: ("evidence",),
 }
-_GROUP_BYTES = 64_000_000
-_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.float64(): pd.Float64Dtype()}
 
 
 @dataclass
@@ -57,9 +53,9 @@ def write_package(target: Path, folder: Folder, tables: list[Table], without: se
             c for c in table.columns if "text" not in without or c.name not in _TEXT_COLUMNS.get(table.name, ())
         )
         kept, path = Table(table.name, table.description, columns), target / f"{table.name.replace('/', '-')}.parquet"
-        rows = _write_table(path, folder, kept)
+        write_parquet(path, selection := TableRows(folder, kept, history=False))
         resources.append(_described(kept, path))
-        described.append((path.name, kept, rows))
+        described.append((path.name, kept, selection.count))
     for path, length in ({} if "warc" in without else warc_lengths(folder)).items():
         (target / "warc").mkdir(exist_ok=True)
         with (target / "warc" / path.name).open("wb") as copy:
@@ -90,26 +86,6 @@ def _described(table: Table, path: Path) -> dict[str, Any]:
         if column["type"] == "array":
             column |= {"type": "any", "description": f"{column['description']} A list of strings.".strip()}
     return described
-
-
-def _with_pandas_types(schema: Any) -> Any:
-    """Without these hints pandas, and so Frictionless, reads whole numbers beside a null as floats."""
-    empty = schema.empty_table().to_pandas(types_mapper=_NULLABLE.get)
-    return schema.with_metadata(pa.Table.from_pandas(empty, schema, preserve_index=False).schema.metadata)
-
-
-def _write_table(path: Path, folder: Folder, table: Table) -> int:
-    schema = _with_pandas_types(pa.schema(map(schema_of(folder, table.name).field, table.types)))
-    waiting, rows, size = [], 0, 0
-    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
-        for batch in current_batches(folder, table.name, list(table.types)):
-            waiting.append(batch)
-            rows, size = rows + len(batch), size + batch.nbytes
-            if size > _GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(waiting, schema))
-                waiting, size = [], 0
-        writer.write_table(pa.Table.from_batches(waiting, schema))
-    return rows
 
 
 def _sources(folder: Folder, tables: list[Table]) -> dict[str, SourceFacts]:
