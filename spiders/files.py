@@ -9,7 +9,6 @@ from typing import Any
 from dcrawl.crawl.download.local_files import FILE_REQUEST, REQUEST_URL, SCHEME, FileRequest, failure_record
 from dcrawl.crawl.download.transport import EmptyTransport, Transport
 from dcrawl.crawl.run.results import AfterBlock, Reply, Result
-from dcrawl.crawl.run.unit import Unit
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.page import PageSpider
 from dcrawl.enums import AccessMethod, BlockerType, SkipReason, UrlOutcome
@@ -27,7 +26,6 @@ _GONE_AT = DataKey("gone_at", str)  # the time of the listing that lacks it
 _LISTED, _MOUNTS = "listed", "mounts"  # in the source's state
 _GONE = Block(BlockerType.NOT_FOUND, "its folder was listed, and no longer has it")
 _MOST_QUEUES = 64
-_MOST_OPEN_BYTES = 100_000_000
 _BATCH = 200
 
 
@@ -39,7 +37,6 @@ class FilesSpider(PageSpider):
 
     def prepare(self) -> None:
         self.rules = replace(self._copy_rules, keeps_walls=True)
-        self._open_sizes: dict[int, int] = {}  # by entry
 
     def transports(self) -> Mapping[str, Transport]:
         return {EmptyTransport.SCHEME: EmptyTransport(), SCHEME: self.context.files()}
@@ -73,22 +70,14 @@ class FilesSpider(PageSpider):
     def blocked(self, entry: Entry, block: Block) -> AfterBlock:
         return AfterBlock(breaks_listing=_FILE not in entry.data)
 
-    def must_wait(self, entry: Entry) -> bool:
-        """A disk gives files much faster than they are extracted, and they wait in memory."""
-        return sum(self._open_sizes.values()) > _MOST_OPEN_BYTES
-
     def request_options(self, entry: Entry) -> dict[str, Any]:
         if _GONE_AT in entry.data:
             return {"url": EmptyTransport.URL}
         if file := entry.data.get(_FILE):
-            self._open_sizes[entry.id] = file.size
-            wanted = FileRequest(entry.url, file.stored_as)
+            wanted = FileRequest(entry.url, file.stored_as, file.size)
         else:
             wanted = FileRequest(entry.url, mounts=tuple(self.context.history.value(_MOUNTS) or ()))
         return {"url": REQUEST_URL, "meta": {FILE_REQUEST: wanted}}
-
-    async def complete(self, unit: Unit) -> None:
-        self._open_sizes.pop(unit.entry.id, None)
 
     async def read(self, fetched: Fetched) -> Result:
         if fetched.block:

@@ -72,7 +72,7 @@ class Crawl:
 
     def equip(self, crawler: Crawler, source: Source) -> list[str]:
         """Begin or resume a source, whose spider is the crawler's. Returns the URL schemes that have transports."""
-        run, spider, units = self.run, crawler.spider, OpenUnits()
+        run, spider, units = self.run, crawler.spider, OpenUnits(self.run.job.limits.max_bytes_in_flight)
         source_run = SourceRun(run, source, leads=self._coordinator.leads)
         this_pass, pipeline_context = self._pass_of(source_run), self._pipeline_context(source_run)
         subrequests = Subrequests(

@@ -96,6 +96,8 @@ class Limits(Section):
     """End the run after this long, leaving the rest pending."""
     max_body_bytes: Count = 100_000_000
     """A larger body, on the wire, decompressed or unpacked, is a `too_large` blocker."""
+    max_bytes_in_flight: Count = 500_000_000
+    """While the bodies that are being received or read have more, besides the largest, the others wait."""
     max_error_rate: Annotated[float, Field(ge=0, le=1)] = 0.2
     """A host is left pending once more than this share of its last 50 URLs failed."""
     max_parse_seconds: PositiveSeconds = 60

@@ -49,7 +49,6 @@ _FOR_JOBS = {
     "SPIDER_MIDDLEWARES": {f"{_ITEM_PATH}.ItemPathMiddleware": -10_000},
     "EXTENSIONS": {f"{_ITEM_PATH}.StatsWithoutItems": 0},
     "CONCURRENT_ITEMS": 1,
-    "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 32_000_000,
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
     # No language is asked for, so that a site answers in its own.
     "DEFAULT_REQUEST_HEADERS": {

@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import aiohappyeyeballs
 import certifi
 
+from dcrawl.crawl.run.byte_budget import Share
 from dcrawl.crawl.scheduling.address_guard import PrivateAddress
 from dcrawl.protocols.addresses import is_public
 from dcrawl.protocols.http import MalformedReply, ReplyReader, write_request
@@ -50,6 +51,7 @@ class Allowance:
     seconds: float
     body_bytes: int
     read_to_limit: bool = False  # even where the declared length is past it
+    share: Share | None = None  # of the bytes in flight, which may hold the reply back
 
 
 class Connection(asyncio.Protocol):
@@ -65,10 +67,18 @@ class Connection(asyncio.Protocol):
         self._done: asyncio.Future[None] | None = None
         self._sent_at = self._heard_at = 0.0
         self._received = 0
+        self._held_since: float | None = None
 
     @property
     def heard_nothing(self) -> bool:
         return not self._received
+
+    @property
+    def quiet_since(self) -> float:
+        """From when the time limit counts. The time for which the reply is held back does not."""
+        if self._held_since is not None:
+            return time.monotonic()
+        return min(self._heard_at, self._sent_at + self._received / BYTES_FOR_A_SECOND)
 
     def send(self, request: bytes, reader: ReplyReader, allowance: Allowance) -> None:
         """asyncio hands the bytes to the kernel before this returns, so the caller knows when they left."""
@@ -86,8 +96,7 @@ class Connection(asyncio.Protocol):
         seconds = self._allowance.seconds
         try:
             while not self._done.done():
-                deadline = min(self._heard_at, self._sent_at + self._received / BYTES_FOR_A_SECOND) + seconds
-                if (left := deadline - time.monotonic()) <= 0:
+                if (left := self.quiet_since + seconds - time.monotonic()) <= 0:
                     raise TimeoutError(f"timed out after {time.monotonic() - self._sent_at:.1f} s")
                 await asyncio.wait([self._done], timeout=left)
             self._done.result()
@@ -96,6 +105,7 @@ class Connection(asyncio.Protocol):
             raise
         finally:
             self._reader = None
+            self._read_on()
 
     def close(self) -> None:
         self.is_open = False
@@ -119,8 +129,13 @@ class Connection(asyncio.Protocol):
         except (MalformedReply, BodyTooLarge, SpoolError) as error:
             self._end(error)
             self.close()
+        if share := self._allowance.share:
+            share.grow_to(len(reader.payload))
         if reader.complete:
             self._end(None)
+        elif share and self._may_be_held(reader) and share.waits(self._read_on):
+            self._held_since = time.monotonic()
+            self.transport.pause_reading()
 
     def eof_received(self) -> None:
         self.connection_lost(None)
@@ -133,6 +148,18 @@ class Connection(asyncio.Protocol):
             self._end(
                 None if self._reader.complete else exc or ConnectionResetError("the server closed the connection")
             )
+
+    def _may_be_held(self, reader: ReplyReader) -> bool:
+        """Not if only the connection's end delimits it: a server that tired of waiting would seem to have finished."""
+        has_end = reader.head is not None and (reader.length is not None or reader.head.chunked)
+        return has_end and bool(reader.payload) and self.is_open and self._held_since is None
+
+    def _read_on(self) -> None:
+        if self._held_since is not None:
+            self._heard_at = time.monotonic()
+            self._sent_at, self._held_since = self._sent_at + self._heard_at - self._held_since, None
+            if self.is_open:
+                self.transport.resume_reading()
 
     def _check_size(self, reader: ReplyReader) -> None:
         limit = self._allowance.body_bytes

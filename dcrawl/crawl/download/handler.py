@@ -7,6 +7,8 @@ from scrapy.exceptions import NotSupported
 from scrapy.http import Response
 
 from dcrawl.crawl.components import Provided
+from dcrawl.crawl.download.meta import SHARE
+from dcrawl.crawl.download.responses import body_of
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.shutdown import Shutdown
 from dcrawl.crawl.scheduling.open_units import OpenUnits
@@ -31,10 +33,14 @@ class DownloadHandler(Provided):
         scheme, slot = request.url.partition(":")[0], self._units.slot_of(request)
         if slot is None and scheme not in WEB_SCHEMES:
             raise NotSupported(f"only a source's own spider may ask for a {scheme}: URL")
+        request.meta[SHARE] = share = self._units.share_of(request)
         try:
             async with self._shutdown.abortable():
                 slot = slot or self._hosts.slot_on(await self._hosts.wait_for(host_of(request.url)))
-                return await self.transports[scheme].fetch(request, slot)
+                response = await self.transports[scheme].fetch(request, slot)
+                if share:
+                    share.grow_to(len(body_of(response)))
+                return response
         finally:
             if slot:
                 slot.release()

@@ -20,7 +20,7 @@ from scrapy.http import Response
 from dcrawl.crawl.download.capture import Exchange, archive, withhold
 from dcrawl.crawl.download.connection import Allowance, BodyTooLarge, Connection, Connections, Route
 from dcrawl.crawl.download.messages import as_asked, message_of, response_to, route_of
-from dcrawl.crawl.download.meta import MIN_TIMEOUT, READ_TO_LIMIT, TOKEN_REQUEST
+from dcrawl.crawl.download.meta import MIN_TIMEOUT, READ_TO_LIMIT, SHARE, TOKEN_REQUEST
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Reply
 from dcrawl.crawl.run.run import Run
@@ -59,24 +59,37 @@ class HttpTransport(Transport):
         self._job, self._store, self._shutdown, self._source = run.job, run.store, run.shutdown, source
         self._hosts, self._guard, self._secrets, self._check_leases = hosts, guard, secrets, check_leases
         self._connections = Connections(resolvers=run.job.politeness.concurrency)
+        self._cut_while_held: set[str] = set()  # URLs
 
     async def fetch(self, request: Request, slot: Slot) -> Response:
         outgoing = self._outgoing(request)
-        connection = self._connections.take(outgoing.route)
+        connection, share = self._connections.take(outgoing.route), outgoing.allowance.share
         while True:
             exchange = Exchange(request.url.partition("#")[0], ReplyReader(head_only=request.method == "HEAD"))
             try:
                 await self._exchange(exchange, outgoing, connection, slot)
+                # A server may close an idle connection just as it is reused. That says nothing about it or the URL.
+                was_stale = connection and connection.heard_nothing and exchange.cut_by == "disconnect"
+                if (
+                    share
+                    and (head := exchange.reader.head)
+                    and head.status < 300
+                    and "content-encoding" in head.headers
+                ):
+                    await share.room()  # It may unpack to a thousand times its size.
             except asyncio.CancelledError:
                 if exchange.request:
                     exchange.failure, exchange.cut_by = Block(BlockerType.NETWORK, "the run was stopped"), "unspecified"
                     self._archive(exchange, outgoing)
                 raise
             reply, body = self._archive(exchange, outgoing)
-            # A server may close an idle connection just as it is reused. That says nothing about the server or the URL.
-            if not (connection and connection.heard_nothing and exchange.cut_by == "disconnect"):
+            if not was_stale:
                 break
             connection = None
+        if share and share.has_waited and exchange.failure and exchange.failure.type is BlockerType.TRUNCATED:
+            # The server may have tired of waiting. That is nobody's fault, and the next attempt is not held back.
+            self._cut_while_held.add(request.url)
+            raise NotNow
         reply = as_asked(request, _with_proxys_blame(reply, outgoing.route))
         self._hosts.observe(slot.host, reply, exchange.latency)
         return response_to(request, exchange, reply, body)
@@ -95,7 +108,8 @@ class HttpTransport(Transport):
         archived = message_of(request, route, NO_SECRETS, job.secrets.without(revealed)) if revealed else message
         archived = self._secrets.notice(route.origin, archived).mask_bytes(archived)
         seconds = max(job.politeness.timeout, request.meta.get(MIN_TIMEOUT, 0))
-        allowance = Allowance(seconds, limit, READ_TO_LIMIT in request.meta)
+        share = None if request.url in self._cut_while_held else request.meta.get(SHARE)
+        allowance = Allowance(seconds, limit, READ_TO_LIMIT in request.meta, share)
         return _Outgoing(route, message, archived, allowance, TOKEN_REQUEST in request.meta)
 
     async def _exchange(self, exchange: Exchange, outgoing: _Outgoing, idle: Connection | None, slot: Slot) -> None:

@@ -15,7 +15,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from dcrawl.crawl.download.capture import append_once
-from dcrawl.crawl.download.meta import REPLY
+from dcrawl.crawl.download.meta import REPLY, SHARE
 from dcrawl.crawl.download.responses import response_with
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Reply
@@ -65,6 +65,7 @@ class FileRequest(NamedTuple):
 
     url: str
     stored_as: str | None = None
+    size: int = 0  # as it was listed
     mounts: tuple[str, ...] = ()  # those of the last listing
 
 
@@ -90,6 +91,8 @@ class FileTransport(Transport):
         if wanted.url == LISTING_URL:
             answer = await self._list(wanted)
         else:
+            request.meta[SHARE].grow_to(min(wanted.size, self._job.limits.max_body_bytes))
+            await request.meta[SHARE].room()
             path = path_of(wanted.stored_as or wanted.url, self._job.base)
             answer = await asyncio.to_thread(read_file, path, self._job.limits.max_body_bytes)
         answer.elapsed_ms = round((time.monotonic() - began) * 1000)

@@ -14,6 +14,7 @@ from dcrawl.items import Block
 from dcrawl.spooling.body import Body
 
 REPLY = "dcrawl_reply"  # set by the transport
+SHARE = "dcrawl_share"  # of the bytes in flight. None for a subrequest, which the largest body may be waiting for.
 READ_TO_LIMIT = "dcrawl_read_to_limit"  # take the start of a body that is too large
 POLICY_FILE = "dcrawl_policy_file"  # a request for the rules themselves, which no rule can forbid
 TOKEN_REQUEST = "dcrawl_token_request"  # Neither it nor its reply may be archived.

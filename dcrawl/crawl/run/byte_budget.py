@@ -51,6 +51,7 @@ class Share:
 
     def __init__(self, budget: ByteBudget) -> None:
         self._budget = budget
+        self.has_waited = False
 
     def grow_to(self, size: int) -> None:
         self._budget.count(self, size)
@@ -59,6 +60,7 @@ class Share:
         """Whether it may not grow now. If so, it is called back once it may."""
         if is_held := self._budget.holds_back(self):
             self._budget.when_room(self, go_on)
+            self.has_waited = True
         return is_held
 
     async def room(self) -> None:

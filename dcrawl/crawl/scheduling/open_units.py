@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from dcrawl.crawl.run.byte_budget import ByteBudget, Share
 from dcrawl.crawl.run.unit import Unit
 from dcrawl.crawl.scheduling.politeness import Slot
 
@@ -10,10 +11,11 @@ if TYPE_CHECKING:
 
 
 class OpenUnits:
-    """Each by its request, and with the slot on its host that the request is to use."""
+    """Each by its request, and with the slot on its host and the share of the bytes that the request is to use."""
 
-    def __init__(self) -> None:
-        self._open: dict[Request, tuple[Unit, Slot]] = {}
+    def __init__(self, most_bytes: int) -> None:
+        self.bytes = ByteBudget(most_bytes)
+        self._open: dict[Request, tuple[Unit, Slot, Share]] = {}
 
     def __len__(self) -> int:
         return len(self._open)
@@ -30,13 +32,17 @@ class OpenUnits:
     def slot_of(self, request: "Request") -> Slot | None:
         return self._open[request][1] if request in self._open else None
 
+    def share_of(self, request: "Request") -> Share | None:
+        return self._open[request][2] if request in self._open else None
+
     def hosts(self) -> set[str]:
-        return {unit.entry.host for unit, _ in self._open.values()}
+        return {unit.entry.host for unit, *_ in self._open.values()}
 
     def add(self, request: "Request", unit: Unit, slot: Slot) -> None:
-        self._open[request] = unit, slot
+        self._open[request] = unit, slot, Share(self.bytes)
 
     def remove(self, request: "Request") -> None:
-        unit, slot = self._open.pop(request)
+        unit, slot, share = self._open.pop(request)
         unit.finish()
         slot.release()
+        share.release()

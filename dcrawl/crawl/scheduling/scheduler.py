@@ -95,6 +95,8 @@ class FrontierScheduler(Provided, BaseScheduler):
         CURRENT.set(None)
         if self._shutdown.is_interrupted or self._shutdown.has_begun or len(self._units) >= self._most_units:
             return None
+        if self._units.bytes.is_spent:
+            return None
         with self._failing_the_run():
             if (lease := self._dispatcher.next_lease()) is None:
                 self._set_alarm()

@@ -145,3 +145,24 @@ def test_the_pipelines_and_the_receivers_of_a_signal_can_be_listed():
     with pytest.warns(ScrapyDeprecationWarning):
         crawl(Spider, ITEM_PIPELINES={Naming: 2, Adding: 1})
     assert seen == {"item": ["added", "listing"], "item_scraped": True, "item_error": False}
+
+
+def test_the_scraper_passes_a_response_on_without_reading_its_body():
+    seen = []
+
+    class Unreadable(scrapy.http.Response):
+        body = property(lambda response: seen.append("read") or b"")
+
+    class Answering:
+        def process_response(self, request, response):
+            return Unreadable(request.url)
+
+    class Spider(scrapy.Spider):
+        name = "unread"
+
+        async def start(self):
+            internals.leave_bodies_unread(self.crawler.engine)
+            yield scrapy.Request("data:,first", lambda response: seen.append(response.url))
+
+    crawl(Spider, DOWNLOADER_MIDDLEWARES={Answering: 1})
+    assert seen == ["data:,first"]

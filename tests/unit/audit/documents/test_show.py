@@ -229,14 +229,14 @@ def test_options_that_do_not_fit_are_refused(project, form, more, message):
 
 
 def test_a_full_disk_leaves_nothing_half_written(server, project):
-    before, write = set(project.folder.iterdir()), Path.write_bytes
+    before, open_file = set(project.folder.iterdir()), Path.open
 
-    def until_full(path, content):
-        if any(path.parent.iterdir()):
+    def until_full(path, mode="r", *others, **options):
+        if "w" in mode and len(list(path.parent.iterdir())) > 1:
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(path, content)
+        return open_file(path, mode, *others, **options)
 
-    with mock.patch.object(Path, "write_bytes", until_full):
+    with mock.patch.object(Path, "open", until_full):
         assert all("No space" in exported(project, form, expect=1)[1].stderr for form in ("markdown", "files"))
     assert set(project.folder.iterdir()) == before
 

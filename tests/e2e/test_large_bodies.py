@@ -1,0 +1,47 @@
+"""Bodies that are too large to be kept in memory take the same ways as the others."""
+
+import gzip
+import hashlib
+import random
+
+from support.pages import page
+from support.project import site
+from support.web import Answer
+
+from dcrawl.spooling.body import PIECE_BYTES
+
+NOISE = random.Random(0).randbytes(3 * PIECE_BYTES)
+MIDDLEWARE = """
+class Measuring:
+    def process_response(self, request, response):
+        return response.replace(body=response.body.replace(b"Before", b"After")) if "page" in request.url else response
+"""
+
+
+def test_they_are_archived_masked_read_exported_replayed_and_redacted(serve, project):
+    packed = gzip.compress(NOISE + b"key-0123456789" + NOISE, 1)
+    chunks = b"".join(b"%x\r\n%b\r\n" % (len(each), each) for each in (packed[:70_000], packed[70_000:], b""))
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: video/mp4\r\nContent-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n"
+    html = bytes(page("Before")).partition(b"\r\n\r\n")[2] + b"<!--%b-->" % (b"-x" * PIECE_BYTES)
+    server = serve({"/echo": head + chunks, "/plain": Answer(NOISE, content_type="video/mp4"), "/page": Answer(html)})
+    (project.folder / "measuring.py").write_text(MIDDLEWARE)
+    project.env["KEY"] = "key-0123456789"
+    source = site(*(server.url + path for path in server.routes), headers={"X-Key": "${KEY}"})
+    project.write(source, settings={"DOWNLOADER_MIDDLEWARES": {"measuring.Measuring": 100}}).run()
+    project.run()
+
+    bodies = {"/echo": NOISE + b"~secret.KEY~" + NOISE, "/plain": NOISE, "/page": html}
+    hashes = {path: hashlib.sha256(body).hexdigest() for path, body in bodies.items()}
+    assert project.by_path("documents", "body_hash") == hashes
+    assert project.by_path("documents", "title")["/page"] == "After"
+    assert [len(project.archived(kind, "/plain")) for kind in ("response", "revisit")] == [1, 1]
+    project.dcrawl("export", project.out, "--format", "files", "-o", "files")
+    assert {path.read_bytes() for path in project.folder.glob("files/*_*")} == set(bodies.values())
+
+    project.dcrawl("redact", project.out, f"{server.url}/plain", "--reason", "asked")
+    assert project.verify() and not project.archived("response", "/plain")
+    project.dcrawl("replay", project.file, "-o", "again")
+    project.out = project.folder / "again"
+    assert project.verify() and project.by_path("documents", "body_hash").items() == hashes.items() - {
+        ("/plain", hashes["/plain"])
+    }
