@@ -75,15 +75,18 @@ def status(root: Path) -> Status:
 
 
 @storage_errors()
-def why(root: Path, url: str) -> UrlFate:
-    """`url` may have any spelling that leads to the page."""
-    return cast(UrlFate, fates.why(existing_folder(root), url))
+def why(root: Path, url: str, *, most: int | None = None) -> UrlFate:
+    """`url` may have any spelling that leads to the page. With `most`, its history has only the last so many rows."""
+    return cast(UrlFate, fates.why(existing_folder(root), url, most))
 
 
 @storage_errors()
-def verify(root: Path) -> Verification:
-    """Signatures are checked if the environment has the key."""
-    return verifying.verify(existing_folder(root), signing_key())
+def verify(root: Path, since: str | None = None) -> Verification:
+    """Signatures are checked if the environment has the key.
+
+    With `since`, only the chain and what was written from the first run whose id starts so.
+    """
+    return verifying.verify(existing_folder(root), signing_key(), since)
 
 
 @storage_errors()

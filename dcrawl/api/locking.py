@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dcrawl.audit.claims import finish_claim
+from dcrawl.audit.compaction import finish_compaction
 from dcrawl.audit.migration import finish_migration
 from dcrawl.audit.redaction import finish_redaction
 from dcrawl.store.store import Store
@@ -24,6 +25,7 @@ def locked(
             finish_migration(store)
             finish_redaction(store)
             finish_claim(store)
+            finish_compaction(store)
         yield store
     finally:
         store.close()

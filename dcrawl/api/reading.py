@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 
 from dcrawl.errors import DcrawlError
 from dcrawl.paths import locate
-from dcrawl.store.folder import Folder, rows_where
+from dcrawl.store.folder import Folder
+from dcrawl.store.index.keys import ROW_ID
+from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.tables.current import current_batches, schema_of
 from dcrawl.store.warc.reading import BadRecord, read_record
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, PARENT_KEY, RECORD_COLUMNS, records_name
@@ -75,8 +77,7 @@ class Collection:
 
     def body(self, doc_id: str) -> bytes:
         """The bytes that a document was made from, decompressed. Raises KeyError if there is no such document."""
-        parts, place = self._folder.parts(DOCUMENTS.name), ("warc_file", "warc_offset")
-        row = next(rows_where(parts, ["doc_id"], lambda each: each["doc_id"] == doc_id, place), None)
+        row = next(rows_with(self._folder, DOCUMENTS.name, ROW_ID, [str(doc_id)], ("warc_file", "warc_offset")), None)
         if row is None or (path := self._folder.inside(row["warc_file"])) is None:
             raise KeyError(doc_id)
         try:

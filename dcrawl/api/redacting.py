@@ -31,7 +31,7 @@ def redact(root: Path, url: str, reason: str) -> RedactResult:
     folder = existing_folder(root)
     if not reason.strip():
         raise UsageError("--reason must say something")
-    fate = why(folder, url)
+    fate = why(folder, url, 1)
     if is_database_url(known_as := fate["url"]):
         if fate["outcome"] == UNKNOWN:
             raise UsageError(f"{folder.root} has no result from {known_as}; a row's `fetched_from` names its result")

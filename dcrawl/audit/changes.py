@@ -17,7 +17,9 @@ from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.page import Page
 from dcrawl.items import Row, canonical_json
 from dcrawl.job.recorded.rules import declared
-from dcrawl.store.folder import Folder, read_rows, rows_where
+from dcrawl.store.folder import Folder, rows_of_runs, rows_where
+from dcrawl.store.index.keys import ROW_ID, record_id
+from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.tables.current import is_versioned, lineage_of, schema_of
 from dcrawl.store.warc.bodies import Bodies, Place
 from dcrawl.store.warc.rereading import RecordedRuns, body_of, read_again, stored_body
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from dcrawl.extract.content_links import LinkChange
 
 _SENTENCE_END = re.compile(r"\n+|(?<=[.!?。]) +")
+_MOST_SOUGHT = 100_000  # earlier versions at a time
 _SHARED_COLUMNS = ("version", "change", "source", "run_id", "flags", "warc_file", "warc_offset")
 _DOCUMENT_COLUMNS = ("doc_id", *_SHARED_COLUMNS, "url", "title", "text", "tables", "archived_at", "body_hash")
 _RECORD_COLUMNS = ("key", *_SHARED_COLUMNS, "data", "fetched_from")
@@ -55,6 +58,7 @@ def differences(
     folder: Folder, run_ids: list[str], *, only: Change | None = None, most: int | None = None
 ) -> Iterator[Difference]:
     """What is new and gone again, changed and changed back, or only read again is left out. `most` is per table."""
+    own = set(run_ids)
     alike = _ReadAlike(runs := RecordedRuns(folder), Bodies(folder))
     selectors = lru_cache(maxsize=256)(partial(_selectors, runs))
     carried = lru_cache(maxsize=256)(partial(_carried, runs))
@@ -63,9 +67,9 @@ def differences(
             continue
         columns = _DOCUMENT_COLUMNS if table == DOCUMENTS.name else _record_columns(folder, table)
         rows = (
-            rows_where(parts, ["change"], lambda row: row["change"] == only, columns)
+            rows_where(parts, ["change", "run_id"], lambda row: row["change"] == only and row["run_id"] in own, columns)
             if only
-            else (row for row in read_rows(parts, columns) if row["change"] != Change.REREAD)
+            else (row for row in rows_of_runs(parts, columns, own) if row["change"] != Change.REREAD)
         )
         # On disk, since a run can change more than memory holds. Nothing else can write to this file.
         with closing(sqlite3.connect("")) as db:
@@ -155,12 +159,15 @@ def _comparable(old: Row, new: Row, selectors: _Selectors) -> tuple[Any, Any]:
 
 
 def _find_earlier(db: sqlite3.Connection, folder: Folder, table: str, columns: tuple[str, ...]) -> None:
-    def is_earlier(row: Row) -> bool:
-        sql = "SELECT 1 FROM changed WHERE lineage = ? AND earlier = ?"
-        return db.execute(sql, (lineage_of(row), row["version"])).fetchone() is not None
-
-    for row in rows_where(folder.parts(table), columns[:2], is_earlier, columns):
-        db.execute("UPDATE changed SET before = ? WHERE lineage = ?", (pickle.dumps(row), lineage_of(row)))
+    source = table.partition("/")[2]
+    earlier = db.execute("SELECT lineage, earlier FROM changed WHERE earlier")
+    while batch := earlier.fetchmany(_MOST_SOUGHT):
+        ids = (
+            f"{name}-{version}" if table == DOCUMENTS.name else record_id(source, name, version)
+            for name, version in batch
+        )
+        for row in rows_with(folder, table, ROW_ID, ids, columns):
+            db.execute("UPDATE changed SET before = ? WHERE lineage = ?", (pickle.dumps(row), lineage_of(row)))
 
 
 def _compare(table: str, before: Row | None, after: Row, selectors: _Selectors, carried: _Carried) -> Difference | None:

@@ -4,23 +4,25 @@ A claim is a run with no sources. Its row is committed together with the run, so
 """
 
 import shlex
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from dcrawl.audit.documents.lookup import rows_with_ids
 from dcrawl.audit.ledger import anchor
 from dcrawl.audit.ledger_csv import write_ledger_csv
-from dcrawl.audit.quotes import id_of, still_holds, text_of, url_of
+from dcrawl.audit.quotes import still_holds, text_of, url_of
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.enums import RunOutcome
 from dcrawl.items import Row
-from dcrawl.store.folder import Folder, rows_containing, rows_where
+from dcrawl.store.folder import Folder
+from dcrawl.store.index.keys import LEDGER_KIND
+from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.manifests import signing_key
-from dcrawl.store.state.runs import MIGRATION
+from dcrawl.store.state.runs import COMPACTION, MIGRATION
 from dcrawl.store.store import Store
-from dcrawl.tables import DOCUMENTS, LEDGER
+from dcrawl.tables import LEDGER
 
 ID_PREFIX = "Q-"
 NUMBER = "claim"  # in the job of a claim's run
@@ -76,28 +78,17 @@ def is_claim_run(job: dict[str, Any] | None) -> bool:
 
 
 def is_passed_over(job: dict[str, Any] | None) -> bool:
-    """Whether it is the job of a claim or a migration, which says nothing about how the collecting stands."""
-    return is_claim_run(job) or MIGRATION in (job or {})
+    """Whether it is the job of a claim, migration or compaction, which says nothing about how the collecting stands."""
+    return is_claim_run(job) or MIGRATION in (job or {}) or COMPACTION in (job or {})
 
 
 def read_claims(folder: Folder) -> list[Claim]:
-    return list(map(Claim, rows_containing(folder.parts(LEDGER.name), "claim_id", ID_PREFIX, list(LEDGER.types))))
+    return list(map(Claim, rows_with(folder, LEDGER.name, LEDGER_KIND, [ID_PREFIX.rstrip("-")])))
 
 
 def quoted_rows(folder: Folder, claims: Iterable[Claim]) -> dict[str, Row]:
     """By `doc_id`, the versions of documents and records that some claims quote."""
-    wanted: dict[str, set[str]] = defaultdict(set)
-    for claim in claims:
-        wanted[claim.row["row_table"]].add(claim.row["row_key"])
-    found: dict[str, Row] = {}
-    for table in wanted.keys() & set(folder.table_names()):
-        column = "doc_id" if table == DOCUMENTS.name else "key"
-
-        def is_quoted(row: Row, column: str = column, keys: set[str] = wanted[table]) -> bool:
-            return row[column] in keys
-
-        found |= {id_of(row): row for row in rows_where(folder.parts(table), [column], is_quoted)}
-    return found
+    return rows_with_ids(folder, (claim.doc_id for claim in claims))
 
 
 def faults(claims: Iterable[Claim], quoted: dict[str, Row]) -> Iterator[tuple[Claim, str]]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
-_SPACES = "".join(f"\\x{{{number:x}}}" for number in range(0x3001) if chr(number).isspace())
-_FORMULA = f"^(?:[{_SPACES}]*[=+@-]|[\\t\\r])"
-_NEED_QUOTES = '",\r\n'
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+_ESCAPED_SPACES = "".join(f"\\x{{{ord(space):x}}}" for space in _SPACES)
+_FORMULA = f"^(?:[{_ESCAPED_SPACES}]*[=+@-]|[\\t\\r])"
 
 
 def inert(cell: str) -> str:
@@ -24,22 +24,26 @@ def csv_line(cells: Iterable[str], ending: str = "\r\n") -> bytes:
     return line.getvalue().encode()
 
 
-def inert_lines(batch: Any) -> bytes:
+def inert_lines(batch: Any, ending: str = "\r\n", *, stripped: bool = False) -> bytes:
     """`csv_line` of the `inert` cells of each row. The batch has several columns, all of text."""
     import pyarrow.compute as pc
 
     join = pc.binary_join_element_wise
-    quote, apostrophe, comma, ending, nothing = map(_scalar, ('"', "'", ",", "\r\n", ""))
+    quote, apostrophe, comma, end, nothing = map(_scalar, ('"', "'", ",", ending, ""))
+    # Whether a return needs quotes where lines end without one depends on Python's version.
+    need_quotes = "".join(sign for sign in '",\r\n' if csv_line([sign], ending).startswith(b'"'))
     columns = []
     for cells in batch.columns:
         if (is_formula := pc.match_substring_regex(cells, _FORMULA)).true_count:
             cells = pc.if_else(is_formula, join(apostrophe, cells, nothing), cells)
+        if stripped:
+            cells = pc.utf8_trim(cells, _SPACES)
         all_text = bytes(cells.buffers()[2] or b"")
-        if any(sign in all_text for sign in _NEED_QUOTES.encode()):
+        if any(sign in all_text for sign in need_quotes.encode()):
             quoted = join(quote, pc.replace_substring(cells, '"', '""'), quote, nothing)
-            cells = pc.if_else(pc.match_substring_regex(cells, f"[{_NEED_QUOTES}]"), quoted, cells)
+            cells = pc.if_else(pc.match_substring_regex(cells, f"[{need_quotes}]"), quoted, cells)
         columns.append(cells)
-    lines = join(join(*columns, comma, null_handling="replace"), nothing, ending)
+    lines = join(join(*columns, comma, null_handling="replace"), nothing, end)
     return bytes(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
 
 

@@ -9,6 +9,8 @@ from dcrawl.enums import Change, UrlOutcome
 from dcrawl.items import LOCAL, Row, is_local
 from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.store.folder import Folder
+from dcrawl.store.index.keys import ROW_ID
+from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.store import Store
 from dcrawl.tables import DOCUMENTS, PARENT_KEY, RECORD_COLUMNS, URLS, Table
 
@@ -115,8 +117,9 @@ def _read_documents(facts: Facts, folder: Folder, run_id: str) -> None:
             if len(facts.duplicates) < SAMPLE_ROWS:
                 facts.duplicates.append(row)
     if wanted := {row["duplicate_of"] for row in facts.duplicates}:
-        originals = (row for row in folder.rows(DOCUMENTS.name, ("doc_id", "url")) if row["doc_id"] in wanted)
-        urls = {row["doc_id"]: row["url"] for row in islice(originals, len(wanted))}
+        urls = {
+            row["doc_id"]: row["url"] for row in rows_with(folder, DOCUMENTS.name, ROW_ID, wanted, ("doc_id", "url"))
+        }
         for row in facts.duplicates:
             row["original_url"] = urls.get(row["duplicate_of"], row["duplicate_of"])
     columns = ("url", "title", "text", "language", "score", "change", "media_type")

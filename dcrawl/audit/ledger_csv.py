@@ -3,11 +3,15 @@
 import hashlib
 import hmac
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from dcrawl.audit.csv_lines import csv_line, inert, inert_lines
 from dcrawl.background import ahead
 from dcrawl.items import Row
+from dcrawl.store.files import appending
 from dcrawl.store.folder import Folder, read_batches
+from dcrawl.store.index.ledger_end import LedgerEnd
 from dcrawl.tables import LEDGER, LEDGER_CSV_COLUMNS
 
 COLUMNS = [column.name for column in LEDGER_CSV_COLUMNS]
@@ -32,18 +36,47 @@ class Signer:
         self._mac.update(csv_line((cell.strip() for cell in cells), "\n"))
 
     def line(self) -> str:
-        return f"{SIGNATURE_SCHEME} {self._mac.hexdigest()}\n"
+        return signature_line(self._mac.hexdigest())
+
+
+def signature_line(digest: str) -> str:
+    return f"{SIGNATURE_SCHEME} {digest}\n"
 
 
 def write_ledger_csv(folder: Folder, key: bytes | None) -> None:
-    """Write the whole ledger table again, which also repairs a file that was edited or lost."""
-    signer = Signer(key) if key else None
-    with folder.writing(folder.ledger_csv) as file:
-        file.write(csv_line(COLUMNS))
-        file.writelines(ahead(inert_lines, read_batches(folder.parts(LEDGER.name), COLUMNS, _BATCH_ROWS), threads=2))
-        if signer:
-            for cells in cells_of(folder.rows(LEDGER.name, COLUMNS)):
-                signer.add(cells)
-        folder.ledger_signature.unlink(missing_ok=True)  # It must never stand beside a file that it does not sign.
-    if signer:
-        folder.write_text(folder.ledger_signature, [signer.line()])
+    """Add the rows that it lacks. It is written anew if it was edited, cut or lost, or if earlier rows have changed.
+
+    What is signed comes from the table, never from the file.
+    """
+    hashes = folder.part_hashes(LEDGER.name)
+    end = LedgerEnd.read(folder, key)
+    if end and end.begins(hashes) and end.is_intact(folder.ledger_csv):
+        parts = folder.checked(list(hashes)[end.part_count :], needs_all=True)
+        if parts or folder.ledger_csv.stat().st_size != end.size:
+            folder.ledger_signature.unlink(missing_ok=True)  # It must never stand beside a file that it does not sign.
+            with appending(folder.ledger_csv, end.size, folder.staging) as file:
+                _add_rows(file, end, parts)
+    else:
+        # The CSV may be the last copy of a lost part's rows.
+        end, parts = LedgerEnd.blank(key), folder.checked(hashes, needs_all=True)
+        with folder.writing(folder.ledger_csv) as file:
+            file.write(header := csv_line(COLUMNS))
+            end.add(header, csv_line(COLUMNS, "\n"))
+            _add_rows(file, end, parts)
+            folder.ledger_signature.unlink(missing_ok=True)
+    end.cover(hashes)
+    end.note(folder.ledger_csv)
+    end.write(folder, key)
+    if end.mac:
+        folder.write_text(folder.ledger_signature, [signature_line(end.mac.hexdigest())])
+    else:
+        folder.ledger_signature.unlink(missing_ok=True)
+
+
+def _add_rows(file: BinaryIO, end: LedgerEnd, parts: list[Path]) -> None:
+    def both_forms(batch: Any) -> tuple[bytes, bytes]:
+        return inert_lines(batch), inert_lines(batch, "\n", stripped=True) if end.mac else b""
+
+    for lines, canonical in ahead(both_forms, read_batches(parts, COLUMNS, _BATCH_ROWS), threads=2):
+        file.write(lines)
+        end.add(lines, canonical)

@@ -14,7 +14,7 @@ from dcrawl.enums import AccessMethod, BlockerType, Change, UrlOutcome
 from dcrawl.extract.content_links import ContentLinks, LinkChange, changed_links
 from dcrawl.items import Row
 from dcrawl.protocols.urls import key_of
-from dcrawl.store.folder import Folder, read_rows
+from dcrawl.store.folder import Folder
 from dcrawl.store.warc.bodies import Bodies, Place
 from dcrawl.store.warc.rereading import RecordedRuns, read_again, stored_body
 from dcrawl.tables import DOCUMENTS, URLS
@@ -69,7 +69,7 @@ def _changed_pages(db: sqlite3.Connection, bodies: Bodies, runs: RecordedRuns, f
 
 def _gather(db: sqlite3.Connection, folder: Folder, run_ids: list[str]) -> None:
     """The pages that the runs got an answer for, each with its documents and all its visits."""
-    recent = read_rows(folder.parts(URLS.name, *run_ids), ("pass", *_VISIT_COLUMNS))
+    recent = folder.rows(URLS.name, ("pass", *_VISIT_COLUMNS), *run_ids)
     met = (row for row in recent if row["pass"] > 1 and _is_telling(row) and row["status"] != 304)
     db.executemany(
         "INSERT OR IGNORE INTO pages (key, source) VALUES (?, ?)", ((key_of(row["url"]), row["source"]) for row in met)

@@ -6,8 +6,9 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from dcrawl.extract.cleaning import clean_line, text_hash
+from dcrawl.extract.cleaning import clean_line
 from dcrawl.items import Row
+from dcrawl.store.index.keys import record_id
 from dcrawl.tables import RECORD_COLUMNS
 
 # Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana and Han.
@@ -95,7 +96,7 @@ def id_of(row: Row) -> str:
     """A document's `doc_id`, or one of the same shape for a version of a record."""
     if "data" not in row:
         return str(row["doc_id"])
-    return f"r{text_hash(row['source'] + ' ' + row['key'])[:23]}-{row['version']}"
+    return record_id(row["source"], row["key"], row["version"])
 
 
 def text_of(row: Row) -> str:

@@ -154,7 +154,9 @@ def _scope_of(store: Store, url: str, reason: str) -> Redaction:
     folder.warcs()  # which checks them all
     for table in (table for table in tables if table.startswith("records/")):
         # A later report may show what a record was before, though its new version came from another URL.
-        runs.update(part.name.partition("-")[0] for part in folder.parts(table, after=min(runs)))
+        first = min(runs)
+        later = {row["run_id"] for row in read_rows(folder.parts(table, after=first), ["run_id"])}
+        runs.update(run_id for run_id in later if run_id >= first)
     redaction.runs = sorted(runs)
     return redaction
 

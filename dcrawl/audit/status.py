@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict
 from dcrawl.audit.claims import is_passed_over
 from dcrawl.audit.summary import summarise
 from dcrawl.store.files import read_changing
-from dcrawl.store.folder import Folder, count_rows
+from dcrawl.store.folder import Folder
 from dcrawl.store.lock import is_locked
 from dcrawl.store.state.runs import Runs
 from dcrawl.store.state.sqlite import snapshot
@@ -93,7 +93,7 @@ def status(folder: Folder) -> Status:
         progress=published.get("progress") if running else None,
         workers=published.get("workers", []) if running else [],
         runs=len(run_ids),
-        tables={name: count_rows(folder.parts(name)) for name in folder.table_names()},
+        tables={name: folder.row_count(name) for name in folder.table_names()},
     )
 
 

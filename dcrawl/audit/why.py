@@ -9,7 +9,9 @@ from dcrawl.enums import SkipReason, UrlOutcome
 from dcrawl.items import Row
 from dcrawl.protocols import file_urls, urls
 from dcrawl.protocols.databases.addresses import results_prefix
-from dcrawl.store.folder import Folder, rows_containing
+from dcrawl.store.folder import Folder
+from dcrawl.store.index.keys import OUTRANKS, SCHEME, URL
+from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.frontier import MAX_HOPS, EntryState, Frontier
 from dcrawl.store.state.runs import Runs
@@ -21,8 +23,8 @@ PENDING, UNKNOWN = "pending", "unknown"
 _DOCUMENT_COLUMNS = ("url", "source", "doc_id", "version", "change", "title", "duplicate_of", "duplicate_kind", "flags")
 
 
-def why(folder: Folder, typed: str) -> dict[str, Any]:
-    """The URL's latest fate in each source, its history, and the same for where it redirects."""
+def why(folder: Folder, typed: str, most: int | None = None) -> dict[str, Any]:
+    """The URL's latest fate, its history or the last `most` rows of that, and the same for where it redirects."""
     if prefix := results_prefix(typed):
         typed = next(reversed(result_urls(folder, typed)), prefix.partition("?")[0])
     with snapshot(folder) as db:
@@ -31,13 +33,13 @@ def why(folder: Folder, typed: str) -> dict[str, Any]:
         if _may_be_file(db, typed):  # The first is the one that an unknown URL is called by.
             as_file, is_exact = file_urls.spellings(typed), urls.starts_with_host(typed) or typed.startswith("file:")
             spellings = spellings + as_file if is_exact else as_file + spellings
-        answers = (_Inquiry(folder, db, spelling).answer() for spelling in spellings)
+        answers = (_Inquiry(folder, db, spelling).answer(most) for spelling in spellings)
         first = next(answers)
         answer = next((each for each in chain([first], answers) if each["outcome"] != UNKNOWN), first)
         last, seen = answer, {answer["url"]}
         while (target := last.get("redirect_to")) and target not in seen and len(seen) <= MAX_HOPS:
             seen.add(target)
-            last["target"] = _Inquiry(folder, db, target).answer()
+            last["target"] = _Inquiry(folder, db, target).answer(most)
             last = last["target"]
     return answer
 
@@ -51,8 +53,22 @@ def result_urls(folder: Folder, typed: str) -> list[str]:
     """Those of a database's results, the one that was asked for last at the end. None for any other URL."""
     if (prefix := results_prefix(typed)) is None:
         return []
-    found = [row["url"] for row in rows_containing(folder.parts(URLS.name), "url", prefix, ("url",))]
+    rows = rows_with(folder, URLS.name, SCHEME, [SCHEME.value(prefix)], ("url",))
+    found = [row["url"] for row in rows if row["url"].startswith(prefix)]
     return list(dict.fromkeys(reversed(found)))[::-1]
+
+
+def _recent(newest_first: Iterator[Row], most: int | None) -> tuple[list[Row], Row | None]:
+    """The history, and the row that tells the most: a source that has the URL says more than one that saw a link."""
+    history, sources, telling = [], set(), None
+    for row in newest_first:
+        history.append(row)
+        if telling is None and row["source"] not in sources and row["outcome"] != UrlOutcome.SKIPPED:
+            telling = row
+        sources.add(row["source"])
+        if telling and most and len(history) >= most:
+            break
+    return history[:most][::-1], telling or next(iter(history), None)
 
 
 class _Inquiry:
@@ -60,9 +76,9 @@ class _Inquiry:
         self._folder = folder
         self._db = db
         resolved = urls.resolve(url, keep_noise=True, keep_route=True)
-        self._url, self._key, self._host = resolved or (url, url, url)
+        self._url, self._key = resolved[:2] if resolved else (url, url)
 
-    def answer(self) -> dict[str, Any]:
+    def answer(self, most: int | None) -> dict[str, Any]:
         if self._db and (reason := self._db.value("SELECT reason FROM redactions WHERE key = ?", self._key)):
             meaning = f"{SKIP_MEANINGS[SkipReason.REDACTED]} The reason given: {reason}"
             return {
@@ -72,14 +88,13 @@ class _Inquiry:
                 "meaning": meaning,
                 "history": [],
             }
-        history = [*self._rows(URLS), *self._unsettled()] or self._archived()
-        if not history:
+        history, latest = _recent(chain([*self._unsettled()][::-1], self._rows(URLS)), most)
+        if latest is None:
+            history, latest = _recent(self._archived(), most)
+        if latest is None:
             is_file = file_urls.is_file_url(self._url)
             meaning = "No path of the job matched it." if is_file else "No seed, sitemap or collected page led to it."
             return {"url": self._url, "outcome": UNKNOWN, "reason": None, "meaning": meaning, "history": []}
-        # A source that has the URL says more than one that only saw a link to it.
-        by_source = {row["source"]: row for row in history}
-        latest = max(reversed(by_source.values()), key=lambda row: row["outcome"] != UrlOutcome.SKIPPED)
         answer = {**latest, "history": history}
         if latest["outcome"] == UrlOutcome.SKIPPED:
             answer["meaning"] = SKIP_MEANINGS[SkipReason(latest["reason"])]
@@ -92,28 +107,31 @@ class _Inquiry:
 
     def _later_original(self, doc_id: str) -> str | None:
         """The URL of a page that came later and took its place as the original."""
-        rows = self._folder.rows(DOCUMENTS.name, ("url", "original_of"))
+        rows = rows_with(self._folder, DOCUMENTS.name, OUTRANKS, ["yes"], ("url", "original_of"), db=self._db)
         return next((str(row["url"]) for row in rows if doc_id in (row["original_of"] or ())), None)
 
-    def _archived(self) -> list[Row]:
+    def _archived(self) -> Iterator[Row]:
         """A web archive's copies were asked for under the archive's addresses."""
         rows = self._rows(DOCUMENTS, ("url", "source", "pass", "doc_id", "warc_file", "warc_offset"))
-        return [
+        return (
             row
             | {"outcome": UrlOutcome.FETCHED, "reason": None, "depth": 0, "meaning": "It was read from a web archive."}
             for row in rows
-        ]
+        )
 
     def _last(self, table: Table, columns: tuple[str, ...] | None, source: str) -> Row | None:
-        return next(reversed([row for row in self._rows(table, columns) if row["source"] == source]), None)
+        return next((row for row in self._rows(table, columns) if row["source"] == source), None)
 
     def _rows(self, table: Table, columns: tuple[str, ...] | None = None) -> Iterator[Row]:
+        """The newest first."""
         names = columns or [column.name for column in table.columns]
-        published = rows_containing(self._folder.parts(table.name), "url", self._host, names)
+        waiting = staged_rows(self._db, table.name) if self._db else ()
+        staged = [row for row in waiting if urls.key_of(row["url"]) == self._key]
+        published = rows_with(self._folder, table.name, URL, [self._key], names, newest_first=True, db=self._db)
         seen = set()  # A part may be published after the database was read, and so hold a staged row again.
-        for row in chain(published, staged_rows(self._db, table.name) if self._db else ()):
+        for row in chain(reversed(staged), published):
             mark = tuple(str(row.get(name)) for name in ("source", "pass", "url", "outcome", "doc_id"))
-            if mark not in seen and urls.key_of(row["url"]) == self._key:
+            if mark not in seen:
                 seen.add(mark)
                 yield {name: row.get(name) for name in names}
 

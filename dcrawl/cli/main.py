@@ -13,7 +13,9 @@ from dcrawl.errors import DcrawlError
 from dcrawl.version import VERSION
 
 # The files of cli/commands/ and of its folder `research`, in the order of `--help`.
-_COLLECTING = "demo init schema probe check try run repair replay status why verify diff show sql export redact".split()
+_COLLECTING = (
+    "demo init schema probe check try run repair replay status why verify diff show sql export redact compact".split()
+)
 _RESEARCH = "search claim plan gate report cite ask ledger".split()
 COMMANDS = [*_COLLECTING, *_RESEARCH]
 

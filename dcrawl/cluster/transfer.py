@@ -34,7 +34,7 @@ _COLUMNS = (
     "SELECT table_name::text, column_name::text FROM information_schema.columns "
     "WHERE table_schema = current_schema() ORDER BY table_name, ordinal_position"
 )
-_NEVER_LENT = ("loans", "pending_migration", "signatures")
+_NEVER_LENT = ("loans", "part_keys", "pending_migration", "signatures")
 _TABLES = [name for name in re.findall(r"CREATE TABLE (\w+)", database.schema()) if name not in _NEVER_LENT]
 
 

@@ -1,8 +1,9 @@
 """Deciding whether the key may sign on from a folder as it is found."""
 
 from dcrawl.errors import StoreError, UsageError
+from dcrawl.store.chain.chain import Chain
 from dcrawl.store.folder import Folder
-from dcrawl.store.inventory import Chain, unsigned_change, unsigned_run
+from dcrawl.store.inventory import unsigned_change, unsigned_run
 from dcrawl.store.manifests import KEY_VARIABLE
 from dcrawl.store.signatures import chunk_subject, file_subject, run_subject
 from dcrawl.store.state.database import Database

@@ -170,6 +170,34 @@ def replacing(path: Path, staging: Path) -> Iterator[BinaryIO]:
         staged.unlink(missing_ok=True)
 
 
+@contextmanager
+def appending(path: Path, size: int, staging: Path) -> Iterator[BinaryIO]:
+    """Keeps a file's first `size` bytes, and adds what is written. A kill may leave only some of that."""
+    if is_remote(path) or not _is_own(path):
+        with replacing(path, staging) as file:
+            with path.open("rb") as old:
+                while piece := old.read(min(1 << 20, size - file.tell())):
+                    file.write(piece)
+            yield file
+        return
+    os.truncate(path, size)
+    try:
+        with path.open("ab") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+    except BaseException:
+        with suppress(OSError):
+            os.truncate(path, size)
+        raise
+
+
+def _is_own(path: Path) -> bool:
+    """Writing through a link would change a backup too."""
+    facts = path.lstat()
+    return stat.S_ISREG(facts.st_mode) and facts.st_nlink == 1 and os.access(path, os.W_OK)
+
+
 def sha256_of(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:

@@ -1,20 +1,31 @@
 """An output folder as its readers see it: only the runs and files that are vouched for, and their rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from dcrawl.errors import StoreError, UsageError
+from dcrawl.errors import RECOVER, StoreError, UsageError
 from dcrawl.items import Row
-from dcrawl.store.files import FileStat, entries_in, folders_in
+from dcrawl.store.chain.part_lock import PartLock
+from dcrawl.store.files import FileStat, entries_in, entry_at, folders_in
 from dcrawl.store.hash_cache import HashCache
 from dcrawl.store.inventory import Inventories, Inventory
-from dcrawl.store.layout import EMPTY_PART, WARC_FOLDER, Layout
+from dcrawl.store.layout import EMPTY_PART, WARC_FOLDER, Layout, is_merged, span_of
 from dcrawl.store.manifests import signing_key
 from dcrawl.store.part_format import open_part
 from dcrawl.tables import FIXED_TABLES, child_name, records_name
 
 _BATCH_ROWS = 512
+_WORTH_A_LISTING = 8  # files
+
+
+class KeptParts(list[Path]):
+    """Parts that no compaction on this machine removes for as long as this list is in use."""
+
+    def __init__(self, paths: Iterable[Path], lock: PartLock) -> None:
+        super().__init__(paths)
+        self._lock = lock
 
 
 class Folder(Layout):
@@ -29,6 +40,7 @@ class Folder(Layout):
         self.key = signing_key() if key is None else key or None
         self.inventories = Inventories(self, self.key)
         self._hashes = HashCache()
+        self.key_digests: dict[tuple[str, str, str], bytes] = {}  # what `index/lookup.py` has read
 
     @classmethod
     def existing(cls, root: Path) -> "Folder":
@@ -51,18 +63,58 @@ class Folder(Layout):
 
     def table_names(self) -> list[str]:
         inventory = self.inventories.current()
-        places = {name.rpartition("/")[0] for name in (*inventory.chain.files, *inventory.recorded)}
-        filled = {place for place in places if place.rpartition("/")[0] == "records"}
+        filled = {place for place in inventory.places if place.rpartition("/")[0] == "records"}
         unfilled = (name for name in folders_in(self.root / "records") if records_name(name) not in filled)
         declared = {records_name(name) for name in unfilled if self._is_source(inventory, name)}
         return [*(table.name for table in FIXED_TABLES), *sorted(filled | declared)]
 
     def parts(self, table: str, *run_ids: str, after: str = "") -> list[Path]:
-        """A table's parts, oldest first: all, or those that some runs added, or those whose names come `after` one."""
-        wanted = set(run_ids)
-        parts = self._checked(table, lambda name: name > after and (not wanted or name.partition("-")[0] in wanted))
+        """A table's parts, oldest first: all, or those with rows of some runs, or those with rows `after` a part's.
+
+        A merged part may have other rows too, which `rows` leaves out.
+        """
+        wanted, lock = sorted(run_ids), self.keeping_parts()
+
+        def is_wanted(name: str) -> bool:
+            return (not after or span_of(name)[1] > span_of(after)[1]) and (not wanted or _has_run(name, wanted))
+
+        parts = self._checked(table, is_wanted if wanted or after else None)
         empty = self.root / table / EMPTY_PART
-        return [empty, *parts] if not wanted and after < EMPTY_PART and is_empty_part(empty) else parts
+        return KeptParts([empty, *parts] if not wanted and after < EMPTY_PART and is_empty_part(empty) else parts, lock)
+
+    def part_hashes(self, table: str) -> dict[str, str]:
+        """By name, oldest first. A part that is rewritten gets another hash. The files are not looked at."""
+        inventory = self.sound_inventory()
+        return {name: inventory.records_of(name)[0].sha256 or "" for name in inventory.names_in(table)}
+
+    def checked(self, names: Collection[str], *, needs_all: bool = False) -> list[Path]:
+        """Some of one table's parts, oldest first. Unless it `needs_all`, a writer does without those that are lost."""
+        wanted, lock = set(names), self.keeping_parts()
+        table = next(iter(wanted), "").rpartition("/")[0]
+        parts = self._checked(table, wanted.__contains__) if wanted else []
+        if len(parts) < len(wanted) and (merged := wanted - {*self.sound_inventory().names_in(table)}):
+            raise StoreError(f"{self.root / min(merged)} has just been merged into another part; try again")
+        if needs_all and (lost := wanted - {*map(self.relative, parts)}):
+            raise StoreError(f"{self.root / min(lost)} is missing; {RECOVER}")
+        return KeptParts(parts, lock)
+
+    def keeping_parts(self) -> PartLock:
+        """Keeps a compaction from removing any part, until it is released or no longer in use."""
+        return PartLock.shared(None if self.inventories.writer else self)
+
+    def row_count(self, table: str) -> int:
+        """A part that the catalog has counted is only checked to be there, with its size."""
+        with self.keeping_parts():
+            inventory, entries = self.sound_inventory(), entries_in(self.root / table)
+            counted = self.inventories.catalog.row_counts if self.inventories.catalog else {}
+            total, others = 0, []
+            for name in inventory.names_in(table):
+                record, entry = inventory.records_of(name)[0], entries.get(name.rpartition("/")[2])
+                if entry and entry.size == record.size and record.sha256 in counted:
+                    total += counted[record.sha256]
+                else:
+                    others.append(name)
+            return total + count_rows(self.checked(others))
 
     def part_names(self, table: str) -> list[str]:
         """Of all its parts, relative to the folder. The files are not looked at."""
@@ -70,10 +122,11 @@ class Folder(Layout):
 
     def warcs(self) -> list[Path]:
         """Those that are still there. One that an open run is writing is not checked."""
-        return self._checked(WARC_FOLDER, lambda name: True)
+        return self._checked(WARC_FOLDER, None)
 
-    def rows(self, table: str, columns: Sequence[str] | None = None, run_id: str | None = None) -> Iterator[Row]:
-        return read_rows(self.parts(table, run_id) if run_id else self.parts(table), columns)
+    def rows(self, table: str, columns: Sequence[str] | None = None, *run_ids: str) -> Iterator[Row]:
+        """All, or those that some runs added."""
+        return rows_of_runs(self.parts(table, *run_ids), columns, run_ids)
 
     def is_unaltered(self, name: str, entry: FileStat, inventory: Inventory) -> bool:
         """Whether a file is as the run that last wrote it says."""
@@ -84,21 +137,22 @@ class Folder(Layout):
             for record in inventory.records_of(name)
         )
 
-    def _checked(self, place: str, is_wanted: Callable[[str], bool]) -> list[Path]:
+    def _checked(self, place: str, is_wanted: Callable[[str], bool] | None) -> list[Path]:
         try:
             return self._check(place, is_wanted)
         except StoreError:  # A writer may have come between the look at the records and that at the files.
             self.inventories.forget()
             return self._check(place, is_wanted)
 
-    def _check(self, place: str, is_wanted: Callable[[str], bool]) -> list[Path]:
+    def _check(self, place: str, is_wanted: Callable[[str], bool] | None) -> list[Path]:
         inventory = self.sound_inventory()
-        names = [name for name in inventory.names_in(place) if is_wanted(name.rpartition("/")[2])]
-        entries, paths = entries_in(self.root / place) if names else {}, []
+        names = list(filter(is_wanted, inventory.names_in(place)))
+        entries, paths = entries_in(self.root / place) if len(names) >= _WORTH_A_LISTING else {}, []
         # A lost file is no reason to stop collecting, and no table's rows are lost with a WARC file.
         may_be_lost = self.inventories.writer is not None or place == WARC_FOLDER
         for name in names:
-            path, entry = self.root / name, entries.get(name.rpartition("/")[2])
+            path = self.root / name
+            entry = entries.get(name.rpartition("/")[2]) or entry_at(path)
             if entry is None:
                 if not (may_be_lost or inventory.may_be_absent(name)):
                     raise StoreError(f"{path} is missing; restore it from a copy")
@@ -121,6 +175,13 @@ class Folder(Layout):
         )
 
 
+def _has_run(name: str, run_ids: list[str]) -> bool:
+    """Whether a part may have rows of any of these runs, which are in order."""
+    first, last = span_of(name)
+    place = bisect_left(run_ids, first.partition("-")[0])
+    return place < len(run_ids) and run_ids[place] <= last.partition("-")[0]
+
+
 def is_empty_part(part: Path) -> bool:
     """By its row groups, since readers go by those and not by the count in its footer."""
     try:
@@ -140,6 +201,16 @@ def read_rows(parts: Iterable[Path], columns: Sequence[str] | None = None) -> It
     """The rows of Parquet files, a few in memory at a time."""
     for batch in read_batches(parts, columns):
         yield from batch.to_pylist()
+
+
+def rows_of_runs(parts: Iterable[Path], columns: Sequence[str] | None, run_ids: Collection[str]) -> Iterator[Row]:
+    """Of the parts that `Folder.parts` gave for those runs."""
+    wanted = set(run_ids)
+    for part in parts:
+        if wanted and is_merged(part.name):
+            yield from rows_where([part], ["run_id"], lambda row: row["run_id"] in wanted, columns)
+        else:
+            yield from read_rows([part], columns)
 
 
 def rows_where(

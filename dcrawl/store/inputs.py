@@ -15,7 +15,7 @@ from dcrawl.protocols.urls import key_of
 from dcrawl.store.folder import Folder, read_rows
 from dcrawl.store.input_links import InputLinks
 from dcrawl.store.state.known_inputs import KnownInput, input_fingerprint
-from dcrawl.store.state.source_state import RESTARTED, SourceState, watermark_name
+from dcrawl.store.state.source_state import READ_UP_TO, RESTARTED, SourceState, watermark_name
 from dcrawl.store.state.versions import document_identity
 from dcrawl.store.tables.current import current_batches
 from dcrawl.store.writer import Writer
@@ -46,7 +46,7 @@ class UpstreamInputs:
         """Add those that are due, and count them. It commits none of that, so a kill leaves all to be done again."""
         state, each, table = self._state, self._each, self._table
         self._store.publish(only=table.name)
-        name = f"read {self._source.request_hash} {self._earlier.name} {table.name} {self._column} {each.regex}"
+        name = f"{READ_UP_TO}{self._source.request_hash} {self._earlier.name} {table.name} {self._column} {each.regex}"
         parts = self._store.folder.parts(table.name, after=state.value(name) or "")
         due = dict.fromkeys(value for row in self._new_rows(parts) for value in self._values(row))
         # A change of fields rewrites the earlier rows where they are, so no part is new.

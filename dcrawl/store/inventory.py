@@ -2,80 +2,21 @@
 
 import os
 import sqlite3
-from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import pairwise
+from functools import cached_property, partial
 from typing import Any
 
 from dcrawl.errors import StoreError
 from dcrawl.store import files
-from dcrawl.store.layout import Layout
-from dcrawl.store.manifests import KEY_VARIABLE, FileRecord, Manifest, lost_manifest_hashes
+from dcrawl.store.chain.catalog import Catalog
+from dcrawl.store.chain.chain import Chain
+from dcrawl.store.layout import Layout, by_place, is_merged, is_run_file, superseded
+from dcrawl.store.manifests import KEY_VARIABLE, FileRecord
 from dcrawl.store.signatures import Query, Signatures, file_subject, loan_subject, run_subject
 from dcrawl.store.state_file import read_only
 
 TRUST_VARIABLE = "DCRAWL_TRUST_RUN"
 _FIRST_FORMAT_WITH_SIGNED_STATE = 2
-
-
-class Chain:
-    """The manifests of a folder's runs, as they were at one moment."""
-
-    def __init__(self, folder: Layout, run_ids: list[str], key: bytes | None, known: dict[str, Manifest]) -> None:
-        """Those that are `known` are not read again."""
-        self._folder, self._key = folder, key
-        self.run_folders = run_ids
-        found, unread = dict(known), [run_id for run_id in run_ids if run_id not in known]
-        self.unreadable: dict[str, str] = {}  # by run, why
-        for run_id, data in zip(unread, files.read_each(list(map(folder.manifest, unread))), strict=True):
-            try:
-                if isinstance(data, Exception):
-                    raise data
-                if (manifest := Manifest.parse(data, key)).run_id != run_id:
-                    raise ValueError("it is another run's")
-                found[run_id] = manifest
-            except FileNotFoundError:
-                pass
-            except (OSError, ValueError) as error:
-                self.unreadable[run_id] = str(error)
-        self.manifests = {run_id: found[run_id] for run_id in run_ids if run_id in found}
-        self.authentic = self._authentic()
-        # The key speaks only for a folder that it has signed. Another's folder is read as if there were no key.
-        self.trusted = self.authentic or self.manifests
-        self.files = {path: record for each in self.trusted.values() for path, record in each.files.items()}
-        links = pairwise([None, *self.manifests.values()])
-        self.is_whole = len(self.trusted) == len(run_ids) and all(
-            later and later.follows(earlier) and (later.is_signed or not (earlier and earlier.is_signed))
-            for earlier, later in links
-        )
-
-    def seal_of(self, run_id: str, *, is_sealed: bool) -> str | None:
-        """What a run's signature in the state says of its seal, so that no manifest can be put under it later."""
-        manifest = self.manifests.get(run_id)
-        return (manifest.sha256 if manifest else "lost") if is_sealed else None
-
-    def vouches_for_lost(self, run_id: str, earlier: str | None, rows: list[tuple[str, int, str]]) -> bool:
-        """Whether the state's records rebuild a lost manifest to the hash that an authentic one has of it."""
-        links = [each.previous for each in self.authentic.values() if each.previous_run == run_id]
-        hashes = lost_manifest_hashes(self._folder, run_id, rows, earlier, self._key) if links else ()
-        return any({"run_id": run_id, "sha256": each} in links for each in hashes)
-
-    def gaps(self, known: Container[str] = ()) -> Iterator[str]:
-        """Of the runs that have left no trace but the next one's link, unless the state has them as `known`."""
-        for run_id, manifest in self.trusted.items():
-            if (lost := manifest.previous_run) and lost not in self.run_folders and lost not in known:
-                yield f"runs/{lost}, which run {run_id} follows, is missing, and no state lists its files; restore it"
-
-    def _authentic(self) -> dict[str, Manifest]:
-        """Those that the key signed, and those whose hash is in one of these."""
-        found: dict[str, Manifest] = {}
-        linked = set()
-        for run_id, manifest in reversed(self.manifests.items()):
-            if manifest.has_right_signature or manifest.sha256 in linked:
-                found[run_id] = manifest
-                linked.add((manifest.previous or {}).get("sha256"))
-        return dict(reversed(found.items()))
 
 
 @dataclass
@@ -94,6 +35,7 @@ class Inventory:
     unsigned_runs: list[str] = field(default_factory=list)  # open, and not covered by the key that is set
     doubts: list[str] = field(default_factory=list)
     state_error: str | None = None
+    unplaced: set[str] = field(default_factory=set)  # merged parts that are recorded, but not yet in their table
 
     @property
     def open_runs(self) -> list[str]:
@@ -108,9 +50,31 @@ class Inventory:
         """Whether the user has given their word for the folder as it now stands."""
         return bool(self.last_run) and os.environ.get(TRUST_VARIABLE) == self.last_run
 
+    @cached_property
+    def places(self) -> dict[str, list[str]]:
+        """The names of the parts and WARC files by their folder, oldest first, less the parts that were merged away."""
+        places = dict(self.chain.places)
+        for place, added in by_place(
+            name for name in self.recorded.keys() - self.unplaced if not is_run_file(name)
+        ).items():
+            names = sorted(dict.fromkeys([*places.get(place, ()), *added]))
+            gone = superseded(names)
+            places[place] = [name for name in names if name not in gone]
+        return places
+
+    @cached_property
+    def merged(self) -> set[str]:
+        """The parts whose rows are now in another."""
+        listed = {name for name in (*self.chain.files, *self.recorded) if not is_run_file(name)}
+        return listed.difference(self.unplaced, *self.places.values())
+
+    def names(self) -> list[str]:
+        """Of all the files that should be there. Only an inventory taken afresh has all the runs' own."""
+        return [name for name in {**self.chain.files, **self.recorded} if name not in self.merged]
+
     def names_in(self, place: str) -> list[str]:
         """The files of a table, or the WARC files, oldest first."""
-        return sorted(name for name in self.chain.files.keys() | self.recorded if name.rpartition("/")[0] == place)
+        return list(self.places.get(place, ()))
 
     def records_of(self, name: str) -> list[FileRecord]:
         """A file that an open run rewrites is recorded before it is moved into place, so it may fit either of two."""
@@ -129,6 +93,7 @@ class Inventories:
         self._key = key
         self._chain: tuple[object, Chain] | None = None
         self._last: tuple[object, Inventory] | None = None
+        self.catalog: Catalog | None = None  # once it has been read
         self._unchecked = Inventories(folder, None) if key else None
         self.writer: tuple[Query, bytes | None] | None = None  # the state of this process, and the key of its records
 
@@ -136,7 +101,7 @@ class Inventories:
         # A run is in the state before it has a folder, so the folders are listed first.
         folder, chain = self._folder, self._current_chain()
         if self.writer:
-            return _with_state(chain, *self.writer)
+            return _with_state(folder, chain, *self.writer)
         if folder.is_remote and chain.is_whole and chain.manifests:  # The state would have to be downloaded.
             return Inventory(chain, chain.run_folders)
         stamp = files.entry_at(folder.database), files.entry_at(folder.database_log)
@@ -147,9 +112,10 @@ class Inventories:
             return self._unchecked.current()
         return self._last[1]
 
-    def afresh(self) -> Inventory:
-        """From all the manifests and the state, whatever that costs, and on nobody's word."""
+    def afresh(self, *, by_catalog: bool = False) -> Inventory:
+        """On nobody's word: from the state and, unless `by_catalog`, from all the manifests, whatever that costs."""
         self.forget()
+        self.catalog = None if by_catalog else Catalog()
         return self._with_saved_state(self._current_chain())
 
     def forget(self) -> None:
@@ -162,9 +128,18 @@ class Inventories:
         # A migration can be sealed before the last run is. No earlier manifest ever changes.
         stamp = run_ids, [files.entry_at(folder.manifest(run_id)) for run_id in run_ids[-2:]]
         if self._chain is None or self._chain[0] != stamp:
-            known = dict(list(self._chain[1].manifests.items())[:-2]) if self._chain else {}
-            self._chain, self._last = (stamp, Chain(folder, run_ids, self._key, known)), None
+            self._chain, self._last = (stamp, self._read_chain(run_ids)), None
         return self._chain[1]
+
+    def _read_chain(self, run_ids: list[str]) -> Chain:
+        folder, key = self._folder, self._key
+        if self._chain:
+            return Chain(folder, run_ids, key, dict(list(self._chain[1].manifests.items())[:-2]))
+        self.catalog = catalog = self.catalog or Catalog.read(folder, key)
+        if (chain := Chain(folder, run_ids, key, catalog.manifests)).bears_out(catalog):
+            return chain
+        self.catalog = Catalog()
+        return Chain(folder, run_ids, key, {})
 
     def _with_saved_state(self, chain: Chain) -> Inventory:
         inventory = self._read_state(chain)
@@ -181,7 +156,7 @@ class Inventories:
                 if connection:
                     if not _ask(connection, "SELECT 1 FROM sqlite_master WHERE name = 'signatures'"):  # in format 1
                         connection.execute("CREATE TEMP TABLE signatures (subject, signature)")
-                    return _with_state(chain, partial(_ask, connection), self._key)
+                    return _with_state(self._folder, chain, partial(_ask, connection), self._key)
         except StoreError as error:
             inventory.state_error = str(error)
         for run_id in (each for each in run_ids if each not in chain.trusted):
@@ -193,7 +168,7 @@ class Inventories:
         return inventory
 
 
-def _with_state(chain: Chain, query: Query, key: bytes | None) -> Inventory:
+def _with_state(folder: Layout, chain: Chain, query: Query, key: bytes | None) -> Inventory:
     sealed = {run_id: bool(flag) for run_id, flag in query("SELECT id, sealed FROM runs ORDER BY id")}
     inventory = Inventory(
         chain, [each for each in chain.run_folders if each in sealed or each in chain.trusted], sealed
@@ -231,7 +206,7 @@ def _with_state(chain: Chain, query: Query, key: bytes | None) -> Inventory:
         is_lost = sealed[run_id] and run_id not in chain.manifests
         if is_old and not inventory.is_state_signed and run_id == last > newest and not sealed[run_id]:
             # Format 1 did not sign a stopped run. It may add files, but not change what the key has signed for.
-            sound = {path: record for path, record in records.items() if path not in chain.files}
+            sound = {path: record for path, record in records.items() if not (path in chain.files or is_merged(path))}
             if len(sound) < len(records):
                 inventory.doubts.append(unsigned_change(last))
         elif inventory.is_state_signed or newest:
@@ -250,6 +225,8 @@ def _with_state(chain: Chain, query: Query, key: bytes | None) -> Inventory:
                     fact = f"runs/{run_id}/manifest.json {fault}, so no signature covers that run's files; restore it"
                     inventory.doubts.append(_unless_accepted(fact, last))
         inventory.recorded |= sound
+    merged = (name for name in inventory.recorded if is_merged(name) and inventory.may_be_absent(name))
+    inventory.unplaced = {name for name in merged if not (folder.root / name).exists()}
     is_lent = last in inventory.open_runs and list(query("SELECT 1 FROM loans"))
     if is_lent and (not inventory.is_state_signed or signatures.holds(loan_subject(last))):
         inventory.lent_run = last

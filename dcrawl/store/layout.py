@@ -1,6 +1,8 @@
 """Where each thing is in an output folder."""
 
 import json
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -14,6 +16,8 @@ from dcrawl.tables import FORMAT_VERSION
 EMPTY_PART = "0-empty.parquet"
 WARC_FOLDER = "warc"
 STAGED_SLASH = "+"  # stands for "/" in a staged file's name; no table's name has one
+_THROUGH = "_"  # in a merged part's name, between the first part that it holds and the last
+PART_NAME = re.compile(rf"(?:[\dT.]+Z-\d+{_THROUGH})?[\dT.]+Z-\d+\.parquet")
 
 
 def check_format(version: object, where: Path) -> None:
@@ -28,6 +32,47 @@ def json_text(value: object) -> str:
     return json.dumps(value, indent=1, ensure_ascii=False) + "\n"
 
 
+def is_run_file(name: str) -> bool:
+    return name.startswith("runs/")
+
+
+def by_place(names: Iterable[str]) -> dict[str, list[str]]:
+    """By their folder, oldest first."""
+    places = defaultdict(list)
+    for name in sorted(names):
+        places[name.rpartition("/")[0]].append(name)
+    return dict(places)
+
+
+def is_merged(name: str) -> bool:
+    return _THROUGH in name.rpartition("/")[2]
+
+
+def span_of(name: str) -> tuple[str, str]:
+    """The first and last of the parts that a part holds, each as `RUN-NUMBER`. They are one unless it is merged."""
+    first, _, last = name.rpartition("/")[2].removesuffix(".parquet").partition(_THROUGH)
+    return first, last or first
+
+
+def merged_name(first: str, last: str) -> str:
+    """Of the part that holds these two and all between them. It sorts where they did."""
+    return f"{first.rpartition('/')[0]}/{span_of(first)[0]}{_THROUGH}{span_of(last)[1]}.parquet"
+
+
+def superseded(names: list[str]) -> set[str]:
+    """Those of one table's parts that lie within the span of another."""
+    if not any(map(is_merged, names)):
+        return set()
+    spans = {name: span_of(name) for name in names}
+    widest_first = sorted(names, key=lambda name: spans[name][1], reverse=True)
+    gone, reach = set(), ""
+    for name in sorted(widest_first, key=lambda name: spans[name][0]):
+        if spans[name][1] <= reach:
+            gone.add(name)
+        reach = max(reach, spans[name][1])
+    return gone
+
+
 class Layout:
     """The paths of an output folder. It says nothing about which of the files there can be trusted."""
 
@@ -39,6 +84,8 @@ class Layout:
         self.staging = self.state / "staging"
         self.lock = self.state / "lock"
         self.progress = self.state / "progress.json"
+        self.catalog = self.state / "catalog.json"
+        self.ledger_end = self.state / "ledger.json"
         self.is_remote = is_remote(root)
         # For what needs this machine's own disk.
         self.local_state = cache_home() / "state" / short_name(root) if self.is_remote else self.state

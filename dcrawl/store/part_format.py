@@ -5,11 +5,13 @@ pyarrow is imported only when it is needed, as that takes longer than some comma
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from dcrawl.enums import FieldType
 from dcrawl.errors import StoreError
+from dcrawl.items import Row
 from dcrawl.paths import is_remote
 from dcrawl.tables import Column, Table, built_in_columns
 
@@ -65,6 +67,18 @@ class OpenPart:
 
     def group(self, number: int, columns: Sequence[str] | None) -> Any:
         return self._completed(self._file.read_row_group(number, columns, use_threads=False), columns)
+
+    def group_spans(self) -> list[tuple[int, int]]:
+        """The number of each group's first row, and that of the next group's."""
+        sizes = (self._file.metadata.row_group(number).num_rows for number in range(self.group_count))
+        return list(pairwise(accumulate(sizes, initial=0)))
+
+    def rows_at(self, group: int, places: Any, columns: Sequence[str] | None) -> list[Row]:
+        """`places` is a NumPy array. `pa.array` would load pandas."""
+        import pyarrow as pa
+
+        indices = pa.Array.from_buffers(pa.int64(), len(places), [None, pa.py_buffer(places.astype("int64"))])
+        return list(self.group(group, columns).take(indices).to_pylist())
 
     def _completed(self, data: Any, columns: Sequence[str] | None) -> Any:
         if not self.lacking:

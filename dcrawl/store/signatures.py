@@ -22,13 +22,13 @@ class Signatures:
 
     def sign(self, subject: str, *facts: str | bytes | None) -> None:
         if self.key:
-            self._query("INSERT OR REPLACE INTO signatures VALUES (?, ?)", subject, _mac(self.key, subject, facts))
+            self._query("INSERT OR REPLACE INTO signatures VALUES (?, ?)", subject, mac_of(self.key, subject, facts))
 
     def holds(self, subject: str, *facts: str | bytes | None) -> bool:
         if not self.key:
             return True
         stated = self._query("SELECT CAST(signature AS BLOB) FROM signatures WHERE subject = ?", subject)
-        return any(hmac.compare_digest(each or b"", _mac(self.key, subject, facts)) for (each,) in stated)
+        return any(hmac.compare_digest(each or b"", mac_of(self.key, subject, facts)) for (each,) in stated)
 
     def withdraw(self, subjects: Iterable[str]) -> None:
         for subject in subjects if self.key else ():
@@ -51,7 +51,7 @@ def loan_subject(run_id: str) -> str:
     return f"loan {run_id}"
 
 
-def _mac(key: bytes, subject: str, facts: tuple[str | bytes | None, ...]) -> bytes:
+def mac_of(key: bytes, subject: str, facts: tuple[str | bytes | None, ...]) -> bytes:
     mac = hmac.new(key, b"dcrawl state\0", "sha256")
     for fact in (subject, *facts):
         data = fact if isinstance(fact, bytes) else (fact or "").encode()

@@ -10,6 +10,7 @@ from dcrawl.paths import storage_fault
 from dcrawl.store import files
 from dcrawl.store.adoption import refuse_forgery
 from dcrawl.store.folder import Folder
+from dcrawl.store.index.refreshing import refresh_catalog, refresh_index
 from dcrawl.store.lock import FolderLock
 from dcrawl.store.manifests import write_manifest
 from dcrawl.store.remote import RemoteState
@@ -123,6 +124,7 @@ class Store(Writer):
             raise self.db.fail(f"the record of {forged[0]} in {self.folder.state} was changed during the run")
         if doubts := self.folder.inventories.current().doubts:
             raise self.db.fail(f"{self.folder.root} cannot be trusted, since {doubts[0]}")
+        refresh_index(self.folder, self.db)
         previous = self.state.runs.latest(sealed_only=True)
         self.diagnostics.flush()
         with self.writing():
@@ -135,6 +137,7 @@ class Store(Writer):
         with self.writing():
             self.db.commit(is_routine=True)
             self.db.shrink()
+            refresh_catalog(self.folder)
 
     def close(self) -> None:
         """Let go of the folder."""

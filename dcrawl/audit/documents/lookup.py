@@ -1,6 +1,7 @@
 """Finding the row that a person names."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from dcrawl.audit.quotes import id_of
@@ -8,26 +9,30 @@ from dcrawl.audit.why import UNKNOWN, why
 from dcrawl.enums import Change
 from dcrawl.errors import UsageError
 from dcrawl.items import Row
-from dcrawl.protocols.urls import host_of, key_of
-from dcrawl.store.folder import Folder, rows_containing, rows_where
-from dcrawl.store.tables.current import lineage_of
+from dcrawl.protocols.urls import key_of
+from dcrawl.store.folder import Folder
+from dcrawl.store.index.keys import REQUESTED_URL, ROW_ID, URL
+from dcrawl.store.index.lookup import rows_with
+from dcrawl.store.tables.current import is_versioned, lineage_of
 from dcrawl.tables import DOCUMENTS
 
 _ID = re.compile(r"[0-9a-fr][0-9a-f]{7,}(?:-\d+)?")
 _TELLING = ("doc_id", "url", "requested_url", "version", "change", "fetched_at", "archived_at")
 
 
+def rows_with_ids(folder: Folder, ids: Iterable[str]) -> dict[str, Row]:
+    """Those versions of documents and records that the folder has, by id."""
+    wanted, found = set(ids), dict[str, Row]()
+    for table in filter(is_versioned, folder.table_names()):
+        own = {each for each in wanted - found.keys() if each.startswith("r") != (table == DOCUMENTS.name)}
+        found |= {id_of(row): row for row in rows_with(folder, table, ROW_ID, own)}
+    return found
+
+
 def row_with_id(folder: Folder, doc_id: str) -> Row:
     """That version of a document or record."""
-
-    def is_named(row: Row) -> bool:
-        return doc_id == (row["doc_id"] if "doc_id" in row else id_of({**row, "data": None}))
-
-    for table in folder.table_names():
-        if table.startswith("records/") if doc_id.startswith("r") else table == DOCUMENTS.name:
-            small = ["doc_id"] if table == DOCUMENTS.name else ["source", "key", "version"]
-            if row := next(rows_where(folder.parts(table), small, is_named), None):
-                return row
+    if row := rows_with_ids(folder, [doc_id]).get(doc_id):
+        return row
     raise UsageError(f'{folder.root} has no document or record "{doc_id[:100]}"; `dcrawl search` shows their ids')
 
 
@@ -42,17 +47,13 @@ def row_named(folder: Folder, typed: str) -> Row:
 
 
 def _id_at(folder: Folder, typed: str) -> str:
-    fates = [why(folder, typed)]
+    fates = [why(folder, typed, 1)]
     while "target" in fates[-1]:
         fates.append(fates[-1]["target"])
-    for url in (fate["url"] for fate in reversed(fates)):
-        rows = rows_containing(folder.parts(DOCUMENTS.name), "url", host_of(url), _TELLING)
-        if found := [row for row in rows if key_of(row["url"]) == key_of(url)]:
+    # The last is for a web archive's redirects, which have rows only under the archive's addresses.
+    for key, fate in [*((URL, fate) for fate in reversed(fates)), (REQUESTED_URL, fates[0])]:
+        if found := list(rows_with(folder, DOCUMENTS.name, key, [key_of(fate["url"])], _TELLING)):
             return str(_best(found)["doc_id"])
-    # A web archive's redirects have rows only under the archive's addresses.
-    rows = rows_containing(folder.parts(DOCUMENTS.name), "requested_url", host_of(fates[0]["url"]), _TELLING)
-    if found := [row for row in rows if key_of(row["requested_url"]) == key_of(fates[0]["url"])]:
-        return str(_best(found)["doc_id"])
     raise UsageError(f'{folder.root} has no document for "{typed[:200]}": {_cause(fates[-1])}')
 
 

@@ -1,6 +1,6 @@
 """Following each row to the archived bytes that it came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,6 +12,10 @@ from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, URLS
 
 _PLACE = ("warc_file", "warc_offset")
 _LARGEST_BODY = 1 << 32
+
+
+def _url_and_content(table: str) -> tuple[str, str]:
+    return ("url", "text") if table in (DOCUMENTS.name, BLOCKERS.name) else ("fetched_from", "data")
 
 
 class Prover:
@@ -26,10 +30,14 @@ class Prover:
         """What is wrong with a part's rows."""
         if table in (URLS.name, LEDGER.name):  # These describe other rows; the manifests vouch for them.
             return
-        url, content = ("url", "text") if table in (DOCUMENTS.name, BLOCKERS.name) else ("fetched_from", "data")
+        url, content = _url_and_content(table)
         hashed = () if table == BLOCKERS.name else (content, "content_hash", "body_hash")
         copied = ("archive_url",) if table == DOCUMENTS.name else ()
-        for row in read_rows([part], (url, *_PLACE, *hashed, *copied)):
+        yield from self.prove_rows(table, read_rows([part], (url, *_PLACE, *hashed, *copied)))
+
+    def prove_rows(self, table: str, rows: Iterable[Row]) -> Iterator[str]:
+        url, content = _url_and_content(table)
+        for row in rows:
             if table == BLOCKERS.name and row["warc_file"] is None:  # No request was made.
                 continue
             self.rows += 1

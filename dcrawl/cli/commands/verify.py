@@ -20,12 +20,13 @@ def declare(commands: Commands) -> None:
         epilog="Exits 0 if all is well, else 1.",
     )
     add_folder(parser)
+    parser.add_argument("--since", metavar="RUN", help="read only what this run and later ones wrote, and the chain")
 
 
 def execute(arguments: Namespace) -> int:
     from dcrawl.api.inspecting import verify
 
-    result = verify(arguments.folder)
+    result = verify(arguments.folder, arguments.since)
     say_json(result.as_json()) if arguments.json else say(_lines(result))
     return 1 if result.problem_count else 0
 

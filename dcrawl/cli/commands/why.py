@@ -11,6 +11,8 @@ from dcrawl.wording import plural
 if TYPE_CHECKING:
     from dcrawl.api.inspecting import UrlFate
 
+_HISTORY_SHOWN = 8
+
 
 def declare(commands: Commands) -> None:
     parser = add_command(commands, "why", "say what became of a URL")
@@ -21,7 +23,7 @@ def declare(commands: Commands) -> None:
 def execute(arguments: Namespace) -> int:
     from dcrawl.api.inspecting import why
 
-    fate = why(arguments.folder, arguments.url)
+    fate = why(arguments.folder, arguments.url, most=None if arguments.json else _HISTORY_SHOWN)
     say_json(fate) if arguments.json else say(_lines(fate))
     return 0
 
@@ -47,7 +49,7 @@ def _lines(fate: "UrlFate") -> Iterator[str]:
         "Flags": ", ".join(document.get("flags") or ()),
         "Archived": anchor(fate.get("warc_file"), fate.get("warc_offset")),
         "History": len(fate["history"]) > 1
-        and "; ".join(f"{row['source']} pass {row['pass']} {row['outcome']}" for row in fate["history"][-8:]),
+        and "; ".join(f"{row['source']} pass {row['pass']} {row['outcome']}" for row in fate["history"]),
         "Leads to": fate.get("redirect_to"),
     }
     yield from (f"  {label + ':':<10}{value}" for label, value in facts.items() if value)

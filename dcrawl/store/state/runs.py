@@ -15,6 +15,7 @@ _ID_FORMAT = "%Y%m%dT%H%M%S.%fZ"
 _ID_STEP = timedelta(milliseconds=1)
 REDACTION = "redaction"  # in the job of a redaction's run: what it is to remove
 ACCEPT = "accept"  # in the job of a run that takes as real what would be an alert
+COMPACTION = "compaction"  # in the job of a compaction's run
 MIGRATION = "migration"  # in the job of a migration's run: the formats before and after
 
 

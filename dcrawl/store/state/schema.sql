@@ -11,6 +11,7 @@ CREATE TABLE runs (
     starts INTEGER NOT NULL DEFAULT 0,
     sealed INTEGER NOT NULL DEFAULT 0
 );
+CREATE INDEX runs_by_seal ON runs (sealed, id);
 
 -- One source's part in one run.
 CREATE TABLE source_runs (
@@ -22,6 +23,7 @@ CREATE TABLE source_runs (
     put_off TEXT NOT NULL DEFAULT '{}', -- JSON: host to reason
     PRIMARY KEY (run, source)
 );
+CREATE INDEX source_runs_by_pass ON source_runs (source, pass);
 
 CREATE TABLE counts (
     run TEXT NOT NULL,
@@ -251,3 +253,15 @@ CREATE TABLE signatures (subject TEXT PRIMARY KEY, signature BLOB NOT NULL) WITH
 -- WARC files and Parquet parts. Until a WARC is closed it has no hash, and `size` is its committed length.
 CREATE TABLE files (path TEXT PRIMARY KEY, run TEXT NOT NULL, size INTEGER NOT NULL, sha256 TEXT);
 CREATE INDEX files_by_run ON files (run);
+
+-- Four bytes for each row of a part, by which a row is found without reading the table. See store/index/.
+CREATE TABLE part_keys (
+    key TEXT NOT NULL,
+    path TEXT NOT NULL,
+    sha256 TEXT NOT NULL,               -- of the part
+    signer TEXT NOT NULL,               -- tells apart the keys that may have signed it
+    signature BLOB NOT NULL,
+    size INTEGER NOT NULL,
+    digests BLOB NOT NULL,              -- LZ4
+    PRIMARY KEY (key, path)
+);

@@ -12,6 +12,7 @@ from dcrawl.store.state.known_inputs import KnownInputs
 
 _SAVE_VALUE = upsert("source_state", "source name", "value")
 WATERMARK = "watermark "  # begins the name of each value that says how far something has been read
+READ_UP_TO = "read "  # starts the name of a value: the last part that a source has taken its inputs from
 RESTARTED = "restarted"  # is true from a `--restart` until the inputs have been taken again
 _EARLIER = "earlier "
 _REWIND = "rewind"

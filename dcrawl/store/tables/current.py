@@ -10,22 +10,22 @@ import pyarrow as pa
 
 from dcrawl.enums import Change
 from dcrawl.errors import StoreError
-from dcrawl.store.folder import Folder, read_batches, read_rows
+from dcrawl.store.folder import Folder, is_empty_part, read_batches, read_rows
+from dcrawl.store.layout import EMPTY_PART
 from dcrawl.store.part_format import open_part
 from dcrawl.tables import DOCUMENTS
 
 
 def schema_of(folder: Folder, table: str) -> Any:
     """Raises StoreError while a change of fields has put only some of the new parts in place."""
-    parts, inventory = folder.parts(table), folder.inventories.current()
-    rewritten = {name for name in inventory.recorded if name in inventory.chain.files}
-    schemas = []
-    for part in [
-        *(parts[:1] or [folder.root / table]),
-        *(each for each in parts if folder.relative(each) in rewritten),
-    ]:
-        with open_part(part) as file:
-            schemas.append(file.schema)
+    schemas, empty = [], folder.root / table / EMPTY_PART
+    with folder.keeping_parts():
+        inventory = folder.sound_inventory()
+        rewritten = (inventory.recorded.keys() & inventory.chain.files.keys()) & {*inventory.names_in(table)}
+        first = [empty] if is_empty_part(empty) else folder.parts(table)[:1] or [folder.root / table]
+        for part in [*first, *folder.checked(rewritten)]:
+            with open_part(part) as file:
+                schemas.append(file.schema)
     if any(schema.names != schemas[0].names or schema.types != schemas[0].types for schema in schemas):
         raise StoreError(f"the fields of {table} are being changed by a run that is going, or was stopped; finish that")
     return schemas[0]

@@ -1,6 +1,6 @@
 """From staged JSON Lines to a Parquet file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -14,13 +14,16 @@ from dcrawl.tables import Table
 _GROUP_BYTES = 4_000_000
 
 
-def write_part(file: BinaryIO, table: Table, chunks: Iterable[bytes]) -> None:
+def write_part(
+    file: BinaryIO, table: Table, chunks: Iterable[bytes], on_group: Callable[[Any], None] = lambda rows: None
+) -> None:
     schema = arrow_schema(table.columns)
     as_staged = pa.schema([(each.name, pa.string() if each.type == pa.date32() else each.type) for each in schema])
     with part_writer(file, table) as writer:
         for lines in _groups(chunks):
             rows = _parsed(lines, as_staged)
             writer.write_table(rows if as_staged == schema else rows.cast(schema))
+            on_group(rows)
 
 
 def _groups(chunks: Iterable[bytes]) -> Iterator[bytes]:

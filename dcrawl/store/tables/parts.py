@@ -20,6 +20,8 @@ from dcrawl.background import work_in_background
 from dcrawl.items import Row
 from dcrawl.store import files
 from dcrawl.store.folder import Folder
+from dcrawl.store.index.keys import Digests, keys_of
+from dcrawl.store.index.stored import drop_digests, save_digests
 from dcrawl.store.layout import EMPTY_PART, STAGED_SLASH
 from dcrawl.store.signatures import chunk_subject
 from dcrawl.store.state.database import Database
@@ -40,7 +42,7 @@ class _Draft(NamedTuple):
     run_id: str
     chunk_ids: list[int]
     staged_bytes: int
-    written: Future[tuple[int, str]]  # its size and hash
+    written: Future[tuple[int, str, Digests]]  # its size and hash, and its keys
 
 
 class Parts:
@@ -154,10 +156,11 @@ class Parts:
         """Wait for that part, and publish it. Call this straight after a checkpoint, as it commits."""
         assert self._draft is not None
         draft, self._draft = self._draft, None
-        size, sha256 = draft.written.result()
+        size, sha256, digests = draft.written.result()
         sql = "DELETE FROM staged WHERE table_name = ? AND writer = ? AND id <= ?"
         self._db.execute(sql, draft.table, self._db.writer, draft.chunk_ids[-1])
         self._db.signatures.withdraw(map(chunk_subject, draft.chunk_ids))
+        save_digests(self._db, draft.path, sha256, digests)
         self._put(draft.path, draft.run_id, size, sha256)
         self._staged -= Counter({draft.table: draft.staged_bytes})
 
@@ -173,6 +176,7 @@ class Parts:
         with files.creating(self._folder.staged(path)) as file:
             yield file
             size, sha256 = _measured(file)
+        drop_digests(self._db, ((key.name, path) for key in keys_of(path.rpartition("/")[0])))
         self._put(path, run_id, size, sha256)
 
     def _put(self, path: str, run_id: str, size: int, sha256: str) -> None:
@@ -206,10 +210,11 @@ def _chunks(db: Database, name: str) -> Iterator[_Chunk]:
     return map(_Chunk._make, db.execute(sql, name, db.writer))
 
 
-def _write_draft(path: Path, table: Table, chunks: list[_Chunk]) -> tuple[int, str]:
+def _write_draft(path: Path, table: Table, chunks: list[_Chunk]) -> tuple[int, str, Digests]:
+    digests = Digests(keys_of(table.name))
     with files.creating(path) as file:
-        write_part(file, table, map(_Chunk.lines, chunks))
-        return _measured(file)
+        write_part(file, table, map(_Chunk.lines, chunks), digests.add)
+        return *_measured(file), digests
 
 
 def _measured(file: BinaryIO) -> tuple[int, str]:

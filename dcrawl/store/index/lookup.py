@@ -1,0 +1,97 @@
+"""Finding rows by a key. Only the parts that have them are hashed and read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dcrawl.errors import StoreError
+from dcrawl.items import Row
+from dcrawl.store.folder import Folder
+from dcrawl.store.index.keys import DIGEST_TYPE, Digests, Key, digests_of, keys_of
+from dcrawl.store.index.stored import stored_digests
+from dcrawl.store.part_format import open_part
+from dcrawl.store.state.database import Database
+from dcrawl.store.state.sqlite import snapshot
+
+_DIGEST_BYTES = 4
+
+
+def rows_with(
+    folder: Folder,
+    table: str,
+    key: Key,
+    values: Iterable[str],
+    columns: Sequence[str] | None = None,
+    *,
+    newest_first: bool = False,
+    db: Database | None = None,
+) -> Iterator[Row]:
+    """The rows whose key is among `values`. `db` is the state, if the caller has it open already."""
+    if not (wanted := set(values)):
+        return
+    key = next(each for each in keys_of(table) if each.name == key.name)
+    read = None if columns is None else list(dict.fromkeys([*columns, *key.columns]))
+    with folder.keeping_parts():
+        digests, sought = _digests(folder, table, key, db), digests_of(wanted)
+        names, step = _parts_with(digests, sought), -1 if newest_first else 1
+        for part in _in_batches(folder, names[::step], step):
+            for row in _rows_in(part, key, digests[folder.relative(part)], sought, read, step):
+                if key.of(row) in wanted:  # Two values may have one digest.
+                    yield row if columns is None else {name: row[name] for name in columns}
+
+
+def _in_batches(folder: Folder, names: list[str], step: int) -> Iterator[Path]:
+    """Checked a few at first and then ever more, since the caller may want only the first rows."""
+    start = 0
+    while batch := names[start : 2 * start + 8]:
+        yield from folder.checked(batch)[::step]
+        start += len(batch)
+
+
+def _digests(folder: Folder, table: str, key: Key, db: Database | None) -> dict[str, bytes]:
+    """By part. One that the state has none for is read, as are all in a folder of format 1."""
+    hashes, known = folder.part_hashes(table), folder.key_digests
+    if any((key.name, *part) not in known for part in hashes.items()):
+        known.update(((key.name, name, sha256), data) for name, sha256, data in _stored(folder, table, key, db))
+    for part in folder.checked([name for name, sha256 in hashes.items() if (key.name, name, sha256) not in known]):
+        name = folder.relative(part)
+        known[key.name, name, hashes[name]] = bytes(Digests.of_part(part, [key]).by_key[key.name])
+    return {name: known.get((key.name, name, sha256), b"") for name, sha256 in hashes.items()}
+
+
+def _stored(folder: Folder, table: str, key: Key, db: Database | None) -> Iterator[tuple[str, str, bytes]]:
+    inventory, writer = folder.inventories.current(), folder.inventories.writer
+    secret = folder.key if inventory.chain.authentic or inventory.is_state_signed else None
+    if query := writer[0] if writer else db and db.execute:
+        yield from stored_digests(query, table, key.name, secret)
+        return
+    with suppress(StoreError), snapshot(folder) as opened:  # The tables can be read without the state.
+        if opened:
+            yield from stored_digests(opened.execute, table, key.name, secret)
+
+
+def _parts_with(digests: dict[str, bytes], sought: Any) -> list[str]:
+    import numpy as np
+
+    ends = np.cumsum([len(each) // _DIGEST_BYTES for each in digests.values()])
+    found, names = np.searchsorted(ends, _places(b"".join(digests.values()), sought), side="right"), list(digests)
+    return [names[number] for number in sorted(set(found.tolist()))]
+
+
+def _places(digests: bytes, sought: Any) -> Any:
+    import numpy as np
+
+    return np.flatnonzero(np.isin(np.frombuffer(digests, DIGEST_TYPE), sought))
+
+
+def _rows_in(
+    part: Path, key: Key, digests: bytes, sought: Any, columns: Sequence[str] | None, step: int
+) -> Iterator[Row]:
+    with open_part(part) as file:
+        if file.row_count * _DIGEST_BYTES != len(digests):  # A redaction has just replaced it.
+            digests = bytes(Digests.of_part(part, [key]).by_key[key.name])
+        places = _places(digests, sought)
+        for group, (start, end) in list(enumerate(file.group_spans()))[::step]:
+            if len(own := places[(start <= places) & (places < end)] - start):
+                yield from file.rows_at(group, own, columns)[::step]

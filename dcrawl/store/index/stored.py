@@ -1,0 +1,45 @@
+"""The digests of each part's keys, in the state. They are signed, since a wrong one would hide a row."""
+
+import hmac
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from dcrawl.store.index.keys import Digests
+from dcrawl.store.signatures import Query, mac_of
+from dcrawl.store.state.database import Database, upsert
+
+_SUBJECT = "part keys"
+_MOST_PACKING = 256  # LZ4 makes nothing smaller by more.
+
+
+def signer_of(key: bytes | None) -> str:
+    return mac_of(key, _SUBJECT, ()).hex()[:16] if key else ""
+
+
+def save_digests(db: Database, path: str, sha256: str, digests: Digests) -> None:
+    import pyarrow as pa
+
+    key, sql = db.signatures.key, upsert("part_keys", "key path", "sha256 signer signature size digests")
+    for name, plain in digests.by_key.items():
+        packed = pa.compress(plain, "lz4", asbytes=True)
+        signature = mac_of(key or b"", _SUBJECT, (name, path, sha256, str(len(plain)), packed))
+        db.execute(sql, name, path, sha256, signer_of(key), signature, len(plain), packed)
+
+
+def drop_digests(db: Database, keys_and_paths: Iterable[tuple[str, str]]) -> None:
+    db.execute_many("DELETE FROM part_keys WHERE key = ? AND path = ?", list(keys_and_paths))
+
+
+def stored_digests(query: Query, table: str, name: str, key: bytes | None) -> Iterator[tuple[str, str, bytes]]:
+    """Each sound entry of one key: its part's name and hash, and the digests. With `key`, only those that it signed."""
+    import pyarrow as pa
+
+    sql = "SELECT path, sha256, signer, signature, size, digests FROM part_keys WHERE key = ? AND path BETWEEN ? AND ?"
+    unpack = pa.Codec("lz4").decompress
+    for path, sha256, signer, signature, size, packed in query(sql, name, f"{table}/", f"{table}0"):
+        with suppress(OSError, ValueError, TypeError, AttributeError):  # The state may hold anything.
+            facts = (name, path, sha256, str(size), packed)
+            # Without the key, a signed entry is taken as it is, like all else.
+            is_sound = (signer and not key) or hmac.compare_digest(signature, mac_of(key or b"", _SUBJECT, facts))
+            if is_sound and size <= _MOST_PACKING * len(packed):
+                yield path, sha256, unpack(packed, size, asbytes=True)
