@@ -1,5 +1,6 @@
 """Every use of Scrapy's private API. `tests/unit/crawl/test_internals.py` fails when one of them moves."""
 
+import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -68,6 +69,11 @@ def wake(engine: ExecutionEngine) -> None:
     """Have the engine ask the scheduler now. Left alone, it asks again only after five seconds."""
     if engine._slot is not None and engine._slot.closing is None:
         engine._slot.nextcall.schedule()
+
+
+def lift_download_limits(engine: ExecutionEngine) -> None:
+    """Scrapy counts a silent request like any other. The settings stay as they are, for components that read them."""
+    engine.downloader.total_concurrency, engine.downloader.domain_concurrency = 0, sys.maxsize
 
 
 def is_stopping(engine: ExecutionEngine) -> bool:

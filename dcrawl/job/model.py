@@ -56,7 +56,11 @@ class Politeness(Section):
     concurrency_per_host: Concurrency = 1
     """Most requests open on one host."""
     concurrency: Concurrency = 32
-    """Most requests open in all."""
+    """Most requests open in all, not counting those that a host leaves [unanswered](conduct.md#silent-hosts)."""
+    concurrency_per_address: Concurrency | None = 4
+    """Most requests open on the hosts that [share an address](conduct.md#shared-addresses); null for no limit."""
+    delay_per_address: Seconds = 0
+    """Least seconds between the starts of two requests to such hosts."""
     timeout: PositiveSeconds = 30
     """Seconds that a reply may take, or stay silent. Each 50 kB received earns one more second in all."""
     retries: Annotated[int, Field(ge=0, le=100)] = 3

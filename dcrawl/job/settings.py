@@ -53,7 +53,6 @@ def scrapy_settings(job: Job) -> dict[str, Any]:
     return {
         "USER_AGENT": user_agent(job),
         "CONCURRENT_REQUESTS": job.politeness.concurrency,
-        "CONCURRENT_REQUESTS_PER_DOMAIN": job.politeness.concurrency,  # The scheduler keeps each host to its own limit.
         **map_text(job.secrets.reveal, job.settings),
     }
 

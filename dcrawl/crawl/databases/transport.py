@@ -20,7 +20,8 @@ from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Reply
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.shutdown import NotNow
-from dcrawl.crawl.scheduling.politeness import Hosts, Slot
+from dcrawl.crawl.scheduling.politeness import Hosts
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.items import Block, Capture
 from dcrawl.job.sources.database import DatabaseSource
 from dcrawl.masking import TOKEN, Secrets

@@ -8,8 +8,9 @@ from dcrawl.crawl.download.meta import HOPS_LEFT, TOKEN_REQUEST, Unavailable
 from dcrawl.crawl.download.subrequests import Subreply, Subrequests
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.shutdown import HostPutOff, NotNow
-from dcrawl.crawl.scheduling.politeness import Hosts, Slot
+from dcrawl.crawl.scheduling.politeness import Hosts
 from dcrawl.crawl.scheduling.robots_cache import RobotsCache
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.job.secret_scopes import SecretScopes

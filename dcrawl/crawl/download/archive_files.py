@@ -12,7 +12,7 @@ from scrapy.http import Response
 from dcrawl.crawl.download.archive_reader import FilePlace, LocalArchiveReader
 from dcrawl.crawl.download.meta import Unavailable
 from dcrawl.crawl.download.transport import LocalResponse, Transport
-from dcrawl.crawl.scheduling.politeness import Slot
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.protocols.archives.records import BadArchive, ForeignRecord

@@ -5,6 +5,7 @@ resolving and connecting, nor say when a request really left.
 """
 
 import asyncio
+import errno
 import os
 import socket
 import ssl
@@ -18,7 +19,8 @@ from scrapy import Request
 from scrapy.http import Response
 
 from dcrawl.crawl.download.capture import Exchange, archive, withhold
-from dcrawl.crawl.download.connection import Allowance, BodyTooLarge, Connection, Connections, Route
+from dcrawl.crawl.download.connection import Allowance, BodyTooLarge
+from dcrawl.crawl.download.connector import Connector, Route
 from dcrawl.crawl.download.messages import as_asked, message_of, response_to, route_of
 from dcrawl.crawl.download.meta import MIN_TIMEOUT, READ_TO_LIMIT, SHARE, TOKEN_REQUEST
 from dcrawl.crawl.download.transport import Transport
@@ -26,7 +28,9 @@ from dcrawl.crawl.run.results import Reply
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.shutdown import NotNow
 from dcrawl.crawl.scheduling.address_guard import AddressGuard
-from dcrawl.crawl.scheduling.politeness import Hosts, Slot
+from dcrawl.crawl.scheduling.capacity import Crowded, out_of_files
+from dcrawl.crawl.scheduling.politeness import Hosts
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.job.secret_scopes import SecretScopes
@@ -58,34 +62,30 @@ class HttpTransport(Transport):
     ) -> None:
         self._job, self._store, self._shutdown, self._source = run.job, run.store, run.shutdown, source
         self._hosts, self._guard, self._secrets, self._check_leases = hosts, guard, secrets, check_leases
-        self._connections = Connections(resolvers=run.job.politeness.concurrency)
+        self._connector = Connector(run.job.politeness, hosts.capacity, hosts.addresses)
         self._cut_while_held: set[str] = set()  # URLs
 
     async def fetch(self, request: Request, slot: Slot) -> Response:
         outgoing = self._outgoing(request)
-        connection, share = self._connections.take(outgoing.route), outgoing.allowance.share
-        while True:
+        share = outgoing.allowance.share
+        for may_reuse in (True, False):
             exchange = Exchange(request.url.partition("#")[0], ReplyReader(head_only=request.method == "HEAD"))
             try:
-                await self._exchange(exchange, outgoing, connection, slot)
-                # A server may close an idle connection just as it is reused. That says nothing about it or the URL.
-                was_stale = connection and connection.heard_nothing and exchange.cut_by == "disconnect"
-                if (
-                    share
-                    and (head := exchange.reader.head)
-                    and head.status < 300
-                    and "content-encoding" in head.headers
-                ):
+                async with slot.on_the_network():
+                    was_closed = await self._exchange(exchange, outgoing, slot, may_reuse=may_reuse)
+                head = exchange.reader.head
+                if share and head and head.status < 300 and "content-encoding" in head.headers:
                     await share.room()  # It may unpack to a thousand times its size.
-            except asyncio.CancelledError:
+            except (asyncio.CancelledError, Crowded) as stop:
                 if exchange.request:
-                    exchange.failure, exchange.cut_by = Block(BlockerType.NETWORK, "the run was stopped"), "unspecified"
+                    cause = "it was left for later" if isinstance(stop, Crowded) else "the run was stopped"
+                    exchange.failure, exchange.cut_by = Block(BlockerType.NETWORK, cause), "unspecified"
                     self._archive(exchange, outgoing)
                 raise
             reply, body = self._archive(exchange, outgoing)
-            if not was_stale:
+            # A server may close an idle connection just as it is reused. That says nothing about the server or the URL.
+            if not was_closed:
                 break
-            connection = None
         if share and share.has_waited and exchange.failure and exchange.failure.type is BlockerType.TRUNCATED:
             # The server may have tired of waiting. That is nobody's fault, and the next attempt is not held back.
             self._cut_while_held.add(request.url)
@@ -98,7 +98,7 @@ class HttpTransport(Transport):
         self._hosts.observe(self._hosts[host], replace(reply, head=reply.head and replace(reply.head, status=429)), 0.0)
 
     def close(self) -> None:
-        self._connections.close()
+        self._connector.close()
 
     def _outgoing(self, request: Request) -> _Outgoing:
         route, job = route_of(request), self._job
@@ -112,36 +112,44 @@ class HttpTransport(Transport):
         allowance = Allowance(seconds, limit, READ_TO_LIMIT in request.meta, share)
         return _Outgoing(route, message, archived, allowance, TOKEN_REQUEST in request.meta)
 
-    async def _exchange(self, exchange: Exchange, outgoing: _Outgoing, idle: Connection | None, slot: Slot) -> None:
-        connection, route, host = idle, outgoing.route, slot.host
+    async def _exchange(self, exchange: Exchange, outgoing: _Outgoing, slot: Slot, *, may_reuse: bool) -> bool:
+        """Returns whether an idle connection was taken, and turned out to have been closed."""
+        connection, idle, route, host, timed_out = None, None, outgoing.route, slot.host, False
         try:
+            connection = idle = await self._connector.idle(route, slot) if may_reuse else None
             if connection is None:
-                async with asyncio.timeout(outgoing.allowance.seconds):
-                    connection = await self._connections.open(route, public_only=self._guard.must_be_public(host.name))
+                seconds, public_only = outgoing.allowance.seconds, self._guard.must_be_public(host.name)
+                connection = await self._connector.open(route, slot, seconds, public_only=public_only)
             await slot.wait_until_due()
             self._check_that_it_may_go()
             connection.send(outgoing.message, exchange.reader, outgoing.allowance)
             slot.sent()
+            slot.expect(connection.quiet_since)
             host.rest_after(exchange.url)
             exchange.request, exchange.address = outgoing.archived, connection.address
             exchange.started, sent_at = datetime.now(UTC), host.last_sent
-            self._hosts.changed(host)
             self._store.tally.add(self._source, "requests")
+            self._hosts.changed(host)
             await connection.receive()
             exchange.latency = max(connection.head_at - sent_at, 0.0)
         except (OSError, MalformedReply, BodyTooLarge) as error:
+            if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+                raise out_of_files(self._job) from None
             exchange.failure, exchange.cut_by = _failure(error, exchange)
+            timed_out = exchange.cut_by == "time" or (slot.is_silent and not exchange.request)
             if route.proxy and connection is None and isinstance(error, TimeoutError):
                 exchange.failure = Block(BlockerType.NETWORK, f"the proxy {route.proxy} timed out while connecting")
             if not exchange.request:  # An attempt to connect is paced like a request.
                 slot.sent()
         finally:
             reader = exchange.reader
+            self._hosts.ended(slot, exchange.latency if reader.complete else None, timed_out=timed_out)
             reusable = reader.complete and reader.head and reader.head.keeps_alive and not reader.surplus
             if connection and connection.is_open and (reusable or not exchange.request):
-                self._connections.keep(route, connection)
+                self._connector.keep(route, connection)
             elif connection:
                 connection.close()
+        return bool(idle and idle.heard_nothing and exchange.cut_by == "disconnect")
 
     def _check_that_it_may_go(self) -> None:
         """A reply that could not be kept is not asked for."""

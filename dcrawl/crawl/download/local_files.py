@@ -19,7 +19,7 @@ from dcrawl.crawl.download.meta import REPLY, SHARE
 from dcrawl.crawl.download.responses import response_with
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Reply
-from dcrawl.crawl.scheduling.politeness import Slot
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block, Capture
 from dcrawl.job.file_listing import FileLister, block_for, stamp_of

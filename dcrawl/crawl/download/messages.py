@@ -10,7 +10,7 @@ from scrapy.http import Response
 from scrapy.responsetypes import responsetypes
 
 from dcrawl.crawl.download.capture import Exchange
-from dcrawl.crawl.download.connection import Route
+from dcrawl.crawl.download.connector import Route
 from dcrawl.crawl.download.meta import CAPTURE, REPLY, FetchFailed
 from dcrawl.crawl.download.responses import response_with
 from dcrawl.crawl.run.results import Reply

@@ -8,7 +8,7 @@ from dcrawl.crawl.download.meta import POLICY_FILE, TOKEN_REQUEST
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Reply
 from dcrawl.crawl.run.shutdown import NotNow
-from dcrawl.crawl.scheduling.politeness import Slot
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.job.secret_scopes import ACCESS_TOKEN
 from dcrawl.masking import token
 from dcrawl.protocols.urls import origin_of

@@ -6,7 +6,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from dcrawl.crawl.run.results import Reply
-from dcrawl.crawl.scheduling.politeness import Slot
+from dcrawl.crawl.scheduling.slot import Slot
 
 
 class Transport(ABC):

@@ -24,8 +24,8 @@ from dcrawl.crawl.replay.index import ReplayIndex
 from dcrawl.crawl.run.progress import Progress
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.source_run import Pass, SourceRun
-from dcrawl.crawl.scheduling.politeness import Slot
 from dcrawl.crawl.scheduling.robots_cache import Policy, RobotsCache
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.crawl.wiring import Crawl
 from dcrawl.enums import SkipReason
 from dcrawl.items import Block

@@ -10,7 +10,7 @@ from dcrawl.crawl.databases.transport import FACTS_HEADER, PAGE_REQUEST, Databas
 from dcrawl.crawl.download.capture import question_in
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.replay.index import ReplayIndex, failure_in
-from dcrawl.crawl.scheduling.politeness import Slot
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.job.sources.base import Source
 from dcrawl.store.writer import Writer
 

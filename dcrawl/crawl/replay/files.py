@@ -8,7 +8,7 @@ from scrapy.http import Response
 from dcrawl.crawl.download.local_files import FILE_REQUEST, FileReply, respond
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.replay.index import ReplayIndex, failure_in
-from dcrawl.crawl.scheduling.politeness import Slot
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.job.sources.base import Source
 from dcrawl.store.writer import Writer
 

@@ -73,15 +73,15 @@ class SourceRun:
         baseline = self._expectations.baseline() if self.record.pass_number > 1 else Baseline()
         return baseline.watched(self.checks.expect)
 
-    def end(self, cut_by: str | None, put_off: Mapping[str, str]) -> None:
-        """`cut_by` names the limit, if any, that kept pending work from being handed out."""
+    def end(self, cut_by: str | None, put_off: Mapping[str, str], silent: Mapping[str, str]) -> None:
+        """`cut_by` names the limit, if any, that left work pending. The hosts that were `silent` are put off too."""
         pending, record, stored = self.frontier.pending_by_host(), self.record, self._stored
         self.log.report_held()
         settle_records(self._store, record, stored.id, is_pass_over=not (pending or cut_by))
-        record.put_off = {host: reason for host, reason in put_off.items() if host in pending}
+        record.put_off = {host: reason for host, reason in {**silent, **put_off}.items() if host in pending}
         stored.only_put_off = bool(pending) and pending.keys() == record.put_off.keys()
         record.ended = True
-        record.cut_by = cut_by if pending and not stored.only_put_off else None
+        record.cut_by = cut_by if pending.keys() - put_off.keys() else None
         self._runs.save_progress(stored)
         self._runs.save_source_run(record)
 
@@ -123,8 +123,9 @@ class SourceRun:
                     return
 
     def announce_work(self) -> None:
-        while self.frontier.woken:
-            self.on_work(self.frontier.woken.pop())
+        woken, self.frontier.woken = self.frontier.woken, {}
+        for host in woken:
+            self.on_work(host)
 
     def _begin_checks(self) -> None:
         checks, before = self.checks, self._expectations.checks()

@@ -36,9 +36,15 @@ class PageBudget:
         """The limit that keeps an entry in the queue, if one does."""
         for name, counted, limit in self._limits_on(entry):
             used = self._used(counted, entry)
-            # A default never cuts a URL that the job lists.
-            if used >= limit and (name in self._given or entry.role is not Role.LISTED):
+            if used >= limit and self._holds_for(name, entry):
                 return Cut(f"{name} ({limit:,})", spares_others=counted == "input_page")
+        return None
+
+    def pages_left(self, entry: Entry) -> int | None:
+        """None if the source's limit on pages cannot keep this entry back."""
+        for name, counted, limit in self._limits_on(entry):
+            if counted == "page" and self._holds_for(name, entry):
+                return limit - self._used(counted, entry)
         return None
 
     def charge(self, entry: Entry) -> bool:
@@ -52,6 +58,10 @@ class PageBudget:
                 for counted in limits:
                     self._tally.add(self._name, _counter(counted, entry))
         return is_charged
+
+    def _holds_for(self, limit: str, entry: Entry) -> bool:
+        """A default never cuts a URL that the job lists."""
+        return limit in self._given or entry.role is not Role.LISTED
 
     def _used(self, counted: Counted, entry: Entry) -> int:
         if counted == "input_page":

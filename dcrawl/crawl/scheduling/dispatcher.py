@@ -1,8 +1,10 @@
 """Which entry goes next. An entry is handed out only when its host is due and its robots.txt is known."""
 
+import asyncio
 import heapq
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from dcrawl.crawl.run.collector import Collector
@@ -12,9 +14,13 @@ from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.source_run import SourceRun
 from dcrawl.crawl.scheduling.admission import Admission
 from dcrawl.crawl.scheduling.budget import PageBudget
+from dcrawl.crawl.scheduling.host import Host
+from dcrawl.crawl.scheduling.host_queue import HostQueue, Line, Turn
 from dcrawl.crawl.scheduling.open_units import OpenUnits
-from dcrawl.crawl.scheduling.politeness import Host, Hosts, Slot
+from dcrawl.crawl.scheduling.politeness import Hosts
+from dcrawl.crawl.scheduling.reservations import PageReservations
 from dcrawl.crawl.scheduling.robots_cache import OPEN, Policy, RobotsCache
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.enums import BlockerType, SkipReason
 from dcrawl.items import Block
 from dcrawl.protocols.urls import host_of, origin_of
@@ -33,7 +39,7 @@ class Lease(NamedTuple):
 
 
 class Dispatcher:
-    """Keeps a heap of the hosts that may have work, by when each is due. The queues themselves stay in the state."""
+    """Takes one step at a time with the host that is due next. The hosts' own queues stay in the state."""
 
     def __init__(
         self,
@@ -50,52 +56,66 @@ class Dispatcher:
     ) -> None:
         self.wake: Callable[[], None] = lambda: None  # is called when there may be an entry to hand out
         self.cut_by: str | None = None  # the limit that has left work pending
-        self._checkpoints, self._max_wait = run.checkpoints, run.job.politeness.max_wait
+        self._checkpoints, self._politeness = run.checkpoints, run.job.politeness
         self._poll_seconds = run.store.state.poll_seconds
         self._queue, self._frontier = source_run.queue, source_run.frontier
         self._collector, self._committer, self._admission, self._budget = collector, committer, admission, budget
         self._hosts, self._robots, self._units = hosts, robots, units
-        self._due: list[tuple[float, str]] = []
-        self._queued: set[str] = set()  # the hosts in that heap
-        self._awaited: set[str] = set()  # origins whose robots.txt an entry is waiting for
+        self._due, self._reservations = HostQueue(hosts.capacity), PageReservations()
+        self._awaiting: dict[str, Entry] = {}  # by host: the entry for which a robots.txt is being read
+        self._held_up: set[str] = set()  # hosts that wait for room on their address
         self._retries: list[tuple[float, int, str]] = []
         self._solo: Entry | None = None  # a suspect of crashes, in flight alone
         self._is_clearing = False  # a suspect is waiting for the other requests to end
 
     @property
     def has_work(self) -> bool:
-        is_under_way = self._units or self._robots.reading or self._awaited
+        is_under_way = self._units or self._robots.reading or self._awaiting or self._held_up
         return bool(self._due or is_under_way or any(host not in self._hosts.put_off for _, _, host in self._retries))
 
     @property
     def next_due(self) -> float | None:
         if self._solo or self._is_clearing:  # The end of a unit wakes the engine.
             return None
-        return min((heap[0][0] for heap in (self._due, self._retries) if heap), default=None)
+        times = (self._due.next_due, self._retries[0][0] if self._retries else None)
+        return min((due for due in times if due is not None), default=None)
 
     def busy_hosts(self) -> set[str]:
         """Those with work that this process will come back to by itself."""
         parked = (host for _, _, host in self._retries if host not in self._hosts.put_off)
-        return {*self._queued, *parked, *self._units.hosts(), *self.unready_hosts()}
+        return {*self._due.names, *self._held_up, *parked, *self._units.hosts(), *self.unready_hosts()}
 
     def unready_hosts(self) -> set[str]:
         """Those whose robots.txt is being read."""
-        return set(map(host_of, {*self._robots.reading, *self._awaited}))
+        return {*map(host_of, (*self._robots.reading, *self._robots.failures)), *self._awaiting}
 
     def waiting_hosts(self) -> list[tuple[str, float]]:
         """Each host that is not due yet, with the seconds to go, longest first."""
-        now = time.monotonic()
-        waits = [(name, due - now) for due, name in self._due if due > now + _LOOK_AGAIN_SECONDS]
-        return sorted(waits, key=lambda wait: -wait[1])
+        return sorted((wait for wait in self._due.waits() if wait[1] > _LOOK_AGAIN_SECONDS), key=lambda wait: -wait[1])
 
     def offer(self, host: str) -> None:
         """Have a host looked at again."""
-        if self._push(host, time.monotonic()):
+        if self._push(host, time.monotonic(), Line.KNOWN if host in self._hosts else Line.NEW):
             self.wake()
+
+    def tend(self) -> None:
+        """Called a few times a second. Once a limit is reached, nothing is waited for on behalf of what it cuts."""
+        self._reservations.drop_lapsed()
+        self._due.reopen()
+        if self.cut_by and not self._units:
+            for host in list(self._held_up):
+                self._call_up(host)
+            if all(map(self._budget.limit_against, self._awaiting.values())):
+                self._hosts.capacity.end_silent()
+
+    def close(self) -> None:
+        self._held_up.clear()
+        self.release_parked()
 
     def park(self, entry: Entry) -> None:
         """Keep a leased entry out of its queue until its retry is due."""
-        wait = min(max(entry.not_before - time.time(), 0.0), self._max_wait)
+        # The clock may have been fast when the time was set, but no retry waits longer than its back-off.
+        wait = min(max(entry.not_before - time.time(), 0.0), self._politeness.retry_wait(entry.attempts))
         heapq.heappush(self._retries, (time.monotonic() + wait, entry.id, entry.host))
 
     def release_parked(self, until: float = float("inf")) -> None:
@@ -113,28 +133,28 @@ class Dispatcher:
     def next_lease(self) -> Lease | None:
         self.release_parked(time.monotonic())
         for _ in range(_STEPS_AT_A_TIME):
-            if self._solo or not self._due or self._due[0][0] > time.monotonic():
+            if self._solo or (turn := self._due.pop()) is None:
                 break
-            _, name = heapq.heappop(self._due)
-            self._queued.remove(name)
-            if self._hosts.hold_or_hand_on(name) and (lease := self._visit(self._hosts[name])):
+            if turn.line is Line.FIRST:
+                self._end_reservation(turn.host)
+            if self._hosts.hold_or_hand_on(turn.host) and (lease := self._visit(turn)):
                 return lease
             if self._is_clearing:
                 break
         return None
 
-    def _push(self, host: str, due: float) -> bool:
-        if host in self._queued or not self._hosts.hold_or_hand_on(host):
+    def _push(self, host: str, due: float, line: Line = Line.KNOWN) -> bool:
+        is_waiting = host in self._due or host in self._awaiting or host in self._held_up
+        if is_waiting or not self._hosts.hold_or_hand_on(host):
             return False
-        self._queued.add(host)
-        heapq.heappush(self._due, (self._hosts.place_in_line(host, due), host))
+        self._due.push(host, due, line)
         return True
 
-    def _visit(self, host: Host) -> Lease | None:
+    def _visit(self, turn: Turn) -> Lease | None:
         """Take one step with a host's next entry. A host that is not put back is offered again when things change."""
-        frontier, now = self._frontier, time.monotonic()
+        host, frontier, now = self._hosts[turn.host], self._frontier, time.monotonic()
         self._is_clearing = False
-        entry = frontier.peek(host.name) if host.has_room else None
+        entry = frontier.peek(host.name) if host.has_room and host.name not in self._awaiting else None
         if entry is None:
             return None
         if reason := self._admission.unwanted(entry):
@@ -156,9 +176,9 @@ class Dispatcher:
             frontier.set_aside(entry)
         elif self._collector.must_wait(entry):
             now += self._poll_seconds
-        elif (policy := OPEN if host.is_local else self._policy(entry)) is None:
-            return None
-        elif verdict := policy.verdict(entry.url) or self._admission.block(entry):
+        elif (policy := OPEN if host.is_local else self._policy(entry)) and (
+            verdict := policy.verdict(entry.url) or self._admission.block(entry)
+        ):
             self._refuse(entry, verdict)
         elif entry.not_before > time.time():
             frontier.lease(entry)
@@ -166,7 +186,7 @@ class Dispatcher:
         elif host.due > now or host.waiters:
             now = max(host.due, now + _LOOK_AGAIN_SECONDS * bool(host.waiters))
         else:
-            return self._lease(entry, host, policy)
+            return self._ask(entry, host, policy, turn)
         self._push(host.name, now)
         return None
 
@@ -176,23 +196,62 @@ class Dispatcher:
 
     def _policy(self, entry: Entry) -> Policy | None:
         origin = origin_of(entry.url)
-        policy = self._robots.known(origin)
-        if policy is None and origin not in self._awaited:
-            self._awaited.add(origin)
-            self._robots.read(origin).add_done_callback(lambda _: self._policy_read(origin, entry.host))
-        elif policy and policy.rules:
+        if (policy := self._robots.known(origin)) and policy.rules:
             self._queue(self._collector.links_in_robots(origin, policy.rules))
         return policy
 
-    def _policy_read(self, origin: str, host: str) -> None:
-        self._awaited.remove(origin)
-        self._push(host, time.monotonic())
+    def _ask(self, entry: Entry, host: Host, policy: Policy | None, turn: Turn) -> Lease | None:
+        """Ask a host that is due for its entry or, first, for its robots.txt; or have it wait in the right line."""
+        line = Line.SILENT if host.is_silent else None if policy else Line.NEW
+        if policy and turn.line is Line.FIRST:
+            return self._lease(entry, host, policy)
+        if line and line is not turn.line:
+            self._push(host.name, time.monotonic() if line is Line.SILENT else turn.due, line)
+        elif host.address and not host.address.has_room(host.concurrency):
+            self._held_up.add(host.name)
+            host.address.when_free(partial(self._call_up, host.name))
+        elif policy is None:
+            self._read_policy(entry, host, turn)
+        else:
+            if line:
+                self._due.count_try()
+            return self._lease(entry, host, policy)
+        return None
+
+    def _call_up(self, host: str) -> bool:
+        if was_held_up := host in self._held_up:
+            self._held_up.remove(host)
+            self.offer(host)
+        return was_held_up
+
+    def _read_policy(self, entry: Entry, host: Host, turn: Turn) -> None:
+        if (pages_left := self._budget.pages_left(entry)) is not None:
+            if not self._reservations.allow(host, pages_left):
+                self._due.close(turn)
+                return
+            self._reservations.add(host)
+        self._due.count_try()
+        self._awaiting[host.name] = entry
+        self._robots.read(origin_of(entry.url)).add_done_callback(partial(self._policy_read, host.name))
+
+    def _policy_read(self, host: str, reading: asyncio.Task[Policy | None]) -> None:
+        del self._awaiting[host]
+        policy = None if reading.cancelled() else reading.result()
+        has_page = policy and policy.rules and not self._hosts[host].asks_too_much()
+        if not (has_page and self._push(host, self._hosts[host].due, Line.FIRST)):
+            self._end_reservation(host)
+            self._push(host, time.monotonic())
         self.wake()
+
+    def _end_reservation(self, host: str) -> None:
+        self._reservations.remove(host)
+        self._due.reopen()
 
     def _lease(self, entry: Entry, host: Host, policy: Policy) -> Lease | None:
         is_suspect = self._admission.is_suspect(entry)
-        if is_suspect and self._units:  # Stay at the front, so that nothing else starts while the others end.
-            self._is_clearing = self._push(host.name, 0.0)
+        if is_suspect and len(self._units) > self._hosts.capacity.set_aside:
+            # Stay at the front, so that nothing else starts while the others end.
+            self._is_clearing = self._push(host.name, 0.0, Line.FIRST)
             return None
         if is_suspect:
             self._checkpoints.commit()
@@ -201,7 +260,7 @@ class Dispatcher:
             return None
         self._solo = entry if is_suspect else None
         self._frontier.lease(entry)
-        lease = Lease(entry, self._hosts.slot_on(host), policy.opt_outs(entry.url))
+        lease = Lease(entry, self._hosts.slot_on(host, is_entry=True), policy.opt_outs(entry.url))
         if host.has_room:
             self._push(host.name, time.monotonic())
         return lease

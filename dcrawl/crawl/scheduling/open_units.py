@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from dcrawl.crawl.run.byte_budget import ByteBudget, Share
 from dcrawl.crawl.run.unit import Unit
-from dcrawl.crawl.scheduling.politeness import Slot
+from dcrawl.crawl.scheduling.slot import Slot
 
 if TYPE_CHECKING:
     from scrapy import Request

@@ -2,184 +2,22 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Callable
 
 from dcrawl.crawl.run.results import Redirect, Reply, Verdict
 from dcrawl.crawl.run.run import Run
-from dcrawl.crawl.run.shutdown import HostPutOff, NotNow
+from dcrawl.crawl.run.shutdown import HostPutOff
+from dcrawl.crawl.scheduling.capacity import Capacity
+from dcrawl.crawl.scheduling.host import Host
+from dcrawl.crawl.scheduling.shared_addresses import SharedAddresses
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.enums import BlockerType
-from dcrawl.items import Block, is_local
-from dcrawl.job.credentials import credentials_for
-from dcrawl.job.model import Job
+from dcrawl.items import Block
 from dcrawl.job.sources.base import Source
-from dcrawl.protocols.http import Head
-from dcrawl.protocols.known_hosts import limits_of
-from dcrawl.protocols.ratelimit import asked_delay, asked_wait
-from dcrawl.protocols.urls import host_of, origin_of
-from dcrawl.store.state.hosts import Clock
+from dcrawl.protocols.urls import host_of
 
-BUDGET_WINDOW, BUDGET_MINIMUM = 50, 20
-_HOST_FAILURES = frozenset(
-    {
-        BlockerType.SERVER_ERROR,
-        BlockerType.RATE_LIMITED,
-        BlockerType.NETWORK,
-        BlockerType.TRUNCATED,
-        BlockerType.CAPTCHA,
-    }
-)
-_SLOW_SECONDS = 1.0  # A host is slow past this latency, or past a quarter of it once that is four times its best.
-_LONGEST_SLOW_DELAY = 30.0
-_MEMORY_SECONDS = 3600.0  # How long a host's stated rate and its slowdown outlive the last request.
-_LONG_PAUSE = 60.0
 _MOST_IDLE_HOSTS = 5000
 _POLL_SECONDS = 0.01
-_HOLD_SECONDS = 1.0  # A request that would have to wait longer gives its download slot back.
-
-
-class Host:
-    """One host's pace and health. Times are on the monotonic clock."""
-
-    def __init__(self, name: str, job: Job, clock: Clock, source: Source | None = None) -> None:
-        self.name = name
-        self._politeness = job.politeness
-        self.is_local = is_local(name)  # It is only a queue of work that needs no request.
-        self._job_delay, self._concurrency = (
-            (0.0, job.politeness.concurrency) if self.is_local else job.pace_for(name, source)
-        )
-        self._published = limits_of(name)
-        self._max_error_rate = job.limits.max_error_rate
-        self._credentials = credentials_for(name, job)
-        self.set_clock(clock)
-        self._crawl_delays: dict[str, float] = {}
-        self._latency, self._best_latency = 0.0, float("inf")
-        self._refusals = 0
-        self._failures: deque[bool] = deque(maxlen=BUDGET_WINDOW)
-        self.has_cookies = False
-        self.open = self.unsent = self.waiters = 0
-
-    def set_clock(self, clock: Clock) -> None:
-        now, offset = time.monotonic(), time.time() - time.monotonic()
-        self.last_sent = min(clock.last_sent - offset, now)
-        # A quota belongs to a key, so a long pause says nothing about a job that has since been given one.
-        is_lifted = clock.credentials != self._credentials and clock.paused_until - time.time() > _LONG_PAUSE
-        self.paused_until = 0.0 if is_lifted and self._credentials else clock.paused_until - offset
-        recent = now - self.last_sent < _MEMORY_SECONDS
-        self._asked_delay, self._slowdown = (clock.asked_delay, clock.slowdown) if recent else (0.0, 0.0)
-        self._crawl_delay = clock.crawl_delay
-
-    @property
-    def clock(self) -> Clock:
-        offset = time.time() - time.monotonic()
-        times = (self.last_sent + offset, self.paused_until + offset)
-        return Clock(*times, self._asked_delay, self._crawl_delay, self._slowdown, self._credentials)
-
-    @property
-    def delay(self) -> float:
-        return max(
-            self._job_delay,
-            self._published.delay,
-            self._crawl_delay,
-            self._asked_delay,
-            self._slowdown,
-            self._delay_for_latency(),
-        )
-
-    @property
-    def due(self) -> float:
-        return max(self.paused_until, self.last_sent + self.delay)
-
-    @property
-    def has_room(self) -> bool:
-        """With a delay, the next request cannot be timed until the one before it has been sent."""
-        return self.open < self._concurrency and not (self.unsent and self.delay)
-
-    def asks_too_much(self) -> str | None:
-        """Why the host is to be left for the next run, if it wants a longer wait than the job allows."""
-        now, allowed = time.monotonic(), max(self._politeness.max_wait, self._job_delay)
-        if self.paused_until - now > allowed:
-            until = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(self.clock.paused_until))
-            return f"it asked to be left alone until {until}, which is past politeness.max_wait"
-        if self.last_sent + (gap := max(self._crawl_delay, self._asked_delay)) - now > allowed:
-            return f"it asks for {gap:g} s between requests, which is more than politeness.max_wait"
-        return None
-
-    def set_crawl_delay(self, origin: str, delay: float) -> None:
-        self._crawl_delays[origin] = delay
-        self._crawl_delay = max(self._crawl_delays.values())
-
-    def rest_after(self, url: str) -> None:
-        path = self._published.index_path
-        if path and url.startswith(origin_of(url) + path):
-            self.paused_until = max(self.paused_until, time.monotonic() + self._published.rest_after_index)
-
-    def observe(self, head: Head | None, block: Block | None, latency: float) -> float | None:
-        """Adjust the pace to how a request went. Returns the pause that this calls for, if any."""
-        politeness = self._politeness
-        if block and block.type in _HOST_FAILURES:
-            most = min(politeness.max_wait, 4 * max(politeness.backoff, self._job_delay))
-            self._slowdown = min(most, max(1.5 * self._slowdown, 1.5 * self._job_delay, politeness.backoff / 4))
-        else:
-            self._slowdown = self._slowdown * 0.7 if self._slowdown > 0.005 else 0.0
-        if head is None:
-            return None
-        self.has_cookies |= "set-cookie" in head.headers
-        self._latency += (latency - self._latency) * 0.3
-        self._best_latency = min(self._best_latency, latency)
-        self._asked_delay = asked_delay(head.headers) or self._asked_delay
-        pause = asked_wait(head.status, head.headers, time.time())
-        refused = block is not None and block.type is BlockerType.RATE_LIMITED
-        if refused and not pause:
-            pause = min(politeness.max_wait, politeness.backoff * 2 ** min(self._refusals, 4))
-            pause = max(pause, self._published.pause_if_refused)
-        # A spider may yet say that another refusal meant "too fast", so only a success ends the doubling.
-        self._refusals = self._refusals + refused if head.status >= 400 or refused else 0
-        if pause:
-            self.paused_until = max(self.paused_until, time.monotonic() + pause)
-        return pause or None
-
-    def settled(self, block: Block | None) -> str | None:
-        """Count a settled URL against the error budget. Returns why the host is to be left, once that is spent."""
-        self._failures.append(block is not None and block.type in _HOST_FAILURES)
-        failed, counted = sum(self._failures), len(self._failures)
-        if counted >= BUDGET_MINIMUM and failed > self._max_error_rate * counted:
-            return f"{failed} of its last {counted} URLs failed, which is past limits.max_error_rate"
-        return None
-
-    def _delay_for_latency(self) -> float:
-        slow = self._latency > min(_SLOW_SECONDS, max(_SLOW_SECONDS / 4, 4 * self._best_latency))
-        return min(_LONGEST_SLOW_DELAY, 2 * self._latency / self._concurrency) if slow else 0.0
-
-
-class Slot:
-    """The right to one open request on a host."""
-
-    def __init__(self, host: Host, on_room: Callable[[str], None]) -> None:
-        self.host = host
-        self._on_room = on_room
-        self._unsent = self._held = True
-        host.open += 1
-        host.unsent += 1
-
-    async def wait_until_due(self) -> None:
-        """The last check before sending. The caller must send without yielding to the event loop."""
-        while (wait := self.host.due - time.monotonic()) > 0:
-            if wait > _HOLD_SECONDS:
-                raise NotNow
-            await asyncio.sleep(wait)
-
-    def sent(self) -> None:
-        self.host.last_sent = time.monotonic()
-        self.host.unsent -= self._unsent
-        self._unsent = False
-        self._on_room(self.host.name)
-
-    def release(self) -> None:
-        self.host.open -= self._held
-        self.host.unsent -= self._unsent
-        self._unsent = self._held = False
-        self._on_room(self.host.name)
 
 
 class HostLeases:
@@ -201,11 +39,14 @@ class Hosts:
 
     def __init__(self, run: Run, leases: HostLeases) -> None:
         self.put_off: dict[str, str] = {}  # those left for the next run, and why
-        self._job, self._checkpoints, self._leases = run.job, run.checkpoints, leases
+        self.capacity = Capacity.for_job(run.job)
+        self.addresses = SharedAddresses(run.job.politeness)
+        self._job, self._run_id, self._checkpoints, self._leases = run.job, run.record.id, run.checkpoints, leases
         self._records, self._diagnostics = run.store.state.hosts, run.store.diagnostics
         self._last_contact = run.store.journal.last_contact
         self._hosts: dict[str, Host] = {}
-        self._unsaved: set[str] = set()
+        self._unsaved: dict[str, Host] = {}
+        self._most_kept = 2 * _MOST_IDLE_HOSTS
         self._source: Source | None = None
         self._on_room: Callable[[str], None] = lambda name: None
         run.checkpoints.save_first = self._save
@@ -221,22 +62,22 @@ class Hosts:
             self._hosts[name] = Host(name, self._job, clock, self._source)
         return self._hosts[name]
 
+    def __contains__(self, name: str) -> bool:
+        """Whether it has been looked at of late."""
+        return name in self._hosts
+
     def changed(self, host: Host) -> None:
         """For a host that this process holds, or has a request open on."""
-        self._unsaved.add(host.name)
+        self._unsaved[host.name] = host
 
-    def slot_on(self, host: Host) -> Slot:
-        return Slot(host, self._on_room)
+    def slot_on(self, host: Host, *, is_entry: bool = False) -> Slot:
+        return Slot(host, self.capacity, self._on_room, is_entry=is_entry)
 
     def hold_or_hand_on(self, name: str) -> bool:
         """Whether this process holds a host that has work. If not, the others of a cluster are told of it."""
         if not (is_held := self._leases.holds(name)):
             self._leases.call_for(name)
         return is_held
-
-    def place_in_line(self, name: str, due: float) -> float:
-        """Local queues that are due go in the order of their names, so that files are read one after another."""
-        return 0.0 if is_local(name) and due <= time.monotonic() else due
 
     def set_crawl_delay(self, origin: str, delay: float) -> None:
         host = self[host_of(origin)]
@@ -251,6 +92,29 @@ class Hosts:
         if pause := host.observe(head, block, latency):
             self._diagnostics.add("host_paused", host=host.name, seconds=round(pause, 3))
             self._checkpoints.commit()  # so that the pause holds even if the process dies now
+
+    def ended(self, slot: Slot, latency: float | None, *, timed_out: bool) -> None:
+        """Note whether a request's host has become silent, or is so no longer. A whole reply has a `latency`."""
+        host = slot.host
+        if latency is not None:
+            host.is_silent, host.timeouts = False, 0
+            host.served_in = self._run_id if slot.is_entry else host.served_in
+        elif timed_out or slot.is_silent:
+            host.is_silent, host.timeouts = True, host.timeouts + timed_out
+        if host.address:
+            host.address.observe(latency, timed_out=timed_out)
+        self.changed(host)
+
+    def led_to_silence(self, name: str) -> None:
+        """Its robots.txt did not come, though the host itself may have answered with a redirect."""
+        self[name].is_silent = True
+        if self._leases.holds(name):
+            self.changed(self[name])
+
+    def silent(self) -> dict[str, str]:
+        """The silent hosts that have given this run nothing, each with why it is left for the next."""
+        self._save()
+        return dict.fromkeys(self._records.silent(self._run_id), "it had not answered when the run ended")
 
     def settled(self, name: str, verdict: Verdict, reply: Reply | None) -> None:
         """Count a URL against its host's error budget."""
@@ -289,10 +153,11 @@ class Hosts:
         raise HostPutOff
 
     def _save(self) -> None:
-        for name in self._unsaved:
-            self._records.save_clock(name, self._hosts[name].clock)
+        for name, host in self._unsaved.items():
+            self._records.save_clock(name, host.clock)
         self._unsaved.clear()
-        if len(self._hosts) > 2 * _MOST_IDLE_HOSTS:
+        if len(self._hosts) > self._most_kept:
             idle = sorted((h for h in self._hosts.values() if not h.open and not h.waiters), key=lambda h: h.last_sent)
             for host in idle[:-_MOST_IDLE_HOSTS]:
                 del self._hosts[host.name]
+            self._most_kept = len(self._hosts) + _MOST_IDLE_HOSTS

@@ -49,7 +49,7 @@ class FrontierScheduler(Provided, BaseScheduler):
         self._crawler, self._collector, self._supervisor = crawler, collector, supervisor
         self._store, self._shutdown, self._checkpoints = run.store, run.shutdown, run.checkpoints
         self._dispatcher, self._committer, self._admission = dispatcher, committer, admission
-        self._hosts, self._units = hosts, units
+        self._hosts, self._capacity, self._units = hosts, hosts.capacity, units
         # Units stay open while their pages are extracted. This bounds memory, and the work that a crash repeats.
         self._most_units = run.job.politeness.concurrency + 4 * run.job.worker_count
         # Held from a unit's first look at the versions until it is committed, so that twins in flight see each other.
@@ -62,7 +62,8 @@ class FrontierScheduler(Provided, BaseScheduler):
         internals.on_request_finished(self._crawler.engine, self._finish)
         self._crawler.signals.connect(self._failed, signals.spider_error)
         self._crawler.signals.connect(self._failed, signals.item_error)
-        self._dispatcher.wake = self._wake
+        internals.lift_download_limits(self._crawler.engine)
+        self._dispatcher.wake = self._capacity.on_room = self._wake
         with self._failing_the_run():
             self._supervisor.begin()
         self._tick()
@@ -93,7 +94,7 @@ class FrontierScheduler(Provided, BaseScheduler):
 
     def next_request(self) -> Request | None:
         CURRENT.set(None)
-        if self._shutdown.is_interrupted or self._shutdown.has_begun or len(self._units) >= self._most_units:
+        if self._shutdown.is_interrupted or self._shutdown.has_begun or not self._has_room():
             return None
         if self._units.bytes.is_spent:
             return None
@@ -103,13 +104,28 @@ class FrontierScheduler(Provided, BaseScheduler):
                 return None
             entry, store = lease.entry, self._store
             unit = Unit(entry, lease.opt_outs, Changes(entry.input, self._dedup_lock, store.state.reservation()))
-            with store.writing():
-                self._journal_slots[unit] = store.journal.begin(self._admission.fingerprint(entry))
+            self._note_in_flight(unit, True)
+            lease.slot.on_aside = lambda is_aside: self._set_aside(unit, is_aside)
             request = self._collector.request_for(entry)
             self._units.add(request, unit, lease.slot)
             CURRENT.set(unit)
             return request
         return None
+
+    def _has_room(self) -> bool:
+        return self._capacity.has_place and len(self._units) - self._capacity.set_aside < self._most_units
+
+    def _set_aside(self, unit: Unit, is_aside: bool) -> None:
+        """A request that only waits is no suspect if the process dies."""
+        with self._failing_the_run():
+            self._note_in_flight(unit, not is_aside)
+
+    def _note_in_flight(self, unit: Unit, is_in_flight: bool) -> None:
+        with self._store.writing():
+            if is_in_flight and unit not in self._journal_slots:
+                self._journal_slots[unit] = self._store.journal.begin(self._admission.fingerprint(unit.entry))
+            elif not is_in_flight and unit in self._journal_slots:
+                self._store.journal.end(self._journal_slots.pop(unit))
 
     async def _finish(self, request: Request) -> None:
         unit = self._units[request]
@@ -126,8 +142,7 @@ class FrontierScheduler(Provided, BaseScheduler):
             unit.changes.release()
 
     def _commit(self, unit: Unit) -> None:
-        with self._store.writing():
-            self._store.journal.end(self._journal_slots.pop(unit))
+        self._note_in_flight(unit, False)
         verdict = self._committer.commit(unit)
         if isinstance(verdict, Retry):
             self._dispatcher.park(unit.entry)

@@ -1,5 +1,6 @@
 """A source's crawl as a whole: its first and last links, its time and progress, and its end."""
 
+from dcrawl.audit.summary import WARNING
 from dcrawl.crawl.run.collector import Collector
 from dcrawl.crawl.run.progress import ProgressReporter
 from dcrawl.crawl.run.run import Run
@@ -34,6 +35,8 @@ class Supervisor:
         return self._coordinator.leads and not self._source_run.record.ended
 
     def begin(self) -> None:
+        if warning := self._hosts.capacity.warning:
+            self._source_run.log.count(WARNING + warning)
         if self._is_in_charge:
             self._source_run.queue(self._collector.seeds())
             for host in self._frontier.pending_by_host():
@@ -45,6 +48,7 @@ class Supervisor:
         run = self._run
         if run.shutdown.has_begun:
             self._robots.stop_reading()
+        self._dispatcher.tend()
         self._coordinator.tend()
         if self._coordinator.leads:
             run.keep_time(self._frontier.pending)
@@ -60,7 +64,7 @@ class Supervisor:
         """`closed_by` names what in Scrapy closed the spider, if it did not just run out of work."""
         run = self._run
         self._robots.stop_reading()
-        self._dispatcher.release_parked()
+        self._dispatcher.close()
         self._coordinator.end()
         if self._coordinator.leads:
             run.keep_time(self._frontier.pending, sample=True)
@@ -68,7 +72,8 @@ class Supervisor:
         has_more = self._frontier.pending or not self._collector.has_all_seeds
         if self._is_in_charge and not (run.shutdown.is_interrupted and has_more):
             by_time = f"limits.max_seconds ({run.job.limits.max_seconds:g})" if run.is_out_of_time else None
-            self._source_run.end(by_time or closed_by or self._dispatcher.cut_by, self._hosts.put_off)
+            silent = self._hosts.silent() if self._frontier.pending else {}
+            self._source_run.end(by_time or closed_by or self._dispatcher.cut_by, self._hosts.put_off, silent)
         run.checkpoints.commit()
 
     def _queue_last_links(self) -> None:

@@ -108,7 +108,7 @@ class Frontier:
         self._max_depth = _UNLIMITED if max_depth is None else max_depth
         # Most links were seen a moment ago. By key: id, and the depth at which it was admitted.
         self._known: dict[str, tuple[int, int]] = {}
-        self.woken: set[str] = set()  # hosts that have gained work since the caller last emptied this
+        self.woken: dict[str, None] = {}  # hosts that have gained work, in order, since the caller last emptied this
         self.pending = self.count_pending() if is_counted else 0
 
     def count_pending(self) -> int:
@@ -292,7 +292,7 @@ class Frontier:
     def _inserted(self, row: tuple[Any, ...]) -> None:
         if row[5] == EntryState.PENDING:
             self.pending += 1
-            self.woken.add(row[3])
+            self.woken[row[3]] = None
 
     def _for_change(self, id_: int) -> Entry:
         """An entry that nobody else can change before the next commit."""
@@ -336,7 +336,7 @@ class Frontier:
     def _queue(self, entry: Entry) -> None:
         self._db.execute("UPDATE frontier SET state = 0, reason = NULL, reported = 0 WHERE id = ?", entry.id)
         self.pending += 1
-        self.woken.add(entry.host)
+        self.woken[entry.host] = None
 
     def _set_children(self, entry: Entry, children: "array[int]") -> None:
         """A negative id is a child at the entry's own depth."""

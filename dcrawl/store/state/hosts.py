@@ -1,5 +1,6 @@
 """What is known about hosts from one process to the next: their clocks and their policy files."""
 
+import time
 from typing import NamedTuple
 
 from dcrawl.store.state.database import Database, upsert
@@ -14,6 +15,9 @@ class Clock(NamedTuple):
     crawl_delay: float = 0.0
     slowdown: float = 0.0
     credentials: str = ""  # the names of those that the job had for it
+    is_silent: int = 0  # whether its last request went unanswered
+    timeouts: int = 0  # since its last whole reply
+    served_in: str = ""  # the last run in which it answered a request from the queue
 
 
 class PolicyFiles(NamedTuple):
@@ -25,6 +29,7 @@ class PolicyFiles(NamedTuple):
     tdm: bytes | None  # None if it was not asked for
 
 
+_CLOCK_GRAIN = 1.0
 _SAVE_CLOCK = upsert("hosts", "name", " ".join(Clock._fields))
 _SAVE_FILES = upsert("policies", "origin", " ".join(PolicyFiles._fields))
 
@@ -37,10 +42,22 @@ class HostRecords:
 
     def clock(self, host: str) -> Clock:
         row = self._db.row(f"SELECT {', '.join(Clock._fields)} FROM hosts WHERE name = ?", host)
-        return Clock(*row or ())
+        clock = Clock(*row or ())
+        # A last request that lies ahead was timed by a fast clock, as was its pause, which then starts now.
+        if (ahead := clock.last_sent - time.time()) > _CLOCK_GRAIN:
+            clock = clock._replace(last_sent=clock.last_sent - ahead, paused_until=clock.paused_until - ahead)
+            self.save_clock(host, clock)
+        return clock
 
     def save_clock(self, host: str, clock: Clock) -> None:
         self._db.execute(_SAVE_CLOCK, host, *clock)
+
+    def silent(self, run_id: str) -> list[str]:
+        """The silent hosts that have served nothing in a run; none, unless there is another that has ever served."""
+        if not self._db.row("SELECT 1 FROM hosts WHERE served_in != '' AND is_silent = 0 LIMIT 1"):
+            return []
+        sql = "SELECT name FROM hosts WHERE is_silent = 1 AND served_in != ?"
+        return [name for (name,) in self._db.execute(sql, run_id)]
 
     def assume_contact(self, moment: float) -> None:
         """After a crash, any host may have been contacted as late as this."""

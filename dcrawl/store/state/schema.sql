@@ -156,7 +156,10 @@ CREATE TABLE hosts (
     asked_delay REAL NOT NULL,
     crawl_delay REAL NOT NULL,
     slowdown REAL NOT NULL,
-    credentials TEXT NOT NULL DEFAULT ''
+    credentials TEXT NOT NULL DEFAULT '',
+    is_silent INTEGER NOT NULL DEFAULT 0,
+    timeouts INTEGER NOT NULL DEFAULT 0,
+    served_in TEXT NOT NULL DEFAULT ''
 ) WITHOUT ROWID;
 
 CREATE TABLE policies (origin TEXT PRIMARY KEY, read_at REAL NOT NULL, summary TEXT NOT NULL, robots BLOB, tdm BLOB);

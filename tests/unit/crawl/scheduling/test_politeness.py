@@ -1,6 +1,6 @@
 """A host's pace."""
 
-from dcrawl.crawl.scheduling.politeness import Host
+from dcrawl.crawl.scheduling.host import Host
 from dcrawl.enums import BlockerType
 from dcrawl.items import Block
 from dcrawl.job.loading import job_for_urls
