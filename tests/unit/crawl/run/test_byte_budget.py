@@ -49,10 +49,12 @@ def test_the_time_for_which_a_reply_is_held_back_does_not_count_against_it(monke
         connection.send(b"", ReplyReader(), Allowance(30, 1000, share=Share(budget)))
         connection.data_received(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nbody")
         clock.now = 500.0
-        assert transport.pause_reading.called and not transport.resume_reading.called and connection.quiet_since == 500
+        assert (
+            transport.pause_reading.called and not transport.resume_reading.called and connection.quiet_since() == 500
+        )
         larger.release()
         clock.now = 510.0
-        assert transport.resume_reading.called and connection.quiet_since == 500
+        assert transport.resume_reading.called and connection.quiet_since() == 500
 
     asyncio.run(exchange())
 
