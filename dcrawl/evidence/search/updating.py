@@ -32,7 +32,7 @@ class IndexUpdate:
     def run(self) -> None:
         if self._indexed() == self._vouched_for():
             return
-        with self._db as db:
+        with self._folder.keeping_parts(), self._db as db:
             db.execute("BEGIN IMMEDIATE")  # Another search may be doing the same, so the lists are made again.
             before, now = self._indexed(), self._vouched_for()
             gone = [(name,) for name, sha256 in before.items() if now.get(name) != sha256]
@@ -59,7 +59,7 @@ class IndexUpdate:
         return dict(self._db.execute("SELECT name, sha256 FROM parts"))
 
     def _vouched_for(self) -> dict[str, str]:
-        """The hash of each part of documents and records, by the manifests alone."""
+        """By the manifests alone. A part that is being rewritten has two hashes, so it is read again afterwards."""
         inventory = self._folder.sound_inventory()
         return {
             name: " ".join(str(record.sha256) for record in inventory.records_of(name))
@@ -69,13 +69,10 @@ class IndexUpdate:
 
     def _checked(self, names: Sequence[str]) -> dict[str, Path]:
         """Those parts, held to their hashes. An open run's part may not be in its place yet."""
-        runs: dict[str, set[str]] = {}
-        for table, _, file in (name.rpartition("/") for name in names):
-            runs.setdefault(table, set()).add(file.partition("-")[0])
-        found = {
-            self._folder.relative(path): path for table in runs for path in self._folder.parts(table, *runs[table])
-        }
-        return {name: found[name] for name in names if name in found}
+        tables: dict[str, list[str]] = {}
+        for name in names:
+            tables.setdefault(name.rpartition("/")[0], []).append(name)
+        return {self._folder.relative(path): path for own in tables.values() for path in self._folder.checked(own)}
 
     def _list(self, part: str, path: Path) -> None:
         table = part.rpartition("/")[0]

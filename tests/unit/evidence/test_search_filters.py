@@ -121,3 +121,24 @@ def test_an_index_that_a_redaction_did_not_delete_drops_the_text(project, serve)
     project.ask("redact", f"{server.url}/a", "--reason", "asked")
     project.env["XDG_CACHE_HOME"] = str(project.folder / "cache")
     assert found(project, "whelks") == found(project, "whelks", "--history") == ["/b"]
+
+
+def test_after_a_compaction_and_a_change_of_fields_the_index_is_like_a_new_one(project, serve):
+    server = serve({})
+    for day in range(3):
+        server.routes["/tides"] = as_json(
+            {"items": [{"id": n, "note": f"tide {n} on day {max(n, day)}"} for n in range(day + 2)]}
+        )
+        project.write(api(f"{server.url}/tides")).run()
+        assert len(found(project, "tide")) == day + 2 and len(found(project, "tide", "--history")) >= day + 2
+
+    def hits(cache):
+        project.env["XDG_CACHE_HOME"] = str(project.folder / cache)
+        return [sorted(project.ask("search", "tide", *more), key=str) for more in ((), ("--history",))]
+
+    before = hits("cache")
+    project.ask("compact")
+    assert len(Folder(project.out).parts("records/s0")) < 3 + 1
+    assert hits("cache") == hits("new") == before
+    project.write(api(f"{server.url}/tides", fields={"title": "note"})).run()
+    assert hits("cache") == hits("newer") != before
