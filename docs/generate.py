@@ -9,10 +9,12 @@ import yaml
 from pydantic import BaseModel
 
 from dcrawl.audit.advice import FLAG_MEANINGS, SKIP_MEANINGS, advice_for
+from dcrawl.audit.monitoring.metrics import METRICS
 from dcrawl.enums import BlockerType
 from dcrawl.job.d_research import KEYS
 from dcrawl.job.each import Each
 from dcrawl.job.model import Cluster, Job
+from dcrawl.job.notify import Recipient
 from dcrawl.job.presets import built_in
 from dcrawl.job.research import Research, SubQuestion
 from dcrawl.job.schema import described
@@ -50,6 +52,7 @@ MODELS = {
     "action": Action,
     "headers": SourceWithHeaders,
     "cluster": Cluster,
+    "recipient": Recipient,
     "research": Research,
     "sub question": SubQuestion,
 }
@@ -128,6 +131,9 @@ def block(kind, name):
     if name == "limits":
         rows = ((f"{pkgutil.resolve_name(f'dcrawl.{where}'):,} {what}", then) for where, what, then in LIMITS)
         return markdown(("At most", "Past that"), rows)
+    if name == "metrics":
+        rows = ((f"`dcrawl_{each}`", ", ".join(labels), meaning) for each, (labels, meaning) in METRICS.items())
+        return markdown(("Gauge", "Labels", "Meaning"), rows)
     if name == "conversions":
         places = {"site": "the site source's `{}`", "api": "the api source's `{}`"}
         rows = ((f"`{old}`", places.get(part, f"`{part}.{{}}`").format(key)) for old, (part, key, _) in KEYS.items())

@@ -7,6 +7,7 @@ from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.settings import Settings
 
+from dcrawl.api.monitoring import reporting_failure
 from dcrawl.api.open_run import OpenRun
 from dcrawl.audit.summary import Ending
 from dcrawl.crawl.addon.settings import is_only_looking, set_essentials, set_for_job, set_for_project
@@ -63,8 +64,10 @@ class Addon:
 
     def _open(self, job: Job, source: Source) -> Crawl:
         """For a crawler that no dcrawl command started. The run lasts as long as its engine."""
-        require_approval(job)
-        self._opened = opened = OpenRun(job, [source], Interruption(), accept=accepts_alerts(self._crawler.settings))
+        with reporting_failure(job):
+            require_approval(job)
+            opened = OpenRun(job, [source], Interruption(), accept=accepts_alerts(self._crawler.settings))
+        self._opened = opened
         self._crawler.signals.connect(self._announce, signals.spider_opened)
         self._crawler.signals.connect(self._close, signals.engine_stopped)
         return Crawl(opened.run, opened.pool, lambda progress: None)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from dcrawl.api.locking import locked, seal_stopped_run
+from dcrawl.api.monitoring import expect_to_report, report_run
 from dcrawl.audit.summary import Summary
 from dcrawl.crawl.pool.pool import Pool
 from dcrawl.crawl.run.lifecycle import end_run, start_run
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.signals import Interruption
-from dcrawl.crawl.run.webhook import notify
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
@@ -40,17 +40,17 @@ class OpenRun:
             with self.store.writing():
                 self.field_changes = apply_field_changes(self.store, job, interruption)
                 start_run(self.store, job, sources, restart=restart, accept=accept)
+                expect_to_report(job, self.store.folder, self.store.run.id)
             self._held = held.pop_all()
         self.run = Run(job, sources, self.store, interruption)
         self.pool = Pool.for_sources(job, sources)
 
     def close(self) -> Summary:
-        """End the run, let go of the folder, and tell the job's webhook."""
+        """End the run, let go of the folder, and tell those whom the job names."""
         with self._held:
             self.pool.close()
             summary = end_run(self.store, self.run)
-        if self.run.job.webhook and (problem := notify(self.run.job, summary)):
-            summary.sources[-1].warnings.append(problem)
+        report_run(self.run.job, summary)
         return summary
 
 

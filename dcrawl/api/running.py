@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dcrawl.api.monitoring import reporting_failure
 from dcrawl.api.open_run import OpenRun
 from dcrawl.audit.redaction import refuse_half_redacted
 from dcrawl.audit.summary import Ending, Summary
@@ -74,10 +75,10 @@ def run_job(
 
     `spider` takes the place of those that are named after the sources' kinds, and `crawl` of the usual `Crawl`.
     """
-    require_runnable(job)
-    require_approval(job)
     observer = observer or RunObserver()
-    with stopping_on_signals() as interruption:
+    with reporting_failure(job), stopping_on_signals() as interruption:
+        require_runnable(job)
+        require_approval(job)
         if job.cluster:
             return _run_in_cluster(job, sources, interruption, observer, restart=restart, accept=accept)
         opened = OpenRun(job, sources, interruption, restart=restart, accept=accept)
@@ -98,8 +99,9 @@ def run_in_scrapy(
     from dcrawl.crawl.wiring import Crawl
 
     job, source = assignment = spider.assignment_for(**arguments)
-    require_approval(job)
-    opened = OpenRun(job, [source], Interruption(), accept=accepts_alerts(process.settings))
+    with reporting_failure(job):
+        require_approval(job)
+        opened = OpenRun(job, [source], Interruption(), accept=accepts_alerts(process.settings))
     with _watched(opened, observer):
         crawler = process.create_crawler(spider)
         provide(crawler, Crawl(opened.run, opened.pool, observer.progress), assignment)

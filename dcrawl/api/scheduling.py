@@ -12,6 +12,7 @@ from cronsim import CronSim, CronSimError
 from dateutil.tz import gettz
 
 from dcrawl.api.collecting import RunRequest, job_and_sources
+from dcrawl.api.monitoring import report_failure
 from dcrawl.errors import UsageError
 from dcrawl.job.values import seconds_in
 
@@ -30,12 +31,15 @@ class ScheduleObserver(Protocol):
     def run_died(self, cause: str) -> None:
         """A signal ended a run's process. The next run resumes it."""
 
+    def not_reported(self, problems: list[str]) -> None:
+        """Why a notification or the metrics could not tell of a run that died, or could not start."""
+
 
 class Schedule:
     """The times at which a job is to run. A bad job or `when` is refused at once."""
 
     def __init__(self, request: RunRequest, when: str) -> None:
-        job_and_sources(request)
+        self._request, self._job = request, job_and_sources(request)[0]
         start = time.time()
         self._following = timetable(when, start)
         self._first = start if seconds_in(when) else self._following(start)
@@ -49,8 +53,18 @@ class Schedule:
             while not observer.wants_to_stop and time.time() < due:
                 time.sleep(_NAP_SECONDS)
             if not observer.wants_to_stop:
-                _run_once(command(is_first), observer)
+                self._run_once(command(is_first), observer)
                 due, is_first = self._following(time.time()), False
+
+    def _run_once(self, command: Sequence[str], observer: ScheduleObserver) -> None:
+        """What the run cannot report itself is reported by the job as it last could be read."""
+        try:
+            self._job = job_and_sources(self._request)[0]
+        except UsageError as error:
+            observer.not_reported(report_failure(self._job, str(error)))
+        if cause := _death_of(command, observer):
+            observer.run_died(cause)
+            observer.not_reported(report_failure(self._job, f"The run died ({cause}); the next one resumes it."))
 
 
 def timetable(when: str, start: float) -> Callable[[float], float]:
@@ -73,11 +87,11 @@ def timetable(when: str, start: float) -> Callable[[float], float]:
     return by_cron
 
 
-def _run_once(command: Sequence[str], observer: ScheduleObserver) -> None:
+def _death_of(command: Sequence[str], observer: ScheduleObserver) -> str | None:
+    """Execute it. Returns the signal that ended it, if that was not the schedule's."""
     with subprocess.Popen(command) as process:
         while not observer.wants_to_stop and process.returncode is None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(_NAP_SECONDS)
         process.terminate()
-    if process.returncode < 0 and not observer.wants_to_stop:
-        observer.run_died(str(signal.strsignal(-process.returncode)))
+    return str(signal.strsignal(-process.returncode)) if process.returncode < 0 and not observer.wants_to_stop else None

@@ -53,6 +53,22 @@ class Difference:
     blocker: str | None = None
     links: list["LinkChange"] = field(default_factory=list)
 
+    def lines(self) -> Iterator[str]:
+        """For a person: what it is, and then what differs."""
+        title = f" ({self.title})" if self.title else ""
+        yield " ".join(f"{self.change} {self.source}: {self.name}{title}".split())
+        if self.blocker:
+            yield f"    is now blocked: {self.blocker}"
+        if self.redirect_to:
+            yield f"    now redirects to {self.redirect_to}"
+        for name, (before, after) in self.fields.items():
+            yield f"    {' '.join(name.split())}: {canonical_json(before)} -> {canonical_json(after)}"
+        yield from (f"  - {line.expandtabs()}" for line in self.removed)
+        yield from (f"  + {line.expandtabs()}" for line in self.added)
+        for link in self.links:
+            verb = "link" if link.before and link.after else "link added" if link.after else "link removed"
+            yield f"    {verb} {canonical_json(link.text)}: {' -> '.join(filter(None, [link.before, link.after]))}"
+
 
 def differences(
     folder: Folder, run_ids: list[str], *, only: Change | None = None, most: int | None = None

@@ -38,7 +38,7 @@ _SCHEMA = """
 """
 
 
-def all_differences(folder: Folder, run_ids: list[str]) -> Iterator[Difference]:
+def all_differences(folder: Folder, run_ids: list[str], *, most: int | None = None) -> Iterator[Difference]:
     """`differences`, with what has happened to pages besides. The runs are the last that collected."""
     with closing(sqlite3.connect("")) as db:  # On disk, as there may be more pages than memory holds.
         db.executescript(_SCHEMA)
@@ -46,14 +46,15 @@ def all_differences(folder: Folder, run_ids: list[str]) -> Iterator[Difference]:
             _gather(db, folder, run_ids)
             for page in _changed_pages(db, Bodies(folder), RecordedRuns(folder), run_ids[0]):
                 db.execute("INSERT INTO changed VALUES (?, ?, ?)", (page.source, page.name, pickle.dumps(page)))
-        for difference in differences(folder, run_ids):
+        for difference in differences(folder, run_ids, most=most):
             where, values = "FROM changed WHERE source = ? AND url = ?", (difference.source, difference.name)
             if difference.table == DOCUMENTS.name and (row := db.execute(f"SELECT page {where}", values).fetchone()):
                 db.execute(f"DELETE {where}", values)
                 page = pickle.loads(row[0])
                 difference = replace(difference, redirect_to=page.redirect_to, blocker=page.blocker, links=page.links)
             yield difference
-        yield from (pickle.loads(page) for (page,) in db.execute("SELECT page FROM changed ORDER BY rowid"))
+        pages = db.execute("SELECT page FROM changed ORDER BY rowid LIMIT ?", [most or -1])
+        yield from (pickle.loads(page) for (page,) in pages)
 
 
 def _changed_pages(db: sqlite3.Connection, bodies: Bodies, runs: RecordedRuns, first_run: str) -> Iterator[Difference]:

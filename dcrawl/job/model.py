@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator, PrivateAttr, field_validator
+from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, field_validator
 
 from dcrawl.enums import SourceType
 from dcrawl.errors import UsageError
@@ -14,6 +14,7 @@ from dcrawl.extract.main_content.reading import ContentRules
 from dcrawl.extract.page import PageRules
 from dcrawl.job.extract import Extract
 from dcrawl.job.job_file import JobFile
+from dcrawl.job.notify import Recipient, one_or_more
 from dcrawl.job.research import Research
 from dcrawl.job.sources.api import children_of
 from dcrawl.job.sources.base import Source
@@ -36,6 +37,7 @@ from dcrawl.paths import locate
 from dcrawl.protocols.scope import Scope
 
 _MOST_AUTO_WORKERS = 8
+_ALONE: dict[str, Any] = {"webhook": None, "notify": [], "metrics": None, "cluster": None}
 _WRITING_SETTINGS = ("FEEDS", "FEED_URI", "ITEM_PIPELINES", "LOG_FILE")
 
 
@@ -176,6 +178,10 @@ class Job(Section):
     """Also write the ledger as `ledger.csv`."""
     webhook: Annotated[str, Field(pattern=r"^(https?://\S+|~secret\.\w+~)$")] | None = None
     """A URL that is sent each run's outcome and counts, as JSON. `${NAME}` keeps it out of the outputs."""
+    notify: Annotated[list[Recipient], BeforeValidator(one_or_more)] = Field(default_factory=list)
+    """Services that are told what changed or broke; see [Monitoring](monitoring.md#notifications)."""
+    metrics: Annotated[str, Field(min_length=1)] | None = None
+    """A file, relative to the job file, that gets [each run's figures](monitoring.md#metrics) for Prometheus."""
     settings: dict[str, Untyped] = Field(default_factory=dict)
     """Raw Scrapy settings, for experts."""
     sources: Annotated[list[Annotated[Source, PlainValidator(of_its_kind)]], Field(min_length=1)]
@@ -198,6 +204,13 @@ class Job(Section):
             raise ValueError("must be the path or URL of a folder")
         return value
 
+    @field_validator("metrics")
+    @classmethod
+    def _on_this_machine(cls, value: str | None) -> str | None:
+        if value and ("://" in value or not value.isprintable() or value.lower() in ("true", "false")):
+            raise ValueError("must be the path of a file, such as dcrawl.prom")
+        return value
+
     def place(self, file: JobFile, base: Path, output_base: Path, secrets: Secrets) -> None:
         """Say where the job came from, and what its secret tokens stand for."""
         self._file, self._base, self._secrets = file, base.resolve(), secrets
@@ -210,7 +223,7 @@ class Job(Section):
         """The job for a replay, in which nothing is worth waiting for or trying again."""
         politeness = self.politeness.model_copy(update={"retries": 0})
         limits = self.limits.model_copy(update={"max_seconds": None, "max_error_rate": 1.0})
-        job = self.model_copy(update={"politeness": politeness, "limits": limits, "webhook": None, "cluster": None})
+        job = self.model_copy(update=_ALONE | {"politeness": politeness, "limits": limits})
         job._folder = folder
         return job
 
@@ -228,7 +241,7 @@ class Job(Section):
             "settings": {name: value for name, value in self.settings.items() if name not in _WRITING_SETTINGS},
             "sources": [source.model_copy(update=unjudged) for source in self.sources],
         }
-        job = self.model_copy(update=keys | {"workers": 1, "webhook": None, "cluster": None, "research": None})
+        job = self.model_copy(update=keys | _ALONE | {"workers": 1, "research": None})
         job._folder = folder
         return job
 
@@ -289,6 +302,10 @@ class Job(Section):
     @property
     def folder(self) -> Path:
         return self._folder
+
+    @property
+    def metrics_file(self) -> Path:
+        return self._base / Path(self._secrets.reveal(self.metrics or "")).expanduser()
 
     def shown(self, path: Path) -> str:
         """A path in its folder, without any secret that `output` names."""

@@ -38,7 +38,10 @@ def test_a_schedule_outlives_a_killed_run_and_a_failed_one_and_a_signal_stops_it
     server, hook = serve({}), serve({"*": Answer()})
     answers = iter([held, lambda _: page("One"), lambda _: Answer("No", 403), lambda _: page("Two"), held])
     server.routes["/"] = lambda visit: next(answers)(visit)
-    project.write(site(server.url + "/"), webhook=hook.url)
+    chat = serve({"*": Answer()})
+    project.write(
+        site(server.url + "/"), webhook=hook.url, notify={"url": chat.url.replace("http", "json"), "on": "failed"}
+    )
     log = project.folder / "log"
     command = BIN / "dcrawl", "run", project.file, "--every", "1s", "--restart"
     with log.open("w") as stderr, project.running(*command, stderr=stderr) as schedule:
@@ -53,6 +56,7 @@ def test_a_schedule_outlives_a_killed_run_and_a_failed_one_and_a_signal_stops_it
     told = [(post["outcome"], post["counts"]["new"], post["counts"]["changed"]) for post in posts(hook)]
     assert told[:3] == [("complete", 1, 0), ("failed", 0, 0), ("complete", 0, 1)]
     assert len(told) == 4 and "a signal stopped the run" in posts(hook)[3]["reason"]
+    assert "The run died (Killed)" in posts(chat)[0]["message"] and "forbidden" in posts(chat)[1]["message"]
     printed = log.read_text()
     assert "The run died (Killed)" in printed and printed.count("Resuming run") == 1 and "Traceback" not in printed
     assert project.ask("status")["state"] == "resumable"

@@ -25,6 +25,7 @@ def anchors(path):
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_a_pages_tables_are_current_its_links_lead_somewhere_and_its_jobs_are_valid(path, tmp_path, monkeypatch):
     monkeypatch.setenv("DCRAWL_DB", "postgresql://127.0.0.1/dcrawl")
+    monkeypatch.setenv("SLACK", "json://127.0.0.1/hook")
     monkeypatch.setenv("SHOP_KEY", "k-5e1f09c7d3")
     (tmp_path / "crawls").mkdir()
     (tmp_path / "crawls" / "one.warc.gz").touch()

@@ -3,9 +3,7 @@
 import json
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from dcrawl.cli.arguments import (
     Commands,
@@ -14,9 +12,6 @@ from dcrawl.cli.arguments import (
 )
 from dcrawl.cli.printing import say, warn_of_unsealed_run
 from dcrawl.wording import plural
-
-if TYPE_CHECKING:
-    from dcrawl.api.inspecting import Difference
 
 CHANGED = 4
 
@@ -43,7 +38,7 @@ def execute(arguments: Namespace) -> int:
         if arguments.json:
             print(",\n"[not counts.total() :] + json.dumps(asdict(difference)), end="")
         else:
-            say(_lines(difference))
+            say(difference.lines())
         counts[difference.change] += 1
     if arguments.json:
         print(f'\n], "counts": {json.dumps(counts)}}}')
@@ -51,21 +46,3 @@ def execute(arguments: Namespace) -> int:
         span = f"in run {run_ids[0]}" if len(run_ids) == 1 else f"in {plural(len(run_ids), 'run')}"
         say([", ".join(f"{number:,} {name}" for name, number in counts.items()) + f" {span}."])
     return CHANGED if arguments.exit_code and counts.total() else 0
-
-
-def _lines(difference: "Difference") -> Iterator[str]:
-    from dcrawl.items import canonical_json
-
-    title = f" ({difference.title})" if difference.title else ""
-    yield " ".join(f"{difference.change} {difference.source}: {difference.name}{title}".split())
-    if difference.blocker:
-        yield f"    is now blocked: {difference.blocker}"
-    if difference.redirect_to:
-        yield f"    now redirects to {difference.redirect_to}"
-    for name, (before, after) in difference.fields.items():
-        yield f"    {' '.join(name.split())}: {canonical_json(before)} -> {canonical_json(after)}"
-    yield from (f"  - {line.expandtabs()}" for line in difference.removed)
-    yield from (f"  + {line.expandtabs()}" for line in difference.added)
-    for link in difference.links:
-        verb = "link" if link.before and link.after else "link added" if link.after else "link removed"
-        yield f"    {verb} {canonical_json(link.text)}: {' -> '.join(filter(None, [link.before, link.after]))}"

@@ -77,3 +77,6 @@ class _UntilSignalled:
 
     def run_died(self, cause: str) -> None:
         tell(f"The run died ({cause}); the next one resumes it.")
+
+    def not_reported(self, problems: list[str]) -> None:
+        tell(*(f"Warning: {problem}." for problem in problems))

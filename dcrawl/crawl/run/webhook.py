@@ -17,7 +17,7 @@ _SECONDS = 10
 _FACTS = ("run_id", "outcome", "reason", "started_at", "ended_at", "counts", "alerts")
 
 
-def notify(job: Job, summary: Summary) -> str | None:
+def call_webhook(job: Job, summary: Summary) -> str | None:
     """Returns what went wrong, if anything did."""
     try:
         post(_request(job, summary), _SECONDS).close()

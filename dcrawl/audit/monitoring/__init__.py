@@ -1,0 +1,1 @@
+"""Telling people and their monitoring how a run went."""
