@@ -125,7 +125,7 @@ def test_the_webhook_gets_the_manuals_message_and_its_address_stays_secret(serve
     assert (visit.method, visit.path, visit.query) == ("POST", f"/hooks/{SECRET}", {"room": "café"})
     assert visit.headers["content-type"] == "application/json"
     assert visit.headers["authorization"] == f"Basic {base64.b64encode(b'robot:p@ss').decode()}"
-    example = json.loads(manual_blocks("scheduling.md", "json")[0])
+    example = json.loads(manual_blocks("monitoring.md", "json")[0])
     assert post.keys() == example.keys() and post["counts"].keys() >= example["counts"].keys()
     assert post.pop("text") == "dcrawl test: complete; 1 new, 0 changed, 0 deleted, 1 blocked"
     assert post == {"name": "test", **{name: project.run_json[name] for name in post if name != "name"}}

@@ -24,7 +24,7 @@ _ACTIVE = re.compile(r"(?<![\w.])@(?=\w)|<(?=[!@#/a-zA-Z])|\](?=\()")
 
 
 @dataclass(frozen=True)
-class Message:
+class Notification:
     """One message."""
 
     events: frozenset[Event]
@@ -32,12 +32,12 @@ class Message:
     body: str
 
 
-def failure_message(name: str, cause: str) -> Message:
+def failure_message(name: str, cause: str) -> Notification:
     """For a run that could not start, or that left no account of itself."""
-    return Message(frozenset({Event.FAILED}), f"dcrawl {name}: failed", _as_text(cause.splitlines()))
+    return Notification(frozenset({Event.FAILED}), f"dcrawl {name}: failed", _as_text(cause.splitlines()))
 
 
-def run_message(folder: Folder, runs: list[RunFacts], *, with_changes: bool) -> Message:
+def run_message(folder: Folder, runs: list[RunFacts], *, with_changes: bool) -> Notification:
     """Of the last run, and of those before it that nobody has been told of."""
     *earlier, last = runs
     counts = sum((Counter(run["counts"]) for run in runs), Counter[str]())
@@ -61,7 +61,7 @@ def run_message(folder: Folder, runs: list[RunFacts], *, with_changes: bool) -> 
     headline += [f"{totals[kind]:,} {kind}" for kind in _CHANGES if totals[kind]]
     headline += [f"{last['counts']['blocked']:,} blocked"] * bool(last["counts"]["blocked"])
     title = f"dcrawl {last['job']['name']}: {', '.join(headline)}"
-    return Message(frozenset(events), title, _as_text([*lines, f"Run {last['run_id']}"]))
+    return Notification(frozenset(events), title, _as_text([*lines, f"Run {last['run_id']}"]))
 
 
 def _alerts(run: RunFacts) -> Iterator[str]:

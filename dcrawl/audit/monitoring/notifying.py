@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
-from dcrawl.audit.monitoring.messages import Message, RunFacts, run_message
+from dcrawl.audit.monitoring.messages import Notification, RunFacts, run_message
 from dcrawl.job.model import Job
 from dcrawl.job.notify import Event, Recipient, service_at
 from dcrawl.store.folder import Folder
@@ -18,7 +18,7 @@ def notify_of_run(job: Job, folder: Folder, run: RunFacts) -> Iterator[str]:
     """Yields what went wrong, for each recipient that was not reached."""
 
     @cache
-    def message_since(earlier: tuple[str, ...], *, with_changes: bool) -> Message:
+    def message_since(earlier: tuple[str, ...], *, with_changes: bool) -> Notification:
         return run_message(folder, [*filter(None, map(folder.run_json, earlier)), run], with_changes=with_changes)
 
     for number, recipient in enumerate(job.notify):
@@ -32,13 +32,13 @@ def notify_of_run(job: Job, folder: Folder, run: RunFacts) -> Iterator[str]:
                 outbox.remove([*earlier, run["run_id"]])
 
 
-def notify(job: Job, message: Message) -> Iterator[str]:
+def notify(job: Job, message: Notification) -> Iterator[str]:
     for number, recipient in enumerate(job.notify):
         if problem := _send(job, recipient, message):
             yield f"notification {number + 1} was not sent: {problem}"
 
 
-def _send(job: Job, recipient: Recipient, message: Message) -> str | None:
+def _send(job: Job, recipient: Recipient, message: Notification) -> str | None:
     import apprise
 
     if message.events.isdisjoint(recipient.on):
