@@ -19,6 +19,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import memory
 import serving
 from measuring import DCRAWL, ENVIRONMENT, Cost, cheapest, measure, run_job, write_job
 from psutil import Popen
@@ -32,7 +33,19 @@ PEERS = ROOT / "benchmarks" / "peers"
 # The Makefile sets up these two environments.
 PEERS_PYTHON = Path(sys.prefix, "peers", "bin", "python")
 RELEASED = Path(sys.prefix, "release", "bin", "dcrawl")
-WORKS = ("release", "release-site", "release-api", "release-pages", "site", "hosts", "api", "oai", "alike", "scale")
+WORKS = (
+    "release",
+    "release-site",
+    "release-api",
+    "release-pages",
+    "site",
+    "hosts",
+    "api",
+    "oai",
+    "alike",
+    "scale",
+    "memory",
+)
 WHOLE_SITE = {"kind": "site", "max_depth": None, "max_pages": None}
 MOST_CPU_RATIO = 1.2
 MOST_CPU_BESIDE_RELEASE = {"manuals": 1.25, "API": 1.2, "pages": 1.0}
@@ -139,6 +152,10 @@ class Bench:
             self.judge(f"{name}: peak memory at ten times the size", large.megabytes / small.megabytes, 1.25)
             self.judge(f"{name}: CPU time a page at ten times the size", large.cpu / small.cpu / 10, MOST_CPU_RATIO)
         self.judge("peak memory in MB", costs["run"][-1].megabytes, 1000)
+
+    def memory(self) -> None:
+        memory.many_records(self)
+        memory.large_files(self)
 
     def alike(self) -> None:
         """Pages that share 80% of their words, which is too little for near duplicates but fills the same bands."""

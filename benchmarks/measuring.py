@@ -29,6 +29,7 @@ class Cost(NamedTuple):
     cpu: float
     megabytes: float  # the most that all its processes had resident at once, counting shared libraries in each
     output: str
+    largest: float  # the most megabytes that any one of them had
 
     @property
     def counts(self) -> dict[str, int]:
@@ -63,7 +64,9 @@ def measure(command: Sequence[Any], folder: Path, expect: Collection[int] = (0,)
     if (code := os.waitstatus_to_exitcode(status)) not in expect:
         raise subprocess.SubprocessError(f"{command} exited {code}: {errors.read_text()[-2000:]}")
     cpu = sum(each.ru_utime + each.ru_stime for each in (usage, *left))
-    return Cost(wall, cpu, max(peak) / 1e6, output.read_text())
+    return Cost(
+        wall, cpu, max(peak) / 1e6, output.read_text(), max(each.ru_maxrss for each in (usage, *left)) * 1024 / 1e6
+    )
 
 
 def _end_children(but: set[psutil.Process]) -> Iterator[struct_rusage]:

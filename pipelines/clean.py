@@ -49,6 +49,7 @@ class CleanPipeline(SourcePipeline):
         if isinstance(item, Record) and changes.listing:
             await changes.lock()
             changes.reserve_records(self.source.name)
+            changes.make_room()
             item.key = item.key or text_hash(item.encoded_data())
             identity = identity_of(self.source.name, item)
             if current := self.context.versions.current(identity):

@@ -43,6 +43,7 @@ class DedupPipeline(SourcePipeline):
 
     def _compare_record(self, record: Record, changes: Changes) -> None:
         name, versions = self.source.name, self.context.versions
+        changes.make_room()
         record.data_json = record.encoded_data()
         record.content_hash = text_hash(record.data_json)
         if record.carried:
@@ -50,19 +51,19 @@ class DedupPipeline(SourcePipeline):
             record.essence = with_carried(record.essence or record.data_json, record.carried)
         record.key = record.key or record.content_hash
         record.essence = record.essence and text_hash(record.essence)
-        if changes.stored is None:  # One query for a page's records, in place of one for each.
+        if changes.stored is None:  # One query for a batch of records, in place of one for each.
             changes.reserve_records(name)
             changes.stored = versions.of_records(name, list(changes.record_keys)) if changes.record_keys else {}
         identity = identity_of(name, record)
         stored = changes.stored[identity] if identity in changes.stored else versions.current(identity)
-        self._number(record, identity, changes.versions.get(identity) or stored, changes)
+        self._number(record, identity, changes.added(identity) or stored, changes)
 
     def _compare_document(self, document: Document, changes: Changes) -> None:
         document.content_hash = None if document.text is None else text_hash(document.text)
         identity = identity_of(self.source.name, document)
         lineage = lineage_of(identity)
         changes.reserve(_compared_by(document, lineage, changes))
-        current = changes.versions.get(identity) or self.context.versions.current(identity)
+        current = changes.added(identity) or self.context.versions.current(identity)
         now = self.context.extraction_of(document)
         if current and now and _is_unedited(document, current, now, self.context.pass_number):
             self._read_again(document, identity, current, now, changes)

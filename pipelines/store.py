@@ -64,9 +64,7 @@ class StorePipeline(SourcePipeline):
         note = Quarantined(record.url, entry.key, record.input or changes.input, record.lacks)
         if self.context.checks.lists_only_newest and record.change is Change.NEW and Flag.NO_KEY not in record.flags:
             return [*rows, note.staged(name)]
-        before = (
-            changes.versions.get(identity) or changes.sighted.get(identity) or self.context.versions.current(identity)
-        )
+        before = changes.added(identity) or changes.sighted.get(identity) or self.context.versions.current(identity)
         version = note._replace(identity=identity, number=record.version, change=str(record.change), before=before)
         return [version._replace(rows=rows).staged(name)]
 

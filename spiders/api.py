@@ -1,7 +1,7 @@
 """`kind: api`: the records of a JSON, XML or CSV service, page by page."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Annotated, Any
@@ -15,7 +15,7 @@ from dcrawl.crawl.spiders.children import ChildTables
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector
 from dcrawl.crawl.spiders.listing import SEE_OTHER, Bookmark, ListingSpider, PageRead
-from dcrawl.crawl.spiders.records import add_records
+from dcrawl.crawl.spiders.records import batches_of, records_of
 from dcrawl.crawl.spiders.revised_keys import drop_revisions
 from dcrawl.crawl.spiders.timelines import CatchUp, Timelines, marks_of
 from dcrawl.enums import AccessMethod, BlockerType, UrlOutcome
@@ -24,7 +24,7 @@ from dcrawl.extract.datasets import watermarks
 from dcrawl.extract.datasets.listings import Listing, read_listing
 from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.extract.dates import read_stamp
-from dcrawl.items import Block, DataKey, Link, Role
+from dcrawl.items import Block, DataKey, Link, Record, Role
 from dcrawl.job.each import Input, halves
 from dcrawl.job.sources import api_requests
 from dcrawl.job.sources.api import ApiSource
@@ -122,7 +122,7 @@ class ApiSpider(ListingSpider[_Query]):
 
     async def read_local(self, entry: Entry, content: None) -> Result:
         result = self.deletions.next_batch(entry.data[ABSENT_AFTER])
-        await self.children.delete(result)
+        result.batches = self.children.deleted_with([item for item in result.items if isinstance(item, Record)])
         return result
 
     async def read(self, fetched: Fetched) -> Result:
@@ -134,7 +134,7 @@ class ApiSpider(ListingSpider[_Query]):
         listing.shape = fetched.reply.secrets.mask_data(listing.shape)
         if self.source.key_suffix:
             drop_revisions(listing, self.source.key_suffix, self.context.history)
-        records: list[ReadRecord] = []
+        records: Sequence[ReadRecord] = []
         if not bookmark.own.keys and fetched.block and is_past_the_end(self.paging, bookmark.walk, fetched.status):
             result = self._go_on(Result(UrlOutcome.FETCHED), fetched, listing, bookmark, goes_on=False)
         elif problem := self._problem(fetched, listing, bookmark):
@@ -148,10 +148,15 @@ class ApiSpider(ListingSpider[_Query]):
             result.values |= self.deletions.listing_ended(fetched, name, bookmark.own.first_pass)
         for warning in filter(None, (listing.warning, self._conduct_warning(fetched, records))):
             result.warn(warning)
-        table = self.context.records_table
-        add_records(result, records, fetched, table, AccessMethod.PUBLIC_API, wants_key=bool(rules.key))
+
+        def as_records(reads: list[ReadRecord]) -> list[Record]:
+            table = self.context.records_table
+            return records_of(result, reads, fetched, table, AccessMethod.PUBLIC_API, wants_key=bool(rules.key))
+
         if rules.children:
-            await self.children.add(result, fetched, listing.children)
+            result.batches = self.children.with_children(result, records, fetched, as_records)
+        else:
+            result.batches = batches_of(records, as_records)
         return result
 
     def _query_for(self, given: Input) -> _Query:
@@ -159,7 +164,7 @@ class ApiSpider(ListingSpider[_Query]):
         windows = [window] if (window := self._window(given, since)) else []
         return _Query(given.values, windows, this_pass.began.isoformat(), since, this_pass.number)
 
-    def _conduct_warning(self, fetched: Fetched, records: list[ReadRecord]) -> str | None:
+    def _conduct_warning(self, fetched: Fetched, records: Sequence[ReadRecord]) -> str | None:
         job, host = self.context.job, fetched.entry.host
         if self.source.opt_out and job.access.opt_outs != "skip" and any(record.opt_outs for record in records):
             return "some records' authors have opted out, as the ledger notes; `access.opt_outs: skip` leaves them out"
@@ -211,7 +216,7 @@ class ApiSpider(ListingSpider[_Query]):
 
     async def _read_page(
         self, fetched: Fetched, listing: Listing, bookmark: _Bookmark
-    ) -> tuple[Result, list[ReadRecord]]:
+    ) -> tuple[Result, Sequence[ReadRecord]]:
         source, entry, windows = self.source, fetched.entry, bookmark.own.windows
         is_capped = source.split and not bookmark.walk.pages and (listing.total or 0) > source.split.at
         if is_capped and (parts := halves(*windows[0])):

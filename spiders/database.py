@@ -14,7 +14,7 @@ from dcrawl.crawl.run.results import AfterBlock, Result
 from dcrawl.crawl.spiders.base import JobSpider
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector
-from dcrawl.crawl.spiders.records import add_records
+from dcrawl.crawl.spiders.records import records_of
 from dcrawl.enums import AccessMethod, BlockerType, FieldType, SkipReason
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets.records import ReadRecord
@@ -112,8 +112,9 @@ class DatabaseSpider(JobSpider):
             result.values |= self.deletions.listing_ended(fetched, name, at.first_pass)
         self._check_keys(result, page.records, f"{name} {at.first_pass} {at.lap}", facts)
         self._check_columns(result, page, facts)
-        table = self.context.records_table
-        return add_records(result, page.records, fetched, table, AccessMethod.PUBLIC_API, wants_key=bool(source.key))
+        table, wants_key = self.context.records_table, bool(source.key)
+        result.items = records_of(result, page.records, fetched, table, AccessMethod.PUBLIC_API, wants_key=wants_key)
+        return result
 
     def _next_page(self, entry: Entry, at: _Bookmark) -> Link:
         key = f"{_LATER_PAGE}{self.source.request_hash} {_name_of(entry.input)} {at.first_pass} {at.step}"

@@ -8,7 +8,7 @@ from dcrawl.crawl.run.results import AfterBlock, Result
 from dcrawl.crawl.spiders.carrying import carried_to
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.page import PageSpider
-from dcrawl.crawl.spiders.records import add_records
+from dcrawl.crawl.spiders.records import records_of
 from dcrawl.crawl.spiders.rereading import Rereader
 from dcrawl.enums import AccessMethod, BlockerType, SkipReason
 from dcrawl.extract.cleaning import text_hash
@@ -60,7 +60,9 @@ class FeedSpider(PageSpider):
         seen = context.history.seen(marks)
         firsts = (record for record, mark in zip(records, marks, strict=True) if mark not in seen)
         result = Result(problem, links=links, fingerprints=marks, validators=self.validators_of(fetched))
-        return add_records(result, firsts, fetched, context.records_table, AccessMethod.PUBLIC_FILE, wants_key=False)
+        table = context.records_table
+        result.items = records_of(result, firsts, fetched, table, AccessMethod.PUBLIC_FILE, wants_key=False)
+        return result
 
     async def compare(self, rereader: Rereader, result: Result, served: StoredBody) -> None:
         async def essences(place: Place) -> set[str]:

@@ -9,7 +9,7 @@ from functools import cached_property
 from dcrawl.crawl.run.results import AfterBlock, Result
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.listing import Bookmark, ListingSpider
-from dcrawl.crawl.spiders.records import add_records
+from dcrawl.crawl.spiders.records import batches_of, records_of
 from dcrawl.enums import AccessMethod, BlockerType, UrlOutcome
 from dcrawl.extract.datasets.listings import Harvest, read_harvest
 from dcrawl.extract.dates import read_stamp
@@ -106,7 +106,11 @@ class OaiSpider(ListingSpider[_List]):
             if bookmark.own.began:
                 result.values[self.watermark_name(bookmark.label)] = bookmark.own.began
         table = self.context.records_table
-        return add_records(result, page.records, fetched, table, AccessMethod.PUBLIC_API, wants_key=True)
+        result.batches = batches_of(
+            page.records,
+            lambda reads: records_of(result, reads, fetched, table, AccessMethod.PUBLIC_API, wants_key=True),
+        )
+        return result
 
     def _after_errors(self, entry: Entry, harvest: Harvest) -> Result:
         bookmark = self.bookmark_of(entry)

@@ -13,8 +13,10 @@ from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, PageDeletionDetector
 from dcrawl.crawl.spiders.masking import masked_link
 from dcrawl.crawl.spiders.page import PageSpider
+from dcrawl.crawl.spiders.records import batches_of
 from dcrawl.enums import Flag, SkipReason
 from dcrawl.extract import filters, traps
+from dcrawl.extract.datasets.fields import PickedRow
 from dcrawl.extract.datasets.records import as_found
 from dcrawl.extract.page import Page
 from dcrawl.extract.sitemap_links import read_sitemap_links
@@ -145,27 +147,28 @@ class SiteSpider(PageSpider):
         return [Record(url=document.url, capture=document.capture, key=key_of(document.url), data=None, deleted=True)]
 
     def with_records(self, result: Result, page: Page, document: Document, entry: Entry) -> Result:
-        url, source, records = document.url, self.source, []
+        url, source, capture, opt_outs = document.url, self.source, document.capture, document.opt_outs
         if source.rows and entry.role is Role.NEXT_PAGE and not page.rows:
             result.warn(f"a listing's page has no rows, so it may have ended early: {url}")
-        for row in page.rows:
+
+        def as_record(row: PickedRow) -> Record:
             result.counts.update(INVALID + name for name in row.invalid)
             key = row.text_of(source.key) if source.key else None if source.rows else key_of(url)
-            records.append(
-                Record(
-                    url=url,
-                    capture=document.capture,
-                    key=key,
-                    data=row.data,
-                    values=row.values,
-                    misfits={name: as_found(row.data[name]) for name in row.invalid},
-                    title=page.title,
-                    license=page.license,
-                    opt_outs=document.opt_outs,
-                    flags=[Flag.INVALID_VALUE] * bool(row.invalid) + [Flag.NO_KEY] * bool(source.key and key is None),
-                )
+            return Record(
+                url=url,
+                capture=capture,
+                key=key,
+                data=row.data,
+                values=row.values,
+                misfits={name: as_found(row.data[name]) for name in row.invalid},
+                title=page.title,
+                license=page.license,
+                opt_outs=opt_outs,
+                flags=[Flag.INVALID_VALUE] * bool(row.invalid) + [Flag.NO_KEY] * bool(source.key and key is None),
             )
-        result.items = [*result.items, *records]
+
+        if page.rows:
+            result.batches = batches_of(page.rows, lambda rows: list(map(as_record, rows)))
         return result
 
     async def _read_fallback_index(self, fetched: Fetched) -> Result:

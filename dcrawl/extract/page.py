@@ -1,6 +1,6 @@
 """One fetched body, read once for everything that a site source wants from it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser
@@ -32,6 +32,7 @@ from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.urls import in_page_encoding, key_of, origin_of, route_in, without_route
 from dcrawl.spooling.body import Body
+from dcrawl.spooling.lists import SpooledList
 
 DOM_TYPE = "text/html; charset=utf-8"
 _GATES = (BlockerType.CAPTCHA, BlockerType.CONSENT)  # A link on such a page may be the way through it.
@@ -90,7 +91,7 @@ class Page:
     opt_outs: list[str] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
-    rows: list[fields.PickedRow] = field(default_factory=list)
+    rows: Sequence[fields.PickedRow] = ()
     minhash: MinHash | None = None
     selection: BlockSelection | None = None
     fingerprints: Fingerprints | None = None
@@ -239,7 +240,7 @@ def _apply_selectors(page: Page, html: str, base: str, rules: PageRules, scope: 
     selector = selectors.parse_for_selectors(html)
     if rules.field_rules:
         in_encoding = (rule.in_encoding(page.encoding) for rule in rules.field_rules)
-        page.rows = fields.pick_rows(selector, rules.rows, tuple(in_encoding), base)
+        page.rows = SpooledList(fields.pick_rows(selector, rules.rows, tuple(in_encoding), base))
     if rules.next_page:
         references = [in_page_encoding(each, page.encoding) for each in selectors.next_pages(selector, rules.next_page)]
         if any(route_in(each) not in ("", "#/") for each in references):

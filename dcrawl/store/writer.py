@@ -90,7 +90,7 @@ class Writer:
         with self.writing():
             self._finish_part()
             for table in self.tables():
-                if table.name in self.parts.waiting() and only in (None, table.name):
+                while table.name in self.parts.waiting() and only in (None, table.name):
                     self.parts.start(table, self.run.id)
                     self._finish_part()
 

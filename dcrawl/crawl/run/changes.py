@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from dcrawl.crawl.run.spilled_changes import SpilledChanges
 from dcrawl.enums import SkipReason
 from dcrawl.extract.minhash import MinHash
+from dcrawl.items import Item, Record
 from dcrawl.masking import NO_SECRETS
 from dcrawl.store.state.dedup_index import Indexed
 from dcrawl.store.state.fingerprints import fingerprint_of
@@ -14,6 +16,7 @@ from dcrawl.store.state.versions import Identity, Version
 
 UNCHANGED_ROWS = "unchanged_rows"
 REPEATS_LACKING = "repeats_lacking:"  # and a field: records without it that are the same as another new one
+MOST_HELD = 5000  # records, before they are spilled to disk
 FilledFields = tuple[str, tuple[str, ...]]  # a child table's name or "", and the columns that a record has values in
 
 
@@ -25,7 +28,7 @@ class Changes:
         self.input = label
         self.secrets = NO_SECRETS
         self.listing: str | None = None
-        self.record_keys: Sequence[str] = ()  # those that are to come, so that they can be looked up at once
+        self.record_keys: Sequence[str] = ()  # those of the next batch, to be looked up at once
         self.minhashes: dict[str, MinHash] = {}  # by content hash
         # From the pipelines:
         self.skip: SkipReason | None = None
@@ -38,9 +41,43 @@ class Changes:
         self.compared: dict[str, Indexed | None] = {}  # by doc_id: for the dedup index, if it comes to be stored
         self.indexed: dict[str, Indexed | None] = {}  # by lineage; None only takes the old version out
         self.is_locked = False
+        self._spilled: SpilledChanges | None = None  # what `rows`, `sighted` and `versions` no longer hold
+        self._spilled_count = 0
         self._lock = lock
         self._asking = asyncio.Lock()
         self._reservation = reservation
+
+    @property
+    def added_count(self) -> int:
+        return self._spilled_count + len(self.versions)
+
+    def expect(self, items: Sequence[Item]) -> None:
+        self.record_keys, self.stored = [item.key for item in items if isinstance(item, Record) and item.key], None
+
+    def added(self, identity: Identity) -> Version | None:
+        """The last version that this unit has added."""
+        return self.versions.get(identity) or (self._spilled.added(identity) if self._spilled else None)
+
+    def make_room(self) -> None:
+        if len(self.versions) >= MOST_HELD or len(self.sighted) >= MOST_HELD:
+            self._spill()
+
+    def all_rows(self) -> Iterator[list[tuple[str, bytes]]]:
+        yield from self._spilled.rows() if self._spilled else ()
+        yield self.rows
+
+    def all_versions(self) -> Iterator[dict[Identity, Version]]:
+        """In batches, those that were added or sighted, each once."""
+        if self._spilled:
+            self._spill()
+            yield from self._spilled.versions()
+        else:
+            yield self.sighted | self.versions
+
+    def _spill(self) -> None:
+        self._spilled = self._spilled or SpilledChanges()
+        self._spilled.add(self.rows, self.sighted, self.versions)
+        self._spilled_count, self.rows, self.sighted, self.versions = self.added_count, [], {}, {}
 
     async def lock(self) -> None:
         """Keep this process's other units from comparing their items until this one is committed."""
@@ -57,9 +94,15 @@ class Changes:
         """A page may have thousands of records, so a source's are reserved all together."""
         self.reserve([fingerprint_of("records", source)])
 
-    def unlock(self) -> None:
-        # Scrapy's objects keep this one in a cycle, which the garbage collector seldom looks for.
+    def discard(self) -> None:
         self.rows, self.stored, self.sighted, self.versions, self.minhashes = [], None, {}, {}, {}
+        self.counts, self.filled, self.indexed, self.skip = Counter(), Counter(), {}, None
+        if self._spilled:
+            self._spilled.close()
+        self._spilled, self._spilled_count = None, 0
+
+    def unlock(self) -> None:
+        self.discard()  # Scrapy's objects keep this one in a cycle, which the garbage collector seldom looks for.
         if self.is_locked:
             self.is_locked = False
             self._lock.release()

@@ -55,10 +55,10 @@ class Committer:
                 return verdict
             evidence = f"the redirects go round or never end; next was {verdict.target.url}"
             verdict = Block(BlockerType.REDIRECT_LOOP, evidence)
-        has_items = bool(changes.versions or changes.counts[UNCHANGED_ROWS])
+        has_items = bool(changes.added_count or changes.counts[UNCHANGED_ROWS])
         if isinstance(verdict, UrlOutcome) or verdict is SkipReason.OPT_OUT or has_items:
             self._log.count(LISTINGS if entry.role is Role.SITEMAP or result.is_index else ANSWERS)
-        if verdict is UrlOutcome.FETCHED and has_items and not changes.versions:
+        if verdict is UrlOutcome.FETCHED and has_items and not changes.added_count:
             verdict = UrlOutcome.UNCHANGED
         self._settle(entry, verdict, request, result)
         return verdict
@@ -91,8 +91,10 @@ class Committer:
 
     def _keep_changes(self, changes: Changes) -> None:
         state = self._store.state
-        self._store.parts.stage(changes.rows)
-        state.versions.save(changes.sighted | changes.versions)
+        for rows in changes.all_rows():
+            self._store.parts.stage(rows)
+        for versions in changes.all_versions():
+            state.versions.save(versions)
         for lineage, entry in changes.indexed.items():
             state.dedup_index.remove(lineage)
             if entry:

@@ -2,7 +2,7 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,6 +61,7 @@ class Result:
 
     verdict: Verdict | None = None  # None lets the download's stand
     items: Sequence[Item] = ()
+    batches: AsyncIterator[Sequence[Item]] | None = None  # more items, which are made only as they are needed
     links: list[Link] = field(default_factory=list)
     fingerprints: list[int] = field(default_factory=list)  # to count for the rest of the pass
     values: dict[str, Any] = field(default_factory=dict)  # to keep in the source's state

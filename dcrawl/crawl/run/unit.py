@@ -4,7 +4,7 @@ from contextvars import ContextVar
 
 from dcrawl.crawl.run.changes import Changes
 from dcrawl.crawl.run.results import Reply, Result, Retry, Verdict
-from dcrawl.items import Block, Record
+from dcrawl.items import Block
 from dcrawl.masking import NO_SECRETS, Secrets
 from dcrawl.store.state.frontier import Entry
 
@@ -46,8 +46,12 @@ class Unit:
     def record_result(self, result: Result) -> None:
         self.result, changes = result, self.changes
         changes.listing, changes.minhashes = result.listing, result.minhashes
-        changes.record_keys = [item.key for item in result.items if isinstance(item, Record) and item.key]
         changes.secrets = self.secrets
+
+    def give_up(self, verdict: Verdict | None) -> None:
+        """The spider has failed, perhaps between two batches. Nothing that it made of the reply is kept."""
+        self.result = Result(verdict)
+        self.changes.discard()
 
     def record_failure(self, block: Block) -> None:
         """An error in a callback, a pipeline or another component."""

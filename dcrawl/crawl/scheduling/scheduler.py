@@ -134,7 +134,7 @@ class FrontierScheduler(Provided, BaseScheduler):
             try:
                 await self._collector.complete(unit)
                 self._commit(unit)
-                rows = len(unit.changes.versions)
+                rows = unit.changes.added_count
             finally:
                 self._units.remove(request)
             self._dispatcher.finished(unit.entry)

@@ -1,6 +1,7 @@
 """What every kind of spider shares: how it is started, and the way that its requests and replies go."""
 
-from collections.abc import AsyncIterator, Mapping
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -20,7 +21,7 @@ from dcrawl.crawl.run.shutdown import NotNow
 from dcrawl.crawl.run.unit import Unit, current_unit
 from dcrawl.crawl.spiders.carrying import add_carried
 from dcrawl.crawl.spiders.context import Fetched, SpiderContext
-from dcrawl.crawl.spiders.masking import masked_result
+from dcrawl.crawl.spiders.masking import masked_counts, masked_result
 from dcrawl.enums import BlockerType
 from dcrawl.errors import UsageError
 from dcrawl.items import Block, Item, Link
@@ -30,6 +31,7 @@ from dcrawl.job.model import Job
 from dcrawl.job.settings import scrapy_settings
 from dcrawl.job.sources.base import Source
 from dcrawl.protocols.scope import link_to
+from dcrawl.spooling.lists import BATCH, in_batches
 from dcrawl.store.state.frontier import Entry
 
 
@@ -109,14 +111,20 @@ class JobSpider(Spider, Collector):
         unit = current_unit()
         try:
             result = await self._result_of(unit, response)
+            unit.record_result(masked_result(result, unit.secrets))
+            async for items in _batches(result):
+                add_carried(self.context, unit.entry, items, result)
+                unit.changes.expect(items)
+                for item in items:
+                    yield item
+            unit.result.counts = masked_counts(result.counts, unit.secrets)  # The batches have added to them.
         except ExtractionFailed as error:
-            result = Result(Block(BlockerType.PROCESSING_ERROR, str(error)))
+            unit.give_up(Block(BlockerType.PROCESSING_ERROR, unit.secrets.mask_fragments(str(error))))
         except NotNow:
-            result = Result(Retry())
-        add_carried(self.context, unit.entry, result)
-        unit.record_result(masked_result(result, unit.secrets))
-        for item in result.items:
-            yield item
+            unit.give_up(Retry())
+        except Exception:
+            unit.give_up(None)
+            raise
 
     async def _result_of(self, unit: Unit, response: Response) -> Result:
         if isinstance(response, LocalResponse):
@@ -130,3 +138,13 @@ class JobSpider(Spider, Collector):
         unit = current_unit()
         assert isinstance(failure.value, Exception)
         unit.record_result(masked_result(Result(unit.verdict or verdict_for(failure.value)), unit.secrets))
+
+
+async def _batches(result: Result) -> AsyncIterator[Sequence[Item]]:
+    for batch in in_batches(result.items):
+        yield batch
+    if result.batches:
+        async for items in result.batches:
+            yield items
+            if len(items) >= BATCH:  # A long reply must not keep the event loop from its sockets and timers.
+                await asyncio.sleep(0)

@@ -1,8 +1,10 @@
 """`each.carry`: the cells that a source's records get from the earlier source's row that led to them."""
 
+from collections.abc import Iterable
+
 from dcrawl.crawl.run.results import Result
 from dcrawl.crawl.spiders.context import SpiderContext
-from dcrawl.items import Record
+from dcrawl.items import Item, Record
 from dcrawl.job.upstream import input_identity
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.state.frontier import Entry
@@ -25,12 +27,12 @@ def carried_to(context: SpiderContext, entry: Entry) -> str:
     return next((given.carried for given in known if given.carried is not None), "")
 
 
-def add_carried(context: SpiderContext, entry: Entry, result: Result) -> None:
+def add_carried(context: SpiderContext, entry: Entry, items: Iterable[Item], result: Result) -> None:
     each, table = context.source.each, context.records_table
     if not (each and each.carry and table):
         return
     shared = carried_to(context, entry) if each.batch == 1 else ""
-    for record in result.items:
+    for record in items:
         if not isinstance(record, Record) or record.deleted or record.child_table:
             continue
         record.carried = shared

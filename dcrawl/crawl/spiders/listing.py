@@ -5,7 +5,7 @@ that request and to go on after it, so paging is checkpointed with everything el
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, Self, TypeVar
 from urllib.parse import unquote
@@ -24,6 +24,7 @@ from dcrawl.protocols.nested import map_text
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.services.paging import End, PageSeen, Paging, Position, Walk, advance
 from dcrawl.protocols.statuses import RETRYABLE
+from dcrawl.spooling.lists import SpooledList
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.frontier import Entry
 from dcrawl.store.state.source_state import WATERMARK
@@ -57,7 +58,7 @@ class PageRead(Generic[_Own]):
     """What one page means for its listing."""
 
     result: Result  # with the verdict, and what is to be counted
-    records: list[ReadRecord]  # to keep
+    records: Sequence[ReadRecord]  # to keep
     bookmark: Bookmark[_Own]  # after them
     goes_on: bool
 
@@ -129,7 +130,7 @@ class ListingSpider(JobSpider, Generic[_Own]):
         kind = BlockerType.API_ERROR if block.type is BlockerType.FORBIDDEN and head.status != 403 else block.type
         return Block(kind, f"{head.summary}; {stated.evidence}" if stated else block.evidence)
 
-    async def read_page(self, fetched: Fetched, records: list[ReadRecord], page: PageSeen) -> PageRead[_Own]:
+    async def read_page(self, fetched: Fetched, records: Sequence[ReadRecord], page: PageSeen) -> PageRead[_Own]:
         """Account for a page: what of it is new, how much of it `max_records` allows, and where the walk goes next."""
         bookmark = self.bookmark_of(fetched.entry)
         marks = _fingerprints(f"{bookmark.listing} {bookmark.lap}", records)
@@ -147,8 +148,8 @@ class ListingSpider(JobSpider, Generic[_Own]):
             if isinstance(verdict, Retry):
                 return PageRead(Result(verdict), [], bookmark, goes_on=False)
         if bookmark.taken:
-            unseen = [(record, mark) for record, mark in zip(records, marks, strict=True) if mark not in seen]
-            records, marks = [record for record, _ in unseen], [mark for _, mark in unseen]
+            records = SpooledList(record for record, mark in zip(records, marks, strict=True) if mark not in seen)
+            marks = [mark for mark in marks if mark not in seen]
         # A cursor that stays the same has moved on at the server, so its page cannot be asked for again.
         can_return = pointer is None or pointer != bookmark.walk.position
         if can_return and (room := await self._room_for_records()) is not None and len(records) > room:
@@ -175,13 +176,15 @@ class ListingSpider(JobSpider, Generic[_Own]):
         return link._replace(data=data.having(self.bookmark_key, bookmark), input=bookmark.label)
 
 
-def _fingerprints(lap: str, records: list[ReadRecord]) -> list[int]:
-    names, repeats = [record.key or record.data_json for record in records], Counter[str]()
-    for number, record in enumerate(records):
+def _fingerprints(lap: str, records: Iterable[ReadRecord]) -> list[int]:
+    marks, repeats = [], Counter[int]()
+    for record in records:
+        name = record.key or record.data_json
         if record.key is None:  # With no key, equal rows on one page are still two rows of the listing.
-            repeats[names[number]] += 1
-            names[number] += str(repeats[names[number]])
-    return [fingerprint_of(lap, name) for name in names]
+            repeats[alike := fingerprint_of(lap, name)] += 1
+            name += str(repeats[alike])
+        marks.append(fingerprint_of(lap, name))
+    return marks
 
 
 def _masked(pointer: Position, secrets: Secrets, *, is_url: bool) -> Position | Block:

@@ -11,17 +11,23 @@ from dcrawl.masking import Secrets
 def masked_result(result: Result, secrets: Secrets) -> Result:
     if not secrets:
         return result
-    counts = Counter[str]()
-    for name, amount in result.counts.items():
-        counts[_masked_count(name, secrets)] += amount
     page = result.validators
     return replace(
         result,
         verdict=_masked_verdict(result.verdict, secrets),
         links=[masked_link(link, secrets) for link in result.links],
-        counts=counts,
+        counts=masked_counts(result.counts, secrets),
         validators=page and page._replace(etag=page.etag and secrets.mask(page.etag)),
     )
+
+
+def masked_counts(counts: Counter[str], secrets: Secrets) -> Counter[str]:
+    if not secrets:
+        return counts
+    masked = Counter[str]()
+    for name, amount in counts.items():
+        masked[_masked_count(name, secrets)] += amount
+    return masked
 
 
 def masked_link(link: Link, secrets: Secrets) -> Link:

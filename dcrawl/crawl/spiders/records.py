@@ -1,9 +1,9 @@
 """From what an extraction process read of records to the items that the pipelines take."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from dcrawl.audit.summary import INVALID
 from dcrawl.crawl.run.results import Result
@@ -12,8 +12,11 @@ from dcrawl.enums import AccessMethod, Flag
 from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.items import Record, Row
 from dcrawl.protocols.optouts import opt_outs
+from dcrawl.spooling.lists import in_batches
 from dcrawl.store.tables.rows import decode_fields
 from dcrawl.tables import Table
+
+_Read = TypeVar("_Read")
 
 
 class PackedRecord(Record):
@@ -37,7 +40,14 @@ class PackedRecord(Record):
         return self.values if "values" in self.__dict__ else self.values_json
 
 
-def add_records(
+async def batches_of(
+    reads: Iterable[_Read], as_records: Callable[[list[_Read]], list[Record]]
+) -> AsyncIterator[list[Record]]:
+    for batch in in_batches(reads):
+        yield as_records(batch)
+
+
+def records_of(
     result: Result,
     reads: Iterable[ReadRecord],
     fetched: Fetched,
@@ -45,11 +55,11 @@ def add_records(
     access_method: AccessMethod,
     *,
     wants_key: bool,
-) -> Result:
-    """Returns the result, with these as its items."""
+) -> list[Record]:
+    """Their faults are counted in the result."""
     assert table is not None
     url, capture, of_reply = fetched.url, fetched.capture, [*fetched.opt_outs, *opt_outs(set(), fetched.headers)]
-    result.items = items = list[Record]()
+    items = list[Record]()
     for read in reads:
         item = PackedRecord(
             url=url,
@@ -75,4 +85,4 @@ def add_records(
         if wants_key and not read.key:
             item.flags.append(Flag.NO_KEY)
         items.append(item)
-    return result
+    return items

@@ -1,7 +1,7 @@
 """Telling a change in a page from one in how it is read: the earlier body is read again, as the new one was."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from dcrawl.crawl.spiders.context import SpiderContext
 from dcrawl.enums import AccessMethod, Change
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.extract.page import Page, PageRules
-from dcrawl.items import Document, Record, canonical_json
+from dcrawl.items import Document, Item, Record, canonical_json
 from dcrawl.masking import Secrets
 from dcrawl.store.state.versions import Extraction, Version, carried_hash, digest_of, document_keys, identity_of
 from dcrawl.store.warc.bodies import Place
@@ -56,16 +56,26 @@ class Rereader:
     ) -> None:
         """A record without a key is another as soon as it is read otherwise, so it is sought in its `page`."""
         known: dict[Place, set[str]] = {}
-        for record in (item for item in self._result.items if isinstance(item, Record) and not item.deleted):
-            earlier = self._extraction(record) if record.key else None if self._carried else page
-            if earlier is None or earlier.build == build_id():
-                continue
-            if record.key and earlier.keys != carried_hash(self._carried):
-                continue
-            if (place := Place(earlier.warc_file, earlier.warc_offset)) not in known:
-                known[place] = set(map(self._secrets.mask_json, await contents_at(place)))
-            if self._secrets.mask_json(record.essence or record.encoded_data()) in known[place]:
-                record.change = Change.REREAD
+
+        async def compare(items: Sequence[Item]) -> Sequence[Item]:
+            for record in (item for item in items if isinstance(item, Record) and not item.deleted):
+                earlier = self._extraction(record) if record.key else None if self._carried else page
+                if earlier is None or earlier.build == build_id():
+                    continue
+                if record.key and earlier.keys != carried_hash(self._carried):
+                    continue
+                if (place := Place(earlier.warc_file, earlier.warc_offset)) not in known:
+                    known[place] = set(map(self._secrets.mask_json, await contents_at(place)))
+                if self._secrets.mask_json(record.essence or record.encoded_data()) in known[place]:
+                    record.change = Change.REREAD
+            return items
+
+        async def compared(batches: AsyncIterator[Sequence[Item]]) -> AsyncIterator[Sequence[Item]]:
+            async for items in batches:
+                yield await compare(items)
+
+        await compare(self._result.items)
+        self._result.batches = self._result.batches and compared(self._result.batches)
 
     async def body(self, place: Place, url: str, *, is_copy: bool = False) -> StoredBody | None:
         found = await asyncio.to_thread(stored_body, self._context.bodies, place, url, is_copy=is_copy)

@@ -1,13 +1,12 @@
 """The lists inside records, read as the records of child tables."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from dcrawl.extract.datasets.records import PathRule, ReadRecord, read_records
 from dcrawl.protocols.services.replies import find_records
-
-Children = dict[str, list[ReadRecord]]  # of one parent, by the name of their list in the job
+from dcrawl.spooling.lists import SpooledList
 
 
 @dataclass(frozen=True)
@@ -20,14 +19,8 @@ class ChildRules:
     fields: tuple[PathRule, ...]
 
 
-def read_children(
-    parents: Iterable[Any], reads: Iterable[ReadRecord], rules: tuple[ChildRules, ...], base: str
-) -> dict[str, Children]:
-    """By each parent's key or, where it lacks one, its data."""
+def read_children(parent: Any, rules: tuple[ChildRules, ...], base: str) -> dict[str, Sequence[ReadRecord]]:
     return {
-        read.key or read.data_json: {
-            each.name: list(read_records(find_records(each.records, parent) or (), each.key, each.fields, base=base))
-            for each in rules
-        }
-        for parent, read in zip(parents, reads, strict=True)
+        each.name: SpooledList(read_records(find_records(each.records, parent) or (), each.key, each.fields, base=base))
+        for each in rules
     }

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from dcrawl.enums import BlockerType
 from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import clean_line
-from dcrawl.extract.datasets.children import Children, ChildRules, read_children
+from dcrawl.extract.datasets.children import ChildRules, read_children
 from dcrawl.extract.datasets.records import PathRule, ReadRecord, as_text, read_records
 from dcrawl.extract.dates import read_date
 from dcrawl.items import Block
@@ -18,8 +18,9 @@ from dcrawl.protocols.path_queries import BadPath, find, find_one, is_element, p
 from dcrawl.protocols.services import feeds, guessing, oai
 from dcrawl.protocols.services.notices import without_notices
 from dcrawl.protocols.services.paging import Position, next_link
-from dcrawl.protocols.services.replies import NotAsPromised, describe, excerpt, find_records, parse_reply
+from dcrawl.protocols.services.replies import NotAsPromised, Parsed, describe, excerpt, find_records, parse_reply
 from dcrawl.spooling.body import Body
+from dcrawl.spooling.lists import SpooledList
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,7 @@ class ListingRules:
 class Listing:
     """One reply of an API: its records, and what it says about the rest of the listing."""
 
-    records: list[ReadRecord] = field(default_factory=list)
-    children: dict[str, Children] = field(default_factory=dict)  # by their parent's key
+    records: Sequence[ReadRecord] = ()
     problem: Block | None = None
     is_final: bool = False  # No wait cures the problem.
     found_nothing: bool = False  # The problem is only that the `records` path matched nothing.
@@ -74,15 +74,12 @@ def read_listing(body: Body, url: str, status: int, headers: Mapping[str, str], 
             return Listing()
         if parsed.columns is not None and (wrong := _wrong_header(parsed.columns, rules)):
             return wrong
-        listing = _read_document(parsed.document, url, headers, rules)
+        return _read_document(parsed, url, headers, rules)
     except NotAsPromised as refusal:
         return Listing(problem=None if status >= 300 else block_page_in(bytes(body), url) or refusal.block)
     except BadPath as error:
         evidence = f"a path of the job does not fit the reply ({error}), which is {describe(parsed.document)}"
         return Listing(problem=None if status >= 300 else Block(BlockerType.MALFORMED, evidence))
-    for record in listing.records:
-        record.was_repaired = parsed.repaired
-    return listing
 
 
 def _wrong_header(columns: list[str], rules: ListingRules) -> Listing | None:
@@ -102,18 +99,13 @@ def _stated_error(document: Any, rules: ListingRules) -> Block | None:
     return None
 
 
-def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: ListingRules) -> Listing:
-    if document is None:
+def _read_document(parsed: Parsed, url: str, headers: Mapping[str, str], rules: ListingRules) -> Listing:
+    if (document := parsed.document) is None:
         return Listing(problem=Block(BlockerType.NOT_FOUND, "the reply is null"))
     if rules.key and rules.paging == "params" and (in_parts := guessing.split_records(document, rules.records)):
         return Listing(problem=Block(BlockerType.API_ERROR, in_parts))
     found = find_records(rules.records, document)
-    listing = Listing(list(read_records(found or (), rules.key, rules.fields, rules.volatile, url)))
-    if rules.opt_out:
-        for each, record in zip(found or (), listing.records, strict=True):
-            record.opt_outs = _opt_outs(find(rules.opt_out, each))
-    if rules.children:
-        listing.children = read_children(found or (), listing.records, rules.children, url)
+    listing = Listing(SpooledList(_records(found or (), url, rules, was_repaired=parsed.repaired)))
     if rules.is_lookup and not found and not is_element(document) and find_one(rules.records, document) is None:
         return Listing(
             problem=Block(
@@ -149,6 +141,16 @@ def _read_document(document: Any, url: str, headers: Mapping[str, str], rules: L
     if rules.paging not in (None, "page", "offset") and listing.pointer is None and listing.has_more is None:
         _doubt_the_end(listing, document, url, headers, rules)
     return listing
+
+
+def _records(found: Sequence[Any], url: str, rules: ListingRules, *, was_repaired: bool) -> Iterator[ReadRecord]:
+    for each, record in zip(found, read_records(found, rules.key, rules.fields, rules.volatile, url), strict=True):
+        record.was_repaired = was_repaired
+        if rules.opt_out:
+            record.opt_outs = _opt_outs(find(rules.opt_out, each))
+        if rules.children:
+            record.children = read_children(each, rules.children, url)
+        yield record
 
 
 def _opt_outs(found: Any) -> list[str]:
@@ -207,7 +209,7 @@ def _advice(paging: dict[str, Any] | None) -> str:
 class Harvest:
     """An OAI-PMH reply."""
 
-    records: list[ReadRecord] = field(default_factory=list)
+    records: Sequence[ReadRecord] = ()
     problem: Block | None = None  # It is no OAI-PMH reply, or not a whole one.
     errors: dict[str, str] = field(default_factory=dict)
     response_date: str | None = None
@@ -227,15 +229,17 @@ def read_harvest(body: Body, url: str, verb: str, rules: tuple[PathRule, ...]) -
         harvest.problem = Block(
             BlockerType.MALFORMED, f"the reply has neither {verb} nor an error: {excerpt(bytes(body)[-600:])}"
         )
-    records = read_records((found.element for found in reply.records), None, rules, base=url)
-    for found, record in zip(reply.records, records, strict=True):
-        record.key, record.is_deleted, record.was_repaired = (
-            found.identifier or None,
-            found.is_deleted,
-            found.was_repaired or had_notices,
-        )
-        harvest.records.append(record)
+    harvest.records = SpooledList(_harvested(reply.records, url, rules, had_notices=had_notices))
     return harvest
+
+
+def _harvested(
+    found: Sequence[oai.OaiRecord], url: str, rules: tuple[PathRule, ...], *, had_notices: bool
+) -> Iterator[ReadRecord]:
+    for each, record in zip(found, read_records((each.element for each in found), None, rules, base=url), strict=True):
+        record.key, record.is_deleted = each.identifier or None, each.is_deleted
+        record.was_repaired = each.was_repaired or had_notices
+        yield record
 
 
 class ReadEntry(NamedTuple):

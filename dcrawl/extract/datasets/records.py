@@ -56,6 +56,7 @@ class ReadRecord:
     was_repaired: bool = False
     essence: str | None = None  # JSON of what must differ for it to count as changed, where that is not all of it
     opt_outs: Sequence[str] = ()  # that it states itself
+    children: "Mapping[str, Sequence[ReadRecord]] | None" = None  # by the name of their list in the job
 
     @classmethod
     def of(cls, key: str | None, data: Any, values: dict[str, Any], invalid: Mapping[str, str]) -> "ReadRecord":

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 
+from dcrawl.spooling.lists import in_batches
 from dcrawl.store.state.database import AMONG, Database, Many
 from dcrawl.store.state.write_buffer import WriteBuffer
 
@@ -34,7 +35,8 @@ class FingerprintCounts:
         return seen
 
     def add(self, source_id: int, fingerprints: Iterable[int]) -> None:
-        self.buffer.add([(source_id, fingerprint, 1) for fingerprint in fingerprints])
+        for batch in in_batches(fingerprints):
+            self.buffer.add([(source_id, fingerprint, 1) for fingerprint in batch])
 
     def clear(self, source_id: int) -> None:
         self.buffer.settle()

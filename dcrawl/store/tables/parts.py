@@ -90,8 +90,8 @@ class Parts:
         for name, row in rows:
             self._held[name].append(row)
             self._held_bytes += len(row)
-        if self._held_bytes >= _CHUNK_BYTES:
-            self.flush()
+            if self._held_bytes >= _CHUNK_BYTES:
+                self.flush()
 
     def flush(self) -> None:
         """Put the rows into the open transaction, in one chunk for each table."""
@@ -141,16 +141,17 @@ class Parts:
         return self._draft is not None and (self._draft.written.done() or max(self._staged.values()) >= 2 * PART_BYTES)
 
     def start(self, table: Table, run_id: str) -> None:
-        """Have another thread write all of a table's staged rows. Call this straight after a checkpoint."""
+        """Have another thread write a table's staged rows, or the first of them. Call it after a checkpoint."""
         assert self._draft is None
         path = f"{table.name}/{run_id}-{self._db.file_number(run_id, is_warc=False):06}.parquet"
-        chunks = list(_chunks(self._db, table.name))
+        chunks = _first_chunks(self._db, table.name)
         if not all(self._db.signatures.holds(chunk_subject(each.id), table.name, each.packed) for each in chunks):
             raise self._db.fail(f"the rows that wait in {self._folder.state} were changed during the run")
         thread = ThreadPoolExecutor(1, initializer=work_in_background)
         written = thread.submit(_write_draft, self._folder.staged(path), table, chunks)
         thread.shutdown(wait=False)
-        self._draft = _Draft(table.name, path, run_id, [each.id for each in chunks], self._staged[table.name], written)
+        size = sum(each.size for each in chunks)
+        self._draft = _Draft(table.name, path, run_id, [each.id for each in chunks], size, written)
 
     def finish(self) -> None:
         """Wait for that part, and publish it. Call this straight after a checkpoint, as it commits."""
@@ -208,6 +209,16 @@ def staged_rows(db: Database, name: str) -> Iterator[Row]:
 def _chunks(db: Database, name: str) -> Iterator[_Chunk]:
     sql = "SELECT id, size, lines FROM staged WHERE table_name = ? AND writer = ? ORDER BY id"
     return map(_Chunk._make, db.execute(sql, name, db.writer))
+
+
+def _first_chunks(db: Database, name: str) -> list[_Chunk]:
+    """They are held in memory while their part is written, and one reply may have staged any number."""
+    sql, total, last = "SELECT id, size FROM staged WHERE table_name = ? AND writer = ? ORDER BY id", 0, 0
+    for chunk_id, size in db.execute(sql, name, db.writer).fetchall():
+        if total < 2 * PART_BYTES:
+            total, last = total + size, chunk_id
+    sql = "SELECT id, size, lines FROM staged WHERE table_name = ? AND writer = ? AND id <= ? ORDER BY id"
+    return list(map(_Chunk._make, db.execute(sql, name, db.writer, last)))
 
 
 def _write_draft(path: Path, table: Table, chunks: list[_Chunk]) -> tuple[int, str, Digests]:

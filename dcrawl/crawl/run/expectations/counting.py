@@ -1,6 +1,7 @@
 """Counting what each unit shows of its source's records. An unchanged page counts as it did when it was read."""
 
 from collections import Counter
+from itertools import chain
 from typing import NamedTuple, Self
 
 import orjson
@@ -46,7 +47,7 @@ class PageRecords(NamedTuple):
             counts[READ + table] += rows
             for label in checks.labels(table, names):
                 counts[FILLED + label] += rows
-        met = changes.sighted.keys() | changes.versions.keys() if checks.deletes and checks.reads_pages else ()
+        met = chain.from_iterable(changes.all_versions()) if checks.deletes and checks.reads_pages else ()
         return cls(counts, [record_fingerprint(key) for _, kind, key in met if kind == "record"])
 
     @classmethod

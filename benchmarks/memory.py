@@ -1,0 +1,74 @@
+"""Work that is large in one piece: a reply's records, a download, a list of inputs. `make bench WORK=memory`."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+from typing import Any, Protocol
+
+from measuring import DCRAWL, Cost, measure, run_job, write_job
+from support.nginx import nginx
+
+MOST_MEGABYTES = 700
+
+
+class Judge(Protocol):
+    """What this needs of `bench.py`."""
+
+    folder: Path
+
+    def sized(self, count: int) -> int: ...
+    def judge(self, name: str, value: float, most: float) -> None: ...
+    def require(self, aim: str, is_met: bool, *details: object) -> None: ...
+
+
+def many_records(bench: Judge) -> None:
+    """The second pass finds them all unchanged."""
+    count, served = bench.sized(300_000), _folder(bench, "records")
+    with (served / "api.json").open("w") as file:
+        file.write('{"items": [')
+        file.writelines("," * bool(n) + json.dumps({"id": n, "name": f"Boat {n}"}) for n in range(count))
+        file.write("]}")
+    with nginx(served, {"127.0.0.1": f"root {served};"}) as [url]:
+        source = {"kind": "api", "url": f"{url}/api.json", "records": "items", "key": "id", "fields": {"name": "name"}}
+        job = write_job(served / "job", source)
+        first, again = run_job(job), run_job(job)
+    bench.require("every record is collected, once", (first.counts["records"], again.counts["records"]) == (count, 0))
+    _judge(bench, f"one reply of {count:,} records", first)
+    _judge(bench, "the same again", again)
+    _judge(bench, "verify", _command(job, "verify"))
+    shutil.rmtree(served)
+
+
+def large_files(bench: Judge) -> None:
+    """They cannot be compressed, and all are asked for at once."""
+    for count, megabytes in ((32, bench.sized(90)), (1, bench.sized(500))):
+        served, noise = _folder(bench, "files"), random.Random(0).randbytes(1_000_000)
+        with (served / "file").open("wb") as file:
+            file.writelines([noise] * megabytes)
+        with nginx(served, {"127.0.0.1": f"root {served}; default_type application/octet-stream;"}) as [url]:
+            source = {"kind": "site", "urls": [f"{url}/file?copy={number}" for number in range(count)]}
+            politeness = {"delay": 0, "concurrency": count, "concurrency_per_host": count}
+            job = write_job(served / "job", source, politeness=politeness, limits={"max_body_bytes": 10**9})
+            cost = run_job(job)
+        bench.require("every file is collected", cost.counts["documents"] == count)
+        _judge(bench, f"{count} of {megabytes} MB", cost)
+        _judge(bench, "verify", _command(job, "verify"))
+        if count == 1:
+            _judge(bench, "export", _command(job, "export", "--format", "files", "-o", "files"))
+            _judge(bench, "replay", measure([DCRAWL, "replay", job, "-o", "again"], job.parent))
+            _judge(bench, "redact", _command(job, "redact", source["urls"][0], "--reason", "a benchmark"))
+        shutil.rmtree(served)
+
+
+def _folder(bench: Judge, name: str) -> Path:
+    (folder := bench.folder / name).mkdir()
+    return folder
+
+
+def _command(job: Path, name: str, *arguments: Any) -> Cost:
+    return measure([DCRAWL, name, "out", *arguments], job.parent)
+
+
+def _judge(bench: Judge, name: str, cost: Cost) -> None:
+    bench.judge(f"{name}, in {cost.cpu:.1f} s of CPU: MB of the largest process", cost.largest, MOST_MEGABYTES)
