@@ -58,6 +58,13 @@ def short_name(root: Path) -> str:
     return hashlib.sha256(os.fsencode(str(root.resolve()))).hexdigest()[:24]
 
 
+def notes_on(path: Path) -> Path:
+    """Where this user's processes keep what they tell each other about a folder. None of it is data."""
+    home = cache_home() / "workspace" / short_name(path)
+    home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return home
+
+
 def storage_fault(error: BaseException) -> str | None:
     """The cause, if the error is one of storage. s3fs lets those of its clients through."""
     if isinstance(error, OSError):

@@ -20,6 +20,10 @@ class NotACollection(UsageError):
     """A path that no run has written to."""
 
 
+class OutsideRoot(UsageError):
+    """A path that a server may not use."""
+
+
 class RunDied(DcrawlError):
     """A run's process ended before it gave a result. Running the job again resumes it."""
 

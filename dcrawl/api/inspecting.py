@@ -18,6 +18,7 @@ from dcrawl.errors import UsageError
 from dcrawl.items import Row
 from dcrawl.store.folder import Folder
 from dcrawl.store.manifests import signing_key
+from dcrawl.store.state.runs import is_fetch_run
 
 __all__ = [
     "Diff",
@@ -93,9 +94,10 @@ def verify(root: Path, since: str | None = None) -> Verification:
 def diff(root: Path, since: str | None = None) -> Diff:
     """Of the last run that collected, or of all after the run whose id starts with `since`."""
     folder = existing_folder(root)
-    run_ids = [each for each in folder.sound_inventory().run_ids if (folder.run_json(each) or {}).get("sources") != {}]
+    runs = {each: folder.run_json(each) or {} for each in folder.sound_inventory().run_ids}
+    run_ids = [each for each, run in runs.items() if run.get("sources") != {}]
     if since is None:
-        run_ids = run_ids[-1:]
+        run_ids = ([each for each in run_ids if not is_fetch_run(runs[each].get("job"))] or run_ids)[-1:]
     elif named := [each for each in folder.run_ids() if each.startswith(since)]:
         run_ids = [each for each in run_ids if each > named[-1]]
     else:

@@ -11,7 +11,7 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -67,22 +67,13 @@ def run(
         raise RuntimeError(str(error)) from None
 
 
-def call_in_process(operation: Callable[[], _T]) -> _T:
+def call_in_process(operation: Callable[[], _T], environment: Mapping[str, str] = os.environ) -> _T:
     """Give what it returns or raise its DcrawlError, all of which must pickle. What it prints is dropped.
 
     Raises RunDied if the process ends with neither. An interrupt is passed on as SIGTERM, and its end is awaited.
     """
-    with TemporaryFile() as request, TemporaryFile() as reply, TemporaryFile() as stderr:
-        pickle.dump(operation, request)
-        request.seek(0)
-        channel = request.fileno(), reply.fileno()
-        with subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve{channel}"],
-            pass_fds=channel,
-            stdout=subprocess.DEVNULL,
-            stderr=stderr,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        ) as process:
+    with TemporaryFile() as reply, TemporaryFile() as stderr:
+        with start_process(operation, environment, reply, stderr) as process:
             try:
                 process.wait()
             except KeyboardInterrupt:  # A notebook's stop button reaches only this process.
@@ -97,6 +88,30 @@ def call_in_process(operation: Callable[[], _T]) -> _T:
     if isinstance(answer, DcrawlError):
         raise answer
     return cast(_T, answer)
+
+
+def start_process(
+    operation: Callable[[], object],
+    environment: Mapping[str, str],
+    reply: IO[bytes],
+    stderr: IO[bytes],
+    *,
+    is_detached: bool = False,
+) -> "subprocess.Popen[bytes]":
+    """The process keeps `reply` open until it has pickled its answer there. A detached one outlives its parent."""
+    with TemporaryFile() as request:
+        pickle.dump(operation, request)
+        request.seek(0)
+        channel = request.fileno(), reply.fileno()
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve{channel}"],
+            pass_fds=channel,
+            stdin=subprocess.DEVNULL if is_detached else None,
+            stdout=subprocess.DEVNULL,
+            stderr=stderr,
+            env={**environment, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            start_new_session=is_detached,
+        )
 
 
 def tune_process() -> None:

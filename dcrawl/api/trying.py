@@ -1,16 +1,18 @@
 """`dcrawl try`: a few rows of each source, from a short run in a folder that is then thrown away."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dcrawl.api.errors import job_errors, storage_errors
-from dcrawl.api.running import RunObserver, run_job
+from dcrawl.api.host_clocks import SharedClocks
+from dcrawl.api.running import Progress, RunObserver, run_job
 from dcrawl.audit.summary import Ending, SourceSummary
 from dcrawl.audit.trial import BlockedUrl, FieldRate, blockers_of, field_rates, record_row, unmatched_rows
+from dcrawl.crawl.pool.pool import Pool
+from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.sampling import SampleCrawl, SampledItems
 from dcrawl.errors import DcrawlError
 from dcrawl.items import Row
@@ -63,13 +65,28 @@ def try_job(job_file: Path, source: str | None = None, rows: int = 5, observer: 
     """Run it in this process, on the main thread. A source that feeds the chosen one is sampled first."""
     with job_errors():
         job = load_job(job_file)
+    return try_loaded_job(job, source, rows, observer)
+
+
+@storage_errors()
+def try_loaded_job(
+    job: Job, source: str | None, rows: int, observer: RunObserver | None = None, clocks: SharedClocks | None = None
+) -> TriedJob:
     require_approval(job)
     chosen = select_sources(job, source)
     with tempfile.TemporaryDirectory(prefix="dcrawl-try-") as temporary:
         brief, folder = job.brief(Path(temporary), rows), Folder(Path(temporary))
         samples = {each.name: SampledItems(each, rows) for each in _with_feeders(brief, chosen)}
-        crawl = partial(SampleCrawl, samples=samples, home=Folder(job.folder))
+
+        def crawl(run: Run, pool: Pool, on_progress: Callable[[Progress], None]) -> SampleCrawl:
+            sampling = SampleCrawl(run, pool, on_progress, samples, Folder(job.folder))
+            if clocks:
+                clocks.lend(run.store.db)
+            return sampling
+
         ended = run_job(brief, [sample.source for sample in samples.values()], observer=observer, crawl=crawl)
+        if clocks:
+            clocks.take(folder)
         if ended.was_interrupted:
             raise KeyboardInterrupt
         if ended.summary.ending is Ending.BROKE_DOWN:

@@ -15,7 +15,7 @@ from dcrawl.audit.summary import Summary
 from dcrawl.store.folder import Folder
 from dcrawl.store.manifests import signing_key
 from dcrawl.store.state.frontier import Frontier
-from dcrawl.store.state.runs import RunRecord
+from dcrawl.store.state.runs import FETCH_SOURCE, RunRecord, is_fetch_run
 from dcrawl.store.store import Store
 
 _LIBRARIES = ("scrapy", "pyarrow", "selectolax", "lxml")  # those that shape the rows
@@ -47,8 +47,9 @@ def reports(store: Store, summary: Summary, facts: Facts) -> Iterator[tuple[str,
 def write_derived(store: Store, run: RunRecord) -> None:
     """The files at the folder's top, as of a run."""
     folder = store.folder
-    with (folder.run(run.id) / "report.html").open("rb") as report, folder.writing(folder.report) as copy:
-        shutil.copyfileobj(report, copy)
+    if not (is_fetch_run(run.job) and store.state.runs.sources().keys() - {FETCH_SOURCE}):  # The job's report stays.
+        with (folder.run(run.id) / "report.html").open("rb") as report, folder.writing(folder.report) as copy:
+            shutil.copyfileobj(report, copy)
     folder.write_json(folder.datapackage, datapackage(folder, run.job["name"], store.tables()))
     if run.job["ledger_csv"]:
         write_ledger_csv(folder, signing_key())

@@ -25,7 +25,7 @@ from dcrawl.store import erasing
 from dcrawl.store.adoption import require_key
 from dcrawl.store.folder import Folder, read_rows, rows_containing
 from dcrawl.store.state.known_inputs import inputs_carried_from
-from dcrawl.store.state.runs import REDACTION, RunRecord, Runs
+from dcrawl.store.state.runs import REDACTION, RunRecord, Runs, is_fetch_run
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.store import Store
 from dcrawl.store.tables.current import lineage_of
@@ -108,7 +108,7 @@ def finish_redaction(store: Store) -> None:
         collections = [each for each in store.state.runs.all() if each.sources]
         for earlier in (each for each in collections if each.id in redaction.runs):
             _rewrite_reports(store, earlier, redaction)
-        write_derived(store, collections[-1])
+        write_derived(store, ([each for each in collections if not is_fetch_run(each.job)] or collections)[-1])
         store.db.scrub()
         summary = Summary(run, Ending.FINISHED, RunOutcome.COMPLETE, f"{redaction.url} was redacted", [])
         facts = summary.as_json() | {

@@ -9,7 +9,7 @@ from dcrawl.audit.summary import summarise
 from dcrawl.store.files import read_changing
 from dcrawl.store.folder import Folder
 from dcrawl.store.lock import is_locked
-from dcrawl.store.state.runs import Runs
+from dcrawl.store.state.runs import Runs, is_fetch_run
 from dcrawl.store.state.sqlite import snapshot
 
 
@@ -68,7 +68,7 @@ class Status(TypedDict):
 
 def status(folder: Folder) -> Status:
     running, run_ids = is_locked(folder), folder.run_ids()
-    run_id = next((each for each in reversed(run_ids) if not _is_passed_over(folder, each)), None)
+    run_id = _telling_run(folder, run_ids)
     run = (folder.run_json(run_id) if run_id else None) or {}
     is_sealed = run_id is not None and folder.manifest(run_id).exists()
     published = {} if is_sealed else _unsealed(folder, running)
@@ -113,9 +113,16 @@ def _unsealed(folder: Folder, running: bool) -> dict[str, Any]:
         return published | {"run": summarise(db, record).as_json()}
 
 
-def _is_passed_over(folder: Folder, run_id: str) -> bool:
-    """A sealed claim or migration says nothing about how the collecting stands."""
-    return is_passed_over((folder.run_json(run_id) or {}).get("job")) and folder.manifest(run_id).exists()
+def _telling_run(folder: Folder, run_ids: list[str]) -> str | None:
+    """A sealed claim or migration says nothing about how the collecting stands, nor does a fetch beside a job's run."""
+    last_fetch = None
+    for run_id in reversed(run_ids):
+        job = (folder.run_json(run_id) or {}).get("job")
+        if not ((is_passed_over(job) or is_fetch_run(job)) and folder.manifest(run_id).exists()):
+            return run_id
+        if is_fetch_run(job):
+            last_fetch = last_fetch or run_id
+    return last_fetch
 
 
 def _unfinished(running: bool) -> dict[str, str | None]:

@@ -42,6 +42,18 @@ def add_report_folder(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=local_path, metavar="DIR", help="default: FOLDER-report, beside it")
 
 
+def add_permissions(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-private",
+        action="append",
+        default=[],
+        metavar="HOST",
+        help="a private or loopback host, or a range of addresses, that may be asked; may be repeated",
+    )
+    parser.add_argument("--delay", type=float, metavar="SECONDS", help="least between requests to a host; default: 1")
+    parser.add_argument("--contact", metavar="ADDRESS", help="sent in the User-Agent, so that operators can reach you")
+
+
 def count(text: str) -> int:
     if not (text.isdecimal() and 1 <= int(text) <= 10_000):
         raise ArgumentTypeError("must be a whole number from 1 to 10000")

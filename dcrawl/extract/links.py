@@ -3,10 +3,12 @@
 from selectolax.lexbor import LexborHTMLParser
 
 from dcrawl.enums import SkipReason
+from dcrawl.extract.cleaning import clean_line
 from dcrawl.items import Link
 from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.urls import in_page_encoding, resolve, route_in
 
+_LONGEST_LABEL = 120
 _NAVIGATION = frozenset(
     {"next", "prev", "previous", "first", "last", "up", "start", "top", "home", "index", "contents", "toc"}
     | {"chapter", "section", "appendix", "glossary", "help", "author", "copyright", "search"}
@@ -34,6 +36,17 @@ def references(tree: LexborHTMLParser, encoding: str = "utf-8") -> dict[str, boo
         found[(node.attrs["content"] or "").partition("#")[0].strip()] = True
     found.pop("", None)
     return found
+
+
+def labelled_links(html: str, url: str) -> list[tuple[str, str]]:
+    """Each other page that a reader could go to, with the words of its first link that has any."""
+    tree, found = LexborHTMLParser(html), dict[str, str]()
+    base = base_url(tree, url)
+    for node in tree.css("a[href], area[href]"):
+        target = resolve(node.attributes.get("href") or "", base, keep_noise=True, keep_route=True)
+        if target and target.url != url and not found.get(target.url):
+            found[target.url] = clean_line(node.text() or node.attributes.get("title"), _LONGEST_LABEL) or ""
+    return list(found.items())
 
 
 def has_routes(tree: LexborHTMLParser) -> bool:

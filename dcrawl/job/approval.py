@@ -87,12 +87,14 @@ def not_approved(job_file: Path, written: Any = None) -> NotApproved:
 
 
 def require_approval(job: Job) -> None:
-    if job.research and job.research.require_approval and not approval_of(job):
+    if job.research and job.research.require_approval and not origin_of(job)["approval"]:
         raise not_approved(Path(job.origin), job.written)
 
 
 def origin_of(job: Job) -> dict[str, Any]:
     """What a run records so that commands on its folder can find the job file, and tell whether it was edited."""
+    if job.carried_origin is not None:
+        return job.carried_origin
     file, approval = Path(job.origin), approval_of(job)
     whole = file.parent.resolve() / file.name
     named = str(whole) if is_remote(job.folder) else os.path.relpath(whole, job.folder.resolve())

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,6 +32,15 @@ def load_job(path: Path, output: Path | None = None, *, needs_secrets: bool = Tr
     return _validate(read_job_file(path), path.parent, output, needs_secrets=needs_secrets)
 
 
+def job_from(document: JobFile, base: Path, variables: Mapping[str, str], output: Path | None = None) -> Job:
+    """A job that is already read, and that sees only these variables of the environment."""
+    return _validate(document, base, output, variables=variables)
+
+
+def variables_in(text: str) -> list[str]:
+    return [name for escaped, _, name in _VARIABLE.findall(text) if not escaped]
+
+
 def job_for_urls(addresses: Sequence[str], output: Path | None = None, **keys: Any) -> Job:
     """A site job with the defaults, named after the first host."""
     first = urls.resolve(urls.with_scheme(addresses[0]))
@@ -46,6 +55,8 @@ def name_for(host: str) -> str:
 
 def select_sources(job: Job, name: str | None = None, kind: str | None = None) -> list[Source]:
     """All sources, the one with a name, or the only one of a kind."""
+    if not job.sources:
+        raise UsageError(f"{job.line_of('sources')}: there is no source to run; add one, or use `dcrawl fetch JOB URL`")
     sources = [source for source in job.sources if kind in (None, source.kind)]
     names = ", ".join(source.name for source in sources)
     chosen = [source for source in sources if name in (None, source.name)]
@@ -73,10 +84,17 @@ def require_runnable(job: Job) -> None:
         raise UsageError(f"{job.line_of('cluster')}: `cluster` needs Ray and psycopg; {INSTALL_CLUSTER}")
 
 
-def _validate(document: JobFile, base: Path, output: Path | None, *, needs_secrets: bool = True) -> Job:
+def _validate(
+    document: JobFile,
+    base: Path,
+    output: Path | None,
+    *,
+    needs_secrets: bool = True,
+    variables: Mapping[str, str] = os.environ,
+) -> Job:
     if not isinstance(document.data, dict):
         raise UsageError(f'{document.place(())}: a job is a map with "name" and "sources"; `dcrawl init` writes one')
-    environment = _Environment(document.data, needs_secrets)
+    environment = _Environment(document.data, needs_secrets, variables)
     data = environment.fill(document.data, ())
     _apply_presets(data, base, environment)
     if environment.mistakes:
@@ -141,8 +159,9 @@ def _conflicts(job: Job) -> Iterator[tuple[Location, str]]:
 class _Environment:
     """Fills in `${env:NAME}` with its value and `${NAME}` with a secret's token. `$${NAME}` is the text itself."""
 
-    def __init__(self, data: Any, needs_secrets: bool) -> None:
+    def __init__(self, data: Any, needs_secrets: bool, variables: Mapping[str, str]) -> None:
         self._data = data
+        self._variables = variables
         self._needs_secrets = needs_secrets
         self.secrets: dict[str, str] = {}
         self.mistakes: list[tuple[Location, str]] = []
@@ -158,7 +177,7 @@ class _Environment:
 
     def _value(self, match: re.Match[str], location: Location) -> str:
         escaped, public, name = match.groups()
-        value = os.environ.get(name)
+        value = self._variables.get(name)
         if escaped:
             return match[0][1:]
         if not (public or self._needs_secrets):  # One that is there all the same is still masked.

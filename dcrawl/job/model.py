@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, field_validator
+from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, ValidationInfo, field_validator
 
 from dcrawl.enums import SourceType
 from dcrawl.errors import UsageError
@@ -34,6 +34,7 @@ from dcrawl.job.values import (
 )
 from dcrawl.masking import TOKEN, Secrets
 from dcrawl.paths import locate
+from dcrawl.protocols.addresses import PrivateHosts
 from dcrawl.protocols.scope import Scope
 
 _MOST_AUTO_WORKERS = 8
@@ -184,13 +185,22 @@ class Job(Section):
     """A file, relative to the job file, that gets [each run's figures](monitoring.md#metrics) for Prometheus."""
     settings: dict[str, Untyped] = Field(default_factory=dict)
     """Raw Scrapy settings, for experts."""
-    sources: Annotated[list[Annotated[Source, PlainValidator(of_its_kind)]], Field(min_length=1)]
-    """What to collect, in order."""
+    sources: list[Annotated[Source, PlainValidator(of_its_kind)]]
+    """What to collect, in order. With `research` it may be `[]`, and the pages come by `dcrawl fetch`."""
 
     _file: JobFile = PrivateAttr(default_factory=lambda: JobFile(""))
     _base: Path = PrivateAttr(Path())
     _folder: Path = PrivateAttr(Path())
     _secrets: Secrets = PrivateAttr(default_factory=Secrets)
+    _private_hosts: PrivateHosts | None = PrivateAttr(None)
+    _carried_origin: dict[str, Any] | None = PrivateAttr(None)
+
+    @field_validator("sources")
+    @classmethod
+    def _has_a_purpose(cls, value: list[Source], info: ValidationInfo) -> list[Source]:
+        if not (value or info.data.get("research", True)):
+            raise ValueError("must not be empty")
+        return value
 
     @field_validator("workers", mode="before")
     @classmethod
@@ -218,6 +228,14 @@ class Job(Section):
             self._folder = locate(secrets.reveal(self.output or f"out/{self.name}"), output_base)
         except UsageError as error:
             raise UsageError(f"{self.line_of('output')}: {error}") from None
+
+    def distrust_hosts(self, allowed: PrivateHosts) -> None:
+        """Say that its addresses are not the user's choice, so that naming a host does not let it be private."""
+        self._private_hosts = allowed
+
+    def carry_origin(self, origin: dict[str, Any]) -> None:
+        """Have its runs record the file and approval of another job, to whose folder it only adds."""
+        self._carried_origin = origin
 
     def offline(self, folder: Path) -> "Job":
         """The job for a replay, in which nothing is worth waiting for or trying again."""
@@ -314,6 +332,14 @@ class Job(Section):
     @property
     def secrets(self) -> Secrets:
         return self._secrets
+
+    @property
+    def private_hosts(self) -> PrivateHosts | None:
+        return self._private_hosts
+
+    @property
+    def carried_origin(self) -> dict[str, Any] | None:
+        return self._carried_origin
 
     @property
     def worker_count(self) -> int:

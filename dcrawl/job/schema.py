@@ -61,10 +61,10 @@ def job_schema() -> Schema:
     job = definitions.pop("Job")
     job["properties"]["sources"] = {
         "type": "array",
-        "minItems": 1,
         "items": _source(),
         "description": described(Job)["sources"],
     }
+    job["anyOf"] = [{"required": ["research"]}, {"properties": {"sources": {"minItems": 1}}}]
     return {"$schema": "http://json-schema.org/draft-07/schema#", **job, "title": "dcrawl job", "$defs": definitions}
 
 

@@ -1,6 +1,7 @@
 """A job's Scrapy settings."""
 
 import pkgutil
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -27,6 +28,7 @@ _RESERVED = {
     "JOBDIR": "the output folder holds all that resuming needs",
     "USER_AGENT": "it always says who it is; add your address with `contact`",
 }
+_ONLY_DATA = ("DEFAULT_REQUEST_HEADERS", "LOG_LEVEL")
 _COMPONENT_LISTS = ("ADDONS", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
 
 
@@ -43,6 +45,14 @@ def unloadable_components(settings: dict[str, Any]) -> Iterator[tuple[str, str, 
                 pkgutil.resolve_name(path)
             except Exception as error:  # Importing runs the user's code, which may raise anything.
                 yield name, path, f"{type(error).__name__}: {error}"
+
+
+def code_in(settings: Mapping[str, Any]) -> Iterator[str]:
+    """Those that may load code or start a program. Scrapy takes a dotted path in very many, so any text counts."""
+    for name, value in settings.items():
+        is_plain = value is None or re.fullmatch(r"(?i)[\d._-]*|true|false", str(value))
+        if value and not is_plain and name not in _ONLY_DATA:
+            yield f"{name}: {', '.join(map(str, value)) if isinstance(value, dict | list) else value}"
 
 
 def user_agent(job: Job) -> str:

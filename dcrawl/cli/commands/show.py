@@ -19,6 +19,7 @@ def declare(commands: Commands) -> None:
     for form, about in (
         ("markdown", "with its headings, links, tables and code marked"),
         ("outline", "its headings, and the offset of each in the text and in the Markdown"),
+        ("links", "the addresses that it links to, menus included"),
         ("raw", "the bytes that it was made from"),
     ):
         forms.add_argument(f"--{form}", dest="form", action="store_const", const=form, default="text", help=about)

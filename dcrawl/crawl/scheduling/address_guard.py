@@ -13,14 +13,17 @@ class PrivateAddress(Exception):
 
 
 class AddressGuard:
-    """A site that the user named may be anywhere. One that a server led to must be public."""
+    """A site that the user named may be anywhere. One that a server led to, or an agent chose, must be public."""
 
     def __init__(self, job: Job) -> None:
         self._allows_private = job.access.allow_private
+        self._only = job.private_hosts
         self._named = set[str]().union(*(source.sites | source.archive_sites for source in job.sources))
 
     def name(self, host: str) -> None:
         self._named.add(site_of(host))
 
     def must_be_public(self, host: str) -> bool:
+        if self._only is not None:
+            return host not in self._only
         return not self._allows_private and site_of(host) not in self._named

@@ -17,6 +17,11 @@ REDACTION = "redaction"  # in the job of a redaction's run: what it is to remove
 ACCEPT = "accept"  # in the job of a run that takes as real what would be an alert
 COMPACTION = "compaction"  # in the job of a compaction's run
 MIGRATION = "migration"  # in the job of a migration's run: the formats before and after
+FETCH_SOURCE = "_fetch"  # the only source of a run that fetches one page
+
+
+def is_fetch_run(job: dict[str, Any] | None) -> bool:
+    return [source["name"] for source in (job or {}).get("sources", ())] == [FETCH_SOURCE]
 
 
 @dataclass
