@@ -86,7 +86,7 @@ LIMITS = [
     ),
     ("evidence.search.index.MOST_WORDS", "words in a search", "exit 2"),
     ("evidence.search.filters.MOST_VALUES", "values in a search's filter", "exit 2"),
-    ("evidence.answers.MAX_BYTES", "bytes in an answer", "refused"),
+    ("evidence.reports.answers.MAX_BYTES", "bytes in an answer", "refused"),
     ("evidence.ledger_files.MAX_BYTES", "bytes in a ledger CSV", "refused"),
 ]
 BLOCK = re.compile(r"(<!-- (keys|columns|words|list): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -1,6 +1,7 @@
 """Checked claims as the ledger holds them: reading them, checking their quotes again, and sealing their runs.
 
-A claim is a run with no sources. Its row is committed together with the run, so any later process can finish it.
+Claims, withdrawals, reviews and submissions are added by runs with no sources. The rows are committed together with
+their run, so any later process can finish it.
 """
 
 import shlex
@@ -24,13 +25,14 @@ from dcrawl.store.state.runs import COMPACTION, MIGRATION
 from dcrawl.store.store import Store
 from dcrawl.tables import LEDGER
 
-ID_PREFIX = "Q-"
-NUMBER = "claim"  # in the job of a claim's run
+CLAIM, WITHDRAWAL, REVIEW, SUBMISSION = "Q", "W", "R", "G"  # what the id of each kind of row starts with
+NUMBER = "claim"  # in the job of such a run: the highest that a claim has had
+REASON = "reason"  # likewise: what it added, in words that quote nothing
 
 
 @dataclass(frozen=True)
-class Claim:
-    """A checked claim, read from its ledger row."""
+class Entry:
+    """A ledger row that someone added while doing research."""
 
     row: Row
 
@@ -45,6 +47,10 @@ class Claim:
     def id(self) -> str:
         return str(self.row["claim_id"])
 
+
+class Claim(Entry):
+    """A checked claim, as it was made."""
+
     @property
     def number(self) -> int:
         """What an answer cites it by. It is stored, since a redaction must not move the numbers of other claims."""
@@ -54,19 +60,10 @@ class Claim:
     def doc_id(self) -> str:
         return self.notes.get("doc", "")
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "n": self.number,
-            "claim_id": self.id,
-            "claim": self.row["claim"],
-            "quote": self.row["evidence"],
-            "doc_id": self.doc_id,
-            "url": self.row["source_url"],
-            "question": self.row["sub_question"],
-            "criterion": self.notes.get("criterion"),
-            "contradicts": self.notes.get("contradicts"),
-            "anchor": self.row["quote_or_anchor"],
-        }
+    @property
+    def gist(self) -> tuple[str, ...]:
+        """What a review is about."""
+        return self.row["claim"], self.doc_id, self.row["evidence"]
 
 
 def notes_of(**notes: object) -> str:
@@ -83,7 +80,12 @@ def is_passed_over(job: dict[str, Any] | None) -> bool:
 
 
 def read_claims(folder: Folder) -> list[Claim]:
-    return list(map(Claim, rows_with(folder, LEDGER.name, LEDGER_KIND, [ID_PREFIX.rstrip("-")])))
+    return [Claim(entry.row) for entry in read_entries(folder, CLAIM)]
+
+
+def read_entries(folder: Folder, kind: str) -> list[Entry]:
+    """Oldest first."""
+    return list(map(Entry, rows_with(folder, LEDGER.name, LEDGER_KIND, [kind])))
 
 
 def quoted_rows(folder: Folder, claims: Iterable[Claim]) -> dict[str, Row]:
@@ -111,7 +113,7 @@ def finish_claim(store: Store) -> None:
         return
     store.take_up(run)
     store.publish_all()
-    reason = f"claim {run.job[NUMBER]} was added"
+    reason = run.job.get(REASON, f"claim {run.job[NUMBER]} was added")
     with store.writing():
         summary = Summary(run, Ending.FINISHED, RunOutcome.COMPLETE, reason, [])
         store.folder.write_json(store.folder.run(run.id) / "run.json", summary.as_json())

@@ -28,7 +28,7 @@ def fill(template: str, values: Mapping[str, object]) -> Iterator[str]:
     return _environment().get_template(template).generate(values)
 
 
-def _code(text: object) -> str:
+def code_span(text: object) -> str:
     """A Markdown code span, inside which nothing is markup."""
     line = " ".join(str(text).split())
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
@@ -59,7 +59,7 @@ def _environment() -> Environment:
         number="{:,}".format,
         duration=duration,
         plural=plural,
-        code=_code,
+        code=code_span,
         text=_markdown_text,
         excerpt=_excerpt,
         band=band,

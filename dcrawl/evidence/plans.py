@@ -1,6 +1,7 @@
 """A job's plan, as it is shown for approval, and the plan that holds for a folder."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -54,6 +55,9 @@ class ResearchOutline(TypedDict):
     constraints: list[str]
     sub_questions: list[SubQuestionOutline]
     require_approval: bool
+    profile: Literal["compact", "standard", "extended"]
+    require_review: bool
+    revisions: int
 
 
 class SourceOutline(TypedDict):
@@ -85,9 +89,9 @@ class PlanOutline(TypedDict):
     approval: dict[str, str] | None
 
 
-def collecting_runs(folder: Folder) -> list[dict[str, Any]]:
-    """The run.json of each run that had sources, oldest first."""
-    return [run for run in map(folder.run_json, folder.run_ids()) if run and run.get("sources")]
+def collecting_runs(folder: Folder) -> Iterator[dict[str, Any]]:
+    """The run.json of each run that had sources, newest first. Each is read only when it is asked for."""
+    return (run for run in map(folder.run_json, reversed(folder.run_ids())) if run and run.get("sources"))
 
 
 def plan_of(folder: Folder) -> Plan:
@@ -95,7 +99,7 @@ def plan_of(folder: Folder) -> Plan:
 
     The file is only read, never loaded as a job: that would need its secrets, and import the code that it names.
     """
-    job: dict[str, Any] = next((run["job"] for run in reversed(collecting_runs(folder))), {})
+    job: dict[str, Any] = next((run["job"] for run in collecting_runs(folder)), {})
     origin = job.get("origin") or {}
     recorded = Research.model_validate(job["research"]) if job.get("research") else None
     approval = Approval.model_validate(origin["approval"]) if origin.get("approval") else None
@@ -126,7 +130,7 @@ def outline_of(job: Job) -> PlanOutline:
     is_void = research and last_approval(Path(job.origin))
     return {
         "name": job.name,
-        "research": _research_outline(research) if research else None,
+        "research": research_outline(research) if research else None,
         "sources": sources,
         "hosts": sorted({host for source in sources for host in source["hosts"]}),
         "max_seconds": job.limits.max_seconds,
@@ -138,7 +142,7 @@ def outline_of(job: Job) -> PlanOutline:
     }
 
 
-def _research_outline(research: Research) -> ResearchOutline:
+def research_outline(research: Research) -> ResearchOutline:
     parts = [part.model_dump() for part in research.parts]
     return cast(ResearchOutline, research.model_dump() | {"sub_questions": parts})
 

@@ -17,7 +17,7 @@ from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.job.job_file import LOADER, Location, is_json, parse_job_file, read_job_text, tidied
 from dcrawl.job.loading import load_job
 
-Edits = Mapping[Location, Any]  # each new value: text, None, or a map of those
+Edits = Mapping[Location, Any]  # each new value: text, a number, None, or a map or list of those
 
 _MARKS = {codecs.BOM_UTF32_LE: "utf-32-le", codecs.BOM_UTF32_BE: "utf-32-be", codecs.BOM_UTF8: "utf-8"}
 _MARKS |= {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", b"": "utf-8"}
@@ -87,6 +87,8 @@ def _literal(value: Any) -> Any:
     """A page's text must not read the user's environment."""
     if isinstance(value, dict):
         return {key: _literal(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_literal, value))
     return value.replace("${", "$${") if isinstance(value, str) else value
 
 

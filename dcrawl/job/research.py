@@ -1,14 +1,16 @@
 """The keys of the `research` block: what a collection is meant to answer."""
 
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.job.values import OneOrMore, Section
 
 MAX_LENGTH = 2000
+REVISIONS = 2
+_MIN_SOURCES = {"compact": 1, "standard": 2, "extended": 3}
 
 
 def _line(text: str) -> str:
@@ -33,7 +35,7 @@ class SubQuestion(Section):
     depends_on: Annotated[list[Line], OneOrMore] = Field(default_factory=list)
     """The ids of sub-questions that need evidence first."""
     min_sources: Annotated[int, Field(ge=1, le=100)] = 2
-    """Independent sources that it needs to be covered."""
+    """Independent sources that it needs to be covered. The plan's `profile` sets the default."""
 
 
 class Research(Section):
@@ -47,15 +49,30 @@ class Research(Section):
     """Its parts. With none, the question itself is the only one, `q1`."""
     require_approval: bool = False
     """Fetch and claim nothing until `dcrawl plan JOB --approve NAME` has been run for the job as it is."""
+    profile: Literal["compact", "standard", "extended"] = "standard"
+    """`compact`, `standard` or `extended`: `min_sources` is 1, 2 or 3 by default, and `extended` requires review."""
+    require_review: bool = False
+    """Count a claim only once someone other than its author has reviewed it."""
+    revisions: Annotated[int, Field(ge=0, le=100)] = REVISIONS
+    """Rounds of revision that may follow a failed `dcrawl gate --submit`."""
 
-    @field_validator("sub_questions", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _numbered(cls, value: Any) -> Any:
-        entries = [value] if isinstance(value, str) else value
-        if not isinstance(entries, list):
+    def _with_defaults(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
             return value
-        maps = [{"question": entry} if isinstance(entry, str) else entry for entry in entries]
-        return [{"id": f"q{n}", **entry} if isinstance(entry, dict) else entry for n, entry in enumerate(maps, 1)]
+        profile, parts = str(value.get("profile")).strip().lower(), value.get("sub_questions")
+        filled = {"require_review": profile == "extended", **value}
+        if isinstance(parts, str | list):
+            usual = {"min_sources": _MIN_SOURCES.get(profile, _MIN_SOURCES["standard"])}
+            maps = [
+                {"question": each} if isinstance(each, str) else each
+                for each in ([parts] if isinstance(parts, str) else parts)
+            ]
+            filled["sub_questions"] = [
+                {"id": f"q{n}", **usual, **each} if isinstance(each, dict) else each for n, each in enumerate(maps, 1)
+            ]
+        return filled
 
     @model_validator(mode="after")
     def _can_be_ordered(self) -> Self:
@@ -73,4 +90,5 @@ class Research(Section):
 
     @property
     def parts(self) -> list[SubQuestion]:
-        return self.sub_questions or [SubQuestion(id="q1", question=self.question)]
+        whole = SubQuestion(id="q1", question=self.question, min_sources=_MIN_SOURCES[self.profile])
+        return self.sub_questions or [whole]

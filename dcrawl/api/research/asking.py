@@ -17,7 +17,7 @@ from dcrawl.evidence.ask.inquiry import DEPTHS, AskBudget, Inquiry
 from dcrawl.evidence.ask.job import AskJob, SearchService
 from dcrawl.evidence.ask.prompts import Proposer
 from dcrawl.evidence.llm.client import LlmClient
-from dcrawl.evidence.report import destination
+from dcrawl.evidence.reports.files import destination
 from dcrawl.evidence.search.passages import bare, key_words
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.job.model import Job

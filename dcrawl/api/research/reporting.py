@@ -2,30 +2,56 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
-from dcrawl.evidence.answers import read_answer
-from dcrawl.evidence.gate import Gate, run_gate
-from dcrawl.evidence.report import Findings, Report, compile_report, destination, write_file
+from dcrawl.api.research.claiming import add_rows
+from dcrawl.audit.claims import SUBMISSION, read_entries
+from dcrawl.evidence.claims.recording import submission_row
+from dcrawl.evidence.claims.standing import Evidence
+from dcrawl.evidence.gate.gate import Gate, GateJson, run_gate
+from dcrawl.evidence.gate.steps import Rounds, Step
+from dcrawl.evidence.plans import plan_of
+from dcrawl.evidence.reports.answers import Answer, read_answer
+from dcrawl.evidence.reports.checking import Objection
+from dcrawl.evidence.reports.files import KEPT_ANSWER, SOURCES, destination, kept_answer, write_file
+from dcrawl.evidence.reports.html import html_of
+from dcrawl.evidence.reports.markdown import markdown_of
+from dcrawl.evidence.reports.report import Findings, Report, ReportJson, compile_report, judge_answer
+from dcrawl.evidence.reports.sections import document_of
+from dcrawl.items import Row
 from dcrawl.store.folder import Folder
+from dcrawl.store.store import Store
 
-__all__ = ["Gate", "Report", "WrittenReferences", "WrittenReport", "cite", "gate", "report", "write_report"]
+__all__ = [
+    "Gate", "GateJson", "Objection", "Report", "ReportJson", "Rounds", "Step", "WrittenReferences", "WrittenReport",
+    "check_answer", "cite", "gate", "report", "submit", "write_report",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
 class WrittenReport:
-    """A report, and its two files."""
+    """A report, and its files."""
 
     report: Report
     html: Path
     markdown: Path
+    sources: Path
+    docx: Path | None = None
+    pdf: Path | None = None
+    kept_answer: Path | None = None  # if no answer was given, and that of the last report was used
+    stale: tuple[Path, ...] = ()  # an earlier report's DOCX and PDF, which were not asked for this time
+
+    @property
+    def files(self) -> dict[str, Path]:
+        named = {name: getattr(self, name) for name in ("html", "markdown", "sources", "docx", "pdf")}
+        return {name: path for name, path in named.items() if path}
 
     def as_json(self) -> dict[str, Any]:
-        return {**self.report.as_json(), "html": str(self.html), "markdown": str(self.markdown)}
+        return {**self.report.as_json(), **{name: str(path) for name, path in self.files.items()}}
 
 
 @dataclass(frozen=True)
@@ -39,15 +65,46 @@ class WrittenReferences:
 
 @storage_errors()
 def gate(root: Path) -> Gate:
+    """It only reads, so it uses up no round of revision."""
     return run_gate(existing_folder(root))
 
 
 @storage_errors()
-def report(root: Path, answer: Path | str | None = None, output: Path | None = None) -> WrittenReport:
-    """`answer` is a file, or the text itself, that cites claims as [n]."""
+def submit(root: Path) -> Gate:
+    """Run the gate and record a failure, which opens the next round of revision if the plan allows one.
+
+    Nothing is recorded if the rounds are spent, or if the folder has had no run since the last submission.
+    """
+
+    def prepare(store: Store) -> tuple[list[Row], None]:
+        earlier = read_entries(store.folder, SUBMISSION)
+        is_repeat = [entry.row["run_id"] for entry in earlier[-1:]] == store.folder.run_ids()[-1:]
+        return [] if is_repeat else [submission_row(len(earlier) + 1, result.score)], None
+
+    result = gate(root)
+    # A run that is going or a damaged folder is not the fault of the research, and is no place to write.
+    if result.passed or result.rounds.is_spent or not result.is_sealed or result.verification.problem_count:
+        return result
+    add_rows(root, "submission", prepare)
+    return gate(root)
+
+
+@storage_errors()
+def check_answer(root: Path, answer: str) -> list[Objection]:
+    """The statements for which a report would be partial. Nothing is written."""
+    folder = existing_folder(root)
+    return judge_answer(Answer.parse(answer), Evidence(folder, plan_of(folder).research)).unsupported
+
+
+@storage_errors()
+def report(
+    root: Path, answer: Path | str | None = None, output: Path | None = None, *, docx: bool = False, pdf: bool = False
+) -> WrittenReport:
+    """`answer` is a file, or the text itself, that cites claims as [n]. Without one, the last is checked again."""
     folder = existing_folder(root)
     home = destination(folder.root, output)
-    return write_report(folder, Findings(read_answer(answer) if isinstance(answer, Path) else answer), home)
+    findings = Findings(read_answer(answer) if isinstance(answer, Path) else answer)
+    return write_report(folder, findings, home, docx=docx, pdf=pdf)
 
 
 @storage_errors()
@@ -72,6 +129,29 @@ def cite(
     return WrittenReferences(len(items), files, entries)
 
 
-def write_report(folder: Folder, findings: Findings, home: Path) -> WrittenReport:
-    made = compile_report(folder, findings)
-    return WrittenReport(made, made.write(home, "html"), made.write(home, "md"))
+def write_report(
+    folder: Folder, findings: Findings, home: Path, *, docx: bool = False, pdf: bool = False
+) -> WrittenReport:
+    result, given = run_gate(folder), findings.answer
+    answer = given if given and given.strip() else kept_answer(home, result.claims)
+    made = compile_report(folder, result, replace(findings, answer=answer))
+    blocks = document_of(made)
+    page = html_of(made.title, blocks)
+    kept = write_file(home / KEPT_ANSWER, [answer]) if answer else None
+    written = WrittenReport(
+        made,
+        html=write_file(home / "report.html", [page]),
+        markdown=write_file(home / "report.md", [markdown_of(blocks)]),
+        sources=write_file(home / SOURCES, [json.dumps(made.sources_json(), indent=1, ensure_ascii=False), "\n"]),
+        kept_answer=None if answer is given else kept,
+    )
+    if docx:
+        from dcrawl.evidence.reports.word import docx_of
+
+        written = replace(written, docx=write_file(home / "report.docx", [docx_of(made.title, blocks)]))
+    if pdf:
+        from dcrawl.evidence.reports.pdf import pdf_of
+
+        written = replace(written, pdf=write_file(home / "report.pdf", [pdf_of(page)]))
+    others = (path for path in (home / "report.docx", home / "report.pdf") if path not in written.files.values())
+    return replace(written, stale=tuple(filter(Path.exists, others)))

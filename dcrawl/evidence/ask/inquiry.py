@@ -6,17 +6,17 @@ from contextlib import contextmanager
 from math import ceil
 from typing import NamedTuple
 
-from dcrawl.audit.claims import Claim
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.enums import BlockerType, RunOutcome, SkipReason
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.evidence.ask.job import AskJob, as_query
 from dcrawl.evidence.ask.prompts import Proposer
-from dcrawl.evidence.claiming import Proposal, QuoteRefused
-from dcrawl.evidence.coverage import Coverage, Evidence
+from dcrawl.evidence.claims.proposals import Proposal, QuoteRefused
+from dcrawl.evidence.claims.standing import AssessedClaim, Evidence
+from dcrawl.evidence.gate.coverage import Coverage, coverage_of
 from dcrawl.evidence.llm.client import ModelFailed
 from dcrawl.evidence.plans import plan_of
-from dcrawl.evidence.report import Findings
+from dcrawl.evidence.reports.report import Findings
 from dcrawl.evidence.search.filters import Filters
 from dcrawl.evidence.search.hits import Hit
 from dcrawl.evidence.search.index import MOST_WORDS, open_index
@@ -49,7 +49,7 @@ class Inquiry:
         ask_job: AskJob,
         proposer: Proposer | None,
         budget: AskBudget,
-        add_claim: Callable[[Proposal], Claim],
+        add_claim: Callable[[Proposal], AssessedClaim],
         on_step: Callable[[str], None],
     ) -> None:
         self._question, self._folder, self._ask_job, self._proposer = question, folder, ask_job, proposer
@@ -90,7 +90,7 @@ class Inquiry:
 
     def _first_queries(self) -> list[str]:
         was_asked = bool(self._folder.run_ids())
-        if was_asked and (self._ask_job.has_plan or not self._proposer or Evidence(self._folder).claims):
+        if was_asked and (self._ask_job.has_plan or not self._proposer or self._evidence().counted):
             if self._gaps():
                 self._claim()
             return self._further_queries() if self._gaps() else []
@@ -172,8 +172,11 @@ class Inquiry:
         ):
             self._findings.failures.append("A result at a private address was not read; --allow-private permits that.")
 
+    def _evidence(self) -> Evidence:
+        return Evidence(self._folder, plan_of(self._folder).research)
+
     def _gaps(self) -> list[Coverage]:
-        coverage = Evidence(self._folder).coverage(plan_of(self._folder).research)
+        coverage = coverage_of(self._evidence())
         return [each for each in coverage if each.status != "covered"]
 
     def _passages(self, topic: str) -> list[Hit]:
@@ -186,8 +189,8 @@ class Inquiry:
         """Passages are also sought by the queries, which may be in the pages' language when the question is not."""
         if self._proposer is None:
             return
-        evidence = Evidence(self._folder)
-        coverage = evidence.coverage(plan_of(self._folder).research)
+        evidence = self._evidence()
+        coverage = coverage_of(evidence)
         topics = [*(each.part.question for each in coverage), *queries]
         unseen = ([hit for hit in self._passages(topic) if hit not in self._shown] for topic in topics)
         hits = list(dict.fromkeys(hit for each in unseen for hit in each[:_BEST_PASSAGES]))
@@ -203,10 +206,10 @@ class Inquiry:
                 if claim := self._add(
                     Proposal(each.claim or "", each.doc_id or "", each.quote or "", *filing, opposed)
                 ):
-                    labels[each.label] = claim.id
-                    self._on_step(f"Claim [{claim.number}]: {claim.row['claim']}")
+                    labels[each.label] = claim.claim_id
+                    self._on_step(f"Claim [{claim.n}]: {claim.claim}")
 
-    def _add(self, proposal: Proposal) -> Claim | None:
+    def _add(self, proposal: Proposal) -> AssessedClaim | None:
         try:
             if any(hit.doc_id == proposal.doc_id for hit in self._shown):
                 return self._add_claim(proposal)
@@ -221,7 +224,7 @@ class Inquiry:
     def _answer(self) -> None:
         if self._proposer is None:
             return
-        if not (claims := Evidence(self._folder).claims):
+        if not (claims := self._evidence().counted):
             self._shortfalls.append("there is no checked claim to answer from")
             return
         with self._consulting("answer"):

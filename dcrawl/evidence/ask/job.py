@@ -12,7 +12,7 @@ import yaml
 
 from dcrawl.audit.summary import Summary
 from dcrawl.errors import UsageError
-from dcrawl.evidence.report import write_file
+from dcrawl.evidence.reports.files import write_file
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.job.job_file import read_job_file
 from dcrawl.job.loading import load_job

@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from dcrawl.audit.claims import Claim
-from dcrawl.evidence.coverage import Coverage
+from dcrawl.evidence.claims.standing import AssessedClaim
+from dcrawl.evidence.gate.coverage import Coverage
 from dcrawl.evidence.llm.client import LlmClient, ModelFailed
 from dcrawl.evidence.search.hits import Hit
 from dcrawl.extract.cleaning import storable
@@ -95,13 +95,13 @@ class Proposer:
         return self._ask(_QUERIES, _Queries, deadline, gaps=_gaps(gaps), tried=list(tried), most=most).queries
 
     def claims(
-        self, coverage: Sequence[Coverage], known: Sequence[Claim], hits: Sequence[Hit], deadline: float
+        self, coverage: Sequence[Coverage], known: Sequence[AssessedClaim], hits: Sequence[Hit], deadline: float
     ) -> list[ProposedClaim]:
         parts = [each.part.model_dump(include={"id", "question", "criteria"}) for each in coverage]
         data = {"sub_questions": parts, "claims": _claims(known), "passages": list(map(asdict, hits))}
         return self._ask(_CLAIMS, _Claims, deadline, most=MOST_CLAIMS, **data).claims[:MOST_CLAIMS]
 
-    def answer(self, known: Sequence[Claim], gaps: Sequence[Coverage], deadline: float) -> str:
+    def answer(self, known: Sequence[AssessedClaim], gaps: Sequence[Coverage], deadline: float) -> str:
         return self._ask(_ANSWER, _Answer, deadline, claims=_claims(known), gaps=_gaps(gaps)).answer
 
     def _ask(self, task: str, shape: type[_S], deadline: float, **data: Any) -> _S:
@@ -113,8 +113,15 @@ class Proposer:
             raise ModelFailed(f"its reply has no usable `{place}`") from None
 
 
-def _claims(claims: Sequence[Claim]) -> list[dict[str, Any]]:
-    return [{name: value for name, value in c.as_json().items() if name not in ("claim_id", "anchor")} for c in claims]
+def _claims(claims: Sequence[AssessedClaim]) -> list[dict[str, Any]]:
+    return [
+        {
+            name: value
+            for name, value in c.as_json().items()
+            if name in ("n", "claim", "quote", "doc_id", "url", "question", "criterion", "contradicts")
+        }
+        for c in claims
+    ]
 
 
 def _gaps(gaps: Sequence[Coverage]) -> list[dict[str, Any]]:

@@ -95,6 +95,11 @@ class Runs:
     def all(self) -> list[RunRecord]:
         return [_run(row) for row in self._db.execute("SELECT * FROM runs ORDER BY id")]
 
+    def latest_with(self, key: str) -> RunRecord | None:
+        """The last run without sources whose job has that key."""
+        sql = "SELECT * FROM runs WHERE sources = '[]' AND job LIKE ? ORDER BY id DESC"
+        return next((run for run in map(_run, self._db.execute(sql, f'%"{key}":%')) if key in run.job), None)
+
     def stopped_redaction(self) -> RunRecord | None:
         run = self.latest()
         return run if run and not run.sealed and REDACTION in run.job else None
@@ -178,6 +183,15 @@ class Runs:
         sql = "SELECT DISTINCT name FROM source_runs JOIN counts USING (run, source) WHERE source = ? AND pass = ?"
         names = (name for (name,) in self._db.execute(sql, source, pass_number))
         return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix))
+
+    def in_latest_passes(self) -> list[str]:
+        """The runs that worked on some source's latest pass."""
+        latest = "SELECT source, max(pass) AS pass FROM source_runs GROUP BY source"
+        sql = f"SELECT DISTINCT run FROM source_runs JOIN ({latest}) AS latest USING (source, pass) ORDER BY run"
+        return [run_id for (run_id,) in self._db.execute(sql)]
+
+    def ids_with(self, source: str) -> list[str]:
+        return [run_id for (run_id,) in self._db.execute("SELECT run FROM source_runs WHERE source = ?", source)]
 
     def pass_began(self, source: str, pass_number: int) -> float:
         sql = "SELECT min(started_at) FROM source_runs JOIN runs ON run = id WHERE source = ? AND pass = ?"

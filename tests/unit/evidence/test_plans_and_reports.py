@@ -10,7 +10,7 @@ from support.pages import page
 from support.project import site
 
 from dcrawl.errors import UsageError
-from dcrawl.evidence.answers import Answer
+from dcrawl.evidence.reports.answers import Answer
 from dcrawl.job.loading import load_job
 
 

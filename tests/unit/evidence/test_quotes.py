@@ -7,7 +7,7 @@ from support.pages import guide
 from support.pages import words as made_up_words
 
 from dcrawl.audit.quotes import find_quote, still_holds
-from dcrawl.evidence.markdown_quotes import find_markdown_quote
+from dcrawl.evidence.claims.markdown_quotes import find_markdown_quote
 from dcrawl.evidence.search.passages import words
 from dcrawl.extract.text.html import html_blocks
 from dcrawl.extract.text.markdown import markdown

@@ -79,7 +79,7 @@ def execute(arguments: Namespace) -> int:
 
 def _findings(report: "Report") -> list[str]:
     lines = [report.answer.text.expandtabs(), ""] if report.answer else []
-    lines += [f"[{claim.number}] {claim.row['claim']} <{claim.row['source_url']}>" for claim in report.claims]
+    lines += [f"[{claim.n}] {claim.claim} <{claim.url}>" for claim in report.claims]
     lines += [f"{' '.join(hit.passage.split())} <{hit.url}>" for hit in report.passages[:3]]
     return [*lines, ""] if lines else []
 

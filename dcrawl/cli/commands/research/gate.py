@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dcrawl.cli.arguments import Commands, add_command, add_folder
+from dcrawl.cli.commands.research.claims import claim_lines
 from dcrawl.cli.printing import say, say_json
 
 if TYPE_CHECKING:
@@ -16,12 +17,13 @@ def declare(commands: Commands) -> None:
         commands, "gate", "score how well the claims cover the plan", epilog="Exits 0 if it passes, else 1."
     )
     add_folder(parser)
+    parser.add_argument("--submit", action="store_true", help="record a failure, which opens a round of revision")
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.research.reporting import gate
+    from dcrawl.api.research.reporting import gate, submit
 
-    result = gate(arguments.folder)
+    result = (submit if arguments.submit else gate)(arguments.folder)
     say_json(result.as_json()) if arguments.json else say(_lines(result))
     return 0 if result.passed else 1
 
@@ -30,9 +32,12 @@ def _lines(result: "Gate") -> Iterator[str]:
     for each in result.coverage:
         part = each.part
         yield f"{each.status:<10}{part.id}" + (f": {part.question}" if part.question != part.id else "")
-        yield from (f"{'':<12}[{claim.number}] {claim.row['claim']}" for claim in each.claims)
+        for claim in sorted([*each.claims, *each.not_counted], key=lambda claim: claim.n):
+            yield from (f"{'':<12}{line}" for line in claim_lines(claim))
         yield from (f"{'':<12}! {lack}" for lack in each.lacks)
     yield from [""] * bool(result.coverage)
     yield from (f"{name:<10}{check.score}  {check.reason}" for name, check in result.checks.items())
     yield from (f"Not checked: {note}" for note in result.verification.not_checked)
-    yield f"Passed: {result.verdict}." if result.passed else f"Not passed: {result.verdict}. It takes 8, and no 0."
+    yield f"{'Passed' if result.passed else 'Not passed'}: {result.verdict}."
+    yield from ["", "Next:"] * bool(result.steps)
+    yield from (f"  {step.question}: {step.text}" if step.question else f"  {step.text}" for step in result.steps)

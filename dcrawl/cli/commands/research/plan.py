@@ -38,6 +38,9 @@ def _lines(outline: "PlanOutline") -> Iterator[str]:
         after = f", after {', '.join(part['depends_on'])}" if part["depends_on"] else ""
         yield f"  {part['id']}: {part['question']} ({plural(part['min_sources'], 'source')}{after})"
         yield from (f"    {number}. {criterion}" for number, criterion in enumerate(part["criteria"], 1))
+    if research:
+        review = "; each claim needs a review by someone other than its author" * research["require_review"]
+        yield f"Profile: {research['profile']}, with {plural(research['revisions'], 'round')} of revision{review}."
     yield "Sources:"
     for source in outline["sources"]:
         yield from _source_lines(source)

@@ -1,0 +1,1 @@
+"""Claims: checking their quotes, recording them, and working out how each stands."""

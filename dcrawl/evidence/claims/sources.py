@@ -1,0 +1,206 @@
+"""Which of the quoted documents and records are one source, and how each source is cited."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from selectolax.lexbor import LexborHTMLParser
+
+from dcrawl.audit.claims import Claim
+from dcrawl.audit.documents.archived import ArchivedDocuments, BodyUnavailable
+from dcrawl.audit.documents.lookup import row_named
+from dcrawl.errors import UsageError
+from dcrawl.evidence.claims.addresses import Address, address_of, doi_url, values_of, without_emails, without_personal
+from dcrawl.items import Row
+from dcrawl.protocols.decoding import decode
+from dcrawl.protocols.media_types import PDF
+from dcrawl.protocols.urls import key_of, resolve
+from dcrawl.store.folder import Folder
+from dcrawl.store.index.keys import URL
+from dcrawl.store.index.lookup import rows_with
+from dcrawl.store.tables.current import lineage_of
+from dcrawl.tables import URLS
+
+_DOI = re.compile(r"\b10\.\d{4,9}/[^\s?#]*[^\s?#.,;)]")
+_ARXIV = re.compile(r"arxiv\.org/(?:abs|pdf|html)/(.+?)(?:v\d+)?(?:\.pdf)?/?$")
+_FORM = re.compile(r"(?:\.(?:pdf|html?|full|abstract)|/(?:e?pdf|full|abstract))+$")
+_DECLARED_PDF = "meta[name$=citation_pdf_url i], link[rel=alternate i][type='application/pdf' i]"
+_OFFERS_FILE = re.compile(r"(?i)pdf|full.?text|download")
+_FIRST_PAGE = 3000  # characters
+_LEAST_TITLE = 20  # letters; a shorter title may stand in a file by chance
+
+
+@dataclass(frozen=True)
+class Capture:
+    """One archived version of a source, from which something is quoted."""
+
+    doc_id: str
+    url: str
+    accessed: str
+    archive_url: str | None
+    anchor: str
+    content_hash: str
+
+
+@dataclass(frozen=True)
+class CitedSource:
+    """One independent source, with every form of it that is quoted."""
+
+    id: str
+    title: str | None
+    url: str  # its DOI's, if it has one
+    doi: str | None
+    authors: list[str]
+    published: str | None
+    type: str
+    score: int
+    license: str | None
+    claims: list[int]
+    captures: list[Capture]
+
+
+@dataclass
+class _Form:
+    """A document or record. Those that share a mark are one source."""
+
+    row: Row
+    address: Address
+    marks: set[str]
+    claims: list[Claim]
+
+
+def title_of(claim: Claim, row: Row) -> str | None:
+    title = claim.row["source_title"]
+    if "data" in row and not title:
+        title = next(iter(values_of(row, "title", "name")), f"Record {row['key']} of {row['source']}")
+    return without_emails(title) if title else None
+
+
+def independent_sources(folder: Folder, claims: Iterable[Claim], quoted: Mapping[str, Row]) -> list[CitedSource]:
+    """In the order in which they were first quoted."""
+    forms: dict[str, _Form] = {}
+    for claim in claims:
+        if claim.doc_id not in forms:
+            forms[claim.doc_id] = _form(quoted[claim.doc_id], claim.row["access_method"])
+        forms[claim.doc_id].claims.append(claim)
+    groups: list[tuple[set[str], list[_Form]]] = []
+    for form in _linked(folder, list(forms.values())):
+        same = [group for group in groups if group[0] & form.marks]
+        groups = [group for group in groups if not group[0] & form.marks]
+        groups.append((form.marks.union(*(marks for marks, _ in same)), [*(m for _, each in same for m in each), form]))
+    used = [members for _, members in groups if any(form.claims for form in members)]
+    used.sort(key=lambda members: min(claim.number for form in members for claim in form.claims))
+    return [_cited(f"S{number}", members) for number, members in enumerate(used, 1)]
+
+
+def _form(row: Row, access_method: str) -> _Form:
+    address = address_of(row, access_method)
+    if "data" in row:
+        urls = [address.page, *values_of(row, "pdf", "pdf_url", "open_link")]
+        marks = {f"{row['source']} {row['key']}"}
+    else:
+        urls = [row["url"], row["requested_url"], row.get("canonical_url")]
+        twins = filter(None, [row["duplicate_of"], *(row.get("original_of") or ())])
+        marks = {lineage_of(row), *(doc_id.rpartition("-")[0] for doc_id in twins), *_stated_doi(row)}
+    marks |= {mark for url in urls if url for mark in _marks_of(url)}
+    return _Form(row, address, set(filter(None, {*marks, address.doi, row["content_hash"]})), [])
+
+
+def _marks_of(url: str) -> Iterator[str]:
+    """`/paper.html` and `/paper.pdf` have the same, as have all the addresses with one DOI or arXiv id."""
+    key = _FORM.sub("", key_of(url))
+    yield key.partition("://")[2] or key
+    yield from _DOI.findall(unquote(key).lower())
+    yield from (f"10.48550/arxiv.{name}" for name in _ARXIV.findall(key.lower()))
+
+
+def _stated_doi(document: Row) -> set[str]:
+    """A paper prints its own on its first page. Where there are several, it cannot be told from those it cites."""
+    opening = (document["text"] or "")[:_FIRST_PAGE].lower() if document["media_type"] == PDF else ""
+    found = set(_DOI.findall(re.split(r"\b(?:references|bibliography)\b", opening)[0]))
+    return found if len(found) == 1 else set()
+
+
+def _linked(folder: Folder, forms: list[_Form]) -> list[_Form]:
+    """Join each PDF with the page whose own it is: a quoted one, or the one on which it was found."""
+    files = [form for form in forms if form.row.get("media_type") == PDF]
+    if not files:
+        return forms
+    found_on = {row["doc_id"]: row for file in files for row in _found_on(folder, file.row)}
+    known = {form.row.get("doc_id") for form in forms}
+    forms = [*forms, *(_form(row, row["access_method"]) for doc_id, row in found_on.items() if doc_id not in known)]
+    archive = ArchivedDocuments(folder)
+    for page in (form for form in forms if "data" not in form.row and "html" in (form.row["media_type"] or "")):
+        with suppress(BodyUnavailable):
+            html = LexborHTMLParser(decode(bytes(archive.original(page.row).body), markup=True)[0])
+            page.marks |= {mark for url in _own_files(page.row, html, files) for mark in _marks_of(url)}
+    return forms
+
+
+def _found_on(folder: Folder, file: Row) -> list[Row]:
+    asked = key_of(file["requested_url"] or file["url"])
+    url = next(
+        (row["found_on"] for row in rows_with(folder, URLS.name, URL, [asked], ["found_on"], newest_first=True)), None
+    )
+    try:
+        return [row_named(folder, url)] if url else []
+    except UsageError:  # It was a sitemap, or is gone.
+        return []
+
+
+def _own_files(page: Row, html: LexborHTMLParser, files: list[_Form]) -> set[str]:
+    """Those that it declares; else the one file that it offers; else a linked one that opens with its title."""
+
+    def targets(references: Iterable[str | None]) -> set[str]:
+        return {found.key for each in references if each and (found := resolve(each.strip(), page["url"]))}
+
+    tags, links = html.css(_DECLARED_PDF), html.css("a[href]")
+    if declared := targets(tag.attributes.get("content") or tag.attributes.get("href") for tag in tags):
+        return declared
+    linked = targets(link.attributes["href"] for link in links)
+    offered = targets(link.attributes["href"] for link in links if _OFFERS_FILE.search(link.text()))
+    title, own = _letters(page["title"]), set()
+    for row in (file.row for file in files):
+        urls = {key_of(row["url"]), key_of(row["requested_url"] or row["url"])} & linked
+        has_title = len(title) >= _LEAST_TITLE and title in _letters(f"{row['title']} {row['text'][:_FIRST_PAGE]}")
+        is_other_work = page.get("doi") and {*_stated_doi(row), row.get("doi")} - {None, page["doi"]}
+        if (has_title or (offered and offered <= urls)) and not is_other_work:
+            own |= urls
+    return own
+
+
+def _letters(text: str | None) -> str:
+    return "".join(filter(str.isalnum, (text or "").casefold()))
+
+
+def _cited(name: str, members: list[_Form]) -> CitedSource:
+    """A record or a page knows more about a work than its file does."""
+    members = sorted(members, key=lambda form: (not form.address.doi, form.row.get("media_type") == PDF))
+    claims = [claim for form in members for claim in form.claims]
+    titles = (title_of(form.claims[0], form.row) if form.claims else form.row["title"] for form in members)
+    authors = (
+        values_of(form.row, "authors", "creator") if "data" in form.row else form.row.get("authors") for form in members
+    )
+    doi, stated = members[0].address.doi, claims[0].row
+    return CitedSource(
+        id=name,
+        title=next(filter(None, titles), None),
+        url=doi_url(doi) if doi else members[0].address.url,
+        doi=doi,
+        authors=[without_emails(author) for author in next(filter(None, authors), ())],
+        published=next(filter(None, (claim.row["date_published"] for claim in claims)), None),
+        type=stated["source_type"],
+        score=sum(value or 0 for column, value in stated.items() if column.startswith("score_")),
+        license=stated["license_spdx"],
+        claims=sorted(claim.number for claim in claims),
+        captures=[_capture(form) for form in members if form.claims],
+    )
+
+
+def _capture(form: _Form) -> Capture:
+    claim, url = form.claims[0], form.address.page or form.address.url
+    archive_url = claim.row["archive_url"] and without_personal(claim.row["archive_url"])
+    place = claim.row["date_accessed"], archive_url, claim.row["quote_or_anchor"]
+    return Capture(claim.doc_id, url, *place, form.row["content_hash"])

@@ -1,0 +1,111 @@
+"""Holding each statement of an answer against the claims that it cites."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from dcrawl.audit.quotes import find_quote
+from dcrawl.evidence.claims.standing import NOT_COUNTED, AssessedClaim, cited
+from dcrawl.evidence.claims.support import numbers_lacking
+from dcrawl.evidence.claims.terms import differ_in_language, terms, word_counts
+from dcrawl.evidence.reports.answers import Answer
+from dcrawl.evidence.reports.document import Block, Piece
+from dcrawl.evidence.reports.statements import Statement, statements_of
+
+_MOST_WORDS = 120  # in one statement
+_LEAST_TERMS = 2
+_FEW = 1 / 6  # of a statement's terms
+
+
+@dataclass(frozen=True)
+class Objection:
+    """A statement of an answer, and what is wrong or doubtful about it."""
+
+    statement: str
+    cause: str
+
+
+@dataclass
+class AnswerCheck:
+    """The statements that lack support, and those whose words seem to go beyond the claims that they cite."""
+
+    unsupported: list[Objection] = field(default_factory=list)
+    doubtful: list[Objection] = field(default_factory=list)
+
+
+def check_statements(answer: Answer, claims: list[AssessedClaim], questions: str = "") -> AnswerCheck:
+    """Each unsupported one is also marked in the answer's blocks. `questions` has the plan's own words."""
+    judge, found = _Judge(answer, claims, questions), AnswerCheck()
+    flagged: dict[Block, set[Piece]] = {}
+    for statement in statements_of(answer.body):
+        if cause := judge.fault(statement):
+            found.unsupported.append(Objection(statement.text, cause))
+            flagged.setdefault(statement.block, set()).add(statement.last)
+        elif cause := judge.doubt(statement):
+            found.doubtful.append(Objection(statement.text, cause))
+    for block, ends in flagged.items():
+        block.pieces = [each for piece in block.pieces for each in (_with_flag(piece) if piece in ends else [piece])]
+    return found
+
+
+def _with_flag(piece: Piece) -> list[Piece]:
+    text = piece.text.rstrip()
+    return [replace(piece, text=text), Piece(" "), Piece("[unsupported]", ("flag",)), Piece(piece.text[len(text) :])]
+
+
+class _Judge:
+    def __init__(self, answer: Answer, claims: list[AssessedClaim], questions: str) -> None:
+        self._claims, self._questions = {claim.n: claim for claim in claims}, questions
+        self._cited = set(answer.body.citations())
+        self._usable = {number: self._claims[number] for number in self._cited if not self._defect(number)}
+        self._all_said = self._said_by(list(self._usable.values()))
+
+    def fault(self, statement: Statement) -> str | None:
+        if statement.kind == "label":
+            # "Part 2" names a part; "Sold in 1902" says something.
+            large = " ".join(re.findall(r"\d[\d,.]{2,}", re.sub(r"^[\d.]+\s", "", statement.words)))
+            strange = numbers_lacking(large, self._all_said)
+            return f"it has no citation, and no cited claim has {strange}" if strange else None
+        if statement.kind != "prose" and any(
+            find_quote(statement.words, each.sentence) for each in self._usable.values()
+        ):
+            return None
+        if not statement.cites:
+            return "it has no citation"
+        if self._usable.keys().isdisjoint(statement.cites):
+            return self._defects(statement)
+        if statement.kind != "code" and word_counts(statement.words)[0] > _MOST_WORDS:
+            return "it is too long for one statement; cut it into sentences, and cite for each"
+        return None
+
+    def doubt(self, statement: Statement) -> str | None:
+        if defects := self._defects(statement):
+            return defects
+        if not (claims := [self._usable[n] for n in dict.fromkeys(statement.cites) if n in self._usable]):
+            return None
+        said, wanted = self._said_by(claims), terms(statement.words)
+        if statement.kind == "code":
+            return f"it is code that is not in the quote of {cited(claims)}" if wanted - terms(said) else None
+        if strange := numbers_lacking(statement.words, said):
+            return f"nothing in {cited(claims)} has {strange}"
+        is_lead_in = statement.words.endswith((":", "："))
+        if len(wanted) < _LEAST_TERMS + 2 * is_lead_in or len(wanted & terms(said)) > _FEW * len(wanted):
+            return None
+        if differ_in_language(statement.words, " ".join(claim.claim for claim in claims)):
+            return f"it seems to be in another language than {cited(claims)}, so their words were not compared"
+        return f"few of its words are in {cited(claims)}"
+
+    def _said_by(self, claims: list[AssessedClaim]) -> str:
+        return "\n".join([self._questions, *(f"{each.claim}\n{each.sentence}\n{each.title or ''}" for each in claims)])
+
+    def _defects(self, statement: Statement) -> str:
+        return "; ".join(filter(None, map(self._defect, list(dict.fromkeys(statement.cites))[:10])))
+
+    def _defect(self, number: int) -> str | None:
+        claim = self._claims.get(number)
+        if claim is None:
+            return f"[{number}] is no checked claim"
+        if not claim.is_counted:
+            return f"[{number}] {NOT_COUNTED[claim.standing]}"
+        if claim.contradicted_by and self._cited.isdisjoint(claim.contradicted_by):
+            return f"[{number}] is contradicted by [{claim.contradicted_by[0]}], which the answer does not cite"
+        return None
