@@ -22,7 +22,7 @@ def test_the_manuals_example_runs_as_written(demo_cli):
     script = re.search(r"```sh\n(.*?)```", (ROOT / "docs" / "evidence.md").read_text(), re.DOTALL)[1]
     demo_cli.project.env["PATH"] = f"{BIN}:{demo_cli.project.env['PATH']}"
     printed = demo_cli.project.call("/bin/sh", "-ec", script.replace("out/demo", "out")).stdout
-    assert "Complete: every citation" in printed and "Terns return to the shingle spit. (2026" in printed
+    assert "Complete: every statement" in printed and "Terns return to the shingle spit. (2026" in printed
 
 
 def test_a_real_model_finds_by_meaning_and_across_languages(demo_cli):

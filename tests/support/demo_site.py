@@ -71,8 +71,8 @@ class CommandLine:
     def doc(self, path):
         return [row for row in self.project.rows("documents") if row["url"].endswith(path)][-1]["doc_id"]
 
-    def claim(self, path, quote, *more, text="A claim", expect=0):
-        return self.json("claim", text, "--doc", self.doc(path), "--quote", quote, *more, expect=expect)
+    def claim(self, path, quote, *more, text=None, expect=0):
+        return self.json("claim", text or quote, "--doc", self.doc(path), "--quote", quote, *more, expect=expect)
 
     @property
     def claimed(self):

@@ -23,8 +23,8 @@ from dcrawl.store.store import Store
 from dcrawl.wording import plural
 
 __all__ = [
-    "NOT_COUNTED", "AssessedClaim", "ClaimResult", "Judgement", "Proposal", "QuoteRefused", "Refusal", "Review", "claim",
-    "claim_many", "claims", "read_proposals", "review", "review_many", "withdraw",
+    "NOT_COUNTED", "AssessedClaim", "ClaimResult", "Judgement", "Proposal", "QuoteRefused", "Refusal", "Review",
+    "claim", "claim_many", "claims", "read_proposals", "review", "review_many", "withdraw",
 ]  # fmt: skip
 
 MAX_CLAIMS = 5000  # in one run

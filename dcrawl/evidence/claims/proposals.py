@@ -105,7 +105,7 @@ class ProposalChecker:
             raise UsageError("the plan requires review by someone other than a claim's author, so name it with --by")
         # A correction serves the question of what it corrects, while the plan has that.
         inherited = self._questions[opposed] if opposed else None
-        if self._research and inherited not in (part.id for part in self._research.parts):
+        if self._research and inherited not in [part.id for part in self._research.parts]:
             inherited = None
         question, criterion = _filed_under(self._research, proposal.question or inherited, proposal.criterion)
         return replace(proposal, text=text, quote=quote, question=question, criterion=criterion, by=by)

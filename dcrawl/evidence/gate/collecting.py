@@ -29,9 +29,9 @@ class SourceOutcome:
     reason: str
 
 
-def source_outcomes(folder: Folder) -> list[SourceOutcome]:
+def source_outcomes(latest: list[dict[str, Any]]) -> list[SourceOutcome]:
     """Of the sources that the job had at its last run. A single page that was fetched, or refused, is none."""
-    runs = [run for run in _latest_runs(folder) if FETCH_SOURCE not in run["sources"]]
+    runs = [run for run in latest if FETCH_SOURCE not in run["sources"]]
     last = {name: each for run in runs for name, each in run["sources"].items()}
     declared = (
         name for run in runs[-1:] for name in (*(each["name"] for each in run["job"]["sources"]), *run["sources"])
@@ -45,7 +45,7 @@ def source_outcomes(folder: Folder) -> list[SourceOutcome]:
 
 def latest_blockers(folder: Folder) -> Iterator[Row]:
     """Those of each source's latest pass, and of each single page that was refused when it was last asked for."""
-    runs, columns = _latest_runs(folder), ("source", "pass", "url", "type", "evidence")
+    runs, columns = latest_runs(folder), ("source", "pass", "url", "type", "evidence")
     passes = {name: each["pass"] for run in runs for name, each in run["sources"].items()}
     if run_ids := [run["run_id"] for run in runs if FETCH_SOURCE not in run["sources"]]:
         yield from (
@@ -59,7 +59,7 @@ def latest_blockers(folder: Folder) -> Iterator[Row]:
         )
 
 
-def _latest_runs(folder: Folder) -> list[dict[str, Any]]:
+def latest_runs(folder: Folder) -> list[dict[str, Any]]:
     """The run.json of those that worked on a source's latest pass, oldest first. Only the state can name them."""
     with suppress(StoreError), snapshot(folder) as db:
         if db:

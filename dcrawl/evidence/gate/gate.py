@@ -12,7 +12,7 @@ from dcrawl.audit.verifying.verify import Verification, verify_rows
 from dcrawl.enums import RobotsStatus, RunOutcome
 from dcrawl.evidence.claims.addresses import without_emails
 from dcrawl.evidence.claims.standing import NOT_COUNTED, AssessedClaim, Evidence, cited
-from dcrawl.evidence.gate.collecting import SourceOutcome, source_outcomes
+from dcrawl.evidence.gate.collecting import SourceOutcome, latest_runs, source_outcomes
 from dcrawl.evidence.gate.coverage import Coverage, CoverageJson, coverage_of, outdated
 from dcrawl.evidence.gate.steps import Rounds, Step, steps_for, steps_for_claims
 from dcrawl.evidence.plans import Plan, plan_of
@@ -191,10 +191,11 @@ def run_gate(folder: Folder) -> Gate:
     """It only reads."""
     plan = plan_of(folder)
     evidence = Evidence(folder, plan.research)
-    verification = verify_rows(folder, signing_key(), evidence.stated)
+    runs = latest_runs(folder)
+    verification = verify_rows(folder, signing_key(), evidence.stated, [run["run_id"] for run in runs])
     is_sealed = all(folder.manifest(run_id).exists() for run_id in folder.run_ids()[-1:])
     rounds = Rounds.after(
         len(read_entries(folder, SUBMISSION)), plan.research.revisions if plan.research else REVISIONS
     )
-    sources = source_outcomes(folder)
+    sources = source_outcomes(runs)
     return Gate(verification, plan, evidence, coverage_of(evidence), outdated(evidence), sources, is_sealed, rounds)

@@ -15,8 +15,9 @@ Text = str | Piece
 _VERDICTS = {"supports": "supported", "partly": "partly supported", "unsupported": "unsupported"}
 _MOST_AUTHORS = 6
 _LIMITS = (
-    "Each quote was found in its archived source. dcrawl compares words, and understands none: whether a quote supports "
-    "its claim, whether a statement follows from its claims, and whether the source is right, is for the reader to judge."
+    "Each quote was found in its archived source. dcrawl compares words, and understands none: whether a quote "
+    "supports its claim, whether a statement follows from its claims, and whether the source is right, is for the "
+    "reader to judge."
 )
 
 
@@ -205,7 +206,7 @@ def _link(url: str) -> Piece:
 
 
 def _citations(numbers: Iterable[int]) -> list[Text]:
-    return [each for number in numbers for each in (" ", citation(number))][1:]  # type: ignore[misc]
+    return [each for number in numbers for each in (" ", citation(number))][1:]
 
 
 def _name(name: str) -> str:

@@ -102,7 +102,8 @@ def test_records_and_duplicates_can_be_quoted_and_claims_can_contradict(demo_cli
 @pytest.mark.parametrize(
     ("more", "message"),
     [
-        (["--doc", "nothing-1"], 'no document or record "nothing-1"'),
+        (["--doc", "0123abcdef-1"], 'no document or record "0123abcdef-1"'),
+        (["--doc", "localhost/nothing"], 'no document for "localhost/nothing"'),
         (["--quote", " "], "the quote must be 1 to 2,000 characters"),
         (["--question", "wroks"], "choose from works, ferry"),
         (["--criterion", "1"], "--criterion needs --question"),

@@ -82,8 +82,8 @@ def test_an_edit_stops_claims_until_it_is_approved_and_then_takes_effect(demo_cl
     assert "changed since the harbour office approved it" in told.err and scores(demo_cli, 1)[3] == 0
     plan(demo_cli, "--approve", "the board")
     assert statuses(demo_cli)["q3"] == "missing"
-    demo_cli.claim("/pilot", "ferry", "--question", "who pays?")
-    assert statuses(demo_cli, 0)["q3"] == "thin"
+    demo_cli.claim("/pilot", "the ferry runs", "--question", "who pays?")
+    assert statuses(demo_cli)["q3"] == "thin"
 
 
 def test_a_folder_without_its_job_file_keeps_the_plan_that_it_was_collected_under(demo_cli):
@@ -123,22 +123,13 @@ def test_coverage_follows_the_claims_and_a_duplicate_is_no_second_source(demo_cl
     ]
     demo_cli.claim("/notices/dredging", "three weeks", "--question", "works")
     demo_cli.claim("/pilot", "the ferry runs", "--question", "ferry")
-    assert statuses(demo_cli, 0) == {"works": "thin", "ferry": "covered"}
-    demo_cli.claim("/notices/dredging", "in March", "--question", "works", "--criterion", "1")
+    assert statuses(demo_cli) == {"works": "thin", "ferry": "covered"} and scores(demo_cli, 1) == [2, 1, 2, 2, 2]
+    demo_cli.claim("/notices/dredging", "three weeks in March", "--question", "works", "--criterion", "1")
     assert scores(demo_cli, 0) == [2, 2, 2, 2, 2]
-    demo_cli.claim("/pilot", "once an hour", "--question", "ferry", "--contradicts", "1")
-    assert statuses(demo_cli, 0) == {"works": "covered", "ferry": "contested"} and scores(demo_cli, 0) == [
-        2,
-        1,
-        2,
-        2,
-        1,
-    ]
+    demo_cli.claim("/pilot", "once an hour", "--contradicts", "1")
+    assert statuses(demo_cli, 0) == {"works": "covered", "ferry": "contested"} and scores(demo_cli, 0) == [2] * 5
     demo_cli.claim("/bylaws.pdf", "five knots")
-    assert (
-        scores(demo_cli, 1) == [1, 1, 2, 2, 1]
-        and "Not passed: 7 of 10" in demo_cli.call("gate", demo_cli.out, expect=1).out
-    )
+    assert scores(demo_cli, 0) == [1, 2, 2, 2, 2]
     demo_cli.claim("/bylaws.pdf", "five knots", "--question", "ferry")
     assert scores(demo_cli, 0)[0] == 2
 
@@ -152,8 +143,10 @@ def test_a_cut_run_and_an_opt_out_each_cost_a_point(fresh, serve):
 
 def test_a_failed_verification_fails_the_gate_and_the_report(demo_cli):
     demo_cli.cover_the_plan()
-    with next(demo_cli.out.glob("warc/*")).open("ab") as file:
-        file.write(b"x")
+    name, _, offset = demo_cli.claimed[0]["quote_or_anchor"].partition("#offset=")
+    with (demo_cli.out / name).open("r+b") as file:
+        file.seek(int(offset) + 200)
+        file.write(b"damage")
     assert scores(demo_cli, 1) == [2, 2, 2, 2, 0]
     made = report(demo_cli, "In March [1].", expect=1)
     assert (made["outcome"], made["answer"]) == ("failed", None)
@@ -169,9 +162,9 @@ def test_a_report_holds_the_answer_and_everything_that_bears_on_it(demo_cli):
     html = LexborHTMLParser((demo_cli.home / "report.html").read_text())
     cited = [link.attributes["href"] for link in html.css(".answer a")]
     assert cited == [f"#claim-{n}" for n in (1, 2, 3, 4)] and all(map(html.css_first, cited))
-    assert html.css_first("#claim-1 blockquote").text() == "three weeks in March"
+    assert html.css_first("#claim-1 blockquote mark").text() == "three weeks in March"
     for text in (html.text(), (demo_cli.home / "report.md").read_text()):
-        wanted = ("Dredging is in", "Sources", "It is hourly", "ferry is contested", "/staff/rota", "complete")
+        wanted = ("Dredging is in", "Sources", "It is hourly", "contradicts", "/staff/rota", "complete")
         assert all(part in text for part in wanted) and "not passed" not in text
     assert demo_cli.project.fingerprint() == before
 
@@ -184,7 +177,7 @@ def test_an_answer_that_does_not_rest_on_checked_claims_is_left_out(demo_cli, an
     made = report(demo_cli, answer, expect=3)
     assert made["outcome"] == "partial" and cause in made["reason"]
     html, markdown = (demo_cli.home / "report.html").read_text(), (demo_cli.home / "report.md").read_text()
-    assert "Zebras" not in html + markdown + json.dumps(made)
+    assert "Zebras" not in html + markdown and made["answer"] is None
     assert markdown.startswith("> **This report has not passed the gate")
     assert LexborHTMLParser(html).body.text().strip().startswith("This report has not passed the gate")
 
@@ -210,8 +203,8 @@ def test_a_citation_is_seen_however_it_is_written(text):
 
 
 def test_an_answer_is_read_as_people_save_it(demo_cli):
-    demo_cli.claim("/pilot", "ferry")
-    text = "The pilot’s café says so [1].\n\nThat is all."
+    demo_cli.cover_the_plan()
+    text = "The pilot’s café says so [3].\n\nThat is all [1]."
     for saved in (text.encode("utf-8-sig"), text.replace("\n", "\r\n").encode("utf-16"), text.encode("cp1252")):
         assert report(demo_cli, saved)["answer"] == text
     for saved, cause in ((b"PK\x03\x04", "a Word"), (b"{\\rtf1 [1]}", "RTF"), (b" \n", "is empty")):

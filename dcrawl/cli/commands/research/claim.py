@@ -80,9 +80,7 @@ def _claim_file(arguments: Namespace, defaults: dict[str, Any]) -> int:
         for line, each in results:
             tell(f"{arguments.file}:{line}: {each.error}") if isinstance(each, Refusal) else _show(each)
         if refused:
-            tell(
-                f"{refused:,} of {len(results):,} were refused. Mend those, and give the file again; none is added twice."
-            )
+            tell(f"{refused:,} of {len(results):,} were refused. Mend those and try again; none is added twice.")
     return 1 if refused else 0
 
 
