@@ -45,6 +45,7 @@ WORKS = (
     "alike",
     "scale",
     "memory",
+    "inputs",
 )
 WHOLE_SITE = {"kind": "site", "max_depth": None, "max_pages": None}
 MOST_CPU_RATIO = 1.2
@@ -156,6 +157,9 @@ class Bench:
     def memory(self) -> None:
         memory.many_records(self)
         memory.large_files(self)
+
+    def inputs(self) -> None:
+        memory.long_list(self)
 
     def alike(self) -> None:
         """Pages that share 80% of their words, which is too little for near duplicates but fills the same bands."""

@@ -3,11 +3,15 @@
 import json
 import random
 import shutil
+import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Protocol
 
 from measuring import DCRAWL, Cost, measure, run_job, write_job
 from support.nginx import nginx
+from support.pages import page
+from support.web import Site
 
 MOST_MEGABYTES = 700
 
@@ -59,6 +63,27 @@ def large_files(bench: Judge) -> None:
             _judge(bench, "replay", measure([DCRAWL, "replay", job, "-o", "again"], job.parent))
             _judge(bench, "redact", _command(job, "redact", source["urls"][0], "--reason", "a benchmark"))
         shutil.rmtree(served)
+
+
+def long_list(bench: Judge) -> None:
+    """Each run may take ten pages, so nearly all that it does is to deal with the list."""
+    costs = []
+    for count in (bench.sized(50_000), bench.sized(500_000)):
+        served = _folder(bench, "list")
+        with closing(Site("127.0.0.1", {"*": lambda visit: page(visit.path)})) as site:
+            source = {"kind": "site", "each": {"file": "urls.txt"}, "max_pages": 10}
+            job = write_job(served, source)
+            with (served / "urls.txt").open("w") as file:
+                file.writelines(f"{site.url}/items/{number}/details\n" for number in range(count))
+            for name in ("first", "next"):
+                began, before = time.time(), len(site.pages)
+                costs.append(cost := run_job(job, expect=3))
+                print(f"  {count:,} URLs, the {name} run: its first page after {site.pages[before].at - began:.1f} s")
+                _judge(bench, "in all", cost)
+        bench.require("the rest are pending", cost.counts["pending"] == count - 20)
+        shutil.rmtree(served)
+    bench.judge("memory at ten times the list", costs[2].largest / costs[0].largest, 1.5)
+    bench.judge("CPU time of the next run, times the first's", costs[3].cpu / costs[2].cpu, 0.4)
 
 
 def _folder(bench: Judge, name: str) -> Path:

@@ -89,6 +89,9 @@ class ApiSpider(ListingSpider[_Query]):
         for given in self.unstarted():
             yield self.first_link(given, position, self._query_for(given))
 
+    def seeds_digest(self) -> str | None:
+        return None if self.source.newest_first else self.inputs_digest()
+
     def deletion_links(self) -> list[Link]:
         return self.deletions.first_links() if self.source.shows_deletions else []
 

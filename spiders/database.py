@@ -52,11 +52,10 @@ class DatabaseSpider(JobSpider):
     source: DatabaseSource
 
     def prepare(self) -> None:
-        each, context = self.source.each, self.context
+        context = self.context
         self.rules = RowRules(tuple(self.source.key), path_rules(self.source.fields), frozenset(self.source.volatile))
         self.deletions = DeletionDetector(self.source.request_hash, context.this_pass, context.history)
         self._host = min(self.source.hosts, default=LOCAL)
-        self._labels = {given.label for given in context.inputs()} if each and (each.values or each.file) else None
 
     def transports(self) -> Mapping[str, Transport]:
         return {EmptyTransport.SCHEME: EmptyTransport(), **dict.fromkeys(SCHEMES, self.context.database())}
@@ -68,12 +67,15 @@ class DatabaseSpider(JobSpider):
             url, key = self.source.result_url(given.label), f"query {self.source.request_hash} {_name_of(given.label)}"
             yield Link(url, key, self._host, Role.LISTED, None, data, given.label)
 
+    def seeds_digest(self) -> str | None:
+        return self.inputs_digest()
+
     def deletion_links(self) -> list[Link]:
         return self.deletions.first_links() if self.source.shows_deletions else []
 
     def refusal(self, entry: Entry) -> SkipReason | None:
-        is_wanted = entry.input is None or self._labels is None or entry.input in self._labels
-        return None if self.source.request_hash in entry.key and is_wanted else SkipReason.EXCLUDED
+        is_wanted = self.source.request_hash in entry.key and not self.has_lost_its_input(entry)
+        return None if is_wanted else SkipReason.EXCLUDED
 
     def must_wait(self, entry: Entry) -> bool:
         """Results would pile up in temporary files if queries ran ahead of the pages."""

@@ -35,7 +35,7 @@ class FeedSpider(PageSpider):
         self.rules = self.context.job.page_rules(self.source, self.scope)
 
     def seeds(self) -> Iterator[Link]:
-        return self.listed(self.source.url_templates, Role.LISTED)
+        return self.listed(self.source.url_templates, Role.LISTED, self.context.inputs())
 
     def refusal(self, entry: Entry) -> SkipReason | None:
         return None if self.source.follow or entry.role is Role.LISTED else SkipReason.EXCLUDED

@@ -21,6 +21,7 @@ from dcrawl.extract.datasets.records import as_found
 from dcrawl.extract.page import Page
 from dcrawl.extract.sitemap_links import read_sitemap_links
 from dcrawl.items import NO_DATA, Block, DataKey, Document, EntryData, Link, Record, Role
+from dcrawl.job.each import by_origin
 from dcrawl.job.sources.site import AUTO, SiteSource
 from dcrawl.protocols.archives.cdx import read_index
 from dcrawl.protocols.robots import Robots
@@ -44,7 +45,8 @@ class SiteSpider(PageSpider):
         source, job = self.source, self.context.job
         self.scope = Scope(source.sites, tuple(source.allow), tuple(source.deny), source.follow_external, job.secrets)
         if source.each and source.each.source:  # Inputs from rows name their hosts only now.
-            self.scope = replace(self.scope, sites=source.sites | {site_of(seed.host) for seed in self.seeds()})
+            seeds = self.listed(source.url_templates, Role.LISTED, by_origin(self.context.inputs()))
+            self.scope = replace(self.scope, sites=source.sites | {site_of(seed.host) for seed in seeds})
         self.keeps_routes = source.render != "never"
         self.steps = list(map(step_for, source.actions))
         self.renders = "always" if self.steps else source.render
@@ -64,8 +66,8 @@ class SiteSpider(PageSpider):
         return {EmptyTransport.SCHEME: EmptyTransport()}
 
     def seeds(self) -> Iterator[Link]:
-        yield from self.listed(self.source.seed_templates, Role.LISTED)
-        yield from self.listed(self.source.named_sitemaps, Role.SITEMAP)
+        yield from self.listed(self.source.seed_templates, Role.LISTED, self.context.inputs())
+        yield from self.listed(self.source.named_sitemaps, Role.SITEMAP, self.context.inputs())
 
     def last_links(self) -> Iterator[Link]:
         """A page that was removed has often lost its links too, so only asking for it can show that it is gone."""

@@ -86,6 +86,7 @@ class Driver:
 class DriverCoordinator(Coordinator):
     """The driver holds no host, and makes no request."""
 
+    needs_all_seeds = True  # A worker could not tell that more are to come.
     local_queues = LOCAL_QUEUES
 
     def __init__(self, run: Run, store: ClusterWriter) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from itertools import islice
 
 from scrapy import signals
 from scrapy.crawler import Crawler
@@ -88,7 +88,7 @@ class SampleCrawl(Crawl):
     ) -> SpiderContext:
         context = super()._spider_context(source_run, this_pass, web, renderer)
         most = self._samples[source_run.source.name].most_requests
-        return replace(context, inputs=cache(lambda: context.inputs()[:most]))
+        return replace(context, inputs=lambda: islice(context.inputs(), most))
 
 
 class _SampleBudget(PageBudget):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from scrapy import signals
@@ -207,7 +207,8 @@ class Crawl:
             job=self.run.job,
             source=source_run.source,
             this_pass=this_pass,
-            inputs=cache(partial(source_run.take_inputs, this_pass.began)),
+            inputs=partial(source_run.inputs, this_pass.began),
+            is_seeding=lambda: source_run.is_seeding,
             history=History(source_run, store.state, store.tally),
             bodies=Bodies(store.folder),
             records_table=source_run.records_table,

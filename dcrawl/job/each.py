@@ -1,8 +1,8 @@
 """`each`: the inputs for which a source is run."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -12,11 +12,14 @@ from pydantic import Field, PrivateAttr, TypeAdapter, ValidationInfo, field_vali
 from dcrawl.extract.datasets.values import matches
 from dcrawl.job.input_files import read_inputs
 from dcrawl.job.values import AnyCase, Day, OneOrMore, Regex, Section, seconds_in
+from dcrawl.spooling.lists import SpooledList, in_batches
+from dcrawl.spooling.sets import distinct
 from dcrawl.tables import Column, Table
 
 TODAY = "today"
 CARRIED = "Carried from"  # begins the description of such a column
 _GOES_WITH = {"column": "file", "step": "dates", "field": "source", "refresh": "source", "carry": "source"}
+_ORIGIN = re.compile(r"https?://[^/?#\\\s]+(?=/)")
 _NAMES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[str], OneOrMore])
 _RENAMED: TypeAdapter[dict[str, str]] = TypeAdapter(dict[str, str])
 
@@ -43,9 +46,18 @@ class Input(NamedTuple):
 
 
 def batches(values: Iterable[str], size: int) -> Iterator[Input]:
-    remaining = iter(values)
-    while batch := list(islice(remaining, size)):
-        yield Input.of(batch)
+    return (Input(value, (value,)) for value in values) if size == 1 else map(Input.of, in_batches(values, size))
+
+
+def by_origin(inputs: Iterable[Input]) -> Iterator[Input]:
+    """For finding the hosts of a long list quickly: the URLs of one origin give way to that origin."""
+    met = set[str]()
+    for given in inputs:
+        if len(given.values) != 1 or not (origin := _ORIGIN.match(given.values[0])):
+            yield given
+        elif origin[0] not in met:
+            met.add(origin[0])
+            yield Input.of([origin[0]])
 
 
 def halves(first: str, last: str) -> list[list[str]]:
@@ -83,8 +95,8 @@ class Each(Section):
     batch: Annotated[int, Field(ge=1, le=10_000)] = 1
     """Values for each request."""
 
-    _listed: list[str] = PrivateAttr(default_factory=list)
-    _misfits: list[str] = PrivateAttr(default_factory=list)
+    _listed: Sequence[str] = PrivateAttr(default=())
+    _misfits: Sequence[str] = PrivateAttr(default=())
     _carried_columns: list[Column] = PrivateAttr(default_factory=list)
 
     @model_validator(mode="before")
@@ -115,7 +127,7 @@ class Each(Section):
                 raise ValueError(f"has `{key}`, which goes only with `{needed}`")
         if self.dates and (self.batch > 1 or (TODAY not in self.dates and self.dates[0] > self.dates[1])):
             raise ValueError("cannot batch dates" if self.batch > 1 else "has its last day before its first")
-        listed = self.values or []
+        listed: Sequence[str] = self.values or ()
         if self.file is not None:
             try:
                 listed = read_inputs(
@@ -123,15 +135,22 @@ class Each(Section):
                 )
             except ValueError as error:
                 raise ValueError(f"names the file {self.file}, which {error}") from None
-        self._misfits = [value for value in listed if not self.wanted_part(value)]
+        if self.regex or self.values:  # A file's values are never empty.
+            self._misfits = SpooledList(value for value in listed if not self.wanted_part(value))
+            listed = SpooledList(filter(None, map(self.wanted_part, listed)))
         if self._misfits and not self.shared:
             raise ValueError(f"has the value {self._misfits[0][:80]!r}, in which `regex` finds nothing")
-        self._listed = list(dict.fromkeys(filter(None, map(self.wanted_part, listed))))
+        self._listed = SpooledList(distinct(listed))
         return self
 
     @property
     def max_age(self) -> float | None:
         return seconds_in(self.refresh)
+
+    @property
+    def has_no_share(self) -> bool:
+        """Whether all of a shared list is left to other sources."""
+        return self.shared and bool(self.values or self.file) and not self._listed
 
     @property
     def is_whole(self) -> bool:

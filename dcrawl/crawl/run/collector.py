@@ -25,6 +25,10 @@ class Collector:
         """Where the pass starts. They are asked for again at each resume."""
         return ()
 
+    def seeds_digest(self) -> str | None:
+        """Of all that decides the seeds, so that a resume can do without the same ones. None to be always asked."""
+        return None
+
     def last_links(self) -> Iterable[Link]:
         """What is left to do once nothing is pending. It is asked for once in a pass."""
         return ()

@@ -12,9 +12,10 @@ from dcrawl.crawl.run.expectations.counting import BEGUN_OTHERWISE, RecordCounte
 from dcrawl.crawl.run.expectations.settling import settle_records
 from dcrawl.crawl.run.run import Run
 from dcrawl.items import Link
-from dcrawl.job.each import Input
+from dcrawl.job.each import Each, Input
 from dcrawl.job.sources.api import children_of
 from dcrawl.job.sources.base import Counted, Source
+from dcrawl.spooling.lists import SpooledList
 from dcrawl.store.inputs import UpstreamInputs
 from dcrawl.store.state.captures import Captures
 from dcrawl.store.state.frontier import Entry
@@ -62,6 +63,10 @@ class SourceRun:
             self.record_counter = RecordCounter(self.checks, self.log, self.state, self.recrawl_cache, run.store.parts)
         if leads:
             self._begin_checks()
+        if leads and source.each and source.each.has_no_share:
+            self.log.count(IDLE)
+        self.is_seeding = False
+        self._upstream_inputs: SpooledList[Input] | None = None
         self.on_work: Callable[[str], None] = lambda host: None  # is told of each host whose queue has grown
 
     @property
@@ -85,23 +90,27 @@ class SourceRun:
         self._runs.save_progress(stored)
         self._runs.save_source_run(record)
 
-    def take_inputs(self, now: datetime) -> list[Input]:
-        """The inputs of this pass; one empty input if the source has no `each`."""
-        source, each, store = self.source, self.source.each, self._store
-        if each is None or each.source is None:
-            inputs = list(each.stated_inputs(now.date())) if each else [Input()]
-            if each and each.shared and not inputs and self._leads:
-                self.log.count(IDLE)
-            return inputs
+    def inputs(self, now: datetime) -> Iterable[Input]:
+        """Those of this pass; one empty input if the source has no `each`."""
+        if (each := self.source.each) is None:
+            return [Input()]
+        if each.source is None:
+            return each.stated_inputs(now.date())
+        if self._upstream_inputs is None:
+            self._upstream_inputs = self._take_inputs(each, now)
+        return self._upstream_inputs
+
+    def _take_inputs(self, each: Each, now: datetime) -> SpooledList[Input]:
+        source, store = self.source, self._store
         if not self._leads:
-            return list(self.state.pending_inputs(each.batch))
+            return SpooledList(self.state.pending_inputs(each.batch))
         earlier = next(other for _, other in self._job.table_sources if other.name == each.source)
         upstream = UpstreamInputs(store, self.state, source, earlier)
         news = upstream.take(self.record.pass_number, now.timestamp())
         for warning in upstream.warnings:
             self.log.count(WARNING + warning)
         self.log.count(_NEW_INPUTS, news)
-        inputs = list(self.state.pending_inputs(each.batch))
+        inputs = SpooledList(self.state.pending_inputs(each.batch))
         had_news = news or self._runs.pass_count(source.name, self.record.pass_number, _NEW_INPUTS)
         # Asking again only for what failed before, and failing again, is no news either.
         if not inputs or (not had_news and store.state.versions.any_of(source.name)):

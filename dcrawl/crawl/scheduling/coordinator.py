@@ -23,6 +23,7 @@ class Coordinator(HostLeases):
     """Says which hosts this process may ask, and whether others are still at work."""
 
     leads = True  # The leader begins and ends a source's part in the run, queues its first links, and keeps the time.
+    needs_all_seeds = False  # in the queue, before the first is asked for
     local_queues = 1  # among which work that needs no request may be shared
 
     def begin(self, source_run: SourceRun, queues: Queues, hosts: Hosts) -> None:

@@ -4,6 +4,7 @@ from dcrawl.audit.summary import WARNING
 from dcrawl.crawl.run.collector import Collector
 from dcrawl.crawl.run.progress import ProgressReporter
 from dcrawl.crawl.run.run import Run
+from dcrawl.crawl.run.seeding import Seeder
 from dcrawl.crawl.run.source_run import SourceRun
 from dcrawl.crawl.scheduling.coordinator import Coordinator
 from dcrawl.crawl.scheduling.dispatcher import Dispatcher
@@ -29,6 +30,7 @@ class Supervisor:
         self._run, self._source_run, self._frontier = run, source_run, source_run.frontier
         self._collector, self._coordinator, self._dispatcher = collector, coordinator, dispatcher
         self._hosts, self._robots, self._progress = hosts, robots, progress
+        self._seeder = Seeder(source_run, collector)
 
     @property
     def _is_in_charge(self) -> bool:
@@ -38,7 +40,9 @@ class Supervisor:
         if warning := self._hosts.capacity.warning:
             self._source_run.log.count(WARNING + warning)
         if self._is_in_charge:
-            self._source_run.queue(self._collector.seeds())
+            self._seeder.begin()
+            if self._coordinator.needs_all_seeds:
+                self._seeder.finish()
             for host in self._frontier.pending_by_host():
                 self._dispatcher.offer(host)
         self._coordinator.begin(self._source_run, self._dispatcher, self._hosts)
@@ -48,6 +52,8 @@ class Supervisor:
         run = self._run
         if run.shutdown.has_begun:
             self._robots.stop_reading()
+        else:
+            self._seeder.go_on()
         self._dispatcher.tend()
         self._coordinator.tend()
         if self._coordinator.leads:
@@ -58,18 +64,20 @@ class Supervisor:
     def has_work(self) -> bool:
         if not self._coordinator.has_work():
             self._queue_last_links()
-        return self._dispatcher.has_work or self._coordinator.has_work()
+        return self._source_run.is_seeding or self._dispatcher.has_work or self._coordinator.has_work()
 
     def end(self, closed_by: str | None) -> None:
         """`closed_by` names what in Scrapy closed the spider, if it did not just run out of work."""
         run = self._run
+        if not run.shutdown.is_interrupted:  # The run is to be sealed, and must account for every seed.
+            self._seeder.finish()
         self._robots.stop_reading()
         self._dispatcher.close()
         self._coordinator.end()
         if self._coordinator.leads:
             run.keep_time(self._frontier.pending, sample=True)
         self._queue_last_links()
-        has_more = self._frontier.pending or not self._collector.has_all_seeds
+        has_more = self._frontier.pending or self._source_run.is_seeding or not self._collector.has_all_seeds
         if self._is_in_charge and not (run.shutdown.is_interrupted and has_more):
             by_time = f"limits.max_seconds ({run.job.limits.max_seconds:g})" if run.is_out_of_time else None
             silent = self._hosts.silent() if self._frontier.pending else {}
@@ -77,5 +85,5 @@ class Supervisor:
         run.checkpoints.commit()
 
     def _queue_last_links(self) -> None:
-        if self._is_in_charge and not self._frontier.pending:
+        if self._is_in_charge and not (self._frontier.pending or self._source_run.is_seeding):
             self._source_run.queue_last(self._collector.last_links, self._collector.deletion_links)

@@ -1,7 +1,9 @@
 """What every kind of spider shares: how it is started, and the way that its requests and replies go."""
 
 import asyncio
+import hashlib
 from collections.abc import AsyncIterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -24,15 +26,18 @@ from dcrawl.crawl.spiders.context import Fetched, SpiderContext
 from dcrawl.crawl.spiders.masking import masked_counts, masked_result
 from dcrawl.enums import BlockerType
 from dcrawl.errors import UsageError
-from dcrawl.items import Block, Item, Link
+from dcrawl.items import Block, Item, Link, canonical_json
 from dcrawl.job.each import Input
 from dcrawl.job.loading import load_job, require_runnable, select_sources
 from dcrawl.job.model import Job
+from dcrawl.job.recorded.hashing import stable_keys
 from dcrawl.job.settings import scrapy_settings
 from dcrawl.job.sources.base import Source
 from dcrawl.protocols.scope import link_to
 from dcrawl.spooling.lists import BATCH, in_batches
+from dcrawl.spooling.sets import HashedSet
 from dcrawl.store.state.frontier import Entry
+from dcrawl.version import build_id
 
 
 class Assignment(NamedTuple):
@@ -99,6 +104,25 @@ class JobSpider(Spider, Collector):
 
     def hop(self, entry: Entry, location: str, status: int) -> Link:
         return link_to(location, entry.url, f"{entry.key}>", entry.role)
+
+    def inputs_digest(self) -> str | None:
+        """A `seeds_digest` for seeds that only the source's keys and inputs decide."""
+        if self.source.each is None:
+            return None
+        keys = {name: value for name, value in stable_keys(self.source).items() if name not in self.source.limits}
+        digest = hashlib.sha256(canonical_json([build_id(), keys]).encode())
+        for batch in in_batches(self.context.inputs()):
+            digest.update(canonical_json([given.label for given in batch]).encode())
+        return digest.hexdigest()
+
+    def has_lost_its_input(self, entry: Entry) -> bool:
+        """Whether it was queued for an input that the job no longer lists."""
+        each = self.source.each
+        return bool(entry.input is not None and each and (each.values or each.file) and entry.input not in self._labels)
+
+    @cached_property
+    def _labels(self) -> HashedSet:
+        return HashedSet(given.label for given in self.context.inputs())
 
     def variables(self, given: Input) -> dict[str, Any]:
         return {"now": self.context.this_pass.began, **given.variables}

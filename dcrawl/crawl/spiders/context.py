@@ -1,6 +1,6 @@
 """All that a spider is given."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -42,7 +42,8 @@ class SpiderContext:
     job: Job
     source: Source
     this_pass: Pass
-    inputs: Callable[[], list[Input]]  # of this pass; one empty input if the source has no `each`
+    inputs: Callable[[], Iterable[Input]]  # of this pass; one empty input if the source has no `each`
+    is_seeding: Callable[[], bool]  # whether some seeds are not queued yet
     history: History
     bodies: Bodies  # that earlier runs archived
     records_table: Table | None

@@ -76,9 +76,8 @@ class ListingSpider(JobSpider, Generic[_Own]):
     paging: Paging
 
     def prepare(self) -> None:
-        each, context = self.source.each, self.context
+        context = self.context
         self._prefix = f"listing {self.source.request_hash} "
-        self._labels = {given.label for given in context.inputs()} if each and (each.values or each.file) else None
         self._max_records = next(
             (most for counted, most in context.this_pass.limits.values() if counted == "record"), None
         )
@@ -116,8 +115,8 @@ class ListingSpider(JobSpider, Generic[_Own]):
         return link._replace(data=NO_DATA.having(SEE_OTHER, True)) if status == 303 else link
 
     def refusal(self, entry: Entry) -> SkipReason | None:
-        is_wanted = entry.input is None or self._labels is None or entry.input in self._labels
-        return None if self.source.request_hash in entry.key and is_wanted else SkipReason.EXCLUDED
+        is_wanted = self.source.request_hash in entry.key and not self.has_lost_its_input(entry)
+        return None if is_wanted else SkipReason.EXCLUDED
 
     def refused(self, fetched: Fetched, block: Block) -> Result:
         """The block, or another attempt if that may help."""

@@ -1,6 +1,6 @@
 """What the spiders that collect pages and files share: from a reply to its document."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
@@ -26,6 +26,7 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.dates import read_date
 from dcrawl.extract.page import Page, PageRules, read_page
 from dcrawl.items import Capture, Document, Link, Record, Role, canonical_json
+from dcrawl.job.each import Input
 from dcrawl.job.model import Job
 from dcrawl.job.recorded.hashing import stable_keys
 from dcrawl.job.recorded.rules import extract_hash
@@ -66,13 +67,20 @@ class PageSpider(JobSpider):
     def records_gone(self, document: Document) -> list[Record]:
         return []
 
-    def listed(self, templates: list[str], role: Role) -> Iterator[Link]:
-        """The addresses that the source lists, for each of its inputs."""
-        for given in self.context.inputs() if templates else ():
+    def listed(self, templates: list[str], role: Role, inputs: Iterable[Input]) -> Iterator[Link]:
+        """The addresses that the source lists, for each input."""
+        for given in inputs if templates else ():
             for template in templates:
                 address = self.source.address(template, self.variables(given))
                 keep_route = self.keeps_routes and role is Role.LISTED
                 yield self.scope.exact(address, None, role, keep_route=keep_route)._replace(input=given.label)
+
+    def seeds_digest(self) -> str | None:
+        return self.inputs_digest()
+
+    def must_wait(self, entry: Entry) -> bool:
+        """A page that another led to may turn out to be a seed, with an input of its own."""
+        return self.context.is_seeding() and (entry.role not in (Role.LISTED, Role.SITEMAP) or entry.data.hops > 0)
 
     def hop(self, entry: Entry, location: str, status: int) -> Link:
         if ARCHIVE not in entry.data:

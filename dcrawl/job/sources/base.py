@@ -12,7 +12,7 @@ from dcrawl import masking
 from dcrawl.enums import FieldType, SourceType
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import canonical_json
-from dcrawl.job.each import Each, Input
+from dcrawl.job.each import Each, Input, by_origin
 from dcrawl.job.extract import Extract
 from dcrawl.job.sources.expect import Expect, Remedies
 from dcrawl.job.values import (
@@ -294,7 +294,7 @@ class Source(Section):
         start = re.match(r"(?:https?://)?(?:\{\{[^{}]*\}\}|[^/?#])*", template)
         head, now = start[0] if start else template, datetime.now(UTC)
         varies = self.each and templates.PLACEHOLDER.search(head)
-        for given in self.each.stated_inputs(now.date()) if self.each and varies else [Input()]:
+        for given in by_origin(self.each.stated_inputs(now.date())) if self.each and varies else [Input()]:
             variables = dict.fromkeys(_DATES, now) | given.variables
             if found := urls.resolve(templates.fill_url(head, variables)):
                 yield urls.origin_of(found.url)

@@ -1,11 +1,11 @@
 """The keys of a `site` source."""
 
+import hashlib
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, TypeAdapter, ValidationInfo, field_serializer, field_validator, model_validator
 
-from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets.fields import FieldRule
 from dcrawl.items import canonical_json
 from dcrawl.job.sources.actions import Action
@@ -14,6 +14,7 @@ from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.job.sources.site_fields import HasSelector, SiteField
 from dcrawl.job.values import AnyCase, Count, OneOrMore, PageAddress, Regex, Section, Selector, WebAddress
 from dcrawl.protocols.archives.wayback import HOME, Wayback
+from dcrawl.spooling.lists import in_batches
 from dcrawl.tables import Column
 from dcrawl.wording import plural
 
@@ -169,8 +170,14 @@ class SiteSource(SourceWithHeaders):
         keys = self.model_dump(
             mode="json", include={"urls", "sitemaps", "max_depth", "allow", "deny", "follow_external"}
         )
-        inputs = [given.label for given in self.each.stated_inputs(datetime.now(UTC).date())] if self.each else []
-        return text_hash(canonical_json([keys, inputs]))[:16]
+        # Folders hold this hash, of the JSON list of the keys and of all the labels.
+        digest = hashlib.sha256(f"[{canonical_json(keys)},[".encode())
+        for number, batch in enumerate(
+            in_batches(self.each.stated_inputs(datetime.now(UTC).date()) if self.each else ())
+        ):
+            digest.update(("," * bool(number) + canonical_json([given.label for given in batch])[1:-1]).encode())
+        digest.update(b"]]")
+        return digest.hexdigest()[:16]
 
     @property
     def reads_pages(self) -> bool:

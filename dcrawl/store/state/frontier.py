@@ -305,6 +305,8 @@ class Frontier:
             entry.role = link.role
             sql = "UPDATE frontier SET role = ?, rank = min(rank, ?) WHERE id = ?"
             self._db.execute(sql, link.role.value, _rank(link.role, depth), entry.id)
+            if link.input and found_on is None:  # A page has led to a seed before that was queued.
+                self._db.execute("UPDATE frontier SET input = ?, found_on = NULL WHERE id = ?", link.input, entry.id)
         if refused:
             self._db.execute(
                 "UPDATE frontier SET url = ?, data = ?, reason = ?, depth = ?, rank = ? WHERE id = ?",

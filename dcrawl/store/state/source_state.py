@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from dcrawl.job.each import Input, batches
+from dcrawl.spooling.lists import SpooledList
 from dcrawl.store.state.database import AMONG, Database, Many, upsert
 from dcrawl.store.state.fingerprints import FingerprintCounts
 from dcrawl.store.state.known_inputs import KnownInputs
@@ -108,9 +109,9 @@ class SourceState:
         loose = self._db.execute(
             "SELECT value FROM pending_inputs WHERE source = ? AND input IS NULL ORDER BY id", self._source
         )
-        for given in batches([value for (value,) in loose], batch):
+        for given in batches(SpooledList(value for (value,) in loose), batch):
             rows = [(given.label, self._source, value) for value in given.values]
             self._db.execute_many("UPDATE pending_inputs SET input = ? WHERE source = ? AND value = ?", rows)
         sql = "SELECT input, value FROM pending_inputs WHERE source = ? ORDER BY min(id) OVER (PARTITION BY input), id"
-        for _, members in groupby(self._db.execute(sql, self._source).fetchall(), key=lambda row: row[0]):
+        for _, members in groupby(self._db.execute(sql, self._source), key=lambda row: row[0]):
             yield Input.of(value for _, value in members)
