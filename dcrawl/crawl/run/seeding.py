@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterator
 
+from dcrawl.store.state.source_state import SEEDED
 from dcrawl.crawl.run.collector import Collector
 from dcrawl.crawl.run.source_run import SourceRun
 from dcrawl.items import Link
 from dcrawl.spooling.lists import in_batches
 
 BATCH = 2000
-_SEEDED = "seeded"  # in the source's state: the pass, and the digest of the seeds that it has whole
 _SECONDS_AT_A_TIME = 0.15
 
 
@@ -19,16 +19,15 @@ class Seeder:
     def __init__(self, source_run: SourceRun, collector: Collector) -> None:
         self._source_run, self._collector = source_run, collector
         self._batches: Iterator[list[Link]] = iter(())
-        self._mark: list[object] | None = None
+        self._digest: str | None = None
 
     def begin(self) -> None:
         """Queue the first batch, unless this pass has all these seeds from an earlier run."""
-        source_run, digest = self._source_run, self._collector.seeds_digest()
-        self._mark = [source_run.record.pass_number, digest] if digest else None
-        if (queued := source_run.state.value(_SEEDED)) and queued == self._mark:
+        source_run, self._digest = self._source_run, self._collector.seeds_digest()
+        if (queued := source_run.state.value(SEEDED)) and queued == self._digest:
             return
         if queued:
-            source_run.state.save_values({_SEEDED: None})
+            source_run.state.save_values({SEEDED: None})
         self._batches, source_run.is_seeding = in_batches(self._collector.seeds(), BATCH), True
         self._queue_batch()
 
@@ -45,5 +44,5 @@ class Seeder:
         self._source_run.queue(batch := next(self._batches, []))
         if len(batch) < BATCH:
             self._source_run.is_seeding = False
-            if self._mark:
-                self._source_run.state.save_values({_SEEDED: self._mark})
+            if self._digest:
+                self._source_run.state.save_values({SEEDED: self._digest})

@@ -15,6 +15,7 @@ _SAVE_VALUE = upsert("source_state", "source name", "value")
 WATERMARK = "watermark "  # begins the name of each value that says how far something has been read
 READ_UP_TO = "read "  # starts the name of a value: the last part that a source has taken its inputs from
 RESTARTED = "restarted"  # is true from a `--restart` until the inputs have been taken again
+SEEDED = "seeded"  # the digest of the seeds, once this pass has queued them all
 _EARLIER = "earlier "
 _REWIND = "rewind"
 
@@ -36,6 +37,7 @@ class SourceState:
         """`unfinished` are the inputs with pending work, which is either carried into the new pass or dropped."""
         self._fingerprints.clear(self._source)
         self._copy_watermarks()
+        self._db.execute("DELETE FROM source_state WHERE source = ? AND name = ?", self._source, SEEDED)
         if not carried:
             self.save_values({RESTARTED: True})
         if not (carried and unfinished):
