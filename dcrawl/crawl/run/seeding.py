@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 
-from dcrawl.store.state.source_state import SEEDED
 from dcrawl.crawl.run.collector import Collector
 from dcrawl.crawl.run.source_run import SourceRun
 from dcrawl.items import Link
 from dcrawl.spooling.lists import in_batches
+from dcrawl.store.state.source_state import SEEDED
 
 BATCH = 2000
 _SECONDS_AT_A_TIME = 0.15
