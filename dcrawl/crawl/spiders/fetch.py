@@ -18,4 +18,4 @@ class FetchSpider(PageSpider):
         self.rules = self.context.job.page_rules(self.source, self.scope, spot_shells=True)
 
     def seeds(self) -> Iterator[Link]:
-        return self.listed(self.source.url_templates, Role.LISTED)
+        return self.listed(self.source.url_templates, Role.LISTED, self.context.inputs())
