@@ -14,6 +14,7 @@ from dcrawl.crawl.run.results import AfterBlock, Result, Retry
 from dcrawl.crawl.spiders.children import ChildTables
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector
+from dcrawl.crawl.spiders.incremental import Watermark
 from dcrawl.crawl.spiders.listing import SEE_OTHER, Bookmark, ListingSpider, PageRead
 from dcrawl.crawl.spiders.records import batches_of, records_of
 from dcrawl.crawl.spiders.revised_keys import drop_revisions
@@ -27,7 +28,7 @@ from dcrawl.extract.dates import read_stamp
 from dcrawl.items import Block, DataKey, Link, Record, Role
 from dcrawl.job.each import Input, halves
 from dcrawl.job.sources import api_requests
-from dcrawl.job.sources.api import ApiSource
+from dcrawl.job.sources.api import ApiSource, Incremental
 from dcrawl.job.sources.faults import fault_in
 from dcrawl.protocols.known_hosts import limits_of
 from dcrawl.protocols.services.paging import PageSeen, Walk, is_past_the_end
@@ -49,6 +50,7 @@ class _Query:
     keys: list[str] | None = None  # while a `then` request for them is due
     goes_on: bool = False  # after that request
     catch_up: CatchUp | None = None  # if it reads only what is new at the top
+    served_at: str | None = None  # its first page, by the service's clock
 
     def variables(self, label: str | None) -> dict[str, Any]:
         days = [date.fromisoformat(day) for window in self.windows[:1] for day in window]
@@ -234,7 +236,13 @@ class ApiSpider(ListingSpider[_Query]):
             listing.warning = "a listing's total moved while it was read, and it fell short by no more than that"
         if listing.unfollowed:
             result.warn(listing.unfollowed)
-        query = replace(page.bookmark.own, shape=listing.shape, newest=self._newest(result, bookmark.own, listing))
+        served_at = bookmark.own.served_at or (source.incremental and fetched.served_at and str(fetched.served_at))
+        query = replace(
+            page.bookmark.own,
+            served_at=served_at or None,
+            shape=listing.shape,
+            newest=self._newest(result, bookmark.own, listing),
+        )
         bookmark, mask = page.bookmark.having(query), fetched.reply.secrets.mask
         if source.then and (keys := [mask(record.key) for record in page.records if record.key]):
             details = bookmark.having(replace(query, keys=keys, goes_on=page.goes_on))
@@ -290,9 +298,8 @@ class ApiSpider(ListingSpider[_Query]):
         if (name := self._name_of(fetched.entry)) and _may_be_whole(listing):
             result.values |= self.deletions.listing_ended(fetched, name, query.first_pass)
         if incremental and not listing.unfollowed:
-            name, now = self.watermark_name(bookmark.label), datetime.fromisoformat(query.now)
-            reached = query.newest if incremental.path else watermarks.mark_at(incremental.start, now)
-            result.values[name] = watermarks.newest(incremental.start, [reached, self.context.history.value(name)], now)
+            watermark = self._watermark(incremental, bookmark.label)
+            watermark.move(result, query.since, query.newest, query.now, query.served_at)
         return result
 
     def _onward(self, entry: Entry, bookmark: _Bookmark, *, goes_on: bool) -> list[Link]:
@@ -322,8 +329,10 @@ class ApiSpider(ListingSpider[_Query]):
         incremental = self.source.incremental
         if incremental is None:
             return None
-        reached = self.context.history.value(self.watermark_name(label))
-        return watermarks.since(incremental.start, reached, incremental.overlap)
+        return self._watermark(incremental, label).since(self.context.this_pass.began)
+
+    def _watermark(self, incremental: Incremental, label: str | None) -> Watermark:
+        return Watermark(incremental, self.context.history, self.watermark_name(label))
 
     def _window(self, given: Input, since: str | None) -> list[str] | None:
         if given.window or not self.source.split:

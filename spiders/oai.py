@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 
 from dcrawl.crawl.run.results import AfterBlock, Result
@@ -12,6 +12,7 @@ from dcrawl.crawl.spiders.listing import Bookmark, ListingSpider
 from dcrawl.crawl.spiders.records import batches_of, records_of
 from dcrawl.enums import AccessMethod, BlockerType, UrlOutcome
 from dcrawl.extract.datasets.listings import Harvest, read_harvest
+from dcrawl.extract.datasets.watermarks import WRONG_BY
 from dcrawl.extract.dates import read_stamp
 from dcrawl.items import Block, DataKey, EntryData, Link, Role
 from dcrawl.job.each import Input
@@ -103,14 +104,22 @@ class OaiSpider(ListingSpider[_List]):
                 result.warn(
                     f"a list ended after {walk.distinct:,} records, though the repository had estimated {walk.total:,}"
                 )
-            if bookmark.own.began:
-                result.values[self.watermark_name(bookmark.label)] = bookmark.own.began
+            if began := _moment(bookmark.own.began):
+                self._move_watermark(result, self.watermark_name(bookmark.label), began, bookmark.own)
         table = self.context.records_table
         result.batches = batches_of(
             page.records,
             lambda reads: records_of(result, reads, fetched, table, AccessMethod.PUBLIC_API, wants_key=True),
         )
         return result
+
+    def _move_watermark(self, result: Result, name: str, began: date, listed: _List) -> None:
+        before = _moment(self.context.history.value(name))
+        if isinstance(before, datetime) and isinstance(began, datetime) and before - began > WRONG_BY:
+            result.warn("the repository's clock was fast in the last pass, so the next one lists all records again")
+            result.values[name] = None
+        else:  # `until` may be {{now}}, on a slow clock.
+            result.values[name] = str(oai.earliest(began, _moment(listed.arguments.get("until"))))
 
     def _after_errors(self, entry: Entry, harvest: Harvest) -> Result:
         bookmark = self.bookmark_of(entry)

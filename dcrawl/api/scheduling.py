@@ -18,6 +18,7 @@ from dcrawl.job.values import seconds_in
 
 _NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 _NAP_SECONDS = 0.2
+_SET_BACK_SECONDS = 60
 
 
 class ScheduleObserver(Protocol):
@@ -50,11 +51,19 @@ class Schedule:
         while not observer.wants_to_stop:
             if due > time.time():
                 observer.waiting(datetime.fromtimestamp(due, UTC))
-            while not observer.wants_to_stop and time.time() < due:
-                time.sleep(_NAP_SECONDS)
+            self._wait(due, observer)
             if not observer.wants_to_stop:
                 self._run_once(command(is_first), observer)
                 due, is_first = self._following(time.time()), False
+
+    def _wait(self, due: float, observer: ScheduleObserver) -> None:
+        seen = time.time()
+        while not observer.wants_to_stop and (now := time.time()) < due:
+            if now < seen - _SET_BACK_SECONDS:  # The clock was fast when `due` was worked out.
+                due = min(due, self._following(now))
+                observer.waiting(datetime.fromtimestamp(due, UTC))
+            seen = now
+            time.sleep(_NAP_SECONDS)
 
     def _run_once(self, command: Sequence[str], observer: ScheduleObserver) -> None:
         """What the run cannot report itself is reported by the job as it last could be read."""

@@ -105,7 +105,8 @@ class UpstreamInputs:
             has_other_cells = before is None or before.carried != given.carried
             if given.carried != ((before and before.carried) or ""):  # Only a record that is read again gets them.
                 self._state.forget_watermark(watermark_name(self._source.request_hash, given.value))
-            is_old = before and max_age and now - before.asked_at >= max_age * _SLACK
+            # An age below nothing was timed by a wrong clock, and may be any.
+            is_old = before and max_age and not 0 <= now - before.asked_at < max_age * _SLACK
             if has_other_cells or is_old or fingerprint in fresh:
                 due[fingerprint] = given._replace(asked_at=now)
         gone = {key: given._replace(carried=None) for key, given in known.items() if given.carried is not None}

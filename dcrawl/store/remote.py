@@ -38,6 +38,16 @@ def is_this_machine(folder: Folder, holder: dict[str, Any]) -> bool:
     return mark.exists() and mark.read_text() == holder["id"]
 
 
+def _is_kept(folder: Folder, holder: dict[str, Any]) -> bool:
+    """A lock that ends too far ahead comes from a wrong clock, so only its renewal shows that its holder lives."""
+    if (left := holder["until"] - time.time()) <= 2 * LOCK_SECONDS:
+        return bool(left > 0)
+    deadline = time.monotonic() + LOCK_SECONDS
+    while (is_same := holder_of(folder) == holder) and time.monotonic() < deadline:
+        time.sleep(LOCK_SECONDS / 20)
+    return not is_same
+
+
 class RemoteState:
     """Holds a remote folder against other machines, and keeps its state as new as the local copy."""
 
@@ -49,7 +59,7 @@ class RemoteState:
         self.ends_well = False
         holder = holder_of(folder)
         is_resumed = holder is not None and is_this_machine(folder, holder) and self._copy.exists()
-        if holder and not is_this_machine(folder, holder) and holder["until"] > time.time():
+        if holder and not is_this_machine(folder, holder) and _is_kept(folder, holder):
             raise self._held_by(holder)
         self.taken_over_at = time.time() if holder and not is_resumed else None
         self._id = holder["id"] if holder and is_resumed else uuid.uuid4().hex

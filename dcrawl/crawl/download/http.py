@@ -39,6 +39,8 @@ from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.protocols.urls import host_of
 from dcrawl.spooling.body import Body
 
+_BY_DATE = (9, 10)  # OpenSSL's codes for a certificate that is not valid yet, and for one that has expired
+
 
 class _Outgoing(NamedTuple):
     route: Route
@@ -191,7 +193,8 @@ def _failure(error: Exception, exchange: Exchange) -> tuple[Block, str]:
     if isinstance(error, ssl.SSLCertVerificationError):
         named = os.environ.get("SSL_CERT_FILE")
         lost = f"; SSL_CERT_FILE names {named}, which is no file" if named and not Path(named).is_file() else ""
-        return Block(BlockerType.TLS, f"the certificate was refused: {error.verify_message}{lost}"), cut_by
+        clock = f", by this machine's clock ({datetime.now(UTC):%Y-%m-%d})" if error.verify_code in _BY_DATE else ""
+        return Block(BlockerType.TLS, f"the certificate was refused: {error.verify_message}{clock}{lost}"), cut_by
     if isinstance(error, ssl.SSLError) and not exchange.request and not isinstance(error, ssl.SSLEOFError):
         return Block(BlockerType.TLS, f"the TLS handshake failed: {error.reason or cause}"), cut_by
     if isinstance(error, socket.gaierror):

@@ -1,5 +1,6 @@
 """Starting and ending a run, in a folder that this process holds."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -36,6 +37,7 @@ def start_run(store: Store, job: Job, sources: Sequence[Source], *, restart: boo
     record.job = job.as_json() | {"origin": origin_of(job), READERS: _readers(job, record)}
     record.job |= {ACCEPT: True} if accepts else {}
     record.starts += 1
+    record.started_at = min(record.started_at, time.time())  # It may have been begun on a fast clock.
     store.take_up(record)
     if record.starts == 1:
         store.diagnostics.add("run_started", sources=names)

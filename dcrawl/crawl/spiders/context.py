@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Protocol, TypeVar
 
 from scrapy.http import Response
@@ -12,6 +13,7 @@ from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.results import Place, Reply, Retry
 from dcrawl.crawl.run.source_run import Pass
 from dcrawl.crawl.spiders.history import History
+from dcrawl.extract.dates import read_date
 from dcrawl.items import Block, Capture
 from dcrawl.job.each import Input
 from dcrawl.job.model import Job
@@ -93,3 +95,9 @@ class Fetched:
     @property
     def capture(self) -> Capture:
         return self.reply.capture
+
+    @property
+    def served_at(self) -> datetime | None:
+        """By the server's own clock, if it says."""
+        moment = read_date(self.headers.get("date", ""))
+        return moment.time if moment else None

@@ -310,4 +310,5 @@ def _lastmod(fetched: Fetched) -> str | None:
     moment = read_date(lastmod or "")
     if lastmod is None or moment is None or moment.time is None:
         return None
-    return lastmod if ":" in lastmod or fetched.capture.fetched_at - moment.time > timedelta(days=2) else None
+    read_at = min(filter(None, (fetched.capture.fetched_at, fetched.served_at)))  # Either clock may be fast.
+    return lastmod if ":" in lastmod or read_at - moment.time > timedelta(days=2) else None

@@ -8,6 +8,10 @@ from typing import Any
 from dcrawl.extract.datasets.records import as_text
 from dcrawl.extract.dates import read_date, read_stamp
 
+WRONG_BY = timedelta(minutes=5)  # Servers behind one name may differ by less.
+_AGREEMENT = timedelta(seconds=2)  # A `Date` header has no fractions.
+_NEVER = datetime(9999, 1, 1, tzinfo=UTC)
+
 
 def since(start: str, mark: str | None, overlap: float) -> str:
     """`{{since}}`: the mark less the overlap, but never before `start`."""
@@ -38,6 +42,16 @@ def newest(start: str, values: Iterable[Any], now: datetime) -> str | None:
         )
     times = [moment.time for text in texts if (moment := read_date(text)) and moment.time]
     return min(max(times), now).astimezone(UTC).isoformat() if times else None
+
+
+def lies_after(start: str, mark: str | None, now: datetime) -> bool:
+    """Whether a mark is a time that has not come yet, which only a wrong clock brings about."""
+    return newest(start, [mark], now) != newest(start, [mark], _NEVER)
+
+
+def trusted_time(own: datetime, served_at: datetime | None) -> datetime:
+    """The time to go by, of this machine's and the service's. A mark that is too early loses nothing."""
+    return served_at if served_at and own - served_at > _AGREEMENT else own
 
 
 def mark_at(start: str, now: datetime) -> str:

@@ -5,6 +5,7 @@ happen. So each is also noted in a small file, unsynced: the kernel keeps it thr
 """
 
 import os
+import time
 from array import array
 
 from dcrawl.store.folder import Folder
@@ -58,7 +59,7 @@ class FileJournal(InFlightJournal):
         self._free: list[int] = []
         self._slots = 0
         # A process that ends in good order removes the file.
-        self.last_contact = self._path.stat().st_mtime + _CLOCK_GRAIN if self._path.exists() else None
+        self.last_contact = min(self._path.stat().st_mtime + _CLOCK_GRAIN, time.time()) if self._path.exists() else None
         self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
         noted = self._path.read_bytes()
         os.ftruncate(self._descriptor, 0)  # before counting, so that a crash now cannot count them twice

@@ -194,8 +194,10 @@ class Runs:
         return [run_id for (run_id,) in self._db.execute("SELECT run FROM source_runs WHERE source = ?", source)]
 
     def pass_began(self, source: str, pass_number: int) -> float:
-        sql = "SELECT min(started_at) FROM source_runs JOIN runs ON run = id WHERE source = ? AND pass = ?"
-        return self._db.value(sql, source, pass_number) or 0.0
+        """The start of its first run, leaving out those whose clock was ahead of its latest run's."""
+        sql = "SELECT started_at FROM source_runs JOIN runs ON run = id WHERE source = ? AND pass = ? ORDER BY id"
+        starts: list[float] = [start for (start,) in self._db.execute(sql, source, pass_number)]
+        return next((start for start in starts if start <= starts[-1]), 0.0)
 
     def add_sample(self, run_id: str, sample: Sample) -> None:
         self._db.execute("INSERT INTO samples VALUES (?, ?, ?, ?, ?)", run_id, *sample)
