@@ -6,6 +6,7 @@ Object storage has no folders to make and nothing to sync, and an object appears
 import errno
 import hashlib
 import os
+import shutil
 import stat
 import tempfile
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO, NamedTuple, TypeVar, cast
 
 from dcrawl.paths import is_remote
+from dcrawl.store.s3 import LEAST_PART_BYTES, extend_object
 
 _T = TypeVar("_T")
 _MOST_REREADS = 20
@@ -125,6 +127,10 @@ def download(path: Path, local: Path) -> None:
     _while_replaced(lambda: cast(Any, path).fs.get_file(cast(Any, path).path, str(local)))
 
 
+def copy(path: Path, local: Path) -> None:
+    download(path, local) if is_remote(path) else shutil.copyfile(path, local)
+
+
 def read_changing(path: Path) -> bytes:
     """A small file that another process may be replacing."""
     return _while_replaced(path.read_bytes)
@@ -173,6 +179,11 @@ def replacing(path: Path, staging: Path) -> Iterator[BinaryIO]:
 @contextmanager
 def appending(path: Path, size: int, staging: Path) -> Iterator[BinaryIO]:
     """Keeps a file's first `size` bytes, and adds what is written. A kill may leave only some of that."""
+    if is_remote(path) and cast(Any, path).protocol in ("s3", "s3a") and size >= LEAST_PART_BYTES:
+        with tempfile.TemporaryFile() as added:
+            yield added
+            extend_object(path, size, added)
+        return
     if is_remote(path) or not _is_own(path):
         with replacing(path, staging) as file:
             with path.open("rb") as old:

@@ -13,7 +13,7 @@ from dcrawl.store.chain.chain import Chain
 from dcrawl.store.layout import Layout, by_place, is_merged, is_run_file, superseded
 from dcrawl.store.manifests import KEY_VARIABLE, FileRecord
 from dcrawl.store.signatures import Query, Signatures, file_subject, loan_subject, run_subject
-from dcrawl.store.state_file import read_only
+from dcrawl.store.state_file.opening import read_only
 
 TRUST_VARIABLE = "DCRAWL_TRUST_RUN"
 _FIRST_FORMAT_WITH_SIGNED_STATE = 2

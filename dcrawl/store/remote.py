@@ -6,7 +6,6 @@ which is always as new as every WARC file and part that readers can see.
 
 import json
 import os
-import shutil
 import socket
 import threading
 import time
@@ -18,6 +17,8 @@ from dcrawl.errors import FolderHeld, StoreError
 from dcrawl.store import files
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.sqlite import Sqlite
+from dcrawl.store.state.uploads import StateUploads
+from dcrawl.store.state_file.layers import Layer, assemble
 
 LOCK_SECONDS = 60.0
 _SETTLING_SECONDS = 0.5  # Of two runs that write the lock at once, the last keeps it.
@@ -51,8 +52,10 @@ def _is_kept(folder: Folder, holder: dict[str, Any]) -> bool:
 class RemoteState:
     """Holds a remote folder against other machines, and keeps its state as new as the local copy."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, *, may_be_damaged: bool = False) -> None:
+        """If the state `may_be_damaged` and cannot be put together, there is no local copy."""
         self._folder = folder
+        self._fetched: tuple[files.FileStat | None, list[Layer]] | None = None
         self._copy = folder.local_state / folder.database.name
         self._is_behind = False
         self._upload_due = 0.0
@@ -71,20 +74,22 @@ class RemoteState:
         self._renewer.start()
         try:
             if not is_resumed:
-                self._fetch()
+                self._fetch(may_be_damaged)
         except BaseException:
             self.let_go()
             raise
 
     def follow(self, db: Sqlite) -> None:
+        is_as_fetched = self._fetched and self._fetched[0] == files.entry_at(self._copy)
+        uploads = StateUploads(self._folder, db, self._fetched[1] if self._fetched and is_as_fetched else None)
+
         def upload(is_routine: bool) -> None:
             self._is_behind, began = True, time.monotonic()
             if is_routine and began < self._upload_due:
+                uploads.trim_log()
                 return
-            db.empty_log()
             self._check_lock()
-            with self._folder.writing(self._folder.database) as file, self._copy.open("rb") as copy:
-                shutil.copyfileobj(copy, file)
+            uploads.upload()
             took = time.monotonic() - began
             self._is_behind = False
             self._upload_due = began + took + max(_LEAST_SECONDS_BETWEEN, _WAIT_PER_UPLOAD_SECOND * took)
@@ -103,17 +108,18 @@ class RemoteState:
             else:
                 self._write_lock(0)
 
-    def _fetch(self) -> None:
+    def _fetch(self, may_be_damaged: bool) -> None:
         time.sleep(_SETTLING_SECONDS)
         self._check_lock()
-        with suppress(FileNotFoundError):
-            files.download(self._folder.database, fetched := self._copy.with_suffix(".new"))
+        with suppress(FileNotFoundError, *[StoreError] * may_be_damaged):
+            layers = assemble(self._folder, fetched := self._copy.with_suffix(".new"))
             files.sync(fetched)
             fetched.replace(self._copy)
+            self._fetched = files.entry_at(self._copy), layers
         (self._folder.local_state / "holder").write_text(self._id)
 
     def _remove_copy(self) -> None:
-        for path in (self._folder.local_state / "holder", *self._folder.local_state.glob(f"{self._copy.name}*")):
+        for path in (self._folder.local_state / "holder", *self._folder.local_state.glob(f"{self._copy.stem}.*")):
             path.unlink(missing_ok=True)
 
     def _renew(self) -> None:

@@ -6,7 +6,9 @@ import zipfile
 
 import pytest
 import s3fs
-from support.pages import branching, page
+from fsspec.asyn import sync_wrapper
+from support.in_process import InProcessProject
+from support.pages import branching, page, words
 from support.project import PATIENCE, api, site, wait_until
 from support.servers import download
 from support.web import as_json, gaps
@@ -98,3 +100,29 @@ def test_storage_that_cannot_be_used_is_named(project, bucket):
     assert "not a dcrawl output folder" in project.dcrawl("verify", bucket, expect=2).stderr
     assert '"s4://" is no kind of storage' in project.dcrawl("verify", "s4://bucket", expect=2).stderr
     assert "is a URL" in project.dcrawl("replay", project.file, "-o", bucket, expect=2).stderr
+
+
+def test_a_small_run_on_a_large_folder_uploads_little(serve, project, bucket, monkeypatch):
+    many = [{"id": number, "text": words(str(number % 50))} for number in range(12_000)]
+    server = serve(
+        {"/many": as_json({"items": many}), "/few": lambda _: as_json({"items": [{"id": len(server.visits)}]})}
+    )
+    project.env["DCRAWL_LEDGER_KEY"] = "a key for the tests"
+    project.write(api(server.url + "/many"), api(server.url + "/few", deletions=False), output=bucket).run()
+    sent, call = [], s3fs.S3FileSystem._call_s3
+
+    def counting(self, method, *arguments, **options):
+        sent.append(len(options.get("Body", b"")))
+        return call(self, method, *arguments, **options)
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", counting)
+    monkeypatch.setattr(s3fs.S3FileSystem, "call_s3", sync_wrapper(counting))
+    here = InProcessProject(project.folder)
+    here.env = project.env
+    here.run("--source", "s1")
+    sizes = [(locate(bucket) / name).stat().st_size for name in ("ledger.csv", "state/state.sqlite")]
+    assert 0 < sum(sent) < 500_000 and sizes[0] > 6_000_000 and sizes[1] > 1_000_000, (sum(sent), sizes)
+    download(bucket, project)
+    assert not project.verify()["not_checked"]
+    project.run("--source", "s1", "-o", project.out)
+    assert project.keys("s1") and not project.verify()["not_checked"] and not list(project.out.glob("state/*.sqlite.*"))

@@ -9,7 +9,8 @@ from typing import Any
 from dcrawl.store.layout import Layout
 from dcrawl.store.migrations.state import migrate_state, view_state
 from dcrawl.store.state.database import Database, schema
-from dcrawl.store.state_file import format_of, read_only
+from dcrawl.store.state_file.layers import flatten
+from dcrawl.store.state_file.opening import format_of, read_only
 from dcrawl.tables import FORMAT_VERSION
 
 _SETUP = """
@@ -30,11 +31,14 @@ class Sqlite(Database):
         self._connection = connection
         self.path = path
         self.after_commit: Callable[[bool], None] = lambda is_routine: None
+        self._before_emptying_log: Callable[[], None] = lambda: None
 
     @classmethod
     def for_writing(cls, folder: Layout) -> "Sqlite":
         """An earlier format is migrated as of the first commit, so a folder that is refused before that keeps it."""
         path = folder.local_state / folder.database.name
+        if not folder.is_remote:
+            flatten(folder)
         connection = sqlite3.connect(path, isolation_level=None, cached_statements=256)
         try:
             version = format_of(connection, folder)
@@ -42,6 +46,8 @@ class Sqlite(Database):
             if not version:
                 connection.executescript(f"BEGIN; {schema()} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
             connection.execute("BEGIN")
+            if not folder.is_remote and connection.execute("PRAGMA application_id").fetchone()[0]:
+                connection.execute("PRAGMA application_id = 0")  # No layer may ever be applied to what follows.
             if 0 < version < FORMAT_VERSION:
                 migrate_state(connection, version, schema())
         except BaseException:
@@ -87,19 +93,26 @@ class Sqlite(Database):
 
     def scrub(self) -> None:
         """Commit, and leave nothing that was deleted in the file's free space or its log."""
-        self._commit_and("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        self._commit_and("VACUUM")
+        self.empty_log()
         self.after_commit(False)
 
     def empty_log(self) -> None:
         """Commit, so that the one file holds everything."""
-        self._commit_and("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._commit_and("PRAGMA wal_checkpoint(TRUNCATE)", self._before_emptying_log)
+
+    def keep_log(self, before_emptying: Callable[[], None]) -> None:
+        """From now on only `empty_log` does that, so that the caller sees every page that is written."""
+        self.execute("PRAGMA wal_autocheckpoint = 0")
+        self._before_emptying_log = before_emptying
 
     def close(self) -> None:
         self._connection.close()
 
-    def _commit_and(self, script: str) -> None:
+    def _commit_and(self, script: str, first: Callable[[], None] = lambda: None) -> None:
         self.before_commit()
         self.execute("COMMIT")
+        first()
         try:
             self._connection.executescript(f"{script}; BEGIN;")
         except sqlite3.Error as error:

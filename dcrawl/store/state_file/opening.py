@@ -1,6 +1,5 @@
 """Opening a folder's state database without writing a byte to the folder."""
 
-import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -8,8 +7,9 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from dcrawl.errors import StoreError
-from dcrawl.store import files
+from dcrawl.store.files import copy
 from dcrawl.store.layout import Layout, check_format
+from dcrawl.store.state_file.layers import assemble, layer_path
 
 
 @contextmanager
@@ -21,14 +21,15 @@ def read_only(folder: Layout) -> Iterator[sqlite3.Connection | None]:
     with ExitStack() as stack:
         try:
             connection = None
-            if not folder.is_remote:
+            if not (folder.is_remote or layer_path(folder, 1).exists()):
                 with suppress(sqlite3.OperationalError):  # A log without its index, as in a partial copy.
                     opened = stack.enter_context(closing(_connect_in_place(folder)))
                     version, connection = format_of(opened, folder), opened
             if connection is None:
                 scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                for path in filter(lambda path: path.exists(), (folder.database, folder.database_log)):
-                    (files.download if folder.is_remote else shutil.copyfile)(path, scratch / path.name)
+                assemble(folder, scratch / folder.database.name)
+                with suppress(FileNotFoundError):
+                    copy(folder.database_log, scratch / folder.database_log.name)
                 connection = stack.enter_context(closing(sqlite3.connect(scratch / folder.database.name)))
                 version = format_of(connection, folder)
             yield connection if version else None

@@ -1,0 +1,1 @@
+"""The file or files that hold the state, whatever is in its tables."""
