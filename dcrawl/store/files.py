@@ -85,7 +85,7 @@ def read_each(paths: list[Path]) -> list[bytes | Exception]:
         try:
             contents.append(path.read_bytes())
         except OSError as error:
-            contents.append(error)
+            contents.append(error.with_traceback(None))  # which would keep all the callers' variables alive
     return contents
 
 

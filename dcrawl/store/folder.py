@@ -73,14 +73,16 @@ class Folder(Layout):
 
         A merged part may have other rows too, which `rows` leaves out.
         """
-        wanted, lock = sorted(run_ids), self.keeping_parts()
+        wanted = sorted(run_ids)
 
         def is_wanted(name: str) -> bool:
             return (not after or span_of(name)[1] > span_of(after)[1]) and (not wanted or _has_run(name, wanted))
 
-        parts = self._checked(table, is_wanted if wanted or after else None)
+        parts = self._kept(table, is_wanted if wanted or after else None)
         empty = self.root / table / EMPTY_PART
-        return KeptParts([empty, *parts] if not wanted and after < EMPTY_PART and is_empty_part(empty) else parts, lock)
+        if not wanted and after < EMPTY_PART and is_empty_part(empty):
+            parts.insert(0, empty)
+        return parts
 
     def part_hashes(self, table: str) -> dict[str, str]:
         """By name, oldest first. A part that is rewritten gets another hash. The files are not looked at."""
@@ -89,14 +91,14 @@ class Folder(Layout):
 
     def checked(self, names: Collection[str], *, needs_all: bool = False) -> list[Path]:
         """Some of one table's parts, oldest first. Unless it `needs_all`, a writer does without those that are lost."""
-        wanted, lock = set(names), self.keeping_parts()
+        wanted = set(names)
         table = next(iter(wanted), "").rpartition("/")[0]
-        parts = self._checked(table, wanted.__contains__) if wanted else []
+        parts = self._kept(table, wanted.__contains__) if wanted else []
         if len(parts) < len(wanted) and (merged := wanted - {*self.sound_inventory().names_in(table)}):
             raise StoreError(f"{self.root / min(merged)} has just been merged into another part; try again")
         if needs_all and (lost := wanted - {*map(self.relative, parts)}):
             raise StoreError(f"{self.root / min(lost)} is missing; {RECOVER}")
-        return KeptParts(parts, lock)
+        return parts
 
     def keeping_parts(self) -> PartLock:
         """Keeps a compaction from removing any part, until it is released or no longer in use."""
@@ -136,6 +138,10 @@ class Folder(Layout):
             else record.size == entry.size and self._hashes.has_hash(self.root / name, entry, record.sha256)
             for record in inventory.records_of(name)
         )
+
+    def _kept(self, table: str, is_wanted: Callable[[str], bool] | None) -> list[Path]:
+        with self.keeping_parts():  # If the listing fails, no traceback goes on holding a lock.
+            return KeptParts(self._checked(table, is_wanted), self.keeping_parts())
 
     def _checked(self, place: str, is_wanted: Callable[[str], bool] | None) -> list[Path]:
         try:

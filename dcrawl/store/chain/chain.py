@@ -21,15 +21,15 @@ class Chain:
         found, unread = dict(known), [run_id for run_id in run_ids if run_id not in known]
         self.unreadable: dict[str, str] = {}  # by run, why
         for run_id, data in zip(unread, files.read_each(list(map(folder.manifest, unread))), strict=True):
+            if isinstance(data, Exception):
+                if not isinstance(data, FileNotFoundError):
+                    self.unreadable[run_id] = str(data)
+                continue
             try:
-                if isinstance(data, Exception):
-                    raise data
                 if (manifest := Manifest.parse(data, key)).run_id != run_id:
                     raise ValueError("it is another run's")
                 found[run_id] = manifest
-            except FileNotFoundError:
-                pass
-            except (OSError, ValueError) as error:
+            except ValueError as error:
                 self.unreadable[run_id] = str(error)
         self.manifests = {run_id: found[run_id] for run_id in run_ids if run_id in found}
         self.authentic = self._authentic()

@@ -11,3 +11,5 @@ CELLS = st.none() | st.text("=+-@'\",a \t\r\n\0\x1c\x85\xa0\u200b\u3000é", max_
 def test_a_batch_of_csv_is_its_lines(rows):
     batch = pa.record_batch([pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)], ["a", "b"])
     assert inert_lines(batch[1:]) == b"".join(csv_line(inert(cell or "") for cell in row) for row in rows[1:])
+    canonical = (csv_line((inert(cell or "").strip() for cell in row), "\n") for row in rows[1:])
+    assert inert_lines(batch[1:], "\n", stripped=True) == b"".join(canonical)
