@@ -19,6 +19,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import history
 import memory
 import serving
 from measuring import DCRAWL, ENVIRONMENT, Cost, cheapest, measure, run_job, write_job
@@ -46,6 +47,7 @@ WORKS = (
     "scale",
     "memory",
     "inputs",
+    "history",
 )
 WHOLE_SITE = {"kind": "site", "max_depth": None, "max_pages": None}
 MOST_CPU_RATIO = 1.2
@@ -160,6 +162,9 @@ class Bench:
 
     def inputs(self) -> None:
         memory.long_list(self)
+
+    def history(self) -> None:
+        history.compare(self.folder, self.rounds, self.size, self.require)
 
     def alike(self) -> None:
         """Pages that share 80% of their words, which is too little for near duplicates but fills the same bands."""

@@ -90,49 +90,43 @@ def signing(key: str) -> Iterator[None]:
 def compare(folder: Path, rounds: int, size: float, require: Callable[[str, bool], None]) -> None:
     """The runs are added to copies, the signed ones first, since a run without the key ends a folder's signing."""
     sizes = {"old": (int(ROWS * size), int(URLS * size), max(int(RUNS * size), 2)), "new": (10, 10, 1)}
-    homes = [folder / f"{name}-copy" for name in sizes]
+    visited = {}  # by copy: the URL that all its runs asked for
     with closing((service := Service(len(list(folder.glob("old/out/runs/*"))))).site):
-        for (name, own), home in zip(sizes.items(), homes, strict=True):
-            build(service, folder / name, *own)
-            shutil.rmtree(home, ignore_errors=True)
-            shutil.copytree(folder / name, home)
-            service.write_job(home, *own[:2])
-        hit = record_id("many", "7", 1)
-        serial = count()
-        commands: dict[str, Callable[[], list[str]]] = {
-            "run": lambda: ["run", "job.json", "--source", "few", "--json"],
-            "status": lambda: ["status", "out"],
-            "why, of one URL among many": lambda: ["why", "out", "http://elsewhere.invalid/7"],
-            "why, of the URL of every run": lambda: ["why", "out", f"{service.site.url}/few"],
-            "claim": lambda: [
-                "claim",
-                "out",
-                f"Boat 7 is blue ({next(serial)})",
-                "--doc",
-                hit,
-                "--quote",
-                "boat 7 is blue",
-            ],
+        for name, (rows, urls, runs) in sizes.items():
+            build(service, folder / name, rows, urls, runs)
+            shutil.copytree(folder / name, home := folder / f"{name}-copy")
+            visited[home] = json.loads(max(home.glob("out/runs/*/run.json")).read_text())["job"]["sources"][-1]["url"]
+            service.write_job(home, rows, urls)
+        quoting, looks = ["--doc", record_id("many", "7", 1), "--quote", "The boat 7 is blue"], count()
+        commands: dict[str, Callable[[Path], list[str]]] = {
+            "run": lambda home: ["run", "job.json", "--source", "few", "--json"],
+            "status": lambda home: ["status", "out"],
+            "why, of one URL among many": lambda home: ["why", "out", "http://elsewhere.invalid/7"],
+            "why, of the URL of every run": lambda home: ["why", "out", visited[home]],
+            "claim": lambda home: ["claim", "out", f"Boat 7 is blue, at look {next(looks)}", *quoting],
         }
         for kind, key in (("signed", KEY), ("unsigned", "")):
             for name, command in commands.items():
                 with signing(key):
-                    costs = [[measure([DCRAWL, *command()], home) for home in homes] for _ in range(rounds)]
+                    costs = [[measure([DCRAWL, *command(home)], home) for home in visited] for _ in range(rounds)]
                 _judge(f"{name}, {kind}", costs, require)
+                outputs = [cost for pair in costs for cost in pair]
                 if name == "run":
-                    require("a run adds 10 rows", all(cost.counts["records"] == 10 for pair in costs for cost in pair))
-    for home in homes:
+                    require("each run adds 10 rows", all(cost.counts["records"] == 10 for cost in outputs))
+                elif name.startswith("why"):
+                    require("the URL is found", not any(": unknown" in cost.output for cost in outputs))
+    for home in visited:
         shutil.rmtree(home)
 
 
 def _judge(name: str, costs: list[list[Cost]], require: Callable[[str, bool], None]) -> None:
     old, new = map(cheapest, zip(*costs, strict=True))
     written = max(cost.megabytes_written for cost, _ in costs)
-    print(
-        f"  {name:<40}{old.cpu:5.2f} s beside {new.cpu:.2f} s of CPU: {old.cpu / new.cpu:.2f} times; {written:.1f} MB written"
+    print(f"{name:<40}{old.cpu:5.2f} s of CPU beside {new.cpu:.2f} s: {old.cpu / new.cpu:.2f} times; {written:.1f} MB")
+    is_met = old.cpu <= MOST_CPU_RATIO * new.cpu and written < MOST_MEGABYTES_WRITTEN
+    require(
+        f"{name}: at most {MOST_CPU_RATIO} times the CPU time, and under {MOST_MEGABYTES_WRITTEN} MB written", is_met
     )
-    require(f"{name}: at most {MOST_CPU_RATIO} times the CPU time", old.cpu <= MOST_CPU_RATIO * new.cpu)
-    require(f"{name}: under {MOST_MEGABYTES_WRITTEN} MB written", written < MOST_MEGABYTES_WRITTEN)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ class Cost(NamedTuple):
     megabytes: float  # the most that all its processes had resident at once, counting shared libraries in each
     output: str
     largest: float  # the most megabytes that any one of them had
+    megabytes_written: float  # to the disk
 
     @property
     def counts(self) -> dict[str, int]:
@@ -64,9 +65,9 @@ def measure(command: Sequence[Any], folder: Path, expect: Collection[int] = (0,)
     if (code := os.waitstatus_to_exitcode(status)) not in expect:
         raise subprocess.SubprocessError(f"{command} exited {code}: {errors.read_text()[-2000:]}")
     cpu = sum(each.ru_utime + each.ru_stime for each in (usage, *left))
-    return Cost(
-        wall, cpu, max(peak) / 1e6, output.read_text(), max(each.ru_maxrss for each in (usage, *left)) * 1024 / 1e6
-    )
+    largest = max(each.ru_maxrss for each in (usage, *left)) * 1024 / 1e6
+    written = sum(each.ru_oublock for each in (usage, *left)) * 512 / 1e6
+    return Cost(wall, cpu, max(peak) / 1e6, output.read_text(), largest, written)
 
 
 def _end_children(but: set[psutil.Process]) -> Iterator[struct_rusage]:

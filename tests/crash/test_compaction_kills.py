@@ -4,6 +4,7 @@ import os
 import signal
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 import pytest
 from support import crash_points, fork_server
@@ -31,7 +32,7 @@ def die_at(number):
             os.kill(os.getpid(), signal.SIGKILL)
 
     def remove(path, unlink=os.unlink, **options):
-        if os.path.exists(path):
+        if Path(path).exists():
             step("unlink")
         unlink(path, **options)
 
