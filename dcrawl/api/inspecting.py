@@ -1,7 +1,8 @@
 """Where a collection stands, what became of a URL, whether it verifies, and what changed. None of these writes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Required, TypedDict, cast
 
@@ -94,15 +95,31 @@ def verify(root: Path, since: str | None = None) -> Verification:
 def diff(root: Path, since: str | None = None) -> Diff:
     """Of the last run that collected, or of all after the run whose id starts with `since`."""
     folder = existing_folder(root)
-    runs = {each: folder.run_json(each) or {} for each in folder.sound_inventory().run_ids}
-    run_ids = [each for each, run in runs.items() if run.get("sources") != {}]
+    every_id = folder.sound_inventory().run_ids
     if since is None:
-        run_ids = ([each for each in run_ids if not is_fetch_run(runs[each].get("job"))] or run_ids)[-1:]
-    elif named := [each for each in folder.run_ids() if each.startswith(since)]:
-        run_ids = [each for each in run_ids if each > named[-1]]
+        run_ids = _last_to_collect(folder, every_id)
+    elif named := [each for each in every_id if each.startswith(since)]:
+        run_ids = [run_id for run_id, _ in _collections(folder, (each for each in every_id if each > named[-1]))]
     else:
-        raise UsageError(f'{folder.root} has no run "{since}"; its last are {", ".join(run_ids[-5:])}')
+        last = [run_id for run_id, _ in islice(_collections(folder, reversed(every_id)), 5)]
+        raise UsageError(f'{folder.root} has no run "{since}"; its last are {", ".join(reversed(last))}')
     return Diff(run_ids, _changes(folder, run_ids), unsealed_run(folder))
+
+
+def _collections(folder: Folder, run_ids: Iterable[str]) -> Iterator[tuple[str, bool]]:
+    """Those that collected, each with whether it was a fetch."""
+    runs = ((run_id, folder.run_json(run_id) or {}) for run_id in run_ids)
+    return ((run_id, is_fetch_run(run.get("job"))) for run_id, run in runs if run.get("sources") != {})
+
+
+def _last_to_collect(folder: Folder, run_ids: list[str]) -> list[str]:
+    """A fetch counts only where no job has run."""
+    fetches = []
+    for run_id, is_fetch in _collections(folder, reversed(run_ids)):
+        if not is_fetch:
+            return [run_id]
+        fetches.append(run_id)
+    return fetches[:1]
 
 
 def _changes(folder: Folder, run_ids: list[str]) -> Iterator[Difference]:

@@ -19,7 +19,7 @@ from dcrawl.items import Row, canonical_json
 from dcrawl.job.recorded.rules import declared
 from dcrawl.store.folder import Folder, rows_of_runs, rows_where
 from dcrawl.store.index.keys import ROW_ID, record_id
-from dcrawl.store.index.lookup import rows_with
+from dcrawl.store.index.lookup import MOST_SOUGHT, rows_with
 from dcrawl.store.tables.current import is_versioned, lineage_of, schema_of
 from dcrawl.store.warc.bodies import Bodies, Place
 from dcrawl.store.warc.rereading import RecordedRuns, body_of, read_again, stored_body
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from dcrawl.extract.content_links import LinkChange
 
 _SENTENCE_END = re.compile(r"\n+|(?<=[.!?。]) +")
-_MOST_SOUGHT = 100_000  # earlier versions at a time
 _SHARED_COLUMNS = ("version", "change", "source", "run_id", "flags", "warc_file", "warc_offset")
 _DOCUMENT_COLUMNS = ("doc_id", *_SHARED_COLUMNS, "url", "title", "text", "tables", "archived_at", "body_hash")
 _RECORD_COLUMNS = ("key", *_SHARED_COLUMNS, "data", "fetched_from")
@@ -177,7 +176,7 @@ def _comparable(old: Row, new: Row, selectors: _Selectors) -> tuple[Any, Any]:
 def _find_earlier(db: sqlite3.Connection, folder: Folder, table: str, columns: tuple[str, ...]) -> None:
     source = table.partition("/")[2]
     earlier = db.execute("SELECT lineage, earlier FROM changed WHERE earlier")
-    while batch := earlier.fetchmany(_MOST_SOUGHT):
+    while batch := earlier.fetchmany(MOST_SOUGHT):
         ids = (
             f"{name}-{version}" if table == DOCUMENTS.name else record_id(source, name, version)
             for name, version in batch

@@ -56,6 +56,7 @@ def write_derived(store: Store, run: RunRecord) -> None:
     else:  # One from an earlier run would pass for the whole ledger.
         folder.ledger_signature.unlink(missing_ok=True)
         folder.ledger_csv.unlink(missing_ok=True)
+        folder.ledger_end.unlink(missing_ok=True)
 
 
 def write_run_json(folder: Folder, summary: Summary) -> None:

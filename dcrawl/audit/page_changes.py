@@ -15,6 +15,8 @@ from dcrawl.extract.content_links import ContentLinks, LinkChange, changed_links
 from dcrawl.items import Row
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.folder import Folder
+from dcrawl.store.index.keys import URL
+from dcrawl.store.index.lookup import MOST_SOUGHT, rows_with
 from dcrawl.store.warc.bodies import Bodies, Place
 from dcrawl.store.warc.rereading import RecordedRuns, read_again, stored_body
 from dcrawl.tables import DOCUMENTS, URLS
@@ -75,18 +77,20 @@ def _gather(db: sqlite3.Connection, folder: Folder, run_ids: list[str]) -> None:
     db.executemany(
         "INSERT OR IGNORE INTO pages (key, source) VALUES (?, ?)", ((key_of(row["url"]), row["source"]) for row in met)
     )
-    if not db.total_changes:
-        return
-    for row in (row for row in folder.rows(DOCUMENTS.name, _DOCUMENT_COLUMNS) if not row["archived_at"]):
+    for row in (row for row in _rows_of_pages(db, folder, DOCUMENTS.name, _DOCUMENT_COLUMNS) if not row["archived_at"]):
         side = "before" if row["run_id"] < run_ids[0] else "after"
         sql = f"UPDATE pages SET {side} = ? WHERE key = ? AND source = ?"
         db.execute(sql, (pickle.dumps(row), key_of(row["url"]), row["source"]))
     db.execute("DELETE FROM pages WHERE before IS NULL")
-    if db.execute("SELECT 1 FROM pages").fetchone():
-        db.executemany(
-            "INSERT INTO visits SELECT ?1, ?2 WHERE EXISTS (SELECT 1 FROM pages WHERE key = ?1)",
-            ((key_of(row["url"]), pickle.dumps(row)) for row in folder.rows(URLS.name, _VISIT_COLUMNS)),
-        )
+    for row in _rows_of_pages(db, folder, URLS.name, _VISIT_COLUMNS):
+        db.execute("INSERT INTO visits VALUES (?, ?)", (key_of(row["url"]), pickle.dumps(row)))
+
+
+def _rows_of_pages(db: sqlite3.Connection, folder: Folder, table: str, columns: tuple[str, ...]) -> Iterator[Row]:
+    sql, last = "SELECT DISTINCT key FROM pages WHERE key > ? ORDER BY key LIMIT ?", ""
+    while keys := [key for (key,) in db.execute(sql, (last, MOST_SOUGHT))]:
+        yield from rows_with(folder, table, URL, keys, columns)
+        last = keys[-1]
 
 
 def _is_telling(visit: Row) -> bool:

@@ -206,7 +206,11 @@ def _with_state(folder: Layout, chain: Chain, query: Query, key: bytes | None) -
         is_lost = sealed[run_id] and run_id not in chain.manifests
         if is_old and not inventory.is_state_signed and run_id == last > newest and not sealed[run_id]:
             # Format 1 did not sign a stopped run. It may add files, but not change what the key has signed for.
-            sound = {path: record for path, record in records.items() if not (path in chain.files or is_merged(path))}
+            sound = {
+                path: record
+                for path, record in records.items()
+                if not (path in chain.files or is_merged(path) or is_run_file(path))
+            }
             if len(sound) < len(records):
                 inventory.doubts.append(unsigned_change(last))
         elif inventory.is_state_signed or newest:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from dcrawl.errors import StoreError
@@ -137,6 +137,7 @@ class Store(Writer):
         with self.writing():
             self.db.commit(is_routine=True)
             self.db.shrink()
+        with suppress(Exception):  # The run is sealed, whatever the storage now does. The next one tries again.
             refresh_catalog(self.folder)
 
     def close(self) -> None:

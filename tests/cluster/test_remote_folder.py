@@ -42,10 +42,11 @@ def test_every_command_works_on_a_folder_in_s3(serve, project, bucket):
     ask("claim", "It leaves at noon", "--doc", hit["doc_id"], "--quote", "leaves at noon")
     project.dcrawl("report", bucket, expect=None)
     assert "leaves at noon" in (project.folder / "news-report" / "report.md").read_text()
+    assert ask("compact")["tables"]["ledger"] == {"before": 3, "after": 1}
     assert ask("redact", server.url + "/b", "--reason", "asked for")["rows"] == 2
     project.dcrawl("replay", project.file, "-o", "again")
     assert sorted(dcrawl.open(project.folder / "again").documents()["title"]) == ["A", "Home"]
-    assert ask("verify")["checked"]["runs"] == 4
+    assert ask("verify")["checked"]["runs"] == 5
     download(bucket, project)
     assert not project.verify()["not_checked"]
     assert not list(project.folder.parent.glob("cache/dcrawl/state/*/state.sqlite*"))

@@ -1,6 +1,7 @@
 """Checking `ledger.csv` against the ledger table, and its signature."""
 
 import hmac
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import takewhile
@@ -82,6 +83,8 @@ class LedgerCheck:
 
     def _matches_table(self, file: BinaryIO, signer: Signer | None) -> bool:
         folder, inventory = self._folder, self._inventory
+        left = file.seek(0, os.SEEK_END)  # A run may add to it meanwhile.
+        file.seek(0)
         parts = folder.parts(LEDGER.name)
         names = {folder.relative(part): part for part in parts}
         # A compaction that is not sealed holds rows that are.
@@ -90,8 +93,9 @@ class LedgerCheck:
         )
         for number, cells in enumerate(cells_of(read_rows(parts, COLUMNS))):
             line = csv_line(cells)
-            if (found := file.read(len(line))) != line:
+            if (found := file.read(min(len(line), left))) != line:
                 return line.startswith(found) and number > sealed_rows
+            left -= len(line)
             if signer:
                 signer.add(cells)
-        return not file.read(1)
+        return not left

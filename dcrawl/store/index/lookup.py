@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ from dcrawl.items import Row
 from dcrawl.store.folder import Folder
 from dcrawl.store.index.keys import DIGEST_TYPE, Digests, Key, digests_of, keys_of
 from dcrawl.store.index.stored import stored_digests
-from dcrawl.store.part_format import open_part
+from dcrawl.store.part_format import OpenPart, open_part
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.sqlite import snapshot
 
+MOST_SOUGHT = 100_000  # values that a caller should ask for at a time
 _DIGEST_BYTES = 4
 
 
@@ -34,11 +36,15 @@ def rows_with(
     read = None if columns is None else list(dict.fromkeys([*columns, *key.columns]))
     with folder.keeping_parts():
         digests, sought = _digests(folder, table, key, db), digests_of(wanted)
-        names, step = _parts_with(digests, sought), -1 if newest_first else 1
-        for part in _in_batches(folder, names[::step], step):
-            for row in _rows_in(part, key, digests[folder.relative(part)], sought, read, step):
-                if key.of(row) in wanted:  # Two values may have one digest.
-                    yield row if columns is None else {name: row[name] for name in columns}
+        found, step = _places(digests, sought), -1 if newest_first else 1
+        for part in _in_batches(folder, list(found)[::step], step):
+            with open_part(part) as file:
+                places = found[name := folder.relative(part)]
+                if file.row_count * _DIGEST_BYTES != len(digests[name]):  # A redaction has just replaced it.
+                    places = _places({name: _read_digests(part, key)}, sought).get(name, places[:0])
+                for row in _rows_at(file, places, read, step):
+                    if key.of(row) in wanted:  # Two values may have one digest.
+                        yield row if columns is None else {column: row[column] for column in columns}
 
 
 def _in_batches(folder: Folder, names: list[str], step: int) -> Iterator[Path]:
@@ -56,7 +62,7 @@ def _digests(folder: Folder, table: str, key: Key, db: Database | None) -> dict[
         known.update(((key.name, name, sha256), data) for name, sha256, data in _stored(folder, table, key, db))
     for part in folder.checked([name for name, sha256 in hashes.items() if (key.name, name, sha256) not in known]):
         name = folder.relative(part)
-        known[key.name, name, hashes[name]] = bytes(Digests.of_part(part, [key]).by_key[key.name])
+        known[key.name, name, hashes[name]] = _read_digests(part, key)
     return {name: known.get((key.name, name, sha256), b"") for name, sha256 in hashes.items()}
 
 
@@ -71,27 +77,25 @@ def _stored(folder: Folder, table: str, key: Key, db: Database | None) -> Iterat
             yield from stored_digests(opened.execute, table, key.name, secret)
 
 
-def _parts_with(digests: dict[str, bytes], sought: Any) -> list[str]:
+def _read_digests(part: Path, key: Key) -> bytes:
+    return bytes(Digests.of_part(part, [key]).by_key[key.name])
+
+
+def _places(digests: dict[str, bytes], sought: Any) -> dict[str, Any]:
+    """For each part that has any of those digests, the numbers of the rows."""
     import numpy as np
 
-    ends = np.cumsum([len(each) // _DIGEST_BYTES for each in digests.values()])
-    found, names = np.searchsorted(ends, _places(b"".join(digests.values()), sought), side="right"), list(digests)
-    return [names[number] for number in sorted(set(found.tolist()))]
+    places = np.flatnonzero(np.isin(np.frombuffer(b"".join(digests.values()), DIGEST_TYPE), sought))
+    starts = np.cumsum([0, *(len(each) // _DIGEST_BYTES for each in digests.values())])
+    bounds = pairwise(np.searchsorted(places, starts).tolist())
+    return {
+        name: places[first:last] - start
+        for name, start, (first, last) in zip(digests, starts.tolist(), bounds, strict=False)
+        if first < last
+    }
 
 
-def _places(digests: bytes, sought: Any) -> Any:
-    import numpy as np
-
-    return np.flatnonzero(np.isin(np.frombuffer(digests, DIGEST_TYPE), sought))
-
-
-def _rows_in(
-    part: Path, key: Key, digests: bytes, sought: Any, columns: Sequence[str] | None, step: int
-) -> Iterator[Row]:
-    with open_part(part) as file:
-        if file.row_count * _DIGEST_BYTES != len(digests):  # A redaction has just replaced it.
-            digests = bytes(Digests.of_part(part, [key]).by_key[key.name])
-        places = _places(digests, sought)
-        for group, (start, end) in list(enumerate(file.group_spans()))[::step]:
-            if len(own := places[(start <= places) & (places < end)] - start):
-                yield from file.rows_at(group, own, columns)[::step]
+def _rows_at(file: OpenPart, places: Any, columns: Sequence[str] | None, step: int) -> Iterator[Row]:
+    for group, (start, end) in list(enumerate(file.group_spans()))[::step]:
+        if len(own := places[(start <= places) & (places < end)] - start):
+            yield from file.rows_at(group, own, columns)[::step]

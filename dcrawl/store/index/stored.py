@@ -9,11 +9,12 @@ from dcrawl.store.signatures import Query, mac_of
 from dcrawl.store.state.database import Database, upsert
 
 _SUBJECT = "part keys"
+_MAC_BYTES = 32
 _MOST_PACKING = 256  # LZ4 makes nothing smaller by more.
 
 
 def signer_of(key: bytes | None) -> str:
-    return mac_of(key, _SUBJECT, ()).hex()[:16] if key else ""
+    return _mac(key, ()).hex()[:16] if key else ""
 
 
 def save_digests(db: Database, path: str, sha256: str, digests: Digests) -> None:
@@ -22,7 +23,8 @@ def save_digests(db: Database, path: str, sha256: str, digests: Digests) -> None
     key, sql = db.signatures.key, upsert("part_keys", "key path", "sha256 signer signature size digests")
     for name, plain in digests.by_key.items():
         packed = pa.compress(plain, "lz4", asbytes=True)
-        signature = mac_of(key or b"", _SUBJECT, (name, path, sha256, str(len(plain)), packed))
+        facts = (name, path, sha256, str(len(plain)), packed)
+        signature = _mac(None, facts) + _mac(key, facts)
         db.execute(sql, name, path, sha256, signer_of(key), signature, len(plain), packed)
 
 
@@ -34,12 +36,16 @@ def stored_digests(query: Query, table: str, name: str, key: bytes | None) -> It
     """Each sound entry of one key: its part's name and hash, and the digests. With `key`, only those that it signed."""
     import pyarrow as pa
 
-    sql = "SELECT path, sha256, signer, signature, size, digests FROM part_keys WHERE key = ? AND path BETWEEN ? AND ?"
+    sql = "SELECT path, sha256, signature, size, digests FROM part_keys WHERE key = ? AND path BETWEEN ? AND ?"
     unpack = pa.Codec("lz4").decompress
-    for path, sha256, signer, signature, size, packed in query(sql, name, f"{table}/", f"{table}0"):
+    for path, sha256, signature, size, packed in query(sql, name, f"{table}/", f"{table}0"):
         with suppress(OSError, ValueError, TypeError, AttributeError):  # The state may hold anything.
             facts = (name, path, sha256, str(size), packed)
-            # Without the key, a signed entry is taken as it is, like all else.
-            is_sound = (signer and not key) or hmac.compare_digest(signature, mac_of(key or b"", _SUBJECT, facts))
-            if is_sound and size <= _MOST_PACKING * len(packed):
+            stated = signature[_MAC_BYTES:] if key else signature[:_MAC_BYTES]
+            if hmac.compare_digest(stated, _mac(key, facts)) and size <= _MOST_PACKING * len(packed):
                 yield path, sha256, unpack(packed, size, asbytes=True)
+
+
+def _mac(key: bytes | None, facts: tuple[str | bytes, ...]) -> bytes:
+    """Without a key, it only shows damage."""
+    return mac_of(key or b"", _SUBJECT, facts)

@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from support.long_history import KEY, History
 
 from dcrawl.audit import ledger_csv
+from dcrawl.audit.verifying import ledger_check
+from dcrawl.audit.verifying.verify import verify
 from dcrawl.store.folder import Folder
 from dcrawl.store.index.ledger_end import LedgerEnd, ResumableHmac, _resumed, _saved
 
@@ -103,6 +105,14 @@ def test_a_note_that_a_stranger_fitted_to_an_edited_file_is_not_believed(history
     assert LedgerEnd.read(folder, None).is_intact(folder.ledger_csv) and not LedgerEnd.read(folder, KEY.encode())
     history.add_runs(1, "--source", "s1")
     assert_whole_and_signed(project)
+
+
+def test_verify_is_not_alarmed_by_a_run_that_ends_while_it_reads(history, project, monkeypatch):
+    count = ledger_check.count_rows
+    monkeypatch.setattr(
+        ledger_check, "count_rows", lambda parts: history.add_runs(1, "--source", "s1") and count(parts)
+    )
+    assert verify(Folder(project.out), KEY.encode()).problems == [] and history.tick == 3
 
 
 def test_a_backup_by_hard_link_is_left_as_it_was(history, project):
