@@ -85,6 +85,7 @@ LIMITS = [
         "the rest are refused",
     ),
     ("evidence.search.index.MOST_WORDS", "words in a search", "exit 2"),
+    ("evidence.service_settings.MAX_FILE_BYTES", "bytes in a `.env`", "exit 2"),
     ("evidence.search.filters.MOST_VALUES", "values in a search's filter", "exit 2"),
     ("evidence.reports.answers.MAX_BYTES", "bytes in an answer", "refused"),
     ("evidence.ledger_files.MAX_BYTES", "bytes in a ledger CSV", "refused"),

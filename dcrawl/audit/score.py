@@ -89,9 +89,13 @@ def score(
     return Scores(kind, authority, _recency(published, accessed), methodology, independence)
 
 
+def authority_of(url: str) -> int:
+    return _by_suffix(host_of(url), AUTHORITY_POINTS) or 2
+
+
 @lru_cache(maxsize=8)
 def _about_url(url: str) -> tuple[int, bool]:
-    return _by_suffix(host_of(url), AUTHORITY_POINTS) or 2, _is_promotional(url)
+    return authority_of(url), _is_promotional(url)
 
 
 def _is_promotional(text: str) -> bool:

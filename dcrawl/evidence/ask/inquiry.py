@@ -1,243 +1,211 @@
-"""Rounds of searching, reading and claiming, within a budget."""
+"""Asking with a model: rounds of searching, reading, scouting and reviewing, until the gate passes or they end."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from math import ceil
-from typing import NamedTuple
+from typing import TypeVar
 
-from dcrawl.audit.summary import Ending, Summary
-from dcrawl.enums import BlockerType, RunOutcome, SkipReason
-from dcrawl.errors import StoreError, UsageError
-from dcrawl.evidence.ask.job import AskJob, as_query
-from dcrawl.evidence.ask.prompts import Proposer
-from dcrawl.evidence.claims.proposals import Proposal, QuoteRefused
+from dcrawl.evidence.ask.collecting import Collecting
+from dcrawl.evidence.ask.evaluator import Candidate, Evaluator
+from dcrawl.evidence.ask.job import AskJob
+from dcrawl.evidence.ask.planning import official_hosts, sub_questions
+from dcrawl.evidence.ask.planted import without_instructions
+from dcrawl.evidence.ask.progress import AskProgress
+from dcrawl.evidence.ask.prompts import Roles
+from dcrawl.evidence.ask.recording import LedgerWriter, record, withdraw_failed
+from dcrawl.evidence.ask.scout import Assignment, Scout
+from dcrawl.evidence.ask.writer import AnswerWriter, has_passed
 from dcrawl.evidence.claims.standing import AssessedClaim, Evidence
-from dcrawl.evidence.gate.coverage import Coverage, coverage_of
-from dcrawl.evidence.llm.client import ModelFailed
-from dcrawl.evidence.plans import plan_of
-from dcrawl.evidence.reports.report import Findings
+from dcrawl.evidence.gate.coverage import Coverage, coverage_of, unmet_criteria
+from dcrawl.evidence.gate.steps import Action, steps_for
 from dcrawl.evidence.search.filters import Filters
-from dcrawl.evidence.search.hits import Hit
-from dcrawl.evidence.search.index import MOST_WORDS, open_index
-from dcrawl.evidence.search.passages import key_words, words
-from dcrawl.store.folder import Folder, count_rows
-from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS
+from dcrawl.evidence.search.index import open_index
+from dcrawl.job.research import SubQuestion
+from dcrawl.store.folder import Folder
+from dcrawl.tables import DOCUMENTS
 
-_BEST_PASSAGES = 8  # in a report with no answer, and for each sub-question in what a model is shown
-_MOST_SUB_QUESTIONS = 4
-
-
-class AskBudget(NamedTuple):
-    """The most that one asking may spend."""
-
-    searches: int
-    reads: int
-    seconds: float
+SIDE_BY_SIDE = 3
+_MOST_SUB_QUESTIONS = 6
+# The shares of the time by which each step must be done.
+_PLANNED_BY, _COLLECTED_BY, _SCOUTED_BY, _REVIEWED_BY = 0.3, 0.6, 0.72, 0.84
+_T = TypeVar("_T")
+_R = TypeVar("_R")
 
 
-DEPTHS = {"quick": AskBudget(2, 2, 60), "standard": AskBudget(3, 3, 120), "deep": AskBudget(8, 8, 300)}
+@dataclass
+class _Line:
+    """One sub-question's line of inquiry."""
+
+    part: SubQuestion
+    scout: Scout
+    evaluator: Evaluator
+    query: str  # the first to try
+    sites: Sequence[str]
 
 
 class Inquiry:
-    """One asking of a question: it searches and reads until nothing is lacking or the budget is spent."""
+    """One asking of a question. Only the calls to the model go in other threads, since the folder has one writer."""
 
-    def __init__(
-        self,
-        question: str,
-        folder: Folder,
-        ask_job: AskJob,
-        proposer: Proposer | None,
-        budget: AskBudget,
-        add_claim: Callable[[Proposal], AssessedClaim],
-        on_step: Callable[[str], None],
-    ) -> None:
-        self._question, self._folder, self._ask_job, self._proposer = question, folder, ask_job, proposer
-        self._budget, self._add_claim, self._on_step = budget, add_claim, on_step
-        self._started = time.monotonic()
-        self._findings = Findings()
-        self._shortfalls: list[str] = []
-        self._shown: set[Hit] = set()
-        self.queries: list[str] = []
-        self.urls: list[str] = []
+    def __init__(self, folder: Folder, job: AskJob, roles: Roles, ledger: LedgerWriter, progress: AskProgress) -> None:
+        self._folder, self._job, self._roles, self._ledger, self._progress = folder, job, roles, ledger, progress
+        self._collecting = Collecting(folder, job, progress, _COLLECTED_BY)
+        self._research = job.research
+        self._lines: dict[str, _Line] = {}
 
-    def pursue(self) -> Findings:
-        try:
-            queries = self._first_queries()
-            while self._round(queries):
-                queries = self._further_queries()
-            self._answer()
-        except KeyboardInterrupt:
-            if not self._folder.run_ids():
-                raise
-            self._shortfalls.append("a signal stopped it")
-        findings = self._findings
-        findings.passages = self._passages(self._question)[:_BEST_PASSAGES]
-        if not count_rows(self._folder.parts(DOCUMENTS.name)):
-            cause = self._shortfalls[0] if self._shortfalls else "the searches gave no address that could be read"
-            findings.shortfall = (RunOutcome.FAILED, f"no page was collected: {cause}")
-        elif self._shortfalls or not (findings.passages or findings.answer):
-            causes = "; ".join(dict.fromkeys(self._shortfalls)) or "no page has a word of the question"
-            findings.shortfall = (RunOutcome.PARTIAL, causes)
-        return findings
+    def pursue(self) -> str | None:
+        """Returns the answer."""
+        self._plan()
+        if self._folder.run_ids():  # What earlier askings collected may be enough.
+            self._in_turn(lambda lines, waiting: self._examine(lines))
+        for number in range(self._research.revisions + 1):
+            self._progress.round, before = number, self._folder.run_ids()
+            self._in_turn(self._collect_and_examine)
+            if self._folder.run_ids() == before:
+                break
+            gate = self._ledger.submit()
+            self._progress.tell("round", None, f"The gate {'passed' if gate.passed else 'failed'}: {gate.verdict}.")
+            if gate.passed or gate.rounds.is_spent:
+                break
+        if not (self._folder.run_ids() and self._folder.row_count(DOCUMENTS.name)):
+            return None
+        return AnswerWriter(self._roles, self._progress, self._research.question, self._evidence()).write()
 
-    def _deadline(self, share: float) -> float:
-        return self._started + share * self._budget.seconds
-
-    def _seconds_to_collect(self) -> float:
-        """With a model, the rest of the time is kept for its claims and its answer."""
-        return self._deadline(0.6 if self._proposer else 0.95) - time.monotonic()
-
-    def _first_queries(self) -> list[str]:
-        was_asked = bool(self._folder.run_ids())
-        if was_asked and (self._ask_job.has_plan or not self._proposer or self._evidence().counted):
-            if self._gaps():
-                self._claim()
-            return self._further_queries() if self._gaps() else []
-        if self._proposer:
-            with self._consulting("plan"):
-                parts = self._proposer.plan(min(_MOST_SUB_QUESTIONS, self._searches_for_round()), self._deadline(0.3))
-                self._ask_job.set_plan([part.question for part in parts])
-                if queries := self._new([part.query for part in parts]):
-                    return queries
-        return self._new([self._question])
-
-    def _further_queries(self) -> list[str]:
-        if not self._searches_for_round() or len(self.urls) >= self._budget.reads or self._seconds_to_collect() <= 0:
-            return []
-        if self._proposer:
-            with self._consulting("queries"):
-                return self._new(
-                    self._proposer.queries(self._gaps(), self._tried(), self._searches_for_round(), self._deadline(0.6))
+    def _plan(self) -> None:
+        """A plan that the job has already, from an earlier asking or from a person, is kept."""
+        research, proposed = self._research, {}
+        if not (research.sub_questions or self._evidence_if_any()):
+            with self._progress.consulting(None, "planner", "plan"):
+                most, deadline = (
+                    min(_MOST_SUB_QUESTIONS, self._progress.searches_left),
+                    self._progress.deadline(_PLANNED_BY),
                 )
-        wanted = key_words(self._question)[:MOST_WORDS]
-        with open_index(self._folder, Filters(documents_only=True)) as index:
-            lacking = [word for word in wanted if not index.search(word, 1)]
-        # Without a model, a gap is a word of the question that no page has. It goes first, with a few for context.
-        narrowed = " ".join([*lacking, *[word for word in wanted if word not in lacking][:3]])
-        return self._new([self._question, *[narrowed] * bool(lacking)])[:1]
+                proposed = sub_questions(self._roles.plan(research.question, research.constraints, most, deadline))
+                self._job.plan(sub_questions=[keys for keys, _ in proposed.values()])
+                research = self._research = self._job.research
+        for part in research.parts:
+            own = proposed[part.id][1] if part.id in proposed else None
+            sites = official_hosts(own) if own else []
+            scout = Scout(self._roles, self._progress, part, research.constraints, sites)
+            evaluator = Evaluator(self._roles, self._progress, part.id, part.question)
+            self._lines[part.id] = _Line(part, scout, evaluator, (own and own.query) or part.question, sites)
+            after = f" (after {', '.join(part.depends_on)})" if part.depends_on else ""
+            self._progress.tell("plan", part.id, part.question + after)
 
-    def _searches_for_round(self) -> int:
-        """A round takes half of the searches that are left, so that some remain for what it fails to find."""
-        return ceil((self._budget.searches - len(self.queries)) / 2)
+    def _in_turn(self, work: Callable[[list[_Line], int], None]) -> None:
+        """Each sub-question that the gate has a step for, once those that it depends on have evidence.
 
-    def _tried(self) -> list[str]:
-        return list(dict.fromkeys([*self._ask_job.answered_queries(), *self.queries]))
+        `work` is given up to three, and the number that still wait with them.
+        """
+        coverage, steps = self._standing()
+        waiting = [line for name, line in self._lines.items() if steps[name]]
+        while True:
+            answered = {name for name, each in coverage.items() if each.claims} - {line.part.id for line in waiting}
+            if not (ready := [line for line in waiting if answered >= set(line.part.depends_on)][:SIDE_BY_SIDE]):
+                break
+            work(ready, len(waiting))
+            waiting, (coverage, _) = [line for line in waiting if line not in ready], self._standing()
+            for each in (coverage[line.part.id] for line in ready if line.part.id in coverage):
+                text = f"It is {each.status}" + f": {'; '.join(each.lacks)}" * bool(each.lacks)
+                self._progress.tell("coverage", each.part.id, f"{text}.", status=each.status)
+        for line in waiting:
+            lacking = ", ".join(name for name in line.part.depends_on if name not in answered)
+            self._progress.tell("coverage", line.part.id, f"It waits for evidence on {lacking}.", status="waiting")
 
-    def _new(self, proposed: list[str]) -> list[str]:
-        tried = {query.casefold() for query in self._tried()}
-        fresh = {
-            query.casefold(): query for query in map(as_query, proposed) if query and query.casefold() not in tried
-        }
-        return list(fresh.values())[: self._searches_for_round()]
+    def _standing(self) -> tuple[dict[str, Coverage], dict[str, set[Action]]]:
+        """By sub-question, its coverage and the gate's next steps."""
+        if not self._folder.run_ids():
+            return {}, {name: {"find_source"} for name in self._lines}
+        evidence = self._evidence()
+        coverage = {each.part.id: each for each in coverage_of(evidence)}
+        return coverage, {name: {step.action for step in steps_for(each, evidence)} for name, each in coverage.items()}
 
-    def _round(self, queries: list[str]) -> bool:
-        """Returns whether another is worth having."""
-        reads, searches = self._budget.reads - len(self.urls), self._budget.searches - len(self.queries)
-        if self._folder.run_ids() and not (reads and self._gaps() and self._has_time()):
-            return False
-        if queries:
-            self.queries += queries
-            for query in queries:
-                self._on_step(f"Searching: {query}")
-            self._check_run("a search failed", self._ask_job.search(queries, self._seconds_to_collect()))
-        untried = [link for link in self._ask_job.untried_links() if link.url not in self.urls]
-        links = untried[: ceil(reads * len(queries) / searches) if queries else reads]
-        if links and self._has_time():
-            self.urls += [link.url for link in links]
-            for link in links:
-                self._on_step(f"Reading: {link.url}")
-            self._check_run(None, self._ask_job.read(links, self._seconds_to_collect()))
-            self._claim(queries)
-        return bool(queries or links) and bool(self._gaps())
+    def _collect_and_examine(self, lines: list[_Line], waiting: int) -> None:
+        """Some of the budget is kept for the other sub-questions, and for the rounds that may follow."""
+        progress, (coverage, steps) = self._progress, self._standing()
+        rounds = 1 + self._research.revisions - progress.round
+        hungry = [line for line in lines if steps[line.part.id] & {"find_source", "meet_criterion"}]
+        if hungry and progress.reads_left and self._collecting.has_time():
+            most = max(1, progress.searches_left // (waiting * rounds))
+            searching, queries = hungry[: progress.searches_left], dict[str, list[str]]()
+            proposed = _side_by_side(partial(self._queries, coverage, self._collecting.tried(), most), searching)
+            for line, own in zip(searching, proposed, strict=True):
+                taken = [query for each in queries.values() for query in each]
+                queries[line.part.id] = self._collecting.untried([*own, line.query, line.part.question], taken)[
+                    : min(most, len(own) or 1)
+                ]
+            self._collecting.search(queries)
+            fair, spread = ceil(progress.reads_left / waiting), ceil(progress.reads_left / (waiting * rounds))
+            lacking = {
+                line.part.id: line.part.min_sources - (coverage[line.part.id].sources if coverage else 0)
+                for line in hungry
+            }
+            shares = {name: min(fair, max(count, spread)) for name, count in lacking.items()}
+            self._collecting.read(shares, {line.part.id: line.sites for line in hungry})
+        if self._folder.run_ids():
+            self._examine(lines)
 
-    def _has_time(self) -> bool:
-        if self._seconds_to_collect() <= 0:
-            self._shortfalls.append("the time ran out")
-        return self._seconds_to_collect() > 0
+    def _queries(self, coverage: dict[str, Coverage], tried: list[str], most: int, line: _Line) -> list[str]:
+        """The model is shown no page: only the plan, and the claims that passed for what this depends on."""
+        part, own = line.part, coverage.get(line.part.id)
+        if not (part.depends_on or part.id in self._collecting.queries or line.query in tried):
+            return []
+        known = [claim.claim for name in part.depends_on for claim in coverage[name].claims if has_passed(claim)]
+        needs = unmet_criteria(part, own.claims if own else []) or ["one more source, independent of those found"]
+        about = {"sub_question": part.question, "needs": needs, "constraints": self._research.constraints}
+        with self._progress.consulting(part.id, "planner", "queries"):
+            return self._roles.queries(
+                {**about, "tried": tried[-8:]}, known, most, self._progress.deadline(_COLLECTED_BY)
+            )
+        return []
 
-    def _check_run(self, if_blocked: str | None, summary: Summary) -> None:
-        """A page that is refused is an ordinary blocker. A search that is refused is a shortfall."""
-        if summary.ending is Ending.BROKE_DOWN:
-            raise StoreError(summary.reason)
-        if if_blocked and summary.counts["blocked"]:
-            blocker = next(self._folder.rows(BLOCKERS.name, ("type", "evidence"), summary.run.id))
-            hint = "; for a server of your own, add --search-terms URL" if blocker["type"] == BlockerType.ROBOTS else ""
-            self._shortfalls.append(f"{if_blocked} ({blocker['type']}: {blocker['evidence']}){hint}")
-        elif summary.counts["pending"]:
-            self._shortfalls.append("the time ran out" if self._seconds_to_collect() <= 0 else summary.reason)
-        if any(
-            row["reason"] == SkipReason.PRIVATE_ADDRESS
-            for row in self._folder.rows(URLS.name, ("reason",), summary.run.id)
-        ):
-            self._findings.failures.append("A result at a private address was not read; --allow-private permits that.")
+    def _examine(self, lines: list[_Line]) -> None:
+        coverage, steps = self._standing()
+        work = []
+        with open_index(self._folder, Filters(documents_only=True)) as index:  # A result's snippet is not the page.
+            for line in lines:
+                own, wanted = coverage[line.part.id], steps[line.part.id]
+                criteria: Sequence[str | None] = (
+                    unmet_criteria(line.part, own.claims) if "meet_criterion" in wanted else ()
+                )
+                if "find_source" in wanted:
+                    criteria = criteria or line.part.criteria or [None]
+                queries, quoted = self._collecting.queries.get(line.part.id, []), {claim.doc_id for claim in own.claims}
+                work.append((line, own, [line.scout.assign(index, each, queries, quoted) for each in criteria]))
+        found = _side_by_side(lambda each: self._scout_and_review(*each), work)
+        set_aside = record(self._ledger, self._roles, self._progress, [pair for own in found for pair in own])
+        withdraw_failed(self._ledger, self._roles, self._progress, self._evidence(), set_aside)
+        if self._progress.is_stopped():
+            raise KeyboardInterrupt
+
+    def _scout_and_review(
+        self, line: _Line, coverage: Coverage, assignments: list[Assignment]
+    ) -> list[tuple[str, Candidate]]:
+        """Claims that an earlier call failed to review are reviewed with the new ones."""
+        known = list(map(_as_candidate, coverage.claims))
+        candidates = [_as_candidate(claim) for claim in coverage.not_counted if claim.standing == "unreviewed"]
+        for assignment in assignments:
+            candidates += line.scout.propose(assignment, self._progress.deadline(_SCOUTED_BY))
+        first: dict[tuple[str, str, str | None], Candidate] = {}
+        for each in (*known, *candidates):
+            first.setdefault((each.doc_id, each.quote, each.criterion), each)
+        fresh = [each for each in candidates if each.label.isdecimal() or each in first.values()]
+        line.evaluator.review(fresh, known, self._progress.deadline(_REVIEWED_BY))
+        return [(line.part.id, each) for each in fresh]
 
     def _evidence(self) -> Evidence:
-        return Evidence(self._folder, plan_of(self._folder).research)
+        return Evidence(self._folder, self._research)
 
-    def _gaps(self) -> list[Coverage]:
-        coverage = coverage_of(self._evidence())
-        return [each for each in coverage if each.status != "covered"]
+    def _evidence_if_any(self) -> list[AssessedClaim]:
+        return self._evidence().standing if self._folder.run_ids() else []
 
-    def _passages(self, topic: str) -> list[Hit]:
-        """A search result's snippet is not the page, so only documents count."""
-        query = " ".join(words(topic)[:MOST_WORDS])
-        with open_index(self._folder, Filters(documents_only=True)) as index:
-            return index.search(query, 4 * _BEST_PASSAGES) if query else []
 
-    def _claim(self, queries: Sequence[str] = ()) -> None:
-        """Passages are also sought by the queries, which may be in the pages' language when the question is not."""
-        if self._proposer is None:
-            return
-        evidence = self._evidence()
-        coverage = coverage_of(evidence)
-        topics = [*(each.part.question for each in coverage), *queries]
-        unseen = ([hit for hit in self._passages(topic) if hit not in self._shown] for topic in topics)
-        hits = list(dict.fromkeys(hit for each in unseen for hit in each[:_BEST_PASSAGES]))
-        if not hits:
-            return
-        with self._consulting("claims"):
-            proposals = self._proposer.claims(coverage, evidence.claims, hits, self._deadline(0.8))
-            self._shown.update(hits)
-            has_criteria, labels = any(each.part.criteria for each in coverage), dict[str | None, str]()
-            for each in proposals:
-                filing = (each.question, each.criterion if has_criteria else None)
-                opposed = each.contradicts and labels.get(each.contradicts, each.contradicts)
-                if claim := self._add(
-                    Proposal(each.claim or "", each.doc_id or "", each.quote or "", *filing, opposed)
-                ):
-                    labels[each.label] = claim.claim_id
-                    self._on_step(f"Claim [{claim.n}]: {claim.claim}")
+def _as_candidate(claim: AssessedClaim) -> Candidate:
+    context = without_instructions(f"{claim.title or ''}\n{claim.sentence}".strip())
+    return Candidate(str(claim.n), claim.claim, claim.quote, context, claim.doc_id, claim.criterion)
 
-    def _add(self, proposal: Proposal) -> AssessedClaim | None:
-        try:
-            if any(hit.doc_id == proposal.doc_id for hit in self._shown):
-                return self._add_claim(proposal)
-            cause = "it names no document that the model was shown"
-        except QuoteRefused as refusal:
-            cause = f"its quote is not in {refusal.url}"
-        except UsageError as error:
-            cause = str(error)
-        self._fail(f"A claim of the model's was refused: {cause}")
-        return None
 
-    def _answer(self) -> None:
-        if self._proposer is None:
-            return
-        if not (claims := self._evidence().counted):
-            self._shortfalls.append("there is no checked claim to answer from")
-            return
-        with self._consulting("answer"):
-            self._findings.answer = self._proposer.answer(claims, self._gaps(), self._deadline(1))
-
-    @contextmanager
-    def _consulting(self, what: str) -> Iterator[None]:
-        try:
-            yield
-        except ModelFailed as error:
-            self._shortfalls.append(f"the model gave no {what}")
-            self._fail(f"The model gave no {what}: {error}")
-
-    def _fail(self, message: str) -> None:
-        self._findings.failures.append(message)
-        self._on_step(message)
+def _side_by_side(function: Callable[[_T], _R], inputs: Iterable[_T]) -> list[_R]:
+    with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
+        return list(pool.map(function, inputs))
