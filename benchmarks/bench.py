@@ -15,10 +15,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import breadth
 import history
 import memory
 import serving
@@ -26,9 +27,7 @@ from measuring import DCRAWL, ENVIRONMENT, Cost, cheapest, measure, run_job, wri
 from psutil import Popen
 from support.archives import record
 from support.nginx import MANUALS, nginx
-from support.pages import page
 from support.project import ROOT
-from support.web import Site, gaps
 
 PEERS = ROOT / "benchmarks" / "peers"
 # The Makefile sets up these two environments.
@@ -41,6 +40,7 @@ WORKS = (
     "release-pages",
     "site",
     "hosts",
+    "silent",
     "api",
     "oai",
     "alike",
@@ -113,20 +113,27 @@ class Bench:
         compare("dcrawl", ours, "Crawlee", crawlee)
 
     def hosts(self) -> None:
-        pages = max(2, self.sized(30))
-        with ExitStack() as stack:
-            routes = {"*": lambda visit: page(visit.path, *(f"/{number}" for number in range(pages)))}
-            sites = [stack.enter_context(closing(Site(f"127.0.0.{number}", routes))) for number in range(1, 101)]
-            source = {**WHOLE_SITE, "urls": [f"{site.url}/0" for site in sites]}
-            cost = run_job(write_job(self.folder / "hosts", source, politeness={"delay": 1}))
+        hosts = self.sized(5000)
+        with breadth.tls_hosts(self.folder / "served", hosts) as urls:
+            rounds = [
+                (breadth.crawl_list(folder / "ours", urls), breadth.crawl_list_with_scrapy(folder / "stack", urls))
+                for folder in self.round_folders()
+            ]
+        ours, stack = map(cheapest, zip(*rounds, strict=True))
+        pages = ours.counts["fetched"]
+        show("dcrawl", ours, pages)
+        show("Scrapy stack", stack, printed_count(stack))
+        self.require("both collect every page", pages == printed_count(stack) == hosts * breadth.PAGES_A_HOST)
+        self.judge("CPU time, times the Scrapy stack's", ours.cpu / stack.cpu, 1 / 5)
+
+    def silent(self) -> None:
+        pages = max(2, self.sized(130))
+        cost, share, shortest_gap = breadth.among_silent_hosts(self.folder / "silent", pages)
         show("dcrawl", cost, cost.counts["documents"])
-        times = [visit.at for site in sites for visit in site.visits]
-        rests = [gap for site in sites for gap in gaps(site.visits)]
-        shortest_possible = max(len(site.visits) for site in sites) - 1
-        print(f"  share of the rate that the delay allows: {shortest_possible / (max(times) - min(times)):.1%}")
-        print(f"  shortest gap at any server: {min(rests):.3f} s")
-        self.require("no request came before the delay was over", min(rests) >= 1)
-        self.require("every page is collected", cost.counts["documents"] == pages * len(sites))
+        print(f"  share of the rate that the delay allows: {share:.1%}")
+        self.require(f"no request came early: the shortest gap is {shortest_gap:.3f} s", shortest_gap >= 1)
+        self.require("every page is collected", cost.counts["documents"] == pages * breadth.HEALTHY)
+        self.require("every silent host has a blocker", cost.counts["blocked"] == breadth.SILENT)
 
     def api(self) -> None:
         with self.listing() as source:

@@ -1,6 +1,7 @@
 """What a careful user would assemble: Scrapy, LinkExtractor, warcio, trafilatura and pyarrow.
 
-Usage: trafilatura|dcrawl URL...  The first argument names the extractor of main text.
+Usage: trafilatura|dcrawl URL...|@FILE  The first argument names the extractor of main text.
+A file lists the pages of a broad crawl.
 """
 
 import io
@@ -17,6 +18,20 @@ from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.http import HtmlResponse, Response
 from scrapy.linkextractors import LinkExtractor
 from warcio import StatusAndHeaders, WARCWriter
+
+SITE_CRAWL = {"DOWNLOAD_DELAY": 0, "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
+# What Scrapy's manual advises for broad crawls, and the manners of a new project.
+BROAD_CRAWL = {
+    "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.DownloaderAwarePriorityQueue",
+    "CONCURRENT_REQUESTS": 100,
+    "REACTOR_THREADPOOL_MAXSIZE": 20,
+    "COOKIES_ENABLED": False,
+    "RETRY_ENABLED": False,
+    "REDIRECT_ENABLED": False,
+    "DOWNLOAD_DELAY": 1,
+    "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
+    "ROBOTSTXT_OBEY": True,
+}
 
 
 def extractor(name: str) -> Callable[[str], str | None]:
@@ -37,10 +52,13 @@ def extractor(name: str) -> Callable[[str], str | None]:
 class Stack(scrapy.Spider):
     name = "stack"
 
-    def __init__(self, urls: list[str], text_by: str, warc: WARCWriter, rows: list[dict[str, Any]]) -> None:
+    def __init__(
+        self, urls: list[str], text_by: str, warc: WARCWriter, rows: list[dict[str, Any]], follows: bool
+    ) -> None:
         super().__init__(start_urls=urls)
         self.warc, self.rows, self.text_of = warc, rows, extractor(text_by)
-        self.links = LinkExtractor(allow_domains=[urlsplit(url).netloc for url in urls])
+        self.follows = follows
+        self.links = LinkExtractor(allow_domains=[urlsplit(url).netloc for url in urls] if follows else ())
 
     def parse(self, response: Response) -> Iterator[scrapy.Request]:
         head = StatusAndHeaders(f"{response.status} OK", list(response.headers.to_unicode_dict().items()), "HTTP/1.1")
@@ -48,15 +66,18 @@ class Stack(scrapy.Spider):
         self.warc.write_record(self.warc.create_warc_record(response.url, "response", body, http_headers=head))
         if isinstance(response, HtmlResponse):
             self.rows.append({"url": response.url, "text": self.text_of(response.text)})
-            yield from (scrapy.Request(link.url) for link in self.links.extract_links(response))
+            links = self.links.extract_links(response)
+            yield from (scrapy.Request(link.url) for link in links if self.follows)
 
 
 if __name__ == "__main__":
     rows: list[dict[str, Any]] = []
     quiet = {"LOG_LEVEL": "ERROR", "TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
-    process = AsyncCrawlerProcess({**quiet, "DOWNLOAD_DELAY": 0, "CONCURRENT_REQUESTS_PER_DOMAIN": 8})
+    is_broad = sys.argv[2].startswith("@")
+    urls = Path(sys.argv[2][1:]).read_text().split() if is_broad else sys.argv[2:]
+    process = AsyncCrawlerProcess(quiet | (BROAD_CRAWL if is_broad else SITE_CRAWL))
     with Path("site.warc.gz").open("wb") as file:
-        process.crawl(Stack, urls=sys.argv[2:], text_by=sys.argv[1], warc=WARCWriter(file), rows=rows)
+        process.crawl(Stack, urls=urls, text_by=sys.argv[1], warc=WARCWriter(file), rows=rows, follows=not is_broad)
         process.start()
     pq.write_table(pa.Table.from_pylist(rows), "site.parquet", compression="zstd")
     print(len(rows))

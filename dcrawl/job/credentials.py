@@ -4,7 +4,6 @@ import re
 
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
-from dcrawl.protocols.urls import host_of
 
 _CREDENTIAL = re.compile(r"(?i)api.?key|^key$|token$|^authorization$")
 
@@ -13,8 +12,7 @@ def credentials_for(host: str, job: Job) -> str:
     """Their names, never their values: those of its secrets, and of parameters and headers that hold a key."""
     names = set[str]()
     for source in (source for source in job.sources if host in source.hosts):
-        names.update(*(secrets for origin, secrets in source.secrets_by_origin.items() if host_of(origin) == host))
-        names |= _key_names(source)
+        names |= source.secrets_by_host.get(host, frozenset()) | _key_names(source)
     return " ".join(sorted(names))
 
 

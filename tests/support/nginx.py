@@ -13,19 +13,21 @@ MANUALS = {"127.0.0.1": "/usr/share/doc/python3.11/html", "127.0.0.2": "/usr/sha
 
 
 @contextmanager
-def nginx(folder, servers):
-    """`servers` has each address's directives. Gives their URLs."""
+def nginx(folder, servers, tls=False):
+    """`servers` has the directives for each address, or for several with spaces between. Gives their URLs."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    blocks = "".join(f"server {{ listen {host}:{port}; {rules} }}" for host, rules in servers.items())
+    listen = lambda hosts: "".join(f"listen {host}:{port}{' ssl' * tls};" for host in hosts.split())  # noqa: E731
+    blocks = "".join(f"server {{ {listen(hosts)} {rules} }}" for hosts, rules in servers.items())
+    addresses = " ".join(servers).split()
     scratch = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/pid; events {{}}"
+        f"daemon off; master_process off; pid {folder}/pid; events {{ worker_connections {512 + 3 * len(addresses)}; }}"
         f"http {{ access_log off; types {{ text/html html; text/plain txt py; }} {scratch} {blocks} }}"
     )
     with subprocess.Popen([NGINX, "-e", folder / "errors", "-c", folder / "nginx.conf"]) as process:
         try:
             wait_until((folder / "pid").exists, 20)
-            yield [f"http://{host}:{port}" for host in servers]
+            yield [f"http{'s' * tls}://{host}:{port}" for host in addresses]
         finally:
             process.terminate()

@@ -268,6 +268,16 @@ class Source(Section):
         return origins
 
     @cached_property
+    def secrets_by_host(self) -> dict[str, frozenset[str]]:
+        """The same by host, for those that have any."""
+        hosts: dict[str, frozenset[str]] = {}
+        for origin, names in self.secrets_by_origin.items():
+            if names:
+                host = urls.host_of(origin)
+                hosts[host] = hosts.get(host, frozenset()) | names
+        return hosts
+
+    @cached_property
     def hosts(self) -> frozenset[str]:
         return frozenset(map(urls.host_of, self.secrets_by_origin))
 

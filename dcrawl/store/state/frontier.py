@@ -115,10 +115,11 @@ class Frontier:
         return sum(self.pending_by_host().values())
 
     def pending_by_host(self) -> dict[str, int]:
+        """Those that have waited longest come first, so that runs under a limit get through a long list."""
         hosts: dict[str, int] = {}
         for state in (EntryState.PENDING, EntryState.LEASED):
             sql = f"SELECT host, count(*) FROM frontier WHERE source = ? AND state = {state:d} GROUP BY host"
-            for host, count in self._db.execute(sql, self._source):
+            for host, count in self._db.execute(f"{sql} ORDER BY min(id)", self._source):
                 hosts[host] = hosts.get(host, 0) + count
         return hosts
 
