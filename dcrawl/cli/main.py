@@ -17,7 +17,7 @@ _COLLECTING = (
     "demo init schema probe check try run repair replay status why verify diff show sql export redact compact".split()
 )
 _RESEARCH = "fetch search claim claims withdraw review plan gate report cite ask ledger".split()
-COMMANDS = [*_COLLECTING, *_RESEARCH]
+COMMANDS = [*_COLLECTING, *_RESEARCH, "serve"]
 
 
 def _command(name: str) -> ModuleType:

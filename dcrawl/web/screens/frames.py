@@ -1,0 +1,13 @@
+"""What the sandboxed frames show."""
+
+from starlette.responses import Response
+
+from dcrawl.api.workspace.archived_pages import archived_page
+from dcrawl.web.screen import Visit, framed, get
+
+
+def archived(visit: Visit) -> Response:
+    return framed(archived_page(visit.entry.folder, visit.text("doc"), quote=visit.text("quote")))
+
+
+ROUTES = [get("/archived", archived)]
