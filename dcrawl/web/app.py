@@ -9,7 +9,7 @@ from starlette.types import ASGIApp
 
 from dcrawl.api.workspace.root import Root
 from dcrawl.web.guard import Guard, Keys
-from dcrawl.web.screen import Visit, refusal
+from dcrawl.web.screen import WebVisit, refusal
 from dcrawl.web.screens import frames, library
 
 _SCREENS = (library, frames)
@@ -24,4 +24,4 @@ def workspace(root: Root, keys: Keys) -> ASGIApp:
 
 
 def _no_such_page(request: Request, error: Exception) -> Response:
-    return Visit(request).failure(getattr(error, "status_code", 404), "There is no such page", "Check the address.")
+    return WebVisit(request).failure(getattr(error, "status_code", 404), "There is no such page", "Check the address.")

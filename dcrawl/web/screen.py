@@ -43,7 +43,7 @@ _templates.filters |= FILTERS
 _templates.globals |= {"url": url, "navigation": navigation, "version": VERSION}
 
 
-class Visit:
+class WebVisit:
     """One request. A value is read from its form, or else from its query."""
 
     def __init__(self, request: Request) -> None:
@@ -97,18 +97,18 @@ def refusal(status: int, reason: str) -> Response:
     return HTMLResponse(page, status, {"Content-Security-Policy": policy})
 
 
-def get(path: str, screen: Callable[[Visit], Response]) -> Route:
+def get(path: str, screen: Callable[[WebVisit], Response]) -> Route:
     """It must change nothing. Like `post`, it is called in a thread."""
     return Route(path, _answering(screen), methods=["GET"])
 
 
-def post(path: str, action: Callable[[Visit], Response]) -> Route:
+def post(path: str, action: Callable[[WebVisit], Response]) -> Route:
     return Route(path, _answering(action), methods=["POST"])
 
 
-def _answering(screen: Callable[[Visit], Response]) -> Callable[[Request], Response]:
+def _answering(screen: Callable[[WebVisit], Response]) -> Callable[[Request], Response]:
     def answer(request: Request) -> Response:
-        visit = Visit(request)
+        visit = WebVisit(request)
         try:
             return screen(visit)
         except DcrawlError as error:

@@ -3,10 +3,10 @@
 from starlette.responses import Response
 
 from dcrawl.api.workspace.library import library
-from dcrawl.web.screen import Visit, get
+from dcrawl.web.screen import WebVisit, get
 
 
-def collections(visit: Visit) -> Response:
+def collections(visit: WebVisit) -> Response:
     return visit.render("library.html", entries=library(visit.root))
 
 
