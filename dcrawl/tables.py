@@ -142,7 +142,7 @@ LEDGER_CSV_COLUMNS = (
     Column("evidence", _TEXT, "A short verbatim excerpt; for a blocker, what showed the block."),
     Column("quote_or_anchor", _TEXT, "The WARC file and offset."),
     Column("contradiction", _TEXT, "`direct` for a checked claim that contradicts another, else `none`."),
-    Column("confidence", _TEXT, "The score's band: `high`, `medium` or `low`."),
+    Column("confidence", _TEXT, "`high`, `medium` or `low`: as a claim's author said, else the score's band."),
     Column("notes", _TEXT, "`name=value` pairs; for a blocker `result=blocked reason=<type>`."),
     Column("archive_url", _TEXT, "The address of a web archive's copy, if one was read."),
     Column("content_hash", _TEXT, "The document's or record's `content_hash`."),
@@ -160,10 +160,10 @@ LEDGER_CSV_COLUMNS = (
 SCORE_AXES = ("type", "authority", "recency", "methodology", "independence")
 LEDGER = Table(
     "ledger",
-    "A row for each record, each document that is no duplicate, each blocker, and each checked claim.",
+    "A row for each record, each document that is no duplicate, each blocker, and each step of research.",
     (
         *LEDGER_CSV_COLUMNS,
-        Column("record_type", _TEXT, "`claim` or `blocker`."),
+        Column("record_type", _TEXT, "`claim`, `blocker`, or `process` for a withdrawal, review or submission."),
         Column("row_table", _TEXT, "The table of the row that this one is about."),
         Column("row_key", _TEXT, "That row's `doc_id`, `key` or `url`."),
         Column("row_version", _INT, "That row's `version`."),

@@ -87,7 +87,10 @@ LIMITS = [
     ("evidence.search.index.MOST_WORDS", "words in a search", "exit 2"),
     ("evidence.service_settings.MAX_FILE_BYTES", "bytes in a `.env`", "exit 2"),
     ("evidence.search.filters.MOST_VALUES", "values in a search's filter", "exit 2"),
+    ("evidence.claims.claim_files.MAX_BYTES", "bytes in a file of claims", "refused"),
+    ("api.research.claiming.MAX_CLAIMS", "claims in one run", "refused"),
     ("evidence.reports.answers.MAX_BYTES", "bytes in an answer", "refused"),
+    ("evidence.reports.answers.MAX_CITATIONS", "citations in an answer", "refused"),
     ("evidence.ledger_files.MAX_BYTES", "bytes in a ledger CSV", "refused"),
 ]
 BLOCK = re.compile(r"(<!-- (keys|columns|words|list): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)

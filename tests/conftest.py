@@ -13,6 +13,7 @@ from support.demo_site import CommandLine, collect_demo_site, serve_demo_site  #
 from support.project import Project, need  # noqa: E402
 from support.scrapy_project import scrapy_project, started_project  # noqa: E402, F401
 from support.servers import bucket, mariadb, postgres, s3_endpoint  # noqa: E402, F401
+from support.study import Study, collect_study
 from support.web import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
@@ -66,6 +67,20 @@ def demo_cli(demo_site, tmp_path, capsys, monkeypatch):
     project = Project(tmp_path / "demo_cli")
     shutil.copytree(demo_site[1].folder, project.folder, dirs_exist_ok=True)
     return CommandLine(project, capsys)
+
+
+@pytest.fixture(scope="session")
+def collected_study(tmp_path_factory):
+    return collect_study(tmp_path_factory.mktemp("study") / "project")
+
+
+@pytest.fixture
+def study(collected_study, tmp_path, capsys, monkeypatch):
+    """Commands on a copy of a collection about a viaduct, whose plan has one question."""
+    monkeypatch.delenv("DCRAWL_LEDGER_KEY", raising=False)
+    project = Project(tmp_path / "study")
+    shutil.copytree(collected_study.folder, project.folder, dirs_exist_ok=True)
+    return Study(project, capsys)
 
 
 @pytest.fixture

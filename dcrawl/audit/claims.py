@@ -83,6 +83,11 @@ def read_claims(folder: Folder) -> list[Claim]:
     return [Claim(entry.row) for entry in read_entries(folder, CLAIM)]
 
 
+def read_withdrawals(folder: Folder) -> dict[str, str]:
+    """The reason for each, by its claim's id."""
+    return {entry.notes["of"]: entry.notes["reason"] for entry in read_entries(folder, WITHDRAWAL)}
+
+
 def read_entries(folder: Folder, kind: str) -> list[Entry]:
     """Oldest first."""
     return list(map(Entry, rows_with(folder, LEDGER.name, LEDGER_KIND, [kind])))

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import jmespath
 
-from dcrawl.audit.claims import quoted_rows, read_claims
+from dcrawl.audit.claims import Claim, quoted_rows, read_claims, read_withdrawals
 from dcrawl.evidence.search.passages import bare, key_words, words
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.items import Row
@@ -66,7 +66,7 @@ _BODY = re.compile(
 
 def references(folder: Folder, *, claimed_only: bool = False) -> list[CslItem]:
     """Of several with one DOI, the first collected is kept, and the others fill in what it lacks."""
-    rows = quoted_rows(folder, read_claims(folder)).values() if claimed_only else _citable_rows(folder)
+    rows = quoted_rows(folder, _not_withdrawn(folder)).values() if claimed_only else _citable_rows(folder)
     merged: dict[str, CslItem] = {}
     for number, row in enumerate(rows):
         item = {name: value for name, value in (_work(row) if "data" in row else _page(row)).items() if value}
@@ -76,6 +76,11 @@ def references(folder: Folder, *, claimed_only: bool = False) -> list[CslItem]:
         first |= {name: value for name, value in item.items() if name not in first}
     taken: Counter[str] = Counter()
     return [{"id": _key(item, taken), **item} for item in merged.values()]
+
+
+def _not_withdrawn(folder: Folder) -> list[Claim]:
+    withdrawn = read_withdrawals(folder)
+    return [claim for claim in read_claims(folder) if claim.id not in withdrawn]
 
 
 def _citable_rows(folder: Folder) -> Iterator[Row]:

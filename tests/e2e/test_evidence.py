@@ -4,6 +4,7 @@ import re
 import signal
 from importlib.util import find_spec
 
+from pypdf import PdfReader
 from support.crash_points import until
 from support.demo_site import RESEARCH
 from support.pages import page
@@ -45,3 +46,16 @@ def test_scrapy_crawl_fetches_nothing_before_approval(project, serve):
         in project.call("scrapy", "crawl", "site", "-a", f"config={project.file}", cwd=ROOT, expect=2).stderr
     )
     assert server.visits == [] and not project.out.exists()
+
+
+def test_a_pdf_has_the_report_and_its_making_asks_for_nothing(study, chromium, serve, monkeypatch):
+    server = serve({})
+    study.cover()
+    hostile = f'<img src="{server.url}/a"> ![b]({server.url}/b)'
+    made = study.report(
+        f"It opened in 1887 {hostile} [1].\n\n| Event | Year |\n|-|-|\n| Finished | 1887 [2] |", "--pdf"
+    )
+    text = " ".join(" ".join(page.extract_text() for page in PdfReader(made["pdf"]).pages).split())
+    assert "<img src=" in text and "1887 [2]" in text and server.visits == []
+    monkeypatch.setenv("DCRAWL_CHROMIUM", str(study.home / "absent"))
+    assert "no PDF was written" in study.call("report", study.out, "--pdf", expect=1).err

@@ -156,13 +156,19 @@ def _claim(root: Path, proposals: Sequence[Proposal]) -> list[ClaimResult | Dcra
     plan.require_approval()
 
     def prepare(store: Store) -> tuple[list[Row], list[tuple[str, bool] | DcrawlError]]:
-        checker, first = ProposalChecker(store.folder, plan.research), recording.last_number(store) + 1
+        checker, first = (
+            ProposalChecker(store.folder, plan.research, revives=len(proposals) == 1),
+            recording.last_number(store) + 1,
+        )
         rows, done = list[Row](), list[tuple[str, bool] | DcrawlError]()
+        is_shifted = False
         for proposal in proposals:
             try:
-                checked = checker.check(proposal, first + len(rows))
+                # After a refusal, the numbers are not those that the proposals' writer counted on.
+                checked = checker.check(proposal, None if is_shifted else first + len(rows))
             except (QuoteRefused, UsageError) as refusal:
                 done.append(refusal)
+                is_shifted = True
                 continue
             if checked.is_new:
                 rows.append(recording.claim_row(store.folder, checked, first + len(rows)))
@@ -189,5 +195,5 @@ def _assessed(folder: Folder, research: Research | None, ids: list[str]) -> dict
 def _cleaned(judgement: Judgement) -> Judgement:
     if judgement.verdict not in get_args(Verdict):
         raise UsageError(f'the verdict must be supports, partly or unsupported, not "{str(judgement.verdict)[:100]}"')
-    note = bounded("the note", judgement.note) if (judgement.note or "").strip() and judgement.note else None
+    note = bounded("the note", judgement.note) if judgement.note and judgement.note.strip() else None
     return replace(judgement, by=bounded("the reviewer's name", judgement.by, MAX_NAME), note=note)

@@ -11,7 +11,7 @@ from dcrawl.api.folders import existing_folder
 from dcrawl.errors import UsageError
 from dcrawl.evidence.plans import ResearchOutline, plan_of, research_outline
 from dcrawl.job.editing import edit_job_file
-from dcrawl.job.job_file import parse_job_file, read_job_text
+from dcrawl.job.job_file import Location, parse_job_file, read_job_text
 from dcrawl.job.research import Research
 
 __all__ = ["ResearchOutline", "read_plan", "write_plan"]
@@ -40,5 +40,9 @@ def write_plan(job_file: Path, research: Mapping[str, Any]) -> ResearchOutline:
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, ('research', *each['loc'])))}: {each['msg']}" for each in error.errors())
         raise UsageError("; ".join(faults).replace("Value error, ", "")) from None
-    edit_job_file(job_file, {("research",): keys}, expected=text)
+    edits: dict[Location, Any] = {("research",): keys}
+    if isinstance(before, dict) and before.keys() <= keys.keys():  # What stays the same keeps its comments.
+        edits = {("research", key): value for key, value in keys.items() if value != before.get(key)}
+    if edits:
+        edit_job_file(job_file, edits, expected=text)
     return research_outline(checked)

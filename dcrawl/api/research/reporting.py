@@ -73,19 +73,26 @@ def gate(root: Path) -> Gate:
 def submit(root: Path) -> Gate:
     """Run the gate and record a failure, which opens the next round of revision if the plan allows one.
 
-    Nothing is recorded if the rounds are spent, or if the folder has had no run since the last submission.
+    Its `unrecorded` says why a failure used no round.
     """
 
-    def prepare(store: Store) -> tuple[list[Row], None]:
+    def prepare(store: Store) -> tuple[list[Row], bool]:
         earlier = read_entries(store.folder, SUBMISSION)
-        is_repeat = [entry.row["run_id"] for entry in earlier[-1:]] == store.folder.run_ids()[-1:]
-        return [] if is_repeat else [submission_row(len(earlier) + 1, result.score)], None
+        is_new = [entry.row["run_id"] for entry in earlier[-1:]] != store.folder.run_ids()[-1:]
+        return [submission_row(len(earlier) + 1, result.score)] * is_new, is_new
 
     result = gate(root)
-    # A run that is going or a damaged folder is not the fault of the research, and is no place to write.
-    if result.passed or result.rounds.is_spent or not result.is_sealed or result.verification.problem_count:
+    if result.passed:
         return result
-    add_rows(root, "submission", prepare)
+    obstacles = {
+        "the rounds are spent": result.rounds.is_spent,
+        "the last run has not ended": not result.is_sealed,
+        "the plan lacks approval": result.plan.lacks_approval,
+        "the collection failed verification": bool(result.verification.problem_count),
+    }
+    cause = next((cause for cause, holds in obstacles.items() if holds), None)
+    if cause or not add_rows(root, "submission", prepare):
+        return replace(result, unrecorded=cause or "nothing was added since the last submission")
     return gate(root)
 
 

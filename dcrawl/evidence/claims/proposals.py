@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import get_args
 
-from dcrawl.audit.claims import CLAIM, WITHDRAWAL, Claim, read_claims, read_entries
+from dcrawl.audit.claims import CLAIM, Claim, read_claims, read_withdrawals
 from dcrawl.audit.documents.archived import ArchivedDocuments
 from dcrawl.audit.documents.lookup import row_named
 from dcrawl.audit.documents.views import DocumentView
@@ -65,36 +65,47 @@ class QuoteRefused(DcrawlError):
 class ProposalChecker:
     """Checks proposals in turn. A later one may contradict or repeat an earlier one."""
 
-    def __init__(self, folder: Folder, research: Research | None) -> None:
-        self._folder, self._research = folder, research
+    def __init__(self, folder: Folder, research: Research | None, *, revives: bool) -> None:
+        """Unless it `revives`, a claim that was withdrawn stays so: a file may be given again with old lines in it."""
+        self._folder, self._research, self._revives = folder, research, revives
         self._row_named = lru_cache(maxsize=16)(partial(row_named, folder))
-        self._withdrawn = {entry.notes["of"] for entry in read_entries(folder, WITHDRAWAL)}
-        self._questions: dict[str, str | None] = {}  # of each claim, by its id
-        self._ids: dict[str, str] = {}  # by each name of a claim
-        for claim in read_claims(folder):
-            self._admit(claim.id, claim.notes.get("question"), str(claim.number))
+        self._withdrawn = read_withdrawals(folder)
+        stated = read_claims(folder)
+        # Without a plan, a claim that names no sub-question is under its source's name.
+        self._questions = {
+            each.id: each.notes.get("question") if research else each.row["sub_question"] for each in stated
+        }
+        self._ids = {name: each.id for each in stated for name in (each.id.lower(), str(each.number))}
+        self._labels: dict[str, str] = {}
 
-    def check(self, proposal: Proposal, number: int) -> CheckedProposal:
-        """`number` is the one that it gets if it is new. Raises QuoteRefused or UsageError."""
+    def check(self, proposal: Proposal, number: int | None) -> CheckedProposal:
+        """Later proposals may call it by `number`, if it is new. Raises QuoteRefused or UsageError."""
         opposed = self._opposed(proposal.contradicts)
         proposal = self._fitted(proposal, opposed)
         source = self._row_named(proposal.doc_id)
         evidence = _evidence_in(self._folder, source, proposal.quote)
-        about = [proposal.text, id_of(source), evidence, proposal.question, proposal.criterion, opposed]
-        while (claim_id := f"{CLAIM}-{text_hash(canonical_json(about))[:16]}") in self._withdrawn:
-            about.append(claim_id)  # Made again after its withdrawal, it is a new claim.
-        is_new = claim_id not in self._questions
-        self._admit(claim_id, proposal.question, str(number) if is_new else None, proposal.label)
+        claim_id = self._id_for(
+            [proposal.text, id_of(source), evidence, proposal.question, proposal.criterion, opposed]
+        )
+        if is_new := claim_id not in self._questions:
+            self._questions[claim_id] = proposal.question or (None if self._research else source["source"])
+            self._ids |= {str(number): claim_id} if number else {}
+        self._labels |= {_plain_name(proposal.label): claim_id} if proposal.label else {}
         return CheckedProposal(proposal, claim_id, source, evidence, opposed, is_new)
 
-    def _admit(self, claim_id: str, question: str | None, *names: str | None) -> None:
-        self._questions[claim_id] = question
-        self._ids |= {_plain_name(name): claim_id for name in (claim_id, *names) if name}
+    def _id_for(self, about: list[str | None]) -> str:
+        """A claim that is made again after its withdrawal is a new one."""
+        claim_id = f"{CLAIM}-{text_hash(canonical_json(about))[:16]}"
+        if claim_id not in self._withdrawn:
+            return claim_id
+        later = self._id_for([*about, claim_id])
+        return later if self._revives or later in self._questions else claim_id
 
     def _opposed(self, name: str | None) -> str | None:
-        if name and _plain_name(name) not in self._ids:
+        found = self._labels.get(_plain_name(name)) or self._ids.get(_plain_name(name)) if name else None
+        if name and not found:
             raise _no_such_claim(name, "contradict")
-        return self._ids[_plain_name(name)] if name else None
+        return found
 
     def _fitted(self, proposal: Proposal, opposed: str | None) -> Proposal:
         text, quote = bounded("the claim", proposal.text), bounded("the quote", proposal.quote)

@@ -186,7 +186,7 @@ def _cited(name: str, members: list[_Form]) -> CitedSource:
     doi, stated = members[0].address.doi, claims[0].row
     return CitedSource(
         id=name,
-        title=next(filter(None, titles), None),
+        title=next(map(without_emails, filter(None, titles)), None),
         url=doi_url(doi) if doi else members[0].address.url,
         doi=doi,
         authors=[without_emails(author) for author in next(filter(None, authors), ())],

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, cast
 
-from dcrawl.audit.claims import REVIEW, WITHDRAWAL, Claim, Entry, faults, quoted_rows, read_claims, read_entries
+from dcrawl.audit.claims import REVIEW, Claim, Entry, faults, quoted_rows, read_claims, read_entries, read_withdrawals
 from dcrawl.audit.quotes import text_of
 from dcrawl.evidence.claims.addresses import address_of, without_emails
 from dcrawl.evidence.claims.context import contexts
@@ -49,6 +49,7 @@ class AssessedClaim:
     quote: str
     before: str  # the rest of the quote's sentence, table row or line of a record
     after: str
+    columns: str | None  # the first row of its table
     doc_id: str
     url: str  # a record's DOI or page, and never the request that gave it
     title: str | None
@@ -89,7 +90,7 @@ class Evidence:
         self.quoted = quoted_rows(folder, self.stated)
         faulty = {claim.id for claim, _ in faults(self.stated, self.quoted)}
         self._sound = {claim.id: claim for claim in self.stated if claim.id not in faulty}
-        self._withdrawals = {entry.notes["of"]: entry.notes["reason"] for entry in read_entries(folder, WITHDRAWAL)}
+        self._withdrawals = read_withdrawals(folder)
         self._reviews = _reviews_by_gist(every, read_entries(folder, REVIEW))
         self._authors: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for claim in every:
@@ -144,6 +145,7 @@ class Evidence:
             quote=stated["evidence"],
             before=without_emails(support.context.before),
             after=without_emails(support.context.after),
+            columns=support.context.columns and without_emails(support.context.columns),
             doc_id=claim.doc_id,
             url=address_of(row, stated["access_method"]).url,
             title=title,

@@ -45,7 +45,11 @@ def support_of(claim: str, quote: str, places: Iterable[Context], about_source: 
     elif bool(_DENIAL.search(claim)) != bool(_DENIAL.search(quote)) and not _DENIAL.search(
         context.before + context.after
     ):
-        warnings.append("only one of it and its quote denies something")
+        warnings.append(
+            "it denies something, and its quote does not"
+            if _DENIAL.search(claim)
+            else "its quote denies something, and it does not"
+        )
     if strange := numbers_lacking(claim, f"{around} {about_source}"):
         warnings.append(f"the sentence of its quote does not have {strange}")
     return Support(context, None, warnings)

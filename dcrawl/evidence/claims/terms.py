@@ -52,6 +52,7 @@ _TOKEN = re.compile(
 _WORD_LENGTH = {"han": 2, "unspaced": 4}  # characters in a usual word
 _ENDING = re.compile(r"(?<=...)(?:ing|ied|ies|ed|es|ly|[esy])$")
 _STEM_LENGTH = 5
+_SAMPLE = 2000  # characters
 
 
 def terms(text: str) -> set[str]:
@@ -70,6 +71,15 @@ def word_counts(text: str) -> tuple[float, float]:
     tokens = list(_tokens(text))
     content = {token[0]: token for token in tokens if any(_terms_of(token))}
     return sum(map(_words_in, tokens)) + len(_PARTICLES.findall(text)), sum(map(_words_in, content.values()))
+
+
+def likely_language(text: str, least: int = 1) -> str | None:
+    """The one of which it has the most function words, if it has `least` of them."""
+    words = set(re.findall(r"\w+", text[:_SAMPLE].casefold()))
+    (most, language), (runner_up, _), *_ = sorted(
+        ((len(words & known), language) for language, known in _FUNCTION_WORDS.items()), reverse=True
+    )
+    return language if most >= least and most > runner_up else None
 
 
 def differ_in_script(one: str, other: str) -> bool:
@@ -124,12 +134,4 @@ def _script_of(text: str) -> str | None:
 
 
 def _language_of(text: str) -> str | None:
-    words = {token[0] for token in _tokens(text)}
-    (most, language), (runner_up, _), *_ = sorted(
-        ((len(words & known), language) for language, known in _FUNCTION_WORDS.items()), reverse=True
-    )
-    return (
-        language
-        if most >= 2 and most > runner_up
-        else language_of(None, text) or (language if most > runner_up else None)
-    )
+    return likely_language(text, 2) or language_of(None, text) or likely_language(text)

@@ -42,6 +42,7 @@ class GateJson(TypedDict):
     coverage: list[CoverageJson]
     steps: list[dict[str, Any]]
     rounds: dict[str, Any]
+    unrecorded: str | None
     claims: list[dict[str, Any]]
     verification: dict[str, Any]
 
@@ -58,6 +59,7 @@ class Gate:
     sources: list[SourceOutcome]
     is_sealed: bool  # whether the last run is
     rounds: Rounds
+    unrecorded: str | None = None  # why a submission that failed used no round
 
     @property
     def claims(self) -> list[AssessedClaim]:
@@ -120,6 +122,7 @@ class Gate:
             "coverage": [each.as_json() for each in self.coverage],
             "steps": [dict(vars(step)) for step in self.steps],
             "rounds": dict(vars(self.rounds)),
+            "unrecorded": self.unrecorded,
             "claims": [claim.as_json() for claim in self.claims],
             "verification": self.verification.as_json(),
         }

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -15,6 +16,7 @@ from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import OLE, PDF, RTF, ZIP, sniff
 
 MAX_BYTES = 1_000_000
+MAX_CITATIONS = 50_000
 _CITATION = re.compile(r"[\[［【]\^?\s*(\d{1,9}(?:\s*[,;，–-]\s*\d{1,9})*)\s*[\]］】]")
 _LONGEST_RANGE = 1000
 # Links, images and HTML are left as text: whoever wrote the answer may have been reading a hostile page.
@@ -42,6 +44,9 @@ class Answer:
         if len(text) > MAX_BYTES:
             raise UsageError(f"the answer is larger than {MAX_BYTES:,} bytes")
         text = clean_file_text(text)
+        cited = (number for listed in _CITATION.findall(text) for number in _numbers(listed))
+        if list(islice(cited, MAX_CITATIONS, MAX_CITATIONS + 1)):
+            raise UsageError(f"the answer has more than {MAX_CITATIONS:,} citations")
         return cls(text, _tree(_PARSER.parse(text), text.split("\n")))
 
     def fault(self, numbers: Collection[int]) -> str | None:
@@ -89,7 +94,10 @@ def _tree(tokens: list[Token], lines: list[str]) -> Block:
         elif token.type == "inline":
             path[-1].pieces = list(_pieces(token))
         elif token.type == "fence":
-            path[-1].children.append(Block("code", [Piece(token.content.rstrip("\n"), ("code",))]))
+            # Words after the fence that name no language are a part of the text, which must not be lost.
+            language = token.info.strip() if re.fullmatch(r"[\w+#.-]{0,30}", token.info.strip()) else ""
+            code = token.content if language == token.info.strip() else f"{token.info.strip()}\n{token.content}"
+            path[-1].children.append(Block("code", [Piece(code.rstrip("\n"), ("code",))], role=language))
         elif token.type == "hr":
             path[-1].children.append(Block("rule"))
     return path[0]

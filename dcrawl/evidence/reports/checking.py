@@ -10,9 +10,10 @@ from dcrawl.evidence.claims.terms import differ_in_language, terms, word_counts
 from dcrawl.evidence.reports.answers import Answer
 from dcrawl.evidence.reports.document import Block, Piece
 from dcrawl.evidence.reports.statements import Statement, statements_of
+from dcrawl.job.research import MAX_LENGTH
 
 _MOST_WORDS = 120  # in one statement
-_LEAST_TERMS = 2
+_ENOUGH_TERMS = 4  # for it to mean something that none of them is in the claims
 _FEW = 1 / 6  # of a statement's terms
 
 
@@ -52,6 +53,10 @@ def _with_flag(piece: Piece) -> list[Piece]:
     return [replace(piece, text=text), Piece(" "), Piece("[unsupported]", ("flag",)), Piece(piece.text[len(text) :])]
 
 
+def _is_translated(statement: Statement, claims: list[AssessedClaim]) -> bool:
+    return differ_in_language(statement.words, " ".join(claim.claim for claim in claims))
+
+
 class _Judge:
     def __init__(self, answer: Answer, claims: list[AssessedClaim], questions: str) -> None:
         self._claims, self._questions = {claim.n: claim for claim in claims}, questions
@@ -60,42 +65,60 @@ class _Judge:
         self._all_said = self._said_by(list(self._usable.values()))
 
     def fault(self, statement: Statement) -> str | None:
-        if statement.kind == "label":
+        if statement.kind in ("label", "lead-in"):
             # "Part 2" names a part; "Sold in 1902" says something.
-            large = " ".join(re.findall(r"\d[\d,.]{2,}", re.sub(r"^[\d.]+\s", "", statement.words)))
-            strange = numbers_lacking(large, self._all_said)
-            return f"it has no citation, and no cited claim has {strange}" if strange else None
-        if statement.kind != "prose" and any(
-            find_quote(statement.words, each.sentence) for each in self._usable.values()
-        ):
+            large = " ".join(re.findall(r"\d[\d,.]+\d", re.sub(r"^[\d.]+\s", "", statement.words)))
+            if strange := numbers_lacking(large, self._all_said):
+                return f"it has no citation, and no cited claim has {strange}"
+        if statement.kind == "label" or self._is_verbatim(statement):
             return None
         if not statement.cites:
-            return "it has no citation"
-        if self._usable.keys().isdisjoint(statement.cites):
+            return "it has no citation" + ", and says more than a title does" * (statement.block.kind == "heading")
+        if not (claims := self._support(statement)):
             return self._defects(statement)
-        if statement.kind != "code" and word_counts(statement.words)[0] > _MOST_WORDS:
+        if statement.kind in ("code", "lead-in"):
+            return None
+        if word_counts(statement.words)[0] > _MOST_WORDS:
             return "it is too long for one statement; cut it into sentences, and cite for each"
+        wanted = terms(statement.words)
+        if len(wanted) >= _ENOUGH_TERMS and wanted.isdisjoint(terms(self._said_by(claims))):
+            return None if _is_translated(statement, claims) else f"it shares no word with {cited(claims)}"
         return None
 
     def doubt(self, statement: Statement) -> str | None:
-        if defects := self._defects(statement):
+        if statement.kind != "lead-in" and (defects := self._defects(statement)):
             return defects
-        if not (claims := [self._usable[n] for n in dict.fromkeys(statement.cites) if n in self._usable]):
+        if not (claims := self._support(statement)) or self._is_verbatim(statement):
             return None
         said, wanted = self._said_by(claims), terms(statement.words)
         if statement.kind == "code":
-            return f"it is code that is not in the quote of {cited(claims)}" if wanted - terms(said) else None
-        if strange := numbers_lacking(statement.words, said):
-            return f"nothing in {cited(claims)} has {strange}"
-        is_lead_in = statement.words.endswith((":", "："))
-        if len(wanted) < _LEAST_TERMS + 2 * is_lead_in or len(wanted & terms(said)) > _FEW * len(wanted):
+            return f"it is code that is not in the quote of {cited(claims)}"
+        if statement.kind == "lead-in" and len(wanted) < _ENOUGH_TERMS:
             return None
-        if differ_in_language(statement.words, " ".join(claim.claim for claim in claims)):
+        if statement.kind != "lead-in" and (strange := numbers_lacking(statement.words, said)):
+            return f"nothing in {cited(claims)} has {strange}"
+        if len(wanted) < 2 or len(wanted & terms(said)) > _FEW * len(wanted):
+            return None
+        if _is_translated(statement, claims):
             return f"it seems to be in another language than {cited(claims)}, so their words were not compared"
         return f"few of its words are in {cited(claims)}"
 
+    def _support(self, statement: Statement) -> list[AssessedClaim]:
+        return [self._usable[number] for number in dict.fromkeys(statement.cites) if number in self._usable]
+
+    def _is_verbatim(self, statement: Statement) -> bool:
+        """A quotation or code needs no citation of its own if a claim that the answer cites has its very words."""
+        words = statement.words.strip('"“”„«»「」.。… ')
+        is_copied = statement.kind in ("quotation", "code") and len(words) <= 2 * MAX_LENGTH
+        return is_copied and any(find_quote(words, claim.sentence) for claim in self._usable.values())
+
     def _said_by(self, claims: list[AssessedClaim]) -> str:
-        return "\n".join([self._questions, *(f"{each.claim}\n{each.sentence}\n{each.title or ''}" for each in claims)])
+        return "\n".join(
+            [
+                self._questions,
+                *(f"{each.claim}\n{each.sentence}\n{each.columns or ''}\n{each.title or ''}" for each in claims),
+            ]
+        )
 
     def _defects(self, statement: Statement) -> str:
         return "; ".join(filter(None, map(self._defect, list(dict.fromkeys(statement.cites))[:10])))

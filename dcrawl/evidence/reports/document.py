@@ -26,7 +26,7 @@ class Block:
     pieces: list[Piece] = field(default_factory=list)
     children: list["Block"] = field(default_factory=list)
     number: int | None = None  # a heading's level, or where a numbered list starts
-    role: str = ""  # its classes in the style sheet; for a cell, how it is aligned
+    role: str = ""  # its classes in the style sheet; for a cell, how it is aligned; for code, its language
     anchor: str | None = None
 
     @property

@@ -21,7 +21,8 @@ def _block(block: Block) -> str:
         head, *rows = block.children
         body = "\n".join(_row(row, "td") for row in rows)
         return f'<div class="scroll"><table><thead>{_row(head, "th")}</thead><tbody>\n{body}</tbody></table></div>'
-    attributes = {"id": block.anchor, "class": block.role, "dir": None if block.kind in ("group", "code") else "auto"}
+    role = None if block.kind == "code" else block.role
+    attributes = {"id": block.anchor, "class": role, "dir": None if block.kind in ("group", "code") else "auto"}
     if block.kind == "list":
         tag, attributes["start"] = ("ul", None) if block.number is None else ("ol", str(block.number))
     else:

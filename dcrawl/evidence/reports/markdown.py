@@ -38,7 +38,7 @@ def _lines(block: Block) -> Iterator[str]:
     elif block.kind == "code":
         code, *remarks = block.pieces
         fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code.text)), default=0))
-        yield from (fence, *code.text.split("\n"), fence, *["", _inline(remarks)] * bool(remarks))
+        yield from (fence + block.role, *code.text.split("\n"), fence, *["", _inline(remarks)] * bool(remarks))
     elif block.kind == "rule":
         yield "***"
     elif block.kind == "quote":

@@ -115,9 +115,9 @@ class Report:
             if "text_uncertain" in (evidence.quoted[claim.doc_id]["flags"] or ()):
                 doubts.append("a part of its source could not be read faithfully")
             if doubts or claim.warnings:
-                yield f"[{claim.n}]: {'; '.join([*doubts, *claim.warnings])}."
+                yield f"Claim [{claim.n}]: {'; '.join([*doubts, *claim.warnings])}."
         yield from (
-            f"[{claim.n}] {NOT_COUNTED[claim.standing]}, and is not counted."
+            f"Claim [{claim.n}] {NOT_COUNTED[claim.standing]}, and is not counted."
             for claim in evidence.standing
             if not claim.is_counted
         )

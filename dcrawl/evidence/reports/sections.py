@@ -9,7 +9,6 @@ from dcrawl.evidence.claims.standing import NOT_COUNTED, AssessedClaim
 from dcrawl.evidence.reports.document import Block, Piece, Style, citation, claim_anchor
 from dcrawl.evidence.reports.report import Report
 from dcrawl.version import VERSION
-from dcrawl.wording import plural
 
 Text = str | Piece
 _VERDICTS = {"supports": "supported", "partly": "partly supported", "unsupported": "unsupported"}
@@ -66,7 +65,7 @@ def _opening(report: Report) -> Iterator[Block]:
     facts += [f"Approved by {_name(approval.by)} on {approval.at[:10]}."] if approval else []
     facts += [f"Rounds of revision: {gate.rounds.used} of {gate.rounds.allowed}."] * bool(gate.rounds.used)
     reviewed = sum(any(not review.is_by_author for review in claim.reviews) for claim in report.claims)
-    facts += [f"{reviewed:,} of {plural(len(report.claims), 'counted claim')} had a review."] * bool(report.claims)
+    facts += [f"Claims reviewed: {reviewed:,} of {len(report.claims):,}."] * bool(report.claims)
     yield from [_paragraph(" ".join(facts), role="soft")] * bool(facts)
     passed = f" It passed the gate with {gate.verdict}." * gate.passed
     yield _paragraph(
@@ -109,12 +108,13 @@ def _gaps(report: Report) -> Iterator[Block]:
         [
             [f"{each.part.id}: " * (each.part.id != each.part.question) + each.part.question],
             [each.status],
-            [f"{each.sources} of {each.part.min_sources}"],
+            [str(each.sources)],
+            [str(each.part.min_sources)],
             _citations(claim.n for claim in each.claims),
         ]
         for each in report.gate.coverage
     ]
-    yield from [_table(["Sub-question", "Coverage", "Sources", "Claims"], rows)] * bool(rows)
+    yield from [_table(["Sub-question", "Coverage", "Sources", "Needed", "Claims"], rows)] * bool(rows)
 
 
 def _claim(claim: AssessedClaim, source: CitedSource | None) -> Block:
@@ -131,7 +131,7 @@ def _claim(claim: AssessedClaim, source: CitedSource | None) -> Block:
         title = f"{source.id}: {_cut(source.title)}" if source.title else source.id
         parts = [
             _paragraph(number, f" {claim.claim}", *(each for text in remarks for each in (" ", _styled(text, "flag")))),
-            Block("quote", children=[sentence]),
+            Block("quote", children=[*[_paragraph(claim.columns or "", role="soft")] * bool(claim.columns), sentence]),
             _paragraph(
                 f"{title} · ",
                 _link(claim.url),

@@ -13,10 +13,10 @@ from dcrawl.evidence.reports.document import Block, Piece
 
 _LABEL_WORDS, _LEAD_IN_WORDS = 8, 12
 _LONG = 200  # characters, past which quotation marks and brackets no longer hold several sentences together
-_ASKS = re.compile(r"(?i)[\W\d]*(?:what|when|where|which|who|whether|why|how)\b|.*[?？؟]\W*$")
+_ASKS = re.compile(r"(?i)[\W\d]*(?:what|when|where|which|who|whether|why|how)\b")
 _ASSERTS = re.compile(
     r"(?i)\b(?:is|are|was|were|has|have|had|will|can|cannot|does|did|must)\b|n['’]t\b|\w{3}[.!。！]$"
-    r"|\w \w{2,}ed (?:in|on|by|at|the|a)\b"
+    r"|\w (?!used|based|cited|compared|consulted|covered|listed|needed)\w{2,}ed (?:in|on|by|at|the|a)\b"
 )
 _PROSE = re.compile(r"[^\W\d_][^\W_]*(?:[,;:.'’-]? ?\b[^\W_]++){5,}[.!]")
 _ENCLOSING = re.compile(r"[\"“”„«»‘’'()\[\]]")
@@ -31,7 +31,8 @@ class Statement:
     cites: list[int]
     block: Block  # where it ends
     last: Piece
-    kind: Literal["prose", "quotation", "code", "label"] = "prose"  # A label only names what follows it.
+    # A label only names what follows it. A lead-in ends with a colon, and has the citations of what follows it.
+    kind: Literal["prose", "quotation", "code", "label", "lead-in"] = "prose"
 
 
 def statements_of(body: Block) -> list[Statement]:
@@ -69,12 +70,12 @@ def _in_text(block: Block, after: Block | None, *, is_quoted: bool, is_item: boo
     if may_be_label and len(found) == 1 and _is_label(last.words):
         return [replace(last, kind="label")]
     if after and introduces and last.words.endswith((":", "：")) and word_counts(last.words)[0] <= _LEAD_IN_WORDS:
-        found[-1] = replace(last, cites=after.citations())
+        found[-1] = replace(last, cites=after.citations(), kind="lead-in")
     return found
 
 
 def _is_label(text: str) -> bool:
-    if _ASKS.match(text):
+    if _ASKS.match(text) or text.rstrip().endswith(("?", "？", "؟")):
         return word_counts(text)[0] <= 3 * _LABEL_WORDS and len(sentence_ends(re.sub(r"^[\W\d]+", "", text))) == 1
     return word_counts(text)[0] <= _LABEL_WORDS and not _ASSERTS.search(text)
 
@@ -105,12 +106,8 @@ def _in_row(row: Block, *, is_head: bool) -> Iterator[Statement]:
     yield from (each for cell in cells if len(cell) > 1 for each in cell)
     if short := [cell[0] for cell in cells if len(cell) == 1]:
         is_section = len(short) == 1 < len(cells) and bool(cells[0]) and _is_label(short[0].words)
-        names_columns = is_head and not any(
-            re.search(r"[.!。]$", each.words) and not _is_label(each.words) for each in short
-        )
-        is_label = not row.citations() and (
-            is_section or (names_columns and all(word_counts(each.words)[0] <= _LABEL_WORDS for each in short))
-        )
+        names_columns = is_head and all(word_counts(each.words)[0] <= 4 or _is_label(each.words) for each in short)
+        is_label = (is_section or names_columns) and not row.citations()
         text, words = " | ".join(cell.text for cell in row.children), " | ".join(each.words for each in short)
         yield Statement(text, words, row.citations(), short[-1].block, short[-1].last, "label" if is_label else "prose")
 

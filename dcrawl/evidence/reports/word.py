@@ -18,6 +18,7 @@ from dcrawl.evidence.reports.document import Block, Piece, claim_anchor
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ALIGNED = {"center": WD_ALIGN_PARAGRAPH.CENTER, "right": WD_ALIGN_PARAGRAPH.RIGHT}
+_WIDEST = 40  # characters, past which a cell's text makes its column no wider
 _STEP = 20  # points of indentation for each list or quotation
 
 
@@ -61,7 +62,8 @@ class _Writer:
             for child in block.children:
                 self.add(child, depth + is_quotation, "Quote" if is_quotation else style)
         else:
-            own = f"Heading {block.number}" if block.kind == "heading" else "Note" if "soft" in block.role else style
+            is_note = block.kind == "paragraph" and "soft" in block.role
+            own = f"Heading {block.number}" if block.kind == "heading" else "Note" if is_note else style
             self._fill(self._paragraph(own, depth), [Piece("⁂")] if block.kind == "rule" else block.pieces)
 
     def _paragraph(self, style: str | None, depth: int) -> Any:
@@ -92,6 +94,11 @@ class _Writer:
 
     def _table(self, block: Block) -> None:
         table = self.document.add_table(0, len(block.children[0].children), "Table Grid")
+        columns = zip(*(row.children for row in block.children), strict=True)
+        shares = [min(max(len(cell.text) for cell in column), _WIDEST) + 4 for column in columns]
+        whole = sum(column.width for column in table.columns)
+        for column, share in zip(table.columns, shares, strict=True):
+            column.width = whole * share // sum(shares)
         for row in block.children:
             is_head, added = row is block.children[0], table.add_row()
             if is_head:

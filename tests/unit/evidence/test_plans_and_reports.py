@@ -224,7 +224,9 @@ def test_hostile_text_stays_text_in_both_forms(demo_cli):
     plan(demo_cli, "--approve", HOSTILE)
     demo_cli.claim("/hostile", HOSTILE, "--criterion", "1", text=HOSTILE)
     demo_cli.claim("/hostile", "Beware", "--contradicts", "1", text=HOSTILE)
-    report(demo_cli, f"# {HOSTILE}\n\n{HOSTILE} [1] [go](javascript:x) *{HOSTILE}*\n\n- a\n\n```\n{HOSTILE}\n```")
+    report(
+        demo_cli, f"# {HOSTILE}\n\n{HOSTILE} [1] [go](javascript:x) *{HOSTILE}*\n\n- a\n\n```\n{HOSTILE}\n```", expect=3
+    )
     rendered = MarkdownIt("commonmark").enable("table").render((demo_cli.home / "report.md").read_text())
     for markup in ((demo_cli.home / "report.html").read_text(), rendered):
         html = LexborHTMLParser(markup)

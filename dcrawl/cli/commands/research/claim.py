@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from dcrawl.cli.arguments import Commands, add_command, add_folder
-from dcrawl.cli.commands.research.claims import quote_line, remarks
+from dcrawl.cli.commands.research.claims import details
 from dcrawl.cli.printing import say, say_json, tell
 from dcrawl.errors import UsageError
 from dcrawl.paths import local_path
@@ -87,4 +87,4 @@ def _claim_file(arguments: Namespace, defaults: dict[str, Any]) -> int:
 def _show(result: "ClaimResult") -> None:
     made, verb = result.claim, "Added" if result.is_new else "The ledger already has"
     say([f"{verb} claim [{made.n}], {made.claim_id}, from {made.url}"])
-    say(f"    {line}" for line in (quote_line(made), *remarks(made)))
+    say(f"    {line}" for line in details(made))

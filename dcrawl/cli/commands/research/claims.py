@@ -31,16 +31,15 @@ def execute(arguments: Namespace) -> int:
 
 def claim_lines(claim: "AssessedClaim") -> Iterator[str]:
     yield f"[{claim.n}] {claim.claim}"
-    yield from (f"    {line}" for line in (quote_line(claim), *remarks(claim)))
+    yield from (f"    {line}" for line in details(claim))
 
 
-def quote_line(claim: "AssessedClaim") -> str:
-    return " ".join(f"{claim.before}«{claim.quote}»{claim.after}".replace("\t", " | ").split())
-
-
-def remarks(claim: "AssessedClaim") -> Iterator[str]:
+def details(claim: "AssessedClaim") -> Iterator[str]:
+    """Its quote in its sentence, and all that bears on how it stands."""
     from dcrawl.api.research.claiming import NOT_COUNTED
 
+    yield from filter(None, [claim.columns])
+    yield " ".join(f"{claim.before}«{claim.quote}»{claim.after}".replace("\t", " | ").split())
     if claim.withdrawn:
         yield f"Withdrawn: {claim.withdrawn}"
         return
@@ -49,6 +48,6 @@ def remarks(claim: "AssessedClaim") -> Iterator[str]:
         yield f"Reviewed by {review.by}{', its author' * review.is_by_author}: {review.verdict}{note}"
     yield from (f"Contradicted by [{number}]." for number in claim.contradicted_by)
     is_explained = claim.standing in ("slight", "unrelated")
-    yield from (f"Warning: {'not counted, as ' * is_explained}{warning}." for warning in claim.warnings)
+    yield from (f"Warning: {'it is not counted, as ' * is_explained}{warning}." for warning in claim.warnings)
     if not (claim.is_counted or is_explained):
         yield f"Not counted: it {NOT_COUNTED[claim.standing]}."

@@ -39,5 +39,7 @@ def _lines(result: "Gate") -> Iterator[str]:
     yield from (f"{name:<10}{check.score}  {check.reason}" for name, check in result.checks.items())
     yield from (f"Not checked: {note}" for note in result.verification.not_checked)
     yield f"{'Passed' if result.passed else 'Not passed'}: {result.verdict}."
+    if result.unrecorded:
+        yield f"This used no round of revision, as {result.unrecorded}."
     yield from ["", "Next:"] * bool(result.steps)
     yield from (f"  {step.question}: {step.text}" if step.question else f"  {step.text}" for step in result.steps)
