@@ -6,6 +6,7 @@ research:
   question: What will the dredging of the harbour mean for boat owners?
   constraints: [Notices of this year only]
   require_approval: true      # Nothing is fetched or claimed until then, and an edit voids it.
+  profile: standard           # Or compact: one source is enough. Or extended: three, and each claim is reviewed.
   sub_questions:
     - id: works               # `dcrawl claim ... --question works --criterion 1`
       question: When is the harbour dredged, and for how long?

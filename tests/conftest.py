@@ -13,7 +13,7 @@ from support.demo_site import CommandLine, collect_demo_site, serve_demo_site  #
 from support.project import Project, need  # noqa: E402
 from support.scrapy_project import scrapy_project, started_project  # noqa: E402, F401
 from support.servers import bucket, mariadb, postgres, s3_endpoint  # noqa: E402, F401
-from support.study import Study, collect_study
+from support.study import Study, collect_study  # noqa: E402
 from support.web import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)

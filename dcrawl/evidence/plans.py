@@ -16,6 +16,7 @@ from dcrawl.job.model import Job
 from dcrawl.job.research import Research
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.site import SiteSource
+from dcrawl.protocols.nested import map_text
 from dcrawl.store.folder import Folder
 
 _REPLY_SECONDS = 0.3  # what a request is taken to cost where the delay is shorter
@@ -114,7 +115,8 @@ def plan_of(folder: Folder) -> Plan:
     if digest == origin["written"]:
         return Plan(recorded, latest or approval, file)
     try:
-        return Plan(Research.model_validate(data["research"]) if data.get("research") else None, latest, file)
+        keys = map_text(lambda text: text.replace("$${", "${"), data.get("research"))
+        return Plan(Research.model_validate(keys) if keys else None, latest, file)
     except ValidationError as error:
         errors: list[Any] = [{**each, "loc": ("research", *each["loc"])} for each in error.errors()]
         raise refuse(document, explain(data, errors)) from None

@@ -131,6 +131,11 @@ class _Text:
             alias = re.compile(r"\*[^\s,\]}]+").search(self._tidy, key.end_mark.index)
             assert alias
             return self._replaced(*alias.span(), self._written(wanted, None, in_flow=in_flow))
+        if key is not None and isinstance(node, yaml.CollectionNode) and not node.flow_style:
+            # A block starts on a later line, and its own end lies past the comments that follow it.
+            start = self._tidy.index(":", key.end_mark.index) + 1
+            end = len(self._tidy[: _last_leaf(node).end_mark.index].rstrip())
+            return self._replaced(start, end, " " + self._written(wanted, None, in_flow=True))
         start, end = node.start_mark.index, node.end_mark.index
         written = self._tidy[start:end]
         anchor = re.match(r"(?:&\S+\s+)?", written)
@@ -180,6 +185,12 @@ class _Text:
         """In the text as it was written, whose lines may end otherwise."""
         starts = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", self._text))]
         return starts[self._tidy.count("\n", 0, index)] + index - self._tidy.rfind("\n", 0, index) - 1
+
+
+def _last_leaf(node: Any) -> Any:
+    if not isinstance(node, yaml.CollectionNode) or node.flow_style:
+        return node
+    return _last_leaf(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
 
 
 def _member(mapping: Any, name: str, *, merged: bool) -> tuple[Any, Any] | None:

@@ -22,6 +22,7 @@ def test_the_next_run_finishes_a_claim_that_was_killed(demo_cli):
 def test_the_manuals_example_runs_as_written(demo_cli):
     script = re.search(r"```sh\n(.*?)```", (ROOT / "docs" / "evidence.md").read_text(), re.DOTALL)[1]
     demo_cli.project.env["PATH"] = f"{BIN}:{demo_cli.project.env['PATH']}"
+    demo_cli.edit_job(lambda job: job.pop("research"))  # as in the demo's own job
     printed = demo_cli.project.call("/bin/sh", "-ec", script.replace("out/demo", "out")).stdout
     assert "Complete: every statement" in printed and "Terns return to the shingle spit. (2026" in printed
 

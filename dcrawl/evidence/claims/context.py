@@ -18,7 +18,8 @@ _TOPIC_LENGTH = 2000
 _LINE_END = re.compile(r"\n(?![a-zß-ÿа-я])|(?<=\n)\n")
 # Where the library sees an end that is none: inside a dotted name, and after abbreviations that it lacks.
 _NO_END = re.compile(
-    r"(?<=[A-Za-z]\.)[A-Za-z]|(?<=\b[A-Z][a-z]{2}\. )[a-z]|(?<=\bapprox\. )|(?<=\b(?:i\.e|e\.g|viz)\. )|(?<=\b(?:incl|resp)\. )"
+    r"(?<=[A-Za-z]\.)[A-Za-z]|(?<=\b[A-Z][a-z]{2}\. )[a-z]"
+    r"|(?<=\bapprox\. )|(?<=\b(?:i\.e|e\.g|viz)\. )|(?<=\b(?:incl|resp)\. )"
 )
 
 

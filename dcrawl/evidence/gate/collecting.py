@@ -13,11 +13,9 @@ from dcrawl.protocols.urls import key_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.index.keys import URL
 from dcrawl.store.index.lookup import rows_with
-from dcrawl.store.state.runs import Runs
+from dcrawl.store.state.runs import FETCH_SOURCE, Runs
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.tables import BLOCKERS, URLS
-
-FETCH_SOURCE = "_fetch"
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -19,6 +19,7 @@ MAX_BYTES = 1_000_000
 MAX_CITATIONS = 50_000
 _CITATION = re.compile(r"[\[［【]\^?\s*(\d{1,9}(?:\s*[,;，–-]\s*\d{1,9})*)\s*[\]］】]")
 _LONGEST_RANGE = 1000
+_SHORT_LINE = 45  # characters
 # Links, images and HTML are left as text: whoever wrote the answer may have been reading a hostile page.
 _PARSER = MarkdownIt("zero", {"maxNesting": 100}).enable(
     "heading lheading list blockquote fence hr table newline escape backticks emphasis".split()
@@ -122,10 +123,10 @@ def _refuse_lost_cells(columns: int, line: str, number: int) -> None:
 
 def _pieces(inline: Token) -> Iterator[Piece]:
     styles: tuple[Style, ...] = ()
-    text = ""
+    text, breaks = "", map(_line_break, pairwise(inline.content.split("\n")))
     for token in [*(inline.children or ()), Token("end", "", 0)]:
         if token.type in ("text", "softbreak", "hardbreak"):  # A citation may be wrapped over two lines.
-            text += {"softbreak": " ", "hardbreak": "\n"}.get(token.type, token.content)
+            text += token.content if token.type == "text" else next(breaks, " ")
             continue
         for number, part in enumerate(_CITATION.split(text)):
             if number % 2:
@@ -137,6 +138,13 @@ def _pieces(inline: Token) -> Iterator[Piece]:
             yield Piece(token.content, (*styles, "code"))
         elif token.tag in _STYLES:
             styles = (*styles, _STYLES[token.tag]) if token.nesting > 0 else styles[:-1]
+
+
+def _line_break(lines: tuple[str, str]) -> str:
+    """A short line before a capital letter was ended on purpose, and not just wrapped."""
+    line, following = lines
+    is_meant = line.endswith("\\") or (len(line) < _SHORT_LINE and following.lstrip(" *")[:1].isupper())
+    return "\n" if is_meant else " "
 
 
 def _numbers(listed: str) -> Iterator[int]:

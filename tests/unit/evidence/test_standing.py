@@ -186,5 +186,6 @@ def test_writing_a_plan_keeps_the_rest_of_the_job_and_its_need_for_approval(stud
     plan = read_plan(study.out)
     assert (plan["question"], plan["sub_questions"][0]["question"]) == ("What of ${HOME}?", "Why ${HOME}?")
     assert plan["require_approval"] and "# Where to look." in file.read_text()
+    assert write_plan(file, {"question": "New?"}) == read_plan(study.out) and "# Where to look." in file.read_text()
     with pytest.raises(UsageError, match=r"research\.profile"):
         write_plan(file, {"question": "x", "profile": "huge"})
