@@ -31,7 +31,7 @@ REASON = "reason"  # likewise: what it added, in words that quote nothing
 
 
 @dataclass(frozen=True)
-class Entry:
+class ResearchRow:
     """A ledger row that someone added while doing research."""
 
     row: Row
@@ -48,7 +48,7 @@ class Entry:
         return str(self.row["claim_id"])
 
 
-class Claim(Entry):
+class Claim(ResearchRow):
     """A checked claim, as it was made."""
 
     @property
@@ -88,9 +88,9 @@ def read_withdrawals(folder: Folder) -> dict[str, str]:
     return {entry.notes["of"]: entry.notes["reason"] for entry in read_entries(folder, WITHDRAWAL)}
 
 
-def read_entries(folder: Folder, kind: str) -> list[Entry]:
+def read_entries(folder: Folder, kind: str) -> list[ResearchRow]:
     """Oldest first."""
-    return list(map(Entry, rows_with(folder, LEDGER.name, LEDGER_KIND, [kind])))
+    return list(map(ResearchRow, rows_with(folder, LEDGER.name, LEDGER_KIND, [kind])))
 
 
 def quoted_rows(folder: Folder, claims: Iterable[Claim]) -> dict[str, Row]:

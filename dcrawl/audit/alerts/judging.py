@@ -76,7 +76,7 @@ class Observations:
 
 
 @dataclass
-class Judgement:
+class SourceJudgement:
     """The alerts and warnings of one run. A row is published unless it lacks a field that has an alert."""
 
     alerts: list[Alert] = field(default_factory=list)
@@ -84,7 +84,9 @@ class Judgement:
     lacking: set[str] = field(default_factory=set)
 
 
-def judge(seen: Observations, expect: Expect, remedies: Remedies, baseline: Baseline, *, accept: bool) -> Judgement:
+def judge(
+    seen: Observations, expect: Expect, remedies: Remedies, baseline: Baseline, *, accept: bool
+) -> SourceJudgement:
     """Brings the baseline up to date too."""
     return _Judge(seen, expect, remedies, baseline, accept).judgement()
 
@@ -96,9 +98,9 @@ class _Judge:
     remedies: Remedies
     baseline: Baseline
     accept: bool
-    result: Judgement = field(default_factory=Judgement)
+    result: SourceJudgement = field(default_factory=SourceJudgement)
 
-    def judgement(self) -> Judgement:
+    def judgement(self) -> SourceJudgement:
         fields = self.baseline.fields
         self.baseline.fields = {name: fields.get(name, FieldBaseline()) for name in self.seen.fields}
         for name, past in self.baseline.fields.items():

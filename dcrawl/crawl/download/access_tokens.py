@@ -119,7 +119,7 @@ class AccessTokens:
                 self._ways = [way]
                 self._adopt(outcome, asked_at)
                 return None
-            refusal = outcome if isinstance(outcome, oauth.Refusal) else oauth.Refusal(None)
+            refusal = outcome if isinstance(outcome, oauth.TokenRefusal) else oauth.TokenRefusal(None)
             refusals.append(self._described(answer, refusal))
             if block and block.type in RETRYABLE:  # The rest of the source's work is left for the next run.
                 self._hosts.put_off_for(api_host, "its token endpoint failed")
@@ -135,7 +135,7 @@ class AccessTokens:
         self._scopes.issue(self.origins, grant.token, self._credentials)
         self._diagnostics.add("token_issued", url=self._url, number=self._token.number)
 
-    def _described(self, answer: Subreply, refusal: oauth.Refusal) -> Block:
+    def _described(self, answer: Subreply, refusal: oauth.TokenRefusal) -> Block:
         head, block = answer.reply.head, answer.reply.block
         kind = block.type if block and block.type not in (BlockerType.FORBIDDEN, BlockerType.NOT_FOUND) else None
         if head and 300 <= head.status < 400:

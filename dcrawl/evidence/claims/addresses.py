@@ -17,7 +17,7 @@ _PERSONAL = ("mailto", "email", "contact")
 _PAGE_FIELDS = ("link", "permalink", "html_url", "landing_page_url", "url", "identifier")
 
 
-class Address(NamedTuple):
+class CitedAddress(NamedTuple):
     """Where a reader finds a source."""
 
     url: str
@@ -25,17 +25,17 @@ class Address(NamedTuple):
     page: str | None  # None for an API's record that names no page; `url` is then its DOI's, or the service's
 
 
-def address_of(row: Row, access_method: str) -> Address:
+def address_of(row: Row, access_method: str) -> CitedAddress:
     fetched = without_personal(url_of(row))
     if "data" not in row:
-        return Address(fetched, row.get("doi"), fetched)
+        return CitedAddress(fetched, row.get("doi"), fetched)
     doi = next(filter(None, map(doi_in, values_of(row, "doi", *_PAGE_FIELDS))), None)
     links = (each for each in values_of(row, *_PAGE_FIELDS) if _URL.match(each) and resolve(each))
     page = next((link for link in map(without_personal, links) if link != fetched), None)
     if page is None and access_method != AccessMethod.PUBLIC_API:
         page = fetched
     service = urlsplit(fetched)._replace(path="/", query="", fragment="").geturl()
-    return Address(doi_url(doi.lower()) if doi else page or service, doi and doi.lower(), page)
+    return CitedAddress(doi_url(doi.lower()) if doi else page or service, doi and doi.lower(), page)
 
 
 def doi_url(doi: str) -> str:

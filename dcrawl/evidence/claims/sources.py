@@ -12,7 +12,14 @@ from dcrawl.audit.claims import Claim
 from dcrawl.audit.documents.archived import ArchivedDocuments, BodyUnavailable
 from dcrawl.audit.documents.lookup import row_named
 from dcrawl.errors import UsageError
-from dcrawl.evidence.claims.addresses import Address, address_of, doi_url, values_of, without_emails, without_personal
+from dcrawl.evidence.claims.addresses import (
+    CitedAddress,
+    address_of,
+    doi_url,
+    values_of,
+    without_emails,
+    without_personal,
+)
 from dcrawl.items import Row
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import PDF
@@ -33,7 +40,7 @@ _LEAST_TITLE = 20  # letters; a shorter title may stand in a file by chance
 
 
 @dataclass(frozen=True)
-class Capture:
+class QuotedVersion:
     """One archived version of a source, from which something is quoted."""
 
     doc_id: str
@@ -58,7 +65,7 @@ class CitedSource:
     score: int
     license: str | None
     claims: list[int]
-    captures: list[Capture]
+    captures: list[QuotedVersion]
 
 
 @dataclass
@@ -66,7 +73,7 @@ class _Form:
     """A document or record. Those that share a mark are one source."""
 
     row: Row
-    address: Address
+    address: CitedAddress
     marks: set[str]
     claims: list[Claim]
 
@@ -199,8 +206,8 @@ def _cited(name: str, members: list[_Form]) -> CitedSource:
     )
 
 
-def _capture(form: _Form) -> Capture:
+def _capture(form: _Form) -> QuotedVersion:
     claim, url = form.claims[0], form.address.page or form.address.url
     archive_url = claim.row["archive_url"] and without_personal(claim.row["archive_url"])
     place = claim.row["date_accessed"], archive_url, claim.row["quote_or_anchor"]
-    return Capture(claim.doc_id, url, *place, form.row["content_hash"])
+    return QuotedVersion(claim.doc_id, url, *place, form.row["content_hash"])

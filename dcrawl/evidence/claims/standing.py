@@ -7,7 +7,16 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, cast
 
-from dcrawl.audit.claims import REVIEW, Claim, Entry, faults, quoted_rows, read_claims, read_entries, read_withdrawals
+from dcrawl.audit.claims import (
+    REVIEW,
+    Claim,
+    ResearchRow,
+    faults,
+    quoted_rows,
+    read_claims,
+    read_entries,
+    read_withdrawals,
+)
 from dcrawl.audit.quotes import text_of
 from dcrawl.evidence.claims.addresses import address_of, without_emails
 from dcrawl.evidence.claims.context import contexts
@@ -180,7 +189,7 @@ def cited(claims: Iterable[AssessedClaim]) -> str:
     return " ".join(f"[{number}]" for number in sorted({claim.n for claim in claims}))
 
 
-def _reviews_by_gist(claims: list[Claim], reviews: list[Entry]) -> dict[tuple[str, ...], list[Entry]]:
+def _reviews_by_gist(claims: list[Claim], reviews: list[ResearchRow]) -> dict[tuple[str, ...], list[ResearchRow]]:
     gists, found = {claim.id: claim.gist for claim in claims}, defaultdict(list)
     for entry in reviews:
         found[gists.get(entry.notes["of"], ())].append(entry)

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from dcrawl.errors import UsageError
-from dcrawl.evidence.reports.document import Block, Kind, Piece, Style, citation
+from dcrawl.evidence.reports.document import Kind, Node, Piece, Style, citation
 from dcrawl.extract.cleaning import clean_file_text
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import OLE, PDF, RTF, ZIP, sniff
@@ -38,7 +38,7 @@ class Answer:
     """A written answer, as its text and as a group of blocks."""
 
     text: str
-    body: Block
+    body: Node
 
     @classmethod
     def parse(cls, text: str) -> "Answer":
@@ -78,8 +78,8 @@ def read_answer(path: Path) -> str:
     return text
 
 
-def _tree(tokens: list[Token], lines: list[str]) -> Block:
-    path = [Block("group", role="answer")]
+def _tree(tokens: list[Token], lines: list[str]) -> Node:
+    path = [Node("group", role="answer")]
     for token in tokens:
         kind = _KINDS.get(token.type.rpartition("_")[0])
         if kind and token.nesting > 0:
@@ -98,18 +98,18 @@ def _tree(tokens: list[Token], lines: list[str]) -> Block:
             # Words after the fence that name no language are a part of the text, which must not be lost.
             language = token.info.strip() if re.fullmatch(r"[\w+#.-]{0,30}", token.info.strip()) else ""
             code = token.content if language == token.info.strip() else f"{token.info.strip()}\n{token.content}"
-            path[-1].children.append(Block("code", [Piece(code.rstrip("\n"), ("code",))], role=language))
+            path[-1].children.append(Node("code", [Piece(code.rstrip("\n"), ("code",))], role=language))
         elif token.type == "hr":
-            path[-1].children.append(Block("rule"))
+            path[-1].children.append(Node("rule"))
     return path[0]
 
 
-def _opened(kind: Kind, token: Token) -> Block:
+def _opened(kind: Kind, token: Token) -> Node:
     if kind == "heading":
-        return Block(kind, number=int(token.tag[1]))
+        return Node(kind, number=int(token.tag[1]))
     if token.type == "ordered_list_open":
-        return Block(kind, number=int(token.attrs.get("start", 1)))
-    return Block(kind, role=str(token.attrs.get("style", "")).removeprefix("text-align:"))
+        return Node(kind, number=int(token.attrs.get("start", 1)))
+    return Node(kind, role=str(token.attrs.get("style", "")).removeprefix("text-align:"))
 
 
 def _refuse_lost_cells(columns: int, line: str, number: int) -> None:

@@ -8,8 +8,8 @@ from dcrawl.evidence.claims.standing import NOT_COUNTED, AssessedClaim, cited
 from dcrawl.evidence.claims.support import numbers_lacking
 from dcrawl.evidence.claims.terms import differ_in_language, terms, word_counts
 from dcrawl.evidence.reports.answers import Answer
-from dcrawl.evidence.reports.document import Block, Piece
-from dcrawl.evidence.reports.statements import Statement, statements_of
+from dcrawl.evidence.reports.document import Node, Piece
+from dcrawl.evidence.reports.statements import AnswerStatement, statements_of
 from dcrawl.job.research import MAX_LENGTH
 
 _MOST_WORDS = 120  # in one statement
@@ -35,8 +35,8 @@ class AnswerCheck:
 
 def check_statements(answer: Answer, claims: list[AssessedClaim], questions: str = "") -> AnswerCheck:
     """Each unsupported one is also marked in the answer's blocks. `questions` has the plan's own words."""
-    judge, found = _Judge(answer, claims, questions), AnswerCheck()
-    flagged: dict[Block, set[Piece]] = {}
+    judge, found = _StatementJudge(answer, claims, questions), AnswerCheck()
+    flagged: dict[Node, set[Piece]] = {}
     for statement in statements_of(answer.body):
         if cause := judge.fault(statement):
             found.unsupported.append(Objection(statement.text, cause))
@@ -53,18 +53,18 @@ def _with_flag(piece: Piece) -> list[Piece]:
     return [replace(piece, text=text), Piece(" "), Piece("[unsupported]", ("flag",)), Piece(piece.text[len(text) :])]
 
 
-def _is_translated(statement: Statement, claims: list[AssessedClaim]) -> bool:
+def _is_translated(statement: AnswerStatement, claims: list[AssessedClaim]) -> bool:
     return differ_in_language(statement.words, " ".join(claim.claim for claim in claims))
 
 
-class _Judge:
+class _StatementJudge:
     def __init__(self, answer: Answer, claims: list[AssessedClaim], questions: str) -> None:
         self._claims, self._questions = {claim.n: claim for claim in claims}, questions
         self._cited = set(answer.body.citations())
         self._usable = {number: self._claims[number] for number in self._cited if not self._defect(number)}
         self._all_said = self._said_by(list(self._usable.values()))
 
-    def fault(self, statement: Statement) -> str | None:
+    def fault(self, statement: AnswerStatement) -> str | None:
         if statement.kind in ("label", "lead-in"):
             # "Part 2" names a part; "Sold in 1902" says something.
             large = " ".join(re.findall(r"\d[\d,.]+\d", re.sub(r"^[\d.]+\s", "", statement.words)))
@@ -85,7 +85,7 @@ class _Judge:
             return None if _is_translated(statement, claims) else f"it shares no word with {cited(claims)}"
         return None
 
-    def doubt(self, statement: Statement) -> str | None:
+    def doubt(self, statement: AnswerStatement) -> str | None:
         if statement.kind != "lead-in" and (defects := self._defects(statement)):
             return defects
         if not (claims := self._support(statement)) or self._is_verbatim(statement):
@@ -103,10 +103,10 @@ class _Judge:
             return f"it seems to be in another language than {cited(claims)}, so their words were not compared"
         return f"few of its words are in {cited(claims)}"
 
-    def _support(self, statement: Statement) -> list[AssessedClaim]:
+    def _support(self, statement: AnswerStatement) -> list[AssessedClaim]:
         return [self._usable[number] for number in dict.fromkeys(statement.cites) if number in self._usable]
 
-    def _is_verbatim(self, statement: Statement) -> bool:
+    def _is_verbatim(self, statement: AnswerStatement) -> bool:
         """A quotation or code needs no citation of its own if a claim that the answer cites has its very words."""
         words = statement.words.strip('"“”„«»「」.。… ')
         is_copied = statement.kind in ("quotation", "code") and len(words) <= 2 * MAX_LENGTH
@@ -120,7 +120,7 @@ class _Judge:
             ]
         )
 
-    def _defects(self, statement: Statement) -> str:
+    def _defects(self, statement: AnswerStatement) -> str:
         return "; ".join(filter(None, map(self._defect, list(dict.fromkeys(statement.cites))[:10])))
 
     def _defect(self, number: int) -> str | None:

@@ -19,12 +19,12 @@ class Piece:
 
 
 @dataclass(eq=False)
-class Block:
+class Node:
     """A heading, paragraph, code or cell has pieces, and any other has children. A table's first row is its head."""
 
     kind: Kind
     pieces: list[Piece] = field(default_factory=list)
-    children: list["Block"] = field(default_factory=list)
+    children: list["Node"] = field(default_factory=list)
     number: int | None = None  # a heading's level, or where a numbered list starts
     role: str = ""  # its classes in the style sheet; for a cell, how it is aligned; for code, its language
     anchor: str | None = None
@@ -33,7 +33,7 @@ class Block:
     def text(self) -> str:
         return "".join(piece.text for piece in self.pieces)
 
-    def walk(self) -> Iterator["Block"]:
+    def walk(self) -> Iterator["Node"]:
         yield self
         for child in self.children:
             yield from child.walk()

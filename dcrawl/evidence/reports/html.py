@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from html import escape
 
 from dcrawl.audit.reports import fill
-from dcrawl.evidence.reports.document import Block, Piece, claim_anchor
+from dcrawl.evidence.reports.document import Node, Piece, claim_anchor
 
 _TAGS = {"paragraph": "p", "code": "pre", "quote": "blockquote", "item": "li", "group": "div"}
 _STYLES = {"strong": "strong", "em": "em", "code": "code", "mark": "mark", "flag": 'span class="flag"'}
 
 
-def html_of(title: str, blocks: list[Block]) -> str:
+def html_of(title: str, blocks: list[Node]) -> str:
     return "".join(fill("answer.html", {"title": title, "body": "\n".join(map(_block, blocks))}))
 
 
-def _block(block: Block) -> str:
+def _block(block: Node) -> str:
     if block.kind == "rule":
         return "<hr>"
     if block.kind == "table":
@@ -32,7 +32,7 @@ def _block(block: Block) -> str:
     return f"<{tag}{written}>{content}</{tag}>"
 
 
-def _row(row: Block, tag: str) -> str:
+def _row(row: Node, tag: str) -> str:
     cells = (f'<{tag} dir="auto" class="{escape(cell.role)}">{_inline(cell.pieces)}</{tag}>' for cell in row.children)
     return f"<tr>{''.join(cells)}</tr>"
 

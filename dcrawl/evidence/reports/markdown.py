@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from dcrawl.audit.reports import code_span
-from dcrawl.evidence.reports.document import Block, Piece
+from dcrawl.evidence.reports.document import Node, Piece
 
 _MARKUP = re.compile(r"[\\`*<~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=\bwww)\.|(?<=\[)\^")
 # Brackets are text unless an address follows them, or a line defines them.
@@ -15,11 +15,11 @@ _SIGNS = {"strong": "**", "mark": "**", "flag": "**", "em": "*"}
 _RULERS = {"left": ":---", "center": ":---:", "right": "---:"}
 
 
-def markdown_of(blocks: list[Block]) -> str:
+def markdown_of(blocks: list[Node]) -> str:
     return "\n".join(_joined(blocks)) + "\n"
 
 
-def _joined(blocks: list[Block], *, is_item: bool = False) -> Iterator[str]:
+def _joined(blocks: list[Node], *, is_item: bool = False) -> Iterator[str]:
     is_other = False  # Two lists with one kind of marker would be read as one.
     for before, block in zip([None, *blocks], blocks, strict=False):
         is_other = not is_other and before is not None and before.kind == block.kind == "list"
@@ -30,7 +30,7 @@ def _joined(blocks: list[Block], *, is_item: bool = False) -> Iterator[str]:
         yield from _list(block, is_other=is_other) if block.kind == "list" else _lines(block)
 
 
-def _lines(block: Block) -> Iterator[str]:
+def _lines(block: Node) -> Iterator[str]:
     if block.kind == "heading":
         yield "#" * (block.number or 1) + " " + re.sub(r"#$", r"\\#", _inline(block.pieces).replace("\n", " "))
     elif block.kind == "paragraph":
@@ -52,7 +52,7 @@ def _lines(block: Block) -> Iterator[str]:
         yield from _joined(block.children)
 
 
-def _list(block: Block, *, is_other: bool) -> Iterator[str]:
+def _list(block: Node, *, is_other: bool) -> Iterator[str]:
     for place, item in enumerate(block.children):
         marker = "-+"[is_other] if block.number is None else f"{block.number + place}{'.)'[is_other]}"
         first, *rest = list(_joined(item.children, is_item=True)) or [""]

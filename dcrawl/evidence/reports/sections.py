@@ -6,7 +6,7 @@ from dataclasses import replace
 from dcrawl.evidence.claims.addresses import without_emails, without_personal
 from dcrawl.evidence.claims.sources import CitedSource
 from dcrawl.evidence.claims.standing import NOT_COUNTED, AssessedClaim
-from dcrawl.evidence.reports.document import Block, Piece, Style, citation, claim_anchor
+from dcrawl.evidence.reports.document import Node, Piece, Style, citation, claim_anchor
 from dcrawl.evidence.reports.report import Report
 from dcrawl.version import VERSION
 
@@ -20,7 +20,7 @@ _LIMITS = (
 )
 
 
-def document_of(report: Report) -> list[Block]:
+def document_of(report: Report) -> list[Node]:
     gate, evidence = report.gate, report.gate.evidence
     source_of = {number: source for source in evidence.sources for number in source.claims}
     conflicts = (
@@ -48,13 +48,13 @@ def document_of(report: Report) -> list[Block]:
     ]
 
 
-def _opening(report: Report) -> Iterator[Block]:
+def _opening(report: Report) -> Iterator[Node]:
     gate, research, approval = report.gate, report.gate.plan.research, report.gate.plan.approval
     if not gate.passed:
         warning = "This report is incomplete. It" if gate.rounds.is_spent else "This report"
         line = _paragraph(_styled(f"{warning} has not passed the gate:", "strong"), f" {gate.verdict}.")
-        yield Block("quote", children=[line], role="outcome failed")
-    yield Block("heading", [Piece(report.title)], number=1)
+        yield Node("quote", children=[line], role="outcome failed")
+    yield Node("heading", [Piece(report.title)], number=1)
     if research and research.constraints:
         yield _paragraph(f"Constraints: {'; '.join(research.constraints)}", role="soft")
     facts = (
@@ -73,7 +73,7 @@ def _opening(report: Report) -> Iterator[Block]:
     )
 
 
-def _answer(report: Report) -> Iterator[Block]:
+def _answer(report: Report) -> Iterator[Node]:
     if report.answer_fault:
         yield _paragraph(f"The answer was left out, as {report.answer_fault}.")
     elif report.answer:
@@ -86,23 +86,23 @@ def _answer(report: Report) -> Iterator[Block]:
         yield _demoted(body, 3 - top)
 
 
-def _demoted(block: Block, levels: int) -> Block:
+def _demoted(block: Node, levels: int) -> Node:
     """So that no heading of the answer looks like one of the report's own."""
     number = min((block.number or 1) + levels, 6) if block.kind == "heading" else block.number
     return replace(block, number=number, children=[_demoted(child, levels) for child in block.children])
 
 
-def _passages(report: Report) -> Iterator[Block]:
+def _passages(report: Report) -> Iterator[Node]:
     if report.passages:
         yield _paragraph("Ranked by the question's words. Nobody has judged whether they answer it.", role="soft")
     for hit in report.passages:
         title = f"{without_emails(hit.title)} · " if hit.title else ""
         origin = _paragraph(title, _link(without_personal(hit.url)), " · ", _styled(hit.doc_id, "code"), role="soft")
-        quoted = Block("quote", children=[_paragraph(without_emails(hit.passage))])
-        yield Block("group", children=[quoted, origin], role="item")
+        quoted = Node("quote", children=[_paragraph(without_emails(hit.passage))])
+        yield Node("group", children=[quoted, origin], role="item")
 
 
-def _gaps(report: Report) -> Iterator[Block]:
+def _gaps(report: Report) -> Iterator[Node]:
     yield from _list(map(_paragraph, report.gaps)) or [_paragraph("None.")]
     rows: list[list[list[Text]]] = [
         [
@@ -117,7 +117,7 @@ def _gaps(report: Report) -> Iterator[Block]:
     yield from [_table(["Sub-question", "Coverage", "Sources", "Needed", "Claims"], rows)] * bool(rows)
 
 
-def _claim(claim: AssessedClaim, source: CitedSource | None) -> Block:
+def _claim(claim: AssessedClaim, source: CitedSource | None) -> Node:
     """What was withdrawn is not printed again."""
     number = _styled(f"[{claim.n}]", "strong")
     if source is None:
@@ -131,7 +131,7 @@ def _claim(claim: AssessedClaim, source: CitedSource | None) -> Block:
         title = f"{source.id}: {_cut(source.title)}" if source.title else source.id
         parts = [
             _paragraph(number, f" {claim.claim}", *(each for text in remarks for each in (" ", _styled(text, "flag")))),
-            Block("quote", children=[*[_paragraph(claim.columns or "", role="soft")] * bool(claim.columns), sentence]),
+            Node("quote", children=[*[_paragraph(claim.columns or "", role="soft")] * bool(claim.columns), sentence]),
             _paragraph(
                 f"{title} · ",
                 _link(claim.url),
@@ -142,7 +142,7 @@ def _claim(claim: AssessedClaim, source: CitedSource | None) -> Block:
             ),
             _paragraph(" ".join(_reviews(claim)) or "Not reviewed.", role="soft"),
         ]
-    return Block("group", children=parts, role="item", anchor=claim_anchor(claim.n))
+    return Node("group", children=parts, role="item", anchor=claim_anchor(claim.n))
 
 
 def _reviews(claim: AssessedClaim) -> Iterator[str]:
@@ -153,7 +153,7 @@ def _reviews(claim: AssessedClaim) -> Iterator[str]:
         yield "Its author is not named."
 
 
-def _source(source: CitedSource) -> Block:
+def _source(source: CitedSource) -> Node:
     authors = ", ".join(source.authors[:_MOST_AUTHORS]) + " and others" * (len(source.authors) > _MOST_AUTHORS)
     named = "".join(f"{_cut(each)} · " for each in (source.title, authors, source.published) if each)
     parts = [_paragraph(_styled(source.id, "strong"), f" {named}", _link(source.url), " ", *_citations(source.claims))]
@@ -164,10 +164,10 @@ def _source(source: CitedSource) -> Block:
             _paragraph(f"Read {capture.accessed}", *where, " · ", _styled(capture.anchor, "code"), role="soft")
         )
     parts[1].pieces.insert(0, Piece(f"Type {source.type}, score {source.score} of 25. "))
-    return Block("group", children=parts, role="item")
+    return Node("group", children=parts, role="item")
 
 
-def _failures(report: Report) -> Iterator[Block]:
+def _failures(report: Report) -> Iterator[Node]:
     yield from map(_paragraph, report.failures)
     for row in report.blockers:
         yield _paragraph(_styled(row["type"], "code"), " ", _link(row["url"]), f": {_cut(row['evidence'])}")
@@ -175,26 +175,26 @@ def _failures(report: Report) -> Iterator[Block]:
         yield _paragraph(f"And {report.more_blockers:,} more, in the ", _styled("blockers", "code"), " table.")
 
 
-def _section(title: str, blocks: Iterable[Block], if_empty: str | None = None) -> list[Block]:
+def _section(title: str, blocks: Iterable[Node], if_empty: str | None = None) -> list[Node]:
     content = list(blocks) or ([_paragraph(if_empty)] if if_empty else [])
-    heading = Block("heading", [Piece(title)], number=2, anchor=title.lower().replace(" ", "-"))
+    heading = Node("heading", [Piece(title)], number=2, anchor=title.lower().replace(" ", "-"))
     return [heading, *content] if content else []
 
 
-def _list(paragraphs: Iterable[Block]) -> list[Block]:
-    items = [Block("item", children=[paragraph]) for paragraph in paragraphs]
-    return [Block("list", children=items)] * bool(items)
+def _list(paragraphs: Iterable[Node]) -> list[Node]:
+    items = [Node("item", children=[paragraph]) for paragraph in paragraphs]
+    return [Node("list", children=items)] * bool(items)
 
 
-def _table(head: list[str], rows: Iterable[Iterable[Iterable[Text]]]) -> Block:
+def _table(head: list[str], rows: Iterable[Iterable[Iterable[Text]]]) -> Node:
     lines = [[[name] for name in head], *rows]
     cells = ([replace(_paragraph(*cell), kind="cell") for cell in line] for line in lines)
-    return Block("table", children=[Block("row", children=row) for row in cells])
+    return Node("table", children=[Node("row", children=row) for row in cells])
 
 
-def _paragraph(*texts: Text, role: str = "") -> Block:
+def _paragraph(*texts: Text, role: str = "") -> Node:
     pieces = [Piece(text.replace("\n", " ")) if isinstance(text, str) else text for text in texts if text]
-    return Block("paragraph", pieces, role=role)
+    return Node("paragraph", pieces, role=role)
 
 
 def _styled(text: str, style: Style) -> Piece:

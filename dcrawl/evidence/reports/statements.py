@@ -9,7 +9,7 @@ from typing import Literal
 
 from dcrawl.evidence.claims.context import sentence_ends
 from dcrawl.evidence.claims.terms import word_counts
-from dcrawl.evidence.reports.document import Block, Piece
+from dcrawl.evidence.reports.document import Node, Piece
 
 _LABEL_WORDS, _LEAD_IN_WORDS = 8, 12
 _LONG = 200  # characters, past which quotation marks and brackets no longer hold several sentences together
@@ -23,25 +23,25 @@ _ENCLOSING = re.compile(r"[\"“”„«»‘’'()\[\]]")
 
 
 @dataclass(frozen=True)
-class Statement:
+class AnswerStatement:
     """Something that an answer says, with the citations that are meant for it."""
 
     text: str  # as written, with its own citations
     words: str  # without them
     cites: list[int]
-    block: Block  # where it ends
+    block: Node  # where it ends
     last: Piece
     # A label only names what follows it. A lead-in ends with a colon, and has the citations of what follows it.
     kind: Literal["prose", "quotation", "code", "label", "lead-in"] = "prose"
 
 
-def statements_of(body: Block) -> list[Statement]:
+def statements_of(body: Node) -> list[AnswerStatement]:
     """It cuts the blocks' pieces where sentences end, which changes nothing in how they read."""
     return list(_among(body.children, is_quoted=False, is_item=False))
 
 
-def _among(blocks: list[Block], *, is_quoted: bool, is_item: bool) -> Iterator[Statement]:
-    before: list[Statement] = []
+def _among(blocks: list[Node], *, is_quoted: bool, is_item: bool) -> Iterator[AnswerStatement]:
+    before: list[AnswerStatement] = []
     for block, after in zip(blocks, [*blocks[1:], None], strict=False):
         if block.kind == "code":
             found = list(_in_code(block, [*(before[-1].cites if before else ()), *_attribution(after)]))
@@ -58,7 +58,7 @@ def _among(blocks: list[Block], *, is_quoted: bool, is_item: bool) -> Iterator[S
         before = found
 
 
-def _in_text(block: Block, after: Block | None, *, is_quoted: bool, is_item: bool) -> list[Statement]:
+def _in_text(block: Node, after: Node | None, *, is_quoted: bool, is_item: bool) -> list[AnswerStatement]:
     found = [replace(each, kind="quotation") if is_quoted else each for each in _sentences(block)]
     if not found or found[-1].cites:
         return found
@@ -80,7 +80,7 @@ def _is_label(text: str) -> bool:
     return word_counts(text)[0] <= _LABEL_WORDS and not _ASSERTS.search(text)
 
 
-def _attribution(block: Block | None) -> list[int]:
+def _attribution(block: Node | None) -> list[int]:
     """The citations of a paragraph that has nothing else, which are meant for what stands before it."""
     if block is None or block.kind != "paragraph":
         return []
@@ -89,18 +89,18 @@ def _attribution(block: Block | None) -> list[int]:
     )
 
 
-def _in_code(block: Block, cites: list[int]) -> Iterator[Statement]:
+def _in_code(block: Node, cites: list[int]) -> Iterator[AnswerStatement]:
     """It goes with the statement before it. Sentences that were only put in a code block get no such help."""
     lines = [line.strip() for line in block.text.split("\n") if _says_something(line)]
     if lines:
         is_prose = any(_PROSE.fullmatch(line) for line in lines)
         words = " ".join(lines)
-        yield Statement(
+        yield AnswerStatement(
             words, words, [] if is_prose else cites, block, block.pieces[-1], "quotation" if is_prose else "code"
         )
 
 
-def _in_row(row: Block, *, is_head: bool) -> Iterator[Statement]:
+def _in_row(row: Node, *, is_head: bool) -> Iterator[AnswerStatement]:
     """A row is one statement, but a cell with several sentences needs a citation for each."""
     cells = [_sentences(cell) for cell in row.children]
     yield from (each for cell in cells if len(cell) > 1 for each in cell)
@@ -109,10 +109,12 @@ def _in_row(row: Block, *, is_head: bool) -> Iterator[Statement]:
         names_columns = is_head and all(word_counts(each.words)[0] <= 4 or _is_label(each.words) for each in short)
         is_label = (is_section or names_columns) and not row.citations()
         text, words = " | ".join(cell.text for cell in row.children), " | ".join(each.words for each in short)
-        yield Statement(text, words, row.citations(), short[-1].block, short[-1].last, "label" if is_label else "prose")
+        yield AnswerStatement(
+            text, words, row.citations(), short[-1].block, short[-1].last, "label" if is_label else "prose"
+        )
 
 
-def _sentences(block: Block) -> list[Statement]:
+def _sentences(block: Node) -> list[AnswerStatement]:
     """A citation after a full stop belongs to the sentence before it."""
     # Citations take no room here, and the stops in code end nothing.
     seen = [
@@ -142,12 +144,12 @@ def _ends(text: str) -> Iterator[int]:
         start += len(line)
 
 
-def _statement(block: Block, pieces: list[Piece]) -> Statement | None:
+def _statement(block: Node, pieces: list[Piece]) -> AnswerStatement | None:
     words = " ".join("".join(piece.text for piece in pieces if piece.cites is None).split())
     if not _says_something(words):
         return None
     cites = [piece.cites for piece in pieces if piece.cites is not None]
-    return Statement(" ".join("".join(piece.text for piece in pieces).split()), words, cites, block, pieces[-1])
+    return AnswerStatement(" ".join("".join(piece.text for piece in pieces).split()), words, cites, block, pieces[-1])
 
 
 def _says_something(text: str) -> bool:

@@ -14,7 +14,7 @@ from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
 from docx.shared import Pt, RGBColor
 
-from dcrawl.evidence.reports.document import Block, Piece, claim_anchor
+from dcrawl.evidence.reports.document import Node, Piece, claim_anchor
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ALIGNED = {"center": WD_ALIGN_PARAGRAPH.CENTER, "right": WD_ALIGN_PARAGRAPH.RIGHT}
@@ -22,8 +22,8 @@ _WIDEST = 40  # characters, past which a cell's text makes its column no wider
 _STEP = 20  # points of indentation for each list or quotation
 
 
-def docx_of(title: str, blocks: list[Block]) -> bytes:
-    writer = _Writer(title)
+def docx_of(title: str, blocks: list[Node]) -> bytes:
+    writer = _WordFile(title)
     for block in blocks:
         writer.add(block, 0, None)
     writer.document.save(file := BytesIO())
@@ -34,7 +34,7 @@ def _element(tag: str, **attributes: object) -> Any:
     return OxmlElement(tag, {qn(f"w:{name}"): str(value) for name, value in attributes.items()})
 
 
-class _Writer:
+class _WordFile:
     def __init__(self, title: str) -> None:
         self.document: Any = Document()
         about, styles = self.document.core_properties, self.document.styles
@@ -47,7 +47,7 @@ class _Writer:
         self._anchor: str | None = None  # These two wait for the next paragraph.
         self._numbering: int | None = None
 
-    def add(self, block: Block, depth: int, style: str | None) -> None:
+    def add(self, block: Node, depth: int, style: str | None) -> None:
         self._anchor = block.anchor or self._anchor
         if block.kind == "table":
             self._table(block)
@@ -55,7 +55,7 @@ class _Writer:
             numbering = self._new_numbering(block.number)
             for item in block.children:
                 self._numbering = numbering
-                for child in item.children or [Block("paragraph")]:
+                for child in item.children or [Node("paragraph")]:
                     self.add(child, depth + 1, style)
         elif block.kind in ("quote", "group"):
             is_quotation = block.kind == "quote" and not block.role
@@ -92,7 +92,7 @@ class _Writer:
         definitions.insert(0, definition)
         return int(definitions.add_num(number).numId)
 
-    def _table(self, block: Block) -> None:
+    def _table(self, block: Node) -> None:
         table = self.document.add_table(0, len(block.children[0].children), "Table Grid")
         columns = zip(*(row.children for row in block.children), strict=True)
         shares = [min(max(len(cell.text) for cell in column), _WIDEST) + 4 for column in columns]

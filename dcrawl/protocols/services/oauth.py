@@ -31,7 +31,7 @@ class Grant(NamedTuple):
     lifetime: float
 
 
-class Refusal(NamedTuple):
+class TokenRefusal(NamedTuple):
     """What a token endpoint said in place of a grant."""
 
     message: str | None
@@ -48,25 +48,25 @@ def token_requests(client_id: str, secret: str, params: Mapping[str, Any], clien
     return {"basic": basic, "body": in_body}.get(client_auth, [*basic[:1], *in_body, *basic[1:]])
 
 
-def read_grant(body: bytes) -> Grant | Refusal:
+def read_grant(body: bytes) -> Grant | TokenRefusal:
     """A refusal has only what the server gave as its reason, since the rest may hold some token."""
     reply: Any = None
     with suppress(ValueError, RecursionError):
         reply = json.loads(body)
     if not isinstance(reply, dict):
-        return Refusal(None)
+        return TokenRefusal(None)
     token, kind = reply.get("access_token"), str(reply.get("token_type") or "bearer")
     if token and not (isinstance(token, str) and _TOKEN.fullmatch(token)):
-        return Refusal("its access_token cannot be sent in a header", False)
+        return TokenRefusal("its access_token cannot be sent in a header", False)
     if token and kind.lower() in ("mac", "dpop"):
-        return Refusal(f"its token is of the type {kind}, not a bearer token", False)
+        return TokenRefusal(f"its token is of the type {kind}, not a bearer token", False)
     if token:
         return Grant(token, _seconds(reply.get("expires_in")))
     said = [str(reply[name]) for name in ("error", "error_description", "message", "detail") if reply.get(name)]
     message = (
         ": ".join(said)[:400] or f"it has no access_token, only {', '.join(list(reply)[:10]) or 'an empty object'}"
     )
-    return Refusal(message, reply.get("error") not in _NOT_ABOUT_THE_CLIENT)
+    return TokenRefusal(message, reply.get("error") not in _NOT_ABOUT_THE_CLIENT)
 
 
 def _body(form: Mapping[str, Any]) -> bytes:

@@ -17,7 +17,7 @@ from dcrawl.errors import UsageError
 from dcrawl.evidence.claims.standing import AssessedClaim
 from dcrawl.evidence.reports.answers import Answer
 from dcrawl.evidence.reports.checking import check_statements
-from dcrawl.evidence.reports.document import Block, Piece
+from dcrawl.evidence.reports.document import Node, Piece
 from dcrawl.evidence.reports.html import html_of
 from dcrawl.evidence.reports.markdown import markdown_of
 from dcrawl.evidence.reports.word import docx_of
@@ -138,11 +138,11 @@ def test_tables_quotations_and_nested_lists_survive_in_every_form():
 )
 def test_any_text_is_the_same_text_in_markdown(parts):
     text = "".join(parts).strip() or "a"
-    cell = Block("row", children=[Block("cell", [Piece(text)])])
+    cell = Node("row", children=[Node("cell", [Piece(text)])])
     for block, tag in (
-        (Block("paragraph", [Piece(text)]), "p"),
-        (Block("heading", [Piece(text)]), "h1"),
-        (Block("table", children=[cell]), "th"),
+        (Node("paragraph", [Piece(text)]), "p"),
+        (Node("heading", [Piece(text)]), "h1"),
+        (Node("table", children=[cell]), "th"),
     ):
         node = rendered(markdown_of([block])).css_first(tag)
         assert node.text() == text and not list(node.iter())
@@ -150,7 +150,7 @@ def test_any_text_is_the_same_text_in_markdown(parts):
 
 def test_hostile_text_stays_text_in_docx():
     text = f"{HOSTILE} </w:t><w:fldSimple/>"
-    content = docx_of(text, [Block("paragraph", [Piece(text + "\x01")])])
+    content = docx_of(text, [Node("paragraph", [Piece(text + "\x01")])])
     assert docx.Document(BytesIO(content)).paragraphs[0].text == text + "\ufffd"
     assert b"External" not in zipfile.ZipFile(BytesIO(content)).read("word/_rels/document.xml.rels")
 

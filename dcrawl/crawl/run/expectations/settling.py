@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from dcrawl.audit.alerts.drift import FillRate
-from dcrawl.audit.alerts.judging import ROWS, Baseline, Judgement, Observations, PassTotal, TableSize, judge
+from dcrawl.audit.alerts.judging import ROWS, Baseline, Observations, PassTotal, SourceJudgement, TableSize, judge
 from dcrawl.audit.summary import ALERT, ANSWERS, INVALID, SHORTFALL, WARNING, WITHHELD
 from dcrawl.crawl.run.changes import REPEATS_LACKING
 from dcrawl.crawl.run.expectations import counting
@@ -110,7 +110,7 @@ class _Settlement:
         if self._checks.follows_next_page and seen.is_pass_whole and rows and not self._in_pass(counting.NEXT_PAGES):
             yield f"`next_page` found no link, though pages that it once led to still have {plural(rows, 'row')}"
 
-    def _undo(self, judgement: Judgement) -> None:
+    def _undo(self, judgement: SourceJudgement) -> None:
         """The newest first. A version that a later one has followed stays, as history."""
         for each in self._quarantined(newest_first=True):
             if each.lacks and judgement.lacking.isdisjoint(each.lacks):
