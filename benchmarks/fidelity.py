@@ -44,7 +44,7 @@ WRAPPINGS = ("{}", '=== "One"\n\n{}\n\n=== "Two"\n\n{}', '??? note "Closed"\n\n{
 def build_site(mkdocs, folder):
     """dcrawl's own manual, with its code in tabs, closed panels and lists, and with line numbers."""
     shutil.copytree(ROOT / "docs", folder / "docs", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
-    for name in ("README.md", "CONTRIBUTING.md", "SKILL.md"):
+    for name in ("README.md", "CONTRIBUTING.md", "configs/skills/dcrawl/SKILL.md"):
         shutil.copy(ROOT / name, folder / "docs")
     blocks = iter(range(10**6))
 

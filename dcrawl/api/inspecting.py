@@ -1,5 +1,6 @@
 """Where a collection stands, what became of a URL, whether it verifies, and what changed. None of these writes."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -20,6 +21,7 @@ from dcrawl.items import Row
 from dcrawl.store.folder import Folder
 from dcrawl.store.manifests import signing_key
 from dcrawl.store.state.runs import is_fetch_run
+from dcrawl.tables import BLOCKERS
 
 __all__ = [
     "Diff",
@@ -30,6 +32,7 @@ __all__ = [
     "Verification",
     "anchor",
     "diff",
+    "latest_blockers",
     "status",
     "verify",
     "why",
@@ -74,6 +77,13 @@ class Diff:
 @storage_errors()
 def status(root: Path) -> Status:
     return statuses.status(existing_folder(root))
+
+
+@storage_errors()
+def latest_blockers(root: Path, count: int) -> list[Row]:
+    """The newest first, each with its `url`, `type`, `evidence` and `advice`."""
+    rows = existing_folder(root).rows(BLOCKERS.name, ("url", "type", "evidence", "advice"))
+    return list(deque(rows, count))[::-1]
 
 
 @storage_errors()

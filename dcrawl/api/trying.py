@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.api.errors import job_errors, storage_errors
-from dcrawl.api.host_clocks import SharedClocks
 from dcrawl.api.running import Progress, RunObserver, run_job
 from dcrawl.audit.summary import Ending, SourceSummary
 from dcrawl.audit.trial import BlockedUrl, FieldRate, blockers_of, field_rates, record_row, unmatched_rows
 from dcrawl.crawl.pool.pool import Pool
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.sampling import SampleCrawl, SampledItems
+from dcrawl.crawl.shared_clocks import SharedClocks
 from dcrawl.errors import DcrawlError
 from dcrawl.items import Row
 from dcrawl.job.approval import require_approval

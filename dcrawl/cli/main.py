@@ -16,7 +16,7 @@ from dcrawl.version import VERSION
 _COLLECTING = (
     "demo init schema probe check try run repair replay status why verify diff show sql export redact compact".split()
 )
-_RESEARCH = "fetch search claim claims withdraw review plan gate report cite ask ledger".split()
+_RESEARCH = "fetch search claim claims withdraw review plan gate report cite ask ledger mcp skill evals".split()
 COMMANDS = [*_COLLECTING, *_RESEARCH, "serve"]
 
 

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from dcrawl.demo import files as sample_files
 from dcrawl.demo.services import services
-from dcrawl.demo.site import page, site
+from dcrawl.demo.site import DemoReply, page, site
 
 _PORT = 8731  # The same each time if it is free, so that a second demo finds the pages of the first unchanged.
 
@@ -18,8 +18,7 @@ class _Handler(BaseHTTPRequestHandler):
     server: "DemoServer"
 
     def do_GET(self) -> None:
-        answers = self.server.site
-        answer = answers.get(self.path) or answers.get(self.path.partition("?")[0]) or page("Not found", "", status=404)
+        answer = self.server.answer(self.path)
         self.send_response(answer.status)
         for name, value in (*answer.headers, ("Content-Length", str(len(answer.body)))):
             self.send_header(name, value)
@@ -38,6 +37,9 @@ class DemoServer(ThreadingHTTPServer):
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.site = site(self.origin) | services(self.origin) | sample_files.files()
 
+    def answer(self, target: str) -> DemoReply:
+        return self.site.get(target) or self.site.get(target.partition("?")[0]) or page("Not found", "", status=404)
+
     def handle_error(self, request: object, client_address: object) -> None:
         """A crawl that is stopped drops its connections."""
 
@@ -49,9 +51,15 @@ def serving(port: int = _PORT) -> Iterator[DemoServer]:
         server = DemoServer(port)
     except OSError:
         server = DemoServer(0)
+    with running(server):
+        yield server
+
+
+@contextmanager
+def running(server: DemoServer) -> Iterator[None]:
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            yield server
+            yield
         finally:
             server.shutdown()

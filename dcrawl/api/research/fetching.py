@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from dcrawl.api.errors import job_errors, storage_errors
-from dcrawl.api.host_clocks import SharedClocks
 from dcrawl.api.workspace.library import output_of
 from dcrawl.api.workspace.permissions import Permissions
 from dcrawl.api.workspace.root import in_turn, is_collection
 from dcrawl.audit.advice import SKIP_MEANINGS
 from dcrawl.audit.summary import Ending, Summary
+from dcrawl.crawl.shared_clocks import SharedClocks
 from dcrawl.enums import SkipReason, UrlOutcome
 from dcrawl.errors import DcrawlError, FolderHeld, UsageError
 from dcrawl.evidence.plans import plan_of

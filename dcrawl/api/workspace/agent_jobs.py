@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from dcrawl.api.errors import BadJob, job_errors, storage_errors
-from dcrawl.api.host_clocks import SharedClocks
 from dcrawl.api.run_process import call_in_process
 from dcrawl.api.workspace import background
 from dcrawl.api.workspace.job_policy import confined_job
 from dcrawl.api.workspace.library import LibraryEntry, library, output_of
 from dcrawl.api.workspace.permissions import Permissions
 from dcrawl.api.workspace.root import Root, in_turn, is_collection
+from dcrawl.crawl.shared_clocks import SharedClocks
 from dcrawl.errors import FolderHeld, UsageError
 from dcrawl.evidence.plans import PlanOutline, outline_of, plan_of
 from dcrawl.job.approval import require_approval
