@@ -51,7 +51,7 @@ WORKS = (
 )
 WHOLE_SITE = {"kind": "site", "max_depth": None, "max_pages": None}
 MOST_CPU_RATIO = 1.2
-MOST_CPU_BESIDE_RELEASE = {"manuals": 1.25, "API": 1.2, "pages": 1.0}
+MOST_CPU_BESIDE_RELEASE = {"manuals": 1.25, "API": 1.0, "pages": 1.0}
 
 Source = dict[str, Any]
 

@@ -147,6 +147,16 @@ class Scores(NamedTuple):
         return sum(self)
 
 
+@dataclass(frozen=True, eq=False)
+class SharedCells:
+    """Those that many rows have alike, so that they are checked and encoded once."""
+
+    row: Row
+
+
+Claim = tuple[Row, SharedCells]  # an item's row in the ledger
+
+
 @dataclass(kw_only=True, slots=True)
 class Item:
     """What documents and records share. A spider gives the first group of fields; the pipelines add the rest."""
@@ -169,7 +179,7 @@ class Item:
     change: Change | None = None
     source_type: SourceType = SourceType.UNKNOWN
     scores: Scores | None = None
-    claim: Row | None = None
+    claim: Claim | None = None
 
 
 @dataclass(kw_only=True, slots=True)
@@ -222,9 +232,20 @@ class Record(Item):
         """`values`, or a JSON object of them that is known to fit the table."""
         return self.values
 
+    def filled_fields(self) -> tuple[str, ...]:
+        return filled_in(self.values)
+
     @property
     def has_data(self) -> bool:
         return self.data_json != "null"
+
+
+def is_filled(value: Any) -> bool:
+    return bool(value) or not (value is None or isinstance(value, str | list | tuple | dict))
+
+
+def filled_in(values: Row) -> tuple[str, ...]:
+    return tuple([name for name, value in values.items() if value or value == 0 or is_filled(value)])
 
 
 def canonical_json(data: Any) -> str:

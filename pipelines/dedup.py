@@ -1,6 +1,6 @@
 """Drops what is unchanged since the last pass, numbers the rest, and marks documents that repeat another."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 
 from scrapy.exceptions import DropItem
 
@@ -31,14 +31,19 @@ _NEW, _REREAD = Change.NEW, Change.REREAD
 class DedupPipeline(SourcePipeline):
     """From here until it is committed, a unit holds a lock. So a pipeline that waits for anything comes before this."""
 
-    async def process_item(self, item: Item) -> Item:
+    def process_item(self, item: Item) -> Item | Awaitable[Item]:
         changes = current_changes()
         if not changes.is_locked:
-            await changes.lock()
+            return self._once_locked(item, changes)
         if isinstance(item, Record):
             self._compare_record(item, changes)
         elif isinstance(item, Document):
             self._compare_document(item, changes)
+        return item
+
+    async def _once_locked(self, item: Item, changes: Changes) -> Item:
+        await changes.lock()
+        self.process_item(item)
         return item
 
     def _compare_record(self, record: Record, changes: Changes) -> None:

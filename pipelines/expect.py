@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import orjson
-
 from dcrawl.crawl.run.changes import FilledFields
-from dcrawl.crawl.run.expectations.checks import KEY, MOST_MEMBERS, filled_nested, is_filled
+from dcrawl.crawl.run.expectations.checks import KEY, MOST_MEMBERS, filled_nested
 from dcrawl.crawl.run.pipeline_context import PipelineContext
 from dcrawl.crawl.run.unit import current_changes
 from dcrawl.enums import Flag
-from dcrawl.items import Item, Record
+from dcrawl.items import Item, Record, is_filled
 
 from .base import SourcePipeline
 
@@ -55,7 +53,5 @@ class ExpectPipeline(SourcePipeline):
 
 
 def _filled_fields(record: Record) -> tuple[str, ...]:
-    cells = record.cells()
-    values = orjson.loads(cells) if isinstance(cells, bytes) else cells
-    names = [name for name, value in values.items() if value or is_filled(value)]
-    return tuple(names) if Flag.NO_KEY in record.flags else (*names, KEY)
+    names = record.filled_fields()
+    return names if record.flags and Flag.NO_KEY in record.flags else (*names, KEY)

@@ -1,6 +1,7 @@
 """Writes the ledger's claim for each record, and for each document that is no duplicate."""
 
-from dcrawl.audit.ledger import item_claim
+from dcrawl.audit.ledger import ItemClaims
+from dcrawl.crawl.run.pipeline_context import PipelineContext
 from dcrawl.items import Document, Item
 
 from .base import SourcePipeline
@@ -9,7 +10,11 @@ from .base import SourcePipeline
 class LedgerPipeline(SourcePipeline):
     """Sets an item's `claim`."""
 
+    def __init__(self, context: PipelineContext) -> None:
+        super().__init__(context)
+        self._claims = ItemClaims(context.source, context.run_id)
+
     def process_item(self, item: Item) -> Item:
         if not (isinstance(item, Document) and item.duplicate_of):
-            item.claim = item_claim(item, self.source, self.context.run_id)
+            item.claim = self._claims.of(item)
         return item

@@ -1,50 +1,56 @@
 """Adds an item's rows to its unit of work, which is committed whole or not at all."""
 
-from itemadapter import ItemAdapter
+from dataclasses import fields
+from functools import lru_cache
 
 from dcrawl.crawl.run.changes import Changes
+from dcrawl.crawl.run.pipeline_context import PipelineContext
 from dcrawl.crawl.run.unit import current_changes, current_unit
 from dcrawl.enums import Change, Flag
-from dcrawl.items import Document, Item, Record, Row
+from dcrawl.items import Capture, Document, Item, Record, Row, SharedCells
 from dcrawl.store.state.versions import Identity, Version, digest_of, identity_of, lineage_of
 from dcrawl.store.tables.quarantine import Quarantined
 from dcrawl.store.tables.rows import encode_row, join_cells
-from dcrawl.tables import DOCUMENTS, LEDGER
+from dcrawl.tables import DOCUMENTS, LEDGER, Table
 
 from .base import SourcePipeline
 
 _Rows = list[tuple[str, bytes]]
-_DOCUMENT_FIELDS = [name for name in ItemAdapter.get_field_names_from_class(Document) or () if name in DOCUMENTS.types]
+_OF_CAPTURE = ("fetched_at", "body_hash", "warc_file", "warc_offset")
+_OF_REPLY = {*_OF_CAPTURE, "run_id", "source", "pass", "input"}
+_DOCUMENT_FIELDS = [
+    each.name for each in fields(Document) if each.name in DOCUMENTS.types and each.name not in _OF_REPLY
+]
 
 
 class StorePipeline(SourcePipeline):
     """Checks each value against its column, since a committed row that does not fit could never be published."""
 
+    def __init__(self, context: PipelineContext) -> None:
+        super().__init__(context)
+        # A reply's records have most of their cells alike.
+        self._of_reply, self._of_claim = lru_cache(maxsize=8)(self._reply_cells), lru_cache(32)(self._claim_cells)
+
     def process_item(self, item: Item) -> Item:
-        changes, context, capture = current_changes(), self.context, item.capture
+        changes, context = current_changes(), self.context
         name, this_pass, change = self.source.name, context.pass_number, str(item.change)
-        common = {"run_id": context.run_id, "source": name, "pass": this_pass, "input": item.input or changes.input}
-        row = {
+        source, label = name, item.input or changes.input
+        row: Row = {
             "content_hash": item.content_hash,
             "version": item.version,
             "change": change,
             "flags": item.flags,
             "score": item.scores.total if item.scores else None,
-            "fetched_at": capture.fetched_at,
-            "body_hash": capture.body_hash,
-            "warc_file": capture.warc_file,
-            "warc_offset": capture.warc_offset,
-            **common,
         }
         if isinstance(item, Record):
-            if item.child_table:
-                row["source"] = common["source"] = item.child_table
-            counted, rows = "records", [self._record_row(item, row)]
+            source = item.child_table or name
+            counted, rows = "records", [self._record_row(item, row, source, label)]
         else:
             own = {name: getattr(item, name) for name in _DOCUMENT_FIELDS}
-            counted, rows = "documents", [encode_row(DOCUMENTS, own | row)]
+            shared = self._reply_cells(DOCUMENTS, item.capture, source, label)
+            counted, rows = "documents", [join_cells(DOCUMENTS, own | row, shared)]
         if item.claim:
-            rows.append(encode_row(LEDGER, item.claim | common))
+            rows.append(join_cells(LEDGER, item.claim[0], self._of_claim(item.claim[1], source, label)))
         identity, seen = identity_of(name, item), this_pass if changes.listing else 0
         if isinstance(item, Record) and (item.lacks or (item.deleted and item.version > 1)):
             rows = self._quarantined(item, identity, rows, changes)
@@ -68,12 +74,24 @@ class StorePipeline(SourcePipeline):
         version = note._replace(identity=identity, number=record.version, change=str(record.change), before=before)
         return [version._replace(rows=rows).staged(name)]
 
-    def _record_row(self, record: Record, row: Row) -> tuple[str, bytes]:
+    def _record_row(self, record: Record, row: Row, source: str, label: str | None) -> tuple[str, bytes]:
         if (table := self.context.table_of(record)) is None:
             raise TypeError("a source without `fields` cannot store a record")
         row["key"], row["fetched_from"], row["data"] = record.key, record.url, record.data_json
-        cells = record.cells()
-        return join_cells(table, row, cells) if isinstance(cells, bytes) else encode_row(table, cells | row)
+        cells, shared = record.cells(), self._of_reply(table, record.capture, source, label)
+        if isinstance(cells, bytes):
+            return join_cells(table, row, shared, cells)
+        return join_cells(table, {name: cells[name] for name in cells if name not in _OF_REPLY} | row, shared)
+
+    def _reply_cells(self, table: Table, capture: Capture, source: str, label: str | None) -> bytes:
+        cells = {name: getattr(capture, name) for name in _OF_CAPTURE}
+        return encode_row(table, cells | self._common(source, label))[1]
+
+    def _claim_cells(self, shared: SharedCells, source: str, label: str | None) -> bytes:
+        return encode_row(LEDGER, shared.row | self._common(source, label))[1]
+
+    def _common(self, source: str, label: str | None) -> Row:
+        return {"run_id": self.context.run_id, "source": source, "pass": self.context.pass_number, "input": label}
 
 
 def _index(document: Document, lineage: str, changes: Changes) -> None:

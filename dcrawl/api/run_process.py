@@ -26,6 +26,7 @@ from dcrawl.paths import local_path, locate
 _T = TypeVar("_T")
 _Outcome = Literal["complete", "partial", "failed"]
 _STDERR_BYTES = 4000  # shown of a process that died
+_REUSED_BYTES = 20 << 20
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,8 @@ def tune_process() -> None:
     gc.set_threshold(*GC_THRESHOLDS)
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps what it has freed.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Others would only spin while NumPy loads.
+    # Once glibc has freed a block this large, it reuses smaller ones, as for row groups, and maps none anew.
+    bytes(_REUSED_BYTES)
     atexit.register(gc.freeze)  # There is no point in looking for garbage in a process that is ending.
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _ESCAPED_SPACES = "".join(f"\\x{{{ord(space):x}}}" for space in _SPACES)
+_HARMLESS_STARTS = bytes(byte for byte in range(0x21, 0x80) if byte not in b"=+@-")
 _FORMULA = f"^(?:[{_ESCAPED_SPACES}]*[=+@-]|[\\t\\r])"
 
 
@@ -34,7 +35,7 @@ def inert_lines(batch: Any, ending: str = "\r\n", *, stripped: bool = False) -> 
     need_quotes = "".join(sign for sign in '",\r\n' if csv_line([sign], ending).startswith(b'"'))
     columns = []
     for cells in batch.columns:
-        if (is_formula := pc.match_substring_regex(cells, _FORMULA)).true_count:
+        if _may_have_formula(cells) and (is_formula := pc.match_substring_regex(cells, _FORMULA)).true_count:
             cells = pc.if_else(is_formula, join(apostrophe, cells, nothing), cells)
         if stripped:
             cells = pc.utf8_trim(cells, _SPACES)
@@ -45,6 +46,16 @@ def inert_lines(batch: Any, ending: str = "\r\n", *, stripped: bool = False) -> 
         columns.append(cells)
     lines = join(join(*columns, comma, null_handling="replace"), nothing, end)
     return bytes(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+
+
+def _may_have_formula(cells: Any) -> bool:
+    """By each cell's first byte, which spares most columns a search."""
+    import numpy as np
+
+    _, offsets, text = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(cells), 4 * cells.offset)
+    firsts = np.frombuffer(text, np.uint8).take(starts, mode="clip") if text and text.size else starts[:0]
+    return bool(firsts.tobytes().translate(None, _HARMLESS_STARTS))
 
 
 def _scalar(text: str) -> Any:

@@ -132,7 +132,7 @@ def _read_records(facts: Facts, folder: Folder, run_id: str, source: str, table:
     columns = [column.name for column in table.columns[len(RECORD_COLUMNS) :]]
     if columns in ([], [PARENT_KEY.name]):
         columns = ["key", "data"]
-    if rows := list(islice(folder.rows(table.name, None, run_id), SAMPLE_ROWS)):
+    if rows := list(islice(folder.rows(table.name, columns, run_id), SAMPLE_ROWS)):
         facts.records.append(RecordSample(source, columns, rows))
 
 

@@ -1,13 +1,13 @@
 """The ledger's rows: a checkable statement for each thing collected, and for each thing refused."""
 
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from dcrawl.audit.score import band, infer_source_type
 from dcrawl.enums import AccessMethod, BlockerType, Change, RobotsStatus, SourceType
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.items import Capture, Document, Item, Record, Row, Scores
+from dcrawl.items import Capture, Claim, Document, Item, Record, Row, Scores, SharedCells
 from dcrawl.job.sources.base import Source
 from dcrawl.protocols.file_urls import is_file_url
 from dcrawl.protocols.urls import origin_of
@@ -45,48 +45,52 @@ def evidence_for(item: Item) -> str | None:
     return (paragraph if len(paragraph) <= _EXCERPT else paragraph[:_EXCERPT].rsplit(" ", 1)[0]).strip() or None
 
 
-def item_claim(item: Item, source: Source, run_id: str) -> Row:
-    assert item.scores is not None and item.change is not None
-    copy = None
-    if isinstance(item, Record):
-        table, key, thing = records_name(item.child_table or source.name), item.key, f'the record "{item.key}"'
-        statement = f"no longer had {thing}." if item.deleted else f"served {thing}."
-    else:
-        assert isinstance(item, Document)
-        table, key = DOCUMENTS.name, item.doc_id
-        thing = f'"{item.title}"' if item.title else f"a file of type {item.media_type}"
-        copy = _Copy(item.archived_at, item.archive_url) if item.archived_at else None
-        verb = "held" if is_file_url(item.url) else "served"
-        statement = "was gone." if item.deleted and not copy else f"{verb} {thing}."
-    # A site's own robots.txt was read, if at all, by whoever made an archive's copy.
-    asked = copy.url if copy else item.url
-    permission = _permission(source, asked) if asked else RobotsStatus.NOT_CHECKED
-    kind = item.source_type, item.access_method, item.change, item.scores, permission
-    opening, alike = _alike(source.name, run_id, item.url, item.capture, copy, *kind)
-    notes = f"change={item.change!s} version={item.version}"
-    if item.flags:
-        notes += f" flags={','.join(item.flags)}"
-    if item.opt_outs:
-        notes += f" opt_outs={','.join(item.opt_outs)}"
-    own = {
-        "claim_id": _claim_id("C", f"{table} {key} {item.version}"),
-        "claim": opening + statement,
-        "source_title": item.title,
-        "date_published": item.published_date,
-        "evidence": evidence_for(item),
-        "notes": notes,
-        "content_hash": item.content_hash,
-        "license_spdx": item.license,
-        "row_table": table,
-        "row_key": key,
-        "row_version": item.version,
-    }
-    return own | alike
+class ItemClaims:
+    """Makes the claims for one source's items in one run."""
+
+    def __init__(self, source: Source, run_id: str) -> None:
+        self._name = source.name
+        self._alike = lru_cache(maxsize=32)(partial(_alike, source, run_id))
+
+    def of(self, item: Item) -> Claim:
+        assert item.scores is not None and item.change is not None
+        copy = None
+        if isinstance(item, Record):
+            table, key, thing = records_name(item.child_table or self._name), item.key, f'the record "{item.key}"'
+            statement = f"no longer had {thing}." if item.deleted else f"served {thing}."
+        else:
+            assert isinstance(item, Document)
+            table, key = DOCUMENTS.name, item.doc_id
+            thing = f'"{item.title}"' if item.title else f"a file of type {item.media_type}"
+            copy = _Copy(item.archived_at, item.archive_url) if item.archived_at else None
+            verb = "held" if is_file_url(item.url) else "served"
+            statement = "was gone." if item.deleted and not copy else f"{verb} {thing}."
+        opening, alike = self._alike(
+            item.url, item.capture, copy, item.source_type, item.access_method, item.change, item.scores
+        )
+        notes = f"change={item.change!s} version={item.version}"
+        if item.flags:
+            notes += f" flags={','.join(item.flags)}"
+        if item.opt_outs:
+            notes += f" opt_outs={','.join(item.opt_outs)}"
+        own = {
+            "claim_id": _claim_id("C", f"{table} {key} {item.version}"),
+            "claim": opening + statement,
+            "source_title": item.title,
+            "date_published": item.published_date,
+            "evidence": evidence_for(item),
+            "notes": notes,
+            "content_hash": item.content_hash,
+            "license_spdx": item.license,
+            "row_table": table,
+            "row_key": key,
+            "row_version": item.version,
+        }
+        return own, alike
 
 
-@lru_cache(maxsize=32)
 def _alike(
-    source: str,
+    source: Source,
     run_id: str,
     url: str,
     capture: Capture,
@@ -95,11 +99,13 @@ def _alike(
     access_method: AccessMethod,
     change: Change,
     scores: Scores,
-    permission: RobotsStatus,
-) -> tuple[str, Row]:
+) -> tuple[str, SharedCells]:
     """How the claims for many of a reply's records start, and the cells that they share."""
     opening = f"On {_when(capture.fetched_at)}, {url} "
-    cells = _shared(source, run_id, url, capture.fetched_at) | {
+    # A site's own robots.txt was read, if at all, by whoever made an archive's copy.
+    asked = copy.url if copy else url
+    permission = _permission(source, asked) if asked else RobotsStatus.NOT_CHECKED
+    cells = _shared(source.name, run_id, url, capture.fetched_at) | {
         "source_type": source_type,
         "access_method": access_method,
         "quote_or_anchor": anchor(capture.warc_file, capture.warc_offset),
@@ -118,7 +124,7 @@ def _alike(
         cells["verifiability_note"] = "Read from a local file of unchecked origin, which is in the WARC at the anchor."
     elif access_method is AccessMethod.PUBLIC_API:
         cells["verifiability"] = "direct_api_deleted" if change is Change.DELETED else "direct_api"
-    return opening, cells
+    return opening, SharedCells(cells)
 
 
 def blocker_claim(blocker: Row, url_key: str, source: Source | None) -> Row:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 from dcrawl.enums import AccessMethod, SourceType
@@ -57,12 +57,32 @@ _TYPE_BY_MEDIA = {"application/pdf": _S.PDF, "text/csv": _S.DATASET}
 _PROMOTIONAL = re.compile(
     r"\W(?:press[-_ ]releases?|sponsored|advertorial|pricing|case[-_ ]studies|testimonials|promo)\b"
 )
+_scores = cache(Scores)  # There are few, and making one costs more than finding it.
 _REPEATABLE = {AccessMethod.FETCH, AccessMethod.PLAYWRIGHT, AccessMethod.PUBLIC_FILE, AccessMethod.PUBLIC_API}
 
 
 @lru_cache(maxsize=8)
 def infer_source_type(url: str, media_type: str | None = None) -> SourceType:
     return _by_suffix(host_of(url), _TYPE_BY_DOMAIN) or _TYPE_BY_MEDIA.get(media_type or "", _S.UNKNOWN)
+
+
+class Scorer:
+    """Scores the items of one archived reply, for which most of the points are the same."""
+
+    def __init__(
+        self, overrides: Score, source_type: SourceType, url: str, accessed: date, access_method: AccessMethod
+    ) -> None:
+        own = _by_suffix(host_of(url), {name.lstrip("*."): points for name, points in overrides.authority.items()})
+        self._authority = authority_of(url) if own is None else own
+        independence = overrides.independence.get(source_type, INDEPENDENCE_POINTS.get(source_type, 3))
+        self._independence = min(independence, 2) if _is_promotional(url) else independence
+        self._type, self._accessed = overrides.type.get(source_type, TYPE_POINTS[source_type]), accessed
+        self._methodology = bool(url) + (access_method in _REPEATABLE)
+
+    def score(self, title: str | None, published: str | None, evidence: str | None, has_anchor: bool) -> Scores:
+        independence = 2 if self._independence > 2 and title and _is_promotional(title) else self._independence
+        methodology = self._methodology + 2 * has_anchor + (len(evidence or "") > 30)
+        return _scores(self._type, self._authority, _recency(published, self._accessed), methodology, independence)
 
 
 def score(
@@ -77,25 +97,11 @@ def score(
     anchor: str | None,
     evidence: str | None,
 ) -> Scores:
-    authority, has_promotional_url = _about_url(url)
-    if overrides.authority:
-        own = _by_suffix(host_of(url), {name.lstrip("*."): points for name, points in overrides.authority.items()})
-        authority = authority if own is None else own
-    independence = overrides.independence.get(source_type, INDEPENDENCE_POINTS.get(source_type, 3))
-    if independence > 2 and (has_promotional_url or (title and _is_promotional(title))):
-        independence = 2
-    kind = overrides.type.get(source_type, TYPE_POINTS[source_type])
-    methodology = 2 * bool(anchor) + bool(url) + (access_method in _REPEATABLE) + (len(evidence or "") > 30)
-    return Scores(kind, authority, _recency(published, accessed), methodology, independence)
+    return Scorer(overrides, source_type, url, accessed, access_method).score(title, published, evidence, bool(anchor))
 
 
 def authority_of(url: str) -> int:
     return _by_suffix(host_of(url), AUTHORITY_POINTS) or 2
-
-
-@lru_cache(maxsize=8)
-def _about_url(url: str) -> tuple[int, bool]:
-    return authority_of(url), _is_promotional(url)
 
 
 def _is_promotional(text: str) -> bool:

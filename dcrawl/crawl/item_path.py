@@ -52,7 +52,7 @@ class ItemPathMiddleware:
         return cls(crawler)
 
     async def process_spider_output(self, response: Response, result: AsyncIterator[Any]) -> AsyncIterator[Request]:
-        crawler, counts = self._crawler, Counter[str]()
+        crawler, counts, scraped = self._crawler, Counter[str](), 0
         steps = internals.item_steps(crawler.engine.scraper.itemproc)
         heard = [signal for signal in _SIGNALS if internals.has_receivers(crawler.signals, signal)]
         try:
@@ -60,30 +60,32 @@ class ItemPathMiddleware:
                 if isinstance(item, Request):
                     yield item
                 elif item is not None:
-                    signal, facts = await self._process(item, steps, counts)
+                    try:
+                        output = await through_pipelines(item, steps)
+                    except Exception as error:
+                        signal, facts = _refusal(item, error, counts)
+                    else:
+                        scraped += 1
+                        if not heard:
+                            continue
+                        signal, facts = signals.item_scraped, {"item": output}
                     if signal in heard:
                         await crawler.signals.send_catch_log_async(
                             signal, response=response, spider=crawler.spider, **facts
                         )
         finally:
-            for name, count in counts.items():
+            for name, count in (counts + Counter(item_scraped_count=scraped)).items():
                 crawler.stats.inc_value(name, count)
 
-    async def _process(
-        self, item: Any, steps: Sequence[Callable[[Any], Any]], counts: Counter[str]
-    ) -> tuple[object, dict[str, Any]]:
-        """The signal that says how it went, and its arguments."""
-        try:
-            output = await through_pipelines(item, steps)
-        except DropItem as drop:
-            counts["item_dropped_count"] += 1
-            counts[f"item_dropped_reasons_count/{type(drop).__name__}"] += 1
-            return signals.item_dropped, {"item": item, "exception": drop}
-        except Exception:
-            logger.exception("A pipeline failed on an item from %s", getattr(item, "url", "a spider middleware"))
-            return signals.item_error, {"item": item, "failure": Failure()}  # type: ignore[no-untyped-call]
-        counts["item_scraped_count"] += 1
-        return signals.item_scraped, {"item": output}
+
+def _refusal(item: Any, error: Exception, counts: Counter[str]) -> tuple[object, dict[str, Any]]:
+    """The signal that says so, and its arguments. Call it while the error is being handled."""
+    if isinstance(error, DropItem):
+        counts["item_dropped_count"] += 1
+        counts[f"item_dropped_reasons_count/{type(error).__name__}"] += 1
+        return signals.item_dropped, {"item": item, "exception": error}
+    logger.exception("A pipeline failed on an item from %s", getattr(item, "url", "a spider middleware"))
+    return signals.item_error, {"item": item, "failure": Failure()}  # type: ignore[no-untyped-call]
 
 
 class StatsWithoutItems(CoreStats):

@@ -9,7 +9,6 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 
-from dcrawl.crawl.addon.adapter import SpiderAdapter
 from dcrawl.crawl.browser.renderer import Renderer
 from dcrawl.crawl.browser.rendering import BrowserRenderer
 from dcrawl.crawl.components import provide
@@ -89,6 +88,8 @@ class Crawl:
             spider.prepare()
             collector, transports = spider, {**spider.transports(), **transports}
         else:
+            from dcrawl.crawl.addon.adapter import SpiderAdapter  # A job has no use for the libraries that it loads.
+
             browser = BrowserRenderer(run, robots, subrequests, crawler.settings)
             collector = SpiderAdapter(crawler, source_run, pipeline_context, units, self._guard, run, browser)
         provide(

@@ -135,6 +135,13 @@ def find(path: str, document: Any) -> Any:
         raise BadPath(" ".join(str(error).split("\n")[0].split())[:200]) from error
 
 
+def finder(path: str) -> Callable[[Any], Any]:
+    """`find` with one path, for many records. Most paths only name a member of a JSON object."""
+    if not re.fullmatch(r"\w+", path):
+        return partial(find, path)
+    return lambda record: record.get(path) if type(record) is dict else find(path, record)
+
+
 def find_one(path: str, document: Any) -> Any:
     """As `find`, but in XML the text of the first match, or None."""
     found = find(path, document)

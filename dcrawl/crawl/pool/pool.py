@@ -26,6 +26,8 @@ from dcrawl.spooling.files import SpoolError
 _T = TypeVar("_T")
 _CALLS_IN_HAND = 3  # so that a process has its next page while the crawl process is busy
 _MOST_FAILED_STARTS = 3
+_PAGES = "dcrawl.extract.page"
+_KEPT_HEAP = str(16 << 20)  # Else glibc gives back, and faults in again, what each call has used.
 
 
 class ExtractionFailed(Exception):
@@ -64,7 +66,7 @@ class _Process:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=self.errors,
-                env={**os.environ, "PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"},
+                env={**os.environ, "PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1", "MALLOC_TOP_PAD_": _KEPT_HEAP},
             )
         self.channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
         self.calls: deque[_Call] = deque()
@@ -106,15 +108,14 @@ class Pool:
 
     @classmethod
     def for_sources(cls, job: Job, sources: Iterable[Source]) -> Self:
-        readers = {
-            "dcrawl.extract.page" if source.reads_pages else "dcrawl.extract.datasets.listings" for source in sources
-        }
+        readers = {_PAGES if source.reads_pages else "dcrawl.extract.datasets.listings" for source in sources}
         return cls(job.worker_count, job.limits.max_parse_seconds, readers)
 
     def warm_up(self) -> None:
         """Have processes load their libraries while the crawl process loads its own. This needs no event loop."""
         if not (self._processes or self._spares):
-            self._spares = [_Process(self._seconds, self._modules) for _ in range(min(self._size, 2))]
+            wanted = 2 if _PAGES in self._modules else 1  # A listing is read one page after another.
+            self._spares = [_Process(self._seconds, self._modules) for _ in range(min(self._size, wanted))]
 
     def call(self, function: Callable[..., _T], *arguments: Any, shared: object = None) -> asyncio.Future[_T]:
         """`function(*arguments, shared)`. `shared` is sent to each process once, so it may be large."""

@@ -24,6 +24,7 @@ class PackedRecord(Record):
 
     table: Table
     values_json: bytes
+    filled: tuple[str, ...]
 
     @cached_property
     def data(self) -> Any:
@@ -35,6 +36,9 @@ class PackedRecord(Record):
 
     def encoded_data(self) -> str:
         return super().encoded_data() if "data" in self.__dict__ else self.data_json
+
+    def filled_fields(self) -> tuple[str, ...]:
+        return super().filled_fields() if "values" in self.__dict__ else self.filled
 
     def cells(self) -> Row | bytes:
         return self.values if "values" in self.__dict__ else self.values_json
@@ -73,7 +77,7 @@ def records_of(
             access_method=access_method,
         )
         del item.data, item.values
-        item.table, item.values_json = table, read.values_json
+        item.table, item.values_json, item.filled = table, read.values_json, read.filled
         if not read.is_deleted:
             item.title, item.published_raw = read.title, read.published
         if read.invalid:

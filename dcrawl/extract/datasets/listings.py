@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from dcrawl.enums import BlockerType
-from dcrawl.extract.block_pages import block_page_in
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.datasets.children import ChildRules, read_children
 from dcrawl.extract.datasets.records import PathRule, ReadRecord, as_text, read_records
@@ -76,10 +75,16 @@ def read_listing(body: Body, url: str, status: int, headers: Mapping[str, str], 
             return wrong
         return _read_document(parsed, url, headers, rules)
     except NotAsPromised as refusal:
-        return Listing(problem=None if status >= 300 else block_page_in(bytes(body), url) or refusal.block)
+        return Listing(problem=None if status >= 300 else _block_page_in(body, url) or refusal.block)
     except BadPath as error:
         evidence = f"a path of the job does not fit the reply ({error}), which is {describe(parsed.document)}"
         return Listing(problem=None if status >= 300 else Block(BlockerType.MALFORMED, evidence))
+
+
+def _block_page_in(body: Body, url: str) -> Block | None:
+    from dcrawl.extract.block_pages import block_page_in  # It takes longer to load than most replies do to read.
+
+    return block_page_in(bytes(body), url)
 
 
 def _wrong_header(columns: list[str], rules: ListingRules) -> Listing | None:
@@ -223,7 +228,7 @@ def read_harvest(body: Body, url: str, verb: str, rules: tuple[PathRule, ...]) -
     try:
         reply = oai.read_oai(data)
     except NotAsPromised as refusal:
-        return Harvest(problem=block_page_in(bytes(body), url) or refusal.block)
+        return Harvest(problem=_block_page_in(body, url) or refusal.block)
     harvest = Harvest([], None, reply.errors, reply.response_date, reply.token, reply.size, reply.takes_seconds)
     if not reply.errors and (reply.answer is None or not str(reply.answer.tag).endswith(verb)):
         harvest.problem = Block(
@@ -268,4 +273,4 @@ def read_entries(body: Body, url: str, content_type: str, shared: None = None) -
         record.essence = json.dumps([title, key, summary, entry.content, entry.published])
         record.was_repaired = entry.was_repaired
         read.append(ReadEntry(record, link, clean_line(long_key), shares_link))
-    return read, problem and (block_page_in(bytes(body), url) or problem)
+    return read, problem and (_block_page_in(body, url) or problem)

@@ -13,12 +13,13 @@ import orjson
 from dcrawl.enums import FieldType
 from dcrawl.extract.cleaning import clean_line, storable
 from dcrawl.extract.datasets.values import convert, matches
-from dcrawl.items import canonical_json
+from dcrawl.items import canonical_json, filled_in
 from dcrawl.protocols import xml
-from dcrawl.protocols.path_queries import BadPath, find, find_one, is_element, plain, tag_anywhere
+from dcrawl.protocols.path_queries import BadPath, find_one, finder, is_element, plain, tag_anywhere
 
 # Looking a member up in its enum takes as long as reading a field.
 _STRING, _INT, _BOOL, _LIST, _JSON = FieldType.STRING, FieldType.INT, FieldType.BOOL, FieldType.LIST, FieldType.JSON
+_TIMES = (FieldType.DATE, FieldType.TIMESTAMP)
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class ReadRecord:
     key: str | None
     data_json: str
     values_json: bytes  # an object of the typed fields, which may leave out those that are null
+    filled: tuple[str, ...]  # the names of those that are not empty
     title: str | None  # These two are for the ledger, from fields with the usual names.
     published: str | None
     invalid: Mapping[str, str] | None = None  # by field: what came, where that did not fit
@@ -62,7 +64,9 @@ class ReadRecord:
     def of(cls, key: str | None, data: Any, values: dict[str, Any], invalid: Mapping[str, str]) -> "ReadRecord":
         title, published = values.get("title"), values.get("published") or values.get("date") or values.get("year")
         title, published = title if isinstance(title, str) else None, str(published) if published else None
-        return cls(key, canonical_json(data), orjson.dumps(values), title, published, invalid or None)
+        return cls(
+            key, canonical_json(data), orjson.dumps(values), filled_in(values), title, published, invalid or None
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Several times faster than how a dataclass is pickled."""
@@ -81,21 +85,24 @@ def read_records(
 ) -> Iterator[ReadRecord]:
     # Such a field's text is picked up while an XML record is turned into data, which spares a search.
     tagged = [(rule, tag) for rule in rules if rule.is_plain_text and (tag := tag_anywhere(rule.path))]
-    untagged = [rule for rule in rules if rule not in dict(tagged)]
+    finders = [(rule, finder(rule.path)) for rule in rules]
+    untagged, find_key = [each for each in finders if each[0] not in dict(tagged)], finder(key_path or "@")
     for record in records:
-        key, in_xml = find_one(key_path, record) if key_path else None, is_element(record)
-        data, values, invalid = record, dict[str, Any](), {}
+        in_xml = is_element(record)
+        key = (find_one(key_path, record) if in_xml else find_key(record)) if key_path else None
+        values: dict[str, Any] = {}
+        data, invalid = record, {}
         if in_xml:
             texts: dict[str, list[str]] = {tag: [] for _, tag in tagged}
             data = xml.as_data(record, texts)
             for rule, tag in tagged:
                 if texts[tag] and (lines := [line for text in texts[tag] if (line := clean_line(text))]):
                     values[rule.name] = lines if rule.type is _LIST else lines[0]
-        for rule in untagged if in_xml else rules:
+        for rule, find_in in untagged if in_xml else finders:
             found = None
             try:
                 # A record that is a bare string, such as an id, is its own only value.
-                found = record if rule.path == "." and isinstance(record, str) else find(rule.path, record)
+                found = record if rule.path == "." and isinstance(record, str) else find_in(record)
                 if (value := typed_value(found, rule, base, in_xml=in_xml)) is not None:
                     values[rule.name] = value
             except (ValueError, OverflowError, BadPath):
@@ -136,7 +143,11 @@ def typed_value(found: Any, rule: PathRule, base: str, *, in_xml: bool = False) 
     if rule.is_plain:  # Most fields are a plain path to a value of their own type.
         given = type(found)
         if given is str and kind is _STRING and not in_xml:
-            return storable(found)
+            return found if found.isascii() else storable(found)
+        if given is str and kind in _TIMES and found and not in_xml:
+            return convert(found.strip(), kind, rule.locale)
+        if given is list and kind is _LIST and not in_xml and all(map(str.__instancecheck__, found)):
+            return [storable(item) for item in found if item] or (None if found else [])
         if (given is bool and kind is _BOOL) or (given is int and kind is _INT and -(2**63) <= found < 2**63):
             return found
     if kind is _JSON and not in_xml:
@@ -170,5 +181,5 @@ def _typed(value: Any, rule: PathRule, base: str) -> Any:
         return convert(value.strip(), rule.type, rule.locale, base)
     if rule.type is FieldType.FLOAT and not isinstance(value, bool) and math.isfinite(value):
         return float(value)
-    is_time = rule.type in (FieldType.DATE, FieldType.TIMESTAMP)
+    is_time = rule.type in _TIMES
     return convert(as_text(int(value) if is_time and not isinstance(value, bool) else value), rule.type)

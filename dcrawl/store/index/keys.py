@@ -4,6 +4,7 @@ These are stored, so a key whose values come to be made otherwise needs another 
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -58,7 +59,7 @@ def keys_of(table: str) -> tuple[Key, ...]:
 def digests_of(values: Iterable[str]) -> Any:
     import numpy as np
 
-    return np.fromiter((crc32(value.encode(errors="replace")) for value in values), DIGEST_TYPE)
+    return np.fromiter(map(crc32, map(str.encode, values, repeat("utf-8"), repeat("replace"))), DIGEST_TYPE)
 
 
 class Digests:

@@ -75,8 +75,10 @@ class Versions:
         keys = [key for key in keys if key.isprintable() and len(key) <= 200]
         sql = f"SELECT * FROM versions WHERE source = ? AND kind = 'record' AND identity {AMONG}"
         stored, held = {row[:3]: row for row in self._db.execute(sql, source, Many(keys))}, self.buffer.held
-        identities: list[Identity] = [(source, "record", key) for key in keys]
-        return {each: Version(*row[3:]) if (row := held.get(each) or stored.get(each)) else None for each in identities}
+        found: dict[Identity, Version | None] = dict.fromkeys([(source, "record", key) for key in keys])
+        for each in (found.keys() & held.keys()) | stored.keys():
+            found[each] = Version(*(held.get(each) or stored[each])[3:])
+        return found
 
     def save(self, versions: dict[Identity, Version]) -> None:
         self.buffer.add([identity + version for identity, version in versions.items()])

@@ -38,10 +38,12 @@ def encode_row(table: Table, row: Row) -> tuple[str, bytes]:
     return table.name, orjson.dumps(row)
 
 
-def join_cells(table: Table, row: Row, more: bytes) -> tuple[str, bytes]:
-    """Like `encode_row`, with a JSON object of other cells that are known to fit."""
-    _, encoded = encode_row(table, row)
-    return table.name, encoded if more == b"{}" else b"%b,%b" % (encoded[:-1], more[1:])
+def join_cells(table: Table, row: Row, shared: bytes, more: bytes = b"{}") -> tuple[str, bytes]:
+    """Like `encode_row`, with JSON objects of other cells that are known to fit. Only `more` may be empty."""
+    name, encoded = encode_row(table, row)
+    if more == b"{}":
+        return name, b"%b,%b" % (encoded[:-1], shared[1:])
+    return name, b"%b,%b,%b" % (encoded[:-1], shared[1:-1], more[1:])
 
 
 def decode_fields(table: Table, encoded: bytes) -> Row:

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from dcrawl.audit.alerts.drift import Usual
 from dcrawl.audit.alerts.judging import Baseline, FieldBaseline
+from dcrawl.items import is_filled
 from dcrawl.job.sources.api import children_of
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.expect import Expect, Remedies
@@ -96,10 +97,6 @@ class Expectations:
         self._state.save_values({"checks": checks and _CHECKS.dump_python(checks, mode="json")})
         if checks and self._state.value("baseline") is None:
             self.save(_baseline_of_table(checks, folder))
-
-
-def is_filled(value: Any) -> bool:
-    return bool(value) or not (value is None or isinstance(value, str | list | tuple | dict))
 
 
 def filled_nested(values: dict[str, Any], nested: dict[str, list[str]]) -> Iterator[str]:
