@@ -154,9 +154,6 @@ class SharedCells:
     row: Row
 
 
-Claim = tuple[Row, SharedCells]  # an item's row in the ledger
-
-
 @dataclass(kw_only=True, slots=True)
 class Item:
     """What documents and records share. A spider gives the first group of fields; the pipelines add the rest."""
@@ -179,7 +176,14 @@ class Item:
     change: Change | None = None
     source_type: SourceType = SourceType.UNKNOWN
     scores: Scores | None = None
-    claim: Claim | None = None
+    claim: Row | None = None
+
+    def set_claim(self, own: Row, shared: SharedCells) -> None:
+        self.claim = own | shared.row
+
+    def claim_cells(self) -> Row | tuple[Row, SharedCells] | None:
+        """`claim`, or the two parts that it is yet to be made of."""
+        return self.claim
 
 
 @dataclass(kw_only=True, slots=True)

@@ -16,5 +16,5 @@ class LedgerPipeline(SourcePipeline):
 
     def process_item(self, item: Item) -> Item:
         if not (isinstance(item, Document) and item.duplicate_of):
-            item.claim = self._claims.of(item)
+            item.set_claim(*self._claims.of(item))
         return item

@@ -1,7 +1,7 @@
 """Adds an item's rows to its unit of work, which is committed whole or not at all."""
 
 from dataclasses import fields
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from dcrawl.crawl.run.changes import Changes
 from dcrawl.crawl.run.pipeline_context import PipelineContext
@@ -10,17 +10,14 @@ from dcrawl.enums import Change, Flag
 from dcrawl.items import Capture, Document, Item, Record, Row, SharedCells
 from dcrawl.store.state.versions import Identity, Version, digest_of, identity_of, lineage_of
 from dcrawl.store.tables.quarantine import Quarantined
-from dcrawl.store.tables.rows import encode_row, join_cells
+from dcrawl.store.tables.rows import RowEncoder, encode_row
 from dcrawl.tables import DOCUMENTS, LEDGER, Table
 
 from .base import SourcePipeline
 
 _Rows = list[tuple[str, bytes]]
 _OF_CAPTURE = ("fetched_at", "body_hash", "warc_file", "warc_offset")
-_OF_REPLY = {*_OF_CAPTURE, "run_id", "source", "pass", "input"}
-_DOCUMENT_FIELDS = [
-    each.name for each in fields(Document) if each.name in DOCUMENTS.types and each.name not in _OF_REPLY
-]
+_DOCUMENT_FIELDS = [each.name for each in fields(Document) if each.name in DOCUMENTS.types]
 
 
 class StorePipeline(SourcePipeline):
@@ -30,6 +27,7 @@ class StorePipeline(SourcePipeline):
         super().__init__(context)
         # A reply's records have most of their cells alike.
         self._of_reply, self._of_claim = lru_cache(maxsize=8)(self._reply_cells), lru_cache(32)(self._claim_cells)
+        self._encoder = cache(RowEncoder)
 
     def process_item(self, item: Item) -> Item:
         changes, context = current_changes(), self.context
@@ -47,10 +45,11 @@ class StorePipeline(SourcePipeline):
             counted, rows = "records", [self._record_row(item, row, source, label)]
         else:
             own = {name: getattr(item, name) for name in _DOCUMENT_FIELDS}
-            shared = self._reply_cells(DOCUMENTS, item.capture, source, label)
-            counted, rows = "documents", [join_cells(DOCUMENTS, own | row, shared)]
-        if item.claim:
-            rows.append(join_cells(LEDGER, item.claim[0], self._of_claim(item.claim[1], source, label)))
+            counted, rows = "documents", [encode_row(DOCUMENTS, own | row | self._shared(item.capture, source, label))]
+        if isinstance(claim := item.claim_cells(), tuple):
+            rows.append(self._encoder(LEDGER).encode(claim[0], self._of_claim(claim[1], source, label)))
+        elif claim:
+            rows.append(encode_row(LEDGER, claim | self._common(source, label)))
         identity, seen = identity_of(name, item), this_pass if changes.listing else 0
         if isinstance(item, Record) and (item.lacks or (item.deleted and item.version > 1)):
             rows = self._quarantined(item, identity, rows, changes)
@@ -78,14 +77,15 @@ class StorePipeline(SourcePipeline):
         if (table := self.context.table_of(record)) is None:
             raise TypeError("a source without `fields` cannot store a record")
         row["key"], row["fetched_from"], row["data"] = record.key, record.url, record.data_json
-        cells, shared = record.cells(), self._of_reply(table, record.capture, source, label)
-        if isinstance(cells, bytes):
-            return join_cells(table, row, shared, cells)
-        return join_cells(table, {name: cells[name] for name in cells if name not in _OF_REPLY} | row, shared)
+        if isinstance(cells := record.cells(), bytes):
+            return self._encoder(table).encode(row, self._of_reply(table, record.capture, source, label), cells)
+        return encode_row(table, cells | row | self._shared(record.capture, source, label))
 
     def _reply_cells(self, table: Table, capture: Capture, source: str, label: str | None) -> bytes:
-        cells = {name: getattr(capture, name) for name in _OF_CAPTURE}
-        return encode_row(table, cells | self._common(source, label))[1]
+        return encode_row(table, self._shared(capture, source, label))[1]
+
+    def _shared(self, capture: Capture, source: str, label: str | None) -> Row:
+        return {name: getattr(capture, name) for name in _OF_CAPTURE} | self._common(source, label)
 
     def _claim_cells(self, shared: SharedCells, source: str, label: str | None) -> bytes:
         return encode_row(LEDGER, shared.row | self._common(source, label))[1]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dcrawl.audit.score import band, infer_source_type
 from dcrawl.enums import AccessMethod, BlockerType, Change, RobotsStatus, SourceType
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.items import Capture, Claim, Document, Item, Record, Row, Scores, SharedCells
+from dcrawl.items import Capture, Document, Item, Record, Row, Scores, SharedCells
 from dcrawl.job.sources.base import Source
 from dcrawl.protocols.file_urls import is_file_url
 from dcrawl.protocols.urls import origin_of
@@ -52,7 +52,7 @@ class ItemClaims:
         self._name = source.name
         self._alike = lru_cache(maxsize=32)(partial(_alike, source, run_id))
 
-    def of(self, item: Item) -> Claim:
+    def of(self, item: Item) -> tuple[Row, SharedCells]:
         assert item.scores is not None and item.change is not None
         copy = None
         if isinstance(item, Record):

@@ -10,7 +10,7 @@ from dcrawl.crawl.run.results import Result
 from dcrawl.crawl.spiders.context import Fetched
 from dcrawl.enums import AccessMethod, Flag
 from dcrawl.extract.datasets.records import ReadRecord
-from dcrawl.items import Record, Row
+from dcrawl.items import Record, Row, SharedCells
 from dcrawl.protocols.optouts import opt_outs
 from dcrawl.spooling.lists import in_batches
 from dcrawl.store.tables.rows import decode_fields
@@ -25,6 +25,7 @@ class PackedRecord(Record):
     table: Table
     values_json: bytes
     filled: tuple[str, ...]
+    _claim_parts: tuple[Row, SharedCells] | None = None
 
     @cached_property
     def data(self) -> Any:
@@ -33,6 +34,17 @@ class PackedRecord(Record):
     @cached_property
     def values(self) -> Row:  # type: ignore[override]
         return decode_fields(self.table, self.values_json)
+
+    @cached_property
+    def claim(self) -> Row | None:  # type: ignore[override]
+        return self._claim_parts and self._claim_parts[0] | self._claim_parts[1].row
+
+    def set_claim(self, own: Row, shared: SharedCells) -> None:
+        self._claim_parts = own, shared
+        self.__dict__.pop("claim", None)
+
+    def claim_cells(self) -> Row | tuple[Row, SharedCells] | None:
+        return self.claim if "claim" in self.__dict__ else self._claim_parts
 
     def encoded_data(self) -> str:
         return super().encoded_data() if "data" in self.__dict__ else self.data_json

@@ -34,16 +34,33 @@ def encode_row(table: Table, row: Row) -> tuple[str, bytes]:
     """
     for name, kind in _left_to_check(table, tuple(row), tuple(map(type, row.values()))):
         if not _FITS[kind](row[name]):
-            raise TypeError(f'the column "{name}" of {table.name} takes {kind} values, not {row[name]!r:.60}')
+            raise _misfit(table, name, row[name])
     return table.name, orjson.dumps(row)
 
 
-def join_cells(table: Table, row: Row, shared: bytes, more: bytes = b"{}") -> tuple[str, bytes]:
-    """Like `encode_row`, with JSON objects of other cells that are known to fit. Only `more` may be empty."""
-    name, encoded = encode_row(table, row)
-    if more == b"{}":
-        return name, b"%b,%b" % (encoded[:-1], shared[1:])
-    return name, b"%b,%b,%b" % (encoded[:-1], shared[1:-1], more[1:])
+class RowEncoder:
+    """`encode_row` for rows that all have the same columns, in one order, and other cells that are known to fit."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._left_to_check: dict[tuple[type, ...], list[tuple[str, Callable[[Any], bool]]]] = {}
+
+    def encode(self, row: Row, shared: bytes, more: bytes = b"{}") -> tuple[str, bytes]:
+        """`shared` and `more` are JSON objects, of which only the second may be empty."""
+        table, types = self._table, tuple(map(type, row.values()))
+        if (left := self._left_to_check.get(types)) is None:
+            left = [(name, _FITS[kind]) for name, kind in _left_to_check(table, tuple(row), types)]
+            self._left_to_check[types] = left
+        for name, fits in left:
+            if not fits(row[name]):
+                raise _misfit(table, name, row[name])
+        if more == b"{}":
+            return table.name, b"%b,%b" % (orjson.dumps(row)[:-1], shared[1:])
+        return table.name, b"%b,%b,%b" % (orjson.dumps(row)[:-1], shared[1:-1], more[1:])
+
+
+def _misfit(table: Table, name: str, value: Any) -> TypeError:
+    return TypeError(f'the column "{name}" of {table.name} takes {table.types[name]} values, not {value!r:.60}')
 
 
 def decode_fields(table: Table, encoded: bytes) -> Row:
