@@ -11,7 +11,7 @@ from dcrawl.audit.alerts.alert import Alert
 from dcrawl.enums import RunOutcome, SkipReason
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.frontier import Frontier
-from dcrawl.store.state.runs import RunRecord, Runs, SourceRunRecord, Tally
+from dcrawl.store.state.runs import RunRecord, Runs, SourceRunRecord, Tally, is_fetch_run
 from dcrawl.tables import FORMAT_VERSION
 from dcrawl.version import VERSION
 from dcrawl.wording import plural
@@ -114,6 +114,8 @@ class Summary:
         counts, put_off = self.counts, any(source.put_off for source in self.sources)
         if self.ending is Ending.BROKE_DOWN:
             return "Put that right and run the same command again; it resumes from its last checkpoint."
+        if is_fetch_run(self.run.job):
+            return "`dcrawl fetch` adds another page, or a later version of this one."
         if self.ending is Ending.INTERRUPTED:
             return "Run the same command again to resume."
         if self.alerts:

@@ -96,7 +96,7 @@ def collecting_runs(folder: Folder) -> Iterator[dict[str, Any]]:
 
 
 def plan_of(folder: Folder) -> Plan:
-    """That of the job file, while it is where the last run found it; otherwise the one that the run recorded.
+    """That of the job file, while it is where the last run found it or is FOLDER.yaml; else the one that was recorded.
 
     The file is only read, never loaded as a job: that would need its secrets, and import the code that it names.
     """
@@ -105,14 +105,16 @@ def plan_of(folder: Folder) -> Plan:
     recorded = Research.model_validate(job["research"]) if job.get("research") else None
     approval = Approval.model_validate(origin["approval"]) if origin.get("approval") else None
     file = (Path() if folder.is_remote else folder.root.resolve()) / (origin.get("file") or "")
-    if not file.is_file():
+    if not (file.is_file() or folder.is_remote):  # A plan may be written after the first pages were collected.
+        file = Path(f"{folder.root.resolve()}.yaml")
+    if not (job and file.is_file()):
         return Plan(recorded, approval)
     document = read_job_file(file := file.parent.resolve() / file.name)
     data, digest, latest = document.data, written_digest(document.data), last_approval(file)
     if not isinstance(data, dict) or (data.get("name") != job["name"] and "${" not in str(data.get("name"))):
         return Plan(recorded, approval)  # Another job has taken the file's place.
     latest = latest if latest and latest.written == digest else None
-    if digest == origin["written"]:
+    if digest == origin.get("written"):
         return Plan(recorded, latest or approval, file)
     try:
         keys = map_text(lambda text: text.replace("$${", "${"), data.get("research"))

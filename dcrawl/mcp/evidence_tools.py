@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from dcrawl.api.research import claiming, reporting
+from dcrawl.api.research import claiming, planning, reporting
 from dcrawl.api.research.confined_reports import report_within
 from dcrawl.errors import UsageError
 from dcrawl.mcp.results import WebResult
@@ -21,8 +21,10 @@ class NewClaim(BaseModel):
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-    text: str = Field(description="The fact, in your own words.")
-    doc: str = Field(description="The `doc_id` or URL of a page or record in the collection.")
+    text: str = Field(validation_alias=AliasChoices("text", "claim"), description="The fact, in your own words.")
+    doc: str = Field(
+        validation_alias=AliasChoices("doc", "doc_id", "url"), description="A `doc_id`, or a collected URL."
+    )
     quote: str = Field(description="The whole sentence or table row that shows it, copied exactly.")
     question: str | None = Field(None, description="The id of the plan's sub-question that it serves.")
     criterion: str | int | None = Field(None, description="That sub-question's criterion, by its number from 1.")
@@ -152,10 +154,12 @@ class EvidenceTools(Tools):
         ]
         with self._writing(folder := self._folder(collection)):
             results = claiming.claim_many(folder, proposals)
+        made = [ShownClaim.model_validate(each.claim) for each in results if isinstance(each, claiming.ClaimResult)]
+        parts = [part["id"] for part in plan["sub_questions"]] if (plan := planning.read_plan(folder)) else []
+        for each in (each for each in made if len(parts) > 1 and each.question not in parts):
+            each.warnings.append(f"it serves no sub-question; claim it again with one of {', '.join(parts)}")
         return Claimed(
-            claims=[
-                ShownClaim.model_validate(each.claim) for each in results if isinstance(each, claiming.ClaimResult)
-            ],
+            claims=made,
             refused=[
                 RefusedClaim(index=index, error=each.error if each.url else in_tool_words(each.error))
                 for index, each in enumerate(results)

@@ -6,15 +6,22 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 from dcrawl.api import inspecting
+from dcrawl.api.research.fetching import FETCH_SOURCE
 from dcrawl.api.workspace import background
 from dcrawl.api.workspace.library import LibraryEntry, library
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.mcp.page_tools import Obstacle
 from dcrawl.mcp.results import ToolResult, WebResult
 from dcrawl.mcp.tools import Collection, Tools, tool
+from dcrawl.mcp.wording import in_tool_words
 
 _NAP_SECONDS = 0.2
 _MOST_BLOCKERS = 10
+_OF_FETCHES = {
+    "running": "a page is being fetched",
+    "resumable": "the last fetch was cut short; ask for its page again",
+    "idle": "no job has run, and its pages were fetched one by one",
+}
 SourceName = Annotated[str | None, Field(description="Only this source of the job.")]
 
 
@@ -212,18 +219,23 @@ class JobTools(Tools):
     def _stored_state(self, name: str) -> RunState:
         status = inspecting.status(folder := self._folder(name))
         sources = status["sources"].items()
-        return RunState(
+        state = RunState(
             collection=name,
             state=status["state"],
             outcome=status["outcome"],
-            reason=status["reason"],
-            next_step=status["next_step"],
+            reason=status["reason"] and in_tool_words(status["reason"]),
+            next_step=status["next_step"] and in_tool_words(status["next_step"]),
             counts={what: count for what, count in status["counts"].items() if count},
             tables=status["tables"],
             alerts=status["alerts"],
             warnings=[f"{source}: {warning}" for source, facts in sources for warning in facts.get("warnings", ())],
             blockers=[Obstacle.model_validate(row) for row in inspecting.latest_blockers(folder, _MOST_BLOCKERS)],
         )
+        if status["sources"].keys() == {FETCH_SOURCE}:  # The fate of the last page is not that of a job.
+            state.outcome, state.counts, state.next_step = None, {}, None
+            state.reason = _OF_FETCHES[status["state"]]
+            state.state = "running" if state.state == "running" else "idle"
+        return state
 
 
 def _without_data(row: dict[str, Any]) -> dict[str, Any]:

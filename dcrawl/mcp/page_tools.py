@@ -12,6 +12,7 @@ from dcrawl.api.run_process import call_in_process
 from dcrawl.errors import UsageError
 from dcrawl.mcp.results import LONGEST_SLICE, WebResult
 from dcrawl.mcp.tools import Collection, Tools, tool
+from dcrawl.mcp.wording import in_tool_words
 
 _SLICE = 12_000
 _QUERY_SECONDS = 30
@@ -159,5 +160,9 @@ class PageTools(Tools):
 
 
 def _fields(part: showing.DocumentSlice[str]) -> dict[str, Any]:
-    names = ("doc_id", "url", "title", "offset", "next_offset", "total", "warnings")
-    return {"text": part.content, **{name: getattr(part, name) for name in names}}
+    names = ("doc_id", "url", "title", "offset", "next_offset", "total")
+    return {
+        "text": part.content,
+        "warnings": list(map(in_tool_words, part.warnings)),
+        **{name: getattr(part, name) for name in names},
+    }

@@ -8,6 +8,8 @@ _TOOLS = {"show": "read", "why": "sql", "try": "try_job"} | {
 _OPTIONS = "question criterion contradicts by answer offset length since until language host source end-stopped-run"
 _OPTION = re.compile(rf"(?<![\w-])--({_OPTIONS.replace(' ', '|')})(?![\w-])")
 _PHRASES = {
+    "`access.allow_private` allows those": "only the user can allow those, with --allow-private",
+    "; --raw gives its bytes": "",
     "`dcrawl gate --submit`": "call `gate` with `submit`",
     "`dcrawl init research` shows one": "`plan` writes one",
     "`dcrawl why` says more": "`sql` on `blockers` and `urls` says more",

@@ -1,7 +1,6 @@
 """Adding one page to a collection, as a small run that leaves the collection's own job as it stands."""
 
 import json
-import os
 import re
 import time
 from collections.abc import Callable
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from dcrawl.api.errors import job_errors, storage_errors
+from dcrawl.api.errors import BadJob, job_errors, storage_errors
 from dcrawl.api.workspace.library import output_of
 from dcrawl.api.workspace.permissions import Permissions
 from dcrawl.api.workspace.root import in_turn, is_collection
@@ -27,6 +26,7 @@ from dcrawl.masking import TOKEN
 from dcrawl.paths import is_remote
 from dcrawl.protocols import urls
 from dcrawl.protocols.nested import map_text
+from dcrawl.store.adoption import require_key
 from dcrawl.store.folder import Folder
 from dcrawl.store.index.keys import URL
 from dcrawl.store.index.lookup import rows_with
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from dcrawl.crawl.run.run import Run
     from dcrawl.crawl.wiring import Crawl
 
-__all__ = ["FetchRequest", "FetchedPage", "Permissions", "fetch"]
+__all__ = ["FETCH_SOURCE", "FetchRequest", "FetchedPage", "Permissions", "fetch"]
 
 _POLICY_SECONDS = 600  # for which a site's robots.txt is not read again
 _PATIENCE = {"timeout": 20, "retries": 1, "max_wait": 15}  # Whoever asked is waiting.
@@ -90,6 +90,7 @@ def fetch(request: FetchRequest) -> FetchedPage:
 
     with in_turn(neighbours, SharedClocks.REQUESTS):
         _require_idle(folder, request.end_stopped_run)
+        require_key(Folder(folder.root), "a fetch")
         ended = run_job(job, job.sources, restart=True, spider=FetchSpider, crawl=crawl)
         clocks.take(folder)
         if ended.was_interrupted:
@@ -113,19 +114,23 @@ def _address(typed: str) -> str:
 def _home(target: Path) -> tuple[Folder, dict[str, Any]]:
     """The folder, and its job as a run records it. Raises NotApproved."""
     if target.is_file() or target.suffix in (".yaml", ".yml", ".json"):
-        with job_errors():
-            job = load_job(target, needs_secrets=False)
+        try:
+            with job_errors():
+                job = load_job(target, needs_secrets=False)
+        except BadJob:  # It may need a variable or a list that a fetch does not, and its last run recorded enough.
+            output = output_of(target)
+            if output and is_collection(output) and plan_of(Folder(output)).job_file == target.resolve():
+                return _home(output)
+            raise
         require_approval(job)
         if is_collection(job.folder) and (plan := plan_of(Folder(job.folder))).job_file != target.resolve():
             plan.require_approval()  # Another job file is no way round it.
         return Folder(job.folder), job.as_json() | {"origin": origin_of(job)}
-    beside = None if is_remote(target) else target.resolve().with_name(f"{target.resolve().name}.yaml")
     if not is_collection(target):
+        beside = None if is_remote(target) else Path(f"{target.resolve()}.yaml")
         if beside and (output := output_of(beside)) and output.resolve() == target.resolve():
             return _home(beside)
-        # A plan that is written there later then holds for the folder.
-        origin = {"file": beside and os.path.relpath(beside, target.resolve()), "written": None, "approval": None}
-        return Folder(target), {"name": name_for(target.resolve().name) or "pages", "origin": origin}
+        return Folder(target), {"name": name_for(target.resolve().name) or "pages"}
     folder = Folder.existing(target)
     plan_of(folder).require_approval()
     return folder, _recorded_job(folder)

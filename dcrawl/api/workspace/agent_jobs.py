@@ -75,10 +75,9 @@ class AgentJobs:
     def save(self, entry: LibraryEntry, text: str) -> SavedJob:
         """`name`, `output` and an empty `sources` are added where they lack. A job that is refused is not written."""
         self.require_place(entry)
-        if entry.folder == self.root.path:
-            raise UsageError(
-                "the server was started in one collection, whose job is outside; only the user can edit it"
-            )
+        elsewhere = entry.exists and not entry.job_file and plan_of(Folder(entry.folder)).job_file
+        if elsewhere or entry.folder == self.root.path:
+            raise UsageError(f'the job of "{entry.name}" is out of this server\'s reach; only the user can edit it')
         file = entry.job_file or self.root.inside(entry.folder.with_name(f"{entry.folder.name}.yaml"))
         if file.exists() and not (entry.job_file and MARK in read_job_text(file)):
             raise UsageError(f"{file} is the user's own file; ask them to edit it, or use another collection")

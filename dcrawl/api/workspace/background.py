@@ -52,8 +52,8 @@ def start_in_background(
     with in_turn(folder, "starting"):
         if _is_alive(notes) or is_locked(Folder(folder)):
             raise FolderHeld(f"a run of {folder} is going; wait for it to end, or stop it")
-        notes.ending.unlink(missing_ok=True)
-        notes.stop.unlink(missing_ok=True)
+        for earlier in (notes.ending, notes.stop, notes.pid):
+            earlier.unlink(missing_ok=True)
         with notes.alive.open("wb") as alive, notes.stderr.open("wb") as stderr:
             # The process inherits this lock, so it is held from before the start until the end, however that comes.
             fcntl.flock(alive, fcntl.LOCK_EX)
@@ -92,7 +92,7 @@ def stop(folder: Path, *, whoever_started: bool = False) -> bool:
     with in_turn(folder, "starting"):
         if _is_alive(notes):
             notes.stop.touch()
-            pid: int | None = int(notes.pid.read_text())
+            pid = int(notes.pid.read_text()) if notes.pid.exists() else _holder(Folder(folder))
         else:
             pid = _holder(Folder(folder)) if whoever_started else None
         if pid:

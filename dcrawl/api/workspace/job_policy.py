@@ -1,5 +1,6 @@
 """Loading a job that an agent may have written. A key is refused until it is listed here."""
 
+import difflib
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -94,8 +95,9 @@ def _written_mistakes(data: Any, base: Path, root: Root, permissions: Permission
             if _OWN_HEADERS.fullmatch(name):
                 problems.append(((*place, "headers", name), "would disguise the request"))
     for location, allowed in unlisted:
-        problem = f"is no key that an agent's job may have (here: {', '.join(allowed)})"
-        problems.append((location, f"{problem}; {_INSTEAD}"))
+        near = difflib.get_close_matches(str(location[-1])[:100], allowed, 1, 0.85)
+        advice = f'did you mean "{near[0]}"?' if near else f"{_INSTEAD}. Here it may have {', '.join(allowed)}"
+        problems.append((location, f"is no key that an agent's job may have; {advice}"))
     yield from ((location, f"{subject(data, location)} {problem}") for location, problem in problems)
 
 

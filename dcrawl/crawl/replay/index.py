@@ -19,6 +19,7 @@ from dcrawl.spooling.body import Body
 from dcrawl.store.erasing import REDACTED
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.hosts import PolicyFiles
+from dcrawl.store.state.runs import FETCH_SOURCE
 from dcrawl.store.warc.index import members, warc_lengths
 from dcrawl.store.warc.reading import ArchivedRecord, BadRecord, read_record
 from dcrawl.tables import BLOCKERS, URLS
@@ -63,7 +64,8 @@ class ReplayIndex:
         rows = (
             {**row, "url": _asked_as(row["url"])}
             for row in folder.rows(URLS.name, _ASKED)
-            if row["warc_file"] or row["reason"] in (*BlockerType, SkipReason.REDACTED)
+            if row["source"] != FETCH_SOURCE  # Its passes are not the job's.
+            and (row["warc_file"] or row["reason"] in (*BlockerType, SkipReason.REDACTED))
         )
         db.executemany(
             "INSERT INTO asked VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, '', 0)",

@@ -92,6 +92,7 @@ def with_views(folder: Folder) -> Iterator[tuple[duckdb.DuckDBPyConnection, list
         with closing(duckdb.connect(config=settings)) as db:
             db.register_filesystem(parts := _PartFiles())
             db.execute(f"SET GLOBAL TimeZone = 'UTC'; SET allowed_directories = ['{_PROTOCOL}://']")
+            db.execute("SET http_proxy = ''")  # It is the environment's, whose password a query could read.
             db.execute("SET enable_progress_bar = false; SET enable_external_access = false")
             db.execute("SET lock_configuration = true")
             yield db, _create_views(db, folder, parts)

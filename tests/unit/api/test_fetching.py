@@ -146,6 +146,25 @@ def test_a_plan_needs_no_sources_and_holds_even_if_it_is_written_after_the_fetch
     project.dcrawl("check", "out.yaml")
 
 
+def test_a_signed_collection_is_not_left_unsigned(serve, project, fetch):
+    web, project.env["DCRAWL_LEDGER_KEY"] = serve({"*": page("A")}), "a key of some length"
+    fetch(web.url + "/a")
+    del project.env["DCRAWL_LEDGER_KEY"]
+    assert "needs the same key" in fetch(web.url + "/b", expect=2) and web.paths == ["/a"]
+
+
+def test_a_job_that_cannot_be_loaded_here_still_takes_pages_and_replays_as_before(serve, project, fetch):
+    web = serve({"*": page("A")})
+    project.env["START"] = web.url
+    project.write(site("${env:START}/a")).run()
+    del project.env["START"]
+    fetch(web.url + "/b", into="job.yaml")
+    fetch(web.url + "/c", into="job.yaml")
+    project.env["START"] = web.url
+    project.file.write_text(project.file.read_text().replace("s0", "renamed"))
+    assert json.loads(project.dcrawl("replay", "job.yaml", "-o", "again", "--json").stdout)["passes"] == 1
+
+
 def test_an_address_is_only_an_address(serve, project, fetch):
     web, project.env["HARBOUR_KEY"] = serve({"*": page("A")}), "k-5e1f09c7d3"
     fetch(web.url + "/a?k=${HARBOUR_KEY}&v={{value}}")

@@ -77,6 +77,20 @@ def test_the_root_may_be_the_collection_and_then_nothing_is_written_beside_it(pr
     project.verify()
 
 
+def test_a_query_cannot_read_the_environment(call, monkeypatch):
+    for name in ("HTTP_PROXY", "http_proxy", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "http://me:pw-5e1f09@127.0.0.1:9")
+    found = call("sql", query="SELECT count(*), count(*) FILTER (value LIKE '%5e1f09%') FROM duckdb_settings()")
+    assert found["rows"][0][0] > 10 and found["rows"][0][1] == 0
+
+
+def test_a_plan_holds_at_once_for_a_collection_that_had_no_job_file(project, call):
+    project.file.unlink()
+    call("plan", job="research: {question: Why, sub_questions: [When, Where]}")
+    [made] = call("claim", claims=[{"claim": "It opened in 1887.", "doc_id": call.url, "quote": FACT}])["claims"]
+    assert "one of q1, q2" in made["warnings"][-1] and len(call("gate")["coverage"]) == 2
+
+
 def test_a_report_does_not_follow_a_link_out_of_the_root(project, call, tmp_path):
     (tmp_path / "elsewhere").mkdir()
     (project.folder / "out-report").symlink_to(tmp_path / "elsewhere")
