@@ -183,7 +183,9 @@ class WorkerCoordinator(Coordinator):
         membership.lock_leases()
         self._report()
         self._give_back()
-        share = membership.share()
+        # Silent hosts are no work, and would in the end take up all of a worker's share of a long list.
+        silent = len(self._hosts.capacity.silent) + sum(self._hosts[name].is_silent for name in self._held)
+        share = membership.share() + silent
         news = membership.take(share - len(self._held), list(self._asks))
         run.store.checkpoint()
         self._hear(news)

@@ -45,11 +45,11 @@ class Connection(asyncio.Protocol):
     def heard_nothing(self) -> bool:
         return not self._received
 
-    def quiet_since(self) -> float:
+    def quiet_since(self, bytes_for_a_second: int = BYTES_FOR_A_SECOND) -> float:
         """From when the time limit counts. The time for which the reply is held back does not."""
         if self._held_since is not None:
             return time.monotonic()
-        return min(self._heard_at, self._sent_at + self._received / BYTES_FOR_A_SECOND)
+        return min(self._heard_at, self._sent_at + self._received / bytes_for_a_second)
 
     def send(self, request: bytes, reader: ReplyReader, allowance: Allowance) -> None:
         """asyncio hands the bytes to the kernel before this returns, so the caller knows when they left."""

@@ -7,12 +7,14 @@ from scrapy.exceptions import NotSupported
 from scrapy.http import Response
 
 from dcrawl.crawl.components import Provided
-from dcrawl.crawl.download.meta import SHARE
+from dcrawl.crawl.download.meta import POLICY_FILE, SHARE
 from dcrawl.crawl.download.responses import body_of
 from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.run.shutdown import Shutdown
+from dcrawl.crawl.scheduling.capacity import Crowded
 from dcrawl.crawl.scheduling.open_units import OpenUnits
 from dcrawl.crawl.scheduling.politeness import Hosts
+from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.protocols.urls import host_of
 
 WEB_SCHEMES = ("http", "https")
@@ -34,13 +36,22 @@ class DownloadHandler(Provided):
         if slot is None and scheme not in WEB_SCHEMES:
             raise NotSupported(f"only a source's own spider may ask for a {scheme}: URL")
         request.meta[SHARE] = share = self._units.share_of(request)
-        try:
-            async with self._shutdown.abortable():
-                slot = slot or self._hosts.slot_on(await self._hosts.wait_for(host_of(request.url)))
-                response = await self.transports[scheme].fetch(request, slot)
+        while True:
+            try:
+                response = await self._fetch(request, self.transports[scheme], slot)
+            except Crowded:
+                if slot or POLICY_FILE in request.meta:  # The dispatcher comes back to these.
+                    raise
+            else:
                 if share:
                     share.grow_to(len(body_of(response)))
                 return response
+
+    async def _fetch(self, request: Request, transport: Transport, slot: Slot | None) -> Response:
+        try:
+            async with self._shutdown.abortable():
+                slot = slot or self._hosts.slot_on(await self._hosts.wait_for(host_of(request.url)))
+                return await transport.fetch(request, slot)
         finally:
             if slot:
                 slot.release()

@@ -12,6 +12,7 @@ import ssl
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.protocols.urls import host_of
 from dcrawl.spooling.body import Body
 
+_TRICKLE = 2000  # bytes a second. Replies that share a slow link get more, and must keep their places.
 _BY_DATE = (9, 10)  # OpenSSL's codes for a certificate that is not valid yet, and for one that has expired
 
 
@@ -126,7 +128,7 @@ class HttpTransport(Transport):
             self._check_that_it_may_go()
             connection.send(outgoing.message, exchange.reader, outgoing.allowance)
             slot.sent()
-            slot.expect(connection.quiet_since)
+            slot.expect(partial(connection.quiet_since, _TRICKLE))
             host.rest_after(exchange.url)
             exchange.request, exchange.address = outgoing.archived, connection.address
             exchange.started, sent_at = datetime.now(UTC), host.last_sent

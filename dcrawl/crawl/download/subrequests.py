@@ -71,8 +71,7 @@ class Subrequests:
             except FetchFailed as failure:
                 last = Subreply(failure.reply, bytes(failure.readable), attempts + 1, None)
             except NotNow as postponement:
-                is_requeued = isinstance(postponement, Crowded) and is_policy_file
-                if self._shutdown.has_begun or isinstance(postponement, HostPutOff) or is_requeued:
+                if self._shutdown.has_begun or isinstance(postponement, HostPutOff | Crowded):
                     raise
                 continue
             attempts, block = last.attempts, last.reply.block

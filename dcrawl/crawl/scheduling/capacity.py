@@ -33,6 +33,7 @@ class Capacity:
         self.places_taken = 0
         self.set_aside = 0  # requests from the queue that are open, and hold no place
         self.sockets = 0
+        self._latency = 0.0  # of late, over all hosts
         # What ends each silent request, oldest first. Those to hosts that were known to be silent get their full time.
         self.silent: dict[Callable[[], None], None] = {}
         self._free_sockets = asyncio.Semaphore(most_sockets)
@@ -67,6 +68,14 @@ class Capacity:
     def has_spare_socket(self) -> bool:
         """Whether a silent host may be tried again."""
         return 2 * self.sockets < self.most_sockets
+
+    @property
+    def try_seconds(self) -> float:
+        """For which a host that is being tried counts: as long as others take, so that a slow link is not flooded."""
+        return max(self._latency, LEAST_PATIENCE)
+
+    def observe(self, latency: float) -> None:
+        self._latency += (min(latency, SILENT_SECONDS) - self._latency) * 0.05
 
     async def take_socket(self) -> None:
         """If none is free, the request that has been silent for longest gives up its own."""

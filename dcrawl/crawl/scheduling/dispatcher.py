@@ -5,6 +5,7 @@ import heapq
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from typing import NamedTuple
 
 from dcrawl.crawl.run.collector import Collector
@@ -63,7 +64,7 @@ class Dispatcher:
         self._hosts, self._robots, self._units = hosts, robots, units
         self._due, self._reservations = HostQueue(hosts.capacity), PageReservations()
         self._awaiting: dict[str, Entry] = {}  # by host: the entry for which a robots.txt is being read
-        self._held_up: set[str] = set()  # hosts that wait for room on their address
+        self._held_up: dict[str, Entry] = {}  # likewise, one that waits for room on its address
         self._retries: list[tuple[float, int, str]] = []
         self._solo: Entry | None = None  # a suspect of crashes, in flight alone
         self._is_clearing = False  # a suspect is waiting for the other requests to end
@@ -102,11 +103,17 @@ class Dispatcher:
         """Called a few times a second. Once a limit is reached, nothing is waited for on behalf of what it cuts."""
         self._reservations.drop_lapsed()
         self._due.reopen()
-        if self.cut_by and not self._units:
-            for host in list(self._held_up):
-                self._call_up(host)
-            if all(map(self._budget.limit_against, self._awaiting.values())):
-                self._hosts.capacity.end_silent()
+        if self._units:
+            return
+        for host in list(takewhile(lambda host: self._budget.limit_against(self._held_up[host]), self._held_up)):
+            self._call_up(host)
+        if self._awaiting and all(map(self._budget.limit_against, self._awaiting.values())):
+            self._hosts.capacity.end_silent()
+
+    def follow(self, host: str) -> None:
+        """Have the host that a redirect leads to looked at next, and not after all the rest of a long list."""
+        self._due.discard(host)
+        self._push(host, time.monotonic(), Line.FIRST)
 
     def close(self) -> None:
         self._held_up.clear()
@@ -184,7 +191,9 @@ class Dispatcher:
             frontier.lease(entry)
             self.park(entry)
         elif host.due > now or host.waiters:
-            now = max(host.due, now + _LOOK_AGAIN_SECONDS * bool(host.waiters))
+            due = max(host.due, now + _LOOK_AGAIN_SECONDS * bool(host.waiters))
+            self._push(host.name, due, Line.FIRST if turn.line is Line.FIRST else Line.KNOWN)
+            return None
         else:
             return self._ask(entry, host, policy, turn)
         self._push(host.name, now)
@@ -203,12 +212,14 @@ class Dispatcher:
     def _ask(self, entry: Entry, host: Host, policy: Policy | None, turn: Turn) -> Lease | None:
         """Ask a host that is due for its entry or, first, for its robots.txt; or have it wait in the right line."""
         line = Line.SILENT if host.is_silent else None if policy else Line.NEW
-        if policy and turn.line is Line.FIRST:
+        if policy and turn.line is Line.FIRST and not (host.is_silent and entry.data.hops):
             return self._lease(entry, host, policy)
-        if line and line is not turn.line:
-            self._push(host.name, time.monotonic() if line is Line.SILENT else turn.due, line)
+        if line is Line.SILENT and turn.line is not line:
+            self._push(host.name, time.monotonic(), line)
+        elif line is Line.NEW and turn.line is not line:
+            self._push(host.name, 0.0 if turn.line is Line.FIRST else turn.due, line)
         elif host.address and not host.address.has_room(host.concurrency):
-            self._held_up.add(host.name)
+            self._held_up[host.name] = entry
             host.address.when_free(partial(self._call_up, host.name))
         elif policy is None:
             self._read_policy(entry, host, turn)
@@ -220,7 +231,7 @@ class Dispatcher:
 
     def _call_up(self, host: str) -> bool:
         if was_held_up := host in self._held_up:
-            self._held_up.remove(host)
+            del self._held_up[host]
             self.offer(host)
         return was_held_up
 

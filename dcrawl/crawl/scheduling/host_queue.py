@@ -3,18 +3,21 @@
 import heapq
 import time
 from collections import deque
+from collections.abc import Iterable
 from enum import Enum, auto
 from itertools import count
 from typing import NamedTuple
 
-from dcrawl.crawl.scheduling.capacity import LEAST_PATIENCE, Capacity
+from dcrawl.crawl.scheduling.capacity import Capacity
 from dcrawl.items import is_local
+
+_Place = tuple[float, int, str]  # when it is due, what breaks a tie, and the host
 
 
 class Line(Enum):
     """What a host waits for besides its own clock."""
 
-    FIRST = auto()  # Nothing: its robots.txt has just been read for the sake of its first page.
+    FIRST = auto()  # Nothing: it is part way to a page, having given its robots.txt or a redirect.
     KNOWN = auto()
     NEW = auto()  # Its turn to be tried, since it may well be silent.
     SILENT = auto()  # That, and a socket that nobody else needs.
@@ -33,38 +36,41 @@ class HostQueue:
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
-        self._heaps: dict[Line, list[tuple[float, int, str]]] = {line: [] for line in Line}
-        self._names: set[str] = set()
+        self._heaps: dict[Line, list[_Place]] = {line: [] for line in Line}
+        self._places: dict[str, _Place] = {}  # A place in a heap that is not here has been given up.
         self._numbers = count()
         self._closed: set[Line] = set()
         at_once = min(capacity.concurrency, capacity.most_sockets // 8 + 1)
-        self._tried: deque[float] = deque([-LEAST_PATIENCE] * at_once, at_once)
+        self._tried: deque[float] = deque([-float("inf")] * at_once, at_once)
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._places)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._names
+        return name in self._places
 
     @property
-    def names(self) -> set[str]:
-        return self._names
+    def names(self) -> Iterable[str]:
+        return self._places
 
     @property
     def next_due(self) -> float | None:
         return min((max(self._heaps[line][0][0], self._opens_at(line)) for line in self._open_lines()), default=None)
 
     def waits(self) -> list[tuple[str, float]]:
-        """Each host that has been looked at, with the seconds until it is due."""
+        """Each host that is not due, with the seconds to go."""
         now = time.monotonic()
-        return [(name, due - now) for line in (Line.FIRST, Line.KNOWN) for due, _, name in self._heaps[line]]
+        places = (place for line in (Line.FIRST, Line.KNOWN) for place in self._heaps[line] if place[0] > now)
+        return [(place[2], place[0] - now) for place in places if self._is_taken(place)]
 
     def push(self, name: str, due: float, line: Line = Line.KNOWN) -> None:
-        self._names.add(name)
         if is_local(name):  # Those that are due go in the order of their names, so that files are read in order.
-            heapq.heappush(self._heaps[Line.KNOWN], (0.0 if due <= time.monotonic() else due, 0, name))
+            self._put(Line.KNOWN, (0.0 if due <= time.monotonic() else due, 0, name))
         else:
-            heapq.heappush(self._heaps[line], (due, next(self._numbers), name))
+            self._put(line, (due, next(self._numbers), name))
+
+    def discard(self, name: str) -> None:
+        self._places.pop(name, None)
 
     def pop(self) -> Turn | None:
         """The host that has been due for longest in a line that may move."""
@@ -74,14 +80,12 @@ class HostQueue:
             return None
         line = Line.FIRST if Line.FIRST in ready else min(ready, key=lambda line: self._heaps[line][0])
         due, _, name = heapq.heappop(self._heaps[line])
-        self._names.remove(name)
+        del self._places[name]
         return Turn(name, due, line)
 
     def close(self, turn: Turn) -> None:
         """Put a host back at the head of its line, which stands still until it is reopened."""
-        if turn.host not in self._names:
-            self._names.add(turn.host)
-            heapq.heappush(self._heaps[turn.line], (turn.due, -next(self._numbers), turn.host))
+        self._put(turn.line, (turn.due, -next(self._numbers), turn.host))
         self._closed.add(turn.line)
 
     def reopen(self) -> None:
@@ -90,11 +94,21 @@ class HostQueue:
     def count_try(self) -> None:
         self._tried.append(time.monotonic())
 
+    def _put(self, line: Line, place: _Place) -> None:
+        self._places[place[2]] = place
+        heapq.heappush(self._heaps[line], place)
+
+    def _is_taken(self, place: _Place) -> bool:
+        return self._places.get(place[2]) is place
+
     def _opens_at(self, line: Line) -> float:
         """New and silent hosts are tried at a pace, as if each kept one of `concurrency` places for a moment."""
-        return self._tried[0] + LEAST_PATIENCE if line is Line.NEW or line is Line.SILENT else 0.0
+        return self._tried[0] + self._capacity.try_seconds if line is Line.NEW or line is Line.SILENT else 0.0
 
     def _open_lines(self) -> list[Line]:
+        for heap in self._heaps.values():
+            while heap and not self._is_taken(heap[0]):
+                heapq.heappop(heap)
         lines = [line for line, heap in self._heaps.items() if heap and line not in self._closed]
         if Line.NEW in lines and not self._capacity.has_socket:
             lines.remove(Line.NEW)

@@ -97,6 +97,7 @@ class Hosts:
         """Note whether a request's host has become silent, or is so no longer. A whole reply has a `latency`."""
         host = slot.host
         if latency is not None:
+            self.capacity.observe(latency)
             host.is_silent, host.timeouts = False, 0
             host.served_in = self._run_id if slot.is_entry else host.served_in
         elif timed_out or slot.is_silent:

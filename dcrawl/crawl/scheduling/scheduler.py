@@ -15,7 +15,7 @@ from dcrawl.crawl.components import Provided
 from dcrawl.crawl.run.changes import Changes
 from dcrawl.crawl.run.collector import Collector
 from dcrawl.crawl.run.commit import Committer
-from dcrawl.crawl.run.results import Retry, processing_error
+from dcrawl.crawl.run.results import Redirect, Retry, processing_error
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.unit import CURRENT, Unit, running_unit
 from dcrawl.crawl.scheduling.admission import Admission
@@ -148,6 +148,8 @@ class FrontierScheduler(Provided, BaseScheduler):
             self._dispatcher.park(unit.entry)
         else:
             self._hosts.settled(unit.entry.host, verdict, unit.reply)
+        if isinstance(verdict, Redirect) and not verdict.target.skip:
+            self._dispatcher.follow(verdict.target.host)
 
     def _failed(self, failure: Failure) -> None:
         """Scrapy only logs an error in a callback or a pipeline. Here it costs its URL, or ends the run."""

@@ -219,3 +219,12 @@ def test_concurrency_past_the_limit_on_open_files_is_lowered_with_a_warning(serv
     said = project.write(site(*(server.url + "/" for server in servers)), politeness={"concurrency": 500}).run().stderr
     assert "politeness.concurrency is 500, but `ulimit -n` allows 64 open files" in said
     assert len(project.rows("documents")) == 10
+
+
+def test_a_redirect_to_a_new_host_goes_before_the_rest_of_the_list(serve, project, monkeypatch):
+    monkeypatch.setattr(reservations, "SILENT_SECONDS", NEVER)
+    target, rest = serve({"/": page("Moved")}), [serve({"/": page(f"Host {n}")}) for n in range(3)]
+    first = serve({"/": moved(target.url + "/")})
+    urls = [server.url + "/" for server in (first, *rest, target)]
+    project.write(site(*urls, max_pages=1)).run(expect=3)
+    assert [row["title"] for row in project.rows("documents")] == ["Moved"] and not rest[0].visits
