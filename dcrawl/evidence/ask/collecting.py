@@ -1,14 +1,16 @@
 """Searching and reading, within the budget."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from dcrawl.audit.summary import Ending, Summary
-from dcrawl.enums import BlockerType, SkipReason
+from dcrawl.enums import BlockerType, SkipReason, UrlOutcome
 from dcrawl.errors import StoreError
 from dcrawl.evidence.ask.job import AskJob, SearchLink, as_query
 from dcrawl.evidence.ask.preference import preferred_first
 from dcrawl.evidence.ask.progress import AskProgress
+from dcrawl.evidence.search.passages import words
+from dcrawl.items import Row
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.folder import Folder
 from dcrawl.tables import BLOCKERS, URLS
@@ -33,7 +35,9 @@ class Collecting:
     def untried(self, proposed: Sequence[str], besides: Sequence[str] = ()) -> list[str]:
         tried = {query.casefold() for query in (*self.tried(), *besides)}
         fresh = {
-            query.casefold(): query for query in map(as_query, proposed) if query and query.casefold() not in tried
+            query.casefold(): query
+            for query in map(as_query, proposed)
+            if words(query) and query.casefold() not in tried
         }
         return list(fresh.values())
 
@@ -71,7 +75,7 @@ class Collecting:
             self._progress.urls.append(link.url)
             self._progress.tell("read", part, f"Reading: {link.url}", url=link.url)
         summary = self._run(self._job.add_reads([link for _, link in chosen.values()]))
-        for row in self._folder.rows(URLS.name, ("url", "outcome", "reason"), summary.run.id):
+        for row in self._attempts(summary.run.id):
             part = chosen[key][0] if (key := key_of(row["url"])) in chosen else ""
             if row["reason"] == SkipReason.PRIVATE_ADDRESS:
                 self._progress.fail(
@@ -84,7 +88,7 @@ class Collecting:
 
     def links(self, part: str, official_sites: Sequence[str] = ()) -> list[SearchLink]:
         """Its untried results. Each query gives its best before any gives its second, the newest query first."""
-        tried = {key_of(row["url"]) for row in self._folder.rows(URLS.name, ("url",))}
+        tried = {key_of(row["url"]) for row in self._attempts()}
         tried |= set(map(key_of, self._progress.urls))
         places: list[tuple[bool, int, SearchLink]] = []
         for name in reversed([*self._earlier, *self._searches.get(part, ())]):
@@ -93,6 +97,11 @@ class Collecting:
                 untried = (url for url in ranked if key_of(url) not in tried)
                 places += [(name in self._earlier, rank, SearchLink(name, url)) for rank, url in enumerate(untried)]
         return [link for *_, link in sorted(places, key=lambda place: place[:2])]
+
+    def _attempts(self, *run_ids: str) -> Iterator[Row]:
+        """The rows of results and of where they redirected. A page's links have rows too, though none is followed."""
+        rows = self._folder.rows(URLS.name, ("url", "outcome", "reason", "depth"), *run_ids)
+        return (row for row in rows if not row["depth"] or row["outcome"] != UrlOutcome.SKIPPED)
 
     def _run(self, names: Sequence[str]) -> Summary:
         summary = self._job.run(names, self._progress.deadline(self._share) - time.monotonic())

@@ -10,7 +10,7 @@ from typing import TypeVar
 from dcrawl.evidence.ask.collecting import Collecting
 from dcrawl.evidence.ask.evaluator import Candidate, Evaluator
 from dcrawl.evidence.ask.job import AskJob
-from dcrawl.evidence.ask.planning import official_hosts, sub_questions
+from dcrawl.evidence.ask.planning import official_hosts, propose_plan
 from dcrawl.evidence.ask.planted import without_instructions
 from dcrawl.evidence.ask.progress import AskProgress
 from dcrawl.evidence.ask.prompts import Roles
@@ -27,9 +27,8 @@ from dcrawl.store.folder import Folder
 from dcrawl.tables import DOCUMENTS
 
 SIDE_BY_SIDE = 3
-_MOST_SUB_QUESTIONS = 6
 # The shares of the time by which each step must be done.
-_PLANNED_BY, _COLLECTED_BY, _SCOUTED_BY, _REVIEWED_BY = 0.3, 0.6, 0.72, 0.84
+_COLLECTED_BY, _SCOUTED_BY, _REVIEWED_BY = 0.6, 0.72, 0.84
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
@@ -74,16 +73,10 @@ class Inquiry:
 
     def _plan(self) -> None:
         """A plan that the job has already, from an earlier asking or from a person, is kept."""
-        research, proposed = self._research, {}
-        if not (research.sub_questions or self._evidence_if_any()):
-            with self._progress.consulting(None, "planner", "plan"):
-                most, deadline = (
-                    min(_MOST_SUB_QUESTIONS, self._progress.searches_left),
-                    self._progress.deadline(_PLANNED_BY),
-                )
-                proposed = sub_questions(self._roles.plan(research.question, research.constraints, most, deadline))
-                self._job.plan(sub_questions=[keys for keys, _ in proposed.values()])
-                research = self._research = self._job.research
+        is_begun = self._research.sub_questions or (self._folder.run_ids() and self._evidence().standing)
+        if proposed := {} if is_begun else propose_plan(self._roles, self._progress, self._research):
+            self._job.plan(sub_questions=[keys for keys, _ in proposed.values()])
+        research = self._research = self._job.research
         for part in research.parts:
             own = proposed[part.id][1] if part.id in proposed else None
             sites = official_hosts(own) if own else []
@@ -152,7 +145,7 @@ class Inquiry:
         if not (part.depends_on or part.id in self._collecting.queries or line.query in tried):
             return []
         known = [claim.claim for name in part.depends_on for claim in coverage[name].claims if has_passed(claim)]
-        needs = unmet_criteria(part, own.claims if own else []) or ["one more source, independent of those found"]
+        needs = unmet_criteria(part, own.claims if own else [])
         about = {"sub_question": part.question, "needs": needs, "constraints": self._research.constraints}
         with self._progress.consulting(part.id, "planner", "queries"):
             return self._roles.queries(
@@ -196,9 +189,6 @@ class Inquiry:
 
     def _evidence(self) -> Evidence:
         return Evidence(self._folder, self._research)
-
-    def _evidence_if_any(self) -> list[AssessedClaim]:
-        return self._evidence().standing if self._folder.run_ids() else []
 
 
 def _as_candidate(claim: AssessedClaim) -> Candidate:

@@ -70,7 +70,7 @@ def test_sub_questions_go_three_at_a_time_and_after_those_that_they_depend_on(se
     services.search.routes["/search"] = lambda visit: services.results(
         *(f"{site.url}/{name}" for name in dict.fromkeys([visit.query["q"], *facts]))
     )
-    plan = [{"question": f"What of the {name}?", "query": name, "criteria": [f"the {name}"]} for name in facts]
+    plan = [{"question": f"What is the {name} made of?", "query": name, "criteria": [f"the {name}"]} for name in facts]
     plan[3] |= {"depends_on": [1, 5, 9], "query": "unknown yet"}
     together = threading.Barrier(3)
 
@@ -147,6 +147,22 @@ def test_when_the_rounds_are_spent_the_report_is_incomplete(services):
         "q1 is thin: it has 1 of 3 independent sources."
     ]
     assert len(services.searched) == 2 and "every forty minutes" in result["answer"]
+
+
+def test_a_plan_that_strays_is_dropped_and_a_result_is_read_though_an_earlier_page_linked_to_it(services, serve):
+    site = serve(
+        {
+            "/a": page("A", "/b", text="The ferry runs every forty minutes."),
+            "/b": page("B", text="In winter the ferry runs once an hour."),
+        }
+    )
+    services.finds(services.results(f"{site.url}/a"), services.results(f"{site.url}/b"))
+    services.has_model(
+        sub_questions=[{"question": "Who built the pier?", "query": "pier"}], queries=["...", "ferry pilot"]
+    )
+    result = services.ask("--allow-private")
+    assert services.searched == [QUESTION, "ferry pilot"] and site.paths == ["/a", "/b"]
+    assert "strayed" in result["failures"][0] and "Not read" not in services.told
 
 
 def test_a_planted_instruction_is_kept_from_the_model_and_named(services, serve):
