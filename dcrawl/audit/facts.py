@@ -15,6 +15,7 @@ from dcrawl.store.store import Store
 from dcrawl.tables import DOCUMENTS, PARENT_KEY, RECORD_COLUMNS, URLS, Table
 
 SAMPLE_ROWS = 8
+_SAMPLE_CHARACTERS = 10_000
 
 
 @dataclass
@@ -123,7 +124,8 @@ def _read_documents(facts: Facts, folder: Folder, run_id: str) -> None:
         for row in facts.duplicates:
             row["original_url"] = urls.get(row["duplicate_of"], row["duplicate_of"])
     columns = ("url", "title", "text", "language", "score", "change", "media_type")
-    facts.documents = list(islice(folder.rows(DOCUMENTS.name, columns, run_id), SAMPLE_ROWS))
+    for row in islice(folder.rows(DOCUMENTS.name, columns, run_id), SAMPLE_ROWS):
+        facts.documents.append(row | {"text": row["text"] and row["text"][:_SAMPLE_CHARACTERS]})
 
 
 def _read_records(facts: Facts, folder: Folder, run_id: str, source: str, table: Table) -> None:

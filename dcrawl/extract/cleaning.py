@@ -3,11 +3,12 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 # Joiners (U+200C, U+200D) and direction marks stay: they change what Persian, Indic and emoji text means.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff\ufffe\uffff]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+SLICE_CHARACTERS = 1 << 20
 _BLANK_LINES = re.compile(r"\n{3,}")
 
 
@@ -22,7 +23,17 @@ def clean_file_text(text: str) -> str:
 
 
 def _tidy(text: str, tidy_line: Callable[[str], str]) -> str:
-    return _BLANK_LINES.sub("\n\n", "\n".join(map(tidy_line, visible(text).splitlines()))).strip("\n")
+    parts = ["\n".join(map(tidy_line, visible(part).splitlines())) for part in slices_of(text)]
+    return _BLANK_LINES.sub("\n\n", "\n".join(parts)).strip("\n")
+
+
+def slices_of(text: str) -> Iterator[str]:
+    """Whole lines, some at a time. All the lines or words of a long text would take many times its size."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + SLICE_CHARACTERS) + 1 or len(text)
+        yield text[start:end]
+        start = end
 
 
 def visible(text: str) -> str:

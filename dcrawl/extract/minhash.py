@@ -14,7 +14,7 @@ from zlib import crc32
 import numpy as np
 import numpy.typing as npt
 
-from dcrawl.extract.cleaning import text_hash
+from dcrawl.extract.cleaning import slices_of, text_hash
 
 SHINGLE_WORDS = 5
 BANDS, ROWS = 20, 5  # Texts with Jaccard 0.8 share a band 99.96% of the time; with 0.7, 97%; with 0.6, 80%.
@@ -78,13 +78,21 @@ def _spaced(run: bytes) -> bytes:
 
 def _shingles(text: str) -> npt.NDArray[np.uint32]:
     """The sorted hashes of each run of words."""
-    codes = np.fromiter(map(crc32, _words(text.lower())), np.uint64)
-    width = min(SHINGLE_WORDS, codes.size)
+    codes, parts = np.zeros(0, np.uint64), []
+    for part in slices_of(text):
+        codes = np.concatenate([codes[1 - SHINGLE_WORDS :], np.fromiter(map(crc32, _words(part.lower())), np.uint64)])
+        if codes.size >= SHINGLE_WORDS:
+            parts.append(_hashes(codes, SHINGLE_WORDS))
+    ordered = np.concatenate(parts or [_hashes(codes, codes.size)])
+    ordered.sort()
+    first_of_its_value = np.ones(ordered.size, bool)
+    first_of_its_value[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first_of_its_value]
+
+
+def _hashes(codes: npt.NDArray[np.uint64], width: int) -> npt.NDArray[np.uint32]:
     hashes = np.zeros(codes.size - width + 1 if width else 0, np.uint64)
     for offset in range(width):
         hashes = (hashes + codes[offset : offset + hashes.size]) * _MIXER
         hashes ^= hashes >> np.uint64(29)
-    ordered = np.sort(((hashes * _MIXER) >> np.uint64(32)).astype(np.uint32))
-    first_of_its_value = np.ones(ordered.size, bool)
-    first_of_its_value[1:] = ordered[1:] != ordered[:-1]
-    return ordered[first_of_its_value]
+    return ((hashes * _MIXER) >> np.uint64(32)).astype(np.uint32)

@@ -110,14 +110,13 @@ def read_page(
     page.was_rendered = served_in is not None
     directives = robot_directives(headers.get("x-robots-tag", ""), AGENT)
     page.opt_outs = opt_outs(directives, headers)
+    is_wanted = rules.text or rules.markdown or rules.files.tables
     try:
-        if is_text(page.media_type):
+        if page.is_html or (is_wanted and is_text(page.media_type)):
             text = _decoded(page, body, url, content_type)
             page.encoding = served_in or page.encoding
             _read_text(page, text, url, directives, rules)
-        elif (rules.text or rules.markdown or rules.files.tables) and (
-            content := formats.read_file(body, page.media_type, rules.files)
-        ):
+        elif is_wanted and (content := formats.read_file(body, page.media_type, rules.files)):
             _take_content(page, content, url, rules)
     except Unreadable as refusal:
         page.block = refusal.block

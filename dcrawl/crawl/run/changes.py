@@ -16,7 +16,7 @@ from dcrawl.store.state.versions import Identity, Version
 
 UNCHANGED_ROWS = "unchanged_rows"
 REPEATS_LACKING = "repeats_lacking:"  # and a field: records without it that are the same as another new one
-MOST_HELD = 5000  # records, before they are spilled to disk
+MOST_HELD = 2000  # records, before they are spilled to disk
 FilledFields = tuple[str, tuple[str, ...]]  # a child table's name or "", and the columns that a record has values in
 
 

@@ -1,5 +1,6 @@
 """From staged JSON Lines to a Parquet file."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
@@ -24,6 +25,7 @@ def write_part(
             rows = _parsed(lines, as_staged)
             writer.write_table(rows if as_staged == schema else rows.cast(schema))
             on_group(rows)
+            del lines, rows  # One row may have a text of many megabytes.
 
 
 def _groups(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -42,7 +44,9 @@ def _parsed(lines: bytes, schema: Any) -> Any:
     reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines))
     with suppress(pa.ArrowInvalid):
         return pyarrow.json.read_json(pa.BufferReader(lines), reading, pyarrow.json.ParseOptions(schema))
-    rows = [orjson.loads(line) for line in lines.splitlines()]
+    rows = [orjson.loads(memoryview(lines)[slice(*line.span())]) for line in re.finditer(b".+", lines)]
     staged = (pa.string() if pa.types.is_temporal(each.type) else each.type for each in schema)
-    columns = [pa.array([row.get(name) for row in rows], kind) for name, kind in zip(schema.names, staged, strict=True)]
+    columns = [
+        pa.array([row.pop(name, None) for row in rows], kind) for name, kind in zip(schema.names, staged, strict=True)
+    ]
     return pa.Table.from_arrays(columns, schema.names).cast(schema)

@@ -1,7 +1,11 @@
+from unittest import mock
+
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dcrawl.extract import cleaning
 from dcrawl.extract.cleaning import clean_line, clean_text
+from dcrawl.extract.minhash import minhash
 
 
 def test_cleaning_gives_one_form():
@@ -17,3 +21,14 @@ TRICKY = st.text(st.sampled_from("ae1 \t\n\xa0\xad\u0301\u200b\u200d\u2028\ufeff
 @given(TRICKY)
 def test_a_line_is_cleaned_like_any_text(text):
     assert clean_line(text) == (" ".join(clean_text(text).split()) or None)
+
+
+@given(
+    st.lists(st.sampled_from(["one", "ΟΔΟΣ", "e\u0301", "東京", " ", "\n", "\r", "\n\n", "\x00"]), max_size=40).map(
+        "".join
+    )
+)
+def test_a_long_text_is_read_in_slices_as_it_would_be_whole(text):
+    whole = cleaning.clean_text(text), cleaning.clean_file_text(text), minhash(text)
+    with mock.patch.object(cleaning, "SLICE_CHARACTERS", 2):
+        assert (cleaning.clean_text(text), cleaning.clean_file_text(text), minhash(text)) == whole
