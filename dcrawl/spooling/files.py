@@ -15,7 +15,8 @@ class SpoolError(DcrawlError):
 
 def spool_folder() -> str:
     """As SQLite chooses it for its own: /tmp is often kept in memory."""
-    return "/var/tmp" if not os.environ.get("TMPDIR") and os.access("/var/tmp", os.W_OK) else tempfile.gettempdir()
+    folders = filter(None, (os.environ.get("TMPDIR"), "/var/tmp"))
+    return next((folder for folder in folders if os.access(folder, os.W_OK | os.X_OK)), None) or tempfile.gettempdir()
 
 
 @contextmanager

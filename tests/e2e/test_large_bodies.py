@@ -3,9 +3,12 @@
 import gzip
 import hashlib
 import random
+import threading
+from contextlib import suppress
+from pathlib import Path
 
 from support.pages import page
-from support.project import site
+from support.project import site, wait_until
 from support.web import Answer
 
 from dcrawl.spooling.body import PIECE_BYTES
@@ -44,4 +47,33 @@ def test_they_are_archived_masked_read_exported_replayed_and_redacted(serve, pro
     project.out = project.folder / "again"
     assert project.verify() and project.by_path("documents", "body_hash").items() == hashes.items() - {
         ("/plain", hashes["/plain"])
+    }
+
+
+def test_a_kill_in_the_middle_of_one_loses_nothing_and_leaves_no_file(serve, project):
+    whole, killed = Answer(NOISE, content_type="video/mp4"), threading.Event()
+
+    def stalling(visit):
+        if not killed.is_set():
+            visit.connection.sendall(bytes(whole)[:-1])
+            killed.wait()
+            return None
+        return whole
+
+    def has_spooled(pid):
+        with suppress(OSError):  # Its files come and go.
+            files = Path(f"/proc/{pid}/fd").iterdir()
+            return any(spool in each.readlink().parents and each.stat().st_size > PIECE_BYTES for each in files)
+        return False
+
+    (spool := project.folder / "spool").mkdir()
+    project.env["TMPDIR"] = str(spool)
+    project.write(site(serve({"/film": stalling}).url + "/film"), politeness={"timeout": 600})
+    with project.running() as process:
+        wait_until(lambda: has_spooled(process.pid))
+    killed.set()
+    assert not list(spool.iterdir())
+    project.run()
+    assert project.verify() and project.by_path("documents", "body_hash") == {
+        "/film": hashlib.sha256(NOISE).hexdigest()
     }

@@ -1,7 +1,10 @@
 """The limit on the bytes of all the bodies that are in flight."""
 
 import asyncio
+import time
 from collections.abc import Callable
+
+PATIENCE_SECONDS = 20.0
 
 
 class ByteBudget:
@@ -15,6 +18,7 @@ class ByteBudget:
         self._sizes: dict[Share, int] = {}
         self._total = 0
         self._waiting: dict[Share, Callable[[], None]] = {}
+        self._moved_at = time.monotonic()
 
     @property
     def is_spent(self) -> bool:
@@ -22,7 +26,7 @@ class ByteBudget:
         return self._total > self._limit and self._total - max(self._sizes.values()) > self._limit
 
     def holds_back(self, share: "Share") -> bool:
-        return self.is_spent and share is not max(self._sizes, key=self._sizes.__getitem__)
+        return self.is_spent and not share.is_let_through and share is not max(self._sizes, key=self._sizes.__getitem__)
 
     def count(self, share: "Share", size: int) -> None:
         before = self._sizes.get(share, 0)
@@ -38,8 +42,16 @@ class ByteBudget:
         self._waiting.pop(share, None)
         self._let_go()
 
+    def tend(self) -> None:
+        """If nothing moves, one more is let through: the largest may need a connection that a held reply has."""
+        if self._waiting and time.monotonic() - self._moved_at > PATIENCE_SECONDS:
+            share = max(self._waiting, key=lambda share: self._sizes.get(share, 0))
+            share.is_let_through, self._moved_at = True, time.monotonic()
+            self._waiting.pop(share)()
+
     def _let_go(self) -> None:
         """All go on together, so that no server waits long for its reader."""
+        self._moved_at = time.monotonic()
         if self._waiting:
             is_spent, largest = self.is_spent, max(self._sizes, key=self._sizes.__getitem__, default=None)
             for share in [share for share in self._waiting if not is_spent or share is largest]:
@@ -51,7 +63,7 @@ class Share:
 
     def __init__(self, budget: ByteBudget) -> None:
         self._budget = budget
-        self.has_waited = False
+        self.has_waited = self.is_let_through = False
 
     def grow_to(self, size: int) -> None:
         self._budget.count(self, size)

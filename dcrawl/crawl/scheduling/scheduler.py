@@ -165,6 +165,7 @@ class FrontierScheduler(Provided, BaseScheduler):
         if self._shutdown.is_interrupted or internals.is_stopping(self._crawler.engine):
             self._shutdown.interrupt()
         with self._failing_the_run():
+            self._units.bytes.tend()
             self._supervisor.tend()
         self._wake()
 

@@ -69,7 +69,7 @@ class Supervisor:
     def end(self, closed_by: str | None) -> None:
         """`closed_by` names what in Scrapy closed the spider, if it did not just run out of work."""
         run = self._run
-        if not run.shutdown.is_interrupted:  # The run is to be sealed, and must account for every seed.
+        if not (run.shutdown.is_interrupted or run.shutdown.error):  # A sealed run accounts for every seed.
             self._seeder.finish()
         self._robots.stop_reading()
         self._dispatcher.close()

@@ -37,7 +37,6 @@ def test_a_large_body_can_be_opened_as_a_file(tmp_path):
 
 def test_its_file_has_no_name_and_is_closed_with_its_last_part(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    monkeypatch.setattr("tempfile.tempdir", None)
     part = Body.joined([bytes(2 * PIECE_BYTES)]).part(5)
     descriptor = part.extent.file.descriptor
     assert os.fstat(descriptor).st_nlink == 0 and not list(tmp_path.iterdir())

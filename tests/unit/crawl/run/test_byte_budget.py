@@ -7,6 +7,7 @@ from support.web import Answer, in_turn
 
 from dcrawl.crawl.download import connection as connections
 from dcrawl.crawl.download.connection import Allowance, Connection
+from dcrawl.crawl.run import byte_budget
 from dcrawl.crawl.run.byte_budget import ByteBudget, Share
 from dcrawl.protocols.http import ReplyReader
 
@@ -36,6 +37,20 @@ def test_while_the_limit_is_passed_the_next_largest_takes_over():
     for size in (40, 30, 20):
         shares[size].release()
     assert went_on == [30, 20, 10]
+
+
+def test_when_nothing_moves_one_reply_is_let_through_so_that_none_waits_for_ever(monkeypatch):
+    clock, went_on = SimpleNamespace(now=0.0), []
+    monkeypatch.setattr(byte_budget, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    budget = ByteBudget(1)
+    shares = {size: Share(budget) for size in (30, 20, 10)}
+    for size, share in shares.items():
+        share.grow_to(size)
+        share.waits(lambda size=size: went_on.append(size))
+    for clock.now, expected in ((19, []), (21, [20]), (22, [20]), (42, [20, 10])):
+        budget.tend()
+        assert went_on == expected
+    assert not shares[20].waits(None)
 
 
 def test_the_time_for_which_a_reply_is_held_back_does_not_count_against_it(monkeypatch):

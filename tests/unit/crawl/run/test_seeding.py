@@ -8,6 +8,7 @@ from support.web import as_json
 from dcrawl.crawl.run import seeding
 from dcrawl.crawl.run.seeding import Seeder
 from dcrawl.crawl.run.source_run import SourceRun
+from dcrawl.errors import StoreError
 from dcrawl.job.each import Input, by_origin
 from dcrawl.spooling.sets import distinct
 
@@ -34,7 +35,7 @@ def listed(project, urls, **keys):
     return project.write({"kind": "site", "each": {"file": "urls.txt"}, **keys})
 
 
-def test_a_seed_keeps_its_input_though_a_link_or_redirect_finds_it_first(serve, project, monkeypatch):
+def test_a_seed_keeps_its_input_though_a_link_finds_it_first(serve, project, monkeypatch):
     late = serve({"*": lambda visit: page(visit.path)})
     early = serve({"/0": page("First", f"{late.url}/2"), "/1": page("Second")})
     go_on = Seeder.go_on
@@ -56,6 +57,21 @@ def test_a_run_that_ends_early_accounts_for_the_whole_list(serve, project, monke
     urls = [f"{server.url}/{number}" for number in range(7)]
     project.write({"kind": "site", "each": urls}, limits={"max_seconds": 0.01}).run(expect=None)
     assert len(project.rows("urls")) + project.run_json["counts"]["pending"] == 7
+
+
+def test_a_run_that_dies_with_part_of_the_list_queued_goes_on_with_the_rest(serve, project, monkeypatch):
+    def die_once_idle(seeder):
+        if not seeder._source_run.frontier.pending:
+            raise StoreError("the disk is full")
+
+    server = serve({"*": lambda visit: page(visit.path)})
+    project.write({"kind": "site", "each": [f"{server.url}/{number}" for number in range(5)]}, checkpoint={"items": 1})
+    with monkeypatch.context() as patch:
+        patch.setattr(Seeder, "go_on", die_once_idle)
+        project.run(expect=1)
+    assert len(server.paths) == 2
+    project.run()
+    assert sorted(server.paths) == sorted(project.by_path("documents")) == [f"/{number}" for number in range(5)]
 
 
 def test_a_later_run_of_the_pass_queues_the_list_again_only_if_it_has_changed(serve, project, queued):
