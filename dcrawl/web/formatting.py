@@ -16,7 +16,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-
 
 def url(path: str, **query: Any) -> str:
     """One of the workspace's own addresses. What is None or empty is left out."""
-    given = {name: value for name, value in query.items() if value not in (None, "")}
+    given = {name: value for name, value in query.items() if value not in (None, "", [])}
     return f"{path}?{urlencode(given, doseq=True, safe='/', errors='replace')}" if given else path
 
 
@@ -32,7 +32,7 @@ def sentence(message: object) -> Markup:
     text = shown(str(message or "")).strip()
     if re.match(r"[a-z]+[ ,]", text) and not text.startswith("dcrawl"):
         text = text[0].upper() + text[1:]
-    text += "." * bool(re.search(r"[\w`\")]$", text) and not re.search(r"://\S+$", text))
+    text += "." * bool(re.search(r"[\w`\")%]$", text) and not re.search(r"://\S+$", text))
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 

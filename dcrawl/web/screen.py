@@ -12,6 +12,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from dcrawl.api.errors import NotACollection, OutsideRoot
+from dcrawl.api.workspace import background
 from dcrawl.api.workspace.library import LibraryEntry, entry_at
 from dcrawl.api.workspace.root import Root
 from dcrawl.errors import DcrawlError, FolderHeld, UsageError
@@ -66,9 +67,9 @@ class WebVisit:
 
     @cached_property
     def entry(self) -> LibraryEntry:
-        """The collection that `c` names. It has a folder, a job, or both."""
+        """The collection that `c` names. It has a folder, a job, or a run that is starting."""
         entry = entry_at(self.root, self.text("c"))
-        if not (entry.exists or entry.job_file):
+        if not (entry.exists or entry.job_file or background.poll(entry.folder)):
             raise NotACollection(f'nothing in this workspace is called "{self.text("c")}"; it may have been deleted')
         return entry
 

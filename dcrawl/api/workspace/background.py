@@ -6,8 +6,8 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -99,6 +99,17 @@ def stop(folder: Path, *, whoever_started: bool = False) -> bool:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)
     return bool(pid)
+
+
+@contextmanager
+def forgetting(folder: Path) -> Iterator[None]:
+    """Surrounds the deleting of a collection. No run starts meanwhile, and none is known of afterwards."""
+    notes = _Notes(folder)
+    with in_turn(folder, "starting"):
+        if _is_alive(notes) or is_locked(Folder(folder)):
+            raise FolderHeld(f"a run of {folder} is going; stop it first")
+        yield
+        notes.pid.unlink(missing_ok=True)
 
 
 def _note_ending(operation: Callable[[], object], ending: Path) -> None:

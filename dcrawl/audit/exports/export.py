@@ -31,21 +31,26 @@ _FILE_ENDINGS = (".csv", ".jsonl", ".ndjson", ".json", ".txt", ".parquet", ".pq"
 def export_tables(folder: Folder, form: str, target: Path, choice: ExportChoice) -> dict[str, int]:
     """In one of TABLE_FORMATS. Returns the number of rows of each table."""
     is_one_file = bool(choice.table or choice.columns) or target.suffix.lower() in _FILE_ENDINGS
-    selections = select(folder, _described(folder)[1], choice, only_one=is_one_file)
+    selections = select(folder, described(folder)[1], choice, only_one=is_one_file)
     with placing(target, folder, is_one_file=is_one_file) as staged:
         for each in selections:
             path = staged if is_one_file else staged / f"{each.table.name.replace('/', '-')}.{form}"
-            if form == "parquet":
-                write_parquet(path, each)
-            else:
-                with path.open("wb") as file:
-                    (write_csv if form == "csv" else write_jsonl)(file, each.table, list(each.table.types), each.rows())
+            write_table(path, form, each)
     return _counts(selections)
+
+
+def write_table(path: Path, form: str, selection: TableRows) -> None:
+    if form == "parquet":
+        write_parquet(path, selection)
+        return
+    with path.open("wb") as file:
+        write = write_csv if form == "csv" else write_jsonl
+        write(file, selection.table, list(selection.table.types), selection.rows())
 
 
 def export_to_database(folder: Folder, address: str, choice: ExportChoice, prefix: str) -> tuple[str, dict[str, int]]:
     """Returns the address without its password, and the number of rows of each table."""
-    target, (collection, tables) = target_at(address), _described(folder)
+    target, (collection, tables) = target_at(address), described(folder)
     if target.file:
         refuse_inside(target.file, folder)
     selections, names = select(folder, tables, choice, only_one=False), SqlNames(table.name for table in tables)
@@ -56,7 +61,7 @@ def export_to_database(folder: Folder, address: str, choice: ExportChoice, prefi
 
 def export_whole(folder: Folder, form: str, target: Path, without: set[str]) -> None:
     """As a package, as PROV or as a WACZ."""
-    collection, tables = _described(folder)
+    collection, tables = described(folder)
     with placing(target, folder, is_one_file=form != "package") as staged:
         if form == "package":
             write_package(staged, folder, [each for each in tables if each is not URLS], without, collection)
@@ -83,7 +88,7 @@ def export_documents(
     return writer
 
 
-def _described(folder: Folder) -> tuple[str, list[Table]]:
+def described(folder: Folder) -> tuple[str, list[Table]]:
     """Its job's name, and its tables."""
     refuse_half_redacted(folder)
     with snapshot(folder) as db:

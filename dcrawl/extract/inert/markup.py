@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from html import escape
-from typing import Any
+from typing import Any, Literal
 
 from lxml import etree
 
@@ -33,8 +33,8 @@ _ATTRIBUTES = frozenset(
 )
 _CUSTOM = re.compile(r"[a-z][a-z0-9]*(?:-[a-z0-9]+)+")
 _PICTURE = re.compile(r"data:image/(?:png|jpeg|gif|webp|avif);base64,[A-Za-z0-9+/=\s]+")
-_MARKED = "background:#ffe58a!important;color:#1b2028!important;outline:2px solid #c98a00!important"
-_FRAMED = "outline:2px solid #2563c9!important;outline-offset:2px!important"
+_MARKED = "background:#ffe58a!important;color:#1b2028!important;outline:1px solid #c98a00!important"
+_FRAMED = "outline:2px solid #2563c9!important;outline-offset:1px!important"
 # For a page whose own style sheets were not archived. Any rule of the page's own outweighs these.
 _READABLE = """@layer dcrawl {
 html { background: #fff; color: #1b2028; font: 16px/1.55 system-ui, sans-serif; overflow-wrap: break-word }
@@ -42,6 +42,7 @@ body { margin: 1.25rem } h1, h2, h3 { line-height: 1.25 } h1 { font-size: 1.6em 
 img { max-width: 100%; color: #59626f; font-size: .85em } table { border-collapse: collapse }
 td, th { padding: .3em .7em; border-bottom: 1px solid #dde1e7; text-align: start }
 [data-link] { color: #0b57b8; text-decoration: underline } }"""
+_START = f'<!doctype html><meta charset="utf-8"><title>Archived page</title><style>{_READABLE}</style>'
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Highlights:
 
     marked: Mapping[Element, str] = field(default_factory=dict)  # each with its label, such as a field's name
     framed: tuple[Element, ...] = ()  # rows
-    phrase: str = ""
+    phrase: str = ""  # It is looked for in the rows, if there are any.
 
 
 def elements_of(root: Element) -> list[Element]:
@@ -64,11 +65,12 @@ def inert_page(
     """`archived("style", reference)` gives a style sheet's text, and `archived("image", reference)` a data URL."""
     highlights = highlights or Highlights()
     parts = list(_Copier(root, highlights, archived or (lambda kind, reference: None)).parts())
-    marked = split_at([part for part, is_text in parts if is_text], highlights.phrase)
-    written = ("".join(map(_written, next(marked))) if is_text else part for part, is_text in parts)
-    return f'<!doctype html><meta charset="utf-8"><title>Archived page</title><style>{_READABLE}</style>' + "".join(
-        written
+    marked = split_at([text for text, kind in parts if kind == "searched"], highlights.phrase)
+    written = (
+        "".join(map(_written, next(marked))) if kind == "searched" else escape(text) if kind == "text" else text
+        for text, kind in parts
     )
+    return _START + "".join(written)
 
 
 def _written(piece: tuple[str, bool]) -> str:
@@ -82,23 +84,25 @@ class _Copier:
         self._marked, self._framed = highlights.marked, set(highlights.framed)
         self._numbers = {element: number for number, element in enumerate(elements_of(root))}
 
-    def parts(self) -> Iterator[tuple[str, bool]]:
-        """Markup and unescaped text, each with whether it is text."""
+    def parts(self) -> Iterator[tuple[str, Literal["markup", "text", "searched"]]]:
+        """Text is not escaped yet."""
         walk = etree.iterwalk(self._root, events=("start", "end", "comment", "pi"))
+        open_rows = 0 if self._framed else 1
         for event, element in walk:
             tag = self._tag_for(element) if event in ("start", "end") else None
+            open_rows += (element in self._framed) * (1 if event == "start" else -1)
             if event != "start":
-                yield (f"</{tag}>" if tag and tag not in _VOID else ""), False
-                yield element.tail or "", True
+                yield (f"</{tag}>" if tag and tag not in _VOID else ""), "markup"
+                yield element.tail or "", "searched" if open_rows else "text"
             elif element.tag in _LEFT_OUT:
                 walk.skip_subtree()
             elif element.tag == "style":
-                yield _style(element, element.text), False
+                yield _style(element, element.text), "markup"
             else:
                 if element.tag == "link" and (element.get("rel") or "").lower().split() == ["stylesheet"]:
-                    yield _style(element, self._archived("style", element.get("href") or "")), False
-                yield (f"<{tag}{self._attributes(element, tag)}>" if tag else ""), False
-                yield element.text or "", True
+                    yield _style(element, self._archived("style", element.get("href") or "")), "markup"
+                yield (f"<{tag}{self._attributes(element, tag)}>" if tag else ""), "markup"
+                yield element.text or "", "searched" if open_rows else "text"
 
     def _tag_for(self, element: Element) -> str | None:
         tag = element.tag

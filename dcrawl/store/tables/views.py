@@ -16,6 +16,7 @@ from dcrawl.store.tables.names import SqlNames, quoted
 from dcrawl.tables import DOCUMENTS
 
 READ_ONLY = "a query can read only the collection's tables, and cannot write"
+PART, ROW = '"\tpart"', '"\trow"'  # No field's name has a tab.
 _PROTOCOL = "parts"
 _MEMORY = "1GB"  # Past this, a sort or join goes on in temporary files.
 
@@ -81,6 +82,30 @@ class _PartFiles(AbstractFileSystem):  # type: ignore[misc]
 @contextmanager
 def with_views(folder: Folder) -> Iterator[tuple[duckdb.DuckDBPyConnection, list[str]]]:
     """A connection whose settings cannot be changed, and the names of its views."""
+    with _connection() as (db, parts):
+        yield db, _create_views(db, folder, parts)
+
+
+@contextmanager
+def with_table(folder: Folder, table: str, *, history: bool) -> Iterator[tuple[duckdb.DuckDBPyConnection, list[Path]]]:
+    """One table as the view `rows`, and its parts. The columns PART and ROW say where in these each row is."""
+    with _connection() as (db, files):
+        parts = folder.parts(table)
+        stored = f"read_parquet({_listed(files.add(parts))}, union_by_name = true)"
+        # By other names at first, or a field could hide one of DuckDB's two own columns.
+        names = db.sql(f"FROM {stored}").columns
+        own = ", ".join(f"c{number} AS {quoted(name)}" for number, name in enumerate(names))
+        numbered = ", ".join(f"c{number}" for number in range(len(names)))
+        placed = f"SELECT {own}, file_index AS {PART}, file_row_number AS {ROW} FROM {stored} AS stored({numbered})"
+        rows = f"{_no_rows(db, folder, table)} UNION ALL BY NAME {placed}"
+        current = _CURRENT_DOCUMENTS if table == DOCUMENTS.name else _CURRENT_RECORDS
+        select = current.format(history=f"({rows})") if is_versioned(table) and not history else rows
+        db.execute(f"CREATE VIEW rows AS {select}")
+        yield db, parts
+
+
+@contextmanager
+def _connection() -> Iterator[tuple[duckdb.DuckDBPyConnection, _PartFiles]]:
     with tempfile.TemporaryDirectory(prefix="dcrawl-sql-") as scratch:
         settings: dict[str, Any] = {
             "temp_directory": scratch,
@@ -95,7 +120,7 @@ def with_views(folder: Folder) -> Iterator[tuple[duckdb.DuckDBPyConnection, list
             db.execute("SET http_proxy = ''")  # It is the environment's, whose password a query could read.
             db.execute("SET enable_progress_bar = false; SET enable_external_access = false")
             db.execute("SET lock_configuration = true")
-            yield db, _create_views(db, folder, parts)
+            yield db, parts
 
 
 def _create_views(db: duckdb.DuckDBPyConnection, folder: Folder, parts: _PartFiles) -> list[str]:
@@ -124,10 +149,14 @@ def _create_views(db: duckdb.DuckDBPyConnection, folder: Folder, parts: _PartFil
 
 def _all_rows(db: duckdb.DuckDBPyConnection, folder: Folder, table: str, parts: _PartFiles) -> str:
     """With null for a column that an earlier format lacks."""
+    files = _listed(parts.add(folder.parts(table)))
+    return f"{_no_rows(db, folder, table)} UNION ALL BY NAME FROM read_parquet({files}, union_by_name = true)"
+
+
+def _no_rows(db: duckdb.DuckDBPyConnection, folder: Folder, table: str) -> str:
     declared = db.from_arrow(schema_of(folder, table).empty_table())
     columns = (f"NULL::{kind} AS {quoted(name)}" for name, kind in zip(declared.columns, declared.types, strict=True))
-    files = _listed(parts.add(folder.parts(table)))
-    return f"SELECT {', '.join(columns)} WHERE false UNION ALL BY NAME FROM read_parquet({files}, union_by_name = true)"
+    return f"SELECT {', '.join(columns)} WHERE false"
 
 
 def _listed(texts: Iterable[str]) -> str:

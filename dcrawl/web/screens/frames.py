@@ -2,12 +2,13 @@
 
 from starlette.responses import Response
 
-from dcrawl.api.workspace.archived_pages import archived_page
+from dcrawl.api.browsing.archived_pages import archived_page
 from dcrawl.web.screen import WebVisit, framed, get
 
 
 def archived(visit: WebVisit) -> Response:
-    return framed(archived_page(visit.entry.folder, visit.text("doc"), quote=visit.text("quote")))
+    folder, doc, as_text = visit.entry.folder, visit.text("doc"), visit.text("view") == "text"
+    return framed(archived_page(folder, doc, quote=visit.text("quote"), field=visit.text("field"), as_text=as_text))
 
 
 ROUTES = [get("/archived", archived)]

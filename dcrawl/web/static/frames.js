@@ -3,6 +3,7 @@
 // With data-frame="point", choosing an element sends the frame a `pointed` event, whose detail has its number `n`, its
 // `tag` and its `text`. The arrow keys move among the elements, and Enter chooses. With data-frame="select", selecting
 // words sends `selected`, whose detail has their `text`. Each frame sends `ready` when its page can be read.
+// The element whose id is the frame's and "-unmarked" is shown if nothing in the page is highlighted.
 
 const POINTER = "[data-pointer] { outline: 2px dashed #1d5fc4 !important; outline-offset: 1px !important; cursor: crosshair }";
 const prepared = new WeakSet();
@@ -14,6 +15,7 @@ function send(frame, name, detail) {
 // A page may have named its elements so that they hide the members of `document`.
 const find = (page, selector) => [...Document.prototype.querySelectorAll.call(page, selector)];
 
+/** Show what is highlighted, even if the page hides it. Says whether any is to be seen. */
 function reveal(page) {
   const marks = find(page, "[data-mark], [data-row]");
   for (const mark of marks.slice(0, 200)) {
@@ -28,6 +30,7 @@ function reveal(page) {
   // scrollIntoView would move the workspace's page too.
   const view = page.defaultView, first = marks.find((each) => each.matches("[data-mark]")) ?? marks[0];
   if (first) view.scrollBy(0, first.getBoundingClientRect().top - view.innerHeight / 3);
+  return marks.some((each) => each.matches("[data-mark]") && each.getClientRects().length);
 }
 
 function allowPointing(frame, page) {
@@ -66,7 +69,8 @@ function prepare(frame) {
   isThere ? frame.removeAttribute("aria-busy") : frame.setAttribute("aria-busy", "true");
   if (!isThere || prepared.has(page)) return;
   prepared.add(page);
-  reveal(page);
+  const isMarked = reveal(page), lacking = document.getElementById(`${frame.id}-unmarked`);
+  if (lacking) lacking.hidden = isMarked;
   if (frame.dataset.frame === "point") allowPointing(frame, page);
   if (frame.dataset.frame === "select") {
     page.addEventListener("selectionchange", () => {

@@ -29,7 +29,12 @@ export function swap(html, selector) {
     const fresh = page.getElementById(old.id);
     if (!fresh) continue;
     for (const each of old.querySelectorAll("details[id]")) page.getElementById(each.id)?.toggleAttribute("open", each.open);
-    if (fresh.isEqualNode(old)) continue;
+    if (fresh.isEqualNode(old) || (old.matches("[data-once]") && old.childElementCount)) continue;
+    if (old.matches("[role=status]")) {  // A screen reader tells of a change only in an element that stays.
+      old.replaceChildren(...fresh.childNodes);
+      old.dataset.live &&= fresh.dataset.live;
+      continue;
+    }
     const scrolled = [...old.querySelectorAll(".scroll")].map((each) => each.scrollLeft);
     old.replaceWith(fresh);
     fresh.querySelectorAll(".scroll").forEach((each, index) => { each.scrollLeft = scrolled[index] ?? 0; });
@@ -50,10 +55,15 @@ function idle() {
 addEventListener("pageshow", idle);
 addEventListener("submit", (event) => {
   if (event.submitter?.hasAttribute("aria-busy")) event.preventDefault();
-  if (!event.defaultPrevented && !event.target.matches("[data-download]")) busy(event.submitter);
+  if (event.target.matches("[data-download]")) event.target.querySelector("[role=status]").hidden = false;
+  else if (!event.defaultPrevented) busy(event.submitter);
 });
 addEventListener("click", (event) => {
   if (event.target.closest("[data-back]")) history.back();
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(event.target);
+  // A row of a table leads where its first link does.
+  const isPlain = !event.target.closest("a, button") && getSelection().isCollapsed;
+  if (isPlain) event.target.closest("tr[data-leads]")?.querySelector("a")?.click();
   const link = event.target.closest("a[href^='/']:not([download], [target], [href*='#'])");
   if (link && !(event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) busy();
 });
@@ -61,6 +71,11 @@ addEventListener("change", ({ target }) => {
   if (target.matches("[data-submit]")) target.form.requestSubmit();
 });
 addEventListener("keydown", (event) => {
+  const menu = document.querySelector(".menu[open]");
+  if (event.key === "Escape" && menu) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  }
   const search = document.querySelector("input[type=search]");
   if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
     event.preventDefault();
@@ -69,13 +84,14 @@ addEventListener("keydown", (event) => {
 });
 
 // A part with `data-live="SECONDS"` and an id is read again that often, from this address or its `data-source`.
+// With `data-once` it is only filled while it is empty, so that it may hold a form.
 let isPressed = false;
 addEventListener("pointerdown", () => { isPressed = true; });
 for (const name of ["pointerup", "pointercancel", "blur"]) addEventListener(name, () => { isPressed = false; });
 
 function isInUse() {
   const focused = document.activeElement;
-  const wouldLoseFocus = focused?.closest("[data-live]") && (!focused.id || focused.matches("input, textarea, select"));
+  const wouldLoseFocus = focused?.closest("[data-live]:not([data-once])") && (!focused.id || focused.matches("input, textarea, select"));
   return isPressed || wouldLoseFocus || !getSelection().isCollapsed || document.body.matches(".loading");
 }
 
@@ -94,10 +110,12 @@ async function refresh(part) {
   }
 }
 
-(function follow() {
+// A large library is read less often, so that looking at it leaves the machine to the runs.
+(function follow(took) {
   const part = document.querySelector("[data-live]");
   setTimeout(async () => {
+    const began = performance.now();
     if (part && !document.hidden) await refresh(part);
-    follow();
-  }, 1000 * (part?.dataset.live ?? 1));
-})();
+    follow(performance.now() - began);
+  }, Math.max(1000 * (part?.dataset.live ?? 1), 3 * took));
+})(0);
