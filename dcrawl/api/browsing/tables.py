@@ -133,7 +133,8 @@ class _FoundRows(TableRows):
 
     def batches(self) -> Iterator[Any]:
         schema = arrow_schema(self.table.columns)
-        return (batch.cast(schema) for batch in self.db.to_arrow_reader(_BATCH_ROWS))
+        found: Any = self.db.to_arrow_reader(_BATCH_ROWS)
+        return (batch.cast(schema) for batch in found)
 
 
 @contextmanager
