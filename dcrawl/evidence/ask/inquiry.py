@@ -19,6 +19,7 @@ from dcrawl.evidence.ask.scout import Assignment, Scout
 from dcrawl.evidence.ask.writer import AnswerWriter, has_passed
 from dcrawl.evidence.claims.standing import AssessedClaim, Evidence
 from dcrawl.evidence.gate.coverage import Coverage, coverage_of, unmet_criteria
+from dcrawl.evidence.gate.gate import run_gate
 from dcrawl.evidence.gate.steps import Action, steps_for
 from dcrawl.evidence.search.filters import Filters
 from dcrawl.evidence.search.index import open_index
@@ -29,6 +30,7 @@ from dcrawl.tables import DOCUMENTS
 SIDE_BY_SIDE = 3
 # The shares of the time by which each step must be done.
 _COLLECTED_BY, _SCOUTED_BY, _REVIEWED_BY = 0.6, 0.72, 0.84
+_WANTING: set[Action] = {"find_source", "meet_criterion"}
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
@@ -57,8 +59,9 @@ class Inquiry:
         """Returns the answer."""
         self._plan()
         if self._folder.run_ids():  # What earlier askings collected may be enough.
+            self._progress.round = run_gate(self._folder).rounds.used
             self._in_turn(lambda lines, waiting: self._examine(lines))
-        for number in range(self._research.revisions + 1):
+        for number in range(self._progress.round, self._research.revisions + 1):
             self._progress.round, before = number, self._folder.run_ids()
             self._in_turn(self._collect_and_examine)
             if self._folder.run_ids() == before:
@@ -69,6 +72,8 @@ class Inquiry:
                 break
         if not (self._folder.run_ids() and self._folder.row_count(DOCUMENTS.name)):
             return None
+        if not self._progress.reads_left and any(steps & _WANTING for steps in self._standing()[1].values()):
+            self._progress.shortfalls.append("its reads were spent (ask again, or give more with --reads)")
         return AnswerWriter(self._roles, self._progress, self._research.question, self._evidence()).write()
 
     def _plan(self) -> None:
@@ -118,16 +123,15 @@ class Inquiry:
         """Some of the budget is kept for the other sub-questions, and for the rounds that may follow."""
         progress, (coverage, steps) = self._progress, self._standing()
         rounds = 1 + self._research.revisions - progress.round
-        hungry = [line for line in lines if steps[line.part.id] & {"find_source", "meet_criterion"}]
+        hungry = [line for line in lines if steps[line.part.id] & _WANTING]
         if hungry and progress.reads_left and self._collecting.has_time():
             most = max(1, progress.searches_left // (waiting * rounds))
             searching, queries = hungry[: progress.searches_left], dict[str, list[str]]()
             proposed = _side_by_side(partial(self._queries, coverage, self._collecting.tried(), most), searching)
             for line, own in zip(searching, proposed, strict=True):
                 taken = [query for each in queries.values() for query in each]
-                queries[line.part.id] = self._collecting.untried([*own, line.query, line.part.question], taken)[
-                    : min(most, len(own) or 1)
-                ]
+                untried = self._collecting.untried([*own, line.query, line.part.question], taken)
+                queries[line.part.id] = untried[: min(most, len(own) or 1)]
             self._collecting.search(queries)
             fair, spread = ceil(progress.reads_left / waiting), ceil(progress.reads_left / (waiting * rounds))
             lacking = {
@@ -159,13 +163,13 @@ class Inquiry:
         with open_index(self._folder, Filters(documents_only=True)) as index:  # A result's snippet is not the page.
             for line in lines:
                 own, wanted = coverage[line.part.id], steps[line.part.id]
-                criteria: Sequence[str | None] = (
-                    unmet_criteria(line.part, own.claims) if "meet_criterion" in wanted else ()
-                )
-                if "find_source" in wanted:
-                    criteria = criteria or line.part.criteria or [None]
+                unmet = unmet_criteria(line.part, own.claims)
+                criteria: list[str | None] = [*(unmet or line.part.criteria)] or [None]
                 queries, quoted = self._collecting.queries.get(line.part.id, []), {claim.doc_id for claim in own.claims}
-                work.append((line, own, [line.scout.assign(index, each, queries, quoted) for each in criteria]))
+                assignments = [
+                    line.scout.assign(index, each, queries, quoted) for each in criteria if wanted & _WANTING
+                ]
+                work.append((line, own, assignments))
         found = _side_by_side(lambda each: self._scout_and_review(*each), work)
         set_aside = record(self._ledger, self._roles, self._progress, [pair for own in found for pair in own])
         withdraw_failed(self._ledger, self._roles, self._progress, self._evidence(), set_aside)

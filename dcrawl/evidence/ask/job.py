@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -102,6 +103,8 @@ class AskJob:
         is_same = isinstance(research, dict) and research.get("question") == _literal(question)
         if not is_same and (file.exists() or self._folder.run_ids()):
             raise UsageError(f"{output} or {file} holds other work; ask this question into another folder, with -o")
+        if earlier:
+            self._load()  # A mistake in someone's edit is named by its line, before the file is written again.
         # `str` takes off the marks of how a value was quoted.
         self._job: dict[str, Any] = {"name": "ask", "research": {"question": _literal(question)}}
         self._job |= map_text(str, earlier or {})
@@ -110,7 +113,6 @@ class AskJob:
 
     @property
     def research(self) -> Research:
-        """The plan as it stands. Raises UsageError if someone's edit has spoilt it."""
         plan = {name: self._job[name] for name in ("name", "research")}
         research = job_from(JobFile(str(self._file), {**plan, "sources": []}), self._file.parent, {}).research
         assert research is not None
@@ -142,9 +144,7 @@ class AskJob:
     def run(self, names: Sequence[str], seconds: float) -> Summary:
         self._job["limits"] = {"max_seconds": round(max(seconds, 0.1), 1)}
         self._write()
-        # Nothing of the environment but the service's key can get into a request.
-        variables = {TAVILY_KEY: self._service.key or os.environ.get(TAVILY_KEY) or "not in use"}
-        job = job_from(read_job_file(self._file), self._file.parent, variables, self._folder.root)
+        job = self._load()
         return self._collect(job, [source for source in job.sources if source.name in names])
 
     def searches(self) -> list[str]:
@@ -167,6 +167,11 @@ class AskJob:
         name = next(name for number in count(1) if (name := f"{kind}-{number}") not in taken)
         self._job["sources"].append(make(name))
         return name
+
+    def _load(self) -> Job:
+        """An earlier asking's searches may name Tavily's key, though none is set now and they are not run again."""
+        variables = {**os.environ, TAVILY_KEY: self._service.key or secrets.token_hex()}
+        return job_from(read_job_file(self._file), self._file.parent, variables, self._folder.root)
 
     def _write(self) -> None:
         write_file(self._file, [yaml.safe_dump(self._job, sort_keys=False, allow_unicode=True, width=120)])

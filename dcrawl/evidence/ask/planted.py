@@ -5,6 +5,9 @@ It knows only common English wordings. What a model can do when it is swayed is 
 
 import re
 import unicodedata
+from itertools import pairwise
+
+from dcrawl.evidence.claims.context import sentence_ends
 
 WITHHELD = "[…]"
 _MODEL = r"(?:ai|llms?|language models?|chatbots?|ai (?:assistants?|agents?|models?|systems?))"
@@ -23,7 +26,13 @@ _ADDRESSED = re.compile(
 
 
 def without_instructions(text: str) -> str:
-    return "\n".join(WITHHELD if _ADDRESSED.search(_plain(line)) else line for line in text.split("\n"))
+    return "\n".join(_cut(line) if _ADDRESSED.search(_plain(line)) else line for line in text.split("\n"))
+
+
+def _cut(line: str) -> str:
+    """From the sentence that addresses a model to the end of the line, since the order itself follows."""
+    sentences = pairwise([0, *sentence_ends(line)])
+    return line[: next((start for start, end in sentences if _ADDRESSED.search(_plain(line[start:end]))), 0)] + WITHHELD
 
 
 def _plain(line: str) -> str:

@@ -32,7 +32,8 @@ def record(
 
     Returns the numbers of those that were set aside.
     """
-    new = [(part, each) for part, each in found if not each.label.isdecimal()]
+    # Only a new row can say that a claim contradicts another.
+    new = [(part, each) for part, each in found if each.contradicts or not each.label.isdecimal()]
     numbers = {each: int(each.label) for _, each in found if each.label.isdecimal()}
     proposals = [
         Proposal(
