@@ -27,11 +27,13 @@ def support_of(claim: str, quote: str, places: Iterable[Context], about_source: 
     `about_source` is its title and date, from which a claim may take a number.
     """
     wanted = terms(claim)
-    context = max(places, key=lambda each: (len(wanted & terms(_around(each, quote))), each.is_value))
+    context = max(places, key=lambda each: (len(wanted & terms(f"{each.before} {each.after}")), each.is_value))
     sentence, around = context.before + quote + context.after, _around(context, quote)
     shared = wanted & terms(around)
     if not (_is_substantial(quote) or _is_value_for(claim, quote, context, shared)):
-        return Support(context, "slight", ["its quote is too slight to support anything; quote the whole sentence"])
+        return Support(
+            context, "slight", ["its quote is too slight to support anything; quote the whole sentence or cell"]
+        )
     warnings = []
     if differ_in_script(claim, sentence) or (len(shared) <= _FEW * len(wanted) and differ_in_language(claim, sentence)):
         warnings.append("it seems to be in another language than its quote, so only a reviewer can compare them")

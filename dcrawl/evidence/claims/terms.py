@@ -128,6 +128,8 @@ def _runs(word: str, length: int) -> Iterator[str]:
 
 
 def _script_of(text: str) -> str | None:
+    if text.isascii():
+        return "LATIN" if any(map(str.isalpha, text)) else None
     names = Counter(re.split("[ -]", unicodedata.name(letter, ""))[0] for letter in text if letter.isalpha())
     script = next((name for name, _ in names.most_common(1)), None)
     return "CJK" if script in ("HIRAGANA", "KATAKANA") else script

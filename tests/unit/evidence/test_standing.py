@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from support.pages import page
 from support.study import ARCHES, OPENED, PRINTED, SURVEYED
+from support.web import Answer, in_turn
 
 from dcrawl.api.research.planning import read_plan, write_plan
 from dcrawl.errors import UsageError
@@ -189,3 +191,18 @@ def test_writing_a_plan_keeps_the_rest_of_the_job_and_its_need_for_approval(stud
     assert write_plan(file, {"question": "New?"}) == read_plan(study.out) and "# Where to look." in file.read_text()
     with pytest.raises(UsageError, match=r"research\.profile"):
         write_plan(file, {"question": "x", "profile": "huge"})
+
+
+def test_a_refused_fetch_is_listed_until_it_succeeds_and_costs_no_point(study, serve):
+    server = serve({"/a": in_turn(Answer(status=403), page("A"))})
+    study.cover()
+    score = study.json("gate")["score"]
+    for status, is_listed in ((1, True), (0, False)):
+        study.call(
+            "fetch", study.out, f"{server.url}/a", "--allow-private", server.host.partition(":")[0], expect=status
+        )
+        made = study.report("It opened in 1887 [1].")
+        assert (made["gate"]["score"], any(server.url in each["url"] for each in made["blockers"])) == (
+            score,
+            is_listed,
+        )

@@ -92,6 +92,11 @@ def test_a_quote_is_shown_in_its_sentence_or_row(quote, text, shown):
     assert f"{context.before}«{quote}»{context.after}" == shown
 
 
+def test_of_several_places_the_one_most_like_the_claim_is_shown():
+    table = "Level\tSerial fault\nLoose\tNot possible\nSerial\tNot possible"
+    assert judged("The serial level has none", "Not possible", table).context.before == "Serial | "
+
+
 def test_a_cell_has_its_columns_and_a_value_its_record():
     assert judged("", "57", TABLE).context.columns == "Level | Dirty read | Span"
     record = "title: Piers under load\ncited: 52\nopen: true"
