@@ -21,7 +21,7 @@ from dcrawl.api.research.claiming import Proposal, claim
 from dcrawl.audit import facts
 from dcrawl.audit.changes import differences
 from dcrawl.audit.claims import read_claims
-from dcrawl.audit.exports.export import export
+from dcrawl.audit.exports.export import export_whole
 from dcrawl.audit.status import status
 from dcrawl.audit.verifying.verify import verify
 from dcrawl.audit.why import why
@@ -104,7 +104,7 @@ def test_readers_give_null_for_a_column_that_it_lacks_and_write_nothing(kept, na
     assert dcrawl.open(folder.root).ledger().extra.isna().all()
     assert status(folder)["tables"]["ledger"] == len(rows) and why(folder, URL + "/lamp")["outcome"] != "unknown"
     assert list(differences(folder, folder.run_ids()))
-    export(folder, "package", tmp_path / "package", table=None, history=False, without=set())
+    export_whole(folder, "package", tmp_path / "package", set())
     assert all("extra" in pq.read_schema(path).names for path in tmp_path.glob("package/[dlr]*.parquet"))
     assert contents(folder) == before
 
