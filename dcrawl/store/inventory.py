@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from dcrawl.errors import StoreError
 from dcrawl.store import files
@@ -17,6 +18,7 @@ from dcrawl.store.state_file.opening import read_only
 
 TRUST_VARIABLE = "DCRAWL_TRUST_RUN"
 _FIRST_FORMAT_WITH_SIGNED_STATE = 2
+_LATE_JOBS = "SELECT id, job FROM runs WHERE id > ? UNION SELECT id, job FROM runs WHERE sealed = 0"
 
 
 @dataclass
@@ -58,7 +60,9 @@ class Inventory:
             name for name in self.recorded.keys() - self.unplaced if not is_run_file(name)
         ).items():
             names = sorted(dict.fromkeys([*places.get(place, ()), *added]))
-            gone = superseded(names)
+            # Most often a run has only added parts after all others.
+            is_plain = names[-len(added) :] == added and not any(map(is_merged, names[-len(added) - 1 :]))
+            gone = set() if is_plain else superseded(names)
             places[place] = [name for name in names if name not in gone]
         return places
 
@@ -85,6 +89,14 @@ class Inventory:
         return name not in self.chain.files and not (self.sealed or {}).get(self.recorded[name].run)
 
 
+class OwnState(NamedTuple):
+    """The state that this process writes to."""
+
+    query: Query
+    key: bytes | None  # of its records
+    version: Callable[[], int | None]
+
+
 class Inventories:
     """Takes a folder's inventory, and reads again only what has changed since the last."""
 
@@ -95,13 +107,20 @@ class Inventories:
         self._last: tuple[object, Inventory] | None = None
         self.catalog: Catalog | None = None  # once it has been read
         self._unchecked = Inventories(folder, None) if key else None
-        self.writer: tuple[Query, bytes | None] | None = None  # the state of this process, and the key of its records
+        self.writer: OwnState | None = None
 
     def current(self) -> Inventory:
         # A run is in the state before it has a folder, so the folders are listed first.
         folder, chain = self._folder, self._current_chain()
-        if self.writer:
-            return _with_state(folder, chain, *self.writer)
+        if writer := self.writer:
+            if (
+                (version := writer.version()) is None
+                or not self._last
+                or self._last[0] != version
+                or self._last[1].unplaced
+            ):
+                self._last = version, _with_state(folder, chain, writer.query, writer.key)
+            return self._last[1]
         if folder.is_remote and chain.is_whole and chain.manifests:  # The state would have to be downloaded.
             return Inventory(chain, chain.run_folders)
         stamp = files.entry_at(folder.database), files.entry_at(folder.database_log)
@@ -169,7 +188,7 @@ class Inventories:
 
 
 def _with_state(folder: Layout, chain: Chain, query: Query, key: bytes | None) -> Inventory:
-    sealed = {run_id: bool(flag) for run_id, flag in query("SELECT id, sealed FROM runs ORDER BY id")}
+    sealed = {run_id: bool(flag) for run_id, flag in sorted(query("SELECT id, sealed FROM runs"))}
     inventory = Inventory(
         chain, [each for each in chain.run_folders if each in sealed or each in chain.trusted], sealed
     )
@@ -185,7 +204,7 @@ def _with_state(folder: Layout, chain: Chain, query: Query, key: bytes | None) -
     inventory.doubts += chain.gaps(sealed)
     newest = max(chain.authentic, default="")
     signatures = Signatures(query, key)
-    jobs = dict(query("SELECT id, job FROM runs WHERE id > ? OR sealed = 0", newest)) if key else {}
+    jobs = dict(query(_LATE_JOBS, newest)) if key else {}
     unsigned = {
         run_id: job
         for run_id, job in jobs.items()

@@ -79,8 +79,9 @@ class Chain:
 
     def gaps(self, known: Container[str] = ()) -> Iterator[str]:
         """Of the runs that have left no trace but the next one's link, unless the state has them as `known`."""
+        there = set(self.run_folders)
         for run_id, manifest in self.trusted.items():
-            if (lost := manifest.previous_run) and lost not in self.run_folders and lost not in known:
+            if (lost := manifest.previous_run) and lost not in there and lost not in known:
                 yield f"runs/{lost}, which run {run_id} follows, is missing, and no state lists its files; restore it"
 
     def _linked(self) -> dict[str, Manifest]:

@@ -58,23 +58,23 @@ def _in_batches(folder: Folder, names: list[str], step: int) -> Iterator[Path]:
 def _digests(folder: Folder, table: str, key: Key, db: Database | None) -> dict[str, bytes]:
     """By part. One that the state has none for is read, as are all in a folder of format 1."""
     hashes, known = folder.part_hashes(table), folder.key_digests
-    if any((key.name, *part) not in known for part in hashes.items()):
-        known.update(((key.name, name, sha256), data) for name, sha256, data in _stored(folder, table, key, db))
-    for part in folder.checked([name for name, sha256 in hashes.items() if (key.name, name, sha256) not in known]):
+    if new := [name for name, sha256 in hashes.items() if (key.name, name, sha256) not in known]:
+        known.update(((key.name, name, sha256), data) for name, sha256, data in _stored(folder, new, key, db))
+    for part in folder.checked([name for name in new if (key.name, name, hashes[name]) not in known]):
         name = folder.relative(part)
         known[key.name, name, hashes[name]] = _read_digests(part, key)
     return {name: known.get((key.name, name, sha256), b"") for name, sha256 in hashes.items()}
 
 
-def _stored(folder: Folder, table: str, key: Key, db: Database | None) -> Iterator[tuple[str, str, bytes]]:
+def _stored(folder: Folder, names: list[str], key: Key, db: Database | None) -> Iterator[tuple[str, str, bytes]]:
     inventory, writer = folder.inventories.current(), folder.inventories.writer
     secret = folder.key if inventory.chain.authentic or inventory.is_state_signed else None
-    if query := writer[0] if writer else db and db.execute:
-        yield from stored_digests(query, table, key.name, secret)
+    if query := writer.query if writer else db and db.execute:
+        yield from stored_digests(query, names[0], names[-1], key.name, secret)
         return
     with suppress(StoreError), snapshot(folder) as opened:  # The tables can be read without the state.
         if opened:
-            yield from stored_digests(opened.execute, table, key.name, secret)
+            yield from stored_digests(opened.execute, names[0], names[-1], key.name, secret)
 
 
 def _read_digests(part: Path, key: Key) -> bytes:

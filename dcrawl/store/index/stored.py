@@ -32,13 +32,15 @@ def drop_digests(db: Database, keys_and_paths: Iterable[tuple[str, str]]) -> Non
     db.execute_many("DELETE FROM part_keys WHERE key = ? AND path = ?", list(keys_and_paths))
 
 
-def stored_digests(query: Query, table: str, name: str, key: bytes | None) -> Iterator[tuple[str, str, bytes]]:
-    """Each sound entry of one key: its part's name and hash, and the digests. With `key`, only those that it signed."""
+def stored_digests(
+    query: Query, first: str, last: str, name: str, key: bytes | None
+) -> Iterator[tuple[str, str, bytes]]:
+    """Of one key, for the parts from `first` to `last`: each one's name, hash and digests, if those are sound."""
     import pyarrow as pa
 
     sql = "SELECT path, sha256, signature, size, digests FROM part_keys WHERE key = ? AND path BETWEEN ? AND ?"
     unpack = pa.Codec("lz4").decompress
-    for path, sha256, signature, size, packed in query(sql, name, f"{table}/", f"{table}0"):
+    for path, sha256, signature, size, packed in query(sql, name, first, last):
         with suppress(OSError, ValueError, TypeError, AttributeError):  # The state may hold anything.
             facts = (name, path, sha256, str(size), packed)
             stated = signature[_MAC_BYTES:] if key else signature[:_MAC_BYTES]

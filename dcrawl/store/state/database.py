@@ -75,6 +75,10 @@ class Database(ABC):
     def close(self) -> None:
         """Whatever was not committed is dropped."""
 
+    def version(self) -> int | None:
+        """A number that stays the same only while nothing in the state changes. None if others write to it too."""
+        return None
+
     def record_file(self, path: str, run_id: str, size: int, sha256: str | None) -> None:
         """Make a file one of a run's, which its manifest will list."""
         self.execute(upsert("files", "path", "run size sha256"), path, run_id, size, sha256)

@@ -89,7 +89,7 @@ class Runs:
         self._db = db
 
     def latest(self, *, sealed_only: bool = False) -> RunRecord | None:
-        row = self._db.row("SELECT * FROM runs WHERE sealed >= ? ORDER BY id DESC LIMIT 1", sealed_only)
+        row = self._db.row(f"SELECT * FROM runs {'WHERE sealed = 1' * sealed_only} ORDER BY id DESC LIMIT 1")
         return _run(row) if row else None
 
     def all(self) -> list[RunRecord]:

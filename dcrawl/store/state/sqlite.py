@@ -80,6 +80,9 @@ class Sqlite(Database):
         self.execute("BEGIN")
         self.after_commit(is_routine)
 
+    def version(self) -> int:
+        return self._connection.total_changes
+
     def rolled_back(self) -> "Sqlite":
         """After a failure: the state as last committed, for reading."""
         with suppress(sqlite3.Error):

@@ -22,6 +22,7 @@ from dcrawl.store import files
 from dcrawl.store.folder import Folder
 from dcrawl.store.index.keys import Digests, keys_of
 from dcrawl.store.index.stored import drop_digests, save_digests
+from dcrawl.store.inventory import OwnState
 from dcrawl.store.layout import EMPTY_PART, STAGED_SLASH
 from dcrawl.store.signatures import chunk_subject
 from dcrawl.store.state.database import Database
@@ -188,7 +189,7 @@ class Parts:
 
     def _show_records(self) -> None:
         """Have the folder go by this database, which alone has the newest records of the run's files."""
-        self._folder.inventories.writer = self._db.execute, self._db.signatures.key
+        self._folder.inventories.writer = OwnState(self._db.execute, self._db.signatures.key, self._db.version)
 
 
 class _Chunk(NamedTuple):
