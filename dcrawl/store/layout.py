@@ -84,7 +84,7 @@ class Layout:
         self.staging = self.state / "staging"
         self.lock = self.state / "lock"
         self.progress = self.state / "progress.json"
-        self.catalog = self.state / "catalog.json"
+        self.catalog = self.state / "catalog"
         self.ledger_end = self.state / "ledger.json"
         self.is_remote = is_remote(root)
         # For what needs this machine's own disk.

@@ -1,9 +1,10 @@
-"""`state/catalog.json`: what the earlier manifests say of parts and WARC files, in one file.
+"""`state/catalog`: what the earlier manifests say of parts and WARC files, in one file.
 
 It is only a quicker way to read them. One that is damaged, stale or not signed by the reader's key is ignored.
 """
 
 import hmac
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -23,7 +24,7 @@ class Catalog:
 
     @classmethod
     def read(cls, folder: Layout, key: bytes | None) -> "Catalog":
-        with suppress(OSError, ValueError, TypeError, AttributeError):
+        with suppress(OSError, ValueError, TypeError, AttributeError, zlib.error):
             head, _, body = read_changing(folder.catalog).partition(b"\n")
             checksum, signature = head.split()
             if hmac.compare_digest(signature if key else checksum, _mac(key, body)):
@@ -39,13 +40,13 @@ class Catalog:
             ]
             for each in self.manifests.values()
         ]
-        body = orjson.dumps([runs, self.row_counts])
+        body = zlib.compress(orjson.dumps([runs, self.row_counts]), 1)
         with folder.writing(folder.catalog) as file:
             file.write(b"%b %b\n%b" % (_mac(None, body), _mac(key, body), body))
 
     @classmethod
     def _parse(cls, body: bytes, key: bytes | None) -> "Catalog":
-        manifests, (runs, row_counts) = {}, orjson.loads(body)
+        manifests, (runs, row_counts) = {}, orjson.loads(zlib.decompress(body))
         for run_id, sha256, previous, version, is_signed, is_right, listed in runs:
             files = {name: FileRecord(run_id, size, digest) for name, size, digest in listed}
             manifests[run_id] = Manifest(run_id, sha256, previous, files, version, is_signed, bool(key and is_right))

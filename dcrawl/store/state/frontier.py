@@ -248,7 +248,7 @@ class Frontier:
 
     def take_held(self) -> Iterator[list[Entry]]:
         """Batches of the skipped and redirected entries that have no row yet, each marked as having one."""
-        sql = f"SELECT {COLUMNS} FROM frontier WHERE id > ? AND +source = ? AND state IN (2, 3) AND reported = 0"
+        sql = f"SELECT {COLUMNS} FROM frontier WHERE id > ? AND source = ? AND state IN (2, 3) AND reported = 0"
         last = 0
         while batch := [
             entry_from(row) for row in self._db.execute(f"{sql} ORDER BY id LIMIT {_BATCH}", last, self._source)

@@ -73,6 +73,7 @@ CREATE TABLE frontier (
 );
 CREATE INDEX frontier_queue ON frontier (source, host, rank, id) WHERE state = 0;
 CREATE INDEX frontier_leases ON frontier (source) WHERE state = 1;
+CREATE INDEX frontier_held ON frontier (source, id) WHERE state IN (2, 3) AND reported = 0;
 
 -- How often each source has met each hash, such as that of a listing's record, in its current pass.
 CREATE TABLE fingerprints (

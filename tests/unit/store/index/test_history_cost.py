@@ -75,7 +75,7 @@ def test_a_lost_damaged_or_swapped_index_or_catalog_changes_no_answer(project, s
         with closing(sqlite3.connect(project.out / "state/state.sqlite")) as db, db:
             assert db.execute(sql).rowcount
         assert answers(history) == expected
-    flip(project.out / "state/catalog.json")
+    flip(project.out / "state/catalog")
     assert answers(history) == expected
     history.add_runs(1)
     monkeypatch.setattr(keys.Digests, "of_part", None)  # The run has made the index again.
@@ -90,7 +90,7 @@ def test_a_strangers_catalog_is_ignored_with_the_key_and_reported_without(histor
     assert answers(history) == expected
     project.verify()
     project.env["DCRAWL_LEDGER_KEY"] = ""
-    assert project.ask("verify", expect=1)["problems"] == ["state/catalog.json differs from the manifests; delete it"]
+    assert project.ask("verify", expect=1)["problems"] == ["state/catalog differs from the manifests; delete it"]
 
 
 def test_a_catalog_that_the_next_manifest_does_not_bear_out_is_ignored(history, project):
