@@ -185,13 +185,13 @@ def _outcome(gate: Gate, findings: Findings, answer_fault: str | None, check: An
         causes.insert(0, f"the answer was left out, as {answer_fault}")
     elif check.unsupported:
         causes.insert(0, f"the answer has {plural(len(check.unsupported), 'unsupported statement')}")
-    elif findings.answer is None:
-        causes.append("there is no written answer")
     if not gate.passed and gate.rounds.is_spent:
         causes.append(f"the research is incomplete after {plural(gate.rounds.used, 'round')} of revision")
-    elif not gate.passed and gate.plan.research:
+    elif not gate.passed and gate.plan.research and findings.answer is not None:
         causes.append("it is a draft, as the research has yet to pass the gate")
     if causes:
         return outcome, "; ".join(causes)
+    if findings.answer is None:
+        return RunOutcome.COMPLETE, "there is no written answer"
     doubts = f", though {len(check.doubtful):,} may go beyond the claims" * bool(check.doubtful)
     return RunOutcome.COMPLETE, f"every statement of the answer cites a claim that stands{doubts}"

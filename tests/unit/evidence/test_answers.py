@@ -159,7 +159,7 @@ def test_inventions_are_named_and_marked_and_a_withdrawn_claim_is_not_printed(st
     study.cover()
     study.claim_all(("The viaduct has no arches.", "/arches", ARCHES))
     study.json("withdraw", 3, "--reason", "misread")
-    assert study.json("report", expect=3)["reason"] == "there is no written answer"
+    assert study.json("report")["reason"] == "there is no written answer"
     made = study.report("It opened in 1887 [1]. It was sold. It is bare [3].", "--docx", expect=3)
     assert [each["cause"] for each in made["unsupported"]] == ["it has no citation", "[3] was withdrawn"]
     written = study.written()
