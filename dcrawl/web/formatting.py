@@ -1,5 +1,6 @@
 """Values as the screens show them. These are the templates' filters."""
 
+import hashlib
 import json
 import re
 from collections.abc import Callable
@@ -75,6 +76,7 @@ def _as_time(value: datetime | str) -> datetime:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "number": "{:,}".format,
+    "slug": lambda text: hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12],  # for an element's id
     "words": lambda name: str(name).replace("_", " "),
     **{each.__name__: each for each in (ago, cell, duration, moment, plural, sentence, size)},
 }

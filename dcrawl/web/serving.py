@@ -49,9 +49,11 @@ class WorkspaceServer:
 
 def _listening(port: int | None) -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port))
+        listener = socket.create_server(("127.0.0.1", USUAL_PORT if port is None else port))
     except OSError as error:
         if port is None and error.errno == errno.EADDRINUSE:
             return _listening(0)
         cause = os.strerror(error.errno or 0).lower()
         raise UsageError(f"cannot listen on port {port or USUAL_PORT}: {cause}; choose another with --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits for an ACK
+    return listener

@@ -19,12 +19,12 @@ _AXE = """async () => (await axe.run({exclude: [["iframe[data-frame]"]]}, {ifram
 
 
 def client_of(root):
-    """Has the cookie. Its `send(path, **values)` posts a form as the workspace's own pages do."""
+    """Has the cookie. Its `submit(path, **values)` posts a form as the workspace's own pages do."""
     keys = Keys()
     client = TestClient(workspace(Root(root), keys), base_url=ORIGIN)
     client.get("/static/base.css", params={"token": keys.token})
     client.keys = keys
-    client.send = lambda path, **values: client.post(
+    client.submit = lambda path, **values: client.post(
         path, data={"token": keys.token, **values}, headers={"Origin": ORIGIN}
     )
     return client

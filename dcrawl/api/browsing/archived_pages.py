@@ -11,6 +11,7 @@ from typing import Any
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
 from dcrawl.audit.documents.archived import ArchivedDocuments, BodyUnavailable
+from dcrawl.audit.documents.edits import own_fields
 from dcrawl.audit.documents.lookup import row_named
 from dcrawl.audit.documents.resources import PageResources
 from dcrawl.audit.quotes import text_of, url_of
@@ -124,8 +125,14 @@ class _SourceView:
         if document is None:
             raise ValueError("it is neither JSON nor XML")
         fields = self._declared.get("fields") or {}
-        paths = {name: keys["path"] for name, keys in fields.items() if self._field in ("", name) and keys.get("path")}
-        root, found = outline_tree(document, read_exactly(self._row["data"] or "null"), {} if self._quote else paths)
+        wanted = {
+            name: value
+            for name, value in own_fields(self._row).items()
+            if self._field in ("", name) and value is not None and not self._quote
+        }
+        paths = {name: keys["path"] for name, keys in fields.items() if name in wanted and keys.get("path")}
+        values = {name: value for name, value in wanted.items() if name not in paths}
+        root, found = outline_tree(document, read_exactly(self._row["data"] or "null"), paths, values)
         is_placed = found.marked or (found.framed and not (self._quote or self._field))
         return inert_page(root, found if is_placed else Highlights(framed=found.framed, phrase=self._phrase))
 

@@ -1,6 +1,8 @@
 """How each collection stands, whoever runs it and whatever has happened to its folder."""
 
+import os
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -14,9 +16,13 @@ from dcrawl.audit.claims import is_passed_over
 from dcrawl.audit.status import Status, status
 from dcrawl.errors import RECOVER, DcrawlError, StoreError
 from dcrawl.items import LOCAL, Row
+from dcrawl.job.loading import variables_in
+from dcrawl.masking import MIN_LENGTH, Secrets
 from dcrawl.protocols.urls import host_of
+from dcrawl.store.files import sha256_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.lock import is_locked
+from dcrawl.store.manifests import Manifest
 from dcrawl.store.removal import size_of
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.tables.current import is_versioned
@@ -98,6 +104,7 @@ def overview(entry: LibraryEntry) -> Overview:
         condition, problem = "failed", started.error
     else:
         condition = cast(Condition, facts and facts["outcome"]) or "new"
+    problem = problem and _masked(problem, entry.job_file)
     return Overview(entry, condition, facts, problem, size_of(entry.folder) if entry.exists else 0)
 
 
@@ -131,12 +138,29 @@ def recent_runs(root: Path) -> list[dict[str, Any]]:
 @storage_errors()
 def _sound_status(root: Path) -> Status:
     folder = existing_folder(root)
-    if problem := folder.sound_inventory().state_error:
-        raise StoreError(problem)
+    inventory = folder.sound_inventory()
+    if inventory.state_error:
+        raise StoreError(inventory.state_error)
+    if unreadable := min(inventory.chain.unreadable, default=None):
+        raise StoreError(f"{folder.manifest(unreadable)} cannot be read; {RECOVER}")
+    for run_id in filter(inventory.chain.manifests.__contains__, inventory.run_ids[-_MOST_RUNS:]):
+        name, manifest = f"runs/{run_id}/run.json", Manifest.parse(folder.manifest(run_id).read_bytes(), folder.key)
+        records = inventory.records_of(name) or [each for path, each in manifest.files.items() if path == name]
+        if records and sha256_of(root / name) not in {record.sha256 for record in records}:
+            raise StoreError(f"{root / name} has changed since its run wrote it; {RECOVER}")
     facts = status(folder)
     if facts["state"] == "idle" and facts["outcome"] not in ("complete", "partial", "failed"):
         raise StoreError(f"the run.json of its last run cannot be read; {RECOVER}")
     return facts
+
+
+def _masked(text: str, job_file: Path | None) -> str:
+    """The last words of a process that died may have any value of its job."""
+    names: list[str] = []
+    with suppress(OSError):
+        names = list(variables_in(job_file.read_text(errors="replace"))) if job_file else []
+    values = {name: os.environ.get(name, "").strip() for name in names}
+    return Secrets({name: value for name, value in values.items() if len(value) >= MIN_LENGTH}).mask(text)
 
 
 def _is_held(root: Path) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
-from dcrawl.audit.documents.edits import MOST_EDITS, WordEdit, edits_between
+from dcrawl.audit.documents.edits import MOST_EDITS, WordEdit, edits_between, own_fields
 from dcrawl.audit.documents.lookup import row_named, rows_with_ids
 from dcrawl.audit.quotes import id_of, still_holds, text_of, url_of
 from dcrawl.audit.redaction import refuse_half_redacted
@@ -19,7 +19,7 @@ from dcrawl.store.folder import Folder
 from dcrawl.store.index.keys import LINEAGE
 from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.tables.current import lineage_of
-from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS, records_name
+from dcrawl.tables import DOCUMENTS, records_name
 
 __all__ = ["MOST_EDITS", "RowDetails", "row_details"]
 
@@ -73,8 +73,7 @@ def row_details(root: Path, doc: str, quote: str = "") -> RowDetails:
 
 def _fields_of(row: Row) -> dict[str, Any]:
     if "data" in row:
-        built_in = {column.name for column in RECORD_COLUMNS}
-        return {name: value for name, value in row.items() if name not in built_in}
+        return own_fields(row)
     return {name: row[name] for name in _OF_DOCUMENTS if row[name]}
 
 

@@ -37,7 +37,7 @@ _MAIN_COLUMNS = {
     DOCUMENTS.name: ("title", "url", "text", "source", "published", "fetched_at"),
     URLS.name: ("url", "outcome", "reason", "status", "depth", "source", "pass"),
     BLOCKERS.name: ("url", "type", "status", "evidence", "advice", "source", "pass"),
-    LEDGER.name: ("claim", "evidence", "source_url", "confidence", "date_accessed", "claim_id"),
+    LEDGER.name: ("evidence", "claim", "source_url", "confidence", "date_accessed", "claim_id"),
 }
 _LEADING_ON = {  # what is needed to open a row
     DOCUMENTS.name: ("doc_id",),
@@ -120,21 +120,19 @@ def table_file(root: Path, query: TableQuery, form: str) -> tuple[str, BinaryIO]
     _, table = _tables(folder, query.table)
     where, order = _clauses(table, query)
     with _opened(folder, table, query) as (db, _), TemporaryDirectory(prefix="dcrawl-export-") as scratch:
-        db.execute(
-            f"SELECT {', '.join(map(quoted, table.types))} FROM rows WHERE {where.sql} ORDER BY {order}", where.values
-        )
-        write_table(path := Path(scratch, "rows"), form, _FoundRows(folder, table, query.history, db))
+        select = f"SELECT {', '.join(map(quoted, table.types))} FROM rows WHERE {where.sql} ORDER BY {order}"
+        found = _FoundRows(folder, table, query.history, db.sql(select, params=where.values))
+        write_table(path := Path(scratch, "rows"), form, found)
         return table.name, path.open("rb")
 
 
 @dataclass
 class _FoundRows(TableRows):
-    db: duckdb.DuckDBPyConnection
+    relation: Any
 
     def batches(self) -> Iterator[Any]:
         schema = arrow_schema(self.table.columns)
-        found: Any = self.db.to_arrow_reader(_BATCH_ROWS)
-        return (batch.cast(schema) for batch in found)
+        return (batch.cast(schema) for batch in self.relation.to_arrow_reader(_BATCH_ROWS))
 
 
 @contextmanager

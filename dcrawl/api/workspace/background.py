@@ -139,4 +139,5 @@ def _has_run_since(path: Path, notes: _Notes) -> bool:
 
 def _holder(folder: Folder) -> int | None:
     words = folder.lock.read_text().split() if is_locked(folder) else []
-    return int(words[1]) if words[2:] == ["on", socket.gethostname()] else None
+    pid = int(words[1]) if words[2:] == ["on", socket.gethostname()] else None
+    return None if pid == os.getpid() else pid  # A server holds the folder while it records a claim.

@@ -88,9 +88,10 @@ def _entry(root: Root, folder: Path, found: Path | None) -> LibraryEntry:
 def _recorded_job_file(path: Path) -> Path | None:
     folder = Folder(path)
     runs = (folder.run_json(run_id) or {} for run_id in reversed(folder.run_folders()))
-    job: dict[str, Any] = next((run.get("job") or {} for run in runs if run.get("sources")), {})
-    named = (job.get("origin") or {}).get("file")
-    return path / named if isinstance(named, str) else None
+    job: Any = next((run.get("job") for run in runs if run.get("sources")), None)
+    with suppress(LookupError, TypeError):  # The file may be damaged.
+        return Path(path, job["origin"]["file"])
+    return None
 
 
 def _walk(root: Root) -> Iterator[Path]:

@@ -31,7 +31,7 @@ def edits_between(old: Row, new: Row) -> list[WordEdit]:
     if "data" not in new:
         about = _unequal({name: old[name] for name in _OF_DOCUMENTS}, {name: new[name] for name in _OF_DOCUMENTS})
         return [*about, *islice(_passages(old["text"] or "", new["text"] or ""), MOST_EDITS)][:MOST_EDITS]
-    fields = list(_unequal(*({name: row[name] for name in row if name not in _BUILT_IN} for row in (old, new))))
+    fields = list(_unequal(own_fields(old), own_fields(new)))
     known = [each.pieces for each in fields]
     others = _unequal(*(dict(_leaves(json.loads(row["data"] or "null"), "data")) for row in (old, new)))
     named = {f"data.{each.name}" for each in fields}
@@ -39,6 +39,10 @@ def edits_between(old: Row, new: Row) -> list[WordEdit]:
         *fields,
         *islice((each for each in others if each.name not in named and each.pieces not in known), MOST_EDITS),
     ][:MOST_EDITS]
+
+
+def own_fields(record: Row) -> dict[str, Any]:
+    return {name: value for name, value in record.items() if name not in _BUILT_IN}
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:

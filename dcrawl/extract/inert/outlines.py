@@ -17,11 +17,12 @@ from dcrawl.protocols.xml import local_name
 _NEIGHBOURS = 3  # shown on each side of the way to a record
 _MOST_MEMBERS = 200
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_STYLE = """.code { font: 13px/1.6 ui-monospace, Menlo, Consolas, "Liberation Mono", monospace; white-space: pre-wrap }
-.code div div { margin-left: 1.3em } .name { color: #0b57b8 } .aside { color: #565f6c; font-style: italic }
+_STYLE = """html { color-scheme: light dark; background: none; color: light-dark(#1b2028, #e6e9ee) }
+.code { font: 13px/1.6 ui-monospace, Menlo, Consolas, "Liberation Mono", monospace; white-space: pre-wrap }
+.code div div { margin-left: 1em; padding-left: .3em } .name { color: light-dark(#0b57b8, #8ab8ff) }
+.aside, h2 { color: light-dark(#565f6c, #a3acb9) } p.aside { margin-top: 0; font-size: .85em }
 .text { max-width: 46em; white-space: pre-wrap; unicode-bidi: plaintext }
-h2 { margin: 1.6em 0 .5em; padding-top: .6em; border-top: 1px solid #dde1e7; color: #565f6c; font-size: .8em }
-p.aside { font-size: .85em }"""
+h2 { margin: 1.6em 0 .5em; padding-top: .6em; border-top: 1px solid #8884; font-size: .8em }"""
 
 
 @dataclass(eq=False)
@@ -52,8 +53,13 @@ def read_exactly(text: str) -> Any:
     return json.loads(text, parse_float=Decimal, strict=False)
 
 
-def outline_tree(document: Any, data: Any, paths: Mapping[str, str]) -> tuple[Element, Highlights]:
-    """`document` is JSON or an XML element. The record that has `data` is framed, and its fields' `paths` marked."""
+def outline_tree(
+    document: Any, data: Any, paths: Mapping[str, str], values: Mapping[str, Any]
+) -> tuple[Element, Highlights]:
+    """`document` is JSON or an XML element, in which the record that has `data` is framed.
+
+    Its fields are marked by their `paths`, or by their `values` if they have none, as in a feed.
+    """
     way = _way_in_xml(document, data) if is_element(document) else _way_in_json(document, data) or []
     root, body = _blank()
     written: dict[_Line, tuple[Element, Element]] = {}
@@ -63,6 +69,8 @@ def outline_tree(document: Any, data: Any, paths: Mapping[str, str]) -> tuple[El
     if record is None:
         return root, Highlights()
     marked = {written[line][1]: name for name, path in paths.items() for line in _lines_at(record, path)}
+    for name, value in values.items():
+        marked |= {written[line][1]: name for line in _below(record) if line.text and _is_written(value, line)}
     return root, Highlights(marked, (written[record][0],))
 
 
@@ -182,6 +190,10 @@ def _lines_at(record: _Line, path: str) -> list[_Line]:
     return alike if found is not None else []
 
 
+def _is_written(value: Any, line: _Line) -> bool:
+    return str(value) == (clean_line(line.source) if isinstance(line.source, str) else clean_line(line.text))
+
+
 def _below(line: _Line) -> Iterator[_Line]:
     for each in line.lines:
         yield each
@@ -198,7 +210,7 @@ def _write(parent: Element, line: _Line, written: dict[_Line, tuple[Element, Ele
 
 
 def _blank() -> tuple[Element, Element]:
-    root = etree.Element("html")
+    root = etree.Element("html", id="themed")
     _add(root, "style", "", _STYLE)
     return root, etree.SubElement(root, "body")
 

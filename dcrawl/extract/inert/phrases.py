@@ -4,23 +4,26 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate, islice
 
 _MOST_FOUND = 20
-_LONGEST = 2000  # characters of a phrase that are looked for
-_BETWEEN = r"[\W_]{0,40}?"
-_SPACE = r"[\s\u00ad\u200b]*"
+_MOST_TRIED = 1000
+_KEPT = (re.compile(r"[^\s\u00ad\u200b]+"), re.compile(r"[^\W_]+"))
 
 
 def spans_of(phrase: str, text: str) -> list[tuple[int, int]]:
     """Where it stands but for white space; or else but for marks, such as those that stand for a cell or a power."""
-    written = unicodedata.normalize("NFC", phrase)[:_LONGEST]
-    for gap, letters in ((_SPACE, "".join(written.split())), (_BETWEEN, "".join(filter(str.isalnum, written)))):
-        if letters:
-            found = [
-                each.span() for each in islice(re.finditer(gap.join(map(_forms, letters)), text), 50 * _MOST_FOUND)
-            ]
-            if found:
+    for kept in _KEPT if phrase else ():
+        runs = kept.findall(text)
+        squeezed = "".join(runs)
+        for form in ("NFC", "NFD"):
+            sought = "".join(kept.findall(unicodedata.normalize(form, phrase)))
+            if starts := list(islice(_occurrences(sought, squeezed), _MOST_TRIED)):
+                place = partial(
+                    _place, [run.start() for run in kept.finditer(text)], list(accumulate(map(len, runs), initial=0))
+                )
+                found = [(place(start), place(start + len(sought) - 1) + 1) for start in starts]
                 return ([span for span in found if _is_whole(text, *span)] or found)[:_MOST_FOUND]
     return []
 
@@ -40,9 +43,17 @@ def split_at(texts: Sequence[str], phrase: str) -> Iterator[list[tuple[str, bool
         yield [piece for piece in (*pieces, (text[done:], False)) if piece[0]]
 
 
-def _forms(letter: str) -> str:
-    apart = unicodedata.normalize("NFD", letter)
-    return re.escape(letter) if apart == letter else f"(?:{re.escape(letter)}|{re.escape(apart)})"
+def _occurrences(sought: str, text: str) -> Iterator[int]:
+    start = text.find(sought) if sought else -1
+    while start >= 0:
+        yield start
+        start = text.find(sought, start + len(sought))
+
+
+def _place(in_text: list[int], in_squeezed: list[int], index: int) -> int:
+    """A character's place in the text, from where each run starts there and in the squeezed text."""
+    run = bisect_right(in_squeezed, index) - 1
+    return in_text[run] + index - in_squeezed[run]
 
 
 def _is_whole(text: str, start: int, end: int) -> bool:

@@ -1,5 +1,6 @@
 """A page's CSS, less whatever would make a request."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,16 +8,17 @@ import tinycss2
 from tinycss2 import ast
 
 _ASKING_FUNCTIONS = frozenset({"url", "src", "image", "image-set", "-webkit-image-set", "expression"})
+_TAG_START = re.compile(r"<(?=[A-Za-z/!?])")
 _ASKING_RULES = frozenset({"import", "font-face", "namespace", "charset"})
 
 
 def inert_css(css: str) -> str:
-    """Of a style sheet or a `style` attribute. The result cannot end a `<style>` element."""
+    """Of a style sheet or a `style` attribute. The result has no tag, even where a browser takes it for HTML."""
     try:
         kept = tinycss2.serialize(_without_requests(tinycss2.parse_component_value_list(css, skip_comments=True)))
     except RecursionError:
         return ""
-    return str(kept).replace("</", "< /")
+    return _TAG_START.sub("< ", kept)
 
 
 def _without_requests(tokens: Iterable[Any]) -> list[Any]:

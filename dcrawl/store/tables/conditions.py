@@ -80,6 +80,8 @@ def _containing(name: str, kind: FieldType, text: str) -> Clause:
 
 
 def _as_text(name: str, kind: FieldType) -> str:
+    if kind is FieldType.TIMESTAMP:  # to the second, as it is shown
+        return f"strftime(make_timestamp(epoch_us({quoted(name)})), '%Y-%m-%d %H:%M:%S')"
     return f"array_to_string({quoted(name)}, ', ')" if kind is FieldType.LIST else f"{quoted(name)}::VARCHAR"
 
 

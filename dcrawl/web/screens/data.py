@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any, BinaryIO
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from starlette.responses import Response, StreamingResponse
 
@@ -10,6 +10,7 @@ from dcrawl.api import inspecting
 from dcrawl.api.browsing import tables
 from dcrawl.api.browsing.rows import MOST_EDITS, row_details
 from dcrawl.api.browsing.tables import ColumnFilter, TableQuery
+from dcrawl.api.showing import show_bytes
 from dcrawl.errors import UsageError
 from dcrawl.web.formatting import url
 from dcrawl.web.screen import WebVisit, get
@@ -47,9 +48,13 @@ def table(visit: WebVisit) -> Response:
 def export(visit: WebVisit) -> Response:
     form = visit.text("format")
     name, file = tables.table_file(visit.entry.folder, _query(visit), form)
-    called = quote(f"{visit.entry.folder.name}-{name.rpartition('/')[2]}.{form}", safe="", errors="replace")
-    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{called}", "Content-Length": str(file.seek(0, 2))}
-    return StreamingResponse(_pieces(file), headers=headers, media_type="application/octet-stream")
+    return _download(f"{visit.entry.folder.name}-{name.rpartition('/')[2]}.{form}", file.seek(0, 2), _pieces(file))
+
+
+def original(visit: WebVisit) -> Response:
+    found = show_bytes(visit.entry.folder, visit.text("doc"))
+    name = unquote(found.url.partition("?")[0].rpartition("/")[2]) or found.doc_id
+    return _download(name, found.total, found.content.pieces())
 
 
 def row(visit: WebVisit) -> Response:
@@ -75,10 +80,17 @@ def _query(visit: WebVisit) -> TableQuery:
     return TableQuery(visit.text("table"), visit.text("q"), filters, visit.text("sort"), *switches)
 
 
+def _download(name: str, length: int, pieces: Iterator[bytes]) -> Response:
+    """Never with its own type, so that no browser shows it."""
+    disposition = f"attachment; filename*=UTF-8''{quote(name[-150:], safe='', errors='replace')}"
+    headers = {"Content-Disposition": disposition, "Content-Length": str(length)}
+    return StreamingResponse(pieces, headers=headers, media_type="application/octet-stream")
+
+
 def _pieces(file: BinaryIO) -> Iterator[bytes]:
     with file:
         file.seek(0)
         yield from iter(lambda: file.read(1 << 20), b"")
 
 
-ROUTES = [get("/data", table), get("/export", export), get("/row", row), get("/why", why)]
+ROUTES = [get("/data", table), get("/export", export), get("/row", row), get("/original", original), get("/why", why)]

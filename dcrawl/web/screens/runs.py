@@ -45,7 +45,7 @@ def stop(visit: WebVisit) -> Response:
         and not background.stop(it.entry.folder, whoever_started=True)
         and overview(it.entry).is_going
     ):
-        raise DcrawlError("this run is on another machine; stop it there")
+        raise DcrawlError("this run cannot be stopped from here; it is on another machine, or about to end")
     return visit.redirect("/collection", c=it.entry.name)
 
 

@@ -12,8 +12,7 @@ function send(frame, name, detail) {
   frame.dispatchEvent(new CustomEvent(name, { detail, bubbles: true }));
 }
 
-// A page may have named its elements so that they hide the members of `document`.
-const find = (page, selector) => [...Document.prototype.querySelectorAll.call(page, selector)];
+const find = (page, selector) => [...page.querySelectorAll(selector)];
 
 /** Show what is highlighted, even if the page hides it. Says whether any is to be seen. */
 function reveal(page) {
@@ -69,6 +68,7 @@ function prepare(frame) {
   isThere ? frame.removeAttribute("aria-busy") : frame.setAttribute("aria-busy", "true");
   if (!isThere || prepared.has(page)) return;
   prepared.add(page);
+  frame.classList.toggle("themed", page.documentElement.id === "themed");  // A site's own page stays light.
   const isMarked = reveal(page), lacking = document.getElementById(`${frame.id}-unmarked`);
   if (lacking) lacking.hidden = isMarked;
   if (frame.dataset.frame === "point") allowPointing(frame, page);
