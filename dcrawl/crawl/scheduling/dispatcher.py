@@ -29,6 +29,7 @@ from dcrawl.store.state.frontier import Entry
 
 _STEPS_AT_A_TIME = 500  # A long run of refused URLs must not stall the event loop.
 _LOOK_AGAIN_SECONDS = 0.02
+_LEAD_SECONDS = 0.02  # A request sets out this early, so that its way through Scrapy does not add to the delay.
 
 
 class Lease(NamedTuple):
@@ -187,11 +188,13 @@ class Dispatcher:
             verdict := policy.verdict(entry.url) or self._admission.block(entry)
         ):
             self._refuse(entry, verdict)
+            if policy.refusal:  # All its entries go now, while the refusal is remembered.
+                self._push(host.name, now, Line.FIRST)
         elif entry.not_before > time.time():
             frontier.lease(entry)
             self.park(entry)
-        elif host.due > now or host.waiters:
-            due = max(host.due, now + _LOOK_AGAIN_SECONDS * bool(host.waiters))
+        elif host.due - _LEAD_SECONDS > now or host.waiters:
+            due = max(host.due - _LEAD_SECONDS, now + _LOOK_AGAIN_SECONDS * bool(host.waiters))
             self._push(host.name, due, Line.FIRST if turn.line is Line.FIRST else Line.KNOWN)
             return None
         else:
@@ -249,9 +252,9 @@ class Dispatcher:
         del self._awaiting[host]
         policy = None if reading.cancelled() else reading.result()
         has_page = policy and policy.rules and not self._hosts[host].asks_too_much()
-        if not (has_page and self._push(host, self._hosts[host].due, Line.FIRST)):
+        due = self._hosts[host].due - _LEAD_SECONDS if has_page else time.monotonic()
+        if not (self._push(host, due, Line.FIRST if policy else Line.KNOWN) and policy):
             self._end_reservation(host)
-            self._push(host, time.monotonic())
         self.wake()
 
     def _end_reservation(self, host: str) -> None:
