@@ -21,7 +21,13 @@ _SETTING_OF = {
     "timeout": "DOWNLOAD_TIMEOUT",
     "retries": "RETRY_TIMES",
 }
-_OTHER_SETTINGS = {"key": "DCRAWL_KEY", "output": "DCRAWL_OUTPUT", "max_body_bytes": "DOWNLOAD_MAXSIZE"}
+_PER_ADDRESS = "DCRAWL_CONCURRENCY_PER_ADDRESS"
+_OTHER_SETTINGS = {
+    "concurrency_per_address": _PER_ADDRESS,
+    "key": "DCRAWL_KEY",
+    "output": "DCRAWL_OUTPUT",
+    "max_body_bytes": "DOWNLOAD_MAXSIZE",
+}
 
 
 def addon_job(spider_name: str, settings: Mapping[str, Any], *, retries: bool, allow_private: bool) -> Job:
@@ -32,6 +38,8 @@ def addon_job(spider_name: str, settings: Mapping[str, Any], *, retries: bool, a
     politeness = {key: settings.get(setting) for key, setting in _SETTING_OF.items()} | (
         {} if retries else {"retries": 0}
     )
+    if (per_address := settings.get(_PER_ADDRESS)) is not None:
+        politeness["concurrency_per_address"] = None if str(per_address) == "0" else per_address
     politeness["hosts"] = {
         host: {"delay": slot.get("delay"), "concurrency_per_host": slot.get("concurrency")}
         for host, slot in dict(settings.get("DOWNLOAD_SLOTS") or {}).items()

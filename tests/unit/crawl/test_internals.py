@@ -1,6 +1,7 @@
 """Each private part of Scrapy that dcrawl uses still does what dcrawl needs of it."""
 
 import asyncio
+import threading
 import time
 
 import pytest
@@ -8,6 +9,7 @@ import scrapy
 from scrapy.crawler import AsyncCrawlerRunner
 from scrapy.downloadermiddlewares import cookies
 from scrapy.exceptions import DontCloseSpider, ScrapyDeprecationWarning
+from support.web import Answer
 
 from dcrawl.crawl import internals
 
@@ -112,6 +114,23 @@ def test_an_engine_is_stopping_from_when_it_is_told_to_and_not_before_it_starts(
 
     crawl(Spider)
     assert answers == [False, False, True]
+
+
+def test_lifting_the_download_limits_lets_any_number_of_requests_be_open(serve):
+    together = threading.Barrier(3)
+    server = serve({"*": lambda visit: Answer(str(together.wait(20)))})
+    bodies = []
+
+    class Spider(scrapy.Spider):
+        name = "lifting"
+
+        async def start(self):
+            internals.lift_download_limits(self.crawler.engine)
+            for number in range(3):
+                yield scrapy.Request(f"{server.url}/{number}", lambda response: bodies.append(response.text))
+
+    crawl(Spider, CONCURRENT_REQUESTS=1, CONCURRENT_REQUESTS_PER_DOMAIN=1, HTTPPROXY_ENABLED=False)
+    assert sorted(bodies) == ["0", "1", "2"]
 
 
 def test_cookies_use_the_bundled_suffix_list():

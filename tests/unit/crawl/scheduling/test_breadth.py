@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from scrapy.settings import Settings
 from support.pages import page
 from support.project import site
 from support.silent import KINDS, SilentHosts
@@ -15,6 +16,7 @@ from support.web import Answer, after, gaps, moved
 
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.scheduling import capacity, reservations, robots_cache, shared_addresses, slot
+from dcrawl.job.addon import addon_job
 from dcrawl.job.model import Politeness
 
 NEVER = 1000  # seconds
@@ -205,6 +207,12 @@ def test_the_webs_ports_are_one_server_and_another_port_is_another_server():
     addresses = shared_addresses.SharedAddresses(Politeness())
     web = addresses.of(["127.0.0.2", "127.0.0.3"], 80)
     assert addresses.of(["127.0.0.3", "127.0.0.2"], 443) is web and addresses.of(["127.0.0.2"], 8080) is not web
+
+
+@pytest.mark.parametrize(("given", "most"), [(None, 4), ("16", 16), (0, None)])
+def test_the_add_on_has_a_setting_for_it(given, most):
+    settings = {**Settings(), "DCRAWL_OUTPUT": "out", "DCRAWL_CONCURRENCY_PER_ADDRESS": given}
+    assert addon_job("shop", settings, retries=True, allow_private=False).politeness.concurrency_per_address == most
 
 
 def test_a_delay_for_the_address_is_a_floor(serve, project, names):
