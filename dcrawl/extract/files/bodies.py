@@ -53,7 +53,7 @@ class Draft:
             self.content.flags.append(Flag.TEXT_UNCERTAIN)
 
 
-class Body:
+class BodyBlocks:
     """Knows which list items are open, and joins the paragraphs that are lines of one piece of code."""
 
     def __init__(self, draft: Draft) -> None:

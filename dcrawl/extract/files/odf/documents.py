@@ -1,7 +1,7 @@
 """ODT and ODP, and what every OpenDocument file has."""
 
 from dcrawl.enums import BlockerType
-from dcrawl.extract.files.bodies import Body, Draft
+from dcrawl.extract.files.bodies import BodyBlocks, Draft
 from dcrawl.extract.files.odf.styles import OdfStyles
 from dcrawl.extract.files.odf.text import OdfReader
 from dcrawl.extract.files.packages import Package, attribute
@@ -31,7 +31,7 @@ class OdfFile:
 
 def read_odt(body: bytes, rules: FileRules) -> Content:
     file = OdfFile(body, rules, "text")
-    whole = Body(file.draft)
+    whole = BodyBlocks(file.draft)
     file.reader.read(file.root, whole)
     whole.add_blocks(file.reader.notes.finish())
     pages = file.shared.iterfind("{*}master-styles/{*}master-page")
@@ -46,7 +46,7 @@ def read_odp(body: bytes, rules: FileRules) -> Content:
     draft = file.draft
     draft.content.is_paged = True
     for draft.page, slide in enumerate(file.root.iterchildren("{*}page"), 1):
-        shown = Body(draft)
+        shown = BodyBlocks(draft)
         for shape in sorted(slide.iterchildren("{*}*"), key=lambda shape: attribute(shape, "class") != "title"):
             if (kind := attribute(shape, "class")) != "page-number":
                 file.reader.read(shape, shown, level=2 if kind == "title" else 0)

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from lxml import etree
 from selectolax.lexbor import LexborHTMLParser
 
-from dcrawl.extract.files.bodies import Body, Draft
+from dcrawl.extract.files.bodies import BodyBlocks, Draft
 from dcrawl.extract.files.odf.styles import Levels, ListCount, OdfStyles
 from dcrawl.extract.files.packages import Package, attribute, integer
 from dcrawl.extract.files.runs import Font, TextRun, from_symbol_font, note_reference
@@ -30,7 +30,7 @@ _DEEPEST_HEADING = 10
 class _OdfLine:
     """What a paragraph holds."""
 
-    beside: Body  # its text boxes and charts
+    beside: BodyBlocks  # its text boxes and charts
     runs: list[TextRun] = field(default_factory=list)
     formulas: list[str] = field(default_factory=list)
 
@@ -44,16 +44,16 @@ class OdfReader:
         self._by_id: dict[str, ListCount] = {}
         self._by_style: dict[str, ListCount] = {}
         self._is_in_object = False
-        self.notes = Body(draft)
+        self.notes = BodyBlocks(draft)
 
     def blocks(self, elements: Iterable[xml.Element]) -> list[TextBlock]:
         """Of some elements, or of the children of one."""
-        body = Body(self._draft)
+        body = BodyBlocks(self._draft)
         for element in elements:
             self.read(element, body)
         return body.finish()
 
-    def read(self, element: xml.Element, body: Body, level: int = 0) -> None:
+    def read(self, element: xml.Element, body: BodyBlocks, level: int = 0) -> None:
         """With a `level`, its paragraphs are headings."""
         name = xml.local_name(element)
         if name in ("p", "h"):
@@ -76,9 +76,9 @@ class OdfReader:
                 self.read(child, body, level)
 
     def _read_paragraph(
-        self, element: xml.Element, body: Body, marker: str | None = None, depth: int = 0, level: int = 0
+        self, element: xml.Element, body: BodyBlocks, marker: str | None = None, depth: int = 0, level: int = 0
     ) -> None:
-        style, line = self._styles.of("paragraph", element), _OdfLine(Body(self._draft))
+        style, line = self._styles.of("paragraph", element), _OdfLine(BodyBlocks(self._draft))
         if xml.local_name(element) == "h":
             level = min(max(integer(attribute(element, "outline-level")), 1), _DEEPEST_HEADING)
             if marker is None and style.list_style != "" and attribute(element, "is-list-header") != "true":
@@ -145,12 +145,12 @@ class OdfReader:
         count = self._by_style[style] = self._by_id[attribute(listed, "id")] = count or ListCount(self._draft.doubt)
         return count
 
-    def _read_list(self, listed: xml.Element, body: Body, count: ListCount, levels: Levels, depth: int) -> None:
+    def _read_list(self, listed: xml.Element, body: BodyBlocks, count: ListCount, levels: Levels, depth: int) -> None:
         levels = self._styles.lists.get(attribute(listed, "style-name"), levels)
         for item in listed.iterchildren("{*}list-item", "{*}list-header"):
             self._read_item(item, body, count, self._styles.lists.get(attribute(item, "style-override"), levels), depth)
 
-    def _read_item(self, item: xml.Element, body: Body, count: ListCount, levels: Levels, depth: int) -> None:
+    def _read_item(self, item: xml.Element, body: BodyBlocks, count: ListCount, levels: Levels, depth: int) -> None:
         """Only its first paragraph has a number, and none if a list comes before that."""
         is_due, has_list = xml.local_name(item) != "list-header", False
         for child in item.iterchildren("{*}p", "{*}h", "{*}list"):
@@ -165,7 +165,7 @@ class OdfReader:
                 self._read_paragraph(child, body, marker, depth - 1)
             is_due = False
 
-    def _read_table(self, table: xml.Element, body: Body) -> None:
+    def _read_table(self, table: xml.Element, body: BodyBlocks) -> None:
         rows: list[list[Cell[list[TextBlock]]]] = []
         for row in rows_of(table):
             line: list[Cell[list[TextBlock]]] = []
@@ -178,7 +178,7 @@ class OdfReader:
         has_header = table.find("{*}table-header-rows") is not None
         body.add_table(rows, has_header=has_header or attribute(table, "use-first-row-styles") == "true")
 
-    def _read_object(self, embedded: xml.Element, body: Body) -> str | None:
+    def _read_object(self, embedded: xml.Element, body: BodyBlocks) -> str | None:
         """A formula is given back. Of a chart, the titles and values are added to the body."""
         name = posixpath.normpath(posixpath.join(unquote(attribute(embedded, "href")), "content.xml"))
         root = embedded if name == "content.xml" else self._package.optional_part(name)

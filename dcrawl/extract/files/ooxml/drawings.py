@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from dcrawl.extract.files.bodies import Body, Draft
+from dcrawl.extract.files.bodies import BodyBlocks, Draft
 from dcrawl.extract.files.cell_values import serial_as_displayed
 from dcrawl.extract.files.ooxml import omml
 from dcrawl.extract.files.ooxml.parts import Relations, children
@@ -28,7 +28,9 @@ class Drawings:
     def __init__(self, package: Package, relations: Relations, draft: Draft) -> None:
         self._package, self._relations, self._draft = package, relations, draft
 
-    def read_text(self, text: xml.Element, body: Body, inherited: Sequence[xml.Element] = (), level: int = 0) -> None:
+    def read_text(
+        self, text: xml.Element, body: BodyBlocks, inherited: Sequence[xml.Element] = (), level: int = 0
+    ) -> None:
         """`inherited` has the list styles of the placeholders that the shape fills, from the nearest."""
         styles = [*text.iterchildren("{*}lstStyle"), *inherited]
         counts: dict[int, tuple[tuple[str, int], int]] = {}
@@ -47,7 +49,7 @@ class Drawings:
                 marker = self._marker(next(bullets, None), depth, counts)
                 body.add_paragraph(runs, level=level, marker=marker, depth=depth)
 
-    def read_graphic(self, graphic: xml.Element, body: Body) -> None:
+    def read_graphic(self, graphic: xml.Element, body: BodyBlocks) -> None:
         """What is in a `graphicData`."""
         for name, child in children(graphic):
             if name == "tbl":
@@ -109,7 +111,7 @@ class Drawings:
         )
         return TextRun(from_symbol_font(text, latin), font)
 
-    def _read_table(self, table: xml.Element, body: Body) -> None:
+    def _read_table(self, table: xml.Element, body: BodyBlocks) -> None:
         rows = [
             [
                 Cell(self._blocks(cell.find("{*}txBody")), integer(cell.get("gridSpan")), integer(cell.get("rowSpan")))
@@ -121,12 +123,12 @@ class Drawings:
         body.add_table(rows, has_header=any(each.get("firstRow") in _ON for each in table.iterchildren("{*}tblPr")))
 
     def _blocks(self, text: xml.Element | None) -> list[TextBlock]:
-        body = Body(self._draft)
+        body = BodyBlocks(self._draft)
         if text is not None:
             self.read_text(text, body)
         return body.finish()
 
-    def _read_chart(self, chart: xml.Element, body: Body) -> None:
+    def _read_chart(self, chart: xml.Element, body: BodyBlocks) -> None:
         """Its titles, and the values that it was last drawn from: a row for each category, a column for each series."""
         for title in chart.iterfind(".//{*}title/{*}tx/{*}rich"):
             self.read_text(title, body)

@@ -1,6 +1,6 @@
 """PPTX: each slide's title, shapes and notes."""
 
-from dcrawl.extract.files.bodies import Body, Draft
+from dcrawl.extract.files.bodies import BodyBlocks, Draft
 from dcrawl.extract.files.ooxml.drawings import Drawings
 from dcrawl.extract.files.ooxml.parts import Relations, children, read_properties
 from dcrawl.extract.files.packages import Package
@@ -30,19 +30,19 @@ class _SlideReader:
         self._templates: dict[str, xml.Element] = {}
 
     def read_slide(self, name: str) -> None:
-        relations, body = Relations(self._package, name), Body(self._draft)
+        relations, body = Relations(self._package, name), BodyBlocks(self._draft)
         layouts = relations.of_kind("slideLayout")[:1]
         masters = [each for layout in layouts for each in Relations(self._package, layout).of_kind("slideMaster")[:1]]
         for template in {*layouts, *masters} - self._templates.keys():
             self._templates[template] = self._package.optional_part(template)
         self._read_part(name, relations, body, [self._templates[each] for each in layouts + masters])
         for notes in relations.of_kind("notesSlide")[:1]:
-            spoken = Body(self._draft)
+            spoken = BodyBlocks(self._draft)
             self._read_part(notes, Relations(self._package, notes), spoken, [])
             body.add_speaker_notes(spoken.finish())
         self._draft.content.pages.append(body.finish())
 
-    def _read_part(self, name: str, relations: Relations, body: Body, templates: list[xml.Element]) -> None:
+    def _read_part(self, name: str, relations: Relations, body: BodyBlocks, templates: list[xml.Element]) -> None:
         """The title first, and then the shapes in the order in which a screen reader has them."""
         drawings = Drawings(self._package, relations, self._draft)
         shapes = [each for tree in self._package.part(name).iterfind("{*}cSld/{*}spTree") for each in _shapes(tree)]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from dcrawl.extract.files.bodies import Body, Draft
+from dcrawl.extract.files.bodies import BodyBlocks, Draft
 from dcrawl.extract.files.ooxml import omml
 from dcrawl.extract.files.ooxml.drawings import Drawings
 from dcrawl.extract.files.ooxml.parts import Relations, children, read_properties
@@ -46,7 +46,7 @@ class _Line:
     """What a paragraph holds."""
 
     style_id: str
-    beside: Body  # its text boxes and charts
+    beside: BodyBlocks  # its text boxes and charts
     runs: list[TextRun] = field(default_factory=list)
     formulas: dict[int, str] = field(default_factory=dict)  # those on lines of their own, by their places in the runs
 
@@ -63,7 +63,7 @@ class _WordReader:
         self._note_settings: dict[str, xml.Element | None] = {}
 
     def read(self) -> list[TextBlock]:
-        body, document = Body(self._draft), self._package.part(self._main)
+        body, document = BodyBlocks(self._draft), self._package.part(self._main)
         for kind in _NOTE_FORMATS:
             self._note_settings[kind] = settings = document.find(f".//{{*}}sectPr/{{*}}{kind}Pr")
             restarts = document.iterfind(f".//{{*}}{kind}Pr/{{*}}numRestart")
@@ -95,11 +95,11 @@ class _WordReader:
         return self._package.optional_part(name)
 
     def _blocks(self, parent: xml.Element) -> list[TextBlock]:
-        body = Body(self._draft)
+        body = BodyBlocks(self._draft)
         self._read_blocks(parent, body)
         return body.finish()
 
-    def _read_blocks(self, parent: xml.Element, body: Body) -> None:
+    def _read_blocks(self, parent: xml.Element, body: BodyBlocks) -> None:
         for name, child in children(parent):
             if name == "p":
                 self._read_paragraph(child, body)
@@ -112,9 +112,9 @@ class _WordReader:
             elif name not in _UNSEEN:
                 self._read_blocks(child, body)
 
-    def _read_paragraph(self, element: xml.Element, body: Body) -> None:
+    def _read_paragraph(self, element: xml.Element, body: BodyBlocks) -> None:
         properties = element.find("{*}pPr")
-        style, line = self._styles.paragraph(properties), _Line(value(properties, "pStyle"), Body(self._draft))
+        style, line = self._styles.paragraph(properties), _Line(value(properties, "pStyle"), BodyBlocks(self._draft))
         self._read_inline(element, line, "")
         is_empty = not any(run.text.strip() and not run.font.is_hidden for run in line.runs)
         if is_empty and properties is not None and _has_unseen_end(properties):
@@ -199,7 +199,7 @@ class _WordReader:
             numbers[note_id] = own_mark or written_number(self._note_counts[kind], form, self._draft.doubt)
         return note_reference(numbers[note_id])
 
-    def _read_drawing(self, parent: xml.Element, body: Body) -> None:
+    def _read_drawing(self, parent: xml.Element, body: BodyBlocks) -> None:
         for name, child in children(parent):
             if name == "txbxContent":
                 self._read_blocks(child, body)
@@ -212,7 +212,7 @@ class _WordReader:
                     Drawings(self._package, self._relations, self._draft).read_graphic(child, body)
                 self._read_drawing(child, body)
 
-    def _read_table(self, table: xml.Element, body: Body) -> None:
+    def _read_table(self, table: xml.Element, body: BodyBlocks) -> None:
         """A cell that is merged with the one above it is there, but empty."""
         rows: list[list[Cell[list[TextBlock]]]] = []
         above: dict[int, tuple[int, int]] = {}  # for each column, the row and place of the cell that covers it

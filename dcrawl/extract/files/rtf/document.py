@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from striprtf.striprtf import destinations, specialchars
 
-from dcrawl.extract.files.bodies import Body, Draft, ParagraphRole
+from dcrawl.extract.files.bodies import BodyBlocks, Draft, ParagraphRole
 from dcrawl.extract.files.reading import Content, FileRules
 from dcrawl.extract.files.rtf.formulas import formulas_in
 from dcrawl.extract.files.rtf.header import RtfHeader, Typeface
@@ -61,11 +61,11 @@ class _RtfReader:
     def __init__(self, header: RtfHeader, draft: Draft) -> None:
         self._header, self._draft = header, draft
         self._characters = Characters()
-        self._notes, self._margins = Body(draft), list[TextBlock]()
+        self._notes, self._margins = BodyBlocks(draft), list[TextBlock]()
         self._note_counts = {False: 0, True: 0}  # by whether they are endnotes
 
     def read(self, document: Group) -> list[TextBlock]:
-        stated, whole = document.numbers(), Body(self._draft)
+        stated, whole = document.numbers(), BodyBlocks(self._draft)
         self._note_counts = {False: stated.get("ftnstart", 1) - 1, True: stated.get("aftnstart", 1) - 1}
         whole.add_blocks(self._story(document, 1))
         whole.add_blocks(self._notes.finish())

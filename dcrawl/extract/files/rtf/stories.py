@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dcrawl.extract.files.bodies import Body, Draft, ParagraphRole
+from dcrawl.extract.files.bodies import BodyBlocks, Draft, ParagraphRole
 from dcrawl.extract.files.runs import TextRun
 from dcrawl.extract.tables import Cell
 from dcrawl.extract.text.blocks import TextBlock
@@ -41,7 +41,7 @@ class RowLayout:
 
 @dataclass
 class _OpenTable:
-    cell: Body
+    cell: BodyBlocks
     cells: list[list[TextBlock]] = field(default_factory=list)
     rows: list[tuple[RowLayout, list[list[TextBlock]]]] = field(default_factory=list)
 
@@ -50,7 +50,7 @@ class Story:
     """The main text, or a note, a text box, a header or a footer."""
 
     def __init__(self, draft: Draft) -> None:
-        self._draft, self._body = draft, Body(draft)
+        self._draft, self._body = draft, BodyBlocks(draft)
         self._tables: list[_OpenTable] = []
         self.layouts = {False: RowLayout(), True: RowLayout()}  # by whether the table is nested
         self.runs: list[TextRun] = []
@@ -74,7 +74,7 @@ class Story:
         self.end_paragraph(settings._replace(tables=max(settings.tables, 2) if is_nested else 1))
         table = self._tables[-1]
         table.cells.append(table.cell.finish())
-        table.cell = Body(self._draft)
+        table.cell = BodyBlocks(self._draft)
 
     def end_row(self, *, is_nested: bool) -> None:
         self._body_at(max(len(self._tables), 2) if is_nested else 1)
@@ -86,14 +86,14 @@ class Story:
         self.end_paragraph(settings._replace(tables=0))
         return self._body.finish()
 
-    def _body_at(self, tables: int) -> Body:
+    def _body_at(self, tables: int) -> BodyBlocks:
         while len(self._tables) > tables:
             table = self._tables.pop()
             outer = self._tables[-1].cell if self._tables else self._body
             rows = table.rows + [(RowLayout(), table.cells)] * bool(table.cells)
             outer.add_table(_with_spans(rows), has_header=bool(rows) and rows[0][0].is_header)
             outer.add_blocks(table.cell.finish())
-        self._tables += [_OpenTable(Body(self._draft)) for _ in range(tables - len(self._tables))]
+        self._tables += [_OpenTable(BodyBlocks(self._draft)) for _ in range(tables - len(self._tables))]
         return self._tables[-1].cell if self._tables else self._body
 
 

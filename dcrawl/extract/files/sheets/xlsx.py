@@ -11,7 +11,7 @@ from lxml import etree
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
-from dcrawl.extract.files.bodies import Body, Draft
+from dcrawl.extract.files.bodies import BodyBlocks, Draft
 from dcrawl.extract.files.cell_values import as_displayed, as_typed
 from dcrawl.extract.files.ooxml.drawings import Drawings
 from dcrawl.extract.files.ooxml.parts import Relations, read_properties
@@ -106,7 +106,7 @@ def _read_the_rest(package: Package, name: str, sheet: Sheet, draft: Draft) -> N
     for merged in _MERGE.finditer(source) if draft.rules.tables else ():
         left, top, right, bottom = (each or 1 for each in range_boundaries(merged[1].decode()))
         sheet.merges.append(Merge(top - 1, bottom, left - 1, right))
-    body = Body(draft)
+    body = BodyBlocks(draft)
     for drawing in Relations(package, name).of_kind("drawing"):
         reader = Drawings(package, Relations(package, drawing), draft)
         for text in package.optional_part(drawing).iter("{*}txBody"):
