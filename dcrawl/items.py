@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime
 from enum import Enum, auto
@@ -254,10 +253,12 @@ def filled_in(values: Row) -> tuple[str, ...]:
 
 def canonical_json(data: Any) -> str:
     """One spelling for equal data. A lone surrogate, which UTF-8 cannot hold, stays a JSON escape."""
-    with suppress(TypeError):  # orjson is ten times as fast, and writes the same but for very large or small floats.
+    try:  # orjson is ten times as fast, and writes the same but for very large or small floats.
         quick = orjson.dumps(data, option=_ONLY_PLAIN_DATA)
         if b"0.0000" not in quick and not _EXPONENT.search(quick):
             return quick.decode()
+    except TypeError:
+        pass
     text = json.dumps(data, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=_as_json)
     return text.encode(errors="backslashreplace").decode()
 

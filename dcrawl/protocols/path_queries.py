@@ -137,9 +137,16 @@ def find(path: str, document: Any) -> Any:
 
 def finder(path: str) -> Callable[[Any], Any]:
     """`find` with one path, for many records. Most paths only name a member of a JSON object."""
-    if not re.fullmatch(r"\w+", path):
+    if not re.fullmatch(r"\w+(?:\.\w+)*", path):
         return partial(find, path)
-    return lambda record: record.get(path) if type(record) is dict else find(path, record)
+    first, *others = path.split(".")
+
+    def find_member(record: Any) -> Any:
+        if type(record) is not dict:
+            return find(path, record)
+        return _member(others, record.get(first)) if others else record.get(first)
+
+    return find_member
 
 
 def find_one(path: str, document: Any) -> Any:

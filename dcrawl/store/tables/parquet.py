@@ -13,6 +13,7 @@ from dcrawl.store.part_format import arrow_schema, part_writer
 from dcrawl.tables import Table
 
 _GROUP_BYTES = 4_000_000
+_ROW_BYTES = 20_000  # in which most rows end
 
 
 def write_part(
@@ -42,8 +43,11 @@ def _groups(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _parsed(lines: bytes, schema: Any) -> Any:
     """Arrow reads JSON Lines without making a Python object, but refuses a line of more than a megabyte or so."""
     reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines))
+    # It is quicker if the members come in the order that it expects.
+    ordered = pa.schema(sorted(schema, key=lambda column: lines.find(b'"%b":' % column.name.encode(), 0, _ROW_BYTES)))
     with suppress(pa.ArrowInvalid):
-        return pyarrow.json.read_json(pa.BufferReader(lines), reading, pyarrow.json.ParseOptions(schema))
+        table = pyarrow.json.read_json(pa.BufferReader(lines), reading, pyarrow.json.ParseOptions(ordered))
+        return table.select(schema.names)
     rows = [orjson.loads(memoryview(lines)[slice(*line.span())]) for line in re.finditer(b".+", lines)]
     staged = (pa.string() if pa.types.is_temporal(each.type) else each.type for each in schema)
     columns = [
