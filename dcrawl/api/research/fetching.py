@@ -80,15 +80,17 @@ def fetch(request: FetchRequest) -> FetchedPage:
     from dcrawl.api.running import run_job
     from dcrawl.crawl.spiders.fetch import FetchSpider
 
-    url, (folder, keys) = _address(request.url), _home(request.target)
-    neighbours = request.neighbours or (Path() if folder.is_remote else folder.root.resolve().parent)
-    job, clocks = _job_for(url, folder, keys, request.permissions), SharedClocks(neighbours)
+    url, place = _address(request.url), output_of(request.target) or request.target
+    neighbours = request.neighbours or (Path() if is_remote(place) else place.resolve().parent)
+    clocks = SharedClocks(neighbours)
 
     def crawl(run: "Run", pool: "Pool", on_progress: "Callable[[Progress], None]") -> "Crawl":
         run.opened_at = time.time() - _POLICY_SECONDS
         return clocks.crawl(run, pool, on_progress)
 
     with in_turn(neighbours, SharedClocks.REQUESTS):
+        folder, keys = _home(request.target)
+        job = _job_for(url, folder, keys, request.permissions)
         _require_idle(folder, request.end_stopped_run)
         require_key(Folder(folder.root), "a fetch")
         ended = run_job(job, job.sources, restart=True, spider=FetchSpider, crawl=crawl)

@@ -18,6 +18,7 @@ from dcrawl.job.presets import built_in
 from dcrawl.job.sources.files import FilesSource
 from dcrawl.masking import TOKEN
 from dcrawl.protocols import file_urls
+from dcrawl.store.state.runs import FETCH_SOURCE
 
 MOST_WORKERS = 8
 _Mistakes = Iterator[tuple[Location, str]]
@@ -157,6 +158,8 @@ def _loaded_mistakes(job: Job, root: Root, permissions: Permissions) -> _Mistake
     if job.sources and (min(delays) < least or (least > USUAL_DELAY and "delay" not in politeness.model_fields_set)):
         yield ("politeness",), f'each "delay" in "politeness" must be at least {least:g}, as the server was started'
     for index, (source, written) in enumerate(zip(job.sources, job.written["sources"], strict=True)):
+        if source.name == FETCH_SOURCE:  # The gate would pass over how it ended.
+            yield ("sources", index, "name"), f'"{FETCH_SOURCE}" is the source of fetched pages; choose another name'
         moved = sorted(_ADDRESS_KEYS & written.keys())
         is_invited = any(map(source.is_invited_to, source.secrets_by_origin))
         if moved and (is_invited or getattr(source, "method", "GET") != "GET"):

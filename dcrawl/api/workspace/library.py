@@ -10,7 +10,7 @@ from typing import Any
 from dcrawl.api.errors import job_errors, storage_errors
 from dcrawl.api.workspace.root import Root, is_collection
 from dcrawl.errors import DcrawlError
-from dcrawl.job.job_file import read_job_file
+from dcrawl.job.job_file import read_job_file, read_job_text
 from dcrawl.job.settings import code_in
 from dcrawl.paths import locate
 from dcrawl.store.folder import Folder
@@ -61,7 +61,7 @@ def output_of(job_file: Path) -> Path | None:
     """None if it is no job, or if only the environment can tell."""
     with suppress(DcrawlError, OSError, ValueError, RuntimeError):
         is_job = job_file.suffix in _JOB_ENDINGS and job_file.is_file() and job_file.stat().st_size <= _LARGEST_JOB
-        data = read_job_file(job_file).data if is_job else None
+        data = read_job_file(job_file).data if is_job and "sources" in read_job_text(job_file) else None
         if isinstance(data, dict) and isinstance(data.get("name"), str) and isinstance(data.get("sources"), list):
             written = data.get("output") or f"out/{data['name']}"
             return locate(written, job_file.parent) if isinstance(written, str) and "${" not in written else None

@@ -71,6 +71,8 @@ def save(root, job, name="study", **permissions):
         ({}, {"name": "s", "kind": "archive", "provider": "commoncrawl", "match": "a.example/*", "base_url": "https://shop.example"}, "robots.txt aside"),
         ({}, {"name": "s", "kind": "archive", "provider": "files", "paths": ["../outside"]}, '"paths"'),
         ({}, {"name": "s", "kind": " Database", "url": "sqlite:///x.db", "query": "SELECT 1"}, '"kind"'),
+        ({}, SITE | {"name": "_fetch"}, "another name"),
+        ({}, SITE | {"max_dept": 1}, 'did you mean "max_depth"'),
         ({}, SITE | {"cookies": {"session": "1"}}, '"cookies"'),
         *(({}, {"name": "s", "kind": "site", "each": {"file": path}}, '"each.file"') for path in ("../outside/list.txt", "door/list.txt", "~/list.txt", ".env")),
         *(({}, {"name": "s", "kind": "files", "paths": path}, '"paths"') for path in ("..", "..\\outside", "door/../outside", "linked", "**/list.txt", ".e*", "{.env,x}")),
