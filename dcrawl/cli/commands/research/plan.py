@@ -41,7 +41,7 @@ def _lines(outline: "PlanOutline") -> Iterator[str]:
     if research:
         review = "; each claim needs a review by someone other than its author" * research["require_review"]
         yield f"Profile: {research['profile']}, with {plural(research['revisions'], 'round')} of revision{review}."
-    yield "Sources:"
+    yield "Sources:" if outline["sources"] else "Sources: none; `dcrawl fetch` may add a page of any public host."
     for source in outline["sources"]:
         yield from _source_lines(source)
     if outline["allow_private"]:
@@ -50,7 +50,7 @@ def _lines(outline: "PlanOutline") -> Iterator[str]:
         yield f"A run ends after {duration(outline['max_seconds'])}."
     if outline["estimated_seconds"] is None:
         yield "Estimate: none, as nothing bounds a source's requests; limits.max_seconds would."
-    else:
+    elif outline["sources"]:
         yield f"Estimate: about {duration(outline['estimated_seconds'])} if it reaches its limits, without retries."
     if approval := outline["approval"]:
         yield f"Approved by {approval['by']} at {approval['at']} (plan {outline['digest'][:12]})."
