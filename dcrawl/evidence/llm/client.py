@@ -71,7 +71,7 @@ class LlmClient:
             if status == 200 and (completion := read_completion(message)):
                 self.dialect, self._scale = dialect, max(self._scale, min(completion.prompt_tokens / estimate, 3))
                 if (items := list_in(completion, prompt.reply_name)) is not None:
-                    return Reply(self._endpoint.secrets.mask_data(items[: prompt.most]), shown, completion.is_cut)
+                    return Reply(self._masked(items[: prompt.most]), shown, completion.is_cut)
                 if not (self._allow_more_reasoning(completion, tokens) or may_repeat):
                     raise ModelFailed(_unusable(completion, tokens))
                 may_repeat = False
@@ -82,6 +82,13 @@ class LlmClient:
             else:
                 break
         raise ModelFailed(f"its endpoint answered HTTP {status}: {_reason_in(message)}")
+
+    def _masked(self, items: list[Any]) -> Any:
+        """Again, since an escape may have hidden the key."""
+        try:
+            return self._endpoint.secrets.mask_data(items)
+        except RecursionError:
+            raise ModelFailed("its reply was nested too deeply") from None
 
     def _fitted(self, prompt: Prompt) -> tuple[int, str, int, int]:
         """The number of items that fit, the data with those, an estimate of the prompt, and the reply's limit."""

@@ -62,6 +62,7 @@ def test_an_endpoint_is_retried_once_never_followed_and_never_waited_for_past_th
     for route, seconds, cause in (
         (moved(elsewhere.url), 60, "HTTP 302"),
         (completion(None), 60, "not the JSON"),
+        (completion('{"words": ' + "[" * 600 + "]" * 600 + "}"), 60, "nested too deeply|not the JSON"),
         (refusal("no such model", 200), 60, "no such model"),
         (None, 60, "could not be reached"),
         (dripping, 0.3, "--seconds gives it more"),
