@@ -17,6 +17,8 @@ from dcrawl.wording import plural
 
 _WRITTEN_BY = 0.92  # of the time; the rest is for reviewing what was written
 _CITATION = re.compile(r"\s*(?<![\w)\]])(?:\[[\d, -]+\])+")
+# A page's footnote, or an index, would read as a citation even with its brackets escaped.
+_BRACKETED = re.compile(r"(`[^`]+`)|(?:[\[【［][\s^]*\d[^\[\]【】`]*[\]】］])+")
 _MARKUP = re.compile(r"(`[^`]+`)|[\\*`\[\]<|~&]|(?<![^\W_])_|_(?![^\W_])|^[#>+=-]|(?<=^\d)[.)](?= )")
 
 
@@ -48,7 +50,10 @@ class AnswerWriter:
                 None, f"Left out as not shown to be supported: {plural(dropped, 'statement')} of the writer's."
             )
         own_words = (ProposedStatement(text=claim.claim, claims=[claim.n]) for claim in self._unsaid(kept))
-        return "\n\n".join(dict.fromkeys(map(_with_citations, [*kept, *own_words])))
+        merged: dict[str, ProposedStatement] = {}
+        for each in (*kept, *own_words):
+            merged.setdefault(each.text, each).claims += each.claims
+        return "\n\n".join(map(_with_citations, merged.values()))
 
     def _drafted(self) -> list[ProposedStatement]:
         waiting, drafted = list(map(self._as_data, self._claims.values())), list[ProposedStatement]()
@@ -95,7 +100,8 @@ class AnswerWriter:
 
 def _with_citations(statement: ProposedStatement) -> str:
     """As Markdown in which a model's words are only words, with the citations in each sentence."""
-    text = _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", statement.text.strip())
+    text = _BRACKETED.sub(lambda found: found[1] or f"`{found[0]}`", statement.text.strip())
+    text = _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", text)
     citations = "".join(f"[{number}]" for number in sorted(set(statement.claims)))
     sentences = (text[start:end].strip() for start, end in pairwise([0, *sentence_ends(text)]))
     return " ".join(re.sub(r"([.!?。]?)$", rf" {citations}\1", each, count=1) for each in sentences if each)

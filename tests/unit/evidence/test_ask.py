@@ -165,6 +165,15 @@ def test_a_plan_that_a_person_wrote_is_followed_and_a_mistake_in_it_is_named(ser
     assert (services.sent("sub_questions"), services.searched) == ([], ["When is the ferry"])
 
 
+def test_a_footnote_or_markup_in_a_claim_stays_text_in_the_answer(services, serve):
+    site = serve({"/": page("A", text="The __ferry__ runs every forty minutes[3][4] in *summer* [5].")})
+    services.finds(services.results(site.url))
+    services.has_model(statements=[])
+    result = services.ask("--depth", "quick", "--allow-private")
+    assert result["answer"] == r"The \_\_ferry\_\_ runs every forty minutes`[3][4]` in \*summer\* `[5]` [1]."
+    assert result["doubtful"] == []
+
+
 def test_a_plan_that_strays_is_dropped_and_a_result_is_read_though_an_earlier_page_linked_to_it(services, serve):
     site = serve(
         {
