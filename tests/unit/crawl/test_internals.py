@@ -1,15 +1,15 @@
 """Each private part of Scrapy that dcrawl uses still does what dcrawl needs of it."""
 
 import asyncio
-import threading
 import time
 
 import pytest
 import scrapy
+from scrapy.core.downloader.handlers.base import BaseDownloadHandler
 from scrapy.crawler import AsyncCrawlerRunner
 from scrapy.downloadermiddlewares import cookies
 from scrapy.exceptions import DontCloseSpider, ScrapyDeprecationWarning
-from support.web import Answer
+from scrapy.http import TextResponse
 
 from dcrawl.crawl import internals
 
@@ -116,10 +116,12 @@ def test_an_engine_is_stopping_from_when_it_is_told_to_and_not_before_it_starts(
     assert answers == [False, False, True]
 
 
-def test_lifting_the_download_limits_lets_any_number_of_requests_be_open(serve):
-    together = threading.Barrier(3)
-    server = serve({"*": lambda visit: Answer(str(together.wait(20)))})
-    bodies = []
+def test_lifting_the_download_limits_lets_any_number_of_requests_be_open():
+    together, bodies = asyncio.Barrier(3), []
+
+    class Handler(BaseDownloadHandler):
+        async def download_request(self, request):
+            return TextResponse(request.url, body=b"%d" % await together.wait())
 
     class Spider(scrapy.Spider):
         name = "lifting"
@@ -127,9 +129,9 @@ def test_lifting_the_download_limits_lets_any_number_of_requests_be_open(serve):
         async def start(self):
             internals.lift_download_limits(self.crawler.engine)
             for number in range(3):
-                yield scrapy.Request(f"{server.url}/{number}", lambda response: bodies.append(response.text))
+                yield scrapy.Request(f"data:,{number}", lambda response: bodies.append(response.text))
 
-    crawl(Spider, CONCURRENT_REQUESTS=1, CONCURRENT_REQUESTS_PER_DOMAIN=1, HTTPPROXY_ENABLED=False)
+    crawl(Spider, CONCURRENT_REQUESTS=1, CONCURRENT_REQUESTS_PER_DOMAIN=1, DOWNLOAD_HANDLERS={"data": Handler})
     assert sorted(bodies) == ["0", "1", "2"]
 
 
