@@ -9,8 +9,8 @@ from dcrawl.items import Link
 from dcrawl.spooling.lists import in_batches
 from dcrawl.store.state.source_state import SEEDED
 
-BATCH = 2000
-_SECONDS_AT_A_TIME = 0.15
+BATCH = 1000
+_SECONDS_AT_A_TIME, _REST_SECONDS = 0.1, 0.05
 
 
 class Seeder:
@@ -20,6 +20,7 @@ class Seeder:
         self._source_run, self._collector = source_run, collector
         self._batches: Iterator[list[Link]] = iter(())
         self._digest: str | None = None
+        self._rests_until = 0.0
 
     def begin(self) -> None:
         """Queue the first batch, unless this pass has all these seeds from an earlier run."""
@@ -31,10 +32,14 @@ class Seeder:
         self._batches, source_run.is_seeding = in_batches(self._collector.seeds(), BATCH), True
         self._queue_batch()
 
-    def go_on(self) -> None:
+    def go_on(self, *, is_idle: bool = False) -> None:
+        """A request takes dozens of the event loop's rounds, so it rests in between, unless none is under way."""
+        if not is_idle and time.monotonic() < self._rests_until:
+            return
         until = time.monotonic() + _SECONDS_AT_A_TIME
         while self._source_run.is_seeding and time.monotonic() < until:
             self._queue_batch()
+        self._rests_until = time.monotonic() + _REST_SECONDS
 
     def finish(self) -> None:
         while self._source_run.is_seeding:

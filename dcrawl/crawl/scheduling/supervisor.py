@@ -62,6 +62,8 @@ class Supervisor:
             self._progress.report(self._dispatcher.waiting_hosts, len(self._hosts.put_off))
 
     def has_work(self) -> bool:
+        if not self._dispatcher.has_work:
+            self._seeder.go_on(is_idle=True)
         if not self._coordinator.has_work():
             self._queue_last_links()
         return self._source_run.is_seeding or self._dispatcher.has_work or self._coordinator.has_work()

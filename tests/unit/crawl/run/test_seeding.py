@@ -40,7 +40,7 @@ def test_a_seed_keeps_its_input_though_a_link_finds_it_first(serve, project, mon
     early = serve({"/0": page("First", f"{late.url}/2"), "/1": page("Second")})
     go_on = Seeder.go_on
 
-    def once_both_are_settled(seeder):
+    def once_both_are_settled(seeder, **options):
         if seeder._source_run.frontier.find(f"{late.url}/2") and len(early.paths) == 2:
             go_on(seeder)
 
@@ -52,7 +52,7 @@ def test_a_seed_keeps_its_input_though_a_link_finds_it_first(serve, project, mon
 
 
 def test_a_run_that_ends_early_accounts_for_the_whole_list(serve, project, monkeypatch):
-    monkeypatch.setattr(Seeder, "go_on", lambda seeder: None)
+    monkeypatch.setattr(Seeder, "go_on", lambda seeder, **options: None)
     server = serve({"*": lambda visit: page(visit.path)})
     urls = [f"{server.url}/{number}" for number in range(7)]
     project.write({"kind": "site", "each": urls}, limits={"max_seconds": 0.01}).run(expect=None)
@@ -60,7 +60,7 @@ def test_a_run_that_ends_early_accounts_for_the_whole_list(serve, project, monke
 
 
 def test_a_run_that_dies_with_part_of_the_list_queued_goes_on_with_the_rest(serve, project, monkeypatch):
-    def die_once_idle(seeder):
+    def die_once_idle(seeder, **options):
         if not seeder._source_run.frontier.pending:
             raise StoreError("the disk is full")
 
