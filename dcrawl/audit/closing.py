@@ -73,6 +73,7 @@ def _sources(summary: Summary, facts: Facts) -> list[dict[str, object]]:
             **{key: declared[source.name][key] for key in ("kind", "source_type", "license")},
             **source.as_json(),
             "hosts": [host.as_json() for host in facts.hosts if host.source == source.name],
+            "other_hosts": {"hosts": 0, "pending": 0, **facts.other_hosts.get(source.name, {})},
         }
         for source in summary.sources
     ]

@@ -15,6 +15,7 @@ from dcrawl.store.store import Store
 from dcrawl.tables import DOCUMENTS, PARENT_KEY, RECORD_COLUMNS, URLS, Table
 
 SAMPLE_ROWS = 8
+MOST_WAITING_HOSTS = 1000  # that are listed for a source, of those that the run did not come to
 _SAMPLE_CHARACTERS = 10_000
 
 
@@ -57,6 +58,7 @@ class Facts:
     """The figures and samples in a run's reports."""
 
     hosts: list[HostFacts] = field(default_factory=list)
+    other_hosts: dict[str, Counter[str]] = field(default_factory=dict)  # by source: their number, and what is pending
     skips: Counter[str] = field(default_factory=Counter)
     scores: Counter[int] = field(default_factory=Counter)
     duplicate_kinds: Counter[str] = field(default_factory=Counter)
@@ -84,10 +86,6 @@ def gather(store: Store, run_id: str, pending: dict[str, dict[str, int]]) -> Fac
 
 def _read_urls(facts: Facts, store: Store, run_id: str, pending: dict[str, dict[str, int]]) -> None:
     hosts: dict[tuple[str, str], HostFacts] = {}
-    for source, by_host in pending.items():
-        for name, count in by_host.items():
-            key = (source, LOCAL if is_local(name) else name)
-            hosts.setdefault(key, HostFacts(*key)).pending += count
     for row in store.folder.rows(URLS.name, ("source", "url", "outcome", "reason", "elapsed_ms"), run_id):
         if row["outcome"] == UrlOutcome.SKIPPED:
             facts.skips[row["reason"]] += 1
@@ -99,6 +97,14 @@ def _read_urls(facts: Facts, store: Store, run_id: str, pending: dict[str, dict[
         if row["elapsed_ms"] is not None:
             host.timed, host.total_ms = host.timed + 1, host.total_ms + row["elapsed_ms"]
     source_runs = store.state.runs.source_runs(run_id)
+    for source, by_host in pending.items():
+        put_off, room = source_runs[source].put_off if source in source_runs else {}, MOST_WAITING_HOSTS
+        for name, count in by_host.items():
+            key = (source, LOCAL if is_local(name) else name)
+            if key in hosts or key[1] in put_off or (room := room - 1) >= 0:
+                hosts.setdefault(key, HostFacts(*key)).pending += count
+            else:
+                facts.other_hosts.setdefault(source, Counter()).update(hosts=1, pending=count)
     for host in hosts.values():
         files = store.state.hosts.policy_files(host.origin) if host.origin else None
         host.robots = files.summary if files else host.robots

@@ -141,7 +141,7 @@ def test_a_clusters_parts_raise_no_alarm_and_are_served_once_the_state_is_back(t
         home.publish_all()
         home.diagnostics.add("run_ended")
         home.seal()
-    assert [row["url"] for row in Folder(out).rows("urls", run_id=home.run.id)] == ["a", "b"]
+    assert [row["url"] for row in Folder(out).rows("urls", None, home.run.id)] == ["a", "b"]
     assert verify(Folder(out), key).problems == [f"urls/{forged.name} is in no run's manifest"]
 
 

@@ -7,7 +7,10 @@ from contextlib import closing
 import pyarrow.parquet as pq
 import pytest
 from support.long_history import KEY, History
+from support.pages import page
+from support.project import site
 
+from dcrawl.audit import facts
 from dcrawl.audit.claims import read_claims
 from dcrawl.audit.verifying.verify import verify_rows
 from dcrawl.store.chain.catalog import Catalog
@@ -51,6 +54,14 @@ def test_no_command_reads_more_after_more_runs(history, project, monkeypatch):
             command()
             counts.append((read.count("manifest"), read.count("part")))
     assert counts[:4] == counts[4:] and counts[1] == (1, 0)
+
+
+def test_a_run_lists_only_so_many_of_the_hosts_that_it_did_not_come_to(project, serve, monkeypatch):
+    monkeypatch.setattr(facts, "MOST_WAITING_HOSTS", 2)
+    project.write(site(*(serve({"/": page(f"Host {n}")}).url + "/" for n in range(6)), max_pages=1)).run(expect=3)
+    [source] = json.loads((project.last_run / "sources.json").read_text())
+    assert [(host["fetched"], host["pending"]) for host in source["hosts"]] == [(1, 0), (0, 1), (0, 1)]
+    assert source["other_hosts"] == {"hosts": 3, "pending": 3}
 
 
 def test_why_in_words_reads_only_the_visits_that_it_shows(history, project):
