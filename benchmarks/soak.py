@@ -1,4 +1,5 @@
 """A crawl of a misbehaving web through random kills and a full disk, which must end as if nothing had happened.
+Then `recover`, `compact` and a migration are killed too.
 
 `make soak`, or `make soak SOAK="--kills 10 --seed 2"`. The seed fixes the web and the faults; the timing still varies.
 """
@@ -26,6 +27,7 @@ import pyarrow.parquet as pq
 from measuring import DCRAWL, ENVIRONMENT
 from support.web import gaps
 from unruly import MOST_BYTES, RETRY_AFTER, TIMEOUT, UnrulySite
+from upkeep import Upkeep
 
 DELAY = 0.02
 MOST_MEGABYTES = 1000
@@ -193,6 +195,7 @@ def main() -> int:
         soak.expect(soak.run(lambda _: None) == 0, "the last run was not complete")
         soak.check_rows()
         soak.check_conduct()
+        Upkeep(soak.folder, soak.out, soak.dice, soak.expect, soak.events).kill_each(3 + arguments.kills // 10)
         if soak.faults and is_own_disk:
             shutil.copytree(soak.out, soak.folder / "out")
     print(*(f"{count:>7,} {name}" for name, count in soak.events.items()), sep="\n")

@@ -138,7 +138,9 @@ def _is_unedited(document: Document, current: Version, now: Extraction, this_pas
 def _is_as_before(item: Item, before: str | None) -> bool:
     if before and before.startswith(BY_VALUES) and isinstance(item, Record) and isinstance(item.data, dict):
         return not item.deleted and values_digest(item.data, item.values, item.carried) == before
-    return digest_of(item) == before
+    # A recovery that no longer has a record's reply knows it only by its `data`.
+    is_as_stored = isinstance(item, Record) and not (item.deleted or item.carried) and item.content_hash == before
+    return is_as_stored or digest_of(item) == before
 
 
 def _compared_by(document: Document, lineage: str, changes: Changes) -> Iterator[int]:

@@ -13,14 +13,13 @@ from dcrawl.crawl.download.transport import EmptyTransport, Transport
 from dcrawl.crawl.run.results import AfterBlock, Result, Retry
 from dcrawl.crawl.spiders.children import ChildTables
 from dcrawl.crawl.spiders.context import Fetched
-from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector
+from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector, listing_name
 from dcrawl.crawl.spiders.incremental import Watermark
 from dcrawl.crawl.spiders.listing import SEE_OTHER, Bookmark, ListingSpider, PageRead
 from dcrawl.crawl.spiders.records import batches_of, records_of
 from dcrawl.crawl.spiders.revised_keys import drop_revisions
 from dcrawl.crawl.spiders.timelines import CatchUp, Timelines, marks_of
 from dcrawl.enums import AccessMethod, BlockerType, UrlOutcome
-from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets import watermarks
 from dcrawl.extract.datasets.listings import Listing, read_listing
 from dcrawl.extract.datasets.records import ReadRecord
@@ -179,7 +178,7 @@ class ApiSpider(ListingSpider[_Query]):
 
     def _name_of(self, entry: Entry) -> str | None:
         """That of its listing, if absence from that means deletion."""
-        return text_hash(self.watermark_name(entry.input))[:16] if self.source.shows_deletions else None
+        return listing_name(self.source, entry.input) if self.source.shows_deletions else None
 
     def _problem(self, fetched: Fetched, listing: Listing, bookmark: _Bookmark) -> Block | None:
         stated = listing.problem

@@ -13,10 +13,9 @@ from dcrawl.crawl.download.transport import EmptyTransport, Transport
 from dcrawl.crawl.run.results import AfterBlock, Result
 from dcrawl.crawl.spiders.base import JobSpider
 from dcrawl.crawl.spiders.context import Fetched
-from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector
+from dcrawl.crawl.spiders.deletions import ABSENT_AFTER, DeletionDetector, listing_name
 from dcrawl.crawl.spiders.records import records_of
 from dcrawl.enums import AccessMethod, BlockerType, FieldType, SkipReason
-from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.items import LOCAL, NO_DATA, Block, DataKey, Link, Role
 from dcrawl.job.each import Input
@@ -64,7 +63,8 @@ class DatabaseSpider(JobSpider):
         for given in self.context.inputs():
             window = [day.isoformat() for day in given.window or ()]
             data = NO_DATA.having(_BOOKMARK, _Bookmark(given.values, window, self.context.this_pass.number))
-            url, key = self.source.result_url(given.label), f"query {self.source.request_hash} {_name_of(given.label)}"
+            url, name = self.source.result_url(given.label), listing_name(self.source, given.label)
+            key = f"query {self.source.request_hash} {name}"
             yield Link(url, key, self._host, Role.LISTED, None, data, given.label)
 
     def seeds_digest(self) -> str | None:
@@ -103,7 +103,7 @@ class DatabaseSpider(JobSpider):
             evidence = f'`key` names the column "{missing[0]}", but the result has only {", ".join(page.columns)}'
             return Result(Block(BlockerType.MALFORMED, evidence))
         at = replace(at, lap=at.lap + (facts.number == 0), result=facts.result)
-        name = _name_of(entry.input)
+        name = listing_name(self.source, entry.input)
         result.listing = name if source.shows_deletions else None
         if facts.number + 1 < facts.pages:
             result.links.append(self._next_page(entry, replace(at, step=at.step + 1, number=facts.number + 1)))
@@ -119,7 +119,8 @@ class DatabaseSpider(JobSpider):
         return result
 
     def _next_page(self, entry: Entry, at: _Bookmark) -> Link:
-        key = f"{_LATER_PAGE}{self.source.request_hash} {_name_of(entry.input)} {at.first_pass} {at.step}"
+        name = listing_name(self.source, entry.input)
+        key = f"{_LATER_PAGE}{self.source.request_hash} {name} {at.first_pass} {at.step}"
         return Link(entry.url, key, entry.host, Role.CONTINUATION, None, NO_DATA.having(_BOOKMARK, at), entry.input)
 
     def _check_keys(self, result: Result, records: list[ReadRecord], lap: str, facts: PageFacts) -> None:
@@ -145,11 +146,6 @@ class DatabaseSpider(JobSpider):
             result.values[_SUGGESTED] = True
             fields = ", ".join(map(_field_for, page.columns, facts.types))
             result.warn(f"the rows are only in `data`; for typed columns, add `fields: {{{fields}}}`")
-
-
-def _name_of(label: str | None) -> str:
-    """That of an input's listing. It outlasts an edit of the query, so the current rows are always the query's."""
-    return text_hash(label or "")[:24]
 
 
 def _field_for(column: str, kind: FieldType) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.api.errors import job_errors, storage_errors
-from dcrawl.api.running import RunObserver, replay_job, run_job
+from dcrawl.api.replaying import replay_job
+from dcrawl.api.running import RunObserver, run_job
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.errors import UsageError
 from dcrawl.job.loading import job_for_urls, load_job, select_sources

@@ -19,6 +19,7 @@ from dcrawl.audit.verifying.verify import Verification
 from dcrawl.errors import UsageError
 from dcrawl.items import Row
 from dcrawl.store.folder import Folder
+from dcrawl.store.layout import WARC_FOLDER
 from dcrawl.store.manifests import signing_key
 from dcrawl.store.state.runs import is_fetch_run
 from dcrawl.tables import BLOCKERS
@@ -113,6 +114,8 @@ def diff(root: Path, since: str | None = None) -> Diff:
     else:
         last = [run_id for run_id, _ in islice(_collections(folder, reversed(every_id)), 5)]
         raise UsageError(f'{folder.root} has no run "{since}"; its last are {", ".join(reversed(last))}')
+    folder.require_runs(*run_ids)
+    folder.require_files(WARC_FOLDER)  # Some changes show only in the pages themselves.
     return Diff(run_ids, _changes(folder, run_ids), unsealed_run(folder))
 
 

@@ -8,6 +8,7 @@ from dcrawl.audit.claims import finish_claim
 from dcrawl.audit.compaction import finish_compaction
 from dcrawl.audit.migration import finish_migration
 from dcrawl.audit.redaction import finish_redaction
+from dcrawl.recovery.sealing import finish_recoveries
 from dcrawl.store.store import Store
 
 
@@ -22,6 +23,7 @@ def locked(
     store = Store(root, reclaim, check)
     try:
         with store.writing():
+            finish_recoveries(store)
             finish_migration(store)
             finish_redaction(store)
             finish_claim(store)

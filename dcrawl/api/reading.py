@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dcrawl.errors import DcrawlError
+from dcrawl.errors import RECOVER, DcrawlError
 from dcrawl.paths import locate
 from dcrawl.store.folder import Folder
 from dcrawl.store.index.keys import ROW_ID
@@ -83,7 +83,9 @@ class Collection:
         try:
             return bytes(read_record(path, row["warc_offset"]).stored(1 << 32).body)
         except BadRecord as error:
-            raise RuntimeError(f"the record in {path} at {row['warc_offset']} cannot be read: {error}") from None
+            raise RuntimeError(
+                f"the record in {path} at {row['warc_offset']} cannot be read: {error}; {RECOVER}"
+            ) from None
 
     def _read(self, table: str, chunksize: int | None, choice: Choice) -> pd.DataFrame | Iterator[pd.DataFrame]:
         if unknown := choice.keys() - Choice.__annotations__.keys():

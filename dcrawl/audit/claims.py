@@ -21,7 +21,7 @@ from dcrawl.store.folder import Folder
 from dcrawl.store.index.keys import LEDGER_KIND
 from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.manifests import signing_key
-from dcrawl.store.state.runs import COMPACTION, MIGRATION
+from dcrawl.store.state.runs import COMPACTION, MIGRATION, RECOVERY
 from dcrawl.store.store import Store
 from dcrawl.tables import LEDGER
 
@@ -75,8 +75,8 @@ def is_claim_run(job: dict[str, Any] | None) -> bool:
 
 
 def is_passed_over(job: dict[str, Any] | None) -> bool:
-    """Whether it is the job of a claim, migration or compaction, which says nothing about how the collecting stands."""
-    return is_claim_run(job) or MIGRATION in (job or {}) or COMPACTION in (job or {})
+    """Whether it is the job of a run that says nothing about how the collecting stands."""
+    return not {NUMBER, MIGRATION, COMPACTION, RECOVERY}.isdisjoint(job or {})
 
 
 def read_claims(folder: Folder) -> list[Claim]:

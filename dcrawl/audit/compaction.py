@@ -77,7 +77,7 @@ def finish_compaction(store: Store) -> None:
 def _series_in(store: Store, table: Table) -> list[list[str]]:
     """Raises StoreError for a damaged table: a new hash must not vouch for changed rows, nor hide lost ones."""
     folder = store.folder
-    parts = {folder.relative(part): part for part in folder.checked(folder.part_hashes(table.name), needs_all=True)}
+    parts = {folder.relative(part): part for part in folder.checked(folder.part_hashes(table.name))}
     inventory = folder.sound_inventory()
     marks = store.db.execute("SELECT value FROM source_state WHERE substr(name, 1, ?) = ?", len(READ_UP_TO), READ_UP_TO)
     sizes = {name: inventory.records_of(name)[0].size for name in parts}
@@ -89,7 +89,7 @@ def _series_in(store: Store, table: Table) -> list[list[str]]:
 
 def _merge(store: Store, table: Table, series: list[str]) -> None:
     folder, name = store.folder, merged_name(series[0], series[-1])
-    parts, ledger = folder.checked(series, needs_all=True), folder.part_hashes(LEDGER.name)
+    parts, ledger = folder.checked(series), folder.part_hashes(LEDGER.name)
     with ExitStack() as swapping:
         swapping.callback(_drop_unrecorded, store, name)
         with store.parts.putting(name, store.run.id) as file:

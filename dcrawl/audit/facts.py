@@ -6,6 +6,7 @@ from itertools import islice
 
 from dcrawl.audit.changes import Difference, differences
 from dcrawl.enums import Change, UrlOutcome
+from dcrawl.errors import StoreError
 from dcrawl.items import LOCAL, Row, is_local
 from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.store.folder import Folder
@@ -68,16 +69,18 @@ class Facts:
     documents: list[Row] = field(default_factory=list)
     records: list[RecordSample] = field(default_factory=list)
     changes: list[Difference] = field(default_factory=list)  # a few of each kind, after a first run
+    damage: str | None = None  # why earlier rows could not be read for those
 
 
 def gather(store: Store, run_id: str, pending: dict[str, dict[str, int]]) -> Facts:
     """`pending` is by source and host."""
     facts, folder = Facts(), store.folder
     _read_urls(facts, store, run_id, pending)
-    if any(source_run.pass_number > 1 for source_run in store.state.runs.source_runs(run_id).values()):
-        for kind in (Change.CHANGED, Change.DELETED, Change.NEW):
-            facts.changes += islice(differences(folder, [run_id], only=kind, most=SAMPLE_ROWS), 2 * SAMPLE_ROWS)
     _read_documents(facts, folder, run_id)
+    try:
+        _read_earlier_rows(facts, store, run_id)
+    except StoreError as error:  # What this run has collected is sound, and must be sealed.
+        facts.damage = str(error)
     for name, source in store.state.runs.sources().items():
         if source.records:
             _read_records(facts, folder, run_id, name, source.records)
@@ -122,16 +125,22 @@ def _read_documents(facts: Facts, folder: Folder, run_id: str) -> None:
         if row["duplicate_of"]:
             facts.duplicate_kinds[row["duplicate_kind"]] += 1
             if len(facts.duplicates) < SAMPLE_ROWS:
-                facts.duplicates.append(row)
-    if wanted := {row["duplicate_of"] for row in facts.duplicates}:
-        urls = {
-            row["doc_id"]: row["url"] for row in rows_with(folder, DOCUMENTS.name, ROW_ID, wanted, ("doc_id", "url"))
-        }
-        for row in facts.duplicates:
-            row["original_url"] = urls.get(row["duplicate_of"], row["duplicate_of"])
+                facts.duplicates.append(row | {"original_url": row["duplicate_of"]})
     columns = ("url", "title", "text", "language", "score", "change", "media_type")
     for row in islice(folder.rows(DOCUMENTS.name, columns, run_id), SAMPLE_ROWS):
         facts.documents.append(row | {"text": row["text"] and row["text"][:_SAMPLE_CHARACTERS]})
+
+
+def _read_earlier_rows(facts: Facts, store: Store, run_id: str) -> None:
+    folder = store.folder
+    if wanted := {row["duplicate_of"] for row in facts.duplicates}:
+        originals = rows_with(folder, DOCUMENTS.name, ROW_ID, wanted, ("doc_id", "url"))
+        urls = {row["doc_id"]: row["url"] for row in originals}
+        for row in facts.duplicates:
+            row["original_url"] = urls.get(row["duplicate_of"], row["duplicate_of"])
+    if any(source_run.pass_number > 1 for source_run in store.state.runs.source_runs(run_id).values()):
+        for kind in (Change.CHANGED, Change.DELETED, Change.NEW):
+            facts.changes += islice(differences(folder, [run_id], only=kind, most=SAMPLE_ROWS), 2 * SAMPLE_ROWS)
 
 
 def _read_records(facts: Facts, folder: Folder, run_id: str, source: str, table: Table) -> None:

@@ -74,7 +74,7 @@ class ItemClaims:
         if item.opt_outs:
             notes += f" opt_outs={','.join(item.opt_outs)}"
         own = {
-            "claim_id": _claim_id("C", f"{table} {key} {item.version}"),
+            "claim_id": claim_id_for(table, key, item.version),
             "claim": opening + statement,
             "source_title": item.title,
             "date_published": item.published_date,
@@ -163,6 +163,11 @@ def _shared(source: str, run_id: str, url: str, accessed: datetime) -> Row:
         "contradiction": "none",
         "prov_activity_id": f"prov:{source}:{run_id}",
     }
+
+
+def claim_id_for(table: str, key: str | None, version: int) -> str:
+    """That of the ledger row of one version of a document or record."""
+    return _claim_id("C", f"{table} {key} {version}")
 
 
 def _claim_id(letter: str, about: str) -> str:

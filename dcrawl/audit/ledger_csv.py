@@ -51,14 +51,14 @@ def write_ledger_csv(folder: Folder, key: bytes | None) -> None:
     hashes = folder.part_hashes(LEDGER.name)
     end = LedgerEnd.read(folder, key)
     if end and end.begins(hashes) and end.is_intact(folder.ledger_csv):
-        parts = folder.checked(list(hashes)[end.part_count :], needs_all=True)
+        parts = folder.checked(list(hashes)[end.part_count :])
         if parts or folder.ledger_csv.stat().st_size != end.size:
             folder.ledger_signature.unlink(missing_ok=True)  # It must never stand beside a file that it does not sign.
             with appending(folder.ledger_csv, end.size, folder.staging) as file:
                 _add_rows(file, end, parts)
     else:
         # The CSV may be the last copy of a lost part's rows.
-        end, parts = LedgerEnd.blank(key), folder.checked(hashes, needs_all=True)
+        end, parts = LedgerEnd.blank(key), folder.checked(hashes)
         with folder.writing(folder.ledger_csv) as file:
             file.write(header := csv_line(COLUMNS))
             end.add(header, csv_line(COLUMNS, "\n"))

@@ -21,7 +21,7 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
 from dcrawl.protocols.archives.records import ForeignRecord
 from dcrawl.protocols.urls import key_of, route_in, without_route
-from dcrawl.store import erasing
+from dcrawl.store import erasing, files
 from dcrawl.store.adoption import require_key
 from dcrawl.store.folder import Folder, read_rows, rows_containing
 from dcrawl.store.state.known_inputs import inputs_carried_from
@@ -36,8 +36,9 @@ _SCOPED_BY = {
     BLOCKERS.name: ("screenshot",),
     URLS.name: ("warc_file", "warc_offset"),
 }
+STARTED = "redaction_started"  # the first event of its run
 _URL = re.compile(r"(?:https?://|file:)[^\s<>\"]+")
-_BLANK_PNG = base64.b64decode(
+BLANK_PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
 )
 
@@ -65,6 +66,7 @@ class Redaction:
 
 def check_redactable(store: Store, url: str) -> None:
     require_key(store.folder, "redacting it")
+    store.folder.require_runs()
     if store.state.runs.latest() is None:
         raise UsageError(f"{store.folder.root} has no runs")
     # A redaction that is refused must not migrate the folder. One that was stopped has files between two hashes.
@@ -103,7 +105,12 @@ def finish_redaction(store: Store) -> None:
         return
     redaction = Redaction(**run.job[REDACTION])
     store.take_up(run)
+    # If the state is lost, this and `run.json` are what keeps the redaction.
+    about = {"url": redaction.url, "reason": redaction.reason, "keys": redaction.keys}
+    store.diagnostics.add(STARTED, **about, page_data=redaction.page_data)
+    store.diagnostics.flush()
     with store.writing():
+        files.remove(store.folder.set_aside)  # Nothing can be taken out of a damaged file.
         _erase(store, redaction)
         collections = [each for each in store.state.runs.all() if each.sources]
         for earlier in (each for each in collections if each.id in redaction.runs):
@@ -113,7 +120,7 @@ def finish_redaction(store: Store) -> None:
         summary = Summary(run, Ending.FINISHED, RunOutcome.COMPLETE, f"{redaction.url} was redacted", [])
         facts = summary.as_json() | {
             "job": {**run.job, REDACTION: None},
-            REDACTION: {"url": redaction.url, "reason": redaction.reason, "rows": redaction.rows},
+            REDACTION: about | {"rows": redaction.rows},
         }
         store.folder.write_json(store.folder.run(run.id) / "run.json", facts)
     store.diagnostics.add("redacted", url=redaction.url, reason=redaction.reason)
@@ -129,7 +136,7 @@ def refuse_half_redacted(folder: Folder) -> None:
 
 def _scope_of(store: Store, url: str, reason: str) -> Redaction:
     folder, redaction = store.folder, Redaction(url, reason, [key_of(url)])
-    runs, tables, files = set(), set(), set()
+    runs, tables, paths = set(), set(), set()
     led_to = (
         row["url"]
         for row in folder.rows(DOCUMENTS.name, ("url", "requested_url"))
@@ -143,13 +150,13 @@ def _scope_of(store: Store, url: str, reason: str) -> Redaction:
             for row in (row for row in rows if redaction.covers(row[name])):
                 runs.add(row["run_id"])
                 tables.add(table)
-                files.add(folder.inside(row["warc_file"] or "") if table == URLS.name else part)
+                paths.add(folder.inside(row["warc_file"] or "") if table == URLS.name else part)
                 redaction.rows += table not in (URLS.name, LEDGER.name)
                 redaction.lineages += [lineage_of(row)] if "doc_id" in row else []
                 redaction.screenshots += filter(None, [row.get("screenshot")])
                 if row.get("warc_file") and "#" in row[name] and not route_in(row[name]):
                     redaction.places.append((row["warc_file"], row["warc_offset"]))
-    for path in filter(None, files):  # Once it has begun, a redaction holds up every run until it is finished.
+    for path in filter(None, paths):  # Once it has begun, a redaction holds up every run until it is finished.
         erasing.check_unaltered(store, path)
     folder.warcs()  # which checks them all
     for table in (table for table in tables if table.startswith("records/")):
@@ -236,7 +243,7 @@ def _erase(store: Store, redaction: Redaction) -> None:
 
         erasing.erase_records(store, path, holds_it)
     for name in redaction.screenshots:
-        _replace(store, folder.root / name, _BLANK_PNG)
+        _replace(store, folder.root / name, BLANK_PNG)
 
 
 def _rewrite_reports(store: Store, run: RunRecord, redaction: Redaction) -> None:

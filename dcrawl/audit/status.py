@@ -69,6 +69,7 @@ class Status(TypedDict):
 def status(folder: Folder) -> Status:
     running, run_ids = is_locked(folder), folder.run_ids()
     run_id = _telling_run(folder, run_ids)
+    folder.require_runs(*filter(None, [run_id]))
     run = (folder.run_json(run_id) if run_id else None) or {}
     is_sealed = run_id is not None and folder.manifest(run_id).exists()
     published = {} if is_sealed else _unsealed(folder, running)

@@ -13,11 +13,10 @@ from dcrawl.errors import DcrawlError
 from dcrawl.version import VERSION
 
 # The files of cli/commands/ and of its folder `research`, in the order of `--help`.
-_COLLECTING = (
-    "demo init schema probe check try run repair replay status why verify diff show sql export redact compact".split()
-)
+_COLLECTING = "demo init schema probe check try run repair replay status why verify diff show sql export".split()
+_KEEPING = "redact compact recover".split()
 _RESEARCH = "fetch search claim claims withdraw review plan gate report cite ask ledger mcp skill evals".split()
-COMMANDS = [*_COLLECTING, *_RESEARCH, "serve"]
+COMMANDS = [*_COLLECTING, *_KEEPING, *_RESEARCH, "serve"]
 
 
 def _command(name: str) -> ModuleType:

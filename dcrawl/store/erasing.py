@@ -1,34 +1,29 @@
 """Taking a URL's content out of tables, WARC files and state. Each step can be repeated after a crash."""
 
 import shutil
-import struct
-import zlib
 from collections.abc import Callable, Iterator
-from itertools import chain, repeat
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dcrawl.errors import StoreError
+from dcrawl.errors import RECOVER, StoreError
 from dcrawl.items import Row
 from dcrawl.protocols.archives.records import ForeignRecord
-from dcrawl.spooling.body import PIECE_BYTES, Body
 from dcrawl.store.files import entry_at
 from dcrawl.store.folder import read_rows
 from dcrawl.store.state import aliases
 from dcrawl.store.store import Store
 from dcrawl.store.warc.index import Member, members
-from dcrawl.store.warc.writing import warc_fields
-
-REDACTED = "application/x-redacted"  # a tombstone's content type
+from dcrawl.store.warc.salvage import REDACTED
+from dcrawl.store.warc.tombstones import tombstone
 
 
 def check_unaltered(store: Store, path: Path) -> None:
     """A new hash must not vouch for a file that someone else has changed."""
     folder, entry = store.folder, entry_at(path)
     if entry is None or not folder.is_unaltered(folder.relative(path), entry, folder.inventories.current()):
-        raise StoreError(f"{path} has changed since its run was sealed; restore it, then redact again")
+        raise StoreError(f"{path} has changed since its run was sealed; {RECOVER}, then redact again")
 
 
 def erase_rows(store: Store, part: Path, judged_by: list[str], is_doomed: Callable[[Row], bool]) -> None:
@@ -62,7 +57,9 @@ def erase_records(store: Store, path: Path, is_doomed: Callable[[ForeignRecord],
         shutil.copyfileobj(old, file)
         for member in doomed:
             file.seek(member.offset)
-            file.writelines(tombstone(member.record, member.length))
+            record = member.record
+            assert record.date is not None
+            file.writelines(tombstone(record.id, record.date, record.url or "", member.length))
         store.state.revisit_index.forget(name, [member.offset for member in doomed])
 
 
@@ -72,25 +69,6 @@ def _with_companions(found: Iterator[Member], is_doomed: Callable[[ForeignRecord
         if is_doomed(member.record) or (last and member.record.concurrent_to == last):
             last = member.record.concurrent_to or member.record.id
             yield member
-
-
-def tombstone(record: ForeignRecord, length: int) -> Iterator[bytes]:
-    """A gzip member of exactly `length` bytes. Spaces that are not compressed fill it, and then the gzip comment."""
-    assert record.date is not None
-    spaces = max(length - 1000 - length // 5000 - len(record.url or ""), 0)
-    about = {"WARC-Type": "metadata", "WARC-Record-ID": record.id, "WARC-Date": f"{record.date:%Y-%m-%dT%H:%M:%SZ}"}
-    about |= {"WARC-Target-URI": record.url or "", "Content-Type": REDACTED, "Content-Length": str(spaces)}
-    whole, rest = divmod(spaces, PIECE_BYTES)
-    start, end = b"WARC/1.1\r\n%b\r\n" % warc_fields(about), b" " * rest + b"\r\n\r\n"
-    packer, packed, checksum, size = zlib.compressobj(0 if spaces else 9, wbits=-15), Body(), 0, 0
-    for piece in chain([start], repeat(b" " * min(spaces, PIECE_BYTES), whole), [end]):
-        packed.write(packer.compress(piece))
-        checksum, size = zlib.crc32(piece, checksum), size + len(piece)
-    packed.write(packer.flush() + struct.pack("<II", checksum, size & 0xFFFFFFFF))
-    header = b"\x1f\x8b\x08\x10\0\0\0\0\0\xff"
-    assert len(header) + len(packed) < length, "a tombstone has fewer headers than any record"
-    yield header + b" " * (length - len(header) - len(packed) - 1) + b"\0"
-    yield from packed.pieces()
 
 
 def erase_versions(store: Store, table: str, is_doomed: Callable[[str], bool]) -> None:

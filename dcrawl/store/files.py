@@ -119,6 +119,17 @@ def move_into_place(staged: Path, path: Path) -> None:
     sync(path.parent)
 
 
+def remove(path: Path) -> None:
+    """A file, a link, or a folder with all that it holds, if it is there."""
+    if is_remote(path):
+        with suppress(FileNotFoundError):
+            cast(Any, path).fs.rm(cast(Any, path).path, recursive=True)
+    elif path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def upload(local: str | Path, path: Path) -> None:
     cast(Any, path).fs.put_file(str(local), cast(Any, path).path)
 

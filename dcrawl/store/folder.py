@@ -46,6 +46,8 @@ class Folder(Layout):
     def existing(cls, root: Path) -> "Folder":
         folder = cls(root)
         if not (folder.database.is_file() or folder.run_folders()):
+            if folder.runs_with_data():
+                raise StoreError(f"{root} has lost its runs and its state; {RECOVER}")
             hint = "give the job's output folder, not the job file" if root.is_file() else "no run has written to it"
             raise UsageError(f"{root} is not a dcrawl output folder: {hint if root.exists() else 'it does not exist'}")
         folder.check_format()
@@ -89,16 +91,35 @@ class Folder(Layout):
         inventory = self.sound_inventory()
         return {name: inventory.records_of(name)[0].sha256 or "" for name in inventory.names_in(table)}
 
-    def checked(self, names: Collection[str], *, needs_all: bool = False) -> list[Path]:
-        """Some of one table's parts, oldest first. Unless it `needs_all`, a writer does without those that are lost."""
-        wanted = set(names)
+    def checked(self, names: Collection[str]) -> list[Path]:
+        """Some of one table's parts, oldest first. No others are looked at."""
+        wanted, lock = set(names), self.keeping_parts()
         table = next(iter(wanted), "").rpartition("/")[0]
-        parts = self._kept(table, wanted.__contains__) if wanted else []
+        parts = self._checked(table, wanted.__contains__) if wanted else []
         if len(parts) < len(wanted) and (merged := wanted - {*self.sound_inventory().names_in(table)}):
             raise StoreError(f"{self.root / min(merged)} has just been merged into another part; try again")
-        if needs_all and (lost := wanted - {*map(self.relative, parts)}):
-            raise StoreError(f"{self.root / min(lost)} is missing; {RECOVER}")
-        return parts
+        return KeptParts(parts, lock)
+
+    def require_files(self, *places: str) -> None:
+        """Raises StoreError unless each file of these folders, or else of all tables, is there with its size."""
+        inventory = self.sound_inventory()
+        for place in places or inventory.places.keys() - {WARC_FOLDER}:
+            entries = entries_in(self.root / place)
+            for name in inventory.names_in(place):
+                if entry := entries.get(name.rpartition("/")[2]):
+                    is_sound = any(entry.size == each.size or not each.sha256 for each in inventory.records_of(name))
+                else:
+                    is_sound = not self.inventories.writer and inventory.may_be_absent(name)
+                if not is_sound:
+                    raise StoreError(_fault(self.root / name, entry))
+
+    def require_runs(self, *run_ids: str) -> None:
+        """Raises StoreError if a sealed run has lost its folder, or one of these its `run.json`."""
+        inventory = self.inventories.current()
+        if lost := (inventory.sealed or {}).keys() - {*inventory.run_ids, *inventory.open_runs}:
+            raise StoreError(_fault(self.run(min(lost)), None))
+        for run_id in (each for each in run_ids if each in inventory.chain.manifests and not self.run_json(each)):
+            raise StoreError(_fault(path := self.run(run_id) / "run.json", entry_at(path)))
 
     def keeping_parts(self) -> PartLock:
         """Keeps a compaction from removing any part, until it is released or no longer in use."""
@@ -154,20 +175,19 @@ class Folder(Layout):
         inventory = self.sound_inventory()
         names = list(filter(is_wanted, inventory.names_in(place)))
         entries, paths = entries_in(self.root / place) if len(names) >= _WORTH_A_LISTING else {}, []
-        # A lost file is no reason to stop collecting, and no table's rows are lost with a WARC file.
-        may_be_lost = self.inventories.writer is not None or place == WARC_FOLDER
+        may_be_lost = place == WARC_FOLDER  # No table's rows are lost with such a file.
         for name in names:
             path = self.root / name
             entry = entries.get(name.rpartition("/")[2]) or entry_at(path)
             if entry is None:
                 if not (may_be_lost or inventory.may_be_absent(name)):
-                    raise StoreError(f"{path} is missing; restore it from a copy")
+                    raise StoreError(_fault(path, None))
             elif self.is_unaltered(name, entry, inventory):
                 paths.append(path)
             elif self.staged(name).exists():
                 raise StoreError(f"{path} is being replaced by a command that is going, or was stopped; finish that")
             else:
-                raise StoreError(f"{path} has changed since its run wrote it; restore it from a copy")
+                raise StoreError(_fault(path, entry))
         return paths
 
     def _is_source(self, inventory: Inventory, name: str) -> bool:
@@ -179,6 +199,10 @@ class Folder(Layout):
             for run in runs
             for each in run["job"]["sources"]
         )
+
+
+def _fault(path: Path, entry: FileStat | None) -> str:
+    return f"{path} {'has changed since its run wrote it' if entry else 'is missing'}; {RECOVER}"
 
 
 def _has_run(name: str, run_ids: list[str]) -> bool:

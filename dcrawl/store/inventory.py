@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from dcrawl.errors import StoreError
+from dcrawl.errors import RECOVER, StoreError
 from dcrawl.store import files
 from dcrawl.store.chain.catalog import Catalog
 from dcrawl.store.chain.chain import Chain
@@ -184,6 +184,8 @@ class Inventories:
             else:
                 inventory.doubts.append(_unlisted_run(run_id))
         inventory.doubts += chain.gaps()
+        later = (run_id for run_id in self._folder.runs_with_data() if run_id > max(run_ids, default=""))
+        inventory.doubts += map(_unlisted_run, sorted(later)[:1])
         return inventory
 
 
@@ -197,7 +199,8 @@ def _with_state(folder: Layout, chain: Chain, query: Query, key: bytes | None) -
     for run_id in (each for each in chain.run_folders if each not in sealed and each not in chain.authentic):
         if run_id in chain.manifests:
             inventory.doubts.append(
-                f"the state does not know run {run_id}: that was made up, or the state is an older copy"
+                f"the state does not know run {run_id}: that was made up, or the state is an older copy; "
+                "run `dcrawl recover`"
             )
         elif run_id > last:
             inventory.doubts.append(_unlisted_run(run_id))
@@ -245,7 +248,7 @@ def _with_state(folder: Layout, chain: Chain, query: Query, key: bytes | None) -
                     sound = records
                 else:
                     fault = "cannot be read" if run_id in chain.unreadable else "is missing"
-                    fact = f"runs/{run_id}/manifest.json {fault}, so no signature covers that run's files; restore it"
+                    fact = f"runs/{run_id}/manifest.json {fault}, so no signature covers that run's files; {RECOVER}"
                     inventory.doubts.append(_unless_accepted(fact, last))
         inventory.recorded |= sound
     merged = (name for name in inventory.recorded if is_merged(name) and inventory.may_be_absent(name))
@@ -276,7 +279,7 @@ def _unless_accepted(fact: str, last_run: str) -> str:
 def _unlisted_run(run_id: str) -> str:
     return (
         f"the manifest of run {run_id} is missing or damaged, and no state lists its files; restore the manifest or "
-        f"the state. If it is the last run, move runs/{run_id} away to read the others"
+        "the state, or run `dcrawl recover`"
     )
 
 

@@ -10,11 +10,12 @@ from typing import Any, BinaryIO
 
 from dcrawl.errors import StoreError
 from dcrawl.paths import cache_home, is_remote, short_name
-from dcrawl.store.files import folders_in, replacing
+from dcrawl.store.files import entries_in, folders_in, replacing
 from dcrawl.tables import FORMAT_VERSION
 
 EMPTY_PART = "0-empty.parquet"
 WARC_FOLDER = "warc"
+_NAMED_AFTER_RUN = re.compile(r"\d{8}T\d{6}\.\d+Z(?=-)")
 STAGED_SLASH = "+"  # stands for "/" in a staged file's name; no table's name has one
 _THROUGH = "_"  # in a merged part's name, between the first part that it holds and the last
 PART_NAME = re.compile(rf"(?:[\dT.]+Z-\d+{_THROUGH})?[\dT.]+Z-\d+\.parquet")
@@ -94,6 +95,20 @@ class Layout:
         self.ledger_signature = root / "ledger.csv.hmac"
         self.datapackage = root / "datapackage.json"
         self.report = root / "report.html"
+        self.set_aside = root / "set-aside"
+
+    def runs_with_data(self) -> set[str]:
+        """Those that have left a WARC file or a part of the ledger, whatever has become of the rest."""
+        names = (name for place in (WARC_FOLDER, "ledger") for name in entries_in(self.root / place))
+        return {found[0] for name in names if (found := _NAMED_AFTER_RUN.match(name))}
+
+    def with_state_in(self, place: Path) -> "Layout":
+        """For opening a state that is not in its usual place, but on this machine's disk."""
+        other = Layout(self.root)
+        other.state = other.local_state = place
+        other.database, other.database_log = place / self.database.name, place / self.database_log.name
+        other.is_remote = False
+        return other
 
     def check_format(self) -> None:
         newest = next(filter(None, map(self.run_json, reversed(self.run_folders()))), {})

@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dcrawl.store.files import sha256_of
@@ -76,42 +77,53 @@ def signature(manifest: dict[str, Any], key: bytes) -> str:
 
 def write_manifest(
     folder: Layout, run_id: str, data_files: Iterable[tuple[str, int, str]], previous: str | None, key: bytes | None
-) -> None:
-    folder.write_json(folder.manifest(run_id), _signed(_content(folder, run_id, data_files, previous), key))
+) -> Manifest:
+    """`data_files` are the run's WARC files and parts, with size and hash."""
+    text = manifest_bytes(run_id, _listed(folder, run_id, data_files), _link_to(folder, previous), key)
+    with folder.writing(folder.manifest(run_id)) as file:
+        file.write(text)
+    return Manifest.parse(text, key)
 
 
 def lost_manifest_hashes(
     folder: Layout, run_id: str, data_files: Iterable[tuple[str, int, str]], previous: str | None, key: bytes | None
 ) -> set[str]:
     """Each hash that a run's manifest can have had, if it listed just these files."""
-    content = _content(folder, run_id, data_files, previous)
+    listed, link = _listed(folder, run_id, data_files), _link_to(folder, previous)
     return {
-        hashlib.sha256(json_text(_signed(content | {"format_version": version}, signer)).encode()).hexdigest()
+        hashlib.sha256(manifest_bytes(run_id, listed, link, signer, version)).hexdigest()
         for version in range(1, FORMAT_VERSION + 1)
         for signer in (key, None)
     }
 
 
-def _content(
-    folder: Layout, run_id: str, data_files: Iterable[tuple[str, int, str]], previous: str | None
-) -> dict[str, Any]:
-    """`data_files` are the run's WARC files and parts, with size and hash; its own folder's files are added here."""
+def manifest_bytes(
+    run_id: str,
+    listed: Iterable[tuple[str, int, str | None]],
+    previous: dict[str, str | None] | None,
+    key: bytes | None,
+    version: int = FORMAT_VERSION,
+) -> bytes:
+    """Its data files come first, and then the run's own."""
+    files = [{"path": path, "size": size, "sha256": sha256} for path, size, sha256 in listed]
+    manifest = {"format_version": version, "run_id": run_id, "previous": previous, "files": files}
+    return json_text(manifest | {"signature": signature(manifest, key)} if key else manifest).encode(errors="replace")
+
+
+def own_files(folder: Layout, run_id: str) -> list[Path]:
     home = folder.run(run_id)
     candidates = [*(home / name for name in OWN_FILES), *(home / "screenshots").glob("[!.]*.png")]
-    own = sorted(path for path in candidates if path.is_file())
-    listed = [*data_files, *((folder.relative(path), path.stat().st_size, sha256_of(path)) for path in own)]
-    manifest: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        "run_id": run_id,
-        "previous": None,
-        "files": [{"path": path, "size": size, "sha256": sha256} for path, size, sha256 in listed],
-    }
-    if previous:
-        earlier = folder.manifest(previous)
-        # Someone may have deleted it. That is for `verify` to report, and no reason to stop collecting.
-        manifest["previous"] = {"run_id": previous, "sha256": sha256_of(earlier) if earlier.exists() else None}
-    return manifest
+    return sorted(path for path in candidates if path.is_file())
 
 
-def _signed(manifest: dict[str, Any], key: bytes | None) -> dict[str, Any]:
-    return manifest | {"signature": signature(manifest, key)} if key else manifest
+def _listed(folder: Layout, run_id: str, data_files: Iterable[tuple[str, int, str]]) -> list[tuple[str, int, str]]:
+    own = own_files(folder, run_id)
+    return [*data_files, *((folder.relative(path), path.stat().st_size, sha256_of(path)) for path in own)]
+
+
+def _link_to(folder: Layout, run_id: str | None) -> dict[str, str | None] | None:
+    """Someone may have deleted its manifest. That is for `verify` to report, and no reason to stop collecting."""
+    if run_id is None:
+        return None
+    earlier = folder.manifest(run_id)
+    return {"run_id": run_id, "sha256": sha256_of(earlier) if earlier.exists() else None}

@@ -5,13 +5,21 @@ Whoever can write to a folder can edit its state. Without these, the next run wo
 
 import hmac
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 Query = Callable[..., Iterable[Any]]  # takes SQL and its values
 
 
+class Seal(NamedTuple):
+    """The hashes of a run's manifest and `run.json`, by which a recovery can tell them once the manifest is lost."""
+
+    run_id: str
+    manifest: str
+    facts: str
+
+
 class Signatures:
-    """HMAC-SHA256 of an unsealed run, each of its files, its staged rows, and a loan to a cluster.
+    """HMAC-SHA256 of an unsealed run, each of its files, its staged rows, a loan to a cluster, and each seal.
 
     Each has a subject, which names it, and the facts that must not change. Without a key, nothing is signed or doubted.
     """
@@ -29,6 +37,15 @@ class Signatures:
             return True
         stated = self._query("SELECT CAST(signature AS BLOB) FROM signatures WHERE subject = ?", subject)
         return any(hmac.compare_digest(each or b"", mac_of(self.key, subject, facts)) for (each,) in stated)
+
+    def sign_seal(self, seal: Seal) -> None:
+        self.sign(" ".join(["seal", *seal]))
+
+    def seals(self) -> dict[str, Seal]:
+        """By run."""
+        sql = "SELECT subject FROM signatures WHERE subject > 'seal ' AND subject < 'seal!'"
+        subjects = [each for (each,) in self._query(sql)] if self.key else []
+        return {seal.run_id: seal for seal in (Seal(*each.split()[1:]) for each in subjects if self.holds(each))}
 
     def withdraw(self, subjects: Iterable[str]) -> None:
         for subject in subjects if self.key else ():

@@ -14,11 +14,12 @@ from dcrawl.store.index.refreshing import refresh_catalog, refresh_index
 from dcrawl.store.lock import FolderLock
 from dcrawl.store.manifests import write_manifest
 from dcrawl.store.remote import RemoteState
-from dcrawl.store.signatures import file_subject, run_subject
+from dcrawl.store.signatures import Seal, file_subject, run_subject
 from dcrawl.store.state.interface import EmbeddedState
 from dcrawl.store.state.journal import FileJournal
 from dcrawl.store.state.runs import RunRecord
 from dcrawl.store.state.sqlite import Sqlite
+from dcrawl.store.state_file.opening import cause_of
 from dcrawl.store.writer import Writer
 from dcrawl.tables import FIXED_TABLES
 
@@ -42,13 +43,13 @@ class Store(Writer):
             self._lock_and_recover(Folder(root), reclaim, check)
         except BaseException as error:
             self._open.close()
-            if cause := str(error) if isinstance(error, sqlite3.Error) else storage_fault(error):
+            if cause := cause_of(error) if isinstance(error, sqlite3.Error) else storage_fault(error):
                 raise StoreError(f"cannot write to {root}: {cause}") from error
             raise
 
     def _lock_and_recover(self, folder: Folder, reclaim: Step | None, check: Step | None) -> None:
         folder.check_format()
-        if not folder.database.exists():
+        if not ((entry := files.entry_at(folder.database)) and entry.size):
             _refuse_strangers(folder)
         files.make_folder(folder.staging)
         files.make_folder(folder.local_state)
@@ -67,8 +68,8 @@ class Store(Writer):
         latest, on_disk = self.state.runs.latest(), folder.run_folders()
         if on_disk and on_disk[-1] > (latest.id if latest else ""):
             raise StoreError(
-                f"{folder.state} is older than the run {on_disk[-1]} beside it, or that run was made up; restore the "
-                "whole folder from one copy, or choose a new output folder"
+                f"{folder.state} is older than the run {on_disk[-1]} beside it, or that run was made up; "
+                "restore the whole folder from one copy, or run `dcrawl recover`"
             )
         refuse_forgery(folder, db)
         if self.loan and not reclaim:
@@ -87,6 +88,7 @@ class Store(Writer):
         if journal.last_contact:
             self.state.hosts.assume_contact(journal.last_contact)
         self.recover()
+        folder.require_files()  # Else a run would fail only when it closes, or go on from half a table.
         self.has_saved_clocks = not journal.last_contact
         for table in FIXED_TABLES:
             self.parts.create(table)
@@ -129,7 +131,11 @@ class Store(Writer):
         self.diagnostics.flush()
         with self.writing():
             files.sync(self.diagnostics.path)
-            write_manifest(self.folder, self.run.id, added, previous.id if previous else None, self.folder.key)
+            manifest = write_manifest(
+                self.folder, self.run.id, added, previous.id if previous else None, self.folder.key
+            )
+        facts = manifest.files.get(f"runs/{self.run.id}/run.json")
+        signatures.sign_seal(Seal(self.run.id, manifest.sha256, str(facts and facts.sha256)))
         self.run.sealed = True
         self.state.runs.save(self.run)
         self.state.runs.drop_samples(self.run.id)
@@ -148,10 +154,10 @@ class Store(Writer):
 
 
 def _refuse_strangers(folder: Folder) -> None:
-    if folder.run_folders():
+    if folder.run_folders() or folder.runs_with_data():
         raise StoreError(
             f"{folder.root} holds runs but not their {folder.database.name}, without which their rows would be added "
-            f"again; restore {folder.state}, or choose a new output folder"
+            f"again; restore {folder.state}, or run `dcrawl recover`"
         )
     ours = [folder.ledger_csv, folder.datapackage, folder.report, *(folder.root / table.name for table in FIXED_TABLES)]
     if taken := [path.name for path in ours if path.exists() and not folder.database.exists()]:

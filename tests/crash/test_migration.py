@@ -23,7 +23,7 @@ LATER = {"columns": COLUMNS, "types": {column.name: column.type for column in CO
 
 def migrate_and_die_at(step, out):
     vars(tables.DOCUMENTS).update(LATER)
-    crash_points._die_at_change(step)
+    crash_points.die_at_change(step)
     with locked(out):
         pass
     os._exit(0)

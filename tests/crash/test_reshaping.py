@@ -35,7 +35,7 @@ def change(project):
 
 
 def change_and_die_at(step, project):
-    crash_points._die_at_change(step)
+    crash_points.die_at_change(step)
     change(project)
     os._exit(0)
 

@@ -75,12 +75,12 @@ def _die_at(fatal_step, log):
 
 def dies_at_change(number, project, *arguments, ends_with=0):
     """Kill a command before its so-manyth rename or commit, in any phase. Returns False if it has fewer."""
-    done = fork_server.run(["dcrawl", *arguments], project.folder, project.env, 120, partial(_die_at_change, number))
+    done = fork_server.run(["dcrawl", *arguments], project.folder, project.env, 120, partial(die_at_change, number))
     assert done.returncode in (ends_with, -signal.SIGKILL), done.stderr
     return done.returncode != ends_with
 
 
-def _die_at_change(number):
+def die_at_change(number):
     changes = count(1)
 
     def step(act):

@@ -77,7 +77,9 @@ class ArchivedDocuments:
         place, is_copy = Place(row["warc_file"], row["warc_offset"]), "data" not in row and row["archived_at"]
         reply = stored_body(self._bodies, place, url_of(row), is_copy=bool(is_copy))
         if reply is None or reply.body.sha256() != row["body_hash"]:
-            raise BodyUnavailable(f"its record in {row['warc_file']} is missing or damaged")
+            raise BodyUnavailable(
+                f"its record in {row['warc_file']} is missing or damaged; `dcrawl recover` says what is lost"
+            )
         return reply
 
     def _rules(self, row: Row) -> PageRules:

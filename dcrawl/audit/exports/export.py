@@ -15,8 +15,9 @@ from dcrawl.audit.exports.selection import ExportChoice, TableRows, select
 from dcrawl.audit.exports.wacz import write_wacz
 from dcrawl.audit.redaction import refuse_half_redacted
 from dcrawl.enums import Change
-from dcrawl.errors import StoreError, UsageError
+from dcrawl.errors import RECOVER, StoreError, UsageError
 from dcrawl.store.folder import Folder
+from dcrawl.store.layout import WARC_FOLDER
 from dcrawl.store.state.runs import Runs
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.tables.current import current_batches
@@ -77,6 +78,8 @@ def export_documents(
     if table not in (None, DOCUMENTS.name):
         raise UsageError(f"the format {form} is made of documents; for another table, use csv, jsonl or parquet")
     refuse_half_redacted(folder)
+    if form == "files":  # The others can do with the stored text.
+        folder.require_files(WARC_FOLDER)
     batches = current_batches(folder, DOCUMENTS.name, history=history, duplicates=history)
     rows = (row for batch in batches for row in batch.to_pylist() if row["change"] != Change.DELETED)
     writer = DocumentExport(ArchivedDocuments(folder), rows)
@@ -93,7 +96,7 @@ def described(folder: Folder) -> tuple[str, list[Table]]:
     refuse_half_redacted(folder)
     with snapshot(folder) as db:
         if db is None or (latest := Runs(db).latest()) is None:
-            raise StoreError(f"{folder.root} has no state, which describes its tables")
+            raise StoreError(f"{folder.root} has no state, which describes its tables; {RECOVER}")
         records = [source.records for source in Runs(db).sources().values() if source.records]
     return latest.job["name"], [*FIXED_TABLES, *records]
 

@@ -19,7 +19,7 @@ from dcrawl.job.sources.site_fields import SiteField
 from dcrawl.protocols.urls import without_route
 from dcrawl.store.field_changes import declared_in
 from dcrawl.store.state.fingerprints import fingerprint_of
-from dcrawl.store.store import Store
+from dcrawl.store.state.interface import State
 from dcrawl.store.warc.bodies import Bodies, Place
 
 _OLD = "\0"  # starts the name of a field as the row's own run had it. No field's name can have one.
@@ -87,8 +87,8 @@ class _Page:
 class PageReader:
     """A row is found in its page by the selectors of its own run, so it is found after any number of changes."""
 
-    def __init__(self, source: SiteSource, store: Store, bodies: Bodies) -> None:
-        self._source, self._store, self._bodies = source, store, bodies
+    def __init__(self, source: SiteSource, state: State, bodies: Bodies) -> None:
+        self._source, self._state, self._bodies = source, state, bodies
         self._new = _Selectors(source.rows, source.field_rules)
         self._selectors_of = lru_cache(maxsize=64)(self._read_selectors)
         self._page = lru_cache(maxsize=4)(self._read_page)
@@ -151,7 +151,7 @@ class PageReader:
         return None
 
     def _last_served(self, url: str) -> Place | None:
-        last = self._store.state.revisit_index.last(fingerprint_of(without_route(url), ""))
+        last = self._state.revisit_index.last(fingerprint_of(without_route(url), ""))
         return Place(last.warc_file, last.warc_offset) if last else None
 
     def _is_rendered(self, place: Place) -> bool:
@@ -159,10 +159,16 @@ class PageReader:
         return record is not None and record.headers.get("WARC-Type") == "conversion"
 
     def _read_selectors(self, run_id: str) -> _Selectors:
-        job = self._store.db.value("SELECT job FROM runs WHERE id = ?", run_id)
+        job = self._state.db.value("SELECT job FROM runs WHERE id = ?", run_id)
         keys = declared_in(job, self._source.name) if job else {}
         fields = keys.get("fields", {}).items()
         return _Selectors(keys.get("rows"), tuple(SiteField.model_validate(each).rule(name) for name, each in fields))
+
+
+def is_found_again(values: Row, reading: Reading | None, source: SiteSource) -> bool:
+    """Not where a record has moved to another page, or its page has not been fetched since the redesign."""
+    newest = reading.latest if reading and reading.is_redesigned else reading
+    return newest is not None and all(newest.values[name] == values[name] for name in source.fields)
 
 
 def _texts(data: dict[str, Any], names: Iterable[str]) -> str:

@@ -12,10 +12,9 @@ from dcrawl.audit.claims import Claim, read_claims
 from dcrawl.audit.quotes import id_of, still_holds, text_of
 from dcrawl.audit.reshaping.conversion import converted
 from dcrawl.audit.reshaping.listings import ListingReader
-from dcrawl.audit.reshaping.pages import PageReader
+from dcrawl.audit.reshaping.pages import PageReader, is_found_again
 from dcrawl.audit.reshaping.reading import Reader, Reading
 from dcrawl.enums import Change, Flag
-from dcrawl.errors import StoreError
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row, canonical_json, with_carried
 from dcrawl.job.each import CARRIED
@@ -51,13 +50,11 @@ class Restatement:
         self.changes, self._store, self._scopes = changes, store, scopes
         self._source, name = changes.source, changes.table.name
         self.parts: list[Path] = store.folder.parts(name, after=EMPTY_PART)
-        if lost := {*store.folder.part_names(name)[1:]} - {*map(store.folder.relative, self.parts)}:
-            raise StoreError(f"{store.folder.root / min(lost)} is missing; restore it before changing the fields")
         self.counts = Counter[str]()
         bodies, before = Bodies(store.folder), store.state.runs.sources()[self._source.name].shape["fields"]
         source = self._source
         self._reader: Reader = (
-            PageReader(source, store, bodies)
+            PageReader(source, store.state, bodies)
             if isinstance(source, SiteSource)
             else ListingReader(changes, before, bodies)
         )
@@ -206,15 +203,9 @@ class Restatement:
         elif isinstance(source, SiteSource) and source.rows and not source.key:
             self._db.execute("INSERT INTO digests VALUES (?, ?, 1)", (row["key"], digest))
         elif is_outdated or isinstance(source, SiteSource):
-            if isinstance(source, SiteSource) and not _is_found_again(values, reading, source):
+            if isinstance(source, SiteSource) and not is_found_again(values, reading, source):
                 digest = values_digest(json.loads(data), values, carried)
             self._db.execute("INSERT INTO digests VALUES (?, ?, 0)", (row["key"], OUTDATED if is_outdated else digest))
-
-
-def _is_found_again(values: Row, reading: Reading | None, source: SiteSource) -> bool:
-    """Not where a record has moved to another page, or its page has not been fetched since the redesign."""
-    newest = reading.latest if reading and reading.is_redesigned else reading
-    return newest is not None and all(newest.values[name] == values[name] for name in source.fields)
 
 
 def _has_content(row: Row) -> bool:

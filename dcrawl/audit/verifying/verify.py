@@ -14,7 +14,7 @@ from dcrawl.items import Row
 from dcrawl.store.files import entry_at, sha256_of
 from dcrawl.store.folder import Folder
 from dcrawl.store.manifests import KEY_VARIABLE, FileRecord, Manifest
-from dcrawl.store.state.runs import MIGRATION, Runs
+from dcrawl.store.state.runs import MIGRATION, RECOVERY, Runs
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.tables import DOCUMENTS, records_name
 
@@ -77,6 +77,7 @@ class _Verifier:
         else:
             self._ledger.check_whole()
         result.checked["rows"] = self._prover.rows
+        result.not_checked += self._prover.unproved()
         return result
 
     def check_claims(self, stated: Sequence[claims.Claim], run_ids: Iterable[str]) -> Verification:
@@ -90,6 +91,7 @@ class _Verifier:
                 self._result.problem(problem)
         self._ledger.check_end(lambda name: False)
         self._result.checked["rows"] = self._prover.rows
+        self._result.not_checked += self._prover.unproved()
         return self._result
 
     def _run_named(self, start: str) -> str:
@@ -107,14 +109,16 @@ class _Verifier:
         inventory = self._inventory
         if inventory.state_error:
             self._result.problem(inventory.state_error)
+        elif inventory.sealed is None and inventory.run_ids and self._folder.database.is_file():
+            self._result.problem(f"{self._folder.database} is empty")
         elif inventory.open_runs:
             with snapshot(self._folder) as db:
                 if db and Runs(db).stopped_redaction():
                     self._result.problem("a redaction was stopped before its end; run it, or the job, again")
-                migrations = [run.id for run in Runs(db).all() if MIGRATION in run.job] if db else []
-            # Only the last run can be open, and a migration that came before it.
+                earlier = [run.id for run in Runs(db).unsealed() if {MIGRATION, RECOVERY} & {*run.job}] if db else []
+            # Only the last run can be open, and a migration or a recovery that came before it.
             for run_id in self._unsealed:
-                if run_id not in (inventory.last_run, *migrations[-1:]):
+                if run_id not in (inventory.last_run, *earlier):
                     self._result.problem(f"the manifest of run {run_id} is missing")
         for doubt in inventory.doubts:
             self._result.problem(doubt)
@@ -151,7 +155,7 @@ class _Verifier:
 
     def _check_manifest(self, manifest: Manifest, previous: Manifest | None) -> None:
         name = f"runs/{manifest.run_id}/manifest.json"
-        if not manifest.follows(previous):
+        if not self._inventory.chain.is_linked(previous, manifest):
             self._result.problem(f"{name} does not follow from the manifest before it: a run was changed or removed")
         if manifest.is_signed:
             self._result.count_signature(name, is_right=manifest.has_right_signature, has_key=bool(self._key))

@@ -38,4 +38,6 @@ def _lines(result: "Verification") -> Iterator[str]:
     kinds = ["run", "file", "row", *(kind for kind in ("quote", "signature") if result.checked[kind + "s"])]
     checked = ", ".join(plural(result.checked[kind + "s"], kind) for kind in kinds)
     verdict = f"Failed, with {plural(result.problem_count, 'problem')}" if result.problem_count else "Verified"
+    if result.problem_count:
+        yield "Restore what is damaged from a copy, or run `dcrawl recover`."
     yield f"{verdict}. Checked {checked}."

@@ -16,12 +16,12 @@ from dcrawl.protocols.http import MalformedReply, ReplyReader
 from dcrawl.protocols.optouts import TDM_PATH
 from dcrawl.protocols.urls import route_in
 from dcrawl.spooling.body import Body
-from dcrawl.store.erasing import REDACTED
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.hosts import PolicyFiles
 from dcrawl.store.state.runs import FETCH_SOURCE
 from dcrawl.store.warc.index import members, warc_lengths
 from dcrawl.store.warc.reading import ArchivedRecord, BadRecord, read_record
+from dcrawl.store.warc.salvage import LOST, REDACTED
 from dcrawl.tables import BLOCKERS, URLS
 
 _SCHEMA = """
@@ -83,7 +83,7 @@ class ReplayIndex:
                         each.id,
                         folder.relative(path),
                         offset,
-                        each.type,
+                        LOST if each.content_type == LOST else each.type,
                         each.url,
                         each.refers_to or each.concurrent_to,
                         question_in(block),
@@ -92,6 +92,7 @@ class ReplayIndex:
                     if each.content_type != REDACTED
                 ),
             )
+        self.has_lost_records = db.execute("DELETE FROM records WHERE type = ?", (LOST,)).rowcount > 0
         db.executescript(_JOINS)
         self._names = {name for (name,) in db.execute("SELECT DISTINCT source FROM asked")}
 

@@ -18,10 +18,24 @@ from dcrawl.crawl.spiders.history import History
 from dcrawl.enums import AccessMethod
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import LOCAL, Capture, DataKey, EntryData, Link, Record, Role
+from dcrawl.job.sources.base import Source
+from dcrawl.store.state.source_state import watermark_name
 
 ABSENT_AFTER = DataKey("absent_after", str)  # the key from which an entry goes on
 _BATCH = 1000
 _ANY_PAGE = "site"
+
+
+def listing_name(source: Source, label: str | None) -> str:
+    """That of an input's listing. A database's outlasts an edit of the query, so the current rows are the query's."""
+    if source.kind == "database":
+        return text_hash(label or "")[:24]
+    return text_hash(watermark_name(source.request_hash, label))[:16]
+
+
+def page_name(key: str) -> str:
+    """A site's page is the listing of its records."""
+    return text_hash(key)[:16]
 
 
 class DeletionDetector:
@@ -89,7 +103,7 @@ class PageDeletionDetector(DeletionDetector):
     def with_page(self, result: Result, fetched: Fetched) -> Result:
         """The result, having noted this reply as what shows the page's records to be there or gone."""
         if result.items:
-            result.listing = text_hash(fetched.entry.key)[:16]
+            result.listing = page_name(fetched.entry.key)
             for name in [result.listing, *[_ANY_PAGE] * (fetched.entry.role is Role.LISTED)]:
                 result.values |= self.listing_ended(fetched, name, self._pass.number)
         return result

@@ -169,7 +169,7 @@ class PageSpider(JobSpider):
         """An archived page is kept as it was served, and its links are not followed."""
         page = await self.context.extract(read_page, body, url, headers, shared=self._copy_rules)
         asked = resolve(entry.data[SNAPSHOT].url, keep_noise=True)
-        document = _document_of(page, url, asked.url if asked else url, capture, opt_outs)
+        document = document_of(page, url, asked.url if asked else url, capture, opt_outs)
         return _with_page(Result(), page, document), document
 
     async def _result_of(self, unit: Unit, response: Response) -> Result:
@@ -201,7 +201,7 @@ class PageSpider(JobSpider):
             return replace(result, verdict=Redirect(self.hop(entry, page.moved_to, fetched.status)))
         # Its scripts may get new data, however the page itself stays.
         result.validators = CachedPage() if page.was_rendered else self.validators_of(fetched)
-        document = _document_of(page, entry.url, entry.requested_url, fetched.capture, fetched.opt_outs)
+        document = document_of(page, entry.url, entry.requested_url, fetched.capture, fetched.opt_outs)
         result = _with_page(result, page, document)
         return self.with_records(result, page, document, entry) if document else result
 
@@ -257,7 +257,7 @@ def _sent_along(source: Source) -> dict[str, Any]:
     return source.model_dump(mode="json", include={"headers", "cookies"}) if is_given else {}
 
 
-def _document_of(page: Page, url: str, requested_url: str, capture: Capture, opt_outs: list[str]) -> Document | None:
+def document_of(page: Page, url: str, requested_url: str, capture: Capture, opt_outs: list[str]) -> Document | None:
     """None for a block page."""
     if page.block:
         return None

@@ -108,9 +108,13 @@ def read_records(
             except (ValueError, OverflowError, BadPath):
                 invalid[rule.name] = as_found(found)
         read = ReadRecord.of(None if key in (None, "", [], {}) else as_text(key), data, values, invalid)
-        if volatile and isinstance(data, dict):
-            read.essence = canonical_json({name: data[name] for name in data.keys() - volatile})
+        if volatile:
+            read.essence = essence_of(data, volatile)
         yield read
+
+
+def essence_of(data: Any, volatile: frozenset[str]) -> str | None:
+    return canonical_json({name: data[name] for name in data.keys() - volatile}) if isinstance(data, dict) else None
 
 
 def row_key(row: dict[str, Any], columns: Iterable[str]) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
+from dcrawl.errors import RECOVER
 from dcrawl.store import files
 from dcrawl.store.chain.catalog import Catalog
 from dcrawl.store.layout import Layout, by_place, is_run_file, superseded
@@ -38,7 +39,7 @@ class Chain:
         self.files = {path: record for each in self.trusted.values() for path, record in each.files.items()}
         links = pairwise([None, *self.manifests.values()])
         self.is_whole = len(self.trusted) == len(run_ids) and all(
-            later and later.follows(earlier) and (later.is_signed or not (earlier and earlier.is_signed))
+            later and self.is_linked(earlier, later) and (later.is_signed or not (earlier and earlier.is_signed))
             for earlier, later in links
         )
 
@@ -48,6 +49,13 @@ class Chain:
         listed = by_place(name for name in self.files if not is_run_file(name))
         gone = {place: superseded(names) for place, names in listed.items()}
         return {place: [name for name in names if name not in gone[place]] for place, names in listed.items()}
+
+    def is_linked(self, earlier: Manifest | None, later: Manifest) -> bool:
+        """Whether one follows from the other, or from a lost one that a recovery has replaced with that."""
+        if later.follows(earlier):
+            return True
+        replaced = earlier and self.files.get(f"runs/{earlier.run_id}/manifest.json")
+        return bool(earlier and replaced and (replaced.sha256, later.previous_run) == (earlier.sha256, earlier.run_id))
 
     def bears_out(self, catalog: Catalog) -> bool:
         """Whether each of its manifests has its hash in the next, and so in one that was really read."""
@@ -61,7 +69,7 @@ class Chain:
         gone = {name for listed in by_place(names).values() for name in superseded(listed)}
         return {
             run_id: replace(
-                each, files={name: file for name, file in each.files.items() if not (is_run_file(name) or name in gone)}
+                each, files={name: file for name, file in each.files.items() if not (_is_own(name) or name in gone)}
             )
             for run_id, each in linked.items()
         }
@@ -82,12 +90,11 @@ class Chain:
         there = set(self.run_folders)
         for run_id, manifest in self.trusted.items():
             if (lost := manifest.previous_run) and lost not in there and lost not in known:
-                yield f"runs/{lost}, which run {run_id} follows, is missing, and no state lists its files; restore it"
+                yield f"runs/{lost}, which run {run_id} follows, is missing, and no state lists its files; {RECOVER}"
 
     def _linked(self) -> dict[str, Manifest]:
-        return {
-            earlier.run_id: earlier for earlier, later in pairwise(self.manifests.values()) if later.follows(earlier)
-        }
+        pairs = pairwise(self.manifests.values())
+        return {earlier.run_id: earlier for earlier, later in pairs if later.follows(earlier)}
 
     def _authentic(self) -> dict[str, Manifest]:
         """Those that the key signed, and those whose hash is in one of these."""
@@ -98,3 +105,8 @@ class Chain:
                 found[run_id] = manifest
                 linked.add((manifest.previous or {}).get("sha256"))
         return dict(reversed(found.items()))
+
+
+def _is_own(name: str) -> bool:
+    """A manifest is listed only where a recovery has replaced it, which `is_linked` must know."""
+    return is_run_file(name) and not name.endswith("/manifest.json")

@@ -17,6 +17,8 @@ REDACTION = "redaction"  # in the job of a redaction's run: what it is to remove
 ACCEPT = "accept"  # in the job of a run that takes as real what would be an alert
 COMPACTION = "compaction"  # in the job of a compaction's run
 MIGRATION = "migration"  # in the job of a migration's run: the formats before and after
+RECOVERY = "recovery"  # in the job of a recovery's run: the files that it is to remove
+REDACTED_BEFORE = "redacted"  # in that of a recovery or a replay: the redactions that it took over
 FETCH_SOURCE = "_fetch"  # the only source of a run that fetches one page
 
 
@@ -78,8 +80,8 @@ def _id_at(moment: datetime) -> str:
     return moment.strftime(_ID_FORMAT)[:-4] + "Z"
 
 
-def _moment_of(run_id: str) -> datetime:
-    return datetime.strptime(run_id, _ID_FORMAT).replace(tzinfo=UTC)
+def moment_of(run_id: str) -> datetime:
+    return datetime.strptime(run_id[:19] + "Z", _ID_FORMAT).replace(tzinfo=UTC)
 
 
 class Runs:
@@ -104,9 +106,11 @@ class Runs:
         run = self.latest()
         return run if run and not run.sealed and REDACTION in run.job else None
 
+    def unsealed(self) -> list[RunRecord]:
+        return [_run(row) for row in self._db.execute("SELECT * FROM runs WHERE sealed = 0 ORDER BY id")]
+
     def stopped_migration(self) -> RunRecord | None:
-        unsealed = map(_run, self._db.execute("SELECT * FROM runs WHERE sealed = 0").fetchall())
-        return next((run for run in unsealed if MIGRATION in run.job), None)
+        return next((run for run in self.unsealed() if MIGRATION in run.job), None)
 
     def sealed_ids(self) -> list[str]:
         return [run_id for (run_id,) in self._db.execute("SELECT id FROM runs WHERE sealed = 1 ORDER BY id")]
@@ -115,14 +119,15 @@ class Runs:
         """A run whose id sorts after every earlier one, even if the clock was set back."""
         moment = now = datetime.now(UTC)
         if latest := self.latest():
-            moment = max(now, _moment_of(latest.id) + _ID_STEP)
+            moment = max(now, moment_of(latest.id) + _ID_STEP)
         return RunRecord(_id_at(moment), job, sources, now.timestamp())
 
     def new_before(self, later: RunRecord, job: dict[str, Any]) -> RunRecord:
         """A run without sources whose id sorts just before another's."""
-        run_id = _id_at(_moment_of(later.id) - _ID_STEP)
-        if self._db.row("SELECT 1 FROM runs WHERE id >= ? AND id < ?", run_id, later.id):
-            run_id = later.id.removesuffix("Z") + "0Z"  # A digit sorts before the Z.
+        run_id = _id_at(moment_of(later.id) - _ID_STEP)
+        if (last := self._db.value("SELECT max(id) FROM runs WHERE id < ?", later.id) or "") >= run_id:
+            longer = (f"{later.id.removesuffix('Z')}{number:03}Z" for number in range(1000))
+            run_id = next(each for each in longer if each > last)  # A digit sorts before the Z.
         return RunRecord(run_id, job, [], datetime.now(UTC).timestamp())
 
     def save(self, run: RunRecord) -> None:

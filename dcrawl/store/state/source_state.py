@@ -16,6 +16,7 @@ WATERMARK = "watermark "  # begins the name of each value that says how far some
 READ_UP_TO = "read "  # starts the name of a value: the last part that a source has taken its inputs from
 RESTARTED = "restarted"  # is true from a `--restart` until the inputs have been taken again
 SEEDED = "seeded"  # the digest of the seeds, once this pass has queued them all
+_STARTS = "source = ?1 AND name >= ?2 AND name < ?3"
 _EARLIER = "earlier "
 _REWIND = "rewind"
 
@@ -55,17 +56,22 @@ class SourceState:
         """Have the next pass start from the watermarks that this one did."""
         self.save_values({_REWIND: True})
 
+    def forget_progress(self) -> None:
+        """Have the next pass start from no watermark, and take all its inputs again."""
+        for start in (WATERMARK, _EARLIER + WATERMARK):
+            self._db.execute(f"DELETE FROM source_state WHERE {_STARTS}", self._source, start, f"{start[:-1]}!")
+        self.save_values({RESTARTED: True})
+
     def forget_watermark(self, name: str) -> None:
         sql = "DELETE FROM source_state WHERE source = ? AND name IN (?, ?)"
         self._db.execute(sql, self._source, name, _EARLIER + name)
 
     def _copy_watermarks(self) -> None:
         old, new = (_EARLIER + WATERMARK, WATERMARK) if self.value(_REWIND) else (WATERMARK, _EARLIER + WATERMARK)
-        starts = "source = ?1 AND name >= ?2 AND name < ?3"
-        self._db.execute(f"DELETE FROM source_state WHERE {starts}", self._source, new, f"{new[:-1]}!")
+        self._db.execute(f"DELETE FROM source_state WHERE {_STARTS}", self._source, new, f"{new[:-1]}!")
         self._db.execute(
             f"INSERT INTO source_state SELECT source, '{new}' || substr(name, {len(old) + 1}), value "
-            f"FROM source_state WHERE {starts}",
+            f"FROM source_state WHERE {_STARTS}",
             *(self._source, old, f"{old[:-1]}!"),
         )
         self._db.execute("DELETE FROM source_state WHERE source = ? AND name = ?", self._source, _REWIND)

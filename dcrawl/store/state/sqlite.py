@@ -10,7 +10,7 @@ from dcrawl.store.layout import Layout
 from dcrawl.store.migrations.state import migrate_state, view_state
 from dcrawl.store.state.database import Database, schema
 from dcrawl.store.state_file.layers import flatten
-from dcrawl.store.state_file.opening import format_of, read_only
+from dcrawl.store.state_file.opening import cause_of, format_of, read_only
 from dcrawl.tables import FORMAT_VERSION
 
 _SETUP = """
@@ -61,7 +61,7 @@ class Sqlite(Database):
         try:
             return self._connection.execute(sql, values)
         except sqlite3.Error as error:
-            raise self.fail(f"cannot use {self.path}: {error}") from error
+            raise self.fail(f"cannot use {self.path}: {cause_of(error)}") from error
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         if self.failure:
@@ -69,7 +69,7 @@ class Sqlite(Database):
         try:
             self._connection.executemany(sql, rows)
         except sqlite3.Error as error:
-            raise self.fail(f"cannot use {self.path}: {error}") from error
+            raise self.fail(f"cannot use {self.path}: {cause_of(error)}") from error
 
     def insert(self, sql: str, *values: Any) -> int:
         return self.execute(sql, *values).lastrowid or 0
@@ -119,7 +119,7 @@ class Sqlite(Database):
         try:
             self._connection.executescript(f"{script}; BEGIN;")
         except sqlite3.Error as error:
-            raise self.fail(f"cannot use {self.path}: {error}") from error
+            raise self.fail(f"cannot use {self.path}: {cause_of(error)}") from error
 
 
 @contextmanager

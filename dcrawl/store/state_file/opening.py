@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from dcrawl.errors import StoreError
+from dcrawl.errors import RECOVER, StoreError
 from dcrawl.store.files import copy
 from dcrawl.store.layout import Layout, check_format
 from dcrawl.store.state_file.layers import assemble, layer_path
@@ -34,7 +34,12 @@ def read_only(folder: Layout) -> Iterator[sqlite3.Connection | None]:
                 version = format_of(connection, folder)
             yield connection if version else None
         except sqlite3.Error as error:
-            raise StoreError(f"cannot read {folder.database}: {error}") from None
+            raise StoreError(f"cannot read {folder.database}: {cause_of(error)}") from None
+
+
+def cause_of(error: sqlite3.Error) -> str:
+    is_damage = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+    return f"{error}; {RECOVER}" if is_damage else str(error)
 
 
 def format_of(connection: sqlite3.Connection, folder: Layout) -> int:

@@ -198,18 +198,22 @@ class _Chunk(NamedTuple):
     packed: bytes
 
     def lines(self) -> bytes:
-        return cast(bytes, _PACKER.decompress(self.packed, self.size, asbytes=True))
+        return unpack_staged(self.packed, self.size)
+
+
+def unpack_staged(packed: bytes, size: int) -> bytes:
+    return cast(bytes, _PACKER.decompress(packed, size, asbytes=True))
+
+
+def staged_lines(db: Database, name: str) -> Iterator[bytes]:
+    """Those that any writer has committed under a name."""
+    for size, packed in db.execute("SELECT size, lines FROM staged WHERE table_name = ? ORDER BY id", name):
+        yield from unpack_staged(packed, size).splitlines()
 
 
 def staged_rows(db: Database, name: str) -> Iterator[Row]:
     """A table's committed rows that are not published yet."""
-    for chunk in _chunks(db, name):
-        yield from map(orjson.loads, chunk.lines().splitlines())
-
-
-def _chunks(db: Database, name: str) -> Iterator[_Chunk]:
-    sql = "SELECT id, size, lines FROM staged WHERE table_name = ? AND writer = ? ORDER BY id"
-    return map(_Chunk._make, db.execute(sql, name, db.writer))
+    return map(orjson.loads, staged_lines(db, name))
 
 
 def _first_chunks(db: Database, name: str) -> list[_Chunk]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dcrawl.errors import StoreError
 from dcrawl.protocols.archives.records import ArchiveReader, BadArchive, ForeignRecord
 from dcrawl.store.folder import Folder
+from dcrawl.store.layout import WARC_FOLDER
 from dcrawl.store.state.sqlite import snapshot
 
 
@@ -19,8 +20,10 @@ class Member(NamedTuple):
     start: bytes  # of its block
 
 
-def warc_lengths(folder: Folder) -> dict[Path, int]:
+def warc_lengths(folder: Folder, *, needs_all: bool = True) -> dict[Path, int]:
     """Each WARC file, with its length as of the last checkpoint. A run may be writing past that."""
+    if needs_all:
+        folder.require_files(WARC_FOLDER)
     with snapshot(folder) as db:
         unclosed = dict(db.execute("SELECT path, size FROM files WHERE sha256 IS NULL").fetchall()) if db else {}
         paths = folder.warcs()

@@ -57,7 +57,9 @@ class ArchivedReplies:
 
     @cached_property
     def _lengths(self) -> dict[str, int]:
-        return {self._folder.relative(path): length for path, length in warc_lengths(self._folder).items()}
+        return {
+            self._folder.relative(path): length for path, length in warc_lengths(self._folder, needs_all=False).items()
+        }
 
     def _find(self, kind: str, record_id: str, files: Sequence[str]) -> Place | None:
         """A response by its own id, or a conversion by that of its response."""

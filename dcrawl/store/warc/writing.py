@@ -210,7 +210,7 @@ def recover_warcs(folder: Folder, db: Database) -> int:
         if size < length or folder.manifest(run_id).exists():
             raise db.fail(
                 f"{path} and {folder.state} are from different moments, as in a copy made during a run; "
-                "restore the whole folder from a copy made between runs, or choose a new output folder"
+                "restore the whole folder from a copy made between runs, or run `dcrawl recover`"
             )
         removed += size - length
         if length:

@@ -131,8 +131,8 @@ def test_a_key_that_is_set_later_signs_the_whole_file(project, serve):
 
 
 def test_the_file_is_not_written_anew_without_a_lost_part(history, project):
-    min(project.out.glob("ledger/2*")).unlink()
     history.add_runs(1, "--source", "s1")
+    min(project.out.glob("ledger/2*")).unlink()
     (project.out / "state/ledger.json").unlink()
     before = (project.out / "ledger.csv").read_bytes()
     assert before.count(b"\r\n") == 7

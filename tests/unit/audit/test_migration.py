@@ -227,7 +227,7 @@ def test_a_job_runs_in_a_signed_folder_without_its_key(kept, project, name, key)
 def test_it_vouches_for_no_part_that_was_changed_or_added(kept):
     folder = kept("format-1-signed")
     part = folder.parts("records/orders")[-1]
-    pq.write_table(pq.read_table(part), part)
+    part.write_bytes(part.read_bytes().replace(b"parquet-cpp", b"parquet-xyz"))  # Another size stops any writer.
     part.with_name("more.parquet").write_bytes(part.read_bytes())
     found = verify(folder, folder.key).problems
     migrate(folder)

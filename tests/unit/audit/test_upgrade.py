@@ -136,7 +136,9 @@ def test_a_replay_gives_todays_text(project, museum):
 def test_without_the_earlier_body_a_page_counts_as_changed_and_the_run_says_why(project, museum):
     shutil.rmtree(project.out / "warc")
     assert "earlier bodies of some pages cannot be read" in write_job(project, "news").run().stderr
-    assert counts(project)["changed"] == len(project.ask("diff")["changes"]) == 1
+    assert counts(project)["changed"] == 1 and "dcrawl recover" in project.dcrawl("diff", project.out, expect=1).stderr
+    project.dcrawl("recover", project.out, expect=3)
+    assert len(project.ask("diff")["changes"]) == 1
 
 
 def test_records_that_a_later_build_reads_otherwise_are_no_changes(project, upgrade, monkeypatch):

@@ -191,11 +191,12 @@ def test_a_part_that_was_replaced_is_refused(out, is_sealed, is_recorded):
     assert_never_trusted(out)
 
 
-def test_a_part_that_is_lost_stops_readers_but_not_the_collecting(out):
+def test_a_part_that_is_lost_stops_readers_and_writers(out):
     Folder(out).parts("documents")[-1].unlink()
     with pytest.raises(StoreError, match="is missing"):
         dcrawl.open(out).documents()
-    assert Folder(out).parts("urls", add_run(out, "a"))
+    with pytest.raises(StoreError, match=r"is missing.*dcrawl recover"):
+        add_run(out, "a")
 
 
 @pytest.mark.parametrize("in_state", [False, True], ids=["unknown", "known"])

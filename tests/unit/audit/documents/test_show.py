@@ -247,6 +247,8 @@ def test_without_the_warc_the_stored_text_is_used_and_that_is_said(server, proje
     assert "the new rates" in shown["text"] and "missing or damaged" in shown["warnings"][0]
     assert "missing or damaged" in printed(project, server.url + "/new", "--raw", expect=1)
     assert "3 documents had to be written from the stored text" in exported(project, "chunks")[1].stderr
+    assert "dcrawl recover" in exported(project, "files", expect=1)[1].stderr
+    project.dcrawl("recover", project.out, expect=3)
     folder, done = exported(project, "files")
     assert "4 documents got no file" in done.stderr and all(row["problem"] for row in index_of(folder))
 

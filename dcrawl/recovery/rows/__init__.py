@@ -1,0 +1,1 @@
+"""Rebuilding the rows that lost parts held."""

@@ -1,0 +1,1 @@
+"""Finding what is damaged. Nothing here changes the folder."""
