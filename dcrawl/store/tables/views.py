@@ -1,6 +1,7 @@
 """A folder's tables as views in DuckDB. It is given the vouched parts to read, and can reach no other file."""
 
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -45,6 +46,29 @@ _CURRENT_DOCUMENTS = """
 """
 
 
+class _SharedFile:
+    """Several of DuckDB's threads seek and then read in one open file, so each has a position of its own."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._lock, self._own = file, threading.Lock(), threading.local()
+
+    def seek(self, position: int) -> None:
+        self._own.position = position
+
+    def tell(self) -> int:
+        return int(getattr(self._own, "position", 0))
+
+    def read(self, size: int = -1) -> bytes:
+        with self._lock:
+            self._file.seek(self.tell())
+            data = self._file.read(size)
+        self.seek(self.tell() + len(data))
+        return data
+
+    def close(self) -> None:
+        self._file.close()
+
+
 class _PartFiles(AbstractFileSystem):  # type: ignore[misc]
     """Serves parts by number. DuckDB can write to any path that it may read, and takes `[` in one for a pattern."""
 
@@ -68,10 +92,10 @@ class _PartFiles(AbstractFileSystem):  # type: ignore[misc]
     def modified(self, path: str) -> datetime:
         return datetime.fromtimestamp(0, UTC)
 
-    def _open(self, path: str, mode: str = "rb", **options: Any) -> BinaryIO:
+    def _open(self, path: str, mode: str = "rb", **options: Any) -> _SharedFile:
         if mode != "rb":
             raise PermissionError(READ_ONLY)
-        return self._part(path).open("rb")
+        return _SharedFile(self._part(path).open("rb"))
 
     def _part(self, path: str) -> Path:
         if (part := self._paths.get(self._strip_protocol(path))) is None:

@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
 import pytest
@@ -15,6 +16,7 @@ from dcrawl.api.browsing.archived_pages import archived_page
 from dcrawl.api.browsing.rows import row_details
 from dcrawl.api.browsing.tables import ColumnFilter, TableQuery, table_page
 from dcrawl.errors import UsageError
+from dcrawl.store.tables.views import _PartFiles
 
 ODD = 'a "b"; --'
 FIELDS = {
@@ -128,3 +130,14 @@ def test_every_table_and_a_row_of_each_opens_in_a_kept_folder(kept, tmp_path):
     for table in table_page(out, TableQuery()).tables:
         for row in table_page(out, TableQuery(table, all_columns=True)).rows[:1]:
             assert row.url or (row_details(out, row.doc).proof.problems == [] and archived_page(out, row.doc))
+
+
+def test_threads_that_share_a_part_do_not_move_each_others_position(tmp_path):
+    (tmp_path / "part").write_bytes(b"0123456789")
+    files = _PartFiles()
+    file = files.open(files.add([tmp_path / "part"])[0])
+    file.seek(2)
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(lambda: (file.seek(7), file.read(2))[1]).result() == b"78"
+    assert (file.read(2), file.read(2)) == (b"23", b"45")
+    file.close()
