@@ -29,13 +29,13 @@ _ORDERS: dict[str, tuple[str, Callable[[Overview], Any], bool]] = {
 
 def collections(visit: WebVisit) -> Response:
     entries, words = library(visit.root), visit.text("q").casefold().split()
-    named = (each for each in entries if all(word in f"{each.name} {each.folder.name}".casefold() for word in words))
+    named = (each for each in map(overview, entries) if all(word in _names_of(each) for word in words))
     _, is_wanted = _FILTERS.get(visit.text("show"), _FILTERS[""])
     _, key, is_descending = _ORDERS.get(visit.text("sort"), _ORDERS[""])
     return visit.render(
         "library.html",
         total=len(entries),
-        listed=sorted(filter(is_wanted, map(overview, named)), key=key, reverse=is_descending),
+        listed=sorted(filter(is_wanted, named), key=key, reverse=is_descending),
         filters=[(name, each[0]) for name, each in _FILTERS.items()],
         orders=[(name, each[0]) for name, each in _ORDERS.items()],
         can_run=managing.can_run,
@@ -56,6 +56,10 @@ def delete(visit: WebVisit) -> Response:
         return visit.render("delete.html", 400, it=overview(entry), is_mistyped=True)
     managing.delete(visit.root, visit.text("c"))
     return visit.redirect("/", deleted=entry.name)
+
+
+def _names_of(it: Overview) -> str:
+    return " ".join([it.entry.name, it.entry.folder.name, *(it.status["sources"] if it.status else ())]).casefold()
 
 
 ROUTES = [get("/", collections), post("/demo", demo), get("/delete", confirm_deleting), post("/delete", delete)]

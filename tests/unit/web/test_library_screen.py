@@ -71,6 +71,7 @@ def test_search_filter_and_sort(client, out):
     assert list(cards(client, sort="size")) == ["Tides", "out", "a-plan"]
     assert list(cards(client, sort="recent"))[-1] == "a-plan"
     assert cards(client, q=" tIDe ") == {"Tides": "Complete"} and cards(client, show="new") == {"a-plan": "Not run yet"}
+    assert list(cards(client, q="s2 out")) == ["out"]
     assert "No collection matches" in client.get("/?show=going").text
 
 
