@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import breadth
+import browsing
 import history
 import memory
 import serving
@@ -48,6 +49,7 @@ WORKS = (
     "memory",
     "inputs",
     "history",
+    "table",
 )
 WHOLE_SITE = {"kind": "site", "max_depth": None, "max_pages": None}
 MOST_CPU_RATIO = 1.2
@@ -172,6 +174,12 @@ class Bench:
 
     def history(self) -> None:
         history.compare(self.folder, self.rounds, self.size, self.require)
+
+    def table(self) -> None:
+        self.records = self.sized(browsing.ROWS)
+        with self.listing() as source:
+            run_job(write_job(self.folder / "root", source, ledger_csv=False))
+        browsing.time_pages(self.folder / "root", self.records, self.rounds, self.require)
 
     def alike(self) -> None:
         """Pages that share 80% of their words, which is too little for near duplicates but fills the same bands."""

@@ -6,8 +6,14 @@ from unittest import mock
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.project import PATIENCE, Project, need
+from support.project import PATIENCE, Project, need, wait_until
 from support.workspace import WIDE, Tab, serving
+
+from dcrawl.api.workspace import background
+
+
+def own_notes(root):
+    return mock.patch.dict(os.environ, XDG_CACHE_HOME=str(root.with_name("cache")), no_proxy="*")
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +37,8 @@ def server(root):
 
 
 @pytest.fixture
-def tab(browser, server, root, tmp_path_factory):
-    notes = str(tmp_path_factory.getbasetemp() / "cache")
-    with mock.patch.dict(os.environ, XDG_CACHE_HOME=notes, no_proxy="*"), browser.new_context(viewport=WIDE) as context:
+def tab(browser, server, root):
+    with own_notes(root), browser.new_context(viewport=WIDE) as context:
         context.set_default_timeout(PATIENCE * 1000)
         yield (tab := Tab(context.new_page(), server, root))
         assert tab.errors == []
@@ -44,5 +49,8 @@ def project(root, request):
     """A job and its output `out`, in a folder of the root. Its collection is called `project.name`."""
     project = Project(root / request.node.name[5:40])
     project.name = f"{project.folder.name}/out"
-    yield project
+    with own_notes(root):
+        yield project
+        if background.stop(project.out):  # A test that failed has left it.
+            wait_until(lambda: not background.poll(project.out).is_going)
     shutil.rmtree(project.folder)
