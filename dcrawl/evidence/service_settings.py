@@ -29,7 +29,7 @@ _FIRST_NAME = re.compile(r"\s*(?:export\s+)?(\w+)")
 
 
 @dataclass(frozen=True)
-class Layer:
+class SettingsLayer:
     """One place that settings come from."""
 
     origin: str
@@ -41,14 +41,16 @@ class Layer:
 class ServiceSettings:
     """Each setting, from the first place that has it. `notes` has what the user should know of how they were chosen."""
 
-    def __init__(self, *layers: Layer) -> None:
+    def __init__(self, *layers: SettingsLayer) -> None:
         self._layers = layers
         self._used: dict[str, str] = {}  # from a `.env`, as they may be shown
         self._notes: list[str] = []
 
     @classmethod
     def load(cls) -> "ServiceSettings":
-        own = Layer("the environment", {name: value for name in NAMES if (value := os.environ.get(name, "").strip())})
+        own = SettingsLayer(
+            "the environment", {name: value for name in NAMES if (value := os.environ.get(name, "").strip())}
+        )
         found = read_layer(_DOTENV, is_trusted=False)
         is_foreign = bool(found.values or found.faults) and _DOTENV.stat().st_uid not in (os.geteuid(), 0)
         settings = cls(own, *[found] * (not is_foreign), read_layer(saved_file()))
@@ -94,10 +96,10 @@ class ServiceSettings:
             self._notes.append(f"{name} from {holders[0].origin} is not used for {origin_of(address)}; {advice}.")
         return None
 
-    def _layer_of(self, name: str) -> Layer | None:
+    def _layer_of(self, name: str) -> SettingsLayer | None:
         return next((layer for layer in self._layers if _has(layer, name)), None)
 
-    def _take(self, layer: Layer, name: str) -> str:
+    def _take(self, layer: SettingsLayer, name: str) -> str:
         if name in layer.faults:
             raise UsageError(layer.faults[name])
         if not layer.is_trusted:
@@ -109,7 +111,7 @@ def saved_file() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "dcrawl" / "ask.env"
 
 
-def read_layer(path: Path, *, is_trusted: bool = True) -> Layer:
+def read_layer(path: Path, *, is_trusted: bool = True) -> SettingsLayer:
     values, faults = dict[str, str](), dict[str, str]()
     for binding in parse_stream(io.StringIO(_text_of(path))):
         line = binding.original.string
@@ -128,7 +130,7 @@ def read_layer(path: Path, *, is_trusted: bool = True) -> Layer:
             faults[name] = f"{place}: {name} must have the value itself, since no variable is expanded there"
         elif value:
             values[name] = value
-    return Layer(str(path), values, faults, is_trusted)
+    return SettingsLayer(str(path), values, faults, is_trusted)
 
 
 def save(values: Mapping[str, str]) -> Path:
@@ -167,7 +169,7 @@ def _text_of(path: Path) -> str:
     return ""
 
 
-def _has(layer: Layer, name: str) -> bool:
+def _has(layer: SettingsLayer, name: str) -> bool:
     return name in layer.values or name in layer.faults
 
 

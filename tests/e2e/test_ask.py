@@ -26,7 +26,7 @@ def test_a_signal_ends_it_with_a_report_and_a_claim_can_follow(services):
     services.search.routes["/search"] = lambda visit: (
         time.sleep(10) if len(services.search.pages) > 1 else answer(visit)
     )
-    command = (BIN / "dcrawl", "ask", QUESTION, "--depth", "quick", "-o", "out")
+    command = (BIN / "dcrawl", "ask", QUESTION, "--depth", "quick", "--seconds", "3000", "-o", "out")
     assert services.project.stop_when(lambda: len(services.search.pages) > 1, signal.SIGTERM, *command) == 3
     report = (services.project.folder / "out-report" / "report.md").read_text()
     assert "a signal stopped it" in report and "every forty minutes" in report

@@ -86,7 +86,7 @@ class AskServices:
         self.project.env |= {"OPENAI_BASE_URL": f"{self.model.url}/v1", "OPENAI_API_KEY": KEY, "OPENAI_MODEL": "m"}
 
     def ask(self, *more, expect=0, question=QUESTION):
-        done = self.project.dcrawl("ask", question, "-o", "out", "--json", *more, expect=expect)
+        done = self.project.dcrawl("ask", question, "-o", "out", "--json", "--seconds", 3000, *more, expect=expect)
         result, self.told = json.loads(done.stdout), done.stderr
         self.report = (self.project.folder / result["markdown"]).read_text()
         files = (path.read_bytes() for path in self.project.folder.rglob("*") if path.is_file())

@@ -14,7 +14,7 @@ from dcrawl.evidence.ask.job import SearchService
 from dcrawl.evidence.ask.progress import AskBudget, AskProgress
 from dcrawl.evidence.llm.client import LlmClient, Prompt, model_names
 from dcrawl.evidence.llm.endpoint import ModelFailed, ModelSettings
-from dcrawl.evidence.service_settings import Layer, ServiceSettings, read_layer, save, saved_file
+from dcrawl.evidence.service_settings import ServiceSettings, SettingsLayer, read_layer, save, saved_file
 from dcrawl.store.folder import Folder
 
 __all__ = ["SetupResult", "available_models", "names", "saved_settings", "set_up"]
@@ -40,14 +40,16 @@ def saved_settings() -> dict[str, str]:
 
 
 def available_models(values: Mapping[str, str]) -> list[str]:
-    return model_names(ModelSettings.of("", ServiceSettings(Layer("the answers", values))), time.monotonic() + 10)
+    return model_names(
+        ModelSettings.of("", ServiceSettings(SettingsLayer("the answers", values))), time.monotonic() + 10
+    )
 
 
 @storage_errors()
 def set_up(values: Mapping[str, str]) -> SetupResult:
     """Saves them unless one is malformed, and then makes one search and one call to the model."""
     values = {name: values[name].strip() for name in names.NAMES if values.get(name, "").strip()}
-    settings = ServiceSettings(Layer("the answers", values))
+    settings = ServiceSettings(SettingsLayer("the answers", values))
     service = SearchService.of(settings)
     model = ModelSettings.of(values[names.MODEL], settings) if names.MODEL in values else None
     result = SetupResult(save(values), [], [], ServiceSettings.overriding(values))

@@ -27,7 +27,8 @@ class Collecting:
         self.queries: dict[str, list[str]] = {}
 
     def has_time(self) -> bool:
-        return self._progress.has_time(self._share)
+        """The very first search is made in any case, so that there is a folder to report on."""
+        return self._progress.has_time(self._share) or not self._folder.run_ids()
 
     def tried(self) -> list[str]:
         return list(dict.fromkeys([*self._job.answered_queries(), *self._progress.queries]))

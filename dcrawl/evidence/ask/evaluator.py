@@ -19,7 +19,7 @@ _CONTROLS = (
 
 
 @dataclass(eq=False)
-class Candidate:
+class DraftClaim:
     """A claim on its way through review."""
 
     label: str  # its number in the ledger, or else a name for it until it has one
@@ -43,7 +43,7 @@ class Evaluator:
     def __init__(self, roles: Roles, progress: AskProgress, question_id: str | None, question: str) -> None:
         self._roles, self._progress, self._id, self._question = roles, progress, question_id, question
 
-    def review(self, candidates: Sequence[Candidate], known: Sequence[Candidate], deadline: float) -> None:
+    def review(self, candidates: Sequence[DraftClaim], known: Sequence[DraftClaim], deadline: float) -> None:
         """Sets each one's `review`, unless the evaluator gives none that can be trusted."""
         for doc_id in dict.fromkeys(each.doc_id for each in candidates):
             waiting = [each for each in candidates if each.doc_id == doc_id]
@@ -52,13 +52,13 @@ class Evaluator:
                     passed = [*known, *(each for each in candidates if each.has_passed)][-_MOST_KNOWN:]
                     waiting = waiting[self._review_some(waiting[:MOST_CLAIMS], passed, deadline) :]
 
-    def _review_some(self, candidates: list[Candidate], known: list[Candidate], deadline: float) -> int:
+    def _review_some(self, candidates: list[DraftClaim], known: list[DraftClaim], deadline: float) -> int:
         """Returns how many fitted."""
         first, names = candidates[0], {f"k{number}": each for number, each in enumerate(known, 1)}
         choice = zlib.crc32(first.text.encode())
-        control = Candidate("", _CONTROLS[choice % len(_CONTROLS)], first.quote, first.context, "", first.criterion)
+        control = DraftClaim("", _CONTROLS[choice % len(_CONTROLS)], first.quote, first.context, "", first.criterion)
 
-        def with_control(count: int) -> list[Candidate]:
+        def with_control(count: int) -> list[DraftClaim]:
             place = choice % (count + 1)
             return [*candidates[:place], control, *candidates[place:count]]
 
@@ -75,7 +75,7 @@ class Evaluator:
             }
 
         reviews, shown = self._roles.evaluate(data, len(candidates), deadline)
-        verdicts: dict[Candidate, ProposedReview | None] = {}
+        verdicts: dict[DraftClaim, ProposedReview | None] = {}
         for number, each in enumerate(with_control(shown), 1):
             own = [review for review in reviews if review.id == number]
             verdicts[each] = own[0] if len({review.verdict for review in own}) == 1 else None

@@ -8,14 +8,14 @@ from math import ceil
 from typing import TypeVar
 
 from dcrawl.evidence.ask.collecting import Collecting
-from dcrawl.evidence.ask.evaluator import Candidate, Evaluator
+from dcrawl.evidence.ask.evaluator import DraftClaim, Evaluator
 from dcrawl.evidence.ask.job import AskJob
 from dcrawl.evidence.ask.planning import official_hosts, propose_plan
 from dcrawl.evidence.ask.planted import without_instructions
 from dcrawl.evidence.ask.progress import AskProgress
 from dcrawl.evidence.ask.prompts import Roles
 from dcrawl.evidence.ask.recording import LedgerWriter, record, withdraw_failed
-from dcrawl.evidence.ask.scout import Assignment, Scout
+from dcrawl.evidence.ask.scout import Scout, ScoutingTask
 from dcrawl.evidence.ask.writer import AnswerWriter, has_passed
 from dcrawl.evidence.claims.standing import AssessedClaim, Evidence
 from dcrawl.evidence.gate.coverage import Coverage, coverage_of, unmet_criteria
@@ -36,7 +36,7 @@ _R = TypeVar("_R")
 
 
 @dataclass
-class _Line:
+class _LineOfInquiry:
     """One sub-question's line of inquiry."""
 
     part: SubQuestion
@@ -53,7 +53,7 @@ class Inquiry:
         self._folder, self._job, self._roles, self._ledger, self._progress = folder, job, roles, ledger, progress
         self._collecting = Collecting(folder, job, progress, _COLLECTED_BY)
         self._research = job.research
-        self._lines: dict[str, _Line] = {}
+        self._lines: dict[str, _LineOfInquiry] = {}
 
     def pursue(self) -> str | None:
         """Returns the answer."""
@@ -87,11 +87,11 @@ class Inquiry:
             sites = official_hosts(own) if own else []
             scout = Scout(self._roles, self._progress, part, research.constraints, sites)
             evaluator = Evaluator(self._roles, self._progress, part.id, part.question)
-            self._lines[part.id] = _Line(part, scout, evaluator, (own and own.query) or part.question, sites)
+            self._lines[part.id] = _LineOfInquiry(part, scout, evaluator, (own and own.query) or part.question, sites)
             after = f" (after {', '.join(part.depends_on)})" if part.depends_on else ""
             self._progress.tell("plan", part.id, part.question + after)
 
-    def _in_turn(self, work: Callable[[list[_Line], int], None]) -> None:
+    def _in_turn(self, work: Callable[[list[_LineOfInquiry], int], None]) -> None:
         """Each sub-question that the gate has a step for, once those that it depends on have evidence.
 
         `work` is given up to three, and the number that still wait with them.
@@ -119,7 +119,7 @@ class Inquiry:
         coverage = {each.part.id: each for each in coverage_of(evidence)}
         return coverage, {name: {step.action for step in steps_for(each, evidence)} for name, each in coverage.items()}
 
-    def _collect_and_examine(self, lines: list[_Line], waiting: int) -> None:
+    def _collect_and_examine(self, lines: list[_LineOfInquiry], waiting: int) -> None:
         """Some of the budget is kept for the other sub-questions, and for the rounds that may follow."""
         progress, (coverage, steps) = self._progress, self._standing()
         rounds = 1 + self._research.revisions - progress.round
@@ -143,7 +143,7 @@ class Inquiry:
         if self._folder.run_ids():
             self._examine(lines)
 
-    def _queries(self, coverage: dict[str, Coverage], tried: list[str], most: int, line: _Line) -> list[str]:
+    def _queries(self, coverage: dict[str, Coverage], tried: list[str], most: int, line: _LineOfInquiry) -> list[str]:
         """The model is shown no page: only the plan, and the claims that passed for what this depends on."""
         part, own = line.part, coverage.get(line.part.id)
         if not (part.depends_on or part.id in self._collecting.queries or line.query in tried):
@@ -157,7 +157,7 @@ class Inquiry:
             )
         return []
 
-    def _examine(self, lines: list[_Line]) -> None:
+    def _examine(self, lines: list[_LineOfInquiry]) -> None:
         coverage, steps = self._standing()
         work = []
         with open_index(self._folder, Filters(documents_only=True)) as index:  # A result's snippet is not the page.
@@ -177,14 +177,14 @@ class Inquiry:
             raise KeyboardInterrupt
 
     def _scout_and_review(
-        self, line: _Line, coverage: Coverage, assignments: list[Assignment]
-    ) -> list[tuple[str, Candidate]]:
+        self, line: _LineOfInquiry, coverage: Coverage, assignments: list[ScoutingTask]
+    ) -> list[tuple[str, DraftClaim]]:
         """Claims that an earlier call failed to review are reviewed with the new ones."""
         known = list(map(_as_candidate, coverage.claims))
         candidates = [_as_candidate(claim) for claim in coverage.not_counted if claim.standing == "unreviewed"]
         for assignment in assignments:
             candidates += line.scout.propose(assignment, self._progress.deadline(_SCOUTED_BY))
-        first: dict[tuple[str, str, str | None], Candidate] = {}
+        first: dict[tuple[str, str, str | None], DraftClaim] = {}
         for each in (*known, *candidates):
             first.setdefault((each.doc_id, each.quote, each.criterion), each)
         fresh = [each for each in candidates if each.label.isdecimal() or each in first.values()]
@@ -195,9 +195,9 @@ class Inquiry:
         return Evidence(self._folder, self._research)
 
 
-def _as_candidate(claim: AssessedClaim) -> Candidate:
+def _as_candidate(claim: AssessedClaim) -> DraftClaim:
     context = without_instructions(f"{claim.title or ''}\n{claim.sentence}".strip())
-    return Candidate(str(claim.n), claim.claim, claim.quote, context, claim.doc_id, claim.criterion)
+    return DraftClaim(str(claim.n), claim.claim, claim.quote, context, claim.doc_id, claim.criterion)
 
 
 def _side_by_side(function: Callable[[_T], _R], inputs: Iterable[_T]) -> list[_R]:

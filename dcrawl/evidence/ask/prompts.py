@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from dcrawl.evidence.llm.client import LlmClient, Prompt, Reply, strict_object
+from dcrawl.evidence.llm.client import LlmClient, ModelReply, Prompt, strict_object
 from dcrawl.evidence.llm.endpoint import ModelFailed
 from dcrawl.extract.cleaning import clean_line
 from dcrawl.job.research import MAX_LENGTH, Line
@@ -158,7 +158,7 @@ def _array(items: dict[str, str], most: int) -> dict[str, Any]:
     return {"type": "array", "items": items, "maxItems": most}
 
 
-def _valid(shape: type[_S], reply: Reply) -> list[_S]:
+def _valid(shape: type[_S], reply: ModelReply) -> list[_S]:
     """An item of the wrong shape costs only itself."""
     items, place = [], ""
     for item in reply.items:

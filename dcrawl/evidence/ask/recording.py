@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from dcrawl.evidence.ask.evaluator import Candidate
+from dcrawl.evidence.ask.evaluator import DraftClaim
 from dcrawl.evidence.ask.progress import AskProgress
 from dcrawl.evidence.ask.prompts import Roles
 from dcrawl.evidence.claims.proposals import Proposal
@@ -26,7 +26,7 @@ class LedgerWriter(Protocol):
 
 
 def record(
-    ledger: LedgerWriter, roles: Roles, progress: AskProgress, found: Sequence[tuple[str, Candidate]]
+    ledger: LedgerWriter, roles: Roles, progress: AskProgress, found: Sequence[tuple[str, DraftClaim]]
 ) -> set[int]:
     """`found` has each candidate with its sub-question. Those that fail are recorded too, so that all can be audited.
 

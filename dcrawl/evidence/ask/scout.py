@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dcrawl.audit.quotes import find_quote
-from dcrawl.evidence.ask.evaluator import Candidate
+from dcrawl.evidence.ask.evaluator import DraftClaim
 from dcrawl.evidence.ask.planted import WITHHELD, without_instructions
 from dcrawl.evidence.ask.preference import is_preferred, preferred_first
 from dcrawl.evidence.ask.progress import AskProgress
@@ -22,7 +22,7 @@ _TITLE_LENGTH = 100
 
 
 @dataclass(frozen=True)
-class Assignment:
+class ScoutingTask:
     """What a scout is to find, and the passages to look in, best first."""
 
     criterion: str | None
@@ -43,18 +43,18 @@ class Scout:
 
     def assign(
         self, index: SearchIndex, criterion: str | None, queries: Sequence[str], quoted: Collection[str]
-    ) -> Assignment:
+    ) -> ScoutingTask:
         """The queries may be in the pages' language when the question is not. Documents not yet `quoted` come first."""
         topic = " ".join(words(" ".join([criterion or "", *queries[-2:], self._part.question]))[:MOST_WORDS])
         found = index.search(topic, 4 * _PASSAGES + len(self._shown)) if topic else []
         hits = [hit for hit in found if (criterion, hit.doc_id, hit.start) not in self._shown]
         hits.sort(key=lambda hit: hit.doc_id in quoted)
         order = preferred_first([hit.url for hit in hits[:_PASSAGES]], self._sites)
-        return Assignment(criterion, [hits[place] for place in order])
+        return ScoutingTask(criterion, [hits[place] for place in order])
 
-    def propose(self, assignment: Assignment, deadline: float) -> list[Candidate]:
+    def propose(self, assignment: ScoutingTask, deadline: float) -> list[DraftClaim]:
         """In as many conversations as the context makes necessary. Only a quote from what it was shown is kept."""
-        waiting, found = assignment.hits, list[Candidate]()
+        waiting, found = assignment.hits, list[DraftClaim]()
         if waiting:
             self._progress.tell("scout", self._part.id, f"Looking for: {assignment.criterion or self._part.question}")
         with self._progress.consulting(self._part.id, "scout", "claims"):
@@ -64,7 +64,7 @@ class Scout:
                 waiting = waiting[shown:]
         return found
 
-    def _propose_from(self, hits: list[Hit], criterion: str | None, found: list[Candidate], deadline: float) -> int:
+    def _propose_from(self, hits: list[Hit], criterion: str | None, found: list[DraftClaim], deadline: float) -> int:
         passages = [self._as_data(number, hit) for number, hit in enumerate(hits, 1)]
         about = {"sub_question": self._part.question, "criterion": criterion, "constraints": self._constraints}
         proposals, shown = self._roles.scout(lambda count: {**about, "passages": passages[:count]}, len(hits), deadline)
@@ -78,7 +78,7 @@ class Scout:
                 self._refuse(f"it has a number that its passage of {hit.url} does not")
             else:
                 label = f"{self._part.id} new {self._proposed}"
-                found.append(Candidate(label, proposal.claim, quote, context, hit.doc_id, criterion))
+                found.append(DraftClaim(label, proposal.claim, quote, context, hit.doc_id, criterion))
         return shown
 
     def _refuse(self, cause: str) -> None:

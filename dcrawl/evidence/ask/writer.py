@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from dcrawl.evidence.ask.evaluator import Candidate, Evaluator
+from dcrawl.evidence.ask.evaluator import DraftClaim, Evaluator
 from dcrawl.evidence.ask.progress import AskProgress
 from dcrawl.evidence.ask.prompts import ProposedStatement, Roles
 from dcrawl.evidence.claims.context import sentence_ends
@@ -42,7 +42,7 @@ class AnswerWriter:
             return None
         self._progress.tell("answer", None, f"Writing the answer from {plural(len(self._claims), 'claim')}.")
         drafted = self._drafted()
-        sound = {Candidate("", each.text, self._said(each), ""): each for each in drafted if self._is_sound(each)}
+        sound = {DraftClaim("", each.text, self._said(each), ""): each for each in drafted if self._is_sound(each)}
         Evaluator(self._roles, self._progress, None, self._question).review(list(sound), [], self._progress.deadline(1))
         kept = [statement for candidate, statement in sound.items() if candidate.has_passed]
         if dropped := len(drafted) - len(kept):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Any, NamedTuple
 
-from dcrawl.evidence.llm.dialect import Dialect, is_overflow, stated_context
+from dcrawl.evidence.llm.dialect import ServerDialect, is_overflow, stated_context
 from dcrawl.evidence.llm.endpoint import REASONING_TOKENS, Endpoint, ModelFailed, ModelSettings
 from dcrawl.evidence.llm.replies import Completion, list_in, read_completion
 from dcrawl.extract.cleaning import clean_line
@@ -33,7 +33,7 @@ class Prompt:
     least_items: int = 0
 
 
-class Reply(NamedTuple):
+class ModelReply(NamedTuple):
     """What a model replied to a prompt."""
 
     items: Sequence[Any]
@@ -46,7 +46,7 @@ class LlmClient:
 
     def __init__(self, model: ModelSettings, is_stopped: Callable[[], bool] = lambda: False) -> None:
         self.model, self._endpoint = model, Endpoint(model, is_stopped)
-        self.dialect = Dialect(model.effort)
+        self.dialect = ServerDialect(model.effort)
         self._context = model.context  # None until the user or the server has said
         self._reasoning_tokens = REASONING_TOKENS[model.effort or "none"]
         self._scale = 1.0  # the most that its tokens have outnumbered the estimate
@@ -61,7 +61,7 @@ class LlmClient:
         is_refused = self.model.effort and not self.dialect.effort
         return ["The model's server refused the reasoning effort, so it was left out."] if is_refused else []
 
-    def ask(self, prompt: Prompt, deadline: float) -> Reply:
+    def ask(self, prompt: Prompt, deadline: float) -> ModelReply:
         """The data goes as JSON in a message of its own, so no text in it can pass for a part of the instructions."""
         dialect, may_repeat, message = self.dialect, True, ""
         for _ in range(_MOST_REQUESTS):
@@ -71,7 +71,7 @@ class LlmClient:
             if status == 200 and (completion := read_completion(message)):
                 self.dialect, self._scale = dialect, max(self._scale, min(completion.prompt_tokens / estimate, 3))
                 if (items := list_in(completion, prompt.reply_name)) is not None:
-                    return Reply(self._masked(items[: prompt.most]), shown, completion.is_cut)
+                    return ModelReply(self._masked(items[: prompt.most]), shown, completion.is_cut)
                 if not (self._allow_more_reasoning(completion, tokens) or may_repeat):
                     raise ModelFailed(_unusable(completion, tokens))
                 may_repeat = False

@@ -14,7 +14,7 @@ _PLAINER: dict[str | None, Literal["json_object"] | None] = {"json_schema": "jso
 
 
 @dataclass(frozen=True)
-class Dialect:
+class ServerDialect:
     """What a server is thought to accept."""
 
     effort: str | None = None
@@ -39,7 +39,7 @@ class Dialect:
             }
         return body | ({"reasoning_effort": self.effort} if self.effort else {})
 
-    def after_refusal(self, status: int, message: str, tokens: int) -> "Dialect | None":
+    def after_refusal(self, status: int, message: str, tokens: int) -> "ServerDialect | None":
         """Without what the message objects to. A bad request with no clear cause is tried in ever plainer forms."""
         message, plainer = message.lower(), replace(self, format=_PLAINER.get(self.format))
         if status not in (200, 400, 422, 500, 501):
