@@ -1,5 +1,7 @@
 """Search's filters, positions and earlier versions, and what it reads to stay up to date."""
 
+import shutil
+
 import pytest
 from support.project import api, site, target_of
 from support.web import Answer, as_json
@@ -142,3 +144,20 @@ def test_after_a_compaction_and_a_change_of_fields_the_index_is_like_a_new_one(p
     assert hits("cache") == hits("new") == before
     project.write(api(f"{server.url}/tides", fields={"title": "note"})).run()
     assert hits("cache") == hits("newer") != before
+
+
+@pytest.mark.parametrize("lost", [["records/s0"], ["records/s0", "warc"]])
+def test_after_a_recovery_the_index_has_what_the_folder_has(project, serve, lost):
+    server = serve({})
+    for note in ("low tide", "high tide"):
+        # It is too long to be brought back from the ledger's excerpt.
+        server.routes["/tides"] = as_json({"items": [{"id": 1, "note": note + " at the quay" * 40}]})
+        project.write(api(f"{server.url}/tides")).run()
+        assert note in project.ask("search", "tide")[0]["passage"]
+    for place in lost:
+        max((project.out / place).iterdir()).unlink()
+    shutil.rmtree(project.out / "state")
+    project.dcrawl("recover", project.file, expect=None)
+    current = current_batches(Folder(project.out), "records/s0", ["version"])
+    versions = [version for batch in current for version in batch[0].to_pylist()]
+    assert [hit["version"] for hit in project.ask("search", "tide")] == versions == [1 if "warc" in lost else 2]
