@@ -127,3 +127,21 @@ def test_a_small_run_on_a_large_folder_uploads_little(serve, project, bucket, mo
     assert not project.verify()["not_checked"]
     project.run("--source", "s1", "-o", project.out)
     assert project.keys("s1") and not project.verify()["not_checked"] and not list(project.out.glob("state/*.sqlite.*"))
+
+
+def test_a_folder_in_s3_is_recovered(serve, tmp_path, bucket):
+    server, root = serve(branching(3)), locate(bucket)
+    project = InProcessProject(tmp_path / "project").write(site(server.url + "/0"), output=bucket)
+    project.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    project.run()
+    project.dcrawl("redact", bucket, server.url + "/2", "--reason", "asked")
+    wanted = list(Folder(root).rows("documents"))
+    for spoil in (lambda: root.fs.rm((root / "state").path, recursive=True), lambda: None):
+        (root / "state/state.sqlite").write_bytes(b"garbage")
+        spoil()
+        min(root.glob("documents/2*")).write_bytes(b"cut")
+        assert "nothing is lost" in project.dcrawl("recover", project.file).stdout
+        assert list(Folder(root).rows("documents")) == wanted and len(list(root.glob("set-aside/documents*"))) == 1
+    project.run()
+    assert list(Folder(root).rows("documents")) == wanted and server.paths.count("/2") == 1
+    project.dcrawl("verify", bucket)
