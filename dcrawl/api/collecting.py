@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.api.errors import job_errors, storage_errors
-from dcrawl.api.replaying import replay_job
+from dcrawl.api.keeping.replaying import replay_job
 from dcrawl.api.running import RunObserver, run_job
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.errors import UsageError

@@ -33,6 +33,10 @@ def json_text(value: object) -> str:
     return json.dumps(value, indent=1, ensure_ascii=False) + "\n"
 
 
+def warc_name(run_id: str, number: int) -> str:
+    return f"{WARC_FOLDER}/{run_id}-{number:05}.warc.gz"
+
+
 def is_run_file(name: str) -> bool:
     return name.startswith("runs/")
 

@@ -11,6 +11,7 @@ from dcrawl.store import files
 from dcrawl.store.adoption import refuse_forgery
 from dcrawl.store.folder import Folder
 from dcrawl.store.index.refreshing import refresh_catalog, refresh_index
+from dcrawl.store.layout import is_run_file, warc_name
 from dcrawl.store.lock import FolderLock
 from dcrawl.store.manifests import write_manifest
 from dcrawl.store.remote import RemoteState
@@ -72,6 +73,11 @@ class Store(Writer):
                 "restore the whole folder from one copy, or run `dcrawl recover`"
             )
         refuse_forgery(folder, db)
+        if latest and not (latest.sealed or self.loan) and self._has_gone_on(latest.id):
+            raise StoreError(
+                f"{folder.state} is older than the files of run {latest.id}; restore the whole folder from one copy, "
+                "or run `dcrawl recover`"
+            )
         if self.loan and not reclaim:
             raise StoreError(
                 f"a cluster's run of {folder.root} was killed, and its state is still in the cluster's database; "
@@ -92,6 +98,14 @@ class Store(Writer):
         self.has_saved_clocks = not journal.last_contact
         for table in FIXED_TABLES:
             self.parts.create(table)
+
+    def _has_gone_on(self, run_id: str) -> bool:
+        """Whether a stopped run has files that this state never recorded, as when it was put back from a copy."""
+        known = {name for (name,) in self.db.execute("SELECT path FROM files WHERE run = ?", run_id)}
+        manifest = self.folder.inventories.current().chain.trusted.get(run_id)
+        sealed = [name for name in manifest.files if not is_run_file(name)] if manifest else []
+        next_warc = warc_name(run_id, self.db.file_number(run_id, is_warc=True))
+        return not known.issuperset(sealed) or (self.folder.root / next_warc).exists()
 
     @property
     def loan(self) -> str | None:

@@ -9,7 +9,7 @@ from dcrawl.job.model import Job
 from dcrawl.job.sources.kinds import KINDS
 
 _OWN = (
-    "cli.main cli.display api.inspecting api.drafting api.jobs api.redacting api.addon crawl.runner audit.verifying.verify "
+    "cli.main cli.display api.inspecting api.drafting api.jobs api.keeping.redacting api.addon crawl.runner audit.verifying.verify "
     "pipelines.mask pipelines.clean pipelines.dedup pipelines.score pipelines.ledger pipelines.store "
     "extract.page extract.datasets.listings"
 )

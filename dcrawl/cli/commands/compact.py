@@ -10,7 +10,7 @@ from dcrawl.cli.printing import say, say_json
 from dcrawl.wording import plural
 
 if TYPE_CHECKING:
-    from dcrawl.api.compacting import Compaction
+    from dcrawl.api.keeping.compacting import Compaction
 
 
 def declare(commands: Commands) -> None:
@@ -18,7 +18,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.compacting import compact
+    from dcrawl.api.keeping.compacting import compact
 
     done = compact(arguments.folder)
     say_json(asdict(done)) if arguments.json else say(_lines(done))

@@ -11,7 +11,7 @@ from dcrawl.paths import locate
 from dcrawl.wording import plural
 
 if TYPE_CHECKING:
-    from dcrawl.api.recovering import Recovery
+    from dcrawl.api.keeping.recovering import Recovery
 
 _MOST_FILES, _MOST_ROWS = 50, 10
 
@@ -24,7 +24,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.recovering import recover
+    from dcrawl.api.keeping.recovering import recover
 
     folder, report = recover(arguments.job, arguments.output)
     say_json({"output": folder, **report.as_json()}) if arguments.json else say(_lines(folder, report))

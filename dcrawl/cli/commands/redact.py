@@ -19,7 +19,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.redacting import redact
+    from dcrawl.api.keeping.redacting import redact
 
     done = redact(arguments.folder, arguments.url, arguments.reason)
     if arguments.json:

@@ -45,7 +45,7 @@ def rebuild_documents(remains: Remains) -> None:
     if not (waiting := remains.suspect(DOCUMENTS.name)):
         return
     with scratch_state() as state:
-        rebuilder = _Rebuilder(remains, state)
+        rebuilder = _DocumentRebuilder(remains, state)
         for run_id, rows in groupby(remains.sound_rows(DOCUMENTS.name), itemgetter("run_id")):
             while waiting and waiting[0] < run_id:
                 rebuilder.rebuild(waiting.pop(0))
@@ -57,7 +57,7 @@ def rebuild_documents(remains: Remains) -> None:
             rebuilder.rebuild(run_id)
 
 
-class _Rebuilder:
+class _DocumentRebuilder:
     def __init__(self, remains: Remains, state: State) -> None:
         self._remains, self._stock, self._state = remains, remains.stock, state
         self.indexer = DocumentIndexer(state, remains.past)

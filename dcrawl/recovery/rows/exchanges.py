@@ -24,8 +24,8 @@ _SCHEMA = """
 """
 
 
-class Exchange(NamedTuple):
-    """The first record of one: a reply, a revisit, a failure, a rendered page, or a tombstone."""
+class FirstRecord(NamedTuple):
+    """That of an exchange: a reply, a revisit, a failure, a rendered page, or a tombstone."""
 
     run: str
     id: str
@@ -62,10 +62,10 @@ class Exchanges:
             found = _exchanges(name, sound_records(path, length))
             self._db.executemany("INSERT INTO exchanges VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", found)
 
-    def of_run(self, run_id: str) -> Iterator[Exchange]:
+    def of_run(self, run_id: str) -> Iterator[FirstRecord]:
         return self._find("run = ?", run_id)
 
-    def at(self, place: Place) -> Exchange | None:
+    def at(self, place: Place) -> FirstRecord | None:
         return next(self._find("file = ? AND offset = ?", *place), None)
 
     def body_of(self, visit: Place) -> Place | None:
@@ -76,11 +76,11 @@ class Exchanges:
         body = next(self._find("id = ?", own.refers_to), None) if own.type == "revisit" else own
         return (found := rendering or body) and found.place
 
-    def redirects_before(self, place: Place, run_id: str) -> list[Exchange]:
+    def redirects_before(self, place: Place, run_id: str) -> list[FirstRecord]:
         """The last few, newest first. A redirect's target is the next thing that its host is asked for."""
         sql = "SELECT * FROM exchanges WHERE run = ? AND location IS NOT NULL AND (file, offset) < (?, ?)"
         rows = self._db.execute(f"{sql} ORDER BY file DESC, offset DESC LIMIT 100", (run_id, *place))
-        return list(map(Exchange._make, rows))
+        return list(map(FirstRecord._make, rows))
 
     def sent_at(self, body: Place, run_id: str, second: datetime) -> datetime:
         """The exact time of a run's request, of which the ledger has the second."""
@@ -92,11 +92,11 @@ class Exchanges:
     def close(self) -> None:
         self._db.close()
 
-    def _find(self, where: str, *values: object) -> Iterator[Exchange]:
-        return map(Exchange._make, self._db.execute(f"SELECT * FROM exchanges WHERE {where} ORDER BY rowid", values))
+    def _find(self, where: str, *values: object) -> Iterator[FirstRecord]:
+        return map(FirstRecord._make, self._db.execute(f"SELECT * FROM exchanges WHERE {where} ORDER BY rowid", values))
 
 
-def _exchanges(name: str, records: Iterable[SoundRecord]) -> Iterator[Exchange]:
+def _exchanges(name: str, records: Iterable[SoundRecord]) -> Iterator[FirstRecord]:
     last = None
     for record in records:
         headers, head = record.headers, record.start.partition(b"\r\n\r\n")[0]
@@ -106,7 +106,7 @@ def _exchanges(name: str, records: Iterable[SoundRecord]) -> Iterator[Exchange]:
         if not record.url or is_companion or record.content_type == LOST or head.startswith(b"withheld: "):
             continue
         status, location = _STATUS.match(head) if kind in ("response", "revisit") else None, _LOCATION.search(head)
-        yield Exchange(
+        yield FirstRecord(
             *(run_named_in(name) or "", headers["WARC-Record-ID"], name, record.offset, record.url),
             *(headers["WARC-Date"], kind, headers.get("WARC-Refers-To")),
             int(status[1]) if status else None,

@@ -34,13 +34,13 @@ _Found = dict[str, tuple[str, Row]]  # by the hash of a record's `data`: that, a
 def rebuild_records(remains: Remains) -> None:
     """In the order of the sources, as one may carry columns from an earlier one."""
     for table in (table for name, table in remains.tables.items() if name.startswith("records/")):
-        rebuilder = _Rebuilder(remains, table)
+        rebuilder = _RecordRebuilder(remains, table)
         for run_id in remains.suspect(table.name):
             for statement in lacking_rows(remains, table.name, run_id):
                 rebuilder.rebuild(statement)
 
 
-class _Rebuilder:
+class _RecordRebuilder:
     def __init__(self, remains: Remains, table: Table) -> None:
         self._remains, self._table, self._name = remains, table, table.name.removeprefix("records/")
         self._now = now = remains.past.latest_sources.get(self._name)

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from itertools import accumulate
 
 from dcrawl.protocols.file_urls import is_file_url
-from dcrawl.recovery.rows.exchanges import Exchange
+from dcrawl.recovery.rows.exchanges import FirstRecord
 from dcrawl.recovery.rows.remains import Remains
 from dcrawl.store.warc.bodies import Place
 
@@ -29,7 +29,7 @@ class Turns:
         self._starts = self._starts if total == sum(counts) else None
         self._last = next(iter(self._kinds))
 
-    def source_of(self, exchange: Exchange, named: list[str]) -> tuple[str, bool]:
+    def source_of(self, exchange: FirstRecord, named: list[str]) -> tuple[str, bool]:
         """And whether that is certain. Call it in order. `named` are the sources of the rows that point to it."""
         kind = _kind_of(exchange)
         fitting = named[:1] or ([name for name, own in self._kinds.items() if own == kind] if kind else self._web)
@@ -39,5 +39,5 @@ class Turns:
         return self._last, len(fitting) == 1
 
 
-def _kind_of(exchange: Exchange) -> str | None:
+def _kind_of(exchange: FirstRecord) -> str | None:
     return None if exchange.url.startswith("http") else "files" if is_file_url(exchange.url) else "database"

@@ -10,7 +10,7 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
 from dcrawl.protocols.optouts import TDM_PATH
 from dcrawl.protocols.urls import key_of, resolve
-from dcrawl.recovery.rows.exchanges import Exchange
+from dcrawl.recovery.rows.exchanges import FirstRecord
 from dcrawl.recovery.rows.remains import Remains
 from dcrawl.recovery.rows.statements import place_in, time_in
 from dcrawl.recovery.rows.stock import VISITS, name_of, subject_of
@@ -103,9 +103,9 @@ def _may_lack_urls(remains: Remains, run_id: str) -> bool:
     return not is_counted or remains.stock.count([URLS.name], run_id) < (stated or 0)
 
 
-def _last_attempts(remains: Remains, run_id: str) -> Iterator[tuple[Exchange, int]]:
+def _last_attempts(remains: Remains, run_id: str) -> Iterator[tuple[FirstRecord, int]]:
     """Each answer, and the last failure of a URL that got none. A listing may get many answers from one URL."""
-    failed, failures = dict[str, Exchange](), Counter[str]()
+    failed, failures = dict[str, FirstRecord](), Counter[str]()
     is_rendered = any(each.type == "conversion" for each in remains.exchanges.of_run(run_id))
     for each in remains.exchanges.of_run(run_id):
         is_policy = urlsplit(each.url).path in ("/robots.txt", TDM_PATH)

@@ -83,7 +83,7 @@ def survey(folder: Folder, state: SavedState, disk: Disk) -> Damage:
 def require_same_key(folder: Folder, state: SavedState) -> None:
     """A manifest whose signature is wrong may only be damaged. Then others, or the state, show the key to be right."""
     manifests = Chain(folder, folder.run_folders(), folder.key, {}).manifests.values()
-    is_signed = any(each.is_signed for each in manifests) or (state.has_signatures and not manifests)
+    is_signed = list(manifests)[-1].is_signed if manifests else state.has_signatures
     is_right = folder.key and (any(each.has_right_signature for each in manifests) or state.seals or not manifests)
     if is_signed and not is_right:
         raise UsageError(f"{folder.root} is signed, so recovering it needs the same key in {KEY_VARIABLE}")

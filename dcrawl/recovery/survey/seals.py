@@ -24,7 +24,7 @@ class Seals:
     def __init__(self, folder: Folder, chain: Chain, state: SavedState, disk: Disk, *, is_strict: bool) -> None:
         self._folder, self._state, self._disk, self._is_strict = folder, state, disk, is_strict
         self._found = {run: each for run, each in chain.manifests.items() if run not in state.open_runs}
-        self._is_linked = chain.is_linked
+        self._is_linked, self._authentic = chain.is_linked, chain.authentic
         self._spoiled = self._spoiled_manifests()
         self.manifests = {run: each for run, each in self._found.items() if run not in self._spoiled}
         self._listed = {name for each in self.manifests.values() for name in each.files}
@@ -46,14 +46,14 @@ class Seals:
         spoiled = {run for run, each in self._found.items() if self._is_contradicted(each)}
         for earlier, later in reversed(list(pairwise(self._found.values()))):
             is_named = later.previous_run == earlier.run_id and later.run_id not in spoiled
-            if is_named and not (self._is_linked(earlier, later) or earlier.has_right_signature):
+            if is_named and not (self._is_linked(earlier, later) or earlier.run_id in self._authentic):
                 spoiled.add(earlier.run_id)
         return spoiled
 
     def _is_contradicted(self, manifest: Manifest) -> bool:
         """By its signature, or by both the state and the disk."""
         run_id, state = manifest.run_id, self._state
-        if self._folder.key and manifest.has_right_signature:
+        if run_id in self._authentic:
             return False
         if (self._is_strict and manifest.is_signed) or run_id in state.seals:
             return True

@@ -23,6 +23,7 @@ from dcrawl.spooling.body import PIECE_BYTES, Body
 from dcrawl.spooling.files import SpoolError
 from dcrawl.store import files
 from dcrawl.store.folder import Folder
+from dcrawl.store.layout import warc_name
 from dcrawl.store.signatures import file_subject
 from dcrawl.store.state.database import Database
 from dcrawl.version import VERSION
@@ -120,12 +121,11 @@ class Warc(ABC):
         self._path, self._size = "", 0
 
     def _start(self) -> None:
-        name = f"{self._run_id}-{self._db.file_number(self._run_id, is_warc=True):05}.warc.gz"
-        self._path = f"warc/{name}"
+        self._path = warc_name(self._run_id, self._db.file_number(self._run_id, is_warc=True))
         self._open()
         about = {"software": f"dcrawl/{VERSION}", "format": "WARC File Format 1.1", "isPartOf": self._run_id}
         info = WarcRecord("warcinfo", datetime.now(UTC), "application/warc-fields", warc_fields(about))
-        info.headers["WARC-Filename"] = name
+        info.headers["WARC-Filename"] = self._path.rpartition("/")[2]
         self._write_records(info)
 
     def _write_records(self, *records: WarcRecord) -> None:

@@ -15,7 +15,7 @@ from dcrawl.api import collecting, drafting, inspecting, jobs
 from dcrawl.api.collecting import RunRequest
 from dcrawl.api.errors import BadJob, NotACollection, storage_errors
 from dcrawl.api.exporting import export
-from dcrawl.api.redacting import redact
+from dcrawl.api.keeping.redacting import redact
 from dcrawl.api.research import ledgers, reporting
 from dcrawl.api.research.claiming import Proposal, QuoteRefused, claim
 from dcrawl.api.research.searching import search

@@ -15,8 +15,8 @@ from support.shop import FIXTURES, URL, shop_for
 import dcrawl
 from dcrawl import tables
 from dcrawl.api import reading
+from dcrawl.api.keeping.redacting import redact
 from dcrawl.api.locking import locked, seal_stopped_run
-from dcrawl.api.redacting import redact
 from dcrawl.api.research.claiming import Proposal, claim
 from dcrawl.audit import facts
 from dcrawl.audit.changes import differences

@@ -48,6 +48,8 @@ def test_state_and_all_rows_come_back_as_they_were_without_a_request(mine, whole
 
 
 def test_a_rebuilt_state_sees_what_changes_next(mine, server):
+    for name in ("state.sqlite-wal", "flights", "progress.json", "catalog.json", "ledger.json"):
+        (mine.out / "state" / name).write_text("garbage " * 999)
     cut(mine.out / "state/state.sqlite")
     recover(mine)
     server.routes |= {
@@ -207,3 +209,15 @@ def test_rows_and_versions_follow_a_change_of_fields(project, serve):
     for number, wanted in enumerate(before):
         assert rows(project, f"records/s{number}") == wanted
     assert before[0][0]["price"] and news(project) == {}
+
+
+def test_a_fetched_page_and_a_secret_come_back_as_they_were(project, serve):
+    token = "sesame-4815162342"
+    server = serve({"/": page("Home", text=f"{words(1)} You sent {token}."), "/one": page("One")})
+    project.env["TOKEN"] = token
+    project.write(damage.site(server.url + "/", headers={"X-Token": "${TOKEN}"})).run()
+    project.dcrawl("fetch", project.out, server.url + "/one", "--allow-private", server.host, "--delay", 0)
+    wanted = rows(project, "documents")
+    remove_all(project, "state", "documents")
+    assert recover(project)["lost"] == [] and rows(project, "documents") == wanted
+    assert len(wanted) == 2 and traces(project.out, token) == [] and news(project) == {}

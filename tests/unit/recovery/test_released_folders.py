@@ -43,9 +43,14 @@ def test_a_killed_run_is_resumed_as_itself_after_a_recovery(project):
     killed = kept(project, "killed").last_run.name
     remove(parts(project, "records/products")[0])
     assert recover(project)["lost"] == [] and project.verify()
+    earlier = shutil.copytree(project.out / "state", project.folder / "backup")
     with shop_for(project, day=2):
         project.run()
     assert project.last_run.name == killed and project.verify()["not_checked"] == []
+    remove(project.out / "state")
+    earlier.rename(project.out / "state")
+    assert "dcrawl recover" in project.run(expect=1).stderr and (project.last_run / "manifest.json").exists()
+    assert recover(project)["lost"] == [] and project.verify()
 
 
 @pytest.mark.parametrize("is_trusted", [False, True])

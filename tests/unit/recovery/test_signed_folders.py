@@ -102,3 +102,11 @@ def test_the_users_word_keeps_a_run_that_nothing_vouches_for(signed, whole_signe
     assert recover(signed)["lost"] == [] and rows(signed, "ledger") == rows(whole_signed, "ledger")
     del signed.env["DCRAWL_TRUST_RUN"]
     signed.verify()
+
+
+def test_a_folder_that_went_on_with_another_key_is_sound(signed, server):
+    signed.env |= {"DCRAWL_LEDGER_KEY": "a new key", "DCRAWL_TRUST_RUN": signed.last_run.name}
+    signed.run("--source", "boats")
+    del signed.env["DCRAWL_TRUST_RUN"]
+    remove(signed.out / "state")
+    assert [each["path"] for each in recover(signed)["mended"]] == ["state"]

@@ -1,0 +1,1 @@
+"""Keeping a collection: compacting, redacting, recovering and replaying it."""
