@@ -21,6 +21,7 @@ from dcrawl.protocols.urls import host_of, with_scheme
 
 if TYPE_CHECKING:
     from dcrawl.extract.probing import Finding
+    from dcrawl.store.warc.replies import ArchivedReply
 
 JsonSchema = dict[str, Any]
 
@@ -68,6 +69,7 @@ class RecognisedAddress:
     finding: "Finding"
     preset: str | None
     job: str  # YAML, with the facts as comments
+    reply: "ArchivedReply | None" = None
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,15 @@ class BlockedAddress:
 
 def init(target: Path, example: str = "site") -> NewJob:
     """Write one of the commented EXAMPLES. No file is ever overwritten."""
+    _create(target, example_text(example))
+    return NewJob(target)
+
+
+def example_text(example: str) -> str:
     if example not in EXAMPLES:
         hint = f"; to name the file, write -o {example}" if "." in example else ""
         raise UsageError(f'there is no example "{example}"; choose from {", ".join(EXAMPLES)}{hint}')
-    _create(target, files("dcrawl.configs").joinpath(f"{example}.yaml").read_text(encoding="utf-8"))
-    return NewJob(target)
+    return files("dcrawl.configs").joinpath(f"{example}.yaml").read_text(encoding="utf-8")
 
 
 @storage_errors()
@@ -104,11 +110,11 @@ def schema() -> JsonSchema:
 def probe(url: str) -> RecognisedAddress | BlockedAddress:
     from dcrawl.api.probing import look_at  # It loads Scrapy.
 
-    found, host = look_at(url), host_of(with_scheme(url))
+    (found, reply), host = look_at(url), host_of(with_scheme(url))
     preset = preset_for(host)
     if isinstance(found, Block):
         return BlockedAddress(found, advice_for(found.type, evidence=found.evidence), preset)
-    return RecognisedAddress(found, preset, job_text(found, host, preset))
+    return RecognisedAddress(found, preset, job_text(found, host, preset), reply)
 
 
 def preset_hints(preset: str | None) -> list[str]:

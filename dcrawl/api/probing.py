@@ -9,14 +9,17 @@ from dcrawl.errors import DcrawlError
 from dcrawl.extract.probing import Finding
 from dcrawl.items import Block
 from dcrawl.job.loading import job_for_urls
+from dcrawl.store.warc.replies import ArchivedReply
 
 
-def look_at(url: str) -> Finding | Block:
+def look_at(url: str) -> tuple[Finding | Block, ArchivedReply | None]:
     findings: list[Finding | Block] = []
+    replies: list[ArchivedReply] = []
     with tempfile.TemporaryDirectory() as folder:
         source = {"name": "probe", "kind": "api", "url": url}
         job = job_for_urls([url], Path(folder), sources=[source], politeness={"retries": 1, "max_wait": 20}, workers=1)
-        result = run_job(job, job.sources, spider=type("Probe", (ProbeSpider,), {"findings": findings}))
+        spider = type("Probe", (ProbeSpider,), {"findings": findings, "replies": replies})
+        result = run_job(job, job.sources, spider=spider)
     if not findings:
         raise DcrawlError(f"{job.secrets.mask(url)} could not be looked at: {result.summary.reason}")
-    return findings[0]
+    return findings[0], next(iter(replies), None)

@@ -34,20 +34,31 @@ def edit_job_file(path: Path, edits: Edits, *, expected: str | None = None) -> N
     text = read_job_text(path)
     if expected not in (None, text):
         raise CannotEdit(f"{path} was changed meanwhile, so it is left as it is")
-    changed, target = edited(text, edits, path), path.resolve()
+    changed = edited(text, edits, path)
     try:
-        raw = target.read_bytes()
-        mark = next(mark for mark in _MARKS if raw.startswith(mark))
         # Beside the name that was given, its relative paths mean the same.
         with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.") as trial:
             trial.write(changed.encode())
             trial.flush()
             load_job(Path(trial.name), needs_secrets=False)
-        _replace(target, mark + changed.encode(_MARKS[mark]))
     except OSError as error:
         raise CannotEdit(f"cannot write {path}: {error.strerror}") from None
     except UsageError as error:
         raise CannotEdit(f"{path} is left as it is, since it would not load: {str(error).partition(': ')[2]}") from None
+    replace_job_text(path, changed, expected=text)
+
+
+def replace_job_text(path: Path, text: str, *, expected: str) -> None:
+    """At once, in the encoding that the file has, and only while it still has the `expected` text."""
+    target = path.resolve()
+    try:
+        raw = target.read_bytes()
+        mark = next(mark for mark in _MARKS if raw.startswith(mark))
+        if read_job_text(path) != expected:
+            raise CannotEdit(f"{path} was changed meanwhile, so it is left as it is")
+        _replace(target, mark + text.encode(_MARKS[mark]))
+    except OSError as error:
+        raise CannotEdit(f"cannot write {path}: {error.strerror}") from None
 
 
 def edited(text: str, edits: Edits, path: Path) -> str:
@@ -55,7 +66,7 @@ def edited(text: str, edits: Edits, path: Path) -> str:
     document = parse_job_file(text, path)
     wanted = document.data
     for location, value in edits.items():
-        wanted = _with(wanted, location, _literal(value))
+        wanted = _with(wanted, location, literal(value))
     # A value with an anchor is changed there if all who share it are to change; else each gets one of its own.
     for at_anchors in (True, False):
         changed = text
@@ -83,12 +94,12 @@ def _replace(path: Path, content: bytes) -> None:
         Path(name).unlink(missing_ok=True)
 
 
-def _literal(value: Any) -> Any:
+def literal(value: Any) -> Any:
     """A page's text must not read the user's environment."""
     if isinstance(value, dict):
-        return {key: _literal(inner) for key, inner in value.items()}
+        return {key: literal(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return list(map(_literal, value))
+        return list(map(literal, value))
     return value.replace("${", "$${") if isinstance(value, str) else value
 
 
@@ -134,7 +145,7 @@ class _Text:
         if key is not None and isinstance(node, yaml.CollectionNode) and not node.flow_style:
             # A block starts on a later line, and its own end lies past the comments that follow it.
             start = self._tidy.index(":", key.end_mark.index) + 1
-            end = len(self._tidy[: _last_leaf(node).end_mark.index].rstrip())
+            end = len(self._tidy[: last_leaf(node).end_mark.index].rstrip())
             return self._replaced(start, end, " " + self._written(wanted, None, in_flow=True))
         start, end = node.start_mark.index, node.end_mark.index
         written = self._tidy[start:end]
@@ -187,10 +198,10 @@ class _Text:
         return starts[self._tidy.count("\n", 0, index)] + index - self._tidy.rfind("\n", 0, index) - 1
 
 
-def _last_leaf(node: Any) -> Any:
+def last_leaf(node: Any) -> Any:
     if not isinstance(node, yaml.CollectionNode) or node.flow_style:
         return node
-    return _last_leaf(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
+    return last_leaf(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
 
 
 def _member(mapping: Any, name: str, *, merged: bool) -> tuple[Any, Any] | None:

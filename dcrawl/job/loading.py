@@ -32,9 +32,16 @@ def load_job(path: Path, output: Path | None = None, *, needs_secrets: bool = Tr
     return _validate(read_job_file(path), path.parent, output, needs_secrets=needs_secrets)
 
 
-def job_from(document: JobFile, base: Path, variables: Mapping[str, str], output: Path | None = None) -> Job:
+def job_from(
+    document: JobFile,
+    base: Path,
+    variables: Mapping[str, str],
+    output: Path | None = None,
+    *,
+    needs_secrets: bool = True,
+) -> Job:
     """A job that is already read, and that sees only these variables of the environment."""
-    return _validate(document, base, output, variables=variables)
+    return _validate(document, base, output, needs_secrets=needs_secrets, variables=variables)
 
 
 def variables_in(text: str) -> list[str]:

@@ -2,9 +2,11 @@
 
 MAIN = [
     ("/", "Library"),
+    ("/jobs/new", "New job"),
 ]
 # A collection's tabs. Each is given the collection's name as `c`.
 TABS = [
     ("/collection", "Overview"),
     ("/data", "Data"),
+    ("/job", "Job"),
 ]

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.api.errors import job_errors, storage_errors
+from dcrawl.api.workspace.hidden_secrets import HiddenSecrets
 from dcrawl.api.workspace.root import Root, is_collection
 from dcrawl.errors import DcrawlError
-from dcrawl.job.job_file import read_job_file, read_job_text
+from dcrawl.job.job_file import parse_job_file, read_job_file, read_job_text
 from dcrawl.job.settings import code_in
 from dcrawl.paths import locate
 from dcrawl.store.folder import Folder
@@ -57,6 +58,13 @@ def entry_at(root: Root, name: str) -> LibraryEntry:
     return next((each for each in library(root) if each.folder == path), entry)
 
 
+def job_to_edit(root: Root, entry: LibraryEntry) -> Path | None:
+    """Its job file, also if a mistake keeps that from being read as a job."""
+    usual = (entry.exists and _recorded_job_file(entry.folder), entry.folder.parent / f"{entry.folder.name}.yaml")
+    broken = (file for file in usual if file and file.suffix in _JOB_ENDINGS and file in root and file.is_file())
+    return entry.job_file or next((root.inside(file) for file in broken if not output_of(file)), None)
+
+
 def output_of(job_file: Path) -> Path | None:
     """None if it is no job, or if only the environment can tell."""
     with suppress(DcrawlError, OSError, ValueError, RuntimeError):
@@ -72,7 +80,12 @@ def output_of(job_file: Path) -> Path | None:
 def code_named_by(job_file: Path) -> list[str]:
     """A line for each of its settings that may load Python code or start a program. Raises BadJob."""
     with job_errors():
-        data = read_job_file(job_file).data
+        return code_in_text(read_job_text(job_file), job_file)
+
+
+def code_in_text(text: str, job_file: Path) -> list[str]:
+    """Likewise for a text that may not be saved yet. A setting that is a secret is hidden."""
+    data = parse_job_file(HiddenSecrets(text, job_file).text, job_file).data
     settings = data.get("settings") if isinstance(data, dict) else None
     return list(code_in(settings)) if isinstance(settings, dict) else []
 

@@ -16,6 +16,7 @@ from dcrawl.protocols.services import oai
 from dcrawl.protocols.services.api_proposal import ApiProposal
 from dcrawl.protocols.statuses import RETRYABLE
 from dcrawl.store.state.frontier import Entry
+from dcrawl.store.warc.replies import ArchivedReply
 
 _MOST_PAGES = 10  # of each list
 
@@ -34,6 +35,7 @@ class ProbeSpider(JobSpider):
 
     name = "probe"
     findings: list[Finding | Block]
+    replies: list[ArchivedReply]  # gets the one that the address gave
     _scope = Scope(frozenset())
     _has_sitemaps = False
     _proposal: ApiProposal
@@ -67,6 +69,7 @@ class ProbeSpider(JobSpider):
     async def _read_first(self, fetched: Fetched) -> list[Link]:
         # What is found is only ever shown, so it is read from what the WARC would have.
         body = mask_small_body(fetched.reply.secrets, bytes(fetched.body))
+        self.replies.append(ArchivedReply(fetched.url, fetched.headers.get("content-type", ""), body))
         found = await self.context.extract(recognise, body, fetched.url, fetched.headers, shared=None)
         links = []
         if isinstance(found, Finding) and found.type == "oai":  # Its complaint of a missing verb may have any status.

@@ -22,12 +22,12 @@ def places_of(
         picked = pick_rows(scope, None, rules, "")
         if picked and all(data.get(name) == came for name, came in picked[0].data.items()):
             wanted = (rule for rule in rules if only in ("", rule.name) and data.get(rule.name) is not None)
-            marked = {element: rule.name for rule in wanted for element in _elements(scope, rule, data[rule.name])}
+            marked = {element: rule.name for rule in wanted for element in elements_read(scope, rule, data[rule.name])}
             return Highlights(marked, (scope.root,) if rows and etree.iselement(scope.root) else ())
     return None
 
 
-def _elements(scope: Any, rule: FieldRule, came: Any) -> Iterator[Element]:
+def elements_read(scope: Any, rule: FieldRule, came: Any) -> Iterator[Element]:
     """An attribute or a text stands for its element. Of several matches, a plain field has the one with its text."""
     selector = _BELOW_AN_ELEMENT.sub("", rule.css or rule.xpath or "").strip()
     try:

@@ -39,7 +39,7 @@ def fields_of(rows: Sequence[Fragment]) -> list[tuple[FieldRule, ListingColumn]]
         if not (is_table or len(named) < _MOST_FIELDS) or any(_repeats(column, each) for each in named.values()):
             continue
         if column.spot.part not in ADDRESSES and (lacks_price or not column.is_money or column.is_former):
-            names = list(_names(column))
+            names = list(names_for(column))
             taken = named.keys() | ({"price"} if column.is_former else set())
             numbered = (f"{names[0]}_{number}" for number in count(2))
             named[next(name for name in chain(names[:2], numbered) if name not in taken)] = column
@@ -124,7 +124,7 @@ def _goes_with(link: ListingColumn, title: ListingColumn | None) -> bool:
     return sum(a is b or a in b.iterancestors() or b in a.iterancestors() for a, b in both) > len(link.values) / 2
 
 
-def _names(column: ListingColumn) -> Iterator[str]:
+def names_for(column: ListingColumn) -> Iterator[str]:
     """From its caption, else from its markup."""
     element, attribute = column.element, column.spot.part[7:-1]
     labels = {markup.label_of(each) for _, each in column.elements}

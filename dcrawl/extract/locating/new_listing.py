@@ -62,7 +62,7 @@ def _proposal(selector: str, page: Fragment) -> ListingProposal | None:
         "next_page": next_page,
         "rows": selector,
         "key": key,
-        "fields": {rule.name: rule.css if rule.name in misfits else _written(rule) for rule in rules},
+        "fields": {rule.name: rule.css if rule.name in misfits else keys_of(rule) for rule in rules},
     }
     shown = [
         {
@@ -92,7 +92,8 @@ def _are_items(rows: list[Fragment], texts: dict[str, list[str | None]], page: F
     return is_linked or rows[0].node.root.tag == "tr" or len(texts.get("price", ())) >= len(rows) / 2
 
 
-def _written(rule: FieldRule) -> Any:
+def keys_of(rule: FieldRule) -> Any:
+    """As a job has it."""
     if rule.type is FieldType.STRING:
         return rule.css
     keys = {"css": rule.css, "type": rule.type.value, "regex": rule.regex, "locale": rule.locale}

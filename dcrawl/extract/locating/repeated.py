@@ -37,7 +37,7 @@ def rows_selectors(page: Fragment) -> Iterator[str]:
             continue
         if not content.is_mostly(rows):
             return
-        yield from filter(None, [_selector(rows, page)])
+        yield from filter(None, [selector_for_rows(rows, page)])
 
 
 class _Content:
@@ -146,7 +146,7 @@ def _is_within(inner: list[Element], outer: list[Element]) -> bool:
     return sum(not holders.isdisjoint(each.iterancestors()) for each in inner) >= 0.8 * len(inner)
 
 
-def _selector(rows: list[Element], page: Fragment) -> str | None:
+def selector_for_rows(rows: list[Element], page: Fragment) -> str | None:
     """The one that finds the fewest other elements, and is likeliest to last."""
     wanted, best, least = set(rows), None, 0.25 * len(rows)
     for css in _selectors(rows, page):

@@ -1,0 +1,162 @@
+"""Hiding the secrets that are written in a job file itself, so that it can be shown, edited and saved."""
+
+import hashlib
+import hmac
+import re
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dcrawl.api.workspace.root import in_turn
+from dcrawl.job.job_file import MAX_DEPTH, tidied
+from dcrawl.masking import Secrets
+from dcrawl.paths import notes_on
+
+STAND_IN = re.compile(r"~hidden\.[0-9a-f]{8}~")
+_Span = tuple[int, int]
+
+_NAME = (
+    r"[\w.-]{0,60}?(?:api.?key|[_-]key|(?-i:[a-z]Key)|token|secret|passw(?:or)?d|passphrase|pwd|authorization|cookie"
+    r"|credentials?|signature|session.?id|[_-]pass|[_-]auth)|auth|sig|pass|appid"
+)
+_SECRET_NAME = re.compile(_NAME, re.IGNORECASE)
+_ALL_SECRET = ("cookies", "notify", "webhook")  # Any part of such a URL may be the key to its channel.
+_SENT = ("params", "headers", "body")  # Only under these is `key` not the name of a field.
+_NOT_SECRET = ("fields", "research", "on")
+_ANYWHERE = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"://[^\s/@:]*:([^\s/]+)@",
+        rf"(?<=[?&;\s\"'])(?:{_NAME}|(?<=[?&])key)=('[^'\n]*'|(?:\$\{{[\w:]+\}}|[^\s&;\"',\]}}])+)",
+        r"\bBearer +([\w.~+/=-]{8,})",
+        rf"\\?\"(?:{_NAME})\\?\" *: *\\?\"((?:[^\"\\\n]|\\[^\"\n])+)",
+    )
+]
+# For comments, and for a file that is not valid YAML.
+_IN_A_LINE = re.compile(
+    rf"(?i)(?<![\w.-])(?:{_NAME}|{'|'.join(_ALL_SECRET)})[\"']?[ \t]*:[ \t]+(?![|>][+-]?\s*$)(\S.*?)(?=\s+#|\s*$)"
+    r"|(?<![\w.-])key[\"']?:[ \t]+[\"']?((?=[\w-]*\d)[\w-]{12,})"
+)
+_OPENS_A_BLOCK = re.compile(rf"(?i)([ \t#-]*)(?:{_NAME}|{'|'.join(_ALL_SECRET)}):[ \t|>+-]*(?:#.*)?")
+_REFERENCE = re.compile(r"\$\{[\w:]+\}|\{\{[^{}]*\}\}")
+_TELLING = 8  # characters, from which a secret is also hidden wherever else it stands
+
+
+class HiddenSecrets:
+    """A job's `text` with a stand-in for each secret. Its lines are the file's, and end in LF.
+
+    A stand-in is a keyed hash, so it tells nothing of its value and means the same in every version of the file.
+    """
+
+    def __init__(self, written: str, file: Path) -> None:
+        self._file, self._key, self._values = file, b"", dict[str, str]()
+        text, pieces, end = re.sub(r"\r\n?", "\n", written), [], 0
+        for start, stop in _spans_in(text):
+            stand_in = f"~hidden.{self.digest(text[start:stop])[:8]}~"
+            self._values[stand_in] = text[start:stop]
+            pieces += [text[end:start], stand_in]
+            end = stop
+        self.text = "".join([*pieces, text[end:]])
+
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def restored(self, text: str) -> str:
+        """A stand-in that is not one of these stays."""
+        return STAND_IN.sub(lambda found: self._values.get(found[0], found[0]), text)
+
+    def mask(self, message: str) -> str:
+        """For a message that may quote a secret, or a part of one."""
+        named = Secrets({f"hidden{n}": value for n, value in enumerate(self._values.values())})
+        return re.sub(r"~secret\.hidden\d+~", "(hidden)", named.mask_fragments(message))
+
+    def digest(self, text: str) -> str:
+        """One that a weak password cannot be guessed from."""
+        if not self._key:
+            with in_turn(self._file, "key"):
+                if not (path := notes_on(self._file) / "key").exists():
+                    path.write_bytes(secrets.token_bytes())
+                self._key = path.read_bytes()
+        return hmac.new(self._key, text.encode(errors="replace"), hashlib.sha256).hexdigest()
+
+
+def _spans_in(text: str) -> list[_Span]:
+    """In order, apart, and each within a line."""
+    found = [match.span(1) for pattern in _ANYWHERE for match in pattern.finditer(text)]
+    try:
+        root = _composed(text)
+        found += _in_node(text, root, (), set())
+        found += _by_lines(text, comments_only=True)
+    except yaml.YAMLError:
+        found += _by_lines(text, comments_only=False)
+    lines = re.compile(r"\S(?:.*\S)?")
+    found = [line.span() for span in found for line in lines.finditer(text, *span) if _is_literal(line[0])]
+    for value in {text[start:end] for start, end in found if end - start >= _TELLING}:
+        found += (match.span() for match in re.finditer(re.escape(value), text))
+    merged: list[_Span] = []
+    for start, end in sorted(found):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _composed(text: str) -> Any:
+    tidy = tidied(text)
+    try:
+        if len(tidy) == len(text):  # or the places would not be those of the text
+            return yaml.compose(tidy, yaml.SafeLoader)
+    except RecursionError:
+        pass
+    raise yaml.YAMLError
+
+
+def _in_node(text: str, node: Any, keys: tuple[str, ...], seen: set[Any]) -> Iterator[_Span]:
+    if (mark := (id(node), keys[-2:])) in seen or len(keys) > MAX_DEPTH:  # An alias may lead round in a circle.
+        return
+    seen.add(mark)
+    if isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            yield from _in_node(text, value, keys if key.value == "<<" else (*keys, str(key.value).lower()), seen)
+    elif isinstance(node, yaml.SequenceNode):
+        for value in node.value:
+            yield from _in_node(text, value, keys, seen)
+    elif isinstance(node, yaml.ScalarNode) and keys and _holds_a_secret(keys):
+        opening = re.compile(r"(?:&\S+\s+)?(?:[\"']|[|>].*\n)?").match(text, node.start_mark.index)
+        assert opening
+        yield opening.end(), node.end_mark.index - (node.style in ('"', "'"))
+
+
+def _holds_a_secret(keys: tuple[str, ...]) -> bool:
+    is_sent = any(key in _SENT for key in keys[:-1])
+    if not is_sent and any(key in _NOT_SECRET for key in keys):
+        return False
+    is_key = is_sent and keys[-1].endswith("key")
+    return is_key or any(key in _ALL_SECRET for key in keys) or bool(_SECRET_NAME.fullmatch(keys[-1]))
+
+
+def _by_lines(text: str, *, comments_only: bool) -> Iterator[_Span]:
+    block: int | None = None  # the indent of a key, all under which is secret
+    for line in re.finditer(r"(?m)(?<!\S)#.*" if comments_only else r".+", text):
+        lead = re.match(r"[ \t#]*(- +)?", line[0])
+        assert lead
+        if block is not None and lead.end() > block:
+            value = re.compile(r"[\w.-]+:[ \t]+|").match(text, line.start() + lead.end())
+            assert value
+            yield value.end(), line.end()
+            continue
+        block = len(opening[1]) if (opening := _OPENS_A_BLOCK.fullmatch(line[0])) else None
+        yield from (
+            found.span(found.lastindex or 0) for found in _IN_A_LINE.finditer(text, *line.span()) if not opening
+        )
+
+
+def _is_literal(value: str) -> bool:
+    """`Bearer ${TOKEN}` only names its secret."""
+    if _REFERENCE.search(value):
+        return bool(re.search(r"(?=[\w-]*\d)[\w-]{12}|[\w-]{20}", _REFERENCE.sub(" ", value)))
+    return value.lower() not in ("null", "~", "true", "false", "[]", "{}") and not STAND_IN.fullmatch(value)
