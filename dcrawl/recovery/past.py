@@ -123,7 +123,13 @@ class PastRuns:
         try:
             return recorded_sources(json.loads(declared))
         except ValidationError as error:
-            raise StoreError(f"the job of a run of {self._root} cannot be read: {error.errors()[0]['msg']}") from None
+            if self._given:  # An earlier version of dcrawl may have taken keys that this one refuses.
+                names = {source["name"] for source in json.loads(declared)}
+                return {
+                    each.name: each for n, each in self._given.table_sources if self._given.sources[n].name in names
+                }
+            cause = error.errors()[0]["msg"]
+            raise StoreError(f"the job of a run of {self._root} cannot be read ({cause}); give the job file") from None
 
     def _find_passes(self, run_id: str) -> dict[str, int]:
         """Of the sources that a run collected."""

@@ -195,8 +195,13 @@ class _Verifier:
         try:
             stated = read()
             quoted = claims.quoted_rows(self._folder, stated)
-            for claim, fault in claims.faults(stated, quoted):
-                self._result.problem(f"the claim {claim.id} {fault}")
+            faults = list(claims.faults(stated, quoted))
+            withdrawals = claims.read_entries(self._folder, claims.WITHDRAWAL) if faults else []
+            for claim, fault in faults:
+                if any(each.notes.get("of") == claim.id for each in withdrawals):
+                    self._result.not_checked.append(f"the claim {claim.id}, which was withdrawn, and {fault}")
+                else:
+                    self._result.problem(f"the claim {claim.id} {fault}")
             self._result.checked["quotes"] = len(stated)
         except (StoreError, KeyError) as error:
             self._result.problem(f"the claims' quotes cannot be checked: {error}")

@@ -21,10 +21,12 @@ def recorded_sources(declared: list[dict[str, Any]]) -> dict[str, Source]:
     for keys in declared:
         model = KINDS.get(keys["kind"], AddonSource)
         given = _as_given(model, keys)
+        given.pop("actions", None)  # They were run in the browser, and the WARC has the page that came of them.
         if each := given.get("each"):
             each = _as_given(Each, each)
             given["each"] = {"values": ["1"], "batch": each.get("batch", 1)} if "file" in each else each
-        source = model.model_validate(given, context={"base": Path(), "secrets": Secrets(), "is_offline": True})
+        context = {"base": Path(), "secrets": Secrets(), "is_offline": True, "is_recorded": True}
+        source = model.model_validate(given, context=context)
         join_upstream(source, sources)
         sources |= {each.name: each for each in (source, *children_of(source))}
     return sources

@@ -77,7 +77,7 @@ class ArchiveSource(Source):
             raise ValueError("needs `match`, such as example.org/*")
         found: set[Path] = set()
         self._base = base = (info.context or {}).get("base", Path()).resolve()
-        for pattern in self.paths:
+        for pattern in () if (info.context or {}).get("is_recorded") else self.paths:
             if not (paths := _expand(pattern, base)):
                 raise ValueError(f"has the path {pattern}, which matches no file")
             found |= paths

@@ -94,7 +94,7 @@ def broken_claims(remains: Remains) -> None:
     wanted = {claim.doc_id for claim in claims}
     found = (row for table in {claim.row["row_table"] for claim in claims} for row in remains.all_rows(table))
     for claim, _ in faults(claims, {id_: row for row in found if (id_ := id_of(row)) in wanted}):
-        what = "of checked claims cannot be checked any more, as what they quote is lost"
+        what = "with a claim whose quote cannot be checked any more; withdraw that"
         remains.lose("claims", LEDGER.name, what, claim.id, claim.row["source_url"])
 
 

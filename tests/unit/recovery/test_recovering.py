@@ -151,6 +151,8 @@ def test_rows_that_cannot_be_rebuilt_are_named_and_collected_again(mine, whole):
     assert gone < named and len(named - gone) == 4
     [claim] = [row["id"] for loss in report["lost"] if loss["kind"] == "claims" for row in loss["rows"]]
     assert [problem.split()[2] for problem in mine.ask("verify", expect=1)["problems"]] == [claim]
+    mine.dcrawl("withdraw", mine.out, claim, "--reason", "its source is lost")
+    mine.verify()
     mine.run()
 
     def current(project):

@@ -1,10 +1,12 @@
 """Folders of format 1, with a stopped run, and of the add-on."""
 
+import json
 import shutil
 
 import pytest
 from record_fixture import KEY, unpack
 from support.damage import cut, lost, parts, recover, remove, rows
+from support.museum import SOURCES, as_released
 from support.shop import FIXTURES, shop_for
 
 TABLES = ("documents", "records/products")
@@ -80,3 +82,13 @@ def test_the_addons_folder_needs_no_job(project):
     remove(parts(project, table)[0])
     assert "nothing is lost" in project.dcrawl("recover", project.out).stdout
     assert rows(project, table) == before and project.verify()
+
+
+def test_a_text_that_is_now_read_otherwise_comes_back_so_and_is_named(project):
+    before = {row["doc_id"]: row["text"] for row in as_released(project, *SOURCES).rows("documents")}
+    for path in (project.out / "state", project.out / "documents", project.folder / "saved.warc.gz"):
+        remove(path)
+    loss, claims = json.loads(project.dcrawl("recover", project.out, "--json", expect=3).stdout)["lost"]
+    after = {row["doc_id"]: row["text"] for row in project.rows("documents")}
+    assert after.keys() == before.keys() and (loss["kind"], claims["kind"]) == ("text", "claims")
+    assert {row["id"] for row in loss["rows"]} == {name for name in before if before[name] != after[name]}
