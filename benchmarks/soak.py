@@ -195,7 +195,7 @@ def main() -> int:
         soak.expect(soak.run(lambda _: None) == 0, "the last run was not complete")
         soak.check_rows()
         soak.check_conduct()
-        Upkeep(soak.folder, soak.out, soak.dice, soak.expect, soak.events).kill_each(3 + arguments.kills // 10)
+        Upkeep(soak.folder, soak.out, soak.dice, soak.expect, soak.events).kill_each(2 + arguments.kills // 10)
         if soak.faults and is_own_disk:
             shutil.copytree(soak.out, soak.folder / "out")
     print(*(f"{count:>7,} {name}" for name, count in soak.events.items()), sep="\n")

@@ -8,7 +8,7 @@ from typing import TypeVar, get_args
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
 from dcrawl.api.locking import locked, seal_stopped_run
-from dcrawl.audit.claims import read_claims
+from dcrawl.audit.claims import read_claims, read_withdrawals
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.evidence.claims import recording
 from dcrawl.evidence.claims.claim_files import read_proposals
@@ -93,7 +93,7 @@ def withdraw(root: Path, name: int | str, reason: str, by: str | None = None) ->
 
     def prepare(store: Store) -> tuple[list[Row], list[tuple[str, bool]]]:
         stated = claim_named(read_claims(store.folder), name, "withdraw")
-        is_new = _assessed(store.folder, research, [stated.id])[stated.id].withdrawn is None
+        is_new = stated.id not in read_withdrawals(store.folder)
         return [recording.withdrawal_row(stated, reason, by)] * is_new, [(stated.id, is_new)]
 
     return _results(root, research, add_rows(root, "withdrawal", prepare))[0]

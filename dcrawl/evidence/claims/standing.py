@@ -22,8 +22,10 @@ from dcrawl.evidence.claims.addresses import address_of, without_emails
 from dcrawl.evidence.claims.context import contexts
 from dcrawl.evidence.claims.sources import CitedSource, independent_sources, title_of
 from dcrawl.evidence.claims.support import support_of
+from dcrawl.items import Row
 from dcrawl.job.research import Research
 from dcrawl.store.folder import Folder
+from dcrawl.tables import DOCUMENTS
 
 Confidence = Literal["high", "medium", "low"]
 Verdict = Literal["supports", "partly", "unsupported"]
@@ -87,7 +89,7 @@ class AssessedClaim:
 
 
 class Evidence:
-    """A folder's claims whose quotes still hold, as they stand under a plan."""
+    """A folder's claims whose quotes still hold or that are withdrawn, as they stand under a plan."""
 
     def __init__(self, folder: Folder, research: Research | None, only: Collection[str] | None = None) -> None:
         """`only` has the ids of some claims, so that the sources of the others need not be read."""
@@ -97,9 +99,10 @@ class Evidence:
             each for each in every if only is None or each.id in only or each.notes.get("contradicts") in only
         ]
         self.quoted = quoted_rows(folder, self.stated)
-        faulty = {claim.id for claim, _ in faults(self.stated, self.quoted)}
-        self._sound = {claim.id: claim for claim in self.stated if claim.id not in faulty}
         self._withdrawals = read_withdrawals(folder)
+        self._faulty = {claim.id for claim, _ in faults(self.stated, self.quoted)}
+        left_out = self._faulty - self._withdrawals.keys()
+        self._sound = {claim.id: claim for claim in self.stated if claim.id not in left_out}
         self._reviews = _reviews_by_gist(every, read_entries(folder, REVIEW))
         self._authors: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for claim in every:
@@ -130,7 +133,12 @@ class Evidence:
         return [claim for claim in self.claims if claim.standing == standing]
 
     def _assess(self, claim: Claim) -> AssessedClaim:
-        stated, row, notes = claim.row, self.quoted[claim.doc_id], claim.notes
+        stated, notes = claim.row, claim.notes
+        if claim.id in self._faulty:  # It was withdrawn, and the ledger is all that is left of its source.
+            own = {"url": stated["source_url"], "title": stated["source_title"], "text": stated["evidence"]}
+            row: Row = dict.fromkeys(DOCUMENTS.types) | own
+        else:
+            row = self.quoted[claim.doc_id]
         places = contexts(stated["evidence"], text_of(row), is_record="data" in row)
         title = title_of(claim, row)
         support = support_of(stated["claim"], stated["evidence"], places, f"{title} {stated['date_published']}")

@@ -13,6 +13,7 @@ from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.minhash import minhash
 from dcrawl.extract.page import Page
 from dcrawl.items import Capture, Document, Row
+from dcrawl.job.recorded.rules import extract_hash, recorded_extract
 from dcrawl.protocols.file_urls import LISTING_URL
 from dcrawl.recovery.rows.indexing import DocumentIndexer, scratch_state
 from dcrawl.recovery.rows.items import DOCUMENT_FIELDS, scores_of
@@ -30,13 +31,15 @@ from dcrawl.recovery.rows.stock import VISITS
 from dcrawl.recovery.rows.visits import UNSURE, requested_url
 from dcrawl.store.state.dedup_index import TextSource
 from dcrawl.store.state.interface import State
-from dcrawl.store.state.versions import digest_of, document_identity, lineage_of
+from dcrawl.store.state.versions import Extraction, digest_of, document_identity, document_keys, lineage_of
 from dcrawl.store.warc.bodies import Place
 from dcrawl.store.warc.rereading import read_again, stored_body
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER
+from dcrawl.version import build_id
 
 _LISTING = re.compile(rb"<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|RDF)[\s>]|jsonfeed\.org/version")
 _TEXTS = ("title", "text", "markdown", "description", "site_name", "canonical_url", "doi", "tables", "structured")
+_READ_TODAY = "came back with the text that dcrawl reads today, in place of the one that was stored"
 UNREADABLE = "cannot be read again from the WARC"
 
 
@@ -60,6 +63,7 @@ def rebuild_documents(remains: Remains) -> None:
 class _DocumentRebuilder:
     def __init__(self, remains: Remains, state: State) -> None:
         self._remains, self._stock, self._state = remains, remains.stock, state
+        self._read_otherwise: set[str] = set()
         self.indexer = DocumentIndexer(state, remains.past)
 
     def rebuild(self, run_id: str) -> None:
@@ -93,8 +97,8 @@ class _DocumentRebuilder:
             self.indexer.add_lost(statement)
             return
         if not is_exact:
-            what = "came back with the text that dcrawl reads today, which differs from the one that was stored"
-            remains.lose("text", DOCUMENTS.name, what, statement["row_key"], url)
+            self._read_otherwise.add(statement["row_key"])
+            remains.lose("text", DOCUMENTS.name, _READ_TODAY, statement["row_key"], url)
         moment = sent_at(remains, statement)
         if copied_at:
             asked = self._stock.at(statement["archive_url"] or "", run_id, VISITS)
@@ -105,7 +109,7 @@ class _DocumentRebuilder:
         document.access_method = AccessMethod(statement["access_method"])
         document.archived_at, document.archive_url = copied_at, statement["archive_url"]
         document.doc_id, document.version = statement["row_key"], cells["version"]
-        self._mark(document, run_id)
+        self._mark(document, run_id, cells["source"])
         self._add(document, cells | {"duplicate_of": None, "duplicate_kind": None})
 
     def _may_keep(self, run_id: str, place: Place, flags: list[str], *, is_exact: bool) -> bool:
@@ -140,14 +144,22 @@ class _DocumentRebuilder:
         document.version = current.number + 1 if current else 1
         document.doc_id = f"{lineage_of(identity)}-{document.version}"
         document.capture = document.capture._replace(fetched_at=visit["fetched_at"])
-        self._mark(document, run_id)
+        self._mark(document, run_id, visit["source"])
         if document.duplicate_of or not must_be_duplicate:
+            if remains.past.build(run_id, visit["source"]) != build_id() and not self._is_known_text(document):
+                remains.lose("text", DOCUMENTS.name, _READ_TODAY, document.doc_id, url)
             source = remains.past.sources(run_id)[visit["source"]]
             inferred = SourceType.PAPER if page.is_scholarly else infer_source_type(url, document.media_type)
             document.source_type = source.source_type or inferred
             cells = {name: visit[name] for name in ("run_id", "source", "pass", "input")}
             cells |= {"change": Change.CHANGED if current and current.digest else Change.NEW}
             self._add(document, cells | {"score": scores_of(document, remains.past.job(run_id)).total})
+
+    def _is_known_text(self, duplicate: Document) -> bool:
+        """Whether it is that of its original, as that was stored."""
+        sql = "SELECT content_hash FROM dedup_index WHERE lineage = ?"
+        stored = self._state.db.value(sql, (duplicate.duplicate_of or "").rpartition("-")[0]) or b""
+        return stored.hex() == duplicate.content_hash and duplicate.duplicate_of not in self._read_otherwise
 
     def _is_listing(self, place: Place, page: Page) -> bool:
         """Such as a sitemap or a feed."""
@@ -170,10 +182,12 @@ class _DocumentRebuilder:
             document.access_method = AccessMethod.PUBLIC_FILE if source.kind == "files" else document.access_method
         return document, page
 
-    def _mark(self, document: Document, run_id: str) -> None:
+    def _mark(self, document: Document, run_id: str, name: str) -> None:
         if document.text:
             near, lineage = self._remains.past.job(run_id)["dedup"]["near"], document.doc_id.rpartition("-")[0]
-            self._state.dedup_index.mark(document, minhash(document.text), lineage, near, TextSource())
+            keys = document_keys(extract_hash(recorded_extract(self._remains.past.job(run_id), name)), document)
+            read = TextSource.of(document.capture.body_hash, Extraction(build_id(), keys, "", "", 0))
+            self._state.dedup_index.mark(document, minhash(document.text), lineage, near, read)
 
     def _add(self, document: Document, cells: Row) -> None:
         capture, run_id = document.capture, cells["run_id"]
