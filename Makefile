@@ -26,7 +26,7 @@ test: $(READY)
 	$(BIN)/python -m pytest -n 4 --dist worksteal $(TESTS)
 
 # Only the environments that the chosen work needs are set up.
-BENCH_WORK := $(or $(WORK),release site hosts silent api oai alike scale memory inputs history)
+BENCH_WORK := $(or $(WORK),release site hosts silent api oai alike scale memory inputs history table)
 bench: $(READY) $(if $(filter release%,$(BENCH_WORK)),$(RELEASE)/.$(RELEASE_COMMIT)) \
 		$(if $(filter site api oai,$(BENCH_WORK)),$(PEERS)/.ready)
 	PYTHONPATH=tests $(BIN)/python benchmarks/bench.py $(BENCH_WORK) $(ROUNDS:%=--rounds %) $(SIZE:%=--size %)

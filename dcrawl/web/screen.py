@@ -80,6 +80,7 @@ class WebVisit:
         return RedirectResponse(url(path, **query), 303)
 
     def failure(self, status: int, title: str, message: str) -> Response:
+        message = message.replace(f"{self.root.path}/", "")
         if self.request.headers.get("sec-fetch-dest") == "iframe":
             return framed(_templates.get_template("frame_error.html").render(title=title, message=message), status)
         return self.render("error.html", status, title=title, message=message)

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 from support.hostile import SHOP_KEYS, TITLE, hostile_page, shop
 from support.pages import page as web_page
+from support.pages import words
 from support.project import BIN, PATIENCE, site, wait_until
 from support.web import Answer
 from support.workspace import Tab, serving
@@ -231,3 +232,20 @@ def test_the_command_prints_its_address_opens_a_browser_and_ends_at_ctrl_c(proje
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE) == 0
     assert "is not a folder" in project.dcrawl("serve", "nowhere", expect=2).stderr
+
+
+def test_a_rendered_page_is_shown_as_the_browser_made_it_with_its_style_sheet(tab, project, serve):
+    shell = '<title>App</title><link rel="stylesheet" href="/a.css"><div id="root"></div>'
+    script = f"<script>root.innerHTML = '<main><p>{words(1)}</p></main>'</script>"
+    server = serve(
+        {
+            "/": Answer(shell + script),
+            "/a.css": Answer("body { opacity: 0 } p { color: teal }", content_type="text/css"),
+        }
+    )
+    project.write(site(server.url + "/")).run()
+    server.visits.clear()
+    tab.open("/row", c=project.name, doc=server.url + "/")
+    expect(tab.frame().locator("p")).to_have_css("color", "rgb(0, 128, 128)")
+    expect(tab.frame().locator("body")).to_have_css("opacity", "1")
+    assert server.visits == []

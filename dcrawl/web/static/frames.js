@@ -17,18 +17,25 @@ const find = (page, selector) => [...page.querySelectorAll(selector)];
 /** Show what is highlighted, even if the page hides it. Says whether any is to be seen. */
 function reveal(page) {
   const marks = find(page, "[data-mark], [data-row]");
-  for (const mark of marks.slice(0, 200)) {
+  // Many pages hide their body until a script has run.
+  for (const mark of [page.body, ...marks.slice(0, 200)]) {
     for (let each = mark; each; each = each.parentElement) {
       if (each.localName === "details") each.open = true;
       each.hidden = false;
-      const style = getComputedStyle(each);
-      if (style.display === "none") each.style.setProperty("display", "revert", "important");
-      if (style.visibility !== "visible") each.style.setProperty("visibility", "visible", "important");
+      const style = getComputedStyle(each), force = (name, value) => each.style.setProperty(name, value, "important");
+      if (style.display === "none") force("display", "revert");
+      if (style.visibility !== "visible") force("visibility", "visible");
+      if (style.opacity === "0") force("opacity", "1");
+      if (style.overflowY !== "visible" && style.height === "0px") ["height", "max-height"].forEach((name) => force(name, "revert"));
     }
   }
-  // scrollIntoView would move the workspace's page too.
-  const view = page.defaultView, first = marks.find((each) => each.matches("[data-mark]")) ?? marks[0];
-  if (first) view.scrollBy(0, first.getBoundingClientRect().top - view.innerHeight / 3);
+  const first = marks.find((each) => each.matches("[data-mark]")) ?? marks[0], height = page.defaultView.innerHeight;
+  if (first?.getBoundingClientRect().top > height / 2) {
+    const [left, top] = [scrollX, scrollY];  // The workspace's page would move too.
+    first.style.scrollMarginTop = `${height / 3}px`;
+    first.scrollIntoView({ behavior: "instant" });
+    scrollTo(left, top);
+  }
   return marks.some((each) => each.matches("[data-mark]") && each.getClientRects().length);
 }
 
