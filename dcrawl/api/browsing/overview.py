@@ -11,6 +11,7 @@ from typing import Any, Literal, cast
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
 from dcrawl.api.workspace import background
+from dcrawl.api.workspace.hidden_secrets import HiddenSecrets
 from dcrawl.api.workspace.library import LibraryEntry
 from dcrawl.audit.claims import is_passed_over
 from dcrawl.audit.status import Status, status
@@ -158,7 +159,9 @@ def _masked(text: str, job_file: Path | None) -> str:
     """The last words of a process that died may have any value of its job."""
     names: list[str] = []
     with suppress(OSError):
-        names = list(variables_in(job_file.read_text(errors="replace"))) if job_file else []
+        if job_file:
+            written = job_file.read_text(errors="replace")
+            names, text = variables_in(written), HiddenSecrets(written, job_file).mask(text)
     values = {name: os.environ.get(name, "").strip() for name in names}
     return Secrets({name: value for name, value in values.items() if len(value) >= MIN_LENGTH}).mask(text)
 

@@ -121,13 +121,13 @@ def table_file(root: Path, query: TableQuery, form: str) -> tuple[str, BinaryIO]
     where, order = _clauses(table, query)
     with _opened(folder, table, query) as (db, _), TemporaryDirectory(prefix="dcrawl-export-") as scratch:
         select = f"SELECT {', '.join(map(quoted, table.types))} FROM rows WHERE {where.sql} ORDER BY {order}"
-        found = _FoundRows(folder, table, query.history, db.sql(select, params=where.values))
+        found = _MatchingRows(folder, table, query.history, db.sql(select, params=where.values))
         write_table(path := Path(scratch, "rows"), form, found)
         return table.name, path.open("rb")
 
 
 @dataclass
-class _FoundRows(TableRows):
+class _MatchingRows(TableRows):
     relation: Any
 
     def batches(self) -> Iterator[Any]:

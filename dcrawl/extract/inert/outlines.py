@@ -26,7 +26,7 @@ h2 { margin: 1.6em 0 .5em; padding-top: .6em; border-top: 1px solid #8884; font-
 
 
 @dataclass(eq=False)
-class _Line:
+class _Member:
     """A member of JSON or an element of XML, with what is written before and after its content."""
 
     name: str
@@ -34,7 +34,7 @@ class _Line:
     opening: str
     text: str = ""
     closing: str = ""
-    lines: list["_Line"] = field(default_factory=list)
+    lines: list["_Member"] = field(default_factory=list)
 
 
 def text_tree(note: str, pages: list[str]) -> Element:
@@ -62,7 +62,7 @@ def outline_tree(
     """
     way = _way_in_xml(document, data) if is_element(document) else _way_in_json(document, data) or []
     root, body = _blank()
-    written: dict[_Line, tuple[Element, Element]] = {}
+    written: dict[_Member, tuple[Element, Element]] = {}
     top = _from_xml(document, way) if is_element(document) else _from_json("", document, way)
     _write(_add(body, "div", "code"), top, written)
     record = next((line for line in written if way and line.source is way[-1]), None)
@@ -121,26 +121,26 @@ def _texts_in(data: Any) -> Iterator[str]:
         yield text
 
 
-def _shortened(members: list[Any], way: list[Any]) -> tuple[range, list[_Line], list[_Line]]:
+def _shortened(members: list[Any], way: list[Any]) -> tuple[range, list[_Member], list[_Member]]:
     """Which of a long list's members are shown, and a line for those before and those after them."""
     at = next((number for number, each in enumerate(members) if way[1:] and each is way[1]), None)
     is_long = len(members) > 4 * _NEIGHBOURS
     start, end = (max(at - _NEIGHBOURS, 0), at + _NEIGHBOURS + 1) if at is not None and is_long else (0, _MOST_MEMBERS)
     before, after = (
-        [_Line("", Ellipsis, "", f"… {count:,} more")] * (count > 0) for count in (start, len(members) - end)
+        [_Member("", Ellipsis, "", f"… {count:,} more")] * (count > 0) for count in (start, len(members) - end)
     )
     return range(start, min(end, len(members))), before, after
 
 
-def _from_json(name: str, value: Any, way: list[Any], is_member: bool = False) -> _Line:
+def _from_json(name: str, value: Any, way: list[Any], is_member: bool = False) -> _Member:
     label = f"{json.dumps(name, ensure_ascii=False)}: " if is_member else ""
     way = way if way and way[0] is value else []
     if isinstance(value, dict) and value:
         members = [_from_json(key, each, way[1:], True) for key, each in value.items()]
-        return _Line(name, value, label + "{", "", "}", members)
+        return _Member(name, value, label + "{", "", "}", members)
     if isinstance(value, list) and value:
         shown, before, after = _shortened(value, way)
-        return _Line(
+        return _Member(
             name,
             value,
             label + "[",
@@ -148,23 +148,23 @@ def _from_json(name: str, value: Any, way: list[Any], is_member: bool = False) -
             "]",
             [*before, *(_from_json(name, value[at], way[1:]) for at in shown), *after],
         )
-    return _Line(
+    return _Member(
         name, value, label, str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
     )
 
 
-def _from_xml(element: Element, way: list[Any]) -> _Line:
+def _from_xml(element: Element, way: list[Any]) -> _Member:
     name = f"{element.prefix}:" * bool(element.prefix) + local_name(element)
     attributes = "".join(f' {key.rpartition("}")[2]}="{value}"' for key, value in element.items())
     children, way = list(element.iterchildren(etree.Element)), way if way and way[0] is element else []
     if not children or any((text or "").strip() for text in (element.text, *(each.tail for each in children))):
-        return _Line(name, element, f"<{name}{attributes}>", "".join(element.itertext()).strip(), f"</{name}>")
+        return _Member(name, element, f"<{name}{attributes}>", "".join(element.itertext()).strip(), f"</{name}>")
     shown, before, after = _shortened(children, way)
     lines = [*before, *(_from_xml(children[at], way[1:]) for at in shown), *after]
-    return _Line(name, element, f"<{name}{attributes}>", "", f"</{name}>", lines)
+    return _Member(name, element, f"<{name}{attributes}>", "", f"</{name}>", lines)
 
 
-def _lines_at(record: _Line, path: str) -> list[_Line]:
+def _lines_at(record: _Member, path: str) -> list[_Member]:
     """Those that hold what a path finds. A value in JSON has no place, so it goes by its member's name too."""
     try:
         found = find(path, record.source)
@@ -190,17 +190,17 @@ def _lines_at(record: _Line, path: str) -> list[_Line]:
     return alike if found is not None else []
 
 
-def _is_written(value: Any, line: _Line) -> bool:
+def _is_written(value: Any, line: _Member) -> bool:
     return str(value) == (clean_line(line.source) if isinstance(line.source, str) else clean_line(line.text))
 
 
-def _below(line: _Line) -> Iterator[_Line]:
+def _below(line: _Member) -> Iterator[_Member]:
     for each in line.lines:
         yield each
         yield from _below(each)
 
 
-def _write(parent: Element, line: _Line, written: dict[_Line, tuple[Element, Element]]) -> None:
+def _write(parent: Element, line: _Member, written: dict[_Member, tuple[Element, Element]]) -> None:
     box = _add(parent, "div", "aside" if line.source is Ellipsis else "")
     _add(box, "span", "name", line.opening)
     written[line] = box, _add(box, "span", "", line.text) if line.text else box

@@ -55,7 +55,9 @@ def delete(visit: WebVisit) -> Response:
     if visit.text("confirmation").strip() != entry.folder.name.strip():
         return visit.render("delete.html", 400, it=overview(entry), is_mistyped=True)
     managing.delete(visit.root, visit.text("c"))
-    return visit.redirect("/", deleted=entry.name)
+    return visit.redirect(
+        "/", deleted=entry.name, kept=1 if entry.folder.exists() and any(entry.folder.iterdir()) else None
+    )
 
 
 def _names_of(it: Overview) -> str:

@@ -91,7 +91,7 @@ def test_deleting_needs_the_name_and_takes_only_what_is_the_collections(client, 
     elsewhere = shutil.move(out / "urls", project.folder.with_name("elsewhere"))
     (out / "urls").symlink_to(elsewhere)
     before = sorted(elsewhere.iterdir())
-    assert "was deleted" in client.submit("/delete", c="out", confirmation="out").text
+    assert "which were kept" in client.submit("/delete", c="out", confirmation="out").text
     assert sorted(str(path.relative_to(out)) for path in out.rglob("*") if not path.is_dir()) == sorted(own)
     assert sorted(elsewhere.iterdir()) == before and cards(client) == {"out": "Not run yet"}
 
@@ -141,10 +141,14 @@ def test_what_was_run_without_a_job_file_can_be_run_again_only_if_it_had_the_def
 
 
 def test_the_last_words_of_a_run_have_no_secret(client, project, monkeypatch):
-    project.write(site("http://127.0.0.1:9/", headers={"X-Key": "${SHOP_KEY}"}))
+    project.write(site("http://127.0.0.1:9/", headers={"X-Key": "${SHOP_KEY}", "Authorization": "t-55e1b09c3f"}))
     monkeypatch.setenv("SHOP_KEY", "k-81f0c2aa7d")
     monkeypatch.setattr(
-        background, "poll", lambda folder: background.BackgroundRun("failed", "ValueError: k-81f0c2aa7d")
+        background, "poll", lambda folder: background.BackgroundRun("failed", "ValueError: k-81f0c2aa7d t-55e1b09c3f")
     )
     for path in ("/", "/collection?c=out"):
-        assert "ValueError" in (text := client.get(path).text) and "k-81f0c2aa7d" not in text
+        assert (
+            "ValueError" in (text := client.get(path).text)
+            and "k-81f0c2aa7d" not in text
+            and "t-55e1b09c3f" not in text
+        )
