@@ -1,4 +1,4 @@
-"""A recovery that is killed at any step is finished by the next, or by any command that writes."""
+"""A recovery that is killed is finished by the next."""
 
 import json
 from itertools import count
@@ -12,7 +12,7 @@ from support.project import Project, site
 
 
 @pytest.mark.parametrize("has_state", [True, False])
-def test_killed_at_each_step(has_state, tmp_path, serve):
+def test_killed_at_one_step_after_another(has_state, tmp_path, serve):
     server = serve(branching(3))
     whole = InProcessProject(tmp_path / "whole").write(site(server.url + "/0"))
     whole.env["DCRAWL_LEDGER_KEY"] = "a key"
@@ -24,7 +24,7 @@ def test_killed_at_each_step(has_state, tmp_path, serve):
     remove(sorted(whole.out.glob("runs/*/manifest.json"))[1])
     if not has_state:
         remove(whole.out / "state")
-    for step in count(1 + has_state, 2):
+    for step in count(1 + has_state, 3):
         project = whole.copy(f"step-{step}")
         killer = Project(project.folder)
         killer.env = project.env

@@ -142,8 +142,7 @@ def _completed(remains: Remains, cells: Row) -> Row | None:
         row |= {"row_table": found[0], "row_key": found[1]} | _scores(remains, row, row)
         row["source"] = owner if found[0] == DOCUMENTS.name else found[0].removeprefix("records/")
     own = remains.stock.get(row["row_table"], subject_of(row) or "")
-    near = (each for each in remains.stock.at(row["source_url"], run_id) if each["source"] == owner)
-    return row | {"input": (own or next(near, {})).get("input")}
+    return row | {"input": own["input"] if own else remains.stock.input_of(row["source_url"], run_id, owner)}
 
 
 def _candidates(remains: Remains, row: Row) -> Iterator[tuple[str, str]]:

@@ -12,10 +12,12 @@ VISITS = "visits"  # in place of a table: the rows of `urls`, and guesses at the
 _OWN_CLAIMS = ("C-", "B-")  # those that a run makes of each row that it collects
 _SCHEMA = """
     CREATE TABLE rows (id INTEGER PRIMARY KEY, place TEXT, run TEXT, name TEXT, about TEXT, url TEXT, is_new INTEGER,
-                       row BLOB, UNIQUE (place, name));
+                       source TEXT, input TEXT, anchor TEXT, row BLOB, UNIQUE (place, name));
     CREATE INDEX by_run ON rows (place, run);
     CREATE INDEX by_subject ON rows (about);
-    CREATE INDEX by_url ON rows (url, run);
+    CREATE INDEX by_url ON rows (url, run, place);
+    CREATE INDEX by_source ON rows (url, run, source);
+    CREATE INDEX by_anchor ON rows (anchor, run);
 """
 
 
@@ -56,8 +58,11 @@ class Stock:
         """One that is there already is left as it is."""
         subject = subject_of(row) if table == LEDGER.name else None
         about, url = subject and f"{row['row_table']} {subject}", url_in(row)
-        values = table, row["run_id"], name_of(table, row), about, url, is_new, pickle.dumps(row)
-        self._db.execute("INSERT OR IGNORE INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values)
+        place = row["quote_or_anchor"] if table == LEDGER.name else anchor(row["warc_file"], row["warc_offset"])
+        values = table, row["run_id"], name_of(table, row), about, url, is_new, row["source"], row["input"], place
+        self._db.execute(
+            "INSERT OR IGNORE INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*values, pickle.dumps(row))
+        )
 
     def get(self, table: str, name: str) -> Row | None:
         return next(self._rows("place = ? AND name = ?", table, name), None)
@@ -68,8 +73,18 @@ class Stock:
     def of_run(self, table: str, run_id: str) -> Iterator[Row]:
         return self._rows("place = ? AND run = ?", table, run_id)
 
-    def at(self, url: str, run_id: str, table: str | None = None) -> list[Row]:
-        return list(self._rows("url = ? AND run = ? AND +place = coalesce(?, place)", url, run_id, table))
+    def at(self, url: str, run_id: str, table: str) -> list[Row]:
+        return list(self._rows("url = ? AND run = ? AND place = ?", url, run_id, table))
+
+    def input_of(self, url: str, run_id: str, source: str) -> str | None:
+        """That of some row which a source has from a URL."""
+        sql = "SELECT input FROM rows WHERE url = ? AND run = ? AND source = ? LIMIT 1"
+        return next((label for (label,) in self._db.execute(sql, (url, run_id, source))), None)
+
+    def sources_of(self, place: str | None, run_id: str) -> list[str]:
+        """Of the rows that point to a place in the WARC."""
+        sql = "SELECT DISTINCT source FROM rows WHERE anchor = ? AND run = ?"
+        return [source for (source,) in self._db.execute(sql, (place, run_id))]
 
     def tables_with(self, url: str, run_id: str) -> set[str]:
         sql = "SELECT DISTINCT place FROM rows WHERE url = ? AND run = ?"

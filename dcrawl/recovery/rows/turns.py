@@ -32,8 +32,8 @@ class Turns:
     def source_of(self, exchange: FirstRecord, named: list[str]) -> tuple[str, bool]:
         """And whether that is certain. Call it in order. `named` are the sources of the rows that point to it."""
         kind = _kind_of(exchange)
-        fitting = named[:1] or ([name for name, own in self._kinds.items() if own == kind] if kind else self._web)
-        if len(fitting) > 1 and not kind and self._starts is not None:
+        fitting = named or ([name for name, own in self._kinds.items() if own == kind] if kind else self._web)
+        if not kind and self._starts is not None and len(named) != 1:
             fitting = [self._web[bisect_right(self._starts, exchange.place)]]
         self._last = self._last if self._last in fitting or not fitting else fitting[0]
         return self._last, len(fitting) == 1

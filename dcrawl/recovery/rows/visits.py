@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from dcrawl.audit.advice import advice_for
+from dcrawl.audit.ledger import anchor
 from dcrawl.enums import BlockerType, SkipReason, UrlOutcome
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
@@ -33,12 +34,12 @@ def list_visits(remains: Remains, run_id: str) -> None:
         return
     known, turns = {_place_of(row) for row in stock.of_run(URLS.name, run_id)}, Turns(remains, run_id)
     for exchange, attempts in _last_attempts(remains, run_id):
-        near = [row for row in stock.at(exchange.url, run_id) if row["source"] in passes]
-        source, is_sure = turns.source_of(exchange, [row["source"] for row in near if _place_of(row) == exchange.place])
+        named = [name for name in stock.sources_of(anchor(*exchange.place), run_id) if name in passes]
+        source, is_sure = turns.source_of(exchange, named)
         target = resolve(exchange.location, exchange.url, keep_noise=True) if exchange.location else None
         row = dict.fromkeys(URLS.types) | exchange.place._asdict() | {"url": exchange.url, "attempts": attempts}
         row |= {"run_id": run_id, "source": source, "pass": passes[source], UNSURE: not is_sure}
-        row |= {"input": next((each["input"] for each in near if each["source"] == source), None)}
+        row |= {"input": stock.input_of(exchange.url, run_id, source)}
         row |= {"status": exchange.status, "fetched_at": exchange.moment, "outcome": UrlOutcome.FETCHED}
         if target and 300 <= (exchange.status or 0) < 400:
             row |= {"outcome": UrlOutcome.REDIRECTED, "redirect_to": target.url}
@@ -127,7 +128,7 @@ def _redirect_before(remains: Remains, visit: Row) -> list[Row]:
 
 
 def _place_of(row: Row) -> Place:
-    return place_in(row) if "claim_id" in row else Place(row["warc_file"], row["warc_offset"])
+    return Place(row["warc_file"], row["warc_offset"])
 
 
 def _add_blocker(remains: Remains, row: Row, kind: str) -> None:

@@ -15,6 +15,7 @@ from dcrawl.store.layout import WARC_FOLDER, is_merged
 from dcrawl.store.manifests import FileRecord, Manifest, manifest_bytes
 from dcrawl.tables import FORMAT_VERSION
 
+_MOST_REWRITERS = 8  # Each guess at a row of lost manifests makes them all again.
 _Files = dict[str, FileRecord]
 
 
@@ -92,7 +93,7 @@ class Seals:
     def _guesses(self, lost: list[str]) -> Iterator[dict[str, bytes]]:
         """A redaction or a migration also lists the files that it rewrote, which no longer fit any other manifest."""
         signers = dict.fromkeys([self._folder.key, None])
-        for rewriter, version, key in product([None, *lost], range(FORMAT_VERSION, 0, -1), signers):
+        for rewriter, version, key in product([None, *lost[-_MOST_REWRITERS:]], range(FORMAT_VERSION, 0, -1), signers):
             texts, previous = {}, self._link_before(lost[0])
             for run_id in lost:
                 data = self._data_files(run_id) | (self._rewritten_by(run_id) if run_id == rewriter else {})

@@ -92,3 +92,9 @@ def test_a_text_that_is_now_read_otherwise_comes_back_so_and_is_named(project):
     after = {row["doc_id"]: row["text"] for row in project.rows("documents")}
     assert after.keys() == before.keys() and (loss["kind"], claims["kind"]) == ("text", "claims")
     assert {row["id"] for row in loss["rows"]} == {name for name in before if before[name] != after[name]}
+
+
+@pytest.mark.parametrize("name", ["finished", "signed", "killed", "stopped-claim", "addon"])
+def test_a_sound_one_is_not_even_migrated(project, name):
+    before = kept(project, name).fingerprint()
+    assert "nothing was changed" in project.dcrawl("recover", project.out).stdout and project.fingerprint() == before
