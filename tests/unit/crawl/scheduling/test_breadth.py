@@ -71,7 +71,8 @@ def test_silent_hosts_of_every_kind_hold_up_no_other(serve, project, silent, nam
     names |= {f"h{n}.test": "127.0.0.1" for n in range(3)}
     server = serve({"/": page("Home", "/1"), "/1": page("One")})
     urls = [*of_each_kind(silent, 2), "http://hangs.test:9/", *(f"http://h{n}.test:{server.port}/" for n in range(3))]
-    time_is_up(lambda run: fetched(run) == 6)
+    # Four requests reach each healthy host, three each that answers for robots.txt, and one each other that accepts.
+    time_is_up(lambda run: fetched(run) == 6 and run.store.tally.total("requests") == 12 + 6 + 4)
     project.write(site(*urls), politeness={"concurrency": 1, "timeout": NEVER}, limits={"max_seconds": NEVER})
     assert "max_seconds (1000) was reached and 11 hosts were put off" in project.run(expect=3).stderr
     assert project.run_json["counts"]["pending"] == 11 and project.rows("blockers") == []
@@ -111,11 +112,10 @@ def test_a_silent_host_gets_all_its_attempts_and_a_blocker(project, silent, name
 
 def test_silent_hosts_give_their_sockets_to_the_others(serve, project, silent, time_is_up, monkeypatch):
     monkeypatch.setattr(capacity.Capacity, "for_job", lambda job: capacity.Capacity(2, 4))
-    healthy = [serve({"/": page(f"Host {n}")}) for n in range(3)]
-    time_is_up(lambda run: fetched(run) == 3)
-    urls = [*of_each_kind(silent, 3), *(server.url + "/" for server in healthy)]
+    time_is_up(fetched)
+    urls = [*(silent.start(f"127.0.1.{n + 1}", "never answers") for n in range(9)), serve({"/": page("Home")}).url]
     project.write(site(*urls), politeness={"timeout": NEVER, "retries": 0}, limits={"max_seconds": NEVER}).run(expect=3)
-    assert len(project.rows("documents")) == 3 and project.rows("blockers") == []
+    assert len(project.rows("documents")) == 1 and project.rows("blockers") == []
 
 
 def test_concurrency_holds_for_hosts_that_answer(serve, project, monkeypatch):
