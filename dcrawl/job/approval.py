@@ -64,8 +64,8 @@ def approval_of(job: Job) -> Approval | None:
     return approval if approval and approval.plan == plan_digest(job) else None
 
 
-def approve(job: Job, name: str) -> Approval:
-    now = datetime.now(UTC).isoformat(timespec="seconds")
+def approve(job: Job, name: str, at: str | None = None) -> Approval:
+    now = at or datetime.now(UTC).isoformat(timespec="seconds")
     approval = Approval(by=name, at=now, plan=plan_digest(job), written=written_digest(job.written))
     path = approval_path(Path(job.origin))
     try:

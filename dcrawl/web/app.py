@@ -10,9 +10,9 @@ from starlette.types import ASGIApp
 from dcrawl.api.workspace.root import Root
 from dcrawl.web.guard import Guard, Keys
 from dcrawl.web.screen import WebVisit, refusal
-from dcrawl.web.screens import data, frames, jobs, library, repairs, runs
+from dcrawl.web.screens import data, evidence, frames, jobs, library, planning, repairs, reports, runs
 
-_SCREENS = (library, runs, data, frames, jobs, repairs)
+_SCREENS = (library, runs, data, frames, jobs, repairs, planning, evidence, reports)
 
 
 def workspace(root: Root, keys: Keys) -> ASGIApp:

@@ -37,6 +37,13 @@ def sentence(message: object) -> Markup:
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+def marking(text: str, query: str) -> Markup:
+    """With each word marked that starts like one of the query's."""
+    wanted = [word for word in re.findall(r"\w+", query)[:50] if len(word) > 2]
+    pieces = re.split(rf"(?i)\b((?:{'|'.join(wanted) or '(?!)'})\w*)", shown(text))
+    return Markup().join(Markup("<mark>{}</mark>").format(each) if at % 2 else each for at, each in enumerate(pieces))
+
+
 def size(count: float) -> str:
     for unit in ("bytes", "kB", "MB", "GB"):
         if count < 999.5:
@@ -78,5 +85,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "number": "{:,}".format,
     "slug": lambda text: hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12],  # for an element's id
     "words": lambda name: str(name).replace("_", " "),
-    **{each.__name__: each for each in (ago, cell, duration, moment, plural, sentence, size)},
+    **{each.__name__: each for each in (ago, cell, duration, marking, moment, plural, sentence, size)},
 }

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from dcrawl.api.authoring.members import JobText
 from dcrawl.enums import FieldType
 from dcrawl.errors import UsageError
+from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets.fields import FieldRule, PickedRow, pick_rows
 from dcrawl.extract.datasets.selectors import is_xpath, next_pages, select
 from dcrawl.extract.inert.field_places import elements_read
@@ -63,6 +64,11 @@ def site_sources(text: str) -> dict[int, str]:
     return {}
 
 
+def digest_of(page: Fragment) -> str:
+    """An element's number means the same in two pages that have the same."""
+    return text_hash(etree.tostring(page.node.root, encoding="unicode"))[:16]
+
+
 def shown_page(page: Fragment, rows: str = "", selectors: dict[str, str] | None = None) -> str:
     """As HTML that is safe to show, with the rows and what the selectors find in them, by name, highlighted."""
     rules = [rule for name, each in (selectors or {}).items() if (rule := _rule(name, each))]
@@ -100,7 +106,7 @@ class SiteBuilder:
         """`purpose` is rows, text, link or next_page. Gives the key, or the name of the field, that it has set."""
         elements = elements_of(page.node.root)
         if number >= len(elements):
-            raise UsageError("the page has changed since it was shown; load it again")
+            raise UsageError("the page has no such element")
         try:
             if purpose == "rows":
                 self.other_rows = rows_around(page, elements[number])

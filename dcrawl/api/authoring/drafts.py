@@ -18,6 +18,7 @@ from dcrawl.api.workspace.hidden_secrets import STAND_IN, HiddenSecrets
 from dcrawl.api.workspace.library import LibraryEntry, code_in_text, entry_at, library
 from dcrawl.api.workspace.root import Root, in_turn, is_collection
 from dcrawl.errors import DcrawlError, UsageError
+from dcrawl.job.approval import approval_of
 from dcrawl.job.editing import CannotEdit, replace_job_text
 from dcrawl.job.errors import refuse
 from dcrawl.job.job_file import JobFile, Location, parse_job_file, read_job_text
@@ -59,9 +60,12 @@ class JobDraft:
     Only `try_it` loads the code that the job names.
     """
 
-    def __init__(self, root: Root, file: Path | None, text: str | None = None, version: str = "") -> None:
-        """Without a `file` it is a new job. Without a `text` it is the file's."""
-        self._root, self.is_new, self.file = root, file is None, file or root.path / "job.yaml"
+    def __init__(
+        self, root: Root, file: Path | None, text: str | None = None, version: str = "", *, new_file: Path | None = None
+    ) -> None:
+        """Without a `text` it is the file's. Without a `file` it is new, and goes to `new_file` or else NAME.yaml."""
+        self._is_placed = bool(file or new_file)
+        self._root, self.is_new, self.file = root, file is None, file or new_file or root.path / "job.yaml"
         self._written = read_job_text(file) if file else ""
         if max(len(text or ""), len(self._written)) > LONGEST:
             raise UsageError(f"a job of over {LONGEST:,} characters cannot be edited here")
@@ -104,9 +108,11 @@ class JobDraft:
                 f"the next run brings {each.source.name} into line: {each.describe()}" for each in check_folder(job)
             ]
         except DcrawlError as error:
-            return DraftCheck(list(map(self._mistake, self._hidden.mask(str(error)).splitlines())))
+            return DraftCheck(list(map(self._mistake, str(error).splitlines())))
         unset = [name for name in dict.fromkeys(variables_in(str(job.written))) if name not in os.environ]
         notes += [f"a run needs the environment variable {name}, which the workspace does not have" for name in unset]
+        if job.research and job.research.require_approval and not approval_of(job):
+            notes.append("as it stands, its plan must be confirmed before it can run")
         sources = {each.name: self._hidden.mask(job.secrets.mask(each.describe())) for each in job.sources}
         return DraftCheck([], sources, notes, code_in_text(self._real_text, self.file))
 
@@ -120,17 +126,18 @@ class JobDraft:
 
     @storage_errors()
     def save(self) -> LibraryEntry:
-        """A new job is named for its `name`. Raises BadJob or ChangedMeanwhile, and then writes nothing."""
+        """Raises BadJob or ChangedMeanwhile, and then writes nothing."""
         with in_turn(self._root.path, "saving"):
             if self.is_outdated or (not self.is_new and read_job_text(self.file) != self._written):
                 raise ChangedMeanwhile(f"{self._root.name_of(self.file)} was changed meanwhile, so it is left as it is")
             self._require_sound()
             job = self.job()
-            file = self._root.inside(f"{job.name}.yaml") if self.is_new else self.file
+            file = self.file if self._is_placed else self._root.inside(f"{job.name}.yaml")
             self._require_own_output(job, file)
             if not self.is_new:
                 replace_job_text(file, _with_line_ends(self._real_text, self._written), expected=self._written)
             else:
+                file.parent.mkdir(exist_ok=True)
                 with file.open("x", encoding="utf-8") as new:
                     new.write(self.text)
         return entry_at(self._root, self._root.name_of(job.folder))
@@ -156,7 +163,7 @@ class JobDraft:
 
     def _mistake(self, line: str) -> Mistake:
         found = re.fullmatch(rf"{re.escape(str(self.file))}(?::(\d+))?: (.*)", line)
-        return Mistake(int(found[1]) if found[1] else None, found[2]) if found else Mistake(None, line)
+        return Mistake(int(found[1]) if found and found[1] else None, self.mask(found[2] if found else line))
 
     def _refuse_stand_ins(self) -> None:
         hidden_again = HiddenSecrets(self._real_text, self.file).text.split("\n")

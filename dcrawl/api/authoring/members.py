@@ -10,7 +10,7 @@ import yaml
 
 from dcrawl.errors import UsageError
 from dcrawl.job.editing import CannotEdit, edited, last_leaf, literal
-from dcrawl.job.job_file import Location, parse_job_file, tidied
+from dcrawl.job.job_file import LOADER, Location, parse_job_file, tidied
 
 _NAME = Path("the job")
 _BY_HAND = "the job is laid out so that this would change something else too; make the change in its YAML"
@@ -58,7 +58,7 @@ class JobText:
     def _member(self, location: Location) -> tuple[Any, int | None]:
         """The map that holds a key, and the key's place in it."""
         with suppress(yaml.YAMLError, LookupError, StopIteration, TypeError, ValueError):
-            node: Any = yaml.compose(tidied(self.text).replace("\t", " "), yaml.SafeLoader)
+            node: Any = yaml.compose(tidied(self.text).replace("\t", " "), LOADER)
             for step in location[:-1]:
                 is_item = isinstance(step, int)
                 node = node.value[step] if is_item else next(value for key, value in node.value if key.value == step)

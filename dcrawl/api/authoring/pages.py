@@ -30,6 +30,8 @@ from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.warc.replies import ArchivedReplies, ArchivedReply
 from dcrawl.tables import URLS, records_name
 
+__all__ = ["Fragment", "ProbedPage", "newest_reply", "parsed", "probe_page", "probed_page"]
+
 _KEPT_SECONDS = 7 * 86400
 _LARGEST = 20_000_000  # bytes
 _MOST_TRIED = 20

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from dcrawl.api.errors import storage_errors
+from dcrawl.api.research.ask_journal import journal_for
 from dcrawl.api.research.claiming import Judgement, Refusal, claim_many, review_many, withdraw
 from dcrawl.api.research.reporting import Gate, WrittenReport, submit, write_report
 from dcrawl.api.running import RunObserver, run_job
@@ -36,8 +37,9 @@ from dcrawl.tables import DOCUMENTS
 
 __all__ = ["AskBudget", "AskEvent", "AskRequest", "AskResult", "ask", "open_job"]
 
-_DEPTHS = {"quick": AskBudget(2, 2, 60), "standard": AskBudget(3, 3, 120), "deep": AskBudget(8, 8, 300)}
-_PROFILES = {"quick": "compact", "standard": "standard", "deep": "extended"}
+Depth = Literal["quick", "standard", "deep"]
+DEPTHS = {"quick": AskBudget(2, 2, 60), "standard": AskBudget(3, 3, 120), "deep": AskBudget(8, 8, 300)}
+PROFILES: dict[Depth, str] = {"quick": "compact", "standard": "standard", "deep": "extended"}
 _POLITENESS = {"timeout": 15, "retries": 1, "backoff": 1, "max_wait": 10}  # One slow host must not use up the time.
 
 
@@ -46,7 +48,7 @@ class AskRequest:
     """A question, with the effort and services to spend on it. The settings give those that are not named."""
 
     question: str
-    depth: Literal["quick", "standard", "deep"] = "standard"
+    depth: Depth = "standard"
     searches: int | None = None  # This and the next three take the place of the depth's.
     reads: int | None = None
     seconds: float | None = None
@@ -84,7 +86,7 @@ def ask(
     question = clean_line(request.question) or ""
     if not key_words(question) or len(question) > MAX_LENGTH:
         raise UsageError(f"the question must have a word, and at most {MAX_LENGTH:,} characters")
-    usual, settings = _DEPTHS[request.depth], ServiceSettings.load()
+    usual, settings = DEPTHS[request.depth], ServiceSettings.load()
     budget = AskBudget(
         request.searches or usual.searches, request.reads or usual.reads, request.seconds or usual.seconds
     )
@@ -93,12 +95,34 @@ def ask(
     model = ModelSettings.of(name, settings, request.reasoning_effort, request.context) if name else None
     if not model and (request.reasoning_effort or request.context):
         raise UsageError(f"--reasoning-effort and --context need a model; name one with --model or {MODEL}")
-    folder, answer = Folder(request.output or Path("out") / _name_for(question)), None
+    folder = Folder(request.output or Path("out") / _name_for(question))
     job = open_job(request, question, folder, service, observer, has_model=bool(model))
+    with journal_for(folder.root) as note:
+
+        def tell(event: AskEvent) -> None:
+            note(event)
+            on_event(event)
+
+        result, progress = _pursue(question, folder, job, model, budget, tell, settings.notes)
+        report = result.written.report
+        note(AskEvent("end", None, report.reason, progress.round, progress.spent, budget, status=report.outcome.value))
+    return result
+
+
+def _pursue(
+    question: str,
+    folder: Folder,
+    job: AskJob,
+    model: ModelSettings | None,
+    budget: AskBudget,
+    on_event: Callable[[AskEvent], None],
+    notes: list[str],
+) -> tuple[AskResult, AskProgress]:
+    answer = None
     with stopping_on_signals() as interruption:
         progress = AskProgress(budget, on_event, lambda: interruption.is_requested)
         client = LlmClient(model, progress.is_stopped) if model else None
-        for note in settings.notes:
+        for note in notes:
             progress.tell("note", None, note)
         try:
             if client:
@@ -115,7 +139,7 @@ def ask(
     for note in client.notes if client else ():
         progress.fail(None, note)
     written = write_report(folder, _findings(question, folder, progress, answer), destination(folder.root, None))
-    return AskResult(written, folder.root, progress.queries, progress.urls)
+    return AskResult(written, folder.root, progress.queries, progress.urls), progress
 
 
 def open_job(
@@ -137,7 +161,7 @@ def open_job(
     access = {"allow_private": request.allow_private, "opt_outs": "skip" if has_model else "record"}
     keys = {"contact": request.contact, "workers": 1, "access": access, "politeness": _POLITENESS}
     job = AskJob(destination(folder.root, None) / "job.yaml", folder.root, question, service, collect, **keys)
-    job.plan(unless_set=True, profile=_PROFILES[request.depth])
+    job.plan(unless_set=True, profile=PROFILES[request.depth])
     job.plan(profile=request.profile, revisions=request.revisions, require_review=has_model or None)
     return job
 

@@ -11,8 +11,9 @@ from typing import Any
 import yaml
 
 from dcrawl.api.workspace.root import in_turn
-from dcrawl.job.job_file import MAX_DEPTH, tidied
-from dcrawl.masking import Secrets
+from dcrawl.errors import UsageError
+from dcrawl.job.job_file import LOADER, is_json, parse_job_file, tidied
+from dcrawl.masking import MIN_LENGTH, Secrets
 from dcrawl.paths import notes_on
 
 STAND_IN = re.compile(r"~hidden\.[0-9a-f]{8}~")
@@ -42,7 +43,8 @@ _IN_A_LINE = re.compile(
 )
 _OPENS_A_BLOCK = re.compile(rf"(?i)([ \t#-]*)(?:{_NAME}|{'|'.join(_ALL_SECRET)}):[ \t|>+-]*(?:#.*)?")
 _REFERENCE = re.compile(r"\$\{[\w:]+\}|\{\{[^{}]*\}\}")
-_TELLING = 8  # characters, from which a secret is also hidden wherever else it stands
+_TELLING = re.compile(r"^(?=.*\d).{8}|.{16}")  # Such a secret is also hidden wherever else it stands.
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?:\w+ )?[\w+=.-]{20,}")
 
 
 class HiddenSecrets:
@@ -70,7 +72,9 @@ class HiddenSecrets:
 
     def mask(self, message: str) -> str:
         """For a message that may quote a secret, or a part of one."""
-        named = Secrets({f"hidden{n}": value for n, value in enumerate(self._values.values())})
+        named = Secrets(
+            {f"hidden{n}": value for n, value in enumerate(self._values.values()) if len(value) >= MIN_LENGTH}
+        )
         return re.sub(r"~secret\.hidden\d+~", "(hidden)", named.mask_fragments(message))
 
     def digest(self, text: str) -> str:
@@ -90,11 +94,11 @@ def _spans_in(text: str) -> list[_Span]:
         root = _composed(text)
         found += _in_node(text, root, (), set())
         found += _by_lines(text, comments_only=True)
-    except yaml.YAMLError:
+    except (UsageError, yaml.YAMLError):
         found += _by_lines(text, comments_only=False)
     lines = re.compile(r"\S(?:.*\S)?")
     found = [line.span() for span in found for line in lines.finditer(text, *span) if _is_literal(line[0])]
-    for value in {text[start:end] for start, end in found if end - start >= _TELLING}:
+    for value in {text[start:end] for start, end in found if _TELLING.search(text[start:end])}:
         found += (match.span() for match in re.finditer(re.escape(value), text))
     merged: list[_Span] = []
     for start, end in sorted(found):
@@ -106,17 +110,16 @@ def _spans_in(text: str) -> list[_Span]:
 
 
 def _composed(text: str) -> Any:
+    """Raises UsageError or YAMLError."""
+    parse_job_file(text, Path())  # It refuses what is nested too deeply to compose.
     tidy = tidied(text)
-    try:
-        if len(tidy) == len(text):  # or the places would not be those of the text
-            return yaml.compose(tidy, yaml.SafeLoader)
-    except RecursionError:
-        pass
-    raise yaml.YAMLError
+    if len(tidy) != len(text):  # The places would not be those of the text.
+        raise yaml.YAMLError
+    return yaml.compose(tidy.replace("\t", " ") if is_json(tidy) else tidy, LOADER)
 
 
 def _in_node(text: str, node: Any, keys: tuple[str, ...], seen: set[Any]) -> Iterator[_Span]:
-    if (mark := (id(node), keys[-2:])) in seen or len(keys) > MAX_DEPTH:  # An alias may lead round in a circle.
+    if (mark := (id(node), keys)) in seen:  # An alias leads to a node again.
         return
     seen.add(mark)
     if isinstance(node, yaml.MappingNode):
@@ -125,17 +128,19 @@ def _in_node(text: str, node: Any, keys: tuple[str, ...], seen: set[Any]) -> Ite
     elif isinstance(node, yaml.SequenceNode):
         for value in node.value:
             yield from _in_node(text, value, keys, seen)
-    elif isinstance(node, yaml.ScalarNode) and keys and _holds_a_secret(keys):
+    elif isinstance(node, yaml.ScalarNode) and keys and _holds_a_secret(keys, node.value):
         opening = re.compile(r"(?:&\S+\s+)?(?:[\"']|[|>].*\n)?").match(text, node.start_mark.index)
         assert opening
         yield opening.end(), node.end_mark.index - (node.style in ('"', "'"))
 
 
-def _holds_a_secret(keys: tuple[str, ...]) -> bool:
+def _holds_a_secret(keys: tuple[str, ...], value: str) -> bool:
     is_sent = any(key in _SENT for key in keys[:-1])
     if not is_sent and any(key in _NOT_SECRET for key in keys):
         return False
-    is_key = is_sent and keys[-1].endswith("key")
+    is_key = is_sent and (
+        keys[-1].endswith(("key", "session")) or ("headers" in keys and bool(_RANDOM.fullmatch(value)))
+    )
     return is_key or any(key in _ALL_SECRET for key in keys) or bool(_SECRET_NAME.fullmatch(keys[-1]))
 
 

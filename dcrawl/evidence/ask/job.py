@@ -17,6 +17,7 @@ from dcrawl.errors import UsageError
 from dcrawl.evidence.reports.files import write_file
 from dcrawl.evidence.service_settings import SEARXNG_TERMS, SEARXNG_URL, TAVILY_KEY, ServiceSettings, checked_address
 from dcrawl.extract.cleaning import clean_line
+from dcrawl.job.approval import approval_of, approve
 from dcrawl.job.job_file import JobFile, read_job_file
 from dcrawl.job.loading import job_from
 from dcrawl.job.model import Job
@@ -103,8 +104,8 @@ class AskJob:
         is_same = isinstance(research, dict) and research.get("question") == _literal(question)
         if not is_same and (file.exists() or self._folder.run_ids()):
             raise UsageError(f"{output} or {file} holds other work; ask this question into another folder, with -o")
-        if earlier:
-            self._load()  # A mistake in someone's edit is named by its line, before the file is written again.
+        # A mistake in someone's edit is named by its line, before the file is written again.
+        self._approval = approval_of(self._load()) if earlier else None
         # `str` takes off the marks of how a value was quoted.
         self._job: dict[str, Any] = {"name": "ask", "research": {"question": _literal(question)}}
         self._job |= map_text(str, earlier or {})
@@ -121,7 +122,10 @@ class AskJob:
     def plan(self, *, unless_set: bool = False, **keys: Any) -> None:
         """Sets keys of the `research` block, but for those that are None."""
         given, own = {name: value for name, value in keys.items() if value is not None}, self._job["research"]
+        before = self.research.model_dump(exclude={"require_review"})
         own |= {name: map_text(_literal, value) for name, value in given.items() if not (unless_set and name in own)}
+        if self._approval and self.research.model_dump(exclude={"require_review"}) != before:
+            self._approval = None
         if self._folder.run_ids():
             self._write()
 
@@ -175,3 +179,5 @@ class AskJob:
 
     def _write(self) -> None:
         write_file(self._file, [yaml.safe_dump(self._job, sort_keys=False, allow_unicode=True, width=120)])
+        if self._approval:  # Searching for a plan's questions is carrying it out, and no change to it.
+            approve(self._load(), self._approval.by, self._approval.at)

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from dcrawl.evidence.llm.endpoint import ModelFailed
 
 EventKind = Literal[
-    "note", "plan", "round", "search", "read", "scout", "claim", "review", "coverage", "answer", "failure"
+    "note", "plan", "round", "search", "read", "scout", "claim", "review", "coverage", "answer", "failure", "end"
 ]
 
 
@@ -57,6 +57,10 @@ class AskProgress:
     def reads_left(self) -> int:
         return self.budget.reads - len(self.urls)
 
+    @property
+    def spent(self) -> AskBudget:
+        return AskBudget(len(self.queries), len(self.urls), round(time.monotonic() - self._started, 1))
+
     def deadline(self, share: float) -> float:
         return self._started + share * self.budget.seconds
 
@@ -79,8 +83,7 @@ class AskProgress:
         status: str | None = None,
     ) -> None:
         with self._lock:
-            spent = AskBudget(len(self.queries), len(self.urls), round(time.monotonic() - self._started, 1))
-            self._listener(AskEvent(kind, question, text, self.round, spent, self.budget, url, claim, status))
+            self._listener(AskEvent(kind, question, text, self.round, self.spent, self.budget, url, claim, status))
 
     def fail(self, question: str | None, message: str, shortfall: str | None = None) -> None:
         """Something that the report must mention."""

@@ -65,7 +65,8 @@ class _Editor:
     def __init__(self, visit: WebVisit, draft: JobDraft) -> None:
         self._visit, self.draft, self._probe = visit, draft, visit.text("probe")
         self._sources = building.site_sources(draft.text)
-        self._index = visit.number("index") if visit.number("index") in self._sources else min(self._sources, default=0)
+        index = visit.number("index")
+        self._index = index if index in self._sources else min(self._sources, default=index)
         self._source, self._url = self._sources.get(self._index, ""), visit.text("url")
         self._builder = SiteBuilder(draft.text, self._index) if self._sources else None
 
@@ -85,6 +86,8 @@ class _Editor:
             self.draft.rename(value)
         elif builder and action != "check":
             if action == "point" and (page := self._page()):
+                if building.digest_of(page) != visit.text("shown"):
+                    raise UsageError("a run has archived a newer page, which is shown now; point again")
                 changed = builder.point(page, visit.number("value"), visit.text("purpose"))
             elif action == "set":
                 builder.set(visit.text("part"), value)
@@ -104,6 +107,7 @@ class _Editor:
         except DcrawlError as error:
             unread = str(error)
         address = {"probe": self._probe} if self._probe else {"c": visit.text("c"), "source": self._source}
+        shown = page and building.digest_of(page)
         usual = {"error": None, "is_refused": False, "changed": None, "tried": None, "agreement": None}
         return visit.render(
             "job.html",
@@ -117,7 +121,8 @@ class _Editor:
             page=page,
             page_url=self._url,
             unread=unread,
-            frame=page and url("/job/page", **address, url=page.url),
+            frame=page and url("/job/page", **address, url=self._url, shown=shown),
+            shown=shown,
             table=builder.table(page) if builder and page else None,
             types=building.TYPES,
             most_shown=building.MOST_SHOWN,
@@ -140,15 +145,15 @@ class _Editor:
             raise UsageError("that address gives no web page, so there is nothing to point at")
         self._probe, self._url = found.id, ""
 
-    def _page(self) -> Any:
+    def _page(self) -> pages.Fragment | None:
         return _page(self._visit, self._probe, self._source, self._url) if self._builder else None
 
 
-def _page(visit: WebVisit, probe: str, source: str, address: str) -> Any:
+def _page(visit: WebVisit, probe: str, source: str, address: str) -> pages.Fragment | None:
     if probe:
         return pages.parsed(pages.probed_page(visit.root, probe).reply)
     reply = pages.newest_reply(visit.entry.folder, source, address) if visit.text("c") and visit.entry.exists else None
-    return reply and pages.parsed(reply)
+    return pages.parsed(reply) if reply else None
 
 
 ROUTES = [

@@ -46,7 +46,8 @@ function take(html, page, sent, action) {
     Object.assign(byId(focused.id), { value: typed }).setAttribute("data-typed", "");
   }
   const viewer = page.getElementById("viewer");
-  if (viewer.dataset.source !== byId("viewer").dataset.source || !byId("page")) byId("viewer").replaceWith(viewer);
+  const isOther = viewer.dataset.source !== byId("viewer").dataset.source || !byId("page");
+  if (isOther && !viewer.hasAttribute("data-unreadable")) byId("viewer").replaceWith(viewer);
   checked = page.getElementById("text").value;
   if (text.value === sent && sent !== checked) text.value = checked;
   numberLines();

@@ -5,6 +5,8 @@ import re
 import pytest
 import yaml
 from parsel import Selector
+from support.hostile import shop
+from support.project import site
 
 from dcrawl.api.authoring.building import SiteBuilder
 from dcrawl.api.authoring.members import JobText
@@ -35,7 +37,8 @@ class Editor:
         "headers: {Authorization: Bearer S}",
         "headers:\n  X-Api-Key: 'S'  # mine",
         "headers:\n  X-Auth-Token: >\n    S\n",
-        "params: {key: S, q: boats}",
+        "params: {key: S, q: [boats?, ships]}",
+        "headers: {X-Anything: abcd-1234-S}",
         'body: \'{"apiKey": "S"}\'',
         "body: user=a&password=S",
         "cookies:\n  sid: S",
@@ -106,6 +109,21 @@ def test_a_path_outside_the_root_is_refused_unread(client, project, text):
     (project.folder.parent / "list.txt").write_text(SECRET)
     reply = Editor(client, project, JOB).send(text)
     assert "inside the workspace" in reply.text and project.file.read_text() == JOB
+
+
+def test_a_page_that_is_not_the_one_shown_is_not_pointed_at(client, project, serve):
+    server = serve({"/": shop({"Lamp": 1, "Rug": 2})})
+    project.write(site(f"{server.url}/?api_key={SECRET}", max_depth=0)).run()
+    opened = client.get("/job?c=out").text
+    shown, editor = (
+        Selector(opened).css("[name=shown]::attr(value)").get(),
+        Editor(client, project, project.file.read_text()),
+    )
+    pointing = {"do": "point", "value": 8, "purpose": "rows", "shown": shown}
+    assert SECRET not in opened and "rows: .product" in editor.send(editor.text, **pointing).text
+    server.routes["/"] = shop({"Jug": 3, "Lamp": 1, "Rug": 2})
+    project.run()
+    assert "point again" in editor.send(editor.text, **pointing).text
 
 
 def test_a_new_job_takes_no_other_file_or_output(client, project):
