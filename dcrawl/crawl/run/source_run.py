@@ -83,6 +83,8 @@ class SourceRun:
         pending, record, stored = self.frontier.pending_by_host(), self.record, self._stored
         self.log.report_held()
         settle_records(self._store, record, stored.id, is_pass_over=not (pending or cut_by))
+        if not pending:  # The next run begins another pass. It may be a small one, and should not pay for this.
+            self.state.drop_fingerprints()
         record.put_off = {host: reason for host, reason in {**silent, **put_off}.items() if host in pending}
         stored.only_put_off = bool(pending) and pending.keys() == record.put_off.keys()
         record.ended = True

@@ -80,6 +80,9 @@ class SourceState:
         """How often the pass has met each of these that it has met at all."""
         return self._fingerprints.seen(self._source, fingerprints)
 
+    def drop_fingerprints(self) -> None:
+        self._fingerprints.clear(self._source)
+
     def add_fingerprints(self, fingerprints: Iterable[int]) -> None:
         self._fingerprints.add(self._source, fingerprints)
 

@@ -64,6 +64,11 @@ def test_a_run_lists_only_so_many_of_the_hosts_that_it_did_not_come_to(project, 
     assert source["other_hosts"] == {"hosts": 3, "pending": 3}
 
 
+def test_a_pass_that_is_over_leaves_no_fingerprints_for_the_next_run_to_clear(history, project):
+    with closing(sqlite3.connect(project.out / "state/state.sqlite")) as db:
+        assert db.execute("SELECT count(*) FROM fingerprints").fetchone() == (0,)
+
+
 def test_why_in_words_reads_only_the_visits_that_it_shows(history, project):
     history.add_runs(6, "--source", "s1")
     assert len(project.ask("why", history.url + "/api")["history"]) == 9
