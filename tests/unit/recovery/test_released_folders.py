@@ -7,7 +7,7 @@ import pytest
 from record_fixture import KEY, unpack
 from support.damage import cut, lost, parts, recover, remove, rows
 from support.museum import SOURCES, as_released
-from support.shop import FIXTURES, shop_for
+from support.shop import FIXTURES, URL, shop_for
 
 TABLES = ("documents", "records/products")
 
@@ -36,7 +36,9 @@ def test_a_signed_one_is_recovered_and_migrated_and_goes_on_as_it_would_have(pro
     remove(project.out / "state")
     for table in TABLES:
         remove(parts(project, table)[0])
-    assert recover(project)["lost"] == [] and ids(project) == before
+    [loss] = recover(project, expect=3)["lost"]  # No hash is left of a near duplicate's text as the release read it.
+    assert (loss["kind"], [row["url"] for row in loss["rows"]]) == ("text", [URL + "/story/longer"])
+    assert ids(project) == before
     assert project.verify() and project.ask("claims") == claims and project.run_json["job"]["migration"]["to"] == 2
     assert next_pass(project) == next_pass(undamaged)
 
