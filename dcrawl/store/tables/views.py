@@ -115,7 +115,7 @@ def with_table(folder: Folder, table: str, *, history: bool) -> Iterator[tuple[d
     """One table as the view `rows`, and its parts. The columns PART and ROW say where in these each row is."""
     with _connection() as (db, files):
         parts = folder.parts(table)
-        stored = f"read_parquet({_listed(files.add(parts))}, union_by_name = true)"
+        stored = f"read_parquet({_listed(files.add(parts))})"  # All have one schema, and to unite them opens each.
         # By other names at first, or a field could hide one of DuckDB's two own columns.
         names = db.sql(f"FROM {stored}").columns
         own = ", ".join(f"c{number} AS {quoted(name)}" for number, name in enumerate(names))
