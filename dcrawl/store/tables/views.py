@@ -50,13 +50,14 @@ class _SharedFile:
     """Several of DuckDB's threads seek and then read in one open file, so each has a position of its own."""
 
     def __init__(self, file: BinaryIO) -> None:
-        self._file, self._lock, self._own = file, threading.Lock(), threading.local()
+        self._file, self._lock = file, threading.Lock()
+        self._positions: dict[int, int] = {}  # Python forgets the locals of a foreign thread between two calls.
 
     def seek(self, position: int) -> None:
-        self._own.position = position
+        self._positions[threading.get_ident()] = position
 
     def tell(self) -> int:
-        return int(getattr(self._own, "position", 0))
+        return self._positions.get(threading.get_ident(), 0)
 
     def read(self, size: int = -1) -> bytes:
         with self._lock:
