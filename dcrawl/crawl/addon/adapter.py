@@ -153,6 +153,7 @@ class SpiderAdapter(Collector):
         unit.record_result(self._result_of(unit, work))
         if visit and not self._goes_back(unit, work):
             self._playwright.judge(visit, unit.entry.url, unit.result)
+        unit.changes.expect(unit.result.items)
         for record in unit.result.items:
             try:
                 await through_pipelines(record, self._pipelines)
