@@ -30,7 +30,7 @@ from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.warc.replies import ArchivedReplies, ArchivedReply
 from dcrawl.tables import URLS, records_name
 
-__all__ = ["Fragment", "ProbedPage", "newest_reply", "parsed", "probe_page", "probed_page"]
+__all__ = ["Fragment", "ProbedPage", "first_urls", "newest_reply", "parsed", "probe_page", "probed_page", "versions_of"]
 
 _KEPT_SECONDS = 7 * 86400
 _LARGEST = 20_000_000  # bytes
@@ -83,7 +83,7 @@ def newest_reply(root: Path, source: str, url: str = "") -> ArchivedReply | None
     refuse_half_redacted(folder)
     if url:
         return _newest(folder, source, url)
-    replies = (_newest(folder, source, each) for each in _first_urls(folder, source))
+    replies = (_newest(folder, source, each) for each in first_urls(folder, source))
     return next((each for each in replies if each and _is_page(each)), None)
 
 
@@ -99,7 +99,7 @@ def _is_page(reply: ArchivedReply) -> bool:
     return len(reply.body) <= _LARGEST and media_type_of(reply.body, reply.content_type) in HTML_TYPES
 
 
-def _first_urls(folder: Folder, source: str) -> Iterator[str]:
+def first_urls(folder: Folder, source: str) -> Iterator[str]:
     table = records_name(source)
     records = folder.rows(table, ("fetched_from",)) if table in folder.table_names() else ()
     asked = (row for row in folder.rows(URLS.name, ("source", "url", "status")) if row["source"] == source)
@@ -110,8 +110,13 @@ def _first_urls(folder: Folder, source: str) -> Iterator[str]:
 
 
 def _newest(folder: Folder, source: str, url: str) -> ArchivedReply | None:
+    return next(versions_of(folder, source, url), None)
+
+
+def versions_of(folder: Folder, source: str, url: str) -> Iterator[ArchivedReply | None]:
+    """What a source was given each time that it asked, newest first. One that is no longer there is None."""
     columns = ("source", "run_id", "url", "status", "warc_file", "warc_offset")
-    found = resolve(with_scheme(url), keep_noise=True)
+    found, replies = resolve(with_scheme(url), keep_noise=True), ArchivedReplies(folder, rendered=True)
     rows = rows_with(folder, URLS.name, URL, [key_of(found.url)] if found else [], columns)
     history = [row for row in rows if row["source"] == source and row["warc_file"] and row["status"] in (200, 203, 304)]
-    return ArchivedReplies(folder, rendered=True).last_of(history) if history else None
+    return (replies.last_of(history[:end]) for end in range(len(history), 0, -1))

@@ -85,9 +85,10 @@ def code_named_by(job_file: Path) -> list[str]:
 
 def code_in_text(text: str, job_file: Path) -> list[str]:
     """Likewise for a text that may not be saved yet. A setting that is a secret is hidden."""
-    data = parse_job_file(HiddenSecrets(text, job_file).text, job_file).data
+    data = parse_job_file(text, job_file).data
     settings = data.get("settings") if isinstance(data, dict) else None
-    return list(code_in(settings)) if isinstance(settings, dict) else []
+    named = list(code_in(settings)) if isinstance(settings, dict) else []
+    return list(map(HiddenSecrets(text, job_file).mask, named)) if named else []
 
 
 def _entry(root: Root, folder: Path, found: Path | None) -> LibraryEntry:

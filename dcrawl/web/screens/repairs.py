@@ -4,7 +4,7 @@ from pathlib import Path
 
 from starlette.responses import Response
 
-from dcrawl.api.authoring.repairs import accept_repair, offer_repair, page_after
+from dcrawl.api.authoring.repairs import accept_repair, compared_page, offer_repair
 from dcrawl.api.browsing.overview import overview
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.web.screen import WebVisit, framed, get, post
@@ -25,11 +25,10 @@ def accept(visit: WebVisit) -> Response:
     return visit.redirect("/job", c=visit.entry.name, saved="repair")
 
 
-def after(visit: WebVisit) -> Response:
+def page(visit: WebVisit) -> Response:
     selectors = dict(zip(visit.texts("name"), visit.texts("selector"), strict=False))
-    return framed(
-        page_after(visit.entry.folder, visit.text("source"), visit.text("url"), visit.text("rows"), selectors)
-    )
+    source, name, rows = map(visit.text, ("source", "page", "rows"))
+    return framed(compared_page(_job_file(visit), source, name, rows, selectors, is_before=bool(visit.text("before"))))
 
 
 def _job_file(visit: WebVisit) -> Path:
@@ -38,4 +37,4 @@ def _job_file(visit: WebVisit) -> Path:
     return visit.entry.job_file
 
 
-ROUTES = [get("/job/repair", repair), post("/job/repair", accept), get("/job/repair/page", after)]
+ROUTES = [get("/job/repair", repair), post("/job/repair", accept), get("/job/repair/page", page)]

@@ -126,6 +126,17 @@ def test_a_page_that_is_not_the_one_shown_is_not_pointed_at(client, project, ser
     assert "point again" in editor.send(editor.text, **pointing).text
 
 
+def test_a_source_with_no_selectors_shows_its_page_before_and_after_too(client, project, serve):
+    server = serve({"/": shop({"Old lamp": 1})})
+    project.write(site(f"{server.url}/?api_key={SECRET}", max_depth=0)).run()
+    server.routes["/"] = shop({"New rug": 2})
+    project.run()
+    project.run()
+    opened = client.get("/job/repair?c=out&source=s0").text
+    before, after = (client.get(each).text for each in Selector(opened).css("iframe::attr(src)").getall())
+    assert "Old lamp" in before and "New rug" in after and "Accept" not in opened and SECRET not in opened
+
+
 def test_a_new_job_takes_no_other_file_or_output(client, project):
     project.file.write_text(JOB)
     for text, cause in ((JOB.replace("test", "job"), "job.yaml already"), (JOB, "would be mixed")):
@@ -140,6 +151,13 @@ def test_code_is_not_loaded_to_check_or_save_and_trying_asks_first(client, proje
     for reply in (editor.send(editor.text, "try", value="forged"), client.submit("/run", c="out")):
         assert "This job runs code" in reply.text and "mine.Pipe" in reply.text and SECRET not in reply.text
     assert editor.send(editor.text).status_code == 200 and not (project.folder / "loaded").exists()
+
+
+def test_code_that_is_taken_for_a_secret_is_asked_about_all_the_same(client, project):
+    project.file.write_text(
+        f"{JOB}# token: settings: {{ADDONS: {{a.B: 1}}, X\nsettings: {{ADDONS: {{a.B: 1}}, X: 1}}\n"
+    )
+    assert "This job runs code" in client.submit("/run", c="out").text
 
 
 def test_a_job_that_was_broken_elsewhere_opens_at_its_mistake(client, project, serve):
