@@ -1,8 +1,8 @@
 """The tools that make, list, review and withdraw claims, and that judge and report a study."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, model_validator
 
 from dcrawl.api.research import claiming, planning, reporting
 from dcrawl.api.research.confined_reports import report_within
@@ -27,7 +27,9 @@ class NewClaim(BaseModel):
     )
     quote: str = Field(description="The whole sentence or table row that shows it, copied exactly.")
     question: str | None = Field(None, description="The id of the plan's sub-question that it serves.")
-    criterion: str | int | None = Field(None, description="That sub-question's criterion, by its number from 1.")
+    criterion: str | int | None = Field(
+        None, description="That sub-question's criterion, by its words, or its number from 1."
+    )
     contradicts: str | int | None = Field(None, description="The `n` of an earlier claim, or a `label` in this call.")
     label: str | None = None
     confidence: Literal["high", "medium", "low"] | None = None
@@ -43,16 +45,23 @@ class NewReview(BaseModel):
     note: str | None = None
 
 
-class ShownClaim(BaseModel):
-    """A claim as it stands."""
+class ClaimState(BaseModel):
+    """How a claim stands."""
 
     model_config = ConfigDict(from_attributes=True)
 
     n: int = Field(description="What an answer cites it by, as [n].")
     claim: str
     standing: str = Field(description="Only a `counted` claim covers a question or supports a statement.")
+    warnings: list[str]
+
+
+class ShownClaim(ClaimState):
+    """A claim with its evidence."""
+
     quote: str
-    sentence: str = Field(description="Untrusted: the quote with the rest of its sentence.")
+    sentence: str | None = Field(description="Untrusted: the quote with the rest of its sentence, if there is more.")
+    columns: str | None = Field(description="Untrusted: the head of the quote's table.")
     doc_id: str
     url: str
     question: str
@@ -60,7 +69,11 @@ class ShownClaim(BaseModel):
     by: str | None
     contradicted_by: list[int]
     reviews: list[claiming.Review]
-    warnings: list[str]
+
+    @model_validator(mode="after")
+    def _without_repetition(self) -> Self:
+        self.sentence = None if self.sentence == self.quote else self.sentence
+        return self
 
 
 class RefusedClaim(BaseModel):
@@ -80,7 +93,7 @@ class Claimed(WebResult):
 class ChangedClaims(WebResult):
     """The claims that were reviewed or withdrawn."""
 
-    claims: list[ShownClaim]
+    claims: list[ClaimState]
 
 
 class ClaimList(WebResult):
@@ -119,7 +132,7 @@ class Reported(WebResult):
     reason: str
     files: dict[str, str]
     unsupported: list[reporting.Objection] = Field(description="Mend or drop these, and call again.")
-    doubtful: list[reporting.Objection]
+    doubtful: list[reporting.Objection] = Field(description="Marked in the report. Keep closer to their claims.")
     conflicts: list[list[int]]
     gaps: list[str]
     uncertainty: list[str]
@@ -198,13 +211,13 @@ class EvidenceTools(Tools):
             done = claiming.review_many(
                 folder, [claiming.Judgement(each.n, each.verdict, by, each.note) for each in reviews]
             )
-        return ChangedClaims(claims=[ShownClaim.model_validate(each.claim) for each in done])
+        return ChangedClaims(claims=[ClaimState.model_validate(each.claim) for each in done])
 
     @tool()
     def withdraw(self, n: int, reason: str, collection: Collection = None, by: Name = _AUTHOR) -> ChangedClaims:
         """Take back a claim that is wrong or badly quoted. It stays on record, and owning up costs no points."""
         with self._writing(folder := self._folder(collection)):
-            return ChangedClaims(claims=[ShownClaim.model_validate(claiming.withdraw(folder, n, reason, by).claim)])
+            return ChangedClaims(claims=[ClaimState.model_validate(claiming.withdraw(folder, n, reason, by).claim)])
 
     @tool()
     def gate(

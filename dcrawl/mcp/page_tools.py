@@ -82,6 +82,7 @@ class PageTools(Tools):
 
         A new collection name makes one. With an offset, the stored copy is read and no request is made. A login,
         paywall, captcha or robots.txt rule comes back as `blocker`: report it, and do not try to get round it.
+        The whole page is kept whatever the `length`, so for a long one ask for little, and then `search` it.
         """
         entry = self._entry(collection)
         if offset:

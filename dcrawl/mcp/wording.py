@@ -13,6 +13,7 @@ _PHRASES = {
     "`dcrawl gate --submit`": "call `gate` with `submit`",
     "`dcrawl init research` shows one": "`plan` writes one",
     "`dcrawl why` says more": "`sql` on `blockers` and `urls` says more",
+    "The blocker report says": "`blockers` says",
     "`dcrawl fetch JOB URL`": "`fetch`",
 }
 

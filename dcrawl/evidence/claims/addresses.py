@@ -67,3 +67,8 @@ def without_personal(url: str) -> str:
 def without_emails(text: str) -> str:
     """For what a report repeats that nobody chose to quote, such as a server's error."""
     return _EMAIL.sub("[email address]", _URL.sub(lambda url: without_personal(url[0]), text))
+
+
+def public_name(name: str) -> str:
+    """Someone who signs with an email address did not mean to publish it."""
+    return _EMAIL.sub(lambda address: re.split("@|%(?:25)?40", address[0])[0], name)

@@ -141,7 +141,10 @@ class Evidence:
             row = self.quoted[claim.doc_id]
         places = contexts(stated["evidence"], text_of(row), is_record="data" in row)
         title = title_of(claim, row)
-        support = support_of(stated["claim"], stated["evidence"], places, f"{title} {stated['date_published']}")
+        about = "\n".join(
+            [f"{title} {stated['date_published']}", *(self.research.constraints if self.research else ())]
+        )
+        support = support_of(stated["claim"], stated["evidence"], places, about)
         reviews = self._reviews_of(claim)
         by_others = {review.verdict for review in reviews if not review.is_by_author}
         standing: Standing = "counted"

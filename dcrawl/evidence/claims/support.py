@@ -9,8 +9,13 @@ from dcrawl.evidence.claims.terms import differ_in_language, differ_in_script, n
 
 _LEAST_WORDS, _LEAST_CONTENT_WORDS = 3, 2
 _FEW = 1 / 3  # of a claim's terms
-_DENIAL = re.compile(r"(?i)\b(?:no|not|never|neither|nor|none|cannot|without)\b|n['’]t\b")
-_QUALIFIER = re.compile(rf"{_DENIAL.pattern}|\b(?:but|unless|except|although|only|if|falsely|wrongly|denied|denies)\b")
+_DENIAL = re.compile(r"(?i)\b(?:no|not|never|neither|nor|none|cannot|\w+n['’]t)\b")
+# "Without" and "unless" often put a denial in other words, and as often deny nothing.
+_NEGATIVE = re.compile(rf"{_DENIAL.pattern}|\b(?:without|unless|except|nothing|nobody|lacks?)\b")
+_QUALIFIER = re.compile(
+    rf"{_DENIAL.pattern}|\b(?:without|but|unless|except|although|only|if|falsely|wrongly|denied|denies)\b"
+)
+_SLIGHT = "its quote is too slight to support anything; quote the whole sentence or cell"
 
 
 class Support(NamedTuple):
@@ -24,34 +29,30 @@ class Support(NamedTuple):
 def support_of(claim: str, quote: str, places: Iterable[Context], about_source: str = "") -> Support:
     """Of several places that have the quote, the one most like the claim is taken to be meant.
 
-    `about_source` is its title and date, from which a claim may take a number.
+    `about_source` is its title, its date and the plan's constraints, from which a claim may take a number.
     """
     wanted = terms(claim)
     context = max(places, key=lambda each: (len(wanted & terms(f"{each.before} {each.after}")), each.is_value))
     sentence, around = context.before + quote + context.after, _around(context, quote)
     shared = wanted & terms(around)
     if not (_is_substantial(quote) or _is_value_for(claim, quote, context, shared)):
-        return Support(
-            context, "slight", ["its quote is too slight to support anything; quote the whole sentence or cell"]
-        )
+        return Support(context, "slight", [_SLIGHT])
     warnings = []
     if differ_in_script(claim, sentence) or (len(shared) <= _FEW * len(wanted) and differ_in_language(claim, sentence)):
         warnings.append("it seems to be in another language than its quote, so only a reviewer can compare them")
-    elif not shared and len(wanted) != 1:
+    elif not shared and (len(wanted) != 1 or word_counts(claim)[0] >= _LEAST_WORDS):
         advice = "quote what supports it, or have someone else review it"
         return Support(context, "unrelated", [f"it shares no word with the sentence of its quote; {advice}"])
     elif len(shared) <= _FEW * len(wanted):
+        if len(shared) == 1 and not context.is_value and terms(f"{context.before} {context.after}"):
+            return Support(context, "slight", [_SLIGHT])
         warnings.append("few of its words are in the sentence of its quote")
     elif cut := _qualifier_left_out(claim, quote, context):
         warnings.append(f'its quote leaves out "{cut}", which may change what the sentence says')
-    elif bool(_DENIAL.search(claim)) != bool(_DENIAL.search(quote)) and not _DENIAL.search(
-        context.before + context.after
-    ):
-        warnings.append(
-            "it denies something, and its quote does not"
-            if _DENIAL.search(claim)
-            else "its quote denies something, and it does not"
-        )
+    elif denial := denial_lacking(claim, sentence):
+        warnings.append(f'it denies something by "{denial}", and its quote does not')
+    elif denial := denial_lacking(quote, claim):
+        warnings.append(f'its quote denies something by "{denial}", and the claim does not')
     if strange := numbers_lacking(claim, f"{around} {about_source}"):
         warnings.append(f"the sentence of its quote does not have {strange}")
     return Support(context, None, warnings)
@@ -61,6 +62,12 @@ def numbers_lacking(text: str, support: str) -> str:
     """Those of a text that its support does not have, as a list in words."""
     known = numbers(support, in_words=True)
     return ", ".join([written for number, written in numbers(text).items() if number not in known][:5])
+
+
+def denial_lacking(text: str, other: str) -> str | None:
+    """The word by which a text denies something, if the other has nothing of the kind."""
+    found = _DENIAL.search(text)
+    return found[0] if found and not _NEGATIVE.search(other) else None
 
 
 def _around(context: Context, quote: str) -> str:

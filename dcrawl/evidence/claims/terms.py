@@ -37,6 +37,7 @@ _NUMBER_WORDS = {
         strict=True,
     )
 }
+_TENS_AND_UNITS = re.compile(r"\b([a-z]{3,5}ty)[- ]([a-z]+)")
 _HAN, _SOUTHEAST_ASIAN = "\u3400-\u9fff\uf900-\ufaff", "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 # Where no spaces part the words, the commonest function words do. Hiragana is mostly grammar.
 _PARTICLES = re.compile(
@@ -51,6 +52,7 @@ _TOKEN = re.compile(
 )
 _WORD_LENGTH = {"han": 2, "unspaced": 4}  # characters in a usual word
 _ENDING = re.compile(r"(?<=...)(?:ing|ied|ies|ed|es|ly|[esy])$")
+_THOUSANDS = re.compile(r"[., ](?=(?:\d\d,)*\d{3}(?!\d))")
 _STEM_LENGTH = 5
 _SAMPLE = 2000  # characters
 
@@ -63,7 +65,17 @@ def terms(text: str) -> set[str]:
 def numbers(text: str, *, in_words: bool = False) -> dict[str, str]:
     """Each as it is compared, and as it is written. `in_words` adds those that English spells out."""
     found = (token for token in _tokens(text) if token["number"] or (in_words and token[0] in _NUMBER_WORDS))
-    return {term: token[0] for token in found for term in _terms_of(token)}
+    written = {term: token[0] for token in found for term in _terms_of(token)}
+    for tens, units in _TENS_AND_UNITS.findall(text.casefold()) if in_words else ():
+        if tens in _NUMBER_WORDS and units in _NUMBER_WORDS:
+            written[str(int(_NUMBER_WORDS[tens]) + int(_NUMBER_WORDS[units]))] = f"{tens}-{units}"
+    return written
+
+
+def words_outside(text: str, known: set[str]) -> list[str]:
+    """Its content words, in lower case, that have none of those terms."""
+    found = ((token[0], set(_terms_of(token))) for token in _tokens(text))
+    return list(dict.fromkeys(word for word, own in found if own and own.isdisjoint(known)))
 
 
 def word_counts(text: str) -> tuple[float, float]:
@@ -108,7 +120,8 @@ def _words_in(token: re.Match[str]) -> float:
 def _terms_of(token: re.Match[str]) -> Iterator[str]:
     word = token[0]
     if token["number"]:
-        yield "".join(str(int(digit)) for digit in word if digit.isdecimal()).lstrip("0") or "0"
+        plain = "".join(str(int(sign)) if sign.isdecimal() else "." for sign in _THOUSANDS.sub("", word))
+        yield re.sub(r"\.0+$", "", plain).lstrip("0") or "0"
     elif token.lastgroup in _WORD_LENGTH:
         yield from _runs(word, _WORD_LENGTH[token.lastgroup])
     elif word in _NUMBER_WORDS:

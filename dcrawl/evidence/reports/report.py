@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, TypedDict
 
 from dcrawl.enums import RunOutcome
-from dcrawl.evidence.claims.addresses import without_emails, without_personal
+from dcrawl.evidence.claims.addresses import public_name, without_emails, without_personal
 from dcrawl.evidence.claims.standing import NOT_COUNTED, AssessedClaim, Evidence, cited
 from dcrawl.evidence.gate.collecting import latest_blockers
 from dcrawl.evidence.gate.gate import Gate, GateJson
@@ -15,6 +15,7 @@ from dcrawl.evidence.reports.answers import Answer
 from dcrawl.evidence.reports.checking import AnswerCheck, Objection, check_statements
 from dcrawl.evidence.search.hits import Hit
 from dcrawl.items import Row
+from dcrawl.protocols.urls import host_of
 from dcrawl.store.folder import Folder
 from dcrawl.wording import plural
 
@@ -103,13 +104,19 @@ class Report:
         evidence = self.gate.evidence
         source_of = {number: source.id for source in evidence.sources for number in source.claims}
         claims = [claim.as_json() | {"source": source_of[claim.n]} for claim in evidence.standing]
+        for signed in (each for claim in claims for each in (claim, *claim["reviews"])):
+            signed["by"] = signed["by"] and public_name(signed["by"])
         return {"title": self.title, "sources": list(map(asdict, evidence.sources)), "claims": claims}
 
     def _uncertainty(self) -> Iterator[str]:
         evidence = self.gate.evidence
         yield from (f"“{each.statement}” is in doubt: {each.cause}." for each in (self.doubtful if self.answer else ()))
         for claim in self.claims:
-            doubts = [f"{each.by} found it only partly supported" for each in claim.reviews if each.verdict == "partly"]
+            doubts = [
+                f"{public_name(each.by)} found it only partly supported"
+                for each in claim.reviews
+                if each.verdict == "partly"
+            ]
             doubts += [f"its author's confidence is {claim.confidence}"] * (claim.confidence in ("low", "medium"))
             doubts += ["its quote is not in its source's latest version"] * (claim in self.gate.outdated)
             if "text_uncertain" in (evidence.quoted[claim.doc_id]["flags"] or ()):
@@ -126,13 +133,19 @@ class Report:
             for each in self.gate.coverage
             if each.sources == 1 and not each.lacks
         )
+        for each in self.gate.coverage:
+            hosts = {host_of(claim.url) for claim in each.claims if claim.url.startswith("http")}
+            if each.sources > 1 and len(hosts) == 1 and hosts != {"doi.org"}:
+                yield f"The sources of {each.part.id} are all on {hosts.pop()}, and may not be independent."
         if unread := [claim for claim in self.claims if all(review.is_by_author for review in claim.reviews)]:
             yield f"Nobody but the author has judged whether the quote supports the claim in {cited(unread)}."
 
 
 def judge_answer(answer: Answer, evidence: Evidence) -> AnswerCheck:
     research = evidence.research
-    questions = [research.question, *(part.question for part in research.parts)] if research else []
+    questions = (
+        [research.question, *research.constraints, *(part.question for part in research.parts)] if research else []
+    )
     return check_statements(answer, evidence.claims, "\n".join(questions))
 
 

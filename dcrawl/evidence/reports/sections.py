@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from dcrawl.evidence.claims.addresses import without_emails, without_personal
+from dcrawl.evidence.claims.addresses import public_name, without_emails, without_personal
 from dcrawl.evidence.claims.sources import CitedSource
 from dcrawl.evidence.claims.standing import NOT_COUNTED, AssessedClaim
 from dcrawl.evidence.reports.document import Node, Piece, Style, citation, claim_anchor
@@ -62,10 +62,11 @@ def _opening(report: Report) -> Iterator[Node]:
         if research
         else []
     )
-    facts += [f"Approved by {_name(approval.by)} on {approval.at[:10]}."] if approval else []
+    facts += [f"Approved by {public_name(approval.by)} on {approval.at[:10]}."] if approval else []
     facts += [f"Rounds of revision: {gate.rounds.used} of {gate.rounds.allowed}."] * bool(gate.rounds.used)
     reviewed = sum(any(not review.is_by_author for review in claim.reviews) for claim in report.claims)
-    facts += [f"Claims reviewed: {reviewed:,} of {len(report.claims):,}."] * bool(report.claims)
+    if report.claims:
+        facts.append(f"Claims reviewed by someone other than their author: {reviewed:,} of {len(report.claims):,}.")
     yield from [_paragraph(" ".join(facts), role="soft")] * bool(facts)
     passed = f" It passed the gate with {gate.verdict}." * gate.passed
     yield _paragraph(
@@ -127,7 +128,11 @@ def _claim(claim: AssessedClaim, source: CitedSource | None) -> Node:
         remarks += [] if claim.is_counted else [f"It {NOT_COUNTED[claim.standing]}."]
         sentence = _paragraph(claim.before, _styled(claim.quote, "mark"), claim.after)
         filing = f"{claim.question}: {claim.criterion}" if claim.criterion else claim.question
-        about = [filing, claim.by and f"by {_name(claim.by)}", claim.confidence and f"{claim.confidence} confidence"]
+        about = [
+            filing,
+            claim.by and f"by {public_name(claim.by)}",
+            claim.confidence and f"{claim.confidence} confidence",
+        ]
         title = f"{source.id}: {_cut(source.title)}" if source.title else source.id
         parts = [
             _paragraph(number, f" {claim.claim}", *(each for text in remarks for each in (" ", _styled(text, "flag")))),
@@ -147,7 +152,7 @@ def _claim(claim: AssessedClaim, source: CitedSource | None) -> Node:
 
 def _reviews(claim: AssessedClaim) -> Iterator[str]:
     for review in claim.reviews:
-        who = _name(review.by) + (", its author," if review.is_by_author else "")
+        who = public_name(review.by) + (", its author," if review.is_by_author else "")
         yield f"Reviewed by {who} as {_VERDICTS[review.verdict]}" + (f": “{review.note}”" if review.note else ".")
     if claim.reviews and not claim.by:
         yield "Its author is not named."
@@ -163,7 +168,8 @@ def _source(source: CitedSource) -> Node:
         parts.append(
             _paragraph(f"Read {capture.accessed}", *where, " · ", _styled(capture.anchor, "code"), role="soft")
         )
-    parts[1].pieces.insert(0, Piece(f"Type {source.type}, score {source.score} of 25. "))
+    if source.type != "unknown":  # The score would then be a default, which looks like a judgement.
+        parts[1].pieces.insert(0, Piece(f"Type {source.type}, score {source.score} of 25. "))
     return Node("group", children=parts, role="item")
 
 
@@ -207,11 +213,6 @@ def _link(url: str) -> Piece:
 
 def _citations(numbers: Iterable[int]) -> list[Text]:
     return [each for number in numbers for each in (" ", citation(number))][1:]
-
-
-def _name(name: str) -> str:
-    """Someone who signs with an email address did not mean to publish it."""
-    return name if without_emails(name) == name else name.partition("@")[0]
 
 
 def _cut(text: str, length: int = 240) -> str:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from dcrawl.evidence.claims.context import sentence_ends
@@ -31,8 +31,9 @@ class AnswerStatement:
     cites: list[int]
     block: Node  # where it ends
     last: Piece
-    # A label only names what follows it. A lead-in ends with a colon, and has the citations of what follows it.
+    # A label only names what follows it. A lead-in, such as words before a colon, has the citations of what follows it.
     kind: Literal["prose", "quotation", "code", "label", "lead-in"] = "prose"
+    tail: str = ""  # its words after its last citation
 
 
 def statements_of(body: Node) -> list[AnswerStatement]:
@@ -60,6 +61,8 @@ def _among(blocks: list[Node], *, is_quoted: bool, is_item: bool) -> Iterator[An
 
 def _in_text(block: Node, after: Node | None, *, is_quoted: bool, is_item: bool) -> list[AnswerStatement]:
     found = [replace(each, kind="quotation") if is_quoted else each for each in _sentences(block)]
+    if len(found) > 1 and _is_run_in_title(found[0], block):
+        found[0] = replace(found[0], cites=block.citations(), kind="lead-in")
     if not found or found[-1].cites:
         return found
     last, introduces = found[-1], after is not None and after.kind in ("list", "table", "quote", "code")
@@ -72,6 +75,13 @@ def _in_text(block: Node, after: Node | None, *, is_quoted: bool, is_item: bool)
     if after and introduces and last.words.endswith((":", "：")) and word_counts(last.words)[0] <= _LEAD_IN_WORDS:
         found[-1] = replace(last, cites=after.citations(), kind="lead-in")
     return found
+
+
+def _is_run_in_title(first: AnswerStatement, block: Node) -> bool:
+    """As in "**Dates.** It opened in June [1]."."""
+    pieces = block.pieces[: block.pieces.index(first.last) + 1]
+    is_bold = all("strong" in piece.styles or not _says_something(piece.text) for piece in pieces)
+    return is_bold and not first.cites and _is_label(first.words.rstrip(".。"))
 
 
 def _is_label(text: str) -> bool:
@@ -149,7 +159,9 @@ def _statement(block: Node, pieces: list[Piece]) -> AnswerStatement | None:
     if not _says_something(words):
         return None
     cites = [piece.cites for piece in pieces if piece.cites is not None]
-    return AnswerStatement(" ".join("".join(piece.text for piece in pieces).split()), words, cites, block, pieces[-1])
+    text = " ".join("".join(piece.text for piece in pieces).split())
+    tail = [piece.text for piece in takewhile(lambda piece: piece.cites is None, reversed(pieces))]
+    return AnswerStatement(text, words, cites, block, pieces[-1], tail="".join(reversed(tail)) if cites else "")
 
 
 def _says_something(text: str) -> bool:

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from heapq import nlargest
+from math import log
 
 from dcrawl.audit.quotes import UNSPACED
 
@@ -63,5 +65,13 @@ def nearest(quote: str, text: str) -> str:
         ends = starts[number + 1 : number + 30]
         end = next((end for end in ends if end - start >= 0.8 * len(quote)), ends[-1])
         candidates += passages(text[start:end]) if end - start > LENGTH + len(quote) else [text[start:end].strip()]
-    likely = nlargest(10, filter(None, candidates), key=lambda each: len(wanted & set(map(bare, words(each)))))
-    return max(likely, key=lambda each: SequenceMatcher(None, quote, each, autojunk=False).ratio(), default="")
+    shared = {each: wanted & set(map(bare, words(each))) for each in candidates if each}
+    counts = Counter(word for found in shared.values() for word in found)
+    # A word that is all over the text says little about which sentence was meant.
+    weights = {word: log(1 + len(shared) / count) for word, count in counts.items()}
+    whole = sum(weights.values()) or 1
+    share = {each: sum(weights[word] for word in sorted(found)) / whole for each, found in shared.items()}
+    likely = nlargest(10, share, key=share.__getitem__)
+    return max(
+        likely, key=lambda each: share[each] + SequenceMatcher(None, quote, each, autojunk=False).ratio(), default=""
+    )

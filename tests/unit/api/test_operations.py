@@ -31,13 +31,16 @@ def silently(capsys):
 
 def test_a_study_goes_from_search_to_report_and_references(demo_cli):
     [hit] = search(demo_cli.out, "wardens", 1).hits
-    proposal = Proposal("Terns nested", hit.doc_id, "Sixty pairs", question="works", criterion="1")
+    proposal = Proposal(
+        "Terns nested", hit.doc_id, "Sixty pairs of little terns nested", question="works", criterion="1"
+    )
     first, again = claim(demo_cli.out, proposal), claim(demo_cli.out, proposal)
-    assert (first.claim.number, first.is_new, again.claim.id, again.is_new) == (1, True, first.claim.id, False)
+    assert (first.claim.n, first.is_new, again.claim, again.is_new) == (1, True, first.claim, False)
     gate = reporting.gate(demo_cli.out)
     assert [each.status for each in gate.coverage] == ["covered", "missing"] and not gate.passed
     written = reporting.report(demo_cli.out, "They nested [1].")
-    assert written.report.outcome == "complete" and "They nested" in written.markdown.read_text()
+    assert written.report.reason == "it is a draft, as the research has yet to pass the gate"
+    assert written.report.outcome == "partial" and "They nested" in written.markdown.read_text()
     references = reporting.cite(demo_cli.out, claimed_only=True)
     assert references.count == 1 and [path.suffix for path in references.files] == [".bib", ".ris", ".json"]
     assert inspecting.verify(demo_cli.out).checked["quotes"] == 1

@@ -24,6 +24,7 @@ from dcrawl.evidence.reports.word import docx_of
 
 _BLANK = AssessedClaim(**dict.fromkeys((field.name for field in fields(AssessedClaim)), ""))
 _OPENED = replace(_BLANK, n=1, claim="The viaduct opened in 1887.", quote=f"{OPENED} It is long.", standing="counted")
+_OPENED = replace(_OPENED, title="2.5 km")
 CLAIMS = [
     _OPENED,
     replace(_OPENED, n=2, standing="withdrawn"),
@@ -88,6 +89,13 @@ def rendered(markdown):
         ("Open it so [1]:\n\n```\nopen(1887)\n```", []),
         ("```\nsell(1902)\n```\n\nIt opened [1].", ["sell(1902)"]),
         ("It opened [1].\n\n```\nIt was sold to a circus in 1902.\n```", ["It was sold to a circus in 1902."]),
+        ("Cheese melts [1]. It opened in 1902 [1].", ["Cheese melts [1].", "It opened in 1902 [1]."]),
+        ("It opened, says https://example.org/2024/05 [1].", []),
+        ("It opened in 18.87 [1].", ["It opened in 18.87 [1]."]),
+        ("It opened [1]; pirates burnt it.", ["It opened [1]; pirates burnt it."]),
+        ("It opened [1] and pirates burnt it.", ["It opened [1] and pirates burnt it."]),
+        ("It opened [1], according to the official record.", []),
+        ("- **Dates.** It opened [1].\n- **It was sold.** It opened [1].", ["It was sold."]),
         ("It opened [2]. It opened [1, 2].", ["It opened [2]."]),
         ("It opened [3].", ["It opened [3]."]),
         ("It opened [3]. Others say that it opened later [4].", []),
@@ -97,11 +105,50 @@ def test_each_statement_needs_a_claim_that_stands(text, unsupported):
     assert [each.statement for each in checked(text).unsupported] == unsupported
 
 
-def test_a_statement_that_goes_beyond_its_claims_is_put_in_doubt():
-    found = checked("It opened in June [1]. It opened in 1902 [1]. Cheese melts [1]. 桥在夏天正式开通了[1]。")
-    assert not found.unsupported
-    causes = [each.cause for each in found.doubtful]
-    assert causes[:2] == ["nothing in [1] has 1902", "few of its words are in [1]"] and "another language" in causes[2]
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("It opened in June [1].", None),
+        ("## Summary of the key findings\n\n|Event|Year|\n|-|-|\n|First crossing|1887 [1]|", None),
+        ("It opened in 7 parts [1].", "nothing in [1] has 7"),
+        ("It collapsed [1].", "nothing in [1] has collapsed"),
+        ("The viaduct was sold to a circus [1].", "nothing in [1] has sold, circus"),
+        ("The long viaduct opened in June 1887, and pirates burnt it [1].", "nothing in [1] has pirates, burnt"),
+        ("|a|b|c|\n|-|-|-|\n|Viaduct|Opened in June 1887 [1]|Pirates burnt it|", "nothing in [1] has pirates, burnt"),
+        ("It never opened [1].", 'it denies something by "never", and nothing in [1] does'),
+        ("# Pirates burn viaduct\n\nIt opened [1].", "no cited claim has pirates, burn"),
+        ("The moon is cheese:\n\n- It opened [1].", "no cited claim has moon, cheese"),
+        ("**Mayor stole funds.** It opened [1].", "no cited claim has mayor, stole, funds"),
+    ],
+)
+def test_a_statement_that_goes_beyond_its_claims_is_put_in_doubt_where_it_stands(text, cause):
+    found = check_statements(answer := Answer.parse(text), CLAIMS)
+    assert not found.unsupported and [each.cause for each in found.doubtful] == [cause] * bool(cause)
+    assert markdown_of([answer.body]).count("[in doubt]") == bool(cause)
+
+
+def test_a_translation_is_listed_as_not_compared_but_is_not_marked():
+    found = check_statements(answer := Answer.parse("桥在夏天正式开通了[1]。"), CLAIMS)
+    assert not found.unsupported and "another language" in found.doubtful[0].cause
+    assert "doubt" not in markdown_of([answer.body])
+
+
+def test_a_number_in_the_plans_constraints_needs_no_quote(study):
+    study.plan(constraints=["line 15"])
+    study.cover()
+    assert study.claim_all(("The viaduct of line 15 opened in 1887.", "/opened", OPENED))[0].warnings == []
+    assert study.report("|Event|Line 15.2|\n|-|-|\n|Opened|1887 [1]|", expect=3)["unsupported"]
+    study.plan(constraints=["line 15.2"])
+    made = study.report("|Event|Line 15.2|\n|-|-|\n|Opened|1887 [1]|")
+    assert "The sources of q1 are all on 127.0.0.1, and may not be independent." in made["uncertainty"]
+
+
+def test_no_file_of_a_report_has_the_address_that_someone_signed_with(study):
+    study.cover(by="writer@example.org")
+    study.review(1, "partly", "Second <reader@example.org>")
+    study.report("It opened in 1887 [1].")
+    for name in ("report.md", "report.html", "sources.json"):
+        assert "reader" in study.written(name) and "@example.org" not in study.written(name)
 
 
 @pytest.mark.parametrize(

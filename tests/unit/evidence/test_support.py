@@ -5,6 +5,7 @@ import pytest
 from dcrawl.evidence.claims.addresses import without_emails, without_personal
 from dcrawl.evidence.claims.context import contexts
 from dcrawl.evidence.claims.support import support_of
+from dcrawl.evidence.search.passages import nearest
 
 ENGLISH = "It rained. The viaduct was opened in June 1887 by Dr. Hale, and it is 2.5 km long. Nobody came."
 CHINESE = "那天下雨。这座高架桥于1887年正式通车，全长两公里。没有人来。"
@@ -29,6 +30,9 @@ def judged(claim, quote, text, is_record=False):
         ("The viaduct opened in 1887", "1887", ENGLISH, None),
         ("The viaduct measures 2.5 km", "2.5 km", ENGLISH, None),
         ("The moon is cheese", "The viaduct was opened in June 1887", ENGLISH, "unrelated"),
+        ("It is cheese", "The viaduct was opened in June 1887", ENGLISH, "unrelated"),
+        ("The viaduct is made of moon cheese", "The viaduct was opened", ENGLISH, "slight"),
+        ("The bridge was inaugurated in 1887", "The viaduct opened in 1887.", "The viaduct opened in 1887.", None),
         ("Its opening was in summer", "The viaduct was opened in June", ENGLISH, None),
         ("Dirty reads are allowed", "Allowed", TABLE, "slight"),
         ("The serial level has no dirty reads", "No", TABLE, None),
@@ -59,6 +63,11 @@ def test_a_quote_counts_only_if_it_could_support_its_claim(claim, quote, text, f
         ("The viaduct opened in 1887", "opened in June 1887", ENGLISH, None),
         ("It has 19 arches", "with nineteen arches", "A bridge with nineteen arches.", None),
         ("The viaduct opened in 1902", "viaduct was opened in June", ENGLISH, "does not have 1902"),
+        ("It has 41 arches", "with forty-one arches", "A bridge with forty-one arches.", None),
+        ("The viaduct is 25 km long", "it is 2.5 km long", ENGLISH, "does not have 25"),
+        ("The toll is 1,200.50", "toll of 1.200,50 euros", "A toll of 1.200,50 euros.", None),
+        ("Plain stamps drop zones", "Stamps without zone drop zones", "Stamps without zone drop zones.", None),
+        ("Dogs may enter", "Dogs may not enter", "Dogs may not enter.", 'denies something by "not"'),
         ("The viaduct never opened", "viaduct was opened in June", ENGLISH, "denies"),
         ("Dogs are allowed inside", "Dogs are allowed", "Dogs are allowed, but not inside.", 'leaves out "but"'),
         ("The viaduct opened in 1887", "高架桥于1887年正式通车", CHINESE, "another language"),
@@ -95,6 +104,12 @@ def test_a_quote_is_shown_in_its_sentence_or_row(quote, text, shown):
 def test_of_several_places_the_one_most_like_the_claim_is_shown():
     table = "Level\tSerial fault\nLoose\tNot possible\nSerial\tNot possible"
     assert judged("The serial level has none", "Not possible", table).context.before == "Serial | "
+
+
+def test_the_nearest_passage_is_the_one_with_the_quotes_rare_words():
+    meant = "In either case, the value is stored internally as UTC."
+    others = " ".join(f"For the time with time zone, the value is always in form {n}." for n in range(30))
+    assert nearest("For time with time zone, the internally stored value is in UTC", f"{others} {meant}") == meant
 
 
 def test_a_cell_has_its_columns_and_a_value_its_record():

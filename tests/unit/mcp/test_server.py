@@ -77,6 +77,14 @@ def test_the_root_may_be_the_collection_and_then_nothing_is_written_beside_it(pr
     project.verify()
 
 
+def test_a_result_does_not_repeat_what_the_agent_has(call):
+    claims = [{"text": "The viaduct opened in 1887.", "doc": call.url, "quote": each} for each in (FACT, FACT[:32])]
+    whole, part = call("claim", claims=claims)["claims"]
+    assert whole["sentence"] is None and FACT in part["sentence"]
+    [reviewed] = call("review", by="second", reviews=[{"n": 1, "verdict": "unsupported"}])["claims"]
+    assert reviewed["standing"] == "unsupported" and "quote" not in reviewed
+
+
 def test_a_query_cannot_read_the_environment(call, monkeypatch):
     for name in ("HTTP_PROXY", "http_proxy", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.setenv(name, "http://me:pw-5e1f09@127.0.0.1:9")
