@@ -81,7 +81,7 @@ class Body:
         return Body(self.read(start, end))
 
     def open(self) -> BinaryIO:
-        return io.BufferedReader(_Reader(self)) if self._file else io.BytesIO(self.read())
+        return io.BufferedReader(_BodyReader(self)) if self._file else io.BytesIO(self.read())
 
     def startswith(self, start: bytes, position: int = 0) -> bool:
         return self.read(position, position + len(start)) == start
@@ -122,7 +122,7 @@ class Body:
             self._written, self._held = len(self), b""
 
 
-class _Reader(io.RawIOBase):
+class _BodyReader(io.RawIOBase):
     def __init__(self, body: Body) -> None:
         self._body, self._position = body, 0
 

@@ -16,7 +16,7 @@ from dcrawl.crawl.run.source_run import SourceRun
 from dcrawl.crawl.scheduling.admission import Admission
 from dcrawl.crawl.scheduling.budget import PageBudget
 from dcrawl.crawl.scheduling.host import Host
-from dcrawl.crawl.scheduling.host_queue import HostQueue, Line, Turn
+from dcrawl.crawl.scheduling.host_queue import HostLine, HostQueue, Turn
 from dcrawl.crawl.scheduling.open_units import OpenUnits
 from dcrawl.crawl.scheduling.politeness import Hosts
 from dcrawl.crawl.scheduling.reservations import PageReservations
@@ -97,7 +97,7 @@ class Dispatcher:
 
     def offer(self, host: str) -> None:
         """Have a host looked at again."""
-        if self._push(host, time.monotonic(), Line.KNOWN if host in self._hosts else Line.NEW):
+        if self._push(host, time.monotonic(), HostLine.KNOWN if host in self._hosts else HostLine.NEW):
             self.wake()
 
     def tend(self) -> None:
@@ -114,7 +114,7 @@ class Dispatcher:
     def follow(self, host: str) -> None:
         """Have the host that a redirect leads to looked at next, and not after all the rest of a long list."""
         self._due.discard(host)
-        self._push(host, time.monotonic(), Line.FIRST)
+        self._push(host, time.monotonic(), HostLine.FIRST)
 
     def close(self) -> None:
         self._held_up.clear()
@@ -143,7 +143,7 @@ class Dispatcher:
         for _ in range(_STEPS_AT_A_TIME):
             if self._solo or (turn := self._due.pop()) is None:
                 break
-            if turn.line is Line.FIRST:
+            if turn.line is HostLine.FIRST:
                 self._end_reservation(turn.host)
             if self._hosts.hold_or_hand_on(turn.host) and (lease := self._visit(turn)):
                 return lease
@@ -151,7 +151,7 @@ class Dispatcher:
                 break
         return None
 
-    def _push(self, host: str, due: float, line: Line = Line.KNOWN) -> bool:
+    def _push(self, host: str, due: float, line: HostLine = HostLine.KNOWN) -> bool:
         is_waiting = host in self._due or host in self._awaiting or host in self._held_up
         if is_waiting or not self._hosts.hold_or_hand_on(host):
             return False
@@ -189,13 +189,13 @@ class Dispatcher:
         ):
             self._refuse(entry, verdict)
             if policy.refusal:  # All its entries go now, while the refusal is remembered.
-                self._push(host.name, now, Line.FIRST)
+                self._push(host.name, now, HostLine.FIRST)
         elif entry.not_before > time.time():
             frontier.lease(entry)
             self.park(entry)
         elif host.due - _LEAD_SECONDS > now or host.waiters:
             due = max(host.due - _LEAD_SECONDS, now + _LOOK_AGAIN_SECONDS * bool(host.waiters))
-            self._push(host.name, due, Line.FIRST if turn.line is Line.FIRST else Line.KNOWN)
+            self._push(host.name, due, HostLine.FIRST if turn.line is HostLine.FIRST else HostLine.KNOWN)
             return None
         else:
             return self._ask(entry, host, policy, turn)
@@ -214,13 +214,13 @@ class Dispatcher:
 
     def _ask(self, entry: Entry, host: Host, policy: Policy | None, turn: Turn) -> Lease | None:
         """Ask a host that is due for its entry or, first, for its robots.txt; or have it wait in the right line."""
-        line = Line.SILENT if host.is_silent else None if policy else Line.NEW
-        if policy and turn.line is Line.FIRST and not (host.is_silent and entry.data.hops):
+        line = HostLine.SILENT if host.is_silent else None if policy else HostLine.NEW
+        if policy and turn.line is HostLine.FIRST and not (host.is_silent and entry.data.hops):
             return self._lease(entry, host, policy)
-        if line is Line.SILENT and turn.line is not line:
+        if line is HostLine.SILENT and turn.line is not line:
             self._push(host.name, time.monotonic(), line)
-        elif line is Line.NEW and turn.line is not line:
-            self._push(host.name, 0.0 if turn.line is Line.FIRST else turn.due, line)
+        elif line is HostLine.NEW and turn.line is not line:
+            self._push(host.name, 0.0 if turn.line is HostLine.FIRST else turn.due, line)
         elif host.address and not host.address.has_room(host.concurrency):
             self._held_up[host.name] = entry
             host.address.when_free(partial(self._call_up, host.name))
@@ -253,7 +253,7 @@ class Dispatcher:
         policy = None if reading.cancelled() else reading.result()
         has_page = policy and policy.rules and not self._hosts[host].asks_too_much()
         due = self._hosts[host].due - _LEAD_SECONDS if has_page else time.monotonic()
-        if not (self._push(host, due, Line.FIRST if policy else Line.KNOWN) and policy):
+        if not (self._push(host, due, HostLine.FIRST if policy else HostLine.KNOWN) and policy):
             self._end_reservation(host)
         self.wake()
 
@@ -265,7 +265,7 @@ class Dispatcher:
         is_suspect = self._admission.is_suspect(entry)
         if is_suspect and len(self._units) > self._hosts.capacity.set_aside:
             # Stay at the front, so that nothing else starts while the others end.
-            self._is_clearing = self._push(host.name, 0.0, Line.FIRST)
+            self._is_clearing = self._push(host.name, 0.0, HostLine.FIRST)
             return None
         if is_suspect:
             self._checkpoints.commit()

@@ -14,7 +14,7 @@ from dcrawl.items import is_local
 _Place = tuple[float, int, str]  # when it is due, what breaks a tie, and the host
 
 
-class Line(Enum):
+class HostLine(Enum):
     """What a host waits for besides its own clock."""
 
     FIRST = auto()  # Nothing: it is part way to a page, having given its robots.txt or a redirect.
@@ -28,7 +28,7 @@ class Turn(NamedTuple):
 
     host: str
     due: float
-    line: Line
+    line: HostLine
 
 
 class HostQueue:
@@ -36,10 +36,10 @@ class HostQueue:
 
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
-        self._heaps: dict[Line, list[_Place]] = {line: [] for line in Line}
+        self._heaps: dict[HostLine, list[_Place]] = {line: [] for line in HostLine}
         self._places: dict[str, _Place] = {}  # A place in a heap that is not here has been given up.
         self._numbers = count()
-        self._closed: set[Line] = set()
+        self._closed: set[HostLine] = set()
         at_once = min(capacity.concurrency, capacity.most_sockets // 8 + 1)
         self._tried: deque[float] = deque([-float("inf")] * at_once, at_once)
 
@@ -60,12 +60,12 @@ class HostQueue:
     def waits(self) -> list[tuple[str, float]]:
         """Each host that is not due, with the seconds to go."""
         now = time.monotonic()
-        places = (place for line in (Line.FIRST, Line.KNOWN) for place in self._heaps[line] if place[0] > now)
+        places = (place for line in (HostLine.FIRST, HostLine.KNOWN) for place in self._heaps[line] if place[0] > now)
         return [(place[2], place[0] - now) for place in places if self._is_taken(place)]
 
-    def push(self, name: str, due: float, line: Line = Line.KNOWN) -> None:
+    def push(self, name: str, due: float, line: HostLine = HostLine.KNOWN) -> None:
         if is_local(name):  # Those that are due go in the order of their names, so that files are read in order.
-            self._put(Line.KNOWN, (0.0 if due <= time.monotonic() else due, 0, name))
+            self._put(HostLine.KNOWN, (0.0 if due <= time.monotonic() else due, 0, name))
         else:
             self._put(line, (due, next(self._numbers), name))
 
@@ -78,7 +78,7 @@ class HostQueue:
         ready = [line for line in self._open_lines() if max(self._heaps[line][0][0], self._opens_at(line)) <= now]
         if not ready:
             return None
-        line = Line.FIRST if Line.FIRST in ready else min(ready, key=lambda line: self._heaps[line][0])
+        line = HostLine.FIRST if HostLine.FIRST in ready else min(ready, key=lambda line: self._heaps[line][0])
         due, _, name = heapq.heappop(self._heaps[line])
         del self._places[name]
         return Turn(name, due, line)
@@ -94,24 +94,24 @@ class HostQueue:
     def count_try(self) -> None:
         self._tried.append(time.monotonic())
 
-    def _put(self, line: Line, place: _Place) -> None:
+    def _put(self, line: HostLine, place: _Place) -> None:
         self._places[place[2]] = place
         heapq.heappush(self._heaps[line], place)
 
     def _is_taken(self, place: _Place) -> bool:
         return self._places.get(place[2]) is place
 
-    def _opens_at(self, line: Line) -> float:
+    def _opens_at(self, line: HostLine) -> float:
         """New and silent hosts are tried at a pace, as if each kept one of `concurrency` places for a moment."""
-        return self._tried[0] + self._capacity.try_seconds if line is Line.NEW or line is Line.SILENT else 0.0
+        return self._tried[0] + self._capacity.try_seconds if line is HostLine.NEW or line is HostLine.SILENT else 0.0
 
-    def _open_lines(self) -> list[Line]:
+    def _open_lines(self) -> list[HostLine]:
         for heap in self._heaps.values():
             while heap and not self._is_taken(heap[0]):
                 heapq.heappop(heap)
         lines = [line for line, heap in self._heaps.items() if heap and line not in self._closed]
-        if Line.NEW in lines and not self._capacity.has_socket:
-            lines.remove(Line.NEW)
-        if Line.SILENT in lines and not self._capacity.has_spare_socket:
-            lines.remove(Line.SILENT)
+        if HostLine.NEW in lines and not self._capacity.has_socket:
+            lines.remove(HostLine.NEW)
+        if HostLine.SILENT in lines and not self._capacity.has_spare_socket:
+            lines.remove(HostLine.SILENT)
         return lines
