@@ -32,6 +32,8 @@ function prepare() {
   const style = Document.prototype.createElement.call(page, "style");
   Document.prototype.querySelector.call(page, "head").append(Object.assign(style, { textContent: PLACES }));
   showPlaces();
+  const first = Document.prototype.querySelector.call(page, "[data-in-rows], [data-in-field]");
+  if (first) page.defaultView.scrollBy(0, first.getBoundingClientRect().top - 48);
 }
 
 function show(view) {
