@@ -103,7 +103,8 @@ def table_page(root: Path, query: TableQuery, number: int = 1) -> TablePage:
         db.execute(f"CREATE TEMP TABLE found AS SELECT {PART}, {ROW}{key} FROM rows WHERE {where.sql}", where.values)
         [(total,)] = db.execute("SELECT count(*) FROM found").fetchall()
         number = min(max(number, 1), _pages(total))
-        paging = f"SELECT {PART}, {ROW} FROM found ORDER BY {order} LIMIT {PAGE_ROWS} OFFSET {(number - 1) * PAGE_ROWS}"
+        rest, offset = _past_earlier(db, query, (number - 1) * PAGE_ROWS, total)
+        paging = f"SELECT {PART}, {ROW} FROM found WHERE {rest} ORDER BY {order} LIMIT {PAGE_ROWS} OFFSET {offset}"
         names = [column.name for column in shown]
         leading: tuple[str, ...] = _LEADING_ON.get(table.name) or ("source", "key", "version")
         rows = _rows_at(parts, db.execute(paging).fetchall(), list(dict.fromkeys([*names, *leading])))
@@ -174,6 +175,19 @@ def _clauses(table: Table, query: TableQuery) -> tuple[Clause, str]:
     words = searching(storable(query.search), {column.name: column.type for column in _shown(table, query)})
     key = f"{quoted(query.sort)} {'DESC' if query.descending else 'ASC'} NULLS LAST, " if query.sort else ""
     return joined("AND", [*filters, words]), f"{key}{PART}, {ROW}"
+
+
+def _past_earlier(db: duckdb.DuckDBPyConnection, query: TableQuery, offset: int, total: int) -> tuple[str, int]:
+    """A condition that leaves out most rows before a page, so that they are not sorted; and the new offset."""
+    if not (query.sort and offset):
+        return "true", offset
+    key, share = quoted(query.sort), max(offset - 2, 0) / total
+    db.execute(
+        f"CREATE TEMP TABLE bound AS SELECT quantile_disc({key}, {1 - share if query.descending else share}) FROM found"
+    )
+    earlier = f"{key} {'>' if query.descending else '<'} (FROM bound)"
+    [(count,)] = db.execute(f"SELECT count(*) FROM found WHERE {earlier}").fetchall()
+    return (f"({earlier}) IS NOT true", offset - count) if count <= offset else ("true", offset)
 
 
 def _rows_at(parts: list[Path], places: list[tuple[int, int]], columns: list[str]) -> list[Row]:

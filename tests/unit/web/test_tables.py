@@ -66,6 +66,11 @@ def test_pages_have_each_current_row_once_in_the_order_asked_for(fleet):
     assert keys(fleet) == collected
     by_size = sorted((each for each in collected if each != 3), key=lambda number: -(number % 7))
     assert keys(fleet, sort="file_row_number", descending=True) == [*by_size, 3]
+    assert keys(fleet, sort="key") == sorted(collected, key=str)
+    assert keys(fleet, sort="tags") == sorted(collected, key=lambda number: number % 2)
+    assert keys(fleet, sort="seen", descending=True) == sorted(collected, key=lambda number: -(number % 28))
+    assert keys(fleet, sort=ODD) == sorted(collected, key=lambda number: number < 5)
+    assert keys(fleet, sort="input") == collected  # It is empty throughout.
     assert sorted(keys(fleet, history=True)) == sorted([*range(120), 1, 2])
     assert table_page(fleet.out, TableQuery(), 99).number == 3
 
