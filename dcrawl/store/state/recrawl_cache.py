@@ -12,6 +12,7 @@ from dcrawl.store.state.database import Database, upsert
 from dcrawl.store.state.frontier import EntryState
 
 _ROLES = {role.value: role for role in Role}
+_COUNTED = "passes counted"  # in the source's state: how many have looked for missed pages
 
 
 class CachedPage(NamedTuple):
@@ -80,15 +81,20 @@ class RecrawlCache:
             "EXISTS (SELECT 1 FROM frontier AS f "
             f"WHERE f.source = recrawl_cache.source AND f.key = recrawl_cache.key{is_asked})"
         )
-        self._db.execute(
-            f"UPDATE recrawl_cache SET missed = 0 WHERE source = ? AND missed > 0 AND {is_met}", self._source
-        )
-        self._db.execute(
-            f"UPDATE recrawl_cache SET missed = missed + 1 WHERE source = ? AND NOT {is_met}", self._source
-        )
-        is_due = "(missed & (missed - 1)) = 0" + " OR records IS NOT NULL" * with_records
-        sql = f"SELECT key, url, input FROM recrawl_cache WHERE source = ? AND missed > 0 AND ({is_due})"
+        # A row is written only when its page goes or comes back, since years of pages may have left the front page.
+        now, mark = self._count_pass(), "UPDATE recrawl_cache SET missed = ? WHERE source = ?"
+        self._db.execute(f"{mark} AND missed != 0 AND {is_met}", 0, self._source)
+        self._db.execute(f"{mark} AND missed = 0 AND NOT {is_met}", -now, self._source)
+        passes = f"({now:d} + missed + CASE WHEN missed < 0 THEN 1 ELSE 0 END)"
+        is_due = f"({passes} & ({passes} - 1)) = 0" + " OR records IS NOT NULL" * with_records
+        sql = f"SELECT key, url, input FROM recrawl_cache WHERE source = ? AND missed != 0 AND ({is_due})"
         yield from self._db.execute(sql, self._source)
+
+    def _count_pass(self) -> int:
+        sql = "SELECT value FROM source_state WHERE source = ? AND name = ?"
+        count = int(self._db.value(sql, self._source, _COUNTED) or 0) + 1
+        self._db.execute(upsert("source_state", "source name", "value"), self._source, _COUNTED, str(count))
+        return count
 
     def ask_again(self, key: str) -> None:
         """Make a missed page due in the next pass."""

@@ -191,7 +191,7 @@ CREATE TABLE recrawl_cache (
     lastmod TEXT,                       -- as its sitemap gave it
     outlinks BLOB,                      -- its links and fingerprints
     input TEXT,
-    missed INTEGER NOT NULL DEFAULT 0,  -- passes since a link last led to it
+    missed INTEGER NOT NULL DEFAULT 0,  -- minus the first counted pass with no link to it; above 0, such passes in format 1
     records BLOB,                       -- what its records came to; null if it had none
     UNIQUE (source, key)
 );

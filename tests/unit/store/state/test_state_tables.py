@@ -130,6 +130,20 @@ def test_a_page_that_is_missed_is_due_ever_less_often(store):
     pages = RecrawlCache(store.db, 1)
     pages.save("k", "url", CachedPage(), "input")
     assert [number for number in range(1, 10) if list(pages.missed())] == [1, 2, 4, 8]
+    pages.ask_again("k")
+    assert [number for number in range(1, 10) if list(pages.missed())] == [1, 2, 4, 8]
+
+
+def test_pages_that_stay_missed_are_not_written_again_and_format_1s_counts_go_on(store):
+    pages = RecrawlCache(store.db, 1)
+    for key in ("old", "new"):
+        pages.save(key, "url", CachedPage(), None)
+    store.db.execute("UPDATE recrawl_cache SET missed = 5 WHERE key = 'old'")
+    due, rows = [], []
+    for _ in range(4):
+        due.append([key for key, _, _ in pages.missed()])
+        rows.append(store.db.execute("SELECT * FROM recrawl_cache ORDER BY key").fetchall())
+    assert due == [["new"], ["new"], ["old"], ["new"]] and rows[1:] == rows[:-1]
 
 
 def test_inputs_are_pending_until_they_are_had(store):
