@@ -14,9 +14,12 @@ from dcrawl.job.model import Job
 from dcrawl.job.recorded.rules import READERS, reader_id
 from dcrawl.job.sources.base import Source
 from dcrawl.store.sources import declare_sources
+from dcrawl.store.state.database import Many
 from dcrawl.store.state.frontier import Frontier
 from dcrawl.store.state.runs import ACCEPT, RunRecord
 from dcrawl.store.store import Store
+
+MOST_ENTRIES_KEPT = 3000  # of a pass that is over
 
 
 def start_run(store: Store, job: Job, sources: Sequence[Source], *, restart: bool, accept: bool) -> None:
@@ -96,9 +99,20 @@ def _conclude(store: Store, ending: Ending) -> Summary:
         write_outputs(store, summary)
         store.folder.progress.unlink(missing_ok=True)
     if ending is not Ending.INTERRUPTED:
+        _clear_large_passes(store)
         store.seal()
     else:
         store.diagnostics.flush()
         with store.writing():
             store.db.commit()
     return summary
+
+
+def _clear_large_passes(store: Store) -> None:
+    """The next run may be small, and should not pay for that. A small queue stays, since a recovery can use it."""
+    sources = store.state.runs.sources()
+    for source_run in store.state.runs.source_runs(store.run.id).values():
+        frontier = Frontier(store.db, source_id := sources[source_run.source].id)
+        if source_run.ended and not frontier.pending and frontier.has_more_than(MOST_ENTRIES_KEPT):
+            frontier.begin_pass(keep_pending=False)
+            store.state.source_state(source_id).drop_collected_inputs(Many())

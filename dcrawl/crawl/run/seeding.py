@@ -27,8 +27,7 @@ class Seeder:
         source_run, self._digest = self._source_run, self._collector.seeds_digest()
         if (queued := source_run.state.value(SEEDED)) and queued == self._digest:
             return
-        if queued:
-            source_run.state.save_values({SEEDED: None})
+        source_run.state.save_values({SEEDED: False})
         self._batches, source_run.is_seeding = in_batches(self._collector.seeds(), BATCH), True
         self._queue_batch()
 
@@ -49,5 +48,4 @@ class Seeder:
         self._source_run.queue(batch := next(self._batches, []))
         if len(batch) < BATCH:
             self._source_run.is_seeding = False
-            if self._digest:
-                self._source_run.state.save_values({SEEDED: self._digest})
+            self._source_run.state.save_values({SEEDED: self._digest})

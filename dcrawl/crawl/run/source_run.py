@@ -148,7 +148,7 @@ class SourceRun:
     def _begin(self, run_id: str) -> SourceRunRecord:
         stored = self._stored
         # If only sick hosts have work left, waiting for them would freeze the schedule of all the others.
-        if not self.frontier.pending or stored.only_put_off:
+        if not (self.frontier.pending or self.state.has_unqueued_seeds) or stored.only_put_off:
             self.state.begin_pass(self.frontier.pending_inputs(), carried=True)
             self.frontier.begin_pass(keep_pending=True)
             stored.pass_number += 1

@@ -146,6 +146,10 @@ class Frontier:
         self._known.clear()
         self.pending = self.pending if keep_pending else 0
 
+    def has_more_than(self, count: int) -> bool:
+        """Of entries in any state."""
+        return self._db.row("SELECT 1 FROM frontier WHERE source = ? LIMIT 1 OFFSET ?", self._source, count) is not None
+
     def deepen(self) -> None:
         """Queue what an earlier, lower `max_depth` cut from this pass."""
         sql = "SELECT id FROM frontier WHERE source = ? AND state = ? AND reason = ? AND depth <= ?"

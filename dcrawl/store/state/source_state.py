@@ -15,8 +15,9 @@ _SAVE_VALUE = upsert("source_state", "source name", "value")
 WATERMARK = "watermark "  # begins the name of each value that says how far something has been read
 READ_UP_TO = "read "  # starts the name of a value: the last part that a source has taken its inputs from
 RESTARTED = "restarted"  # is true from a `--restart` until the inputs have been taken again
-SEEDED = "seeded"  # the digest of the seeds, once this pass has queued them all
+SEEDED = "seeded"  # false while this pass is queueing its seeds, and then their digest if they have one
 _STARTS = "source = ?1 AND name >= ?2 AND name < ?3"
+_ENDED = f"source = ? AND input IS NOT NULL AND NOT input {AMONG}"
 _EARLIER = "earlier "
 _REWIND = "rewind"
 
@@ -44,13 +45,20 @@ class SourceState:
         if not (carried and unfinished):
             self._db.execute("DELETE FROM captures WHERE source = ?", self._source)
         labels = Many(label for label in unfinished if label is not None)
-        ended = f"source = ? AND input IS NOT NULL AND NOT input {AMONG}"
-        self._db.execute(f"DELETE FROM pending_inputs WHERE {ended} AND again = 0", self._source, labels)
+        self.drop_collected_inputs(labels)
         self._db.execute(
-            f"UPDATE pending_inputs SET input = NULL, again = 0 WHERE {ended}",
+            f"UPDATE pending_inputs SET input = NULL, again = 0 WHERE {_ENDED}",
             self._source,
             labels if carried else Many(),
         )
+
+    def drop_collected_inputs(self, unfinished: Many) -> None:
+        self._db.execute(f"DELETE FROM pending_inputs WHERE {_ENDED} AND again = 0", self._source, unfinished)
+
+    @property
+    def has_unqueued_seeds(self) -> bool:
+        """Then the pass is not over, even if its queue is empty."""
+        return self.value(SEEDED) is False
 
     def rewind(self) -> None:
         """Have the next pass start from the watermarks that this one did."""

@@ -74,6 +74,25 @@ def test_a_run_that_dies_with_part_of_the_list_queued_goes_on_with_the_rest(serv
     assert sorted(server.paths) == sorted(project.by_path("documents")) == [f"/{number}" for number in range(5)]
 
 
+def test_no_input_is_lost_if_such_a_run_is_sealed_with_nothing_queued(serve, project, monkeypatch):
+    def die_once_idle(seeder, **options):
+        if seeder._source_run.is_seeding and not seeder._source_run.frontier.pending:
+            raise StoreError("the disk is full")
+
+    server = serve({"/all": as_json({"items": [{"id": number} for number in range(5)]})})
+    server.routes["*"] = lambda visit: as_json({"items": [{"id": visit.path}]})
+    details = api(server.url + "/{{value}}", each={"source": "s0"})
+    project.write(api(server.url + "/all"), details, checkpoint={"items": 1})
+    with monkeypatch.context() as patch:
+        patch.setattr(Seeder, "go_on", die_once_idle)
+        project.run(expect=1)
+    project.dcrawl("compact", project.out)
+    assert project.ask("status")["outcome"] == "partial"
+    project.run()
+    assert project.keys("s1") == sorted(set(server.paths) - {"/all"}) == [f"/{number}" for number in range(5)]
+    assert len(server.paths) == 7
+
+
 def test_a_later_run_of_the_pass_queues_the_list_again_only_if_it_has_changed(serve, project, queued):
     server = serve({"*": lambda visit: page(visit.path)})
     urls = [f"{server.url}/{number}" for number in range(6)]

@@ -8,11 +8,13 @@ import pyarrow.parquet as pq
 import pytest
 from support.long_history import KEY, History
 from support.pages import page
-from support.project import site
+from support.project import api, site
+from support.web import as_json
 
 from dcrawl.audit import facts
 from dcrawl.audit.claims import read_claims
 from dcrawl.audit.verifying.verify import verify_rows
+from dcrawl.crawl.run import lifecycle
 from dcrawl.store.chain.catalog import Catalog
 from dcrawl.store.folder import Folder
 from dcrawl.store.index import keys, refreshing
@@ -67,6 +69,23 @@ def test_a_run_lists_only_so_many_of_the_hosts_that_it_did_not_come_to(project, 
 def test_a_pass_that_is_over_leaves_no_fingerprints_for_the_next_run_to_clear(history, project):
     with closing(sqlite3.connect(project.out / "state/state.sqlite")) as db:
         assert db.execute("SELECT count(*) FROM fingerprints").fetchone() == (0,)
+
+
+def test_a_large_pass_leaves_only_what_is_to_be_asked_again(project, serve, monkeypatch):
+    def left():
+        with closing(sqlite3.connect(project.out / "state/state.sqlite")) as db:
+            inputs = [value for (value,) in db.execute("SELECT value FROM pending_inputs")]
+            return db.execute("SELECT count(*) FROM frontier").fetchone()[0], inputs
+
+    monkeypatch.setattr(lifecycle, "MOST_ENTRIES_KEPT", 3)
+    server = serve({"/all": as_json({"items": [{"id": number} for number in range(5)]}), "/4": as_json({}, 404)})
+    server.routes["*"] = lambda visit: as_json({"items": [{"id": visit.path}]})
+    project.write(api(server.url + "/all", deletions=False), api(server.url + "/{{value}}", each={"source": "s0"}))
+    project.run(expect=None)
+    assert left() == (1, ["4"]) and project.ask("why", server.url + "/2")["outcome"] == "fetched"
+    del server.routes["/4"], server.visits[:]
+    project.run()
+    assert server.paths == ["/all", "/4"] and len(project.keys("s1")) == 5
 
 
 def test_why_in_words_reads_only_the_visits_that_it_shows(history, project):
