@@ -48,7 +48,7 @@ def compact(store: Store) -> Compaction:
     folder, tables = store.folder, store.tables()
     before = {table.name: len(folder.part_hashes(table.name)) for table in tables}
     work = [(table, series) for table in tables for series in _series_in(store, table)]
-    leftovers, run = _remove_merged(folder), None
+    leftovers, run = remove_merged(folder), None
     if work and (latest := store.state.runs.latest()):
         job = {name: latest.job[name] for name in ("name", "ledger_csv")}
         run = store.state.runs.new({**job, "sources": [], COMPACTION: True}, [])
@@ -117,7 +117,7 @@ def _carry_ledger_end(folder: Folder, parts_before: dict[str, str]) -> None:
         end.write(folder, folder.key)
 
 
-def _remove_merged(folder: Folder) -> int:
+def remove_merged(folder: Folder) -> int:
     """Returns how many there were."""
     left: list[str] = []
     for table, names in folder.sound_inventory().places.items():
@@ -135,7 +135,7 @@ def _remove_merged(folder: Folder) -> int:
 def _seal(store: Store, run: RunRecord) -> None:
     folder = store.folder
     with store.writing():
-        _remove_merged(folder)
+        remove_merged(folder)
         made = [name for (name,) in store.db.execute("SELECT path FROM files WHERE run = ?", run.id)]
         for table in {name.rpartition("/")[0] for name in made}:
             files.sync(folder.root / table)

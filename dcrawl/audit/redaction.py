@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.audit.closing import reports, write_derived
+from dcrawl.audit.compaction import remove_merged
 from dcrawl.audit.facts import gather
 from dcrawl.audit.summary import Ending, Summary, summary_from
 from dcrawl.enums import RunOutcome
@@ -111,6 +112,7 @@ def finish_redaction(store: Store) -> None:
     store.diagnostics.flush()
     with store.writing():
         files.remove(store.folder.set_aside)  # Nothing can be taken out of a damaged file.
+        remove_merged(store.folder)  # A backup may have brought them back.
         _erase(store, redaction)
         collections = [each for each in store.state.runs.all() if each.sources]
         for earlier in (each for each in collections if each.id in redaction.runs):

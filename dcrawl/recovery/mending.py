@@ -152,7 +152,11 @@ class Mending:
         for name in self._damage.strangers:
             self.aside.keep(name)
             self._report.mended.append(Mended(name, "not vouched for by any run", "removed"))
-        run.job[RECOVERY]["removes"] = [name for name in self._damage.strangers if name not in self._staged]
+        for name in self._damage.leftovers:
+            self.aside.keep_leftover(name)
+            self._report.mended.append(Mended(name, "merged into another part", "removed"))
+        unwanted = [*self._damage.strangers, *self._damage.leftovers]
+        run.job[RECOVERY]["removes"] = [name for name in unwanted if name not in self._staged]
 
     def _note(self, mended: Mended) -> None:
         self._report.mended.append(mended)

@@ -44,6 +44,12 @@ class SetAside:
         is_earlier = entry is not None and bool(earlier) and (entry.size in earlier or entry.size > size)
         self.keep(name, is_from_before_redaction=is_earlier)
 
+    def keep_leftover(self, name: str) -> None:
+        """It is only worth keeping if the part that took its place may be what is damaged."""
+        table = name.rpartition("/")[0]
+        if any(each.rpartition("/")[0] == table for each in self._damage.broken):
+            self.keep(name, is_from_before_redaction=bool(self._redactions))
+
     def keep_csv(self) -> None:
         urls = {text for key, url, *_ in self._redactions.rows for text in (key, url)}
         path = self._folder.ledger_csv

@@ -34,9 +34,11 @@ class Damage:
     sound: dict[str, Path] = field(default_factory=dict)
     broken: dict[str, str] = field(default_factory=dict)  # and how
     strangers: list[str] = field(default_factory=list)  # that no run added
+    leftovers: list[str] = field(default_factory=list)  # parts that were merged away, and are there again
 
     def __bool__(self) -> bool:
-        return bool(self.state.fault or self.seals.written or self.seals.dropped or self.broken or self.strangers)
+        has_wrong_files = self.broken or self.strangers or self.leftovers
+        return bool(self.state.fault or self.seals.written or self.seals.dropped or has_wrong_files)
 
     @property
     def run_ids(self) -> list[str]:
@@ -75,6 +77,7 @@ def survey(folder: Folder, state: SavedState, disk: Disk) -> Damage:
     damage = Damage(state, seals, is_strict)
     _check_files(damage, disk, folder)
     _find_strangers(damage, disk, folder, chain)
+    damage.leftovers = sorted((seals.files.keys() - _live(seals.files).keys()).intersection(disk.data_files))
     if is_strict:
         _refuse_unsigned_open_run(folder, damage, last_run)
     return damage

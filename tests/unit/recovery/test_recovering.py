@@ -195,6 +195,27 @@ def test_a_merged_part_comes_back_and_so_does_a_lost_compaction(mine, whole):
     assert recover(mine)["lost"] == [] and rows(mine, "ledger") == rows(whole, "ledger")
 
 
+@pytest.mark.parametrize("is_redacted_first", [True, False])
+def test_merged_parts_that_a_backup_brings_back_keep_nothing_that_is_redacted(mine, server, is_redacted_first):
+    backup, word = shutil.copytree(mine.out / "documents", mine.folder / "backup"), words("Behind").split()[3]
+    mine.dcrawl("compact", mine.out)
+    steps = [
+        lambda: shutil.copytree(backup, mine.out / "documents", dirs_exist_ok=True),
+        lambda: mine.dcrawl("redact", mine.out, server.url + "/behind", "--reason", "asked"),
+    ]
+    for step in steps[:: -1 if is_redacted_first else 1]:
+        step()
+    if is_redacted_first:
+        report = recover(mine)
+        assert {each["damage"] for each in report["mended"]} == {"merged into another part"}
+    assert (
+        traces(mine.out, word) == []
+        and len(parts(mine, "documents")) == 1
+        and not mine.out.joinpath("set-aside").exists()
+    )
+    mine.verify()
+
+
 def test_rows_and_versions_follow_a_change_of_fields(project, serve):
     server = serve({"/1": listing([1, 2]), "/api": as_json({"items": [{"id": 1, "n": "7"}]})})
 
