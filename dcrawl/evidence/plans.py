@@ -92,7 +92,8 @@ class PlanOutline(TypedDict):
 
 def collecting_runs(folder: Folder) -> Iterator[dict[str, Any]]:
     """The run.json of each run that had sources, newest first. Each is read only when it is asked for."""
-    return (run for run in map(folder.run_json, reversed(folder.run_ids())) if run and run.get("sources"))
+    folder.require_runs()  # Else an earlier plan could pass for the present one.
+    return (run for run in map(folder.needed_run_json, reversed(folder.run_ids())) if run.get("sources"))
 
 
 def plan_of(folder: Folder) -> Plan:

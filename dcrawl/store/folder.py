@@ -121,6 +121,17 @@ class Folder(Layout):
         for run_id in (each for each in run_ids if each in inventory.chain.manifests and not self.run_json(each)):
             raise StoreError(_fault(path := self.run(run_id) / "run.json", entry_at(path)))
 
+    def needed_run_json(self, run_id: str) -> dict[str, Any]:
+        """Raises StoreError if a sealed run has lost it. It is empty for an open run that has none yet."""
+        if not (facts := self.run_json(run_id)):
+            self.require_runs(run_id)
+        return facts or {}
+
+    def run_jsons(self) -> Iterator[dict[str, Any]]:
+        """Those of all runs, oldest first. Raises StoreError rather than leave a sealed run out."""
+        self.require_runs()
+        return filter(None, map(self.needed_run_json, self.run_ids()))
+
     def keeping_parts(self) -> PartLock:
         """Keeps a compaction from removing any part, until it is released or no longer in use."""
         return PartLock.shared(None if self.inventories.writer else self)

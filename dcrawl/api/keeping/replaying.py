@@ -87,7 +87,7 @@ def _building(scratch: Path, new: Path) -> Iterator[None]:
 
 
 def _accepted_passes(folder: Folder) -> set[int]:
-    runs = (run for run in map(folder.run_json, folder.run_ids()) if run and ACCEPT in run["job"])
+    runs = (run for run in folder.run_jsons() if ACCEPT in run["job"])
     return {source["pass"] for run in runs for source in run["sources"].values()}
 
 

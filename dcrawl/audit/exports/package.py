@@ -69,8 +69,7 @@ def write_package(target: Path, folder: Folder, tables: list[Table], without: se
     }
     (target / "datapackage.json").write_text(json.dumps({**about, "resources": resources}, indent=1) + "\n")
     values = {"name": name, "now": now, "tables": described, "without": without, "sources": _sources(folder, tables)}
-    runs = filter(None, map(folder.run_json, folder.run_ids()))
-    values["redactions"] = len({run[REDACTION]["url"] for run in runs if run.get(REDACTION)})
+    values["redactions"] = len({run[REDACTION]["url"] for run in folder.run_jsons() if run.get(REDACTION)})
     for file, template in (("README.md", "card.md"), ("DICTIONARY.md", "dictionary.md")):
         (target / file).write_text("".join(fill(template, values)), encoding="utf-8")
     files = sorted(path for path in target.rglob("*") if path.is_file())
@@ -91,7 +90,7 @@ def _described(table: Table, path: Path) -> dict[str, Any]:
 def _sources(folder: Folder, tables: list[Table]) -> dict[str, SourceFacts]:
     sources: dict[str, SourceFacts] = defaultdict(SourceFacts)
     parents: dict[str, str] = {}  # of child tables
-    for run in filter(None, map(folder.run_json, folder.run_ids())):
+    for run in folder.run_jsons():
         declared: dict[str, Any] = {source["name"]: source for source in run["job"]["sources"]}
         for name, source_run in run["sources"].items():
             parents |= {child_name(name, child): name for child in declared[name].get("children", ())}

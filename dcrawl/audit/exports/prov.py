@@ -65,7 +65,7 @@ def _nodes(folder: Folder) -> Iterator[dict[str, Any]]:
 
 
 def _activity(folder: Folder, row: Row, activity: dict[str, str]) -> dict[str, Any]:
-    run = folder.run_json(row["run_id"]) or {}
+    run = folder.needed_run_json(row["run_id"])
     times = {"prov:startedAtTime": run.get("started_at"), "prov:endedAtTime": run.get("ended_at")}
     typed = {name: {"@value": moment, "@type": "xsd:dateTime"} for name, moment in times.items() if moment}
     return {**activity, "@type": "prov:Activity", "rdfs:label": row["prov_activity_id"], **typed}

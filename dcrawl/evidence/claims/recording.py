@@ -100,7 +100,7 @@ def _about_source(folder: Folder, source: Row, evidence: str) -> Row:
     is_record = "data" in source
     table, key = (records_name(source["source"]), source["key"]) if is_record else (DOCUMENTS.name, source["doc_id"])
     place = {"row_table": table, "row_key": key, "row_version": source["version"]}
-    job: dict[str, Any] = (folder.run_json(source["run_id"]) or {}).get("job", {})
+    job: dict[str, Any] = folder.needed_run_json(source["run_id"]).get("job", {})
     same_key = rows_with(folder, LEDGER.name, LEDGER_ROW, [key], newest_first=True)
     own = (row for row in same_key if row["claim_id"].startswith("C-") and place.items() <= row.items())
     row = next(own, None) or _about_duplicate(source, job) | place

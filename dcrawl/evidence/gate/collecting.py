@@ -62,7 +62,7 @@ def latest_runs(folder: Folder) -> list[dict[str, Any]]:
     with suppress(StoreError), snapshot(folder) as db:
         if db:
             named = sorted(set(Runs(db).in_latest_passes()).intersection(folder.run_ids()))
-            return [run for run in map(folder.run_json, named) if run and run.get("sources")]
+            return [run for run in map(folder.needed_run_json, named) if run.get("sources")]
     return list(collecting_runs(folder))[::-1]
 
 

@@ -16,6 +16,8 @@ OF_TABLES = [*EXPORTS, ("sql", "out", "FROM documents"), ("replay", "job.yaml", 
 WRITERS = [("run", "job.yaml"), ("compact", "out"), ("redact", "out", "http://example.test/", "--reason", "asked")]
 OF_WARC = [("export", "out", "--format", form, "-o", form) for form in ("wacz", "files", "package")]
 OF_WARC += [("diff", "out"), ("replay", "job.yaml", "-o", "new"), ("verify", "out")]
+OF_RUNS = [("export", "out", "--format", form, "-o", form) for form in ("prov", "package")]
+OF_RUNS += [("replay", "job.yaml", "-o", "new"), ("gate", "out"), ("report", "out"), ("diff", "out")]
 CASES = {
     "lost state": (lambda project: remove(project.out / "state"), [*EXPORTS, *WRITERS]),
     "empty state": (lambda project: (project.out / STATE).write_bytes(b""), [*EXPORTS, *WRITERS, ("verify", "out")]),
@@ -28,7 +30,8 @@ CASES = {
     "cut urls": (lambda project: cut(parts(project, "urls")[0]), [*OF_TABLES[3:], *WRITERS]),
     "flipped bit": (lambda project: flip(parts(project, "documents")[0]), OF_TABLES[:3]),
     "lost WARC": (lambda project: remove(parts(project, "warc")[0]), OF_WARC),
-    "lost reports": (lambda project: remove(runs(project)[2]), [("status", "out"), ("diff", "out"), WRITERS[2]]),
+    "lost reports": (lambda project: remove(runs(project)[2]), [*OF_RUNS, ("status", "out"), WRITERS[2]]),
+    "cut run.json": (lambda project: cut(runs(project)[2] / "run.json"), OF_RUNS),
     "last run": (lambda project: list(map(remove, [project.last_run, project.out / "state"])), OF_TABLES),
     "lost run": (lambda project: list(map(remove, [runs(project)[2], project.out / "state"])), OF_TABLES + WRITERS),
     "all runs": (lambda project: list(map(remove, [project.out / "runs", project.out / "state"])), OF_TABLES + WRITERS),
