@@ -62,7 +62,7 @@ def execute(arguments: Namespace) -> int:
     if arguments.setup == bool(arguments.question):
         raise UsageError("ask takes either a question or --setup")
     if arguments.setup:
-        from dcrawl.cli.commands.research.ask_setup import run_setup
+        from dcrawl.cli.ask_setup import run_setup
 
         return run_setup(arguments)
     from dcrawl.api.research.asking import AskRequest, ask
