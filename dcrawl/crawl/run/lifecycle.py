@@ -14,7 +14,6 @@ from dcrawl.job.model import Job
 from dcrawl.job.recorded.rules import READERS, reader_id
 from dcrawl.job.sources.base import Source
 from dcrawl.store.sources import declare_sources
-from dcrawl.store.state.database import Many
 from dcrawl.store.state.frontier import Frontier
 from dcrawl.store.state.runs import ACCEPT, RunRecord
 from dcrawl.store.store import Store
@@ -115,4 +114,4 @@ def _clear_large_passes(store: Store) -> None:
         frontier = Frontier(store.db, source_id := sources[source_run.source].id)
         if source_run.ended and not frontier.pending and frontier.has_more_than(MOST_ENTRIES_KEPT):
             frontier.begin_pass(keep_pending=False)
-            store.state.source_state(source_id).drop_collected_inputs(Many())
+            store.state.source_state(source_id).clear_pass()

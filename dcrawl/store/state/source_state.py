@@ -38,21 +38,28 @@ class SourceState:
     def begin_pass(self, unfinished: set[str | None], *, carried: bool) -> None:
         """`unfinished` are the inputs with pending work, which is either carried into the new pass or dropped."""
         self._fingerprints.clear(self._source)
-        self._copy_watermarks()
+        self._copy_watermarks(is_back=bool(self.value(_REWIND)))
+        self._db.execute("DELETE FROM source_state WHERE source = ? AND name = ?", self._source, _REWIND)
         self._db.execute("DELETE FROM source_state WHERE source = ? AND name = ?", self._source, SEEDED)
         if not carried:
             self.save_values({RESTARTED: True})
         if not (carried and unfinished):
             self._db.execute("DELETE FROM captures WHERE source = ?", self._source)
         labels = Many(label for label in unfinished if label is not None)
-        self.drop_collected_inputs(labels)
+        self._drop_collected_inputs(labels)
         self._db.execute(
             f"UPDATE pending_inputs SET input = NULL, again = 0 WHERE {_ENDED}",
             self._source,
             labels if carried else Many(),
         )
 
-    def drop_collected_inputs(self, unfinished: Many) -> None:
+    def clear_pass(self) -> None:
+        """Once nothing is pending, do ahead of `begin_pass` what costs as much as the pass was large."""
+        self._drop_collected_inputs(Many())
+        if not self.value(_REWIND):
+            self._copy_watermarks(is_back=False)
+
+    def _drop_collected_inputs(self, unfinished: Many) -> None:
         self._db.execute(f"DELETE FROM pending_inputs WHERE {_ENDED} AND again = 0", self._source, unfinished)
 
     @property
@@ -74,15 +81,20 @@ class SourceState:
         sql = "DELETE FROM source_state WHERE source = ? AND name IN (?, ?)"
         self._db.execute(sql, self._source, name, _EARLIER + name)
 
-    def _copy_watermarks(self) -> None:
-        old, new = (_EARLIER + WATERMARK, WATERMARK) if self.value(_REWIND) else (WATERMARK, _EARLIER + WATERMARK)
-        self._db.execute(f"DELETE FROM source_state WHERE {_STARTS}", self._source, new, f"{new[:-1]}!")
+    def _copy_watermarks(self, *, is_back: bool) -> None:
+        """Only those that differ are written, since each of very many inputs may have one."""
+        old, new = (_EARLIER + WATERMARK, WATERMARK) if is_back else (WATERMARK, _EARLIER + WATERMARK)
+        is_same = (
+            "EXISTS (SELECT 1 FROM source_state AS other WHERE other.source = ?1 AND other.value = source_state.value "
+            f"AND other.name = '{old}' || substr(source_state.name, {len(new) + 1}))"
+        )
+        sql = f"DELETE FROM source_state WHERE {_STARTS} AND NOT {is_same}"
+        self._db.execute(sql, self._source, new, f"{new[:-1]}!")
         self._db.execute(
             f"INSERT INTO source_state SELECT source, '{new}' || substr(name, {len(old) + 1}), value "
-            f"FROM source_state WHERE {_STARTS}",
+            f"FROM source_state WHERE {_STARTS} ON CONFLICT DO NOTHING",
             *(self._source, old, f"{old[:-1]}!"),
         )
-        self._db.execute("DELETE FROM source_state WHERE source = ? AND name = ?", self._source, _REWIND)
 
     def seen(self, fingerprints: Iterable[int]) -> dict[int, int]:
         """How often the pass has met each of these that it has met at all."""

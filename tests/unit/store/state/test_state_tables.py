@@ -17,6 +17,7 @@ from dcrawl.store.state.frontier import EntryState
 from dcrawl.store.state.hosts import Clock, PolicyFiles
 from dcrawl.store.state.recrawl_cache import CachedPage, RecrawlCache
 from dcrawl.store.state.runs import Tally
+from dcrawl.store.state.source_state import watermark_name
 from dcrawl.store.state.versions import Version
 from dcrawl.store.store import Store
 from dcrawl.store.tables import parts
@@ -144,6 +145,22 @@ def test_pages_that_stay_missed_are_not_written_again_and_format_1s_counts_go_on
         due.append([key for key, _, _ in pages.missed()])
         rows.append(store.db.execute("SELECT * FROM recrawl_cache ORDER BY key").fetchall())
     assert due == [["new"], ["new"], ["old"], ["new"]] and rows[1:] == rows[:-1]
+
+
+def test_a_pass_writes_only_the_watermarks_that_moved_and_can_be_rewound(store):
+    state, names = store.state.source_state(1), [watermark_name("hash", str(number)) for number in range(30)]
+    state.save_values(dict.fromkeys(names[:-1], 1))
+    state.clear_pass()
+    before = store.db.version()
+    state.begin_pass(set(), carried=True)
+    assert store.db.version() == before
+    state.save_values({names[0]: 2})
+    state.begin_pass(set(), carried=True)
+    state.save_values({names[0]: 3, names[1]: 3, names[-1]: 3})
+    state.rewind()
+    state.clear_pass()
+    state.begin_pass(set(), carried=True)
+    assert list(map(state.value, names)) == [2, *[1] * 28, None]
 
 
 def test_inputs_are_pending_until_they_are_had(store):
