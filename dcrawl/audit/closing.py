@@ -9,7 +9,7 @@ from dcrawl.audit.blockers import grouped_blockers
 from dcrawl.audit.chart import chart_of
 from dcrawl.audit.datapackage import datapackage
 from dcrawl.audit.facts import Facts, gather
-from dcrawl.audit.ledger_csv import write_ledger_csv
+from dcrawl.audit.ledger_csv import remove_ledger_csv, write_ledger_csv
 from dcrawl.audit.reports import render
 from dcrawl.audit.summary import Summary
 from dcrawl.store.folder import Folder
@@ -55,10 +55,8 @@ def write_derived(store: Store, run: RunRecord) -> None:
     folder.write_json(folder.datapackage, datapackage(folder, run.job["name"], store.tables()))
     if run.job["ledger_csv"]:
         write_ledger_csv(folder, signing_key())
-    else:  # One from an earlier run would pass for the whole ledger.
-        folder.ledger_signature.unlink(missing_ok=True)
-        folder.ledger_csv.unlink(missing_ok=True)
-        folder.ledger_end.unlink(missing_ok=True)
+    else:
+        remove_ledger_csv(folder)
 
 
 def write_run_json(folder: Folder, summary: Summary) -> None:

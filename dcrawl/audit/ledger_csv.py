@@ -73,6 +73,12 @@ def write_ledger_csv(folder: Folder, key: bytes | None) -> None:
         folder.ledger_signature.unlink(missing_ok=True)
 
 
+def remove_ledger_csv(folder: Folder) -> None:
+    """For a job that has turned it off: one from an earlier run would pass for the whole ledger."""
+    for path in (folder.ledger_signature, folder.ledger_csv, folder.ledger_end):
+        path.unlink(missing_ok=True)
+
+
 def _add_rows(file: BinaryIO, end: LedgerEnd, parts: list[Path]) -> None:
     def both_forms(batch: Any) -> tuple[bytes, bytes]:
         return inert_lines(batch), inert_lines(batch, "\n", stripped=True) if end.mac else b""

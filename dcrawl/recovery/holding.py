@@ -11,7 +11,7 @@ from dcrawl.recovery.mending import Mending
 from dcrawl.recovery.past import PastRuns
 from dcrawl.recovery.sealing import put_in_place
 from dcrawl.recovery.survey.damage import Damage, require_same_key, survey
-from dcrawl.recovery.survey.derived import csv_faults, derived_faults
+from dcrawl.recovery.survey.derived import csv_faults, derived_faults, has_stale_csv
 from dcrawl.recovery.survey.disk import Disk
 from dcrawl.recovery.survey.saved_state import SavedState, read_state
 from dcrawl.store import files
@@ -62,7 +62,8 @@ def _has_derived_faults(folder: Folder, damage: Damage) -> bool:
         return False
     rows = read_rows(damage.parts(LEDGER.name), COLUMNS)
     has_csv = PastRuns(damage, folder.root, None).job(damage.run_ids[-1])["ledger_csv"]
-    return bool(derived_faults(folder, damage) or (has_csv and csv_faults(folder, damage, rows)))
+    is_csv_wrong = csv_faults(folder, damage, rows) if has_csv else has_stale_csv(folder, damage)
+    return bool(is_csv_wrong or derived_faults(folder, damage))
 
 
 @contextmanager

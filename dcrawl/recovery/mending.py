@@ -23,7 +23,7 @@ from dcrawl.recovery.rows.stock import url_in
 from dcrawl.recovery.run_files import lost_run_files, stage_run_files
 from dcrawl.recovery.setting_aside import SetAside
 from dcrawl.recovery.survey.damage import MISSING, Damage
-from dcrawl.recovery.survey.derived import csv_faults, derived_faults
+from dcrawl.recovery.survey.derived import csv_faults, derived_faults, has_stale_csv
 from dcrawl.recovery.warcs import mend_warc
 from dcrawl.store import files
 from dcrawl.store.adoption import sign_files, sign_staged_rows
@@ -143,6 +143,9 @@ class Mending:
         faults = derived_faults(self._folder, self._damage)
         if run.job["ledger_csv"]:
             faults |= csv_faults(self._folder, self._damage, remains.all_rows(LEDGER.name, COLUMNS))
+        elif has_stale_csv(self._folder, self._damage):
+            self.aside.keep_csv()
+            self._report.mended.append(Mended(self._folder.ledger_csv.name, "from before it was turned off", "removed"))
         for name, damage in faults.items():
             self.aside.keep_csv() if name == self._folder.ledger_csv.name else self.aside.keep(name)
             self._report.mended.append(Mended(name, damage, "written again"))

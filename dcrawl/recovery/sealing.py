@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 
 from dcrawl.audit.datapackage import datapackage
-from dcrawl.audit.ledger_csv import write_ledger_csv
+from dcrawl.audit.ledger_csv import remove_ledger_csv, write_ledger_csv
 from dcrawl.audit.summary import Ending, Summary
 from dcrawl.enums import RunOutcome
 from dcrawl.recovery.report import REPORT_NAME, Recovery
@@ -66,6 +66,8 @@ def _write_derived(store: Store, run: RunRecord) -> None:
     if run.job["ledger_csv"]:
         folder.ledger_end.unlink(missing_ok=True)  # It would take a spoiled file for the one that it knows.
         write_ledger_csv(folder, folder.key)
+    elif len(store.state.runs.unsealed()) == 1:  # Else it is left to the stopped run.
+        remove_ledger_csv(folder)
     runs = [] if folder.report.is_file() else [each for each in store.state.runs.all() if each.sources and each.sealed]
     reports = [
         folder.run(each.id) / "report.html" for each in sorted(runs, key=lambda each: not is_fetch_run(each.job))

@@ -53,5 +53,10 @@ def csv_faults(folder: Folder, damage: Damage, rows: Iterable[Row]) -> dict[str,
     return {folder.ledger_signature.name: MISSING} if signer and not open_runs else {}
 
 
+def has_stale_csv(folder: Folder, damage: Damage) -> bool:
+    """For a job that has none. A stopped run may have yet to remove it."""
+    return folder.ledger_csv.is_file() and not damage.state.open_runs
+
+
 def _is_being_rewritten(damage: Damage) -> bool:
     return any("redaction" in damage.state.runs[run_id].job for run_id in damage.state.open_runs)

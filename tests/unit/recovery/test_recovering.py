@@ -216,6 +216,19 @@ def test_merged_parts_that_a_backup_brings_back_keep_nothing_that_is_redacted(mi
     mine.verify()
 
 
+def test_a_csv_from_before_it_was_turned_off_is_set_aside(project, serve):
+    source = damage.api(
+        serve({"/api": lambda visit: as_json({"items": [{"id": visit.at}]})}).url + "/api", deletions=False
+    )
+    project.write(source).run()
+    earlier = (project.out / "ledger.csv").read_bytes()
+    project.write(source, ledger_csv=False).run()
+    (project.out / "ledger.csv").write_bytes(earlier)
+    [copy] = recover(project)["set_aside"]
+    assert (project.out / copy).read_bytes() == earlier and not (project.out / "ledger.csv").exists()
+    project.verify()
+
+
 def test_rows_and_versions_follow_a_change_of_fields(project, serve):
     server = serve({"/1": listing([1, 2]), "/api": as_json({"items": [{"id": 1, "n": "7"}]})})
 
