@@ -50,8 +50,8 @@ def unloadable_components(settings: dict[str, Any]) -> Iterator[tuple[str, str, 
 def code_in(settings: Mapping[str, Any]) -> Iterator[str]:
     """Those that may load code or start a program. Scrapy takes a dotted path in very many, so any text counts."""
     for name, value in settings.items():
-        is_plain = value is None or re.fullmatch(r"(?i)[\d._-]*|true|false", str(value))
-        if value and not is_plain and name not in _ONLY_DATA:
+        is_plain = value is None or re.fullmatch(r"(?i)-?[\d.]*|true|false", str(value))
+        if value and (name in _COMPONENT_LISTS or not is_plain) and name not in _ONLY_DATA:
             yield f"{name}: {', '.join(map(str, value)) if isinstance(value, dict | list) else value}"
 
 

@@ -69,7 +69,7 @@ class WebVisit:
     def entry(self) -> LibraryEntry:
         """The collection that `c` names. It has a folder, a job, or a run that is starting."""
         entry = entry_at(self.root, self.text("c"))
-        if not (entry.exists or entry.job_file or background.poll(entry.folder)):
+        if not (entry.exists or entry.job_file or entry.broken_job or background.poll(entry.folder)):
             raise NotACollection(f'nothing in this workspace is called "{self.text("c")}"; it may have been deleted')
         return entry
 

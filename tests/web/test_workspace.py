@@ -171,7 +171,7 @@ def test_a_table_is_searched_sorted_filtered_and_exported_and_a_row_leads_to_its
     page.get_by_label("Show").select_option("With alerts")
     page.get_by_role("button", name="Apply").click()
     expect(page.get_by_role("listitem")).to_have_count(1)
-    page.get_by_role("link", name="out", exact=True).click()
+    page.get_by_role("link", name="test", exact=True).click()
     expect(page.locator(".notice")).to_contain_text('"price"')
     tab.check_accessibility()
 

@@ -55,6 +55,10 @@ class Overview:
         return self.condition in ("damaged", "newer")
 
     @property
+    def needs_attention(self) -> bool:
+        return not self.is_going and (self.condition not in ("complete", "new") or bool(self.entry.broken_job))
+
+    @property
     def alerts(self) -> list[dict[str, Any]]:
         return self.status["alerts"] if self.status else []
 

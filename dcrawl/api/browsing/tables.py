@@ -16,6 +16,7 @@ from dcrawl.api.folders import existing_folder, unsealed_run
 from dcrawl.audit.exports.export import TABLE_FORMATS, described, write_table
 from dcrawl.audit.exports.selection import TableRows
 from dcrawl.audit.quotes import id_of
+from dcrawl.audit.redaction import refuse_half_redacted
 from dcrawl.errors import StoreError, UsageError
 from dcrawl.extract.cleaning import storable
 from dcrawl.items import Row
@@ -138,6 +139,7 @@ class _MatchingRows(TableRows):
 
 @contextmanager
 def _opened(folder: Folder, table: Table, query: TableQuery) -> Iterator[tuple[duckdb.DuckDBPyConnection, list[Path]]]:
+    refuse_half_redacted(folder)
     try:
         with with_table(folder, table.name, history=query.history) as opened:
             yield opened

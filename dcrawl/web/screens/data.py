@@ -48,7 +48,7 @@ def table(visit: WebVisit) -> Response:
 def export(visit: WebVisit) -> Response:
     form = visit.text("format")
     name, file = tables.table_file(visit.entry.folder, _query(visit), form)
-    return _download(f"{visit.entry.folder.name}-{name.rpartition('/')[2]}.{form}", file.seek(0, 2), _pieces(file))
+    return _download(f"{visit.entry.title}-{name.rpartition('/')[2]}.{form}", file.seek(0, 2), _pieces(file))
 
 
 def original(visit: WebVisit) -> Response:

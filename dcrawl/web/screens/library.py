@@ -13,14 +13,14 @@ from dcrawl.web.screen import WebVisit, get, post
 _FILTERS: dict[str, tuple[str, Callable[[Overview], bool]]] = {
     "": ("All collections", lambda each: True),
     "going": ("Running", lambda each: each.is_going),
-    "attention": ("Needing attention", lambda each: not each.is_going and each.condition not in ("complete", "new")),
+    "attention": ("Needing attention", lambda each: each.needs_attention),
     "alerts": ("With alerts", lambda each: bool(each.alerts)),
     "complete": ("Complete", lambda each: each.condition == "complete"),
     "new": ("Not run yet", lambda each: each.condition == "new"),
 }
 # Each with whether the greatest comes first. Those that tie stay in the order of their names.
 _ORDERS: dict[str, tuple[str, Callable[[Overview], Any], bool]] = {
-    "": ("By name", lambda each: each.entry.folder.name.casefold(), False),
+    "": ("By name", lambda each: each.entry.title.casefold(), False),
     "recent": ("Last run first", lambda each: (each.is_going, each.last_run or ""), True),
     "size": ("Largest first", lambda each: each.size, True),
     "alerts": ("Most alerts first", lambda each: len(each.alerts), True),
@@ -28,7 +28,7 @@ _ORDERS: dict[str, tuple[str, Callable[[Overview], Any], bool]] = {
 
 
 def collections(visit: WebVisit) -> Response:
-    entries, words = library(visit.root), visit.text("q").casefold().split()
+    entries, words = library(visit.root, with_broken_jobs=True), visit.text("q").casefold().split()
     named = (each for each in map(overview, entries) if all(word in _names_of(each) for word in words))
     _, is_wanted = _FILTERS.get(visit.text("show"), _FILTERS[""])
     _, key, is_descending = _ORDERS.get(visit.text("sort"), _ORDERS[""])
@@ -52,7 +52,7 @@ def confirm_deleting(visit: WebVisit) -> Response:
 
 def delete(visit: WebVisit) -> Response:
     entry = visit.entry
-    if visit.text("confirmation").strip() != entry.folder.name.strip():
+    if visit.text("confirmation").strip() != entry.title.strip():
         return visit.render("delete.html", 400, it=overview(entry), is_mistyped=True)
     managing.delete(visit.root, visit.text("c"))
     return visit.redirect(
@@ -61,7 +61,7 @@ def delete(visit: WebVisit) -> Response:
 
 
 def _names_of(it: Overview) -> str:
-    return " ".join([it.entry.name, it.entry.folder.name, *(it.status["sources"] if it.status else ())]).casefold()
+    return " ".join([it.entry.name, it.entry.title, *(it.status["sources"] if it.status else ())]).casefold()
 
 
 ROUTES = [get("/", collections), post("/demo", demo), get("/delete", confirm_deleting), post("/delete", delete)]

@@ -3,10 +3,12 @@
 import io
 import json
 import shutil
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
 import pytest
+from parsel import Selector
 from support.in_process import InProcessProject
 from support.project import ROOT, api
 from support.web import Site, as_json
@@ -18,7 +20,7 @@ from dcrawl.api.browsing.tables import ColumnFilter, TableQuery, table_page
 from dcrawl.errors import UsageError
 from dcrawl.store.tables.views import _PartFiles
 
-ODD = 'a "b"; --'
+ODD = 'a  "b"; --'
 FIELDS = {
     "name": "name",
     "file_row_number": {"path": "size", "type": "int"},  # as DuckDB calls a column of its own
@@ -135,6 +137,20 @@ def test_every_table_and_a_row_of_each_opens_in_a_kept_folder(kept, tmp_path):
     for table in table_page(out, TableQuery()).tables:
         for row in table_page(out, TableQuery(table, all_columns=True)).rows[:1]:
             assert row.url or (row_details(out, row.doc).proof.problems == [] and archived_page(out, row.doc))
+
+
+def test_what_a_stopped_redaction_has_yet_to_remove_is_neither_shown_nor_exported(tmp_path):
+    with tarfile.open(ROOT / "tests/fixtures/format-1-stopped-redaction.tar.xz") as kept:
+        kept.extractall(tmp_path / "out", filter="data")
+    client = client_of(tmp_path)
+    for path in ("/data", "/export"):
+        reply = client.get(path, params={"c": "out", "table": "documents", "format": "csv"})
+        assert reply.status_code == 409 and "was stopped before its end" in reply.text
+
+
+def test_a_filter_sends_a_columns_name_as_it_is(fleet):
+    options = Selector(client_of(fleet.folder).get("/data?c=out").text).css("[name=column] option::attr(value)")
+    assert ODD in options.getall()  # A browser would send an option's text with its spaces collapsed.
 
 
 def test_threads_that_share_a_part_do_not_move_each_others_position(tmp_path):
