@@ -3,6 +3,7 @@
 import logging
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +12,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from dcrawl.api.browsing.overview import overview
 from dcrawl.api.errors import NotACollection, OutsideRoot
 from dcrawl.api.workspace import background
-from dcrawl.api.workspace.library import LibraryEntry, entry_at
+from dcrawl.api.workspace.hidden_secrets import STAND_IN, HiddenSecrets
+from dcrawl.api.workspace.library import LibraryEntry, entry_at, secrets_written_in
 from dcrawl.api.workspace.root import Root
 from dcrawl.errors import DcrawlError, FolderHeld, UsageError
 from dcrawl.version import VERSION
@@ -53,7 +56,10 @@ class WebVisit:
 
     def texts(self, name: str) -> list[str]:
         """Line ends are as in a file, not as a browser sends them."""
-        given = self.request.state.form.getlist(name) or self.request.query_params.getlist(name)
+        if not (given := self.request.state.form.getlist(name)):
+            given = self.request.query_params.getlist(name)
+            if name != "c" and any(map(STAND_IN.search, given)) and self._secrets:
+                given = list(map(self._secrets.restore_in_address, given))
         return [each.replace("\r\n", "\n") for each in given]
 
     def text(self, name: str, default: str = "") -> str:
@@ -74,7 +80,17 @@ class WebVisit:
         return entry
 
     def render(self, template: str, status: int = 200, /, **context: Any) -> Response:
-        return HTMLResponse(_templates.get_template(template).render(visit=self, **context), status)
+        page = _templates.get_template(template).render(visit=self, **context)
+        # The answer to a form has what was typed in it, which must come back as it is.
+        return HTMLResponse(page if self.request.method == "POST" else self.without_keys(page), status)
+
+    def without_keys(self, page: str) -> str:
+        """With a stand-in for each of the job's keys that is in an address."""
+        return self._secrets.hide_in_addresses(page) if self._secrets else page
+
+    def mask(self, error: object) -> str:
+        """Its message, which may quote the job."""
+        return self._secrets.mask(str(error)) if self._secrets else str(error)
 
     def redirect(self, path: str, /, **query: Any) -> Response:
         return RedirectResponse(url(path, **query), 303)
@@ -84,6 +100,13 @@ class WebVisit:
         if self.request.headers.get("sec-fetch-dest") == "iframe":
             return framed(_templates.get_template("frame_error.html").render(title=title, message=message), status)
         return self.render("error.html", status, title=title, message=message)
+
+    @cached_property
+    def _secrets(self) -> HiddenSecrets | None:
+        with suppress(DcrawlError):
+            if self.text("c") and (file := self.entry.job_file or self.entry.broken_job):
+                return secrets_written_in(file)
+        return None
 
 
 def framed(inert_html: str, status: int = 200) -> Response:
@@ -115,8 +138,11 @@ def _answering(screen: Callable[[WebVisit], Response]) -> Callable[[Request], Re
             return screen(visit)
         except DcrawlError as error:
             status, title = next((status, title) for kind, status, title in _FAILURES if isinstance(error, kind))
-            return visit.failure(status, title, str(error))
+            return visit.failure(status, title, visit.mask(error))
         except Exception:  # Its message may hold anything, so it goes only to the terminal.
+            with suppress(DcrawlError):
+                if visit.text("c") and (it := overview(visit.entry)).is_unreadable:
+                    return visit.failure(409, "This folder cannot be read", it.problem or "")
             logging.getLogger(__name__).exception("%s %s failed", request.method, request.url.path)
             advice = (
                 "This is a fault in dcrawl, or in a file that it read. The terminal of `dcrawl serve` has the details."

@@ -56,7 +56,9 @@ class Tab:
 
     def frame(self, selector="iframe[data-frame]"):
         """An archived page, once it can be pointed at."""
-        return self.page.wait_for_selector(f"{selector}[data-ready]").content_frame()
+        frame = self.page.wait_for_selector(f"{selector}[data-ready]").content_frame()
+        self.page.wait_for_load_state()  # The script that listens to it may come later.
+        return frame
 
     def check_accessibility(self):
         """By axe-core, light and wide, and then dark and narrow, where the page must not scroll sideways."""

@@ -29,10 +29,12 @@ def no_services(tmp_path, monkeypatch):
 
 def press(page, name):
     page.get_by_role("button", name=name).click()
+    getattr(page, "page", page).wait_for_load_state()  # of the next page, with its scripts
 
 
 def go_to(page, step):
     page.get_by_label("Steps of research").get_by_role("link", name=step).click()
+    page.wait_for_load_state()
 
 
 def study_at(root, page):

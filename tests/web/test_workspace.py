@@ -249,3 +249,19 @@ def test_a_rendered_page_is_shown_as_the_browser_made_it_with_its_style_sheet(ta
     expect(tab.frame().locator("p")).to_have_css("color", "rgb(0, 128, 128)")
     expect(tab.frame().locator("body")).to_have_css("opacity", "1")
     assert server.visits == []
+
+
+def test_empty_screens_say_so_and_are_accessible(tab, project):
+    project.write(site("http://127.0.0.1:9/"))
+    (project.folder / "wrong.yaml").write_text("name: wrong\nsources: [{kind: site\n")
+    for path, words_shown in (
+        ("/data", "No data yet"),
+        ("/job", "No page to point at yet"),
+        ("/research", "No page has been collected yet"),
+        ("/research/claims", "No claim yet"),
+        ("/research/report", "Nothing to report yet"),
+    ):
+        expect(tab.open(path, c=project.name).locator("main")).to_contain_text(words_shown)
+        tab.check_accessibility()
+    expect(tab.open("/", q="wrong").get_by_role("listitem")).to_contain_text("Its job has a mistake")
+    tab.check_accessibility()

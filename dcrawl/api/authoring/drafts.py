@@ -15,6 +15,7 @@ from dcrawl.api.authoring.members import JobText
 from dcrawl.api.errors import BadJob, OutsideRoot, storage_errors
 from dcrawl.api.run_process import call_in_process
 from dcrawl.api.workspace.hidden_secrets import STAND_IN, HiddenSecrets
+from dcrawl.api.workspace.job_policy import stays_inside
 from dcrawl.api.workspace.library import LibraryEntry, code_in_text, entry_at, library
 from dcrawl.api.workspace.root import Root, in_turn, is_collection
 from dcrawl.errors import DcrawlError, UsageError
@@ -24,6 +25,8 @@ from dcrawl.job.errors import refuse
 from dcrawl.job.job_file import JobFile, Location, parse_job_file, read_job_text
 from dcrawl.job.loading import job_from, variables_in
 from dcrawl.job.model import Job
+from dcrawl.job.sources.archive import ArchiveSource
+from dcrawl.job.sources.files import FilesSource
 from dcrawl.store.sources import check_folder
 
 if TYPE_CHECKING:
@@ -137,7 +140,6 @@ class JobDraft:
             if not self.is_new:
                 replace_job_text(file, _with_line_ends(self._real_text, self._written), expected=self._written)
             else:
-                file.parent.mkdir(exist_ok=True)
                 with file.open("x", encoding="utf-8") as new:
                     new.write(self.text)
         return entry_at(self._root, self._root.name_of(job.folder))
@@ -160,6 +162,20 @@ class JobDraft:
     def _require_sound(self) -> None:
         if mistakes := self.check().mistakes:
             raise BadJob("\n".join(each.message for each in mistakes))
+        # Not a part of `check`, since it lists every file.
+        job = self.job()
+        for index, source in enumerate(job.sources):
+            paths = {path for place, path in _paths_in(job.written) if place == ("sources", index, "paths")}
+            if paths - self._saved_paths and not self._finds_only_inside(source, job.base):
+                raise UsageError(
+                    f'"{source.name}" finds a hidden file, or a link that leads out of the workspace; '
+                    "name the files more narrowly"
+                )
+
+    def _finds_only_inside(self, source: object, base: Path) -> bool:
+        if isinstance(source, ArchiveSource):
+            return all(source.base / file in self._root for file in source.files)
+        return not isinstance(source, FilesSource) or stays_inside(source, base, self._root)
 
     def _mistake(self, line: str) -> Mistake:
         found = re.fullmatch(rf"{re.escape(str(self.file))}(?::(\d+))?: (.*)", line)

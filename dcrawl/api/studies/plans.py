@@ -75,7 +75,12 @@ def begin(root: Root, plan: TypedPlan, seeds: list[str]) -> LibraryEntry:
         research = {key: value for key, value in research.items() if value is not None}
         job = {"name": folder.name, "output": f"../{folder.name}", "research": research, "sources": sources}
         text = yaml.safe_dump(literal(job), sort_keys=False, allow_unicode=True, width=100_000)
-        JobDraft(root, None, text, new_file=destination(folder, None) / "job.yaml").save()
+        (home := destination(folder, None)).mkdir()  # The seeds are looked for from there.
+        try:
+            JobDraft(root, None, text, new_file=home / "job.yaml").save()
+        except DcrawlError:
+            home.rmdir()
+            raise
     return entry_at(root, root.name_of(folder))
 
 

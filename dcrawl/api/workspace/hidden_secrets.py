@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 import yaml
 
@@ -42,6 +43,10 @@ _IN_A_LINE = re.compile(
     r"|(?<![\w.-])key[\"']?:[ \t]+[\"']?((?=[\w-]*\d)[\w-]{12,})"
 )
 _OPENS_A_BLOCK = re.compile(rf"(?i)([ \t#-]*)(?:{_NAME}|{'|'.join(_ALL_SECRET)}):[ \t|>+-]*(?:#.*)?")
+# In a page, where an address may also be a parameter of a link.
+_PARAMETER = re.compile(
+    rf"(?i)((?:[?&;]|%3F|%26)(?:{_NAME}|[\w.-]{{0,60}}?(?:key|session))(=|%3D))((?:(?!%26|%23)[^\s&#\"'<>,)…])+)"
+)
 _REFERENCE = re.compile(r"\$\{[\w:]+\}|\{\{[^{}]*\}\}")
 _TELLING = re.compile(r"^(?=.*\d).{8}|.{16}")  # Such a secret is also hidden wherever else it stands.
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?:\w+ )?[\w+=.-]{20,}")
@@ -57,7 +62,7 @@ class HiddenSecrets:
         self._file, self._key, self._values = file, b"", dict[str, str]()
         text, pieces, end = re.sub(r"\r\n?", "\n", written), [], 0
         for start, stop in _spans_in(text):
-            stand_in = f"~hidden.{self.digest(text[start:stop])[:8]}~"
+            stand_in = self._stand_in(text[start:stop])
             self._values[stand_in] = text[start:stop]
             pieces += [text[end:start], stand_in]
             end = stop
@@ -77,6 +82,21 @@ class HiddenSecrets:
         )
         return re.sub(r"~secret\.hidden\d+~", "(hidden)", named.mask_fragments(message))
 
+    def hide_in_addresses(self, page: str) -> str:
+        """Runs record the addresses that they ask for, with any key that was written in the job."""
+
+        def hidden(found: re.Match[str]) -> str:
+            value = (found[3] if found[2] == "=" else unquote_plus(found[3])).rstrip(".:")
+            start = unquote(re.sub(r"%\w?$", "", value))  # A long address is cut short.
+            is_secret = len(start) >= MIN_LENGTH and any(unquote(each).startswith(start) for each in forms)
+            return found[1] + self._stand_in(value) if is_secret or value in forms else found[0]
+
+        return _PARAMETER.sub(hidden, page) if (forms := self._in_addresses()) else page
+
+    def restore_in_address(self, address: str) -> str:
+        values = {self._stand_in(each): each for each in self._in_addresses()}
+        return STAND_IN.sub(lambda found: values.get(found[0], found[0]), address)
+
     def digest(self, text: str) -> str:
         """One that a weak password cannot be guessed from."""
         if not self._key:
@@ -85,6 +105,12 @@ class HiddenSecrets:
                     path.write_bytes(secrets.token_bytes())
                 self._key = path.read_bytes()
         return hmac.new(self._key, text.encode(errors="replace"), hashlib.sha256).hexdigest()
+
+    def _stand_in(self, value: str) -> str:
+        return f"~hidden.{self.digest(value)[:8]}~"
+
+    def _in_addresses(self) -> set[str]:
+        return {form for each in self._values.values() for form in (each, quote(each), quote_plus(each))}
 
 
 def _spans_in(text: str) -> list[_Span]:

@@ -169,12 +169,12 @@ def _loaded_mistakes(job: Job, root: Root, permissions: Permissions) -> _Mistake
                 f"source \"{source.name}\" {liberty}, which an agent's job may do only at the service's own address; "
                 f'leave out "{moved[0]}"',
             )
-        if isinstance(source, FilesSource) and not _stays_inside(source, job.base, root):
+        if isinstance(source, FilesSource) and not stays_inside(source, job.base, root):
             problem = f"finds a hidden file, or a link that leads out of {root.path}; name the files more narrowly"
             yield ("sources", index, "paths"), f'"paths" in source "{source.name}" {problem}'
 
 
-def _stays_inside(source: FilesSource, base: Path, root: Root) -> bool:
+def stays_inside(source: FilesSource, base: Path, root: Root) -> bool:
     listing = FileLister(base).find(source.patterns)
     try:
         for url, file in listing.files.items():

@@ -91,6 +91,12 @@ def code_named_by(job_file: Path) -> list[str]:
         return code_in_text(read_job_text(job_file), job_file)
 
 
+def secrets_written_in(job_file: Path) -> HiddenSecrets | None:
+    with suppress(DcrawlError, OSError):
+        return HiddenSecrets(read_job_text(job_file), job_file)
+    return None
+
+
 def code_in_text(text: str, job_file: Path) -> list[str]:
     """Likewise for a text that may not be saved yet. A setting that is a secret is hidden."""
     data = parse_job_file(text, job_file).data

@@ -47,7 +47,7 @@ def fetch(visit: WebVisit) -> Response:
     try:
         doc = gathering.fetch_page(visit.root, visit.entry, visit.text("url"))
     except DcrawlError as error:
-        return evidence(visit, fetch=str(error))
+        return evidence(visit, fetch=visit.mask(error))
     return visit.redirect("/research/page", c=visit.entry.name, doc=doc)
 
 
@@ -58,7 +58,7 @@ def ask(visit: WebVisit) -> Response:
             return question
         gathering.start_asking(visit.root, entry, allow_private=bool(visit.text("private")))
     except DcrawlError as error:
-        return evidence(visit, ask=str(error))
+        return evidence(visit, ask=visit.mask(error))
     return visit.redirect("/research", c=entry.name)
 
 

@@ -52,7 +52,7 @@ def edit(visit: WebVisit) -> Response:
     except ChangedMeanwhile:
         return _plan_page(visit, typed, "the job file was changed meanwhile", plans.saved_plan(root, entry))
     except DcrawlError as error:
-        return _plan_page(visit, typed, str(error))
+        return _plan_page(visit, typed, visit.mask(error))
 
 
 def _plan_page(visit: WebVisit, typed: TypedPlan, error: str | None = None, newer: TypedPlan | None = None) -> Response:

@@ -106,7 +106,7 @@ def test_paths_stay_inside_the_root(client, project, name):
 
 
 def test_a_fault_is_a_page_that_does_not_repeat_its_message(client, monkeypatch, caplog):
-    monkeypatch.setattr("dcrawl.web.screens.library.library", lambda root: {}["the-password"])
+    monkeypatch.setattr("dcrawl.web.screens.library.library", lambda root, **keys: {}["the-password"])
     reply = client.get("/")
     assert reply.status_code == 500 and "Something went wrong" in reply.text and "the-password" not in reply.text
     assert "default-src 'none'" in reply.headers["content-security-policy"] and "KeyError" in caplog.text

@@ -6,7 +6,8 @@ import pytest
 import yaml
 from parsel import Selector
 from support.hostile import shop
-from support.project import site
+from support.project import api, site
+from support.web import Answer, as_json
 
 from dcrawl.api.authoring.building import SiteBuilder
 from dcrawl.api.authoring.members import JobText
@@ -109,6 +110,34 @@ def test_a_path_outside_the_root_is_refused_unread(client, project, text):
     (project.folder.parent / "list.txt").write_text(SECRET)
     reply = Editor(client, project, JOB).send(text)
     assert "inside the workspace" in reply.text and project.file.read_text() == JOB
+
+
+@pytest.mark.parametrize("keys", ["kind: files", "kind: archive, provider: files"])
+def test_a_folder_with_a_link_that_leads_out_of_the_root_is_refused(client, project, keys):
+    (outside := project.folder.parent / "private.warc").write_text(SECRET)
+    (papers := project.folder / "papers").mkdir()
+    (papers / "own.warc").write_text("Mine")
+    (papers / "link.warc").symlink_to(outside)
+    editor, text = Editor(client, project, JOB), f"{JOB}  - {{name: more, {keys}, paths: papers}}\n"
+    for reply in (editor.send(text), editor.send(text, "try")):
+        assert "leads out of the workspace" in reply.text and project.file.read_text() == JOB
+    assert "leads out of the workspace" in client.submit("/research/new", question="Why?", seeds="papers").text
+    assert not list(project.folder.glob("*-report"))
+    (papers / "link.warc").unlink()
+    assert editor.send(text).status_code == 200 and project.file.read_text() == text
+
+
+def test_a_key_that_is_written_in_the_job_is_hidden_in_the_addresses_that_runs_recorded(client, project, serve):
+    server = serve({"*": as_json({"items": [{"id": 1}]})})
+    closed = serve({"*": Answer("No", 403)})
+    params = {"api_key": f"{SECRET}+/=", "sort_key": "fetched_at"}
+    project.write(api(server.url + "/", params=params), api(f"{closed.url}/{'x' * 72}", params=params)).run(expect=None)
+    assert SECRET in project.rows("blockers")[0]["url"]
+    table, urls = (client.get("/data", params={"c": "out", "table": name, "all": 1}) for name in ("", "urls"))
+    row, why = (client.get(Selector(each.text).css("tbody a::attr(href)").get()) for each in (table, urls))
+    for reply in (table, urls, row, why, client.get("/collection?c=out")):
+        assert reply.status_code == 200 and "api_key=~hidden" in reply.text and SECRET[:6] not in reply.text
+    assert Selector(why.text).css("main .badge::text").get() == "Collected" and "sort=fetched_at" in table.text
 
 
 def test_a_page_that_is_not_the_one_shown_is_not_pointed_at(client, project, serve):

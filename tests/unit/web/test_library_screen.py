@@ -60,7 +60,8 @@ def test_each_kind_of_damage_is_one_card(client, out):
     assert listed == {"out": "Complete", **dict.fromkeys(harms, "Damaged"), "newer": "Newer format"}
     for name in harms:
         assert "This folder is damaged" in client.get("/collection", params={"c": name}).text or name == "newer"
-        assert client.get("/data", params={"c": name}).status_code != 500
+        for path in ("/data", "/research", "/research/report"):
+            assert client.get(path, params={"c": name}).status_code in (200, 409)
     assert set(cards(client, show="attention")) - {"caf\ufffd/named"} == set(harms)
 
 
