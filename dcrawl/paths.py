@@ -45,6 +45,18 @@ def local_path(written: str) -> Path:
     return Path(written)
 
 
+def read_at_most(path: Path, most_bytes: int) -> bytes:
+    """A file that the user named."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(most_bytes + 1)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
+    if len(raw) > most_bytes:
+        raise UsageError(f"{path} is larger than {most_bytes:,} bytes")
+    return raw
+
+
 def is_remote(path: object) -> bool:
     return not isinstance(path, Path)
 

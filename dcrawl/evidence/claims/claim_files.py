@@ -8,6 +8,7 @@ from typing import Any
 
 from dcrawl.errors import UsageError
 from dcrawl.evidence.claims.proposals import Proposal
+from dcrawl.paths import read_at_most
 from dcrawl.protocols.decoding import decode
 
 MAX_BYTES = 20_000_000
@@ -20,13 +21,7 @@ _REQUIRED = {"text": "text", "doc_id": "doc", "quote": "quote"}
 
 def read_proposals(path: Path) -> list[tuple[int, Proposal]]:
     """Each with the line on which it starts. The objects may also be in a JSON list, or take several lines."""
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
-    if len(raw) > MAX_BYTES:
-        raise UsageError(f"{path} is larger than {MAX_BYTES:,} bytes")
+    raw = read_at_most(path, MAX_BYTES)
     text, is_doubtful = decode(raw, markup=False)
     if is_doubtful:
         raise UsageError(f"{path} is in an uncertain encoding; save it as UTF-8")

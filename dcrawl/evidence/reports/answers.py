@@ -12,6 +12,7 @@ from markdown_it.token import Token
 from dcrawl.errors import UsageError
 from dcrawl.evidence.reports.document import Kind, Node, Piece, Style, citation
 from dcrawl.extract.cleaning import clean_file_text
+from dcrawl.paths import read_at_most
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import OLE, PDF, RTF, ZIP, sniff
 
@@ -60,13 +61,7 @@ class Answer:
 
 
 def read_answer(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}") from None
-    if len(raw) > MAX_BYTES:
-        raise UsageError(f"{path} is larger than {MAX_BYTES:,} bytes")
+    raw = read_at_most(path, MAX_BYTES)
     kind = _NOT_TEXT.get(sniff(raw) or "")
     text, is_doubtful = ("", False) if kind else decode(raw, markup=False)
     if kind or "\0" in text:
