@@ -77,6 +77,11 @@ def cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def short_key(key: str) -> str:
+    """A record with no key of its own has a hash, which would crowd out its fields."""
+    return f"{key[:8]}…" if re.fullmatch(r"[0-9a-f]{64}", key) else key
+
+
 def _as_time(value: datetime | str) -> datetime:
     return (datetime.fromisoformat(value) if isinstance(value, str) else value).astimezone(UTC)
 
@@ -85,5 +90,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "number": "{:,}".format,
     "slug": lambda text: hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12],  # for an element's id
     "words": lambda name: str(name).replace("_", " "),
-    **{each.__name__: each for each in (ago, cell, duration, marking, moment, plural, sentence, size)},
+    **{each.__name__: each for each in (ago, cell, duration, marking, moment, plural, sentence, short_key, size)},
 }

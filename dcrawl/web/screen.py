@@ -58,8 +58,8 @@ class WebVisit:
         """Line ends are as in a file, not as a browser sends them."""
         if not (given := self.request.state.form.getlist(name)):
             given = self.request.query_params.getlist(name)
-            if name != "c" and any(map(STAND_IN.search, given)) and self._secrets:
-                given = list(map(self._secrets.restore_in_address, given))
+            if name != "c" and any(map(STAND_IN.search, given)) and self.job_secrets:
+                given = list(map(self.job_secrets.restore_in_address, given))
         return [each.replace("\r\n", "\n") for each in given]
 
     def text(self, name: str, default: str = "") -> str:
@@ -86,11 +86,11 @@ class WebVisit:
 
     def without_keys(self, page: str) -> str:
         """With a stand-in for each of the job's keys that is in an address."""
-        return self._secrets.hide_in_addresses(page) if self._secrets else page
+        return self.job_secrets.hide_in_addresses(page) if self.job_secrets else page
 
     def mask(self, error: object) -> str:
         """Its message, which may quote the job."""
-        return self._secrets.mask(str(error)) if self._secrets else str(error)
+        return self.job_secrets.mask(str(error)) if self.job_secrets else str(error)
 
     def redirect(self, path: str, /, **query: Any) -> Response:
         return RedirectResponse(url(path, **query), 303)
@@ -102,7 +102,8 @@ class WebVisit:
         return self.render("error.html", status, title=title, message=message)
 
     @cached_property
-    def _secrets(self) -> HiddenSecrets | None:
+    def job_secrets(self) -> HiddenSecrets | None:
+        """Those that are written in the job file of the collection that `c` names."""
         with suppress(DcrawlError):
             if self.text("c") and (file := self.entry.job_file or self.entry.broken_job):
                 return secrets_written_in(file)

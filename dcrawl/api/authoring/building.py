@@ -191,6 +191,8 @@ class SiteBuilder:
             own = len({row.text_of(key) for row in table.rows} - {None})
             if own < len(table.rows):
                 yield f"each row needs its own key, but `{key}` tells only {own:,} of {len(table.rows):,} apart"
+        elif not key and (own := len({repr(row.data) for row in table.rows})) < len(table.rows):
+            yield f"rows that are alike become one record, so these {len(table.rows):,} give {own:,}; add a field"
 
     def _fields(self) -> dict[str, Any]:
         found = self._job.get((*self._place, "fields"))

@@ -138,6 +138,7 @@ def test_a_key_that_is_written_in_the_job_is_hidden_in_the_addresses_that_runs_r
     for reply in (table, urls, row, why, client.get("/collection?c=out")):
         assert reply.status_code == 200 and "api_key=~hidden" in reply.text and SECRET[:6] not in reply.text
     assert Selector(why.text).css("main .badge::text").get() == "Collected" and "sort=fetched_at" in table.text
+    assert "the file has it too" in table.text
 
 
 def test_a_page_that_is_not_the_one_shown_is_not_pointed_at(client, project, serve):
@@ -261,3 +262,11 @@ def test_with_no_rows_the_page_is_the_record_and_its_key_follows_its_field():
     assert (source["key"], source["fields"]) == ("heading", {"heading": {"css": "h1", "type": "list"}})
     builder.remove_field(0)
     assert builder.text == JOB
+
+
+def test_rows_with_no_key_that_a_run_makes_one_record_are_warned_of(client, project, serve):
+    server = serve({"/": shop({"Lamp": 1, "Rug": 2, "Jug": 2})})
+    project.write(site(server.url + "/", max_depth=0, rows=".product", fields={"price": ".price"})).run(expect=None)
+    assert "these 3 give 2" in client.get("/job?c=out").text
+    keys = Selector(client.get("/data?c=out").text).css("tbody a::text").getall()
+    assert [len(key) for key in keys] == [9, 9]  # Their hashes, cut short.
