@@ -20,8 +20,9 @@ from dcrawl.items import LOCAL, Row
 from dcrawl.job.loading import variables_in
 from dcrawl.masking import MIN_LENGTH, Secrets
 from dcrawl.protocols.urls import host_of
-from dcrawl.store.files import sha256_of
+from dcrawl.store.files import entries_in, sha256_of
 from dcrawl.store.folder import Folder
+from dcrawl.store.layout import WARC_FOLDER
 from dcrawl.store.lock import is_locked
 from dcrawl.store.manifests import Manifest
 from dcrawl.store.removal import size_of
@@ -146,6 +147,11 @@ def _sound_status(root: Path) -> Status:
     inventory = folder.sound_inventory()
     if inventory.state_error:
         raise StoreError(inventory.state_error)
+    archived = entries_in(root / WARC_FOLDER)
+    sealed = (name for name in inventory.names_in(WARC_FOLDER) if not inventory.may_be_absent(name))
+    lost = [root / name for name in sealed if name.rpartition("/")[2] not in archived]
+    if lost or not folder.database.exists():
+        raise StoreError(f"{(*lost, folder.database)[0]} is missing; {RECOVER}")
     if unreadable := min(inventory.chain.unreadable, default=None):
         raise StoreError(f"{folder.manifest(unreadable)} cannot be read; {RECOVER}")
     for run_id in filter(inventory.chain.manifests.__contains__, inventory.run_ids[-_MOST_RUNS:]):

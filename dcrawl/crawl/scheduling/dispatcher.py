@@ -93,7 +93,9 @@ class Dispatcher:
 
     def waiting_hosts(self) -> list[tuple[str, float]]:
         """Each host that is not due yet, with the seconds to go, longest first."""
-        return sorted((wait for wait in self._due.waits() if wait[1] > _LOOK_AGAIN_SECONDS), key=lambda wait: -wait[1])
+        now = time.monotonic()
+        waits = [*self._due.waits(), *((host, self._hosts[host].due - now) for host in self._awaiting)]
+        return sorted((wait for wait in waits if wait[1] > _LOOK_AGAIN_SECONDS), key=lambda wait: -wait[1])
 
     def offer(self, host: str) -> None:
         """Have a host looked at again."""

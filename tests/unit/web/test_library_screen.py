@@ -48,6 +48,8 @@ def test_each_kind_of_damage_is_one_card(client, out):
         "newer": lambda folder: rewrite_run(folder, format_version=99),
         "no-part": lambda folder: max(folder.glob("documents/*")).unlink(),
         "state": lambda folder: (folder / "state/state.sqlite").write_text("rubbish" * 999),
+        "no-state": lambda folder: shutil.rmtree(folder / "state"),
+        "no-warc": lambda folder: shutil.rmtree(folder / "warc"),
         "manifest": lambda folder: next(folder.glob("runs/*/manifest.json")).write_text("[]"),
         "cut-run": lambda folder: next(folder.glob("runs/*/run.json")).write_text("{"),
         "odd-run": lambda folder: rewrite_run(folder, job=[1], counts="x", alerts=7, ended_at="never"),

@@ -12,8 +12,9 @@ from scrapy.settings import Settings
 from support.pages import page
 from support.project import site
 from support.silent import KINDS, SilentHosts
-from support.web import Answer, after, gaps, moved
+from support.web import Answer, after, gaps, moved, text_file
 
+from dcrawl.crawl.run.progress import ProgressReporter
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.scheduling import capacity, reservations, robots_cache, shared_addresses, slot
 from dcrawl.job.addon import addon_job
@@ -236,3 +237,16 @@ def test_a_redirect_to_a_new_host_goes_before_the_rest_of_the_list(serve, projec
     urls = [server.url + "/" for server in (first, *rest, target)]
     project.write(site(*urls, max_pages=1)).run(expect=3)
     assert [row["title"] for row in project.rows("documents")] == ["Moved"] and not rest[0].visits
+
+
+def test_a_host_is_shown_as_waiting_from_its_robots_txt_on(serve, project, monkeypatch):
+    server, shown = serve({"/robots.txt": text_file("User-agent: *\nCrawl-delay: 100")}), []
+
+    def report(reporter, waiting_hosts, put_off):
+        shown.extend(host for host, _ in waiting_hosts())
+        if shown and not reporter._run.shutdown.has_begun:
+            reporter._run.shutdown.interrupt()
+
+    monkeypatch.setattr(ProgressReporter, "report", report)
+    project.write(site(server.url + "/")).run(expect=None)
+    assert set(shown) == {"127.0.0.1"} and [visit.path for visit in server.visits] == ["/robots.txt"]
