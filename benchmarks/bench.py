@@ -126,13 +126,14 @@ class Bench:
         show("dcrawl", ours, pages)
         show("Scrapy stack", stack, printed_count(stack))
         self.require("both collect every page", pages == printed_count(stack) == hosts * breadth.PAGES_A_HOST)
-        print(f"  pages for a second of CPU time: {stack.cpu / ours.cpu:.2f} times the Scrapy stack's")
+        ratio = stack.cpu / ours.cpu
+        self.require(f"pages for a second of CPU time: {ratio:.2f} times the Scrapy stack's, at least 5", ratio >= 5)
 
     def silent(self) -> None:
         pages = max(2, self.sized(130))
         cost, share, shortest_gap = breadth.among_silent_hosts(self.folder / "silent", pages)
         show("dcrawl", cost, cost.counts["documents"])
-        print(f"  share of the rate that the delay allows: {share:.1%}")
+        self.require(f"share of the rate that the delay allows: {share:.1%}, at least 90%", share >= 0.9)
         self.require(f"no request came early: the shortest gap is {shortest_gap:.3f} s", shortest_gap >= 1)
         self.require("every page is collected", cost.counts["documents"] == pages * breadth.HEALTHY)
         self.require("every silent host has a blocker", cost.counts["blocked"] == breadth.SILENT)

@@ -18,12 +18,15 @@ Schema = dict[str, Any]
 _SCALAR = {"type": ["string", "number", "boolean"]}  # An editor reads `no` or `2020` as it would any YAML.
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _SHORT_FORMS: dict[str, Schema] = {
+    "Recipient": {"type": "string"},
     "Each": {"type": "array"},
     **{name: {"type": "string"} for name in ("Paginate", "FallbackArchive", "SubQuestion")},
     **{name: {"type": "string"} for name in ("SiteField", "PathField", "XPathField", "ColumnField")},
 }
 _ALSO_TEXT: dict[tuple[str, str], Schema] = {
     ("Job", "workers"): {"const": "auto"},
+    ("Job", "notify"): {"$ref": "#/$defs/Recipient"},
+    ("Recipient", "on"): {"$ref": "#/$defs/Event"},
     ("Incremental", "overlap"): {"type": "string"},
     ("DatabaseSource", "timeout"): {"type": "string"},
     ("DatabaseSource", "fields"): {"type": "array", "items": _SCALAR},

@@ -78,7 +78,8 @@ def editor():
 
 
 def as_an_editor_reads(text):
-    return json.loads(json.dumps(yaml.safe_load(text), default=str))
+    """Editors follow YAML 1.2, in which `on` is no boolean, as it is for PyYAML."""
+    return json.loads(json.dumps(yaml.safe_load(re.sub(r"\bon:", '"on":', text)), default=str))
 
 
 def test_the_schema_accepts_every_job_of_the_examples_and_the_manual(editor):
@@ -104,6 +105,14 @@ def test_the_schema_accepts_every_job_of_the_examples_and_the_manual(editor):
 )
 def test_the_schema_marks_a_mistake(editor, source):
     assert not editor.is_valid(as_an_editor_reads(f"{{name: job, sources: [{{name: s, {source}}}]}}"))
+
+
+@pytest.mark.parametrize(
+    ("notify", "is_valid"), [("x", True), ("[x]", True), ("{url: x, on: alert}", True), ("{url: x, on: [al]}", False)]
+)
+def test_the_schema_knows_the_short_forms_of_notify(editor, notify, is_valid):
+    job = f"{{name: job, notify: {notify}, sources: [{{name: s, kind: site, urls: [x]}}]}}"
+    assert editor.is_valid(as_an_editor_reads(job)) is is_valid
 
 
 def test_the_schema_command_describes_each_key(capsys):
