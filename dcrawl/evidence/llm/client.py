@@ -13,6 +13,7 @@ from dcrawl.evidence.llm.replies import Completion, list_in, read_completion
 from dcrawl.extract.cleaning import clean_line
 
 USUAL_CONTEXT = 4096  # Ollama's default. It cuts a longer prompt without saying so.
+_MOST_LEVELS = 32  # of nesting in a reply. How many Python could follow differs between its versions.
 _MOST_REQUESTS = 10  # for one prompt, while a server's limits are learned
 _FRAMING_TOKENS = 40  # that a chat template adds
 # What chat templates mark a turn with. A server would read these in a page as the end of the data.
@@ -85,10 +86,9 @@ class LlmClient:
 
     def _masked(self, items: list[Any]) -> Any:
         """Again, since an escape may have hidden the key."""
-        try:
-            return self._endpoint.secrets.mask_data(items)
-        except RecursionError:
-            raise ModelFailed("its reply was nested too deeply") from None
+        if not _is_within(items, _MOST_LEVELS):
+            raise ModelFailed("its reply was nested too deeply")
+        return self._endpoint.secrets.mask_data(items)
 
     def _fitted(self, prompt: Prompt) -> tuple[int, str, int, int]:
         """The number of items that fit, the data with those, an estimate of the prompt, and the reply's limit."""
@@ -138,6 +138,13 @@ def estimated_tokens(text: str) -> int:
     """On the high side, as no tokenizer is at hand: digits, marks and other scripts take more than English words do."""
     letters, in_ascii = len(re.findall("[A-Za-z ]", text)), len(text.encode("ascii", "ignore"))
     return ceil(letters / 3.5 + (in_ascii - letters) + 0.7 * (len(text.encode(errors="replace")) - in_ascii))
+
+
+def _is_within(value: Any, levels: int) -> bool:
+    if not isinstance(value, list | dict):
+        return True
+    members = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_within(member, levels - 1) for member in members)
 
 
 def _schema(prompt: Prompt) -> dict[str, Any]:
