@@ -33,8 +33,8 @@ def time_pages(root: Path, rows: int, rounds: int, require: Callable[[str, bool]
         "filtered by a number": popular,
         "filtered by part of the title": {"column": "title", "test": "contains", "value": "abc"},
         "filtered and sorted, a late page": {**popular, "sort": "published", **last},
+        "searched in all its fields": {"q": "abc"},
     }
-    unlimited = {"searched in all its fields": {"q": "abc"}}
     command, browser = (
         [DCRAWL, "serve", root, "--no-browser", "--port", "0"],
         build_opener(ProxyHandler({}), HTTPCookieProcessor()),
@@ -42,7 +42,7 @@ def time_pages(root: Path, rows: int, rounds: int, require: Callable[[str, bool]
     with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
             browser.open(address := server.stdout.readline().strip()).close()
-            for name, query in (pages | unlimited).items():
+            for name, query in pages.items():
                 costs = []
                 for _ in range(rounds):
                     cpu, began = sum(server.cpu_times()[:2]), time.monotonic()
@@ -52,7 +52,7 @@ def time_pages(root: Path, rows: int, rounds: int, require: Callable[[str, bool]
                 shown = re.search(r'id="range">([^<]*)', page)[1]
                 cpu, wall = min(each[0] for each in costs), min(each[1] for each in costs)
                 print(f"  {name:<36}{wall:6.2f} s {cpu:6.2f} s of CPU   {shown}")
-                require(f"{name}: under {MOST_SECONDS} s", name in unlimited or min(wall, cpu) < MOST_SECONDS)
+                require(f"{name}: under {MOST_SECONDS} s", min(wall, cpu) < MOST_SECONDS)
                 require(
                     f"{name}: every row is counted",
                     bool({"column", "q"} & query.keys()) or f"of {rows:,} rows" in shown,
