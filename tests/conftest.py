@@ -1,3 +1,4 @@
+import contextlib
 import shutil
 import signal
 import ssl
@@ -11,6 +12,7 @@ pytest.register_assert_rewrite("support")
 from support.databases import sqlite_file  # noqa: E402, F401
 from support.demo_site import CommandLine, collect_demo_site, serve_demo_site  # noqa: E402
 from support.project import Project, need  # noqa: E402
+from support.ray_head import cluster, ray_head, sharing_ray  # noqa: E402, F401
 from support.scrapy_project import scrapy_project, started_project  # noqa: E402, F401
 from support.servers import bucket, mariadb, postgres, s3_endpoint  # noqa: E402, F401
 from support.study import Study, collect_study  # noqa: E402
@@ -23,6 +25,13 @@ settings.load_profile("seeded")
 for number, usual in ((signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, signal.SIG_DFL)):
     if signal.getsignal(number) is signal.SIG_IGN:
         signal.signal(number, usual)
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        stack = contextlib.ExitStack()
+        stack.enter_context(sharing_ray())
+        config.add_cleanup(stack.close)
 
 
 def pytest_collection_modifyitems(items):

@@ -5,7 +5,7 @@ import os
 import pickle
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from dcrawl.cluster.worker import WorkOrder, work
@@ -56,6 +56,21 @@ def _work(version: str, order: bytes) -> str | None:
 
 
 @contextmanager
+def _without_api_server() -> Iterator[None]:
+    """With no dashboard, all that this process of Ray's does is ask the clouds' metadata addresses where it is.
+
+    It does so with usage reporting off, and Ray has no option to leave it out.
+    """
+    from ray._private.node import Node
+
+    start, Node.start_api_server = Node.start_api_server, lambda *_, **__: None
+    try:
+        yield
+    finally:
+        Node.start_api_server = start
+
+
+@contextmanager
 def connected(job: Job) -> Iterator[None]:
     cluster = job.cluster
     assert cluster is not None
@@ -69,7 +84,8 @@ def connected(job: Job) -> Iterator[None]:
         options |= {"num_gpus": 0, "object_store_memory": 80_000_000, "_node_ip_address": "127.0.0.1"}
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+        with nullcontext() if cluster.ray or cluster.dashboard else _without_api_server():
+            ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
     except Exception as error:
         where = f"reach Ray at {cluster.ray}" if cluster.ray else "start Ray"
         raise DcrawlError(f"cannot {where}: {str(error).strip().splitlines()[0]}") from None

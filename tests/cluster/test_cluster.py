@@ -1,13 +1,11 @@
-"""Whole runs on a real local Ray and a real PostgreSQL."""
+"""Whole runs on a real Ray and a real PostgreSQL."""
 
 import os
-import shutil
 import signal
-import subprocess
-import tempfile
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -16,22 +14,14 @@ from support.archives import record
 from support.demo_site import serve_demo_site
 from support.listings import FIELDS, card, current, listings, prices, redesign, shop
 from support.pages import page
-from support.project import BIN, PATIENCE, ROOT, api, site, wait_until
-from support.servers import PASSWORD, download, free_port
+from support.project import PATIENCE, ROOT, api, site, wait_until
+from support.servers import PASSWORD, download
 from support.web import Answer, after, as_json, gaps, moved, text_file
 from unit.job.test_detail_pages import Shop
 
 from dcrawl.store.state.frontier import EntryState
 
 DELAY = 0.25
-
-
-@pytest.fixture
-def cluster(project, postgres):
-    project.env["DCRAWL_DB"] = postgres.url
-    yield {"database": "${DCRAWL_DB}", "workers": 2, "lease_seconds": 6}
-    for schema in postgres.schemas:
-        postgres.query(f"DROP SCHEMA {schema} CASCADE")
 
 
 class Ring:
@@ -83,16 +73,19 @@ def busy_workers(project, folder, count=2):
     return found
 
 
+def _is_ray_worker(process):
+    with suppress(psutil.Error):
+        return process.name().startswith("ray::_work")
+
+
 def test_a_killed_workers_hosts_are_taken_over_and_ray_starts_another(serve, project, cluster, bucket, postgres):
     ring = Ring(serve)
-    del cluster["lease_seconds"]
     project.write(ring.source, politeness={"delay": DELAY}, cluster=cluster, output=bucket)
     with project.running() as driver:
         ring.wait_for_more()
         victim, other = busy_workers(project, bucket)
         assert victim.keys() == {"host", "pid", "hosts", "hosts_leased", "rate"}
         assert set(victim["hosts"]).isdisjoint(other["hosts"])
-        assert psutil.Process(victim["pid"]).nice() == psutil.Process(driver.pid).nice()
         os.kill(victim["pid"], signal.SIGKILL)
         ring.wait_for_more(seconds=30)
         assert victim["pid"] not in [each["pid"] for each in busy_workers(project, bucket)]
@@ -173,10 +166,13 @@ def test_a_killed_driver_is_resumed_by_the_same_command(serve, project, cluster,
 def test_a_run_moves_between_one_machine_and_a_cluster_and_keeps_its_limit(serve, project, cluster):
     ring = Ring(serve)
     source = ring.source | {"max_pages": 90}
-    for keys in ({}, {"cluster": cluster}):
+    for keys in ({}, {"cluster": cluster | {"ray": None}}):  # The only test in which dcrawl starts a Ray.
         project.write(source, politeness={"delay": DELAY}, **keys)
         with project.running() as process:
             ring.wait_for_more(2)
+            if keys:
+                [worker, *_] = filter(_is_ray_worker, psutil.Process(process.pid).children(recursive=True))
+                assert worker.nice() == psutil.Process(process.pid).nice()
             os.killpg(process.pid, signal.SIGTERM)
             assert process.wait(PATIENCE) == 3
     project.write(source, cluster=cluster).run(expect=3)
@@ -309,7 +305,7 @@ def test_a_source_takes_its_inputs_from_rows_of_the_same_run_in_a_signed_folder(
 
 def test_detail_pages_are_refreshed_and_carry_their_rows_cells(serve, project, cluster):
     details = Shop(serve, project).write({"deletions": True}, {"deletions": True}, refresh="all", carry=["price"])
-    project.file.write_text(project.file.read_text() + yaml.safe_dump({"cluster": cluster}))
+    project.file.write_text(project.file.read_text() + yaml.safe_dump({"cluster": cluster | {"workers": 1}}))
     details.head = '<base href="/fleet/boats/">'
     assert details.asked() == ["/fleet/p/a", "/fleet/p/b", "/fleet/p/c"]
     details.listed = {"a": ("../p/a", 1.5), "b": ("../p/b", 9)}
@@ -318,19 +314,10 @@ def test_detail_pages_are_refreshed_and_carry_their_rows_cells(serve, project, c
     project.verify()
 
 
-def test_a_ray_that_is_already_running_is_used_and_its_workers_render(serve, project, cluster, chromium):
+def test_workers_render(serve, project, cluster, chromium):
     script = "<div id=app></div><script>app.textContent = 'Drawn by a script. '.repeat(30)</script>"
-    server, port = serve({"/": Answer(f"<title>App</title>{script}")}), free_port()
-    project.env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "PYTHONUNBUFFERED": "1", "RAY_TMPDIR": tempfile.mkdtemp()}
-    project.env["RAY_worker_niceness"] = "0"
-    head = (BIN / "ray", "start", "--head", "--block", f"--port={port}", "--node-ip-address=127.0.0.1", "--num-cpus=1")
-    options = ("--include-dashboard=false", "--disable-usage-stats", "--object-store-memory=80000000")
-    with project.running(*head, *options, stdout=subprocess.PIPE, text=True) as ray:
-        assert any("runtime started" in line for line in ray.stdout)
-        project.write(site(server.url + "/", render="always"), cluster=cluster | {"ray": f"127.0.0.1:{port}"}).run()
-        ray.terminate()
-        ray.wait(PATIENCE)
-    shutil.rmtree(project.env["RAY_TMPDIR"])
+    server = serve({"/": Answer(f"<title>App</title>{script}")})
+    project.write(site(server.url + "/", render="always"), cluster=cluster | {"workers": 1}).run()
     assert project.by_path("documents", "text")["/"].startswith("Drawn by a script.")
     project.verify()
 
@@ -384,7 +371,7 @@ def test_rows_that_any_worker_quarantined_are_judged_together(serve, project, cl
 
 
 def test_fields_change_in_a_folder_in_s3_that_a_cluster_collects(serve, project, cluster, bucket):
-    server = serve(listings(card(n, more="<u>red</u>") for n in range(15)))
+    server, cluster["workers"] = serve(listings(card(n, more="<u>red</u>") for n in range(15))), 1
     project.write(shop(server, key=None), cluster=cluster, output=bucket).run()
     project.write(shop(server, key=None, fields=FIELDS | {"colour": "u"}), cluster=cluster, output=bucket).run()
     download(bucket, project)

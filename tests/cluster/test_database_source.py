@@ -1,12 +1,11 @@
-"""A `database` source on a real local Ray."""
+"""A `database` source on a real Ray."""
 
 from support.databases import current, database, numbers, stocked, traces_of
 from support.servers import PASSWORD
 
 
-def test_a_cluster_reads_a_server_and_a_file(project, postgres, sqlite_file):
+def test_a_cluster_reads_a_server_and_a_file(project, postgres, sqlite_file, cluster):
     stocked(postgres, project).query(f"INSERT INTO boats SELECT id, 'Boat' FROM ({numbers(1500)}) n WHERE id > 3")
-    cluster = {"database": "${DB}", "workers": 2}
     project.write(database(), database(url=sqlite_file.url), cluster=cluster).run()
     postgres.query("DELETE FROM boats WHERE id = 1200")
     done = project.run()

@@ -1,14 +1,11 @@
-"""A `files` source on a real local Ray."""
-
-from support.databases import stocked
+"""A `files` source on a real Ray."""
 
 
-def test_a_cluster_shares_files_out(project, postgres):
-    stocked(postgres, project)
+def test_a_cluster_shares_files_out(project, cluster):
     (papers := project.folder / "papers").mkdir()
     for number in range(60):
         (papers / f"{number}.txt").write_text(f"Berth {number}")
-    project.write({"kind": "files", "paths": ["papers"]}, cluster={"database": "${DB}", "workers": 2}).run()
+    project.write({"kind": "files", "paths": ["papers"]}, cluster=cluster).run()
     (papers / "1.txt").write_text("Berth 1 is free")
     (papers / "2.txt").unlink()
     project.run()

@@ -1,11 +1,11 @@
-"""`auth` on a real local Ray."""
+"""`auth` on a real Ray."""
 
 from support.oauth import TokenService, kept
 from support.services import items, keys
 from support.web import as_json
 
 
-def test_workers_get_and_renew_their_own_tokens(serve, project, postgres):
+def test_workers_get_and_renew_their_own_tokens(serve, project, cluster):
     def listing(visit):
         number = int(visit.path[1:])
         if visit.headers.get("authorization", "")[7:] not in service.issued[number >= 6 :]:  # The first one expires.
@@ -14,9 +14,8 @@ def test_workers_get_and_renew_their_own_tokens(serve, project, postgres):
 
     service = TokenService(serve, "body")
     service.server.routes["*"], issuer = listing, serve({"/token": service.token})
-    project.env["DB"] = postgres.url
     job = service.job(project, "/{{value}}", issuer.url + "/token", each=list(map(str, range(12))))
-    done = project.write(job, cluster={"database": "${DB}", "workers": 2}).run()
+    done = project.write(job, cluster=cluster).run()
     assert project.keys() == keys(12) and project.rows("blockers") == [] and len(service.issued) > 1
     assert not [sign for sign in ("9f8e7d6c5b4a", "s3cr") if sign in kept(project) + done.stdout + done.stderr]
     project.verify()

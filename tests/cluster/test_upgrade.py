@@ -3,9 +3,8 @@
 from support.museum import URL, article, as_released, museum_for
 
 
-def test_only_a_page_that_has_changed_is_changed(project, postgres):
-    project.env["DCRAWL_DB"] = postgres.url
-    with museum_for(as_released(project, cluster={"database": "${DCRAWL_DB}", "workers": 2})) as museum:
+def test_only_a_page_that_has_changed_is_changed(project, cluster):
+    with museum_for(as_released(project, cluster=cluster)) as museum:
         museum.routes["/news"] = article("News", 6)
         project.run()
     [change] = project.ask("diff")["changes"]
