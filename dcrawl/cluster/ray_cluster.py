@@ -48,6 +48,8 @@ class Tasks:
 def _work(version: str, order: bytes) -> str | None:
     if version != VERSION:
         return f"its machine has dcrawl {VERSION}, and the driver's has {version}; install the same on all"
+    # Ray's handler raises SystemExit at any line, after which half of a unit of work could be committed.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
         work(pickle.loads(order))
     except DcrawlError as error:

@@ -25,6 +25,7 @@ BIN = Path(sys.executable).parent
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 300  # Seconds until a wait counts as a hang. On a slow, busy machine a cluster takes over 60 to start.
 _NOT_INHERITED = ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "dcrawl_ledger_key")
+_RAY_JOB = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 _STARTUP_VARIABLES = {"DCRAWL_TEST_COLD", "PYTHONPROFILEIMPORTTIME", "PYTHONIOENCODING"}
 
@@ -55,6 +56,12 @@ class Project:
         job["sources"] = [{"name": f"s{number}", **source} for number, source in enumerate(sources)]
         self.file.write_text(yaml.safe_dump(job, sort_keys=False))
         return self
+
+    def share_with_workers(self, *names):
+        """The tests' shared Ray was started without this project's variables."""
+        config = json.loads(self.env.get(_RAY_JOB, '{"runtime_env": {"env_vars": {}}}'))
+        config["runtime_env"]["env_vars"] |= {name: self.env[name] for name in names}
+        self.env[_RAY_JOB] = json.dumps(config)
 
     def call(self, program, *arguments, expect=0, **options):
         command = [BIN / program, *map(str, arguments)]

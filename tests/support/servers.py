@@ -1,7 +1,6 @@
 """A real PostgreSQL, MariaDB and S3 server, on loopback."""
 
 import contextlib
-import json
 import os
 import shutil
 import socket
@@ -147,9 +146,7 @@ def bucket(s3_endpoint, project, monkeypatch, tmp_path):
         "no_proxy": "127.0.0.1",
     }
     project.env |= settings
-    # The shared Ray was started without them.
-    storage = {name: value for name, value in settings.items() if name.startswith("AWS_")}
-    project.env["RAY_JOB_CONFIG_JSON_ENV_VAR"] = json.dumps({"runtime_env": {"env_vars": storage}})
+    project.share_with_workers(*(name for name in settings if name.startswith("AWS_")))
     for key, value in settings.items():
         monkeypatch.setenv(key, value)
     return f"s3://{name}/news"
