@@ -26,6 +26,7 @@ from dcrawl.store.store import Store
 from dcrawl.tables import LEDGER
 
 CLAIM, WITHDRAWAL, REVIEW, SUBMISSION = "Q", "W", "R", "G"  # what the id of each kind of row starts with
+TRANSLATION = "T"
 NUMBER = "claim"  # in the job of such a run: the highest that a claim has had
 REASON = "reason"  # likewise: what it added, in words that quote nothing
 

@@ -26,6 +26,7 @@ class NewClaim(BaseModel):
         validation_alias=AliasChoices("doc", "doc_id", "url"), description="A `doc_id`, or a collected URL."
     )
     quote: str = Field(description="The whole sentence or table row that shows it, copied exactly.")
+    translation: str | None = Field(None, description="Your translation of `quote`. It is shown, and proves nothing.")
     question: str | None = Field(None, description="The id of the plan's sub-question that it serves.")
     criterion: str | int | None = Field(
         None, description="That sub-question's criterion, by its words, or its number from 1."
@@ -62,6 +63,7 @@ class ShownClaim(ClaimState):
     quote: str
     sentence: str | None = Field(description="Untrusted: the quote with the rest of its sentence, if there is more.")
     columns: str | None = Field(description="Untrusted: the head of the quote's table.")
+    translation: claiming.Translation | None
     doc_id: str
     url: str
     question: str
@@ -162,6 +164,7 @@ class EvidenceTools(Tools):
                 confidence=each.confidence,
                 by=by,
                 label=each.label,
+                translation=each.translation or None,
             )
             for each in claims
         ]

@@ -1,5 +1,6 @@
 """Adding claims to a collection's ledger, withdrawing and reviewing them, and listing how they stand."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import TypeVar, get_args
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
 from dcrawl.api.locking import locked, seal_stopped_run
-from dcrawl.audit.claims import read_claims, read_withdrawals
+from dcrawl.audit.claims import TRANSLATION, Claim, read_claims, read_withdrawals
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.evidence.claims import recording
 from dcrawl.evidence.claims.claim_files import read_proposals
 from dcrawl.evidence.claims.proposals import MAX_NAME, Proposal, ProposalChecker, QuoteRefused, bounded, claim_named
 from dcrawl.evidence.claims.standing import NOT_COUNTED, AssessedClaim, Evidence, Review, Verdict, person
+from dcrawl.evidence.claims.translations import Translation, read_translations
 from dcrawl.evidence.plans import plan_of
 from dcrawl.items import Row
 from dcrawl.job.research import Research
@@ -24,7 +26,7 @@ from dcrawl.wording import plural
 
 __all__ = [
     "NOT_COUNTED", "AssessedClaim", "ClaimResult", "Judgement", "Proposal", "QuoteRefused", "Refusal", "Review",
-    "claim", "claim_many", "claims", "read_proposals", "review", "review_many", "withdraw",
+    "Translation", "claim", "claim_many", "claims", "read_proposals", "review", "review_many", "withdraw",
 ]  # fmt: skip
 
 MAX_CLAIMS = 5000  # in one run
@@ -140,10 +142,16 @@ def add_rows(root: Path, what: str, prepare: Callable[[Store], tuple[list[Row], 
             rows, result = prepare(store)
             if rows:
                 seal_stopped_run(store)
-                recording.record(store, rows, f"{plural(len(rows), what)} {'was' if len(rows) == 1 else 'were'} added")
+                recording.record(store, rows, _added(rows, what))
             return result
     except _NothingToAdd as stop:
         return stop.args[0]  # type: ignore[no-any-return]
+
+
+def _added(rows: list[Row], what: str) -> str:
+    counts = Counter("translation" if row.get("kind") == TRANSLATION else what for row in rows)
+    listed = " and ".join(plural(count, name) for name, count in counts.items())
+    return f"{listed} {'was' if len(rows) == 1 else 'were'} added"
 
 
 class _NothingToAdd(Exception):
@@ -161,7 +169,7 @@ def _claim(root: Path, proposals: Sequence[Proposal]) -> list[ClaimResult | Dcra
             recording.last_number(store) + 1,
         )
         rows, done = list[Row](), list[tuple[str, bool] | DcrawlError]()
-        is_shifted = False
+        is_shifted, given = False, dict[str, Translation]()
         for proposal in proposals:
             try:
                 # After a refusal, the numbers are not those that the proposals' writer counted on.
@@ -172,12 +180,24 @@ def _claim(root: Path, proposals: Sequence[Proposal]) -> list[ClaimResult | Dcra
                 continue
             if checked.is_new:
                 rows.append(recording.claim_row(store.folder, checked, first + len(rows)))
+            if checked.proposal.translation:
+                given[checked.claim_id] = Translation(checked.proposal.translation, checked.proposal.by)
             done.append((checked.claim_id, checked.is_new))
-        return rows, done
+        return rows + _translation_rows(store.folder, rows, given), done
 
     done = add_rows(root, "claim", prepare)
     results = iter(_results(root, plan.research, [each for each in done if isinstance(each, tuple)]))
     return [next(results) if isinstance(each, tuple) else each for each in done]
+
+
+def _translation_rows(folder: Folder, new_claims: list[Row], given: dict[str, Translation]) -> list[Row]:
+    """A claim that the ledger has can be given a translation, or a better one, by making it again."""
+    if not given:
+        return []
+    known, withdrawn = read_translations(folder), read_withdrawals(folder)
+    due = {key for key, each in given.items() if known.get(key) != each and key not in withdrawn}
+    every = (*read_claims(folder), *map(Claim, new_claims))
+    return [recording.translation_row(each, given[each.id]) for each in every if each.id in due]
 
 
 def _results(root: Path, research: Research | None, done: list[tuple[str, bool]]) -> list[ClaimResult]:

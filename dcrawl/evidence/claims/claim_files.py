@@ -14,7 +14,7 @@ from dcrawl.protocols.decoding import decode
 MAX_BYTES = 20_000_000
 # With the names that `claim --json` and `search --json` give the same things.
 _FIELDS = {"text": "text", "claim": "text", "doc": "doc_id", "doc_id": "doc_id", "url": "doc_id"} | {
-    name: name for name in ("quote", "question", "criterion", "contradicts", "confidence", "by", "label")
+    name: name for name in ("quote", "question", "criterion", "contradicts", "confidence", "by", "label", "translation")
 }
 _REQUIRED = {"text": "text", "doc_id": "doc", "quote": "quote"}
 

@@ -14,6 +14,7 @@ from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.evidence.claims.addresses import address_of
 from dcrawl.evidence.claims.markdown_quotes import find_markdown_quote
 from dcrawl.evidence.claims.standing import Confidence
+from dcrawl.evidence.claims.translations import MAX_TRANSLATION
 from dcrawl.evidence.search.passages import nearest
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.items import Row, canonical_json
@@ -36,6 +37,7 @@ class Proposal:
     confidence: Confidence | None = None
     by: str | None = None  # its author
     label: str | None = None  # names it to the proposals that are made with it, and is not kept
+    translation: str | None = None  # of the quote
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,8 @@ class ProposalChecker:
         if self._research and inherited not in [part.id for part in self._research.parts]:
             inherited = None
         question, criterion = _filed_under(self._research, proposal.question or inherited, proposal.criterion)
+        if proposal.translation is not None:
+            proposal = replace(proposal, translation=bounded("the translation", proposal.translation, MAX_TRANSLATION))
         return replace(proposal, text=text, quote=quote, question=question, criterion=criterion, by=by)
 
 

@@ -3,12 +3,23 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from dcrawl.audit.claims import NUMBER, REASON, REVIEW, SUBMISSION, WITHDRAWAL, Claim, finish_claim, notes_of
+from dcrawl.audit.claims import (
+    NUMBER,
+    REASON,
+    REVIEW,
+    SUBMISSION,
+    TRANSLATION,
+    WITHDRAWAL,
+    Claim,
+    finish_claim,
+    notes_of,
+)
 from dcrawl.audit.ledger import anchor
 from dcrawl.audit.quotes import id_of
 from dcrawl.audit.score import band, infer_source_type, score
 from dcrawl.enums import AccessMethod, RobotsStatus, SourceType
 from dcrawl.evidence.claims.proposals import CheckedProposal
+from dcrawl.evidence.claims.translations import Translation
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
 from dcrawl.job.model import Score
@@ -65,6 +76,13 @@ def withdrawal_row(claim: Claim, reason: str, by: str | None) -> Row:
 def review_row(claim: Claim, verdict: str, by: str, note: str | None) -> Row:
     statement = f"Claim {claim.number} was reviewed, with the verdict: {verdict}."
     return _about_claim(claim, REVIEW, statement, verdict=verdict, by=by, note=note)
+
+
+def translation_row(claim: Claim, translation: Translation) -> Row:
+    """Its `evidence` is the original, like the claim's."""
+    statement = f"The quote of claim {claim.number} was translated{' by a model' * bool(translation.model)}."
+    made = {"by": translation.by, "model": translation.model, "language": translation.language}
+    return _about_claim(claim, TRANSLATION, statement, **made, translation=translation.text)
 
 
 def submission_row(number: int, gate_score: int) -> Row:

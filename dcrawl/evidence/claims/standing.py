@@ -22,6 +22,7 @@ from dcrawl.evidence.claims.addresses import address_of, without_emails
 from dcrawl.evidence.claims.context import contexts
 from dcrawl.evidence.claims.sources import CitedSource, independent_sources, title_of
 from dcrawl.evidence.claims.support import support_of
+from dcrawl.evidence.claims.translations import Translation, read_translations
 from dcrawl.items import Row
 from dcrawl.job.research import Research
 from dcrawl.store.folder import Folder
@@ -75,17 +76,23 @@ class AssessedClaim:
     warnings: list[str]
     reviews: list[Review]
     withdrawn: str | None  # the reason
+    translation: Translation | None
 
     @property
     def sentence(self) -> str:
         return self.before + self.quote + self.after
 
     @property
+    def translation_warning(self) -> str | None:
+        return self.translation.warning(self.quote) if self.translation else None
+
+    @property
     def is_counted(self) -> bool:
         return self.standing == "counted"
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self) | {"sentence": self.sentence}
+        translation = self.translation and asdict(self.translation) | {"label": self.translation.label}
+        return asdict(self) | {"sentence": self.sentence, "translation": translation}
 
 
 class Evidence:
@@ -99,7 +106,7 @@ class Evidence:
             each for each in every if only is None or each.id in only or each.notes.get("contradicts") in only
         ]
         self.quoted = quoted_rows(folder, self.stated)
-        self._withdrawals = read_withdrawals(folder)
+        self._withdrawals, self._translations = read_withdrawals(folder), read_translations(folder)
         self._faulty = {claim.id for claim, _ in faults(self.stated, self.quoted)}
         left_out = self._faulty - self._withdrawals.keys()
         self._sound = {claim.id: claim for claim in self.stated if claim.id not in left_out}
@@ -180,6 +187,7 @@ class Evidence:
             warnings=[] if is_settled else support.warnings,
             reviews=reviews,
             withdrawn=self._withdrawals.get(claim.id),
+            translation=self._translations.get(claim.id),
         )
 
     def _reviews_of(self, claim: Claim) -> list[Review]:

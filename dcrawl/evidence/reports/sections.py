@@ -137,6 +137,7 @@ def _claim(claim: AssessedClaim, source: CitedSource | None) -> Node:
         parts = [
             _paragraph(number, f" {claim.claim}", *(each for text in remarks for each in (" ", _styled(text, "flag")))),
             Node("quote", children=[*[_paragraph(claim.columns or "", role="soft")] * bool(claim.columns), sentence]),
+            *_translation(claim),
             _paragraph(
                 f"{title} · ",
                 _link(claim.url),
@@ -148,6 +149,14 @@ def _claim(claim: AssessedClaim, source: CitedSource | None) -> Node:
             _paragraph(" ".join(_reviews(claim)) or "Not reviewed.", role="soft"),
         ]
     return Node("group", children=parts, role="item", anchor=claim_anchor(claim.n))
+
+
+def _translation(claim: AssessedClaim) -> Iterator[Node]:
+    """Outside the quotation, so that nobody takes it for the source's words."""
+    if translation := claim.translation:
+        doubt = claim.translation_warning
+        warning: list[Text] = [" ", _styled(f"Warning: {doubt}.", "flag")] if doubt else []
+        yield _paragraph(_styled(f"{translation.label}:", "em"), " ", translation.text, *warning)
 
 
 def _reviews(claim: AssessedClaim) -> Iterator[str]:

@@ -20,6 +20,7 @@ MIGRATION = "migration"  # in the job of a migration's run: the formats before a
 RECOVERY = "recovery"  # in the job of a recovery's run: the files that it is to remove
 REDACTED_BEFORE = "redacted"  # in that of a recovery or a replay: the redactions that it took over
 FETCH_SOURCE = "_fetch"  # the only source of a run that fetches one page
+SNOWBALL_SOURCE = "_snowball"  # the only source of a run that follows references and citations
 
 
 def is_fetch_run(job: dict[str, Any] | None) -> bool:

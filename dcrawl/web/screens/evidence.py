@@ -92,7 +92,8 @@ def page(visit: WebVisit, error: DcrawlError | None = None) -> Response:
 
 def claim(visit: WebVisit) -> Response:
     question, _, criterion = visit.text("under").partition("\t")
-    optional: dict[str, Any] = {name: visit.text(name).strip() or None for name in ("contradicts", "confidence", "by")}
+    names = ("contradicts", "confidence", "by", "translation")
+    optional: dict[str, Any] = {name: visit.text(name).strip() or None for name in names}
     proposal = Proposal(
         visit.text("claim"), visit.text("doc"), visit.text("quote"), question or None, criterion or None, **optional
     )

@@ -107,3 +107,13 @@ def test_asking_keeps_an_approval_unless_it_changes_the_plan(project, serve, mon
     monkeypatch.setenv("XDG_CACHE_HOME", project.env["XDG_CACHE_HOME"])
     journal = read_journal(project.out)
     assert not journal.is_going and bool(journal.ending) == (status == "approved")
+
+
+def test_a_translation_is_shown_below_its_quote_as_text(client, project, serve):
+    quote = "Die Fähre fährt ab Mai jede Stunde."
+    project.write(site(serve({"/": page("Hafen", text=quote)}).url + "/")).run()
+    made = {"claim": "It sails hourly.", "quote": quote, "translation": "Every <i>hour</i>.", "by": "Ann"}
+    client.submit("/research/page", c="out", doc=project.rows("documents")[0]["doc_id"], **made)
+    shown = Selector(client.get("/research/claims?c=out").text).css("#claim-1")
+    assert shown.css("blockquote mark::text").get() == quote
+    assert shown.css("blockquote + p").xpath("string()").get() == "Translation by Ann: Every <i>hour</i>."

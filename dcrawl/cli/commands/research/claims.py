@@ -43,6 +43,9 @@ def details(claim: "AssessedClaim") -> Iterator[str]:
     if claim.withdrawn:
         yield f"Withdrawn: {claim.withdrawn}"
         return
+    if claim.translation:
+        yield f"{claim.translation.label}: {claim.translation.text}"
+        yield from (f"Warning: {warning}." for warning in [claim.translation_warning] if warning)
     for review in claim.reviews:
         note = f" ({review.note})" if review.note else ""
         yield f"Reviewed by {review.by}{', its author' * review.is_by_author}: {review.verdict}{note}"
