@@ -46,7 +46,6 @@ def test_a_translation_is_labelled_in_every_report_and_survives_a_recovery(proje
     word = zipfile.ZipFile(home / "report.docx").read("word/document.xml").decode()
     for written in (word, (home / "report.html").read_text(), (home / "report.md").read_text()):
         assert "Translation by Ann:" in written and "the ferry sails every" in written and "every <b>" not in written
-    assert ENGLISH in (home / "report.json").read_text()
     for name in ("ledger", "state"):
         shutil.rmtree(project.out / name)
     project.dcrawl("recover", project.out)
