@@ -12,15 +12,17 @@ from dcrawl.cli.printing import report_error
 from dcrawl.errors import DcrawlError
 from dcrawl.version import VERSION
 
-# The files of cli/commands/ and of its folder `research`, in the order of `--help`.
+# The files of cli/commands/ and of its folders, in the order of `--help`.
 _COLLECTING = "demo init schema probe check try run repair replay status why verify diff show sql export".split()
 _KEEPING = "redact compact recover".split()
 _RESEARCH = "fetch search claim claims withdraw review plan gate report cite ask ledger mcp skill evals".split()
-COMMANDS = [*_COLLECTING, *_KEEPING, *_RESEARCH, "serve"]
+_LITERATURE = "works".split()
+COMMANDS = [*_COLLECTING, *_KEEPING, *_RESEARCH, *_LITERATURE, "serve"]
 
 
 def _command(name: str) -> ModuleType:
-    return import_module(f"dcrawl.cli.commands.{'research.' * (name in _RESEARCH)}{name}")
+    folder = "research." if name in _RESEARCH else "literature." if name in _LITERATURE else ""
+    return import_module(f"dcrawl.cli.commands.{folder}{name}")
 
 
 def _parser() -> argparse.ArgumentParser:

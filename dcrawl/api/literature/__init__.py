@@ -1,0 +1,1 @@
+"""Operations on the literature in a collection."""

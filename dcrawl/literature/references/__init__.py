@@ -1,0 +1,1 @@
+"""What one record or document says about the work that it describes."""

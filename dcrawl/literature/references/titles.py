@@ -1,0 +1,47 @@
+"""Titles without what databases add to them, and text in a form that can be compared."""
+
+import re
+import unicodedata
+
+_LANGUAGES = (
+    "afrikaans|arabic|bosnian|bulgarian|catalan|chinese|croatian|czech|danish|dutch|english|finnish|french|german|"
+    "greek|hebrew|hungarian|icelandic|italian|japanese|korean|lithuanian|norwegian|persian|polish|portuguese|"
+    "romanian|russian|serbian|slovak|sloven(?:e|ian)|spanish|swedish|thai|turkish|ukrainian"
+)
+_NOTE = re.compile(
+    rf"(?i)(?:\.?\s*\[(?:(?:(?:article )?in )?(?:(?:{_LANGUAGES})(?:, ?)?)+|review|\d+ refs?|references|see comments?|"
+    r"letter|editorial|abstract[^\[\]]{0,60}|(?:published )?(?:erratum|correction) appears in.*|corrected)\]|"
+    r"\s*\((?:author's transl|retracted article\..*|provisional abstract|structured abstract)\)|\s*<ORIGINAL>.*)\.?$"
+)
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho sigma sigma tau"
+_SPELT = str.maketrans(
+    {
+        **{chr(0x3B1 + place): f" {name} " for place, name in enumerate(_GREEK.split())},
+        **dict(zip("øłđðıþæœ", ("o", "l", "d", "d", "i", "th", "ae", "oe"), strict=True)),
+        **dict.fromkeys("'’ʼ`´"),
+        "&": " and ",
+    }
+)
+_MARKS = re.compile("[\u0300-\u036f]")
+_WORD = re.compile(r"\d+|[^\W\d_]+")
+
+
+def without_notes(title: str) -> str:
+    """Such as Ovid's "[Review] [45 refs]" and "[Italian]"."""
+    while title[-1:] in "])." or "<ORIGINAL>" in title:
+        if not (note := _NOTE.search(title)) or not note.start():
+            break
+        title = title[: note.start()]
+    return title
+
+
+def words_of(text: str) -> list[str]:
+    """In lower case and without accents. A number is a word of its own."""
+    text = text.casefold()
+    if not text.isascii():
+        text = _MARKS.sub("", unicodedata.normalize("NFKD", text.translate(_SPELT))).casefold()
+    return _WORD.findall(text.translate(_SPELT))
+
+
+def squashed(text: str) -> str:
+    return "".join(words_of(text))

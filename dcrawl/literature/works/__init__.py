@@ -1,0 +1,1 @@
+"""Grouping the records and documents of a collection into works."""

@@ -1,0 +1,148 @@
+"""How far two references agree in one field. None means that one of them does not say."""
+
+from enum import IntEnum
+
+from rapidfuzz import fuzz
+from rapidfuzz.distance import DamerauLevenshtein, Indel
+
+from dcrawl.literature.works.features import SMALL_WORDS, Features
+
+_OPPOSITES = ("in", "un", "non", "a", "anti", "wo", "fe", "dis", "ab", "im")
+_PAIRED = (("hyper", "hypo"), ("intra", "inter"), ("micro", "macro"), ("in", "de"), ("pre", "post"), ("in", "ex"))
+
+
+class Likeness(IntEnum):
+    """Of two titles."""
+
+    NONE = 0
+    SOME = 1  # Most of the words are the same.
+    PART = 2  # One is the other with more before or after it, such as a subtitle.
+    SPELLING = 3  # They differ only in spelling and small words.
+    EQUAL = 4
+
+
+def titles(a: Features, b: Features) -> Likeness:
+    if not (a.title and b.title):
+        return Likeness.NONE
+    if a.title == b.title:
+        return Likeness.EQUAL
+    if a.other_title == b.title or b.other_title == a.title or (a.other_title and a.other_title == b.other_title):
+        return Likeness.SPELLING
+    ratio = fuzz.ratio(a.title, b.title)
+    if ratio >= 85 and all(_is_respelling(*each) for each in differences(a, b)):
+        return Likeness.SPELLING
+    short, long = sorted((a.title, b.title), key=len)
+    if max(fuzz.ratio(short, long[: len(short)]), fuzz.ratio(short, long[-len(short) :])) >= 97:
+        return Likeness.PART
+    is_alike = ratio >= 75 or fuzz.token_set_ratio(" ".join(a.words), " ".join(b.words)) >= 80
+    return Likeness.SOME if is_alike else Likeness.NONE
+
+
+def differences(a: Features, b: Features) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
+    """Each stretch of words in which the titles differ, as each has it."""
+    found, ends = [], (0, 0)
+    for block in Indel.opcodes(a.words, b.words).as_matching_blocks():
+        if (block.a, block.b) != ends:
+            found.append((a.words[ends[0] : block.a], b.words[ends[1] : block.b]))
+        ends = block.a + block.size, block.b + block.size
+    return found
+
+
+def _is_respelling(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
+    if "".join(ours) == "".join(theirs):
+        return True
+    if _labels(ours) != _labels(theirs):
+        return False
+    x, y = sorted(("".join(word for word in each if word not in SMALL_WORDS) for each in (ours, theirs)), key=len)
+    if any(y == prefix + x for prefix in _OPPOSITES):
+        return False
+    if any(
+        {x, y} == {one + x.removeprefix(p), other + x.removeprefix(p)} for one, other in _PAIRED for p in (one, other)
+    ):
+        return False
+    return x == y or y == f"{x}s" or DamerauLevenshtein.distance(x, y) <= (len(y) >= 5) + len(y) // 9
+
+
+def _labels(words: tuple[str, ...]) -> list[str]:
+    """The numbers and letters by which the papers of a series differ."""
+    return [word for word in words if word.isdigit() or (len(word) == 1 and word.isascii() and word not in "as")]
+
+
+def are_other_parts(a: Features, b: Features) -> bool:
+    """Whether one title has a number or letter where the other has another, as parts I and II do."""
+    if a.title == b.title:
+        return False
+    for ours, theirs in differences(a, b):
+        x, y = (_labels(each) or (["a"] if each[:1] == ("a",) else []) for each in (ours, theirs))
+        if x and y and "".join(x) != "".join(y) and ("a" not in (*x, *y) or min(len(ours), len(theirs)) == 1):
+            return True
+    return False
+
+
+def authors(a: Features, b: Features) -> bool | None:
+    """Lists get cut short and names get swapped, so most of the shorter list must be somewhere in the other."""
+    if not (a.families and b.families):
+        return None
+    if a.families == b.families:
+        return True
+    for short, long in ((a, b), (b, a)):
+        if len(short.families) <= len(long.families):
+            found = [_is_among(family, long) for family in short.families]
+            if 2 * sum(found) > len(found) or (found[0] and 2 * sum(found) == len(found)):
+                return True
+    return False
+
+
+def _is_among(family: str, other: Features) -> bool:
+    if family in other.author_words:
+        return True
+    return len(family) > 3 and any(
+        fuzz.ratio(family, each) >= 80 or (len(each) > 3 and (each in family or family in each))
+        for each in other.families
+    )
+
+
+def venues(a: Features, b: Features) -> bool | None:
+    """Either may be abbreviated, word by word or to its initials."""
+    if not (a.venue and b.venue):
+        return None
+    if a.venue == b.venue or fuzz.ratio("".join(a.venue), "".join(b.venue)) >= 93:
+        return True
+    short, long = sorted((a.venue, b.venue), key=len)
+    if len(short) == 1 and len(long) > 1:
+        return short[0] in "".join(word[0] for word in long) and len(short[0]) > 2
+    rest = iter(long)
+    is_within = all(any(_abbreviates(word, other) for other in rest) for word in short)
+    return is_within and (len(short) == len(long) or len(short) > 2)
+
+
+def _abbreviates(one: str, other: str) -> bool:
+    short, long = sorted((one, other), key=len)
+    letters = iter(long)
+    return short[0] == long[0] and all(letter in letters for letter in short)
+
+
+def pages(a: Features, b: Features) -> bool | None:
+    """A paper that has a number in place of pages is often given the pages of its PDF, from 1."""
+    if not (a.first_page and b.first_page):
+        return None
+    if a.first_page == b.first_page:
+        return True
+    for counted, other in ((a, b), (b, a)):
+        if counted.first_page == "1" and counted.last_page and (not other.last_page or _span(other) == _span(counted)):
+            return None
+    return False
+
+
+def _span(features: Features) -> int:
+    first, last = features.first_page[:9], features.last_page[:9]
+    return int(last) - int(first) if first.isdigit() and last.isdigit() else 0
+
+
+def is_short(features: Features) -> bool:
+    """Several abstracts or letters may start on its page."""
+    return _span(features) < 2
+
+
+def values(ours: str | int, theirs: str | int) -> bool | None:
+    return ours == theirs if ours and theirs else None

@@ -1,0 +1,182 @@
+"""Whether two references describe one work. A false merge loses a study, so what is unsure is left to a person."""
+
+from collections.abc import Container
+from enum import IntEnum
+from typing import NamedTuple
+
+from dcrawl.literature.works import agreement
+from dcrawl.literature.works.agreement import Likeness
+from dcrawl.literature.works.features import SMALL_WORDS, Features
+
+_SCHEMES = {"doi": "DOI", "pmid": "PubMed id", "pmcid": "PMC id", "arxiv": "arXiv id"}  # of which a work has one
+_BOOKS = ("book", "thesis", "report", "dataset", "software")
+_LEAST_WORDS = 4  # A title with fewer, such as "Editorial", may be that of many papers.
+
+
+class Sameness(IntEnum):
+    """What two references share. From `TITLE` on, they are one work."""
+
+    NONE = 0
+    DOUBT = 1
+    TITLE = 2  # and authors, and nothing speaks against it
+    PLACE = 3  # the page of a volume too
+    IDENTIFIER = 4
+
+
+class Comparison(NamedTuple):
+    """How two references are related."""
+
+    match: Sameness
+    doubt: str = ""
+
+
+_UNRELATED = Comparison(Sameness.NONE)
+
+
+def compare(a: Features, b: Features, collective: Container[tuple[str, str]] = ()) -> Comparison:
+    """`collective` has the identifiers that stand for many papers, as the DOI of a supplement does."""
+    likeness = agreement.titles(a, b)
+    shared = {each for each in (a.ids | a.versions) & (b.ids | b.versions) if each not in collective}
+    if not shared:
+        if a.address and a.address == b.address and likeness is Likeness.EQUAL and not clash(a, b):
+            return Comparison(Sameness.IDENTIFIER)
+        return _by_fields(a, b, likeness)
+    if not (doubt := _against_identifier(a, b, likeness, shared)):
+        return Comparison(Sameness.IDENTIFIER)
+    by_fields = _by_fields(a, b, likeness)
+    name = _SCHEMES.get(min(shared)[0], "id")
+    return (
+        by_fields if by_fields.match > Sameness.DOUBT else Comparison(Sameness.DOUBT, f"the same {name}, but {doubt}")
+    )
+
+
+def _against_identifier(a: Features, b: Features, likeness: Likeness, shared: set[tuple[str, str]]) -> str:
+    if not (a.title and b.title):
+        return ""
+    people, pages = agreement.authors(a, b), agreement.pages(a, b)
+    if any(scheme != "doi" for scheme, _ in shared):  # Each of these names one record of one database.
+        return "other titles and authors" if likeness is Likeness.NONE and not people else ""
+    if reason := _other_kinds(a, b, likeness):
+        return reason
+    if likeness >= Likeness.SPELLING:
+        is_generic = _is_generic(a) and (people is False or pages is False)
+        return "other authors or pages" if is_generic or (people is False and pages is False) else ""
+    if people is False:
+        return "other titles and authors"
+    if a.is_preprint != b.is_preprint:  # A title often changes in review.
+        return "" if people or likeness else "other titles"
+    if pages is False:
+        return "other titles and pages"
+    if likeness is Likeness.PART:
+        return ""
+    is_paper = pages and not (agreement.is_short(a) and agreement.is_short(b))
+    may_share = a.is_abstract or b.is_abstract or a.is_in_supplement or b.is_in_supplement or _different_ids(a, b)
+    is_retitled = people and not may_share and (likeness or a.is_translated or b.is_translated)
+    return "" if is_paper or is_retitled else "other titles"
+
+
+def _by_fields(a: Features, b: Features, likeness: Likeness) -> Comparison:
+    people, years = agreement.authors(a, b), abs(a.year - b.year) if a.year and b.year else 0
+    volumes, pages = agreement.values(a.volume, b.volume), agreement.pages(a, b)
+    if likeness < Likeness.SOME and not (people and volumes and pages):
+        return _UNRELATED
+    venues, is_generic = agreement.venues(a, b), _is_generic(a) or _is_generic(b)
+    has_range = bool(pages and a.last_page and a.last_page == b.last_page)
+    is_placed = bool(pages and years <= 1 and (volumes or (volumes is None and not years and (venues or has_range))))
+    if is_placed and (people or (people is None and likeness >= Likeness.SPELLING) or likeness is Likeness.EQUAL):
+        doubt = clash(a, b, by_place=False) or _against_place(a, b, likeness, people, venues, has_range)
+        return Comparison(Sameness.DOUBT, f"the same page, but {doubt}") if doubt else Comparison(Sameness.PLACE)
+    if people is False or likeness < Likeness.SOME or (is_generic and (years or False in (pages, volumes, venues))):
+        return _UNRELATED
+    if likeness < Likeness.SPELLING:
+        is_near = people and years <= 1 and venues is not False and not clash(a, b)
+        is_version = people and likeness is Likeness.PART and a.is_preprint != b.is_preprint
+        return Comparison(Sameness.DOUBT, "the same authors, and like titles") if is_near or is_version else _UNRELATED
+    if years > (3 if people else 1):
+        return _UNRELATED
+    doubt = clash(a, b) or _against_title(a, b, people, venues, years)
+    return Comparison(Sameness.DOUBT, f"the same title, but {doubt}") if doubt else Comparison(Sameness.TITLE)
+
+
+def _against_place(
+    a: Features, b: Features, likeness: Likeness, people: bool | None, venues: bool | None, has_range: bool
+) -> str:
+    is_paper = has_range and not agreement.is_short(a)
+    starts_an_issue = not a.first_page.isdigit() or len(a.first_page) == 1
+    if agreement.values(a.issue, b.issue) is False and starts_an_issue and (_is_generic(a) or likeness < Likeness.PART):
+        return "other issues"
+    if likeness >= Likeness.SPELLING:
+        if people is False and not (is_paper and venues):
+            return "other authors"
+        if not people and _is_generic(a) and not (venues and has_range):
+            return "a title that many papers have"
+        return "other journals" if venues is False and _is_generic(a) and not has_range else ""
+    if likeness is Likeness.PART and not (_is_generic(a) and _is_generic(b)):
+        return "" if is_paper or venues else "other titles"
+    if not is_paper or (a.first_page == "1" and likeness < Likeness.PART):
+        return "other titles"
+    return "" if venues or likeness else "other titles"
+
+
+def _against_title(a: Features, b: Features, people: bool | None, venues: bool | None, years: int) -> str:
+    if a.is_preprint != b.is_preprint:
+        return "one is a preprint"
+    if _is_generic(a) and not (a.kind == b.kind and a.kind in _BOOKS and people):
+        return "it is short, and no page confirms it"
+    if not people and not (venues and a.volume and a.volume == b.volume):
+        return "no authors confirm it"
+    if venues is False and not (a.volume and a.volume == b.volume) and not a.kind == b.kind == "paper-conference":
+        return "other journals"
+    if not ((a.year and b.year) or venues):
+        return "no year or journal confirms it"
+    is_early = venues and any(not (each.volume or each.first_page or each.issue) for each in (a, b))
+    if years > 1 or (years and not (is_early or (venues and a.volume and a.volume == b.volume))):
+        return "other years"
+    if a.is_abstract != b.is_abstract and not (a.volume and a.volume == b.volume):
+        return "one is a conference abstract"
+    return ""
+
+
+def clash(a: Features, b: Features, *, by_place: bool = True) -> str:
+    """Why two references cannot be one work, whatever a third may share with both."""
+    if reason := _different_ids(a, b) or _other_kinds(a, b, agreement.titles(a, b)):
+        return reason
+    if not by_place or a.is_preprint != b.is_preprint:
+        return ""
+    if agreement.pages(a, b) is False:
+        return "other pages"
+    if agreement.values(a.volume, b.volume) is False:
+        return "other volumes"
+    if agreement.values(a.edition, b.edition) is False:
+        return "other editions"
+    if a.kind != b.kind and a.kind and b.kind and (a.kind in _BOOKS or b.kind in _BOOKS):
+        return "" if {a.kind, b.kind} & {"webpage", "article"} else "other kinds of publication"
+    is_abstract = [(each.is_abstract or each.is_in_supplement) and agreement.is_short(each) for each in (a, b)]
+    if is_abstract[0] != is_abstract[1] and not agreement.is_short(b if is_abstract[0] else a):
+        return "" if agreement.pages(a, b) else "one is a conference abstract"
+    return ""
+
+
+def _different_ids(a: Features, b: Features) -> str:
+    if a.is_preprint != b.is_preprint:
+        return ""
+    theirs = dict(b.ids)
+    for scheme, value in sorted(a.ids):
+        if scheme in _SCHEMES and _bare(theirs.get(scheme, value)) != _bare(value):
+            return f"other {_SCHEMES[scheme]}s"
+    return ""
+
+
+def _bare(identifier: str) -> str:
+    return "".join(filter(str.isalnum, identifier))
+
+
+def _other_kinds(a: Features, b: Features, likeness: Likeness) -> str:
+    if a.notice != b.notice and a.title and b.title:
+        return f"one is {a.notice or b.notice}"
+    return "other numbers in the titles" if likeness and agreement.are_other_parts(a, b) else ""
+
+
+def _is_generic(features: Features) -> bool:
+    is_unspaced = len(features.title) >= 10 and not features.title.isascii() and len(features.words) < 3
+    return not is_unspaced and sum(word not in SMALL_WORDS for word in features.words) < _LEAST_WORDS

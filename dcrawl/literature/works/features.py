@@ -1,0 +1,129 @@
+"""A reference in the form in which it is compared with another."""
+
+import re
+from typing import NamedTuple
+
+from dcrawl.literature.references.names import AuthorName
+from dcrawl.literature.references.reference import Describer, Reference
+from dcrawl.literature.references.titles import squashed, without_notes, words_of
+from dcrawl.literature.references.values import ARXIV_DOI
+from dcrawl.protocols.urls import key_of
+
+SMALL_WORDS = frozenset(
+    "a an the of and in on for to at by with from de la le les des du der die das und fur et y e di del".split()
+)
+_NOTICES = {
+    "a correction": r"^\W*(?:(?:author|publisher)s? )?(?:errat(?:um|a)|corrigend(?:um|a)|addendum)\b|"
+    r"^\W*(?:(?:author|publisher)s? )?corrections?\s*(?:[:.(\[\"“'‘-]|to\b|$)|\(vol\.? \d+, p|"
+    r"[:.(\[-]\s*(?:errat(?:um|a)|corrigendum|correction)\W*$",
+    "a notice of retraction": r"^\W*(?:(?:notice|statement) of )?(?:retraction|expression of concern)"
+    r"(?: not(?:e|ice))?\s*(?:[:.(\[\"“'‘-]|to\b|for\b|$)|\(retraction of\b|[:.]\s*retraction\W*$",
+    "a reply": r"^\W*(?:(?:the )?authors?\W{0,2}s? |in |a )?(?:reply|rejoinder)\b|"
+    r"^\W*(?:authors?\W{0,2}s? response|response\s*:|response to (?:[\"“'‘]|(?:the )?(?:letter|comment)))|"
+    r"(?:[:.?(\[–—-]\s*(?:(?:the )?authors?\W{0,2}s? |in |an? )?(?:reply|response|rejoinder)|\breply)\W*$|"
+    r"[:.?]\s*(?:an? )?(?:reply|rejoinder) to\b",
+    "a comment": r"^\W*(?:re\s*:|(?:an? |editorial |invited )?comment(?:s|ary)?\s*(?::|on\b|to\b)|"
+    r"letter (?:to the editor|regarding|by)\b|discussion (?:of|on) [\"“'‘])|"
+    r"[:.?(\[–—-]\s*(?:an? |editorial |invited )?(?:comment(?:s|ary)?|discussion)\W*$",
+}
+_NOTICE = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in _NOTICES.items()}
+_NOTICE_WORD = re.compile(
+    r"(?i)errat|corr[ie]|addend|vol|retract|concern|repl|rejoin|respons|re ?:|comment|letter|discus"
+)
+_RETRACTED = re.compile(r"(?i)^\W*(?:retracted|withdrawn)(?: article)?\s*[:\]]\s*")
+_TRANSLATED = re.compile(r"(.{20,}?)\.?\s*\[([^\[\]]{20,})\]\W*")
+_MEETING = re.compile(r"(?i)(?:conference|meeting|congress) abstract|\[abstract")
+_SUPPLEMENT = re.compile(r"(?i)supp|\bS\d")
+_NUMBERS = {
+    word: str(number)
+    for words in ("i ii iii iv v vi vii viii ix x", "one two three four five six seven eight nine ten")
+    for number, word in enumerate(words.split(), 1)
+}
+_FIRST_PAGES = re.compile(r"[a-z]{0,6}\.? ?0*(\d+)[a-z]*(?:-[a-z]{0,6}0*(\d+))?|([ivxlc]+)(?:-([ivxlc]+))?\b")
+_VENUE_NOISE = SMALL_WORDS | frozenset("proceedings proc annual th st nd rd".split())
+
+
+class Features(NamedTuple):
+    """Empty where the reference does not say."""
+
+    words: tuple[str, ...]  # of the title
+    title: str  # those, joined
+    other_title: str  # in its original language
+    is_translated: bool
+    notice: str  # what it is, if it is about another paper
+    families: tuple[str, ...]
+    author_words: frozenset[str]
+    year: int
+    venue: tuple[str, ...]
+    volume: str
+    issue: str
+    first_page: str
+    last_page: str
+    edition: str
+    kind: str
+    is_abstract: bool
+    is_in_supplement: bool
+    is_preprint: bool
+    ids: frozenset[tuple[str, str]]  # its own
+    versions: frozenset[tuple[str, str]]  # of its preprint, or of the paper that it became
+    address: str
+
+
+def features_of(reference: Reference) -> Features:
+    written = _RETRACTED.sub("", without_notes((reference.title or "")[:2000]))
+    both = _TRANSLATED.fullmatch(written) if "[" in written else None
+    words = tuple(_NUMBERS.get(word, word) for word in words_of(both[1] if both else written))
+    pages = _FIRST_PAGES.match((reference.pages or "").lower())
+    first, last = (pages[1] or pages[3], pages[2] or pages[4] or "") if pages else ("", "")
+    ids = {each for each in reference.identifiers.items() if each[0] != "isbn" and not each[1].startswith(ARXIV_DOI)}
+    stated = {each for each in ids if each[0] == "doi" and reference.is_preprint and "arxiv" in reference.identifiers}
+    place = f"{reference.volume} {reference.issue} {reference.pages}"
+    authors = reference.authors[:30]
+    return Features(
+        words=words,
+        title="".join(words),
+        other_title=squashed(both[2] if both else (reference.title or "").partition("<ORIGINAL>")[2]),
+        is_translated=bool(both) or written.startswith("[") or written != (reference.title or ""),
+        notice=notice_in(written) or ("a correction" if "erratum" in reference.genre else ""),
+        families=tuple(filter(None, map(_family, authors))),
+        author_words=frozenset(word for name in authors for word in words_of(str(name)) if len(word) > 1),
+        year=reference.year or 0,
+        venue=_venue(reference),
+        volume=_number(reference.volume),
+        issue=_number(reference.issue),
+        first_page=first,
+        last_page="" if last == first else last,
+        edition=_number(reference.edition),
+        kind=reference.kind or "",
+        is_abstract=bool(_MEETING.search(f"{reference.genre} {reference.title}")),
+        is_in_supplement=bool(_SUPPLEMENT.search(place)),
+        is_preprint=reference.is_preprint,
+        ids=frozenset(ids - stated),
+        versions=frozenset(stated | {("doi", doi) for doi in reference.versions}),
+        address=key_of(reference.url) if reference.url and reference.describer is not Describer.IMPORT else "",
+    )
+
+
+def notice_in(title: str) -> str:
+    if not _NOTICE_WORD.search(title):
+        return ""
+    return next((name for name, pattern in _NOTICE.items() if pattern.search(title)), "")
+
+
+def _family(name: AuthorName) -> str:
+    """Its last word, since databases disagree on where "de la" and a double name belong."""
+    words = words_of(name.family or name.literal)
+    return "".join(words) if name.literal else words[-1] if words else ""
+
+
+def _venue(reference: Reference) -> tuple[str, ...]:
+    if reference.kind == "webpage":
+        return ()
+    name = re.split(r" [:=] ", reference.venue or "")[0]
+    words = words_of(re.sub(r"(?<=.)[(\[].*?[)\]]", " ", name[:500]))
+    return tuple(word for word in words if word not in _VENUE_NOISE and not word.isdigit())
+
+
+def _number(text: str | None) -> str:
+    found = re.search(r"[1-9]\d*", text or "")
+    return found[0] if found else ""

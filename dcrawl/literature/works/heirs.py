@@ -1,0 +1,42 @@
+"""Handing on the id of a record that is gone, so that its work keeps its name and its decisions."""
+
+from collections.abc import Mapping, Sequence
+
+from dcrawl.literature.works.candidates import candidate_pairs, collective_ids
+from dcrawl.literature.works.comparing import Sameness, clash, compare
+from dcrawl.literature.works.features import Features, features_of
+from dcrawl.literature.works.model import WorkMember
+
+
+def hand_on(
+    departed: Sequence[WorkMember],
+    members: Sequence[WorkMember],
+    features: Sequence[Features],
+    verdicts: Mapping[tuple[str, str], bool],
+) -> None:
+    """To the member that is most like it. One that is only somewhat like it must have taken over its key."""
+    if not departed:
+        return
+    every, count = [*features, *(features_of(each.reference) for each in departed)], len(members)
+    by_key = {(member.source, member.key): place for place, member in enumerate(members)}
+    pairs = {(place, gone) for place, gone in candidate_pairs(every) if place < count <= gone}
+    pairs |= {(by_key[key], gone) for gone, each in enumerate(departed, count) if (key := _key(each)) in by_key}
+    collective, best = collective_ids(every), dict[int, tuple[tuple[int, ...], int]]()
+    for place, gone in sorted(pairs):
+        heir, old, a, b = members[place], departed[gone - count], every[place], every[gone]
+        if verdicts.get((min(heir.id, old.id), max(heir.id, old.id))) is False:
+            continue
+        match, has_key = compare(a, b, collective).match, _key(heir) == _key(old)
+        is_edited = (
+            has_key and (match is Sameness.DOUBT or a.title == b.title) and not (old.key.isdigit() and clash(a, b))
+        )
+        if a == b or match > Sameness.DOUBT or is_edited:
+            merit = (a == b, match, has_key, heir.source == old.source, heir.first_run > old.first_run)
+            if gone not in best or merit > best[gone][0]:
+                best[gone] = merit, place
+    for gone, (_, place) in best.items():
+        members[place].inherited.append(departed[gone - count].arrival)
+
+
+def _key(member: WorkMember) -> tuple[str, str]:
+    return member.source, member.key

@@ -1,0 +1,67 @@
+"""A folder's works. They are worked out at each reading, from its rows and from what people decided."""
+
+from collections.abc import Mapping, Sequence
+
+from dcrawl.literature.decisions import read_decisions
+from dcrawl.literature.works import pairs
+from dcrawl.literature.works.copies import CopyFinder
+from dcrawl.literature.works.features import features_of
+from dcrawl.literature.works.grouping import Groups, Matcher
+from dcrawl.literature.works.heirs import hand_on
+from dcrawl.literature.works.members import Holdings, read_holdings
+from dcrawl.literature.works.model import DoubtfulPair, Work, WorkMember, Works
+from dcrawl.store.folder import Folder
+
+
+def read_works(folder: Folder) -> Works:
+    return works_of(read_holdings(folder), pairs.verdicts(read_decisions(folder, pairs.TOPIC)))
+
+
+def works_of(holdings: Holdings, verdicts: Mapping[tuple[str, str], bool]) -> Works:
+    described = holdings.described
+    features = [features_of(member.reference) for member in described]
+    hand_on(holdings.departed, described, features, verdicts)
+    members = [*described, *(copy.member for copy in holdings.copies)]
+    decided = _by_place(verdicts, members)
+    groups = Groups(len(members), (pair for pair, are_same in decided.items() if not are_same))
+    Matcher(features, groups).match()
+    unrelated = set()
+    if holdings.copies:
+        finder = CopyFinder(described, features, groups)
+        unrelated = {at for at, copy in enumerate(holdings.copies, len(described)) if not finder.place(copy, at)}
+    for pair in (pair for pair, are_same in decided.items() if are_same):
+        groups.join(*pair)
+    kept = (group for group in groups.all() if not unrelated.issuperset(group))
+    works = {group[0]: Work(sorted((members[at] for at in group), key=lambda each: each.arrival)) for group in kept}
+    _pass_on_notices(list(works.values()))
+    ordered = sorted(works.values(), key=lambda work: (work.first_run, work.id))
+    return Works(ordered, _doubtful(groups, works))
+
+
+def _by_place(verdicts: Mapping[tuple[str, str], bool], members: Sequence[WorkMember]) -> dict[tuple[int, int], bool]:
+    if not verdicts:
+        return {}
+    places = {each.id: at for at, member in enumerate(members) for each in (member.arrival, *member.inherited)}
+    known = {(places[a], places[b]): same for (a, b), same in verdicts.items() if a in places and b in places}
+    return {(min(pair), max(pair)): same for pair, same in known.items() if pair[0] != pair[1]}
+
+
+def _pass_on_notices(works: list[Work]) -> None:
+    """A record may be older than its retraction, while the collection has the notice."""
+    notices = [each for work in works for member in work.members for each in member.reference.warns_of]
+    warnings: dict[tuple[str, str], list[str]] = {}
+    for warning, scheme, value in notices:
+        warnings.setdefault((scheme, value), []).append(warning)
+    for work in works if notices else ():
+        ids = (each for member in work.members for each in member.reference.identifiers.items())
+        work.noticed = tuple(warning for each in ids for warning in warnings.get(each, ()))
+
+
+def _doubtful(groups: Groups, works: Mapping[int, Work]) -> list[DoubtfulPair]:
+    found: dict[tuple[str, str], DoubtfulPair] = {}
+    for (one, other), reason in groups.doubts.items():
+        if not (groups.are_one(one, other) or groups.are_apart(one, other)):
+            two = (works[groups.of(one)[0]], works[groups.of(other)[0]])
+            first, second = sorted(two, key=lambda work: (work.first_run, work.id))
+            found.setdefault((first.id, second.id), DoubtfulPair(first, second, reason))
+    return [found[key] for key in sorted(found)]
