@@ -118,7 +118,8 @@ def _tried(job: Job, folder: Folder, sample: SampledItems, summary: SourceSummar
         prefix = "" if table.name == source.name else table.name.removeprefix(f"{source.name}__") + "."
         rates = field_rates(records, table.columns or [], prefix, mask)
         tried = TriedSource(table.name, None, len(records), rows, True, rates)
-        if table.columns is None:
+        if not sample.shows_records:
+            tried.fields = {}
             tried.count, tried.has_records = len(sample.documents), False
             tried.rows = [
                 {"url": each.url, "title": each.title, "text": each.text and each.text[:_OPENING]}

@@ -154,7 +154,7 @@ FLAG_MEANINGS = {
     Flag.REDACTED: "The server echoed a secret, which was masked.",
     Flag.INVALID_VALUE: "A field's value did not fit its type or was ambiguous, and is null; `data` has what came.",
     Flag.NO_KEY: "Its `key` field was empty, so its content hash is its key.",
-    Flag.REPAIRED: "Its XML had to be mended, or its text may be garbled; the WARC has it as it came.",
+    Flag.REPAIRED: "Its XML or its entry had to be mended, or its text may be garbled; the WARC has it as it came.",
     Flag.NO_TEXT_LAYER: "It is a picture, or has scanned pages. `extract.ocr` reads them, with Tesseract.",
     Flag.UNUSABLE_TEXT: "Pages whose fonts have no Unicode map are left out of its text. `extract.ocr` reads them.",
     Flag.OCR: "Some or all of its text was read from pictures, and may have mistakes.",
@@ -177,6 +177,8 @@ def proxy_fault(evidence: str) -> str | None:
 def advice_for(kind: BlockerType, url: str = "", evidence: str = "", source: Source | None = None) -> str:
     if is_database_url(url) and kind in DATABASE_ADVICE:
         return DATABASE_ADVICE[kind]
+    if isinstance(source, FilesSource) and "#line=" in url:
+        return "Mend the entry that starts at that line, or export it again. The file's other entries were read."
     if isinstance(source, FilesSource) and kind in _FILE_ADVICE:
         return _FILE_ADVICE[kind]
     if proxy_fault(evidence):

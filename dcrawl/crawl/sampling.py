@@ -40,6 +40,11 @@ class SampledItems:
     def most_requests(self) -> int:
         return max(LEAST_REQUESTS, 2 * self.wanted)
 
+    @property
+    def shows_records(self) -> bool:
+        """Local files may turn out to be documents alone."""
+        return self.source.columns is not None and (self.source.kind != "files" or bool(self.records))
+
     def add(self, item: Item) -> None:
         if isinstance(item, Record) and not item.deleted:
             self.records.append(item)
@@ -48,7 +53,7 @@ class SampledItems:
 
     def admits(self, entry: Entry) -> bool:
         """An entry counts before its robots.txt is read, or a long list of hosts would have all theirs read."""
-        if len(self.documents if self.source.columns is None else self.records) >= self.wanted:
+        if len(self.records if self.shows_records else self.documents) >= self.wanted:
             return False
         if len(self._admitted) < self.most_requests and not (entry.data.hops or entry.data.is_free):
             self._admitted.add(entry.id)

@@ -166,14 +166,14 @@ class _RecordVersions:
             identity: Identity = self._name, "record", row["key"]
             carried = _carried(self._now, row)
             owner, extraction = past.owner(row["run_id"], self._name), None
-            listing = listing_name(owner, row["input"]) if owner.shows_deletions and owner.kind != "site" else None
+            listing = listing_name(owner, row["input"]) if owner.shows_deletions and not owner.reads_pages else None
             if source.kind in ("site", "feed"):
                 place = row["warc_file"], row["warc_offset"]
                 extraction = Extraction(
                     past.build(row["run_id"], self._name), carried_hash(carried), "", *place
                 ).packed()
                 self._is_refined |= _is_read_otherwise(source, self._now)
-            if source.kind == "site" and self._now.shows_deletions:
+            if source.kind in ("site", "files") and self._now.shows_deletions:
                 self._pages[listing := page_name(key_of(row["fetched_from"]))] = row["fetched_from"], row["input"]
             volatile = frozenset(getattr(source, "volatile", ()))
             content = (volatile and essence_of(json.loads(row["data"]), volatile)) or row["data"]

@@ -23,7 +23,7 @@ from dcrawl.store.state.source_state import watermark_name
 
 ABSENT_AFTER = DataKey("absent_after", str)  # the key from which an entry goes on
 _BATCH = 1000
-_ANY_PAGE = "site"
+ANY_PAGE = "site"
 
 
 def listing_name(source: Source, label: str | None) -> str:
@@ -104,7 +104,7 @@ class PageDeletionDetector(DeletionDetector):
         """The result, having noted this reply as what shows the page's records to be there or gone."""
         if result.items:
             result.listing = page_name(fetched.entry.key)
-            for name in [result.listing, *[_ANY_PAGE] * (fetched.entry.role is Role.LISTED)]:
+            for name in [result.listing, *[ANY_PAGE] * (fetched.entry.role is Role.LISTED)]:
                 result.values |= self.listing_ended(fetched, name, self._pass.number)
         return result
 
@@ -122,6 +122,6 @@ class PageDeletionDetector(DeletionDetector):
             met = self._history.seen(batch)
             for key, page, seen in (record for fingerprint, record in batch.items() if fingerprint not in met):
                 own = end_of(f"whole {page}") if page else None
-                end = own if own and own[0] > seen else end_of(f"whole {_ANY_PAGE}") or own
+                end = own if own and own[0] > seen else end_of(f"whole {ANY_PAGE}") or own
                 if end and not self._history.is_redacted(end[2]):
                     yield key, end

@@ -230,7 +230,7 @@ class Source(Section):
             if most
         ]
         parts += limits or ["no page limit"] * bool(self.limits)
-        if self.columns:
+        if self.columns and self.kind != "files":
             parts.append(f"records with {plural(len(self.columns), 'field')}")
         return ", ".join(parts)
 

@@ -12,9 +12,9 @@ from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
 from dcrawl.literature.references.documents import citation_tags, document_reference, is_html
-from dcrawl.literature.references.records import record_reference
 from dcrawl.literature.references.reference import Describer, Reference
 from dcrawl.literature.works.model import Arrival, WorkMember
+from dcrawl.literature.works.records import record_reference
 from dcrawl.protocols.media_types import PDF
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.folder import Folder

@@ -154,6 +154,10 @@ def _listed(owner: Source, name: str, fields: tuple[PathRule, ...], reply: Store
         return read_harvest(body, url, "ListRecords", fields).records
     if owner.kind == "feed":
         return [entry.record for entry in read_entries(body, url, headers.get("content-type", ""))[0]]
+    if owner.kind == "files":
+        from dcrawl.literature.imports.reading import read_references
+
+        return read_references(body, url).records
     if owner.kind == "database":
         return read_rows(bytes(body), RowRules((), fields, frozenset())).records
     return []

@@ -1,0 +1,1 @@
+"""RIS, BibTeX and MEDLINE files, as databases and reference managers export them."""
