@@ -4,13 +4,13 @@ import hashlib
 import os
 import re
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from dcrawl.errors import UsageError
 
 INSTALL_CLUSTER = 'install the extra dcrawl[cluster]: in dcrawl\'s source folder, run pip install ".[cluster]"'
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]+)://")
-_S3_OPTIONS = {"default_block_size": 8 << 20}  # s3fs would fetch 50 MB for each record that is read.
+_S3_SCHEMES = ("s3", "s3a")
 
 
 def locate(written: str | os.PathLike[str], base: Path = Path()) -> Path:
@@ -31,12 +31,16 @@ def locate(written: str | os.PathLike[str], base: Path = Path()) -> Path:
             f'"{name}://" is no kind of storage that fsspec knows; write a path, or s3://BUCKET/PATH'
         ) from None
     except ImportError as error:
-        is_ours = error.name in ("fsspec", "upath") or name in ("s3", "s3a")
+        is_ours = error.name in ("fsspec", "upath") or name in _S3_SCHEMES
         advice = INSTALL_CLUSTER if is_ours else f"fsspec says: {error}"
         raise UsageError(f"a folder at {name}:// needs more libraries; {advice}") from None
+    rest = written[scheme.end() :].rstrip("/")
+    if name in _S3_SCHEMES:
+        from dcrawl.s3.filesystem import s3_path
+
+        return s3_path(name, rest)
     # Other processes write there too, so no listing may be remembered.
-    options: dict[str, Any] = {"use_listings_cache": False, **(_S3_OPTIONS if name in ("s3", "s3a") else {})}
-    return cast(Path, UPath(name + "://" + written[scheme.end() :].rstrip("/"), **options))
+    return cast(Path, UPath(f"{name}://{rest}", use_listings_cache=False))
 
 
 def local_path(written: str) -> Path:
@@ -59,6 +63,10 @@ def read_at_most(path: Path, most_bytes: int) -> bytes:
 
 def is_remote(path: object) -> bool:
     return not isinstance(path, Path)
+
+
+def is_in_s3(path: object) -> bool:
+    return getattr(path, "protocol", None) in _S3_SCHEMES
 
 
 def cache_home() -> Path:

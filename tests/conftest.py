@@ -1,4 +1,5 @@
 import contextlib
+import os
 import shutil
 import signal
 import ssl
@@ -14,12 +15,15 @@ from support.demo_site import CommandLine, collect_demo_site, serve_demo_site  #
 from support.project import Project, need  # noqa: E402
 from support.ray_head import cluster, ray_head, sharing_ray  # noqa: E402, F401
 from support.scrapy_project import scrapy_project, started_project  # noqa: E402, F401
-from support.servers import bucket, mariadb, postgres, s3_endpoint  # noqa: E402, F401
+from support.seaweedfs import bucket, s3_server  # noqa: E402, F401
+from support.servers import mariadb, postgres  # noqa: E402, F401
 from support.study import Study, collect_study  # noqa: E402
 from support.web import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # Without credentials, botocore would ask a cloud's metadata address.
 
 # `make test &` and `nohup` pass these on as ignored, and dcrawl would then rightly ignore the tests' signals.
 for number, usual in ((signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, signal.SIG_DFL)):

@@ -30,8 +30,8 @@ def write_outputs(store: Store, summary: Summary) -> None:
     facts = gather(
         store, run.id, {name: Frontier(store.db, sources[name].id).pending_by_host() for name in run.sources}
     )
-    if facts.damage and summary.sources:
-        summary.sources[-1].warnings.append(facts.damage)
+    if summary.sources:
+        summary.sources[-1].warnings.extend(filter(None, (facts.damage, store.lock_warning)))
     for name, pieces in reports(store, summary, facts):
         folder.write_text(home / name, pieces)
     folder.write_json(home / "sources.json", _sources(summary, facts))

@@ -11,6 +11,7 @@ from typing import Any
 from dcrawl.cluster.worker import WorkOrder, work
 from dcrawl.errors import DcrawlError
 from dcrawl.job.model import Job
+from dcrawl.s3.outages import waiting_for_s3
 from dcrawl.version import VERSION
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
@@ -51,7 +52,9 @@ def _work(version: str, order: bytes) -> str | None:
     # Ray's handler raises SystemExit at any line, after which half of a unit of work could be committed.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
-        work(pickle.loads(order))
+        read = pickle.loads(order)
+        with waiting_for_s3(read.job.folder):
+            work(read)
     except DcrawlError as error:
         return str(error)
     return None

@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, BinaryIO, NamedTuple, TypeVar, cast
 
-from dcrawl.paths import is_remote
-from dcrawl.store.s3 import LEAST_PART_BYTES, extend_object
+from dcrawl.paths import is_in_s3, is_remote
+from dcrawl.s3.objects import LEAST_PART_BYTES, extend_object
 
 _T = TypeVar("_T")
 _MOST_REREADS = 20
@@ -190,7 +190,7 @@ def replacing(path: Path, staging: Path) -> Iterator[BinaryIO]:
 @contextmanager
 def appending(path: Path, size: int, staging: Path) -> Iterator[BinaryIO]:
     """Keeps a file's first `size` bytes, and adds what is written. A kill may leave only some of that."""
-    if is_remote(path) and cast(Any, path).protocol in ("s3", "s3a") and size >= LEAST_PART_BYTES:
+    if is_in_s3(path) and size >= LEAST_PART_BYTES:
         with tempfile.TemporaryFile() as added:
             yield added
             extend_object(path, size, added)

@@ -7,7 +7,7 @@ import time
 
 from dcrawl.errors import FolderHeld
 from dcrawl.store.folder import Folder
-from dcrawl.store.remote import holder_of, is_this_machine
+from dcrawl.store.remote_lock import holder_of, is_this_machine
 
 _PATIENCE = 0.5  # seconds; a reader that asks whether a run is going holds the lock for an instant
 

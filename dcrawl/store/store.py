@@ -114,6 +114,10 @@ class Store(Writer):
         return name
 
     @property
+    def lock_warning(self) -> str | None:
+        return self._remote.lock.warning if self._remote else None
+
+    @property
     def migrating_from(self) -> int | None:
         """The format that the folder had, until the run that migrates its tables has begun."""
         version: int | None = self.db.value("SELECT min(from_version) FROM pending_migration")

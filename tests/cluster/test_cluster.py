@@ -15,7 +15,8 @@ from support.demo_site import serve_demo_site
 from support.listings import FIELDS, card, current, listings, prices, redesign, shop
 from support.pages import page
 from support.project import PATIENCE, ROOT, api, site, wait_until
-from support.servers import PASSWORD, download
+from support.seaweedfs import download
+from support.servers import PASSWORD
 from support.web import Answer, after, as_json, gaps, moved, text_file
 from unit.job.test_detail_pages import Shop
 

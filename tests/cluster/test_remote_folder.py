@@ -6,17 +6,16 @@ import zipfile
 
 import pytest
 import s3fs
-from fsspec.asyn import sync_wrapper
 from support.in_process import InProcessProject
 from support.pages import branching, page, words
 from support.project import PATIENCE, api, site, wait_until
-from support.servers import download
+from support.seaweedfs import download
 from support.web import as_json, gaps
 
 import dcrawl
 from dcrawl.paths import locate
+from dcrawl.store.files import read_changing
 from dcrawl.store.folder import Folder
-from dcrawl.store.remote import holder_of
 
 
 def test_every_command_works_on_a_folder_in_s3(serve, project, bucket):
@@ -79,25 +78,26 @@ def test_a_run_whose_lock_was_taken_writes_no_more(serve, project, bucket):
     assert dcrawl.open(bucket).documents().empty
 
 
-def test_a_lock_that_is_renewed_while_it_is_read_is_read_again(bucket, monkeypatch):
-    folder, renewals = Folder(locate(bucket)), ['{"until": 2}']
-    folder.lock.write_text('{"until": 1}')
+def test_a_file_that_is_replaced_while_it_is_read_is_read_again(bucket, monkeypatch):
+    path, renewals = Folder(locate(bucket)).progress, ["newer"]
+    path.write_text("older")
     read = s3fs.S3File.read
 
     def renewed_first(file, *arguments):
         while renewals:
-            folder.lock.write_text(renewals.pop())
+            path.write_text(renewals.pop())
         return read(file, *arguments)
 
     monkeypatch.setattr(s3fs.S3File, "read", renewed_first)
-    assert holder_of(folder) == {"until": 2}
+    assert read_changing(path) == b"newer"
 
 
 def test_storage_that_cannot_be_used_is_named(project, bucket):
     project.write(site("http://127.0.0.1:9/"), output="s3://no-such-bucket/news")
-    assert (
-        "cannot write to s3://no-such-bucket/news: The specified bucket does not exist" in project.run(expect=1).stderr
-    )
+    assert "cannot write to s3://no-such-bucket/news: Access Denied" in project.run(expect=1).stderr
+    wrong = project.env | {"AWS_SECRET_ACCESS_KEY": "wrong"}
+    told = project.write(site("http://127.0.0.1:9/"), output=bucket).run(expect=1, env=wrong).stderr
+    assert f"cannot write to {bucket}" in told and "signature" in told
     assert "not a dcrawl output folder" in project.dcrawl("verify", bucket, expect=2).stderr
     assert '"s4://" is no kind of storage' in project.dcrawl("verify", "s4://bucket", expect=2).stderr
     assert "is a URL" in project.dcrawl("replay", project.file, "-o", bucket, expect=2).stderr
@@ -117,7 +117,6 @@ def test_a_small_run_on_a_large_folder_uploads_little(serve, project, bucket, mo
         return call(self, method, *arguments, **options)
 
     monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", counting)
-    monkeypatch.setattr(s3fs.S3FileSystem, "call_s3", sync_wrapper(counting))
     here = InProcessProject(project.folder)
     here.env = project.env
     here.run("--source", "s1")

@@ -9,13 +9,13 @@ from dcrawl.job.model import Job
 from dcrawl.job.sources.kinds import KINDS
 
 _OWN = (
-    "cli.main cli.display api.inspecting api.drafting api.jobs api.keeping.redacting api.addon crawl.runner audit.verifying.verify "
+    "cli.main cli.display api.inspecting api.drafting api.jobs api.keeping.redacting api.addon crawl.runner s3.filesystem audit.verifying.verify "
     "pipelines.mask pipelines.clean pipelines.dedup pipelines.score pipelines.ledger pipelines.store "
     "extract.page extract.datasets.listings"
 )
 _OTHERS = (
     "scrapy.cmdline scrapy.crawler scrapy.core.engine scrapy.core.downloader scrapy.extensions.feedexport scrapy.extensions.memusage "
-    "scrapy.downloadermiddlewares.httpcompression scrapy.logformatter scrapy.utils.request pyarrow.compute pandas s3fs upath"
+    "scrapy.downloadermiddlewares.httpcompression scrapy.logformatter scrapy.utils.request pyarrow.compute pandas"
 )
 
 for name in (*_OWN.split(), *(f"spiders.{kind}" for kind in KINDS)):

@@ -1,14 +1,11 @@
-"""A real PostgreSQL, MariaDB and S3 server, on loopback."""
+"""A real PostgreSQL and MariaDB, on loopback."""
 
 import contextlib
 import os
 import shutil
 import socket
 import subprocess
-import sys
 import tempfile
-import urllib.request
-import uuid
 from pathlib import Path
 
 import psutil
@@ -26,9 +23,9 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def is_listening(port):
+def is_listening(port, address="127.0.0.1"):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((address, port)) == 0
 
 
 class PostgresServer:
@@ -119,42 +116,3 @@ class MariadbServer:
 def mariadb():
     with contextlib.closing(MariadbServer()) as server:
         yield server
-
-
-@pytest.fixture(scope="session")
-def s3_endpoint():
-    port = free_port()
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            wait_until(lambda: is_listening(port))
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.kill()
-
-
-@pytest.fixture
-def bucket(s3_endpoint, project, monkeypatch, tmp_path):
-    """The URL of a new folder in a new bucket, which the project and this process can both reach."""
-    name = uuid.uuid4().hex
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    direct.open(urllib.request.Request(f"{s3_endpoint}/{name}", method="PUT")).close()
-    settings = {"AWS_ENDPOINT_URL": s3_endpoint, "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
-    settings |= {
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "XDG_CACHE_HOME": str(tmp_path / "cache"),
-        "no_proxy": "127.0.0.1",
-    }
-    project.env |= settings
-    project.share_with_workers(*(name for name in settings if name.startswith("AWS_")))
-    for key, value in settings.items():
-        monkeypatch.setenv(key, value)
-    return f"s3://{name}/news"
-
-
-def download(url, project):
-    """Put a copy of a remote folder where the project's readers look."""
-    import s3fs
-
-    shutil.rmtree(project.out, ignore_errors=True)
-    s3fs.S3FileSystem(use_listings_cache=False).get(url + "/", f"{project.out}/", recursive=True)

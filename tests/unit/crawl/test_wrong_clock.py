@@ -15,7 +15,7 @@ from support.web import Answer, as_json, as_xml, in_turn, text_file
 
 from dcrawl.api.collecting import RunRequest
 from dcrawl.api.scheduling import Schedule
-from dcrawl.store import remote
+from dcrawl.store import remote_lock
 from dcrawl.store.folder import Folder
 
 DAY = timedelta(days=1)
@@ -182,10 +182,10 @@ def test_a_lock_from_the_future_holds_only_while_it_is_renewed(tmp_path, monkeyp
         folder.lock.write_text(json.dumps({"id": "other", "holder": "another", "until": time.time() + 1e7 + seconds}))
 
     renew()
-    holder = remote.holder_of(folder)
-    monkeypatch.setattr(remote, "LOCK_SECONDS", 1000 if is_renewed else 0.01)
-    monkeypatch.setattr(remote.time, "sleep", renew if is_renewed else time.sleep)
-    assert remote._is_kept(folder, holder) is is_renewed
+    holder = remote_lock.holder_of(folder)
+    monkeypatch.setattr(remote_lock, "LOCK_SECONDS", 1000 if is_renewed else 0.01)
+    monkeypatch.setattr(remote_lock.time, "sleep", renew if is_renewed else time.sleep)
+    assert remote_lock._is_kept(folder, holder) is is_renewed
 
 
 def test_a_schedule_does_not_wait_for_a_time_that_a_fast_clock_gave(project, monkeypatch):

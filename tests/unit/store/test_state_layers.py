@@ -9,7 +9,7 @@ import pytest
 
 from dcrawl.errors import StoreError
 from dcrawl.paths import locate
-from dcrawl.store import files, remote
+from dcrawl.store import files, remote, remote_lock
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.sqlite import Sqlite, snapshot
 from dcrawl.store.state_file.layers import layer_path, layers_in
@@ -20,7 +20,7 @@ ALL = "SELECT * FROM notes ORDER BY id"
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(remote, "_SETTLING_SECONDS", 0)
+    monkeypatch.setattr(remote_lock, "_SETTLING_SECONDS", 0)
     made = Folder(locate(f"memory://{uuid.uuid4().hex}/out"))
     for path in (made.staging, made.local_state):
         files.make_folder(path)

@@ -1,0 +1,34 @@
+"""Which folders' requests wait for an S3 server that is away. All others give up after a few tries."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+PATIENCE_SECONDS = 300.0
+
+
+@dataclass(eq=False)
+class Patience:
+    """Is shared by all requests for one folder, so that one outage is waited for only once."""
+
+    prefix: str  # BUCKET/PATH/
+    check_lock: Callable[[], None] | None
+    away_since: float | None = None
+
+
+_patient: list[Patience] = []
+
+
+@contextmanager
+def waiting_for_s3(root: Path, check_lock: Callable[[], None] | None = None) -> Iterator[None]:
+    """`check_lock` is called before a write is tried again, since the folder may have got another writer meanwhile."""
+    _patient.append(patience := Patience(str(root).partition("://")[2].rstrip("/") + "/", check_lock))
+    try:
+        yield
+    finally:
+        _patient.remove(patience)
+
+
+def patience_for(name: str) -> Patience | None:
+    return next((each for each in _patient[::-1] if f"{name}/".startswith(each.prefix)), None)
