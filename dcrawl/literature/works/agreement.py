@@ -8,6 +8,7 @@ from rapidfuzz.distance import DamerauLevenshtein, Indel
 from dcrawl.literature.works.features import SMALL_WORDS, Features
 
 _OPPOSITES = ("in", "un", "non", "a", "anti", "wo", "fe", "dis", "ab", "im")
+_MEETINGS = {"international", "conference", "symposium", "workshop", "congress", "ieee", "acm"}
 _PAIRED = (("hyper", "hypo"), ("intra", "inter"), ("micro", "macro"), ("in", "de"), ("pre", "post"), ("in", "ex"))
 
 
@@ -27,6 +28,8 @@ def titles(a: Features, b: Features) -> Likeness:
     if a.title == b.title:
         return Likeness.EQUAL
     if a.other_title == b.title or b.other_title == a.title or (a.other_title and a.other_title == b.other_title):
+        return Likeness.SPELLING
+    if a.under_heading == b.title or b.under_heading == a.title:
         return Likeness.SPELLING
     ratio = fuzz.ratio(a.title, b.title)
     if ratio >= 85 and all(_is_respelling(*each) for each in differences(a, b)):
@@ -79,6 +82,11 @@ def are_other_parts(a: Features, b: Features) -> bool:
     return False
 
 
+def has_other_words(a: Features, b: Features) -> bool:
+    """Whether one title has a word where the other has another, and not merely more words."""
+    return any(ours and theirs and not _is_respelling(ours, theirs) for ours, theirs in differences(a, b))
+
+
 def authors(a: Features, b: Features) -> bool | None:
     """Lists get cut short and names get swapped, so most of the shorter list must be somewhere in the other."""
     if not (a.families and b.families):
@@ -90,7 +98,10 @@ def authors(a: Features, b: Features) -> bool | None:
             found = [_is_among(family, long) for family in short.families]
             if 2 * sum(found) > len(found) or (found[0] and 2 * sum(found) == len(found)):
                 return True
-    return False
+    if a.has_people and b.has_people:
+        return False
+    # One names a body, is in another script, or has all its authors in one line.
+    return 2 * len(a.author_words & b.author_words) > min(len(a.author_words), len(b.author_words)) or None
 
 
 def _is_among(family: str, other: Features) -> bool:
@@ -111,6 +122,10 @@ def venues(a: Features, b: Features) -> bool | None:
     short, long = sorted((a.venue, b.venue), key=len)
     if len(short) == 1 and len(long) > 1:
         return short[0] in "".join(word[0] for word in long) and len(short[0]) > 2
+    if a.kind == b.kind == "paper-conference":  # Each database has its own name for a conference.
+        ours, theirs = (set(each) - _MEETINGS for each in (a.venue, b.venue))
+        if 3 * len(ours & theirs) >= 2 * min(len(ours), len(theirs)):
+            return True
     rest = iter(long)
     is_within = all(any(_abbreviates(word, other) for other in rest) for word in short)
     return is_within and (len(short) == len(long) or len(short) > 2)
@@ -123,15 +138,24 @@ def _abbreviates(one: str, other: str) -> bool:
 
 
 def pages(a: Features, b: Features) -> bool | None:
-    """A paper that has a number in place of pages is often given the pages of its PDF, from 1."""
+    """One that has no pages, or none yet, is often given those of its PDF, from 1. And two papers cannot overlap."""
     if not (a.first_page and b.first_page):
         return None
     if a.first_page == b.first_page:
         return True
     for counted, other in ((a, b), (b, a)):
-        if counted.first_page == "1" and counted.last_page and (not other.last_page or _span(other) == _span(counted)):
+        is_unpaged = not (counted.volume and other.last_page) or _span(other) == _span(counted)
+        if counted.first_page == "1" and counted.last_page and is_unpaged and not other.is_in_supplement:
+            return None
+        if other.is_numbered and not counted.last_page and len(counted.first_page) < 3 and not counted.is_in_supplement:
+            return None  # Web of Science gives the count of its pages.
+        if _span(counted) > 2 and _span(other) > 2 and 0 < _start(other) - _start(counted) < _span(counted) - 1:
             return None
     return False
+
+
+def _start(features: Features) -> int:
+    return int(features.first_page[:9])
 
 
 def _span(features: Features) -> int:
@@ -139,9 +163,9 @@ def _span(features: Features) -> int:
     return int(last) - int(first) if first.isdigit() and last.isdigit() else 0
 
 
-def is_short(features: Features) -> bool:
-    """Several abstracts or letters may start on its page."""
-    return _span(features) < 2
+def is_short(features: Features, pages: int = 2) -> bool:
+    """Whether several abstracts or letters may start on its page."""
+    return _span(features) < pages and not features.is_numbered
 
 
 def values(ours: str | int, theirs: str | int) -> bool | None:

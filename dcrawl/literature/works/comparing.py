@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from dcrawl.literature.works import agreement
 from dcrawl.literature.works.agreement import Likeness
-from dcrawl.literature.works.features import SMALL_WORDS, Features
+from dcrawl.literature.works.features import Features
 
 _SCHEMES = {"doi": "DOI", "pmid": "PubMed id", "pmcid": "PMC id", "arxiv": "arXiv id"}  # of which a work has one
 _BOOKS = ("book", "thesis", "report", "dataset", "software")
-_LEAST_WORDS = 4  # A title with fewer, such as "Editorial", may be that of many papers.
+_LONG_TITLE = 6  # words
+_LETTERS = 4  # pages, on which a journal may print several letters under one title
 
 
 class Sameness(IntEnum):
@@ -54,13 +55,18 @@ def _against_identifier(a: Features, b: Features, likeness: Likeness, shared: se
     if not (a.title and b.title):
         return ""
     people, pages = agreement.authors(a, b), agreement.pages(a, b)
-    if any(scheme != "doi" for scheme, _ in shared):  # Each of these names one record of one database.
+    schemes = {scheme for scheme, _ in shared}
+    if schemes <= {"doi", "arxiv"} and (reason := _different_ids(a, b)):
+        return reason
+    if schemes != {"doi"}:  # Each of the others names one record of one database.
         return "other titles and authors" if likeness is Likeness.NONE and not people else ""
     if reason := _other_kinds(a, b, likeness):
         return reason
     if likeness >= Likeness.SPELLING:
-        is_generic = _is_generic(a) and (people is False or pages is False)
-        return "other authors or pages" if is_generic or (people is False and pages is False) else ""
+        is_letter = pages and agreement.is_short(a, _LETTERS) and agreement.is_short(b, _LETTERS)
+        if people is False and (a.is_generic or pages is False or is_letter):
+            return "other authors"
+        return "other pages" if a.is_generic and pages is False else ""
     if people is False:
         return "other titles and authors"
     if a.is_preprint != b.is_preprint:  # A title often changes in review.
@@ -70,8 +76,9 @@ def _against_identifier(a: Features, b: Features, likeness: Likeness, shared: se
     if likeness is Likeness.PART:
         return ""
     is_paper = pages and not (agreement.is_short(a) and agreement.is_short(b))
-    may_share = a.is_abstract or b.is_abstract or a.is_in_supplement or b.is_in_supplement or _different_ids(a, b)
-    is_retitled = people and not may_share and (likeness or a.is_translated or b.is_translated)
+    may_share = a.is_abstract or b.is_abstract or a.is_in_supplement or b.is_in_supplement
+    is_longer = likeness and not agreement.has_other_words(a, b)
+    is_retitled = people and not may_share and (is_longer or a.is_translated or b.is_translated)
     return "" if is_paper or is_retitled else "other titles"
 
 
@@ -80,13 +87,22 @@ def _by_fields(a: Features, b: Features, likeness: Likeness) -> Comparison:
     volumes, pages = agreement.values(a.volume, b.volume), agreement.pages(a, b)
     if likeness < Likeness.SOME and not (people and volumes and pages):
         return _UNRELATED
-    venues, is_generic = agreement.venues(a, b), _is_generic(a) or _is_generic(b)
-    has_range = bool(pages and a.last_page and a.last_page == b.last_page)
+    venues, is_generic = agreement.venues(a, b), a.is_generic or b.is_generic
+    if is_generic and (_different_ids(a, b) or agreement.values(a.issue, b.issue) is False):
+        return _UNRELATED
+    has_range = bool(pages and a.last_page == b.last_page and (a.last_page or not agreement.is_short(a)))
+    if likeness is Likeness.NONE and not has_range and not (a.is_translated or b.is_translated):
+        return _UNRELATED
     is_placed = bool(pages and years <= 1 and (volumes or (volumes is None and not years and (venues or has_range))))
-    if is_placed and (people or (people is None and likeness >= Likeness.SPELLING) or likeness is Likeness.EQUAL):
+    if is_placed and (people or people is None or likeness is Likeness.EQUAL):
         doubt = clash(a, b, by_place=False) or _against_place(a, b, likeness, people, venues, has_range)
         return Comparison(Sameness.DOUBT, f"the same page, but {doubt}") if doubt else Comparison(Sameness.PLACE)
-    if people is False or likeness < Likeness.SOME or (is_generic and (years or False in (pages, volumes, venues))):
+    if (
+        people is False
+        or likeness < Likeness.SOME
+        or a.notice != b.notice
+        or (is_generic and (years or False in (pages, volumes, venues)))
+    ):
         return _UNRELATED
     if likeness < Likeness.SPELLING:
         is_near = people and years <= 1 and venues is not False and not clash(a, b)
@@ -102,31 +118,36 @@ def _against_place(
     a: Features, b: Features, likeness: Likeness, people: bool | None, venues: bool | None, has_range: bool
 ) -> str:
     is_paper = has_range and not agreement.is_short(a)
-    starts_an_issue = not a.first_page.isdigit() or len(a.first_page) == 1
-    if agreement.values(a.issue, b.issue) is False and starts_an_issue and (_is_generic(a) or likeness < Likeness.PART):
-        return "other issues"
+    issues = agreement.values(a.issue, b.issue)
+    if issues is False and likeness < Likeness.PART:  # Each issue may start at page 1.
+        return "other titles and issues"
     if likeness >= Likeness.SPELLING:
-        if people is False and not (is_paper and venues):
+        if people is False and not (has_range and venues and not agreement.is_short(a, _LETTERS)):
             return "other authors"
-        if not people and _is_generic(a) and not (venues and has_range):
+        if not people and a.is_generic and not (venues and has_range):
             return "a title that many papers have"
-        return "other journals" if venues is False and _is_generic(a) and not has_range else ""
-    if likeness is Likeness.PART and not (_is_generic(a) and _is_generic(b)):
-        return "" if is_paper or venues else "other titles"
-    if not is_paper or (a.first_page == "1" and likeness < Likeness.PART):
+        return "other journals" if venues is False and (not people or (a.is_generic and not has_range)) else ""
+    if likeness is Likeness.PART and not (a.is_generic and b.is_generic):
+        return "" if is_paper or (venues and people) else "other titles"
+    if not is_paper or (a.first_page == "1" and not issues):
         return "other titles"
-    return "" if venues or likeness else "other titles"
+    is_translation = venues and (issues or a.is_translated or b.is_translated or len(a.families) > 1)
+    return "" if (likeness and (people or venues)) or is_translation else "other titles"
 
 
 def _against_title(a: Features, b: Features, people: bool | None, venues: bool | None, years: int) -> str:
     if a.is_preprint != b.is_preprint:
         return "one is a preprint"
-    if _is_generic(a) and not (a.kind == b.kind and a.kind in _BOOKS and people):
+    if a.is_generic and not (a.kind == b.kind and a.kind in _BOOKS and people):
         return "it is short, and no page confirms it"
     if not people and not (venues and a.volume and a.volume == b.volume):
         return "no authors confirm it"
-    if venues is False and not (a.volume and a.volume == b.volume) and not a.kind == b.kind == "paper-conference":
+    if venues is False and not (a.volume and a.volume == b.volume):
         return "other journals"
+    if agreement.values(a.issue, b.issue) is False:
+        return "other issues"
+    if len(a.words) < _LONG_TITLE and a.title.isascii() and not (venues or a.kind in _BOOKS or a.is_preprint):
+        return "it is short, and no journal confirms it"
     if not ((a.year and b.year) or venues):
         return "no year or journal confirms it"
     is_early = venues and any(not (each.volume or each.first_page or each.issue) for each in (a, b))
@@ -175,8 +196,3 @@ def _other_kinds(a: Features, b: Features, likeness: Likeness) -> str:
     if a.notice != b.notice and a.title and b.title:
         return f"one is {a.notice or b.notice}"
     return "other numbers in the titles" if likeness and agreement.are_other_parts(a, b) else ""
-
-
-def _is_generic(features: Features) -> bool:
-    is_unspaced = len(features.title) >= 10 and not features.title.isascii() and len(features.words) < 3
-    return not is_unspaced and sum(word not in SMALL_WORDS for word in features.words) < _LEAST_WORDS

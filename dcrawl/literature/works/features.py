@@ -40,6 +40,14 @@ _NUMBERS = {
     for number, word in enumerate(words.split(), 1)
 }
 _FIRST_PAGES = re.compile(r"[a-z]{0,6}\.? ?0*(\d+)[a-z]*(?:-[a-z]{0,6}0*(\d+))?|([ivxlc]+)(?:-([ivxlc]+))?\b")
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_AS_DATE = re.compile(rf"\b(?:{'|'.join(_MONTHS)})\b")  # A spreadsheet has made "01-Aug" of the pages 1-8.
+_SECTION = re.compile(r"(?i)(?!.{0,30}protocol)\D{3,30}?(?::| ?\.\.\.| -) (?=(?:\S+ ){6})")
+_COLUMN = re.compile(
+    r"(?i)\b(?:editor\w*|preface|foreword|news|highlights|this issue|abstracts|book reviews?|message)\b"
+)
+_LEAST_WORDS = 3
+_MOST_ISSUES = 53  # in a year. Databases also put running numbers and the numbers of articles in that field.
 _VENUE_NOISE = SMALL_WORDS | frozenset("proceedings proc annual th st nd rd".split())
 
 
@@ -49,9 +57,12 @@ class Features(NamedTuple):
     words: tuple[str, ...]  # of the title
     title: str  # those, joined
     other_title: str  # in its original language
+    under_heading: str  # the title without the name of a section before it, such as "Case report:"
     is_translated: bool
+    is_generic: bool  # Many papers may have its title, as "Editorial".
     notice: str  # what it is, if it is about another paper
     families: tuple[str, ...]
+    has_people: bool  # whose names are in Latin letters
     author_words: frozenset[str]
     year: int
     venue: tuple[str, ...]
@@ -59,6 +70,7 @@ class Features(NamedTuple):
     issue: str
     first_page: str
     last_page: str
+    is_numbered: bool  # In place of pages it has a number of its own, such as e012345.
     edition: str
     kind: str
     is_abstract: bool
@@ -73,26 +85,33 @@ def features_of(reference: Reference) -> Features:
     written = _RETRACTED.sub("", without_notes((reference.title or "")[:2000]))
     both = _TRANSLATED.fullmatch(written) if "[" in written else None
     words = tuple(_NUMBERS.get(word, word) for word in words_of(both[1] if both else written))
-    pages = _FIRST_PAGES.match((reference.pages or "").lower())
+    pages = _FIRST_PAGES.match(
+        _AS_DATE.sub(lambda month: str(_MONTHS.index(month[0]) + 1), (reference.pages or "").lower())
+    )
     first, last = (pages[1] or pages[3], pages[2] or pages[4] or "") if pages else ("", "")
     ids = {each for each in reference.identifiers.items() if each[0] != "isbn" and not each[1].startswith(ARXIV_DOI)}
     stated = {each for each in ids if each[0] == "doi" and reference.is_preprint and "arxiv" in reference.identifiers}
     place = f"{reference.volume} {reference.issue} {reference.pages}"
-    authors = reference.authors[:30]
+    authors, section = reference.authors[:30], _SECTION.match(written)
+    volume, issue = _number(reference.volume), _number(reference.issue)
     return Features(
         words=words,
         title="".join(words),
         other_title=squashed(both[2] if both else (reference.title or "").partition("<ORIGINAL>")[2]),
+        under_heading=squashed(written[section.end() :]) if section else "",
+        is_generic=_is_generic(words),
+        has_people=any(name.family and name.family[0] < "\u0370" for name in authors),
         is_translated=bool(both) or written.startswith("[") or written != (reference.title or ""),
-        notice=notice_in(written) or ("a correction" if "erratum" in reference.genre else ""),
+        notice=notice_in(written) or ("a correction" if re.search(r"erratum|\Acorrection", reference.genre) else ""),
         families=tuple(filter(None, map(_family, authors))),
         author_words=frozenset(word for name in authors for word in words_of(str(name)) if len(word) > 1),
         year=reference.year or 0,
         venue=_venue(reference),
-        volume=_number(reference.volume),
-        issue=_number(reference.issue),
+        volume="" if volume == str(reference.year) else volume,
+        issue=issue if len(issue) < 3 and int(issue or 0) <= _MOST_ISSUES else "",
         first_page=first,
         last_page="" if last == first else last,
+        is_numbered=bool(first and not last and re.match(r"\D*\d{5}", reference.pages or "")),
         edition=_number(reference.edition),
         kind=reference.kind or "",
         is_abstract=bool(_MEETING.search(f"{reference.genre} {reference.title}")),
@@ -108,6 +127,12 @@ def notice_in(title: str) -> str:
     if not _NOTICE_WORD.search(title):
         return ""
     return next((name for name, pattern in _NOTICE.items() if pattern.search(title)), "")
+
+
+def _is_generic(words: tuple[str, ...]) -> bool:
+    own = [word for word in words if word not in SMALL_WORDS]
+    is_unspaced = any(len(word) >= 8 and word[0] >= "\u0e00" for word in own)
+    return not is_unspaced and (len(own) < _LEAST_WORDS or (len(own) < 9 and bool(_COLUMN.search(" ".join(words)))))
 
 
 def _family(name: AuthorName) -> str:

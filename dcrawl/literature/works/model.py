@@ -134,7 +134,7 @@ class DoubtfulPair(NamedTuple):
 
 
 class Works:
-    """Those of a collection, oldest first."""
+    """Those of a collection, in the order of the runs that brought them."""
 
     def __init__(self, works: Sequence[Work], doubtful: list[DoubtfulPair]) -> None:
         self._works, self.doubtful = works, doubtful

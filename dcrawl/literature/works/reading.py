@@ -34,8 +34,15 @@ def works_of(holdings: Holdings, verdicts: Mapping[tuple[str, str], bool]) -> Wo
     kept = (group for group in groups.all() if not unrelated.issuperset(group))
     works = {group[0]: Work(sorted((members[at] for at in group), key=lambda each: each.arrival)) for group in kept}
     _pass_on_notices(list(works.values()))
-    ordered = sorted(works.values(), key=lambda work: (work.first_run, work.id))
+    ordered = sorted(works.values(), key=_order)
     return Works(ordered, _doubtful(groups, works))
+
+
+def _order(work: Work) -> tuple[str, str, int, str, str]:
+    """By the run that brought it, and then as in a bibliography."""
+    own = work.members[0].reference
+    name = str(own.authors[0]) if own.authors else own.title or ""
+    return work.first_run, name.casefold(), own.year or 0, own.title or "", work.id
 
 
 def _by_place(verdicts: Mapping[tuple[str, str], bool], members: Sequence[WorkMember]) -> dict[tuple[int, int], bool]:
@@ -62,6 +69,6 @@ def _doubtful(groups: Groups, works: Mapping[int, Work]) -> list[DoubtfulPair]:
     for (one, other), reason in groups.doubts.items():
         if not (groups.are_one(one, other) or groups.are_apart(one, other)):
             two = (works[groups.of(one)[0]], works[groups.of(other)[0]])
-            first, second = sorted(two, key=lambda work: (work.first_run, work.id))
+            first, second = sorted(two, key=_order)
             found.setdefault((first.id, second.id), DoubtfulPair(first, second, reason))
     return [found[key] for key in sorted(found)]
