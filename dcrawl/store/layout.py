@@ -95,6 +95,7 @@ class Layout:
         # For what needs this machine's own disk.
         self.local_state = cache_home() / "state" / short_name(root) if self.is_remote else self.state
         self.journal = self.local_state / "flights"
+        self.unsealed_decisions = self.local_state / "decisions.log"
         self.ledger_csv = root / "ledger.csv"
         self.ledger_signature = root / "ledger.csv.hmac"
         self.datapackage = root / "datapackage.json"

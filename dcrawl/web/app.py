@@ -10,9 +10,9 @@ from starlette.types import ASGIApp
 from dcrawl.api.workspace.root import Root
 from dcrawl.web.guard import Guard, Keys
 from dcrawl.web.screen import WebVisit, refusal
-from dcrawl.web.screens import data, evidence, frames, jobs, library, planning, repairs, reports, runs
+from dcrawl.web.screens import data, evidence, frames, jobs, library, planning, repairs, reports, runs, screening
 
-_SCREENS = (library, runs, data, frames, jobs, repairs, planning, evidence, reports)
+_SCREENS = (library, runs, data, frames, jobs, repairs, planning, evidence, reports, screening)
 
 
 def workspace(root: Root, keys: Keys) -> ASGIApp:

@@ -11,4 +11,5 @@ TABS = [
     ("/data", "Data"),
     ("/job", "Job"),
     ("/research", "Research"),
+    ("/screening", "Screening"),
 ]

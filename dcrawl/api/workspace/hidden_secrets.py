@@ -113,6 +113,14 @@ class HiddenSecrets:
         return {form for each in self._values.values() for form in (each, quote(each), quote_plus(each))}
 
 
+def without_secrets(text: str, stand_in: str) -> str:
+    """An address or a message, without what looks like a secret by its name or place."""
+    for pattern in _ANYWHERE:
+        for start, stop in reversed([match.span(1) for match in pattern.finditer(text)]):
+            text = text[:start] + stand_in + text[stop:]
+    return text
+
+
 def _spans_in(text: str) -> list[_Span]:
     """In order, apart, and each within a line."""
     found = [match.span(1) for pattern in _ANYWHERE for match in pattern.finditer(text)]

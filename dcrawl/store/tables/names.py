@@ -26,7 +26,10 @@ class SqlNames:
         return None if records_name(source) in self._names else self._take(source, "documents_{}")
 
     def for_history_of(self, name: str) -> str:
-        return self._take(f"{name}_history", "{}_")
+        return self.for_derived(f"{name}_history")
+
+    def for_derived(self, name: str) -> str:
+        return self._take(name, "{}_")
 
     def _take(self, name: str, otherwise: str) -> str:
         while name.lower() in self._taken:

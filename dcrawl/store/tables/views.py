@@ -12,9 +12,11 @@ import duckdb
 from fsspec import AbstractFileSystem
 
 from dcrawl.store.folder import Folder
+from dcrawl.store.index.keys import LEDGER_KIND
+from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.tables.current import is_versioned, schema_of
 from dcrawl.store.tables.names import SqlNames, quoted
-from dcrawl.tables import DOCUMENTS
+from dcrawl.tables import DOCUMENTS, LEDGER
 
 READ_ONLY = "a query can read only the collection's tables, and cannot write"
 PART, ROW = '"\tpart"', '"\trow"'  # No field's name has a tab.
@@ -44,6 +46,24 @@ _CURRENT_DOCUMENTS = """
     ANTI JOIN (SELECT unnest(original_of) AS doc_id FROM "latest versions" WHERE is_there) AS outranked
         ON outranked.doc_id = own.doc_id
 """
+
+
+# A decision's values are in its ledger row's `notes`, as `name=value` with the quoting of a shell.
+_DECISIONS = r"""
+    SELECT {columns}, string_split(said['members'], ',') AS members, date_accessed::DATE AS date, run_id, claim_id
+    FROM (
+        SELECT *, map_from_entries(list_transform(
+            regexp_extract_all(notes, $$\w+=(?:'[^']*'|"'"|[^ '"])+$$),
+            lambda pair: (
+                split_part(pair, '=', 1),
+                replace(regexp_replace(pair, $$(?s)^\w+='?(.*?)'?$$ || '$', '\1'), $$'"'"'$$, $$'$$)
+            )
+        )) AS said
+        FROM ({ledger}) WHERE starts_with(claim_id, 'D-')
+    )
+"""
+_DECISION_COLUMNS = {"work": "work_id", "verdict": "decision", "by": "reviewer"}
+_DECISION_VALUES = "topic work stage verdict reason by settles via study protocol others note".split()
 
 
 class _SharedFile:
@@ -167,6 +187,9 @@ def _create_views(db: duckdb.DuckDBPyConnection, folder: Folder, parts: _PartFil
             of_source = f"WHERE source = {_text(source)}"
             views[names.for_history_of(name)] = f"SELECT * FROM ({rows[DOCUMENTS.name]}) {of_source}"
             views[name] = f"SELECT * FROM ({views[DOCUMENTS.name]}) {of_source}"
+    if any(rows_with(folder, LEDGER.name, LEDGER_KIND, ["D"])):
+        columns = (f"said['{name}'] AS {quoted(_DECISION_COLUMNS.get(name, name))}" for name in _DECISION_VALUES)
+        views[names.for_derived("decisions")] = _DECISIONS.format(columns=", ".join(columns), ledger=rows[LEDGER.name])
     for name, select in views.items():
         db.execute(f"CREATE VIEW {quoted(name)} AS {select}")
     return sorted(views)

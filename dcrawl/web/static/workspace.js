@@ -15,10 +15,10 @@ document.addEventListener("formdata", ({ target, formData }) => {
 }, true);
 
 /** Send a form, or an object of values, without leaving the page. */
-export function post(path, values) {
+export function post(path, values, options = {}) {
   const body = new URLSearchParams(values instanceof HTMLFormElement ? new FormData(values) : values);
   body.set("token", localStorage.getItem("token"));
-  return fetch(path, { method: "POST", body });
+  return fetch(path, { method: "POST", body, ...options });
 }
 
 /** Replace the elements that a selector finds by those with their ids in some HTML of the workspace's own. */

@@ -1,0 +1,56 @@
+"""The PRISMA counts of a collection, with its flow diagram and its log of searches."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from dcrawl.api.errors import storage_errors
+from dcrawl.api.folders import existing_folder
+from dcrawl.api.literature.screening import screening
+from dcrawl.api.workspace.hidden_secrets import without_secrets
+from dcrawl.errors import UsageError
+from dcrawl.evidence.reports.files import destination, write_file
+from dcrawl.literature.prisma.flow import FlowColumn
+from dcrawl.literature.prisma.report import PrismaReport, prisma_report
+from dcrawl.literature.prisma.searches import SearchEntry
+from dcrawl.literature.works.members import work_tables
+from dcrawl.literature.works.model import Works
+from dcrawl.masking import TOKEN
+
+__all__ = ["FlowColumn", "PrismaReport", "SearchEntry", "WrittenPrisma", "prisma", "write_prisma"]
+
+_HIDDEN = "[hidden]"
+_CONTACT = re.compile(r"(?i)([?&](?:e-?mail|mailto)=)[^&\s]*")
+_EMAIL = re.compile(r"(?i)(?<!%)(?<!%\w)(?:[\w.+-]|%2B){1,64}(?:@|%40)[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b")
+
+
+@dataclass(frozen=True)
+class WrittenPrisma:
+    """A report, and its files."""
+
+    report: PrismaReport
+    diagram: Path
+    search_log: Path
+
+
+@storage_errors()
+def prisma(root: Path, works: Works | None = None) -> PrismaReport:
+    """It only reads. `works` spares grouping them again."""
+    folder, standing = existing_folder(root), screening(root, works)
+    if not (standing.works or work_tables(folder)):
+        raise UsageError(f"{root} has no works to count: no source has references, or documents with a DOI")
+    return prisma_report(folder, standing, _hidden)
+
+
+@storage_errors()
+def write_prisma(root: Path, output: Path | None = None) -> WrittenPrisma:
+    home = destination(existing_folder(root).root, output)
+    report = prisma(root)
+    diagram = write_file(home / "prisma.svg", [report.svg()])
+    return WrittenPrisma(report, diagram, write_file(home / "searches.csv", report.searches_csv()))
+
+
+def _hidden(text: str) -> str:
+    """The log is made to be published."""
+    text = TOKEN.sub(_HIDDEN, without_secrets(text, _HIDDEN))
+    return _EMAIL.sub(_HIDDEN, _CONTACT.sub(rf"\1{_HIDDEN}", text))

@@ -1,0 +1,1 @@
+"""Deciding which works a review includes."""
