@@ -15,7 +15,8 @@ from support.archives import record
 from support.pages import html, words
 from support.servers import PostgresServer
 
-from dcrawl.cluster import transfer
+from dcrawl.cluster.home.addresses import ClusterAddress
+from dcrawl.cluster.home.moving import move_in, move_out
 from dcrawl.cluster.membership import Membership
 from dcrawl.cluster.postgres import Postgres
 from dcrawl.cluster.state import ClusterWriter
@@ -98,8 +99,9 @@ def database(folder: Path, server: PostgresServer, size: float) -> None:
         home.take_up(home.state.runs.new({}, ["s"]))
         home.state.runs.declare_source("s", {}, None)
         home.db.execute(_FILL, queued, HOSTS)
-        db, began = Postgres(server.url, transfer.schema_for(home)), time.monotonic()
-        transfer.lend(home, db)
+        began = time.monotonic()
+        pointer = move_in(home.folder, home.own, ClusterAddress("", server.url))
+        db = Postgres(server.url, pointer.schema)
         stored = db.value("SELECT pg_total_relation_size('frontier')")
         print(
             f"  {queued:,} URLs moved in: {time.monotonic() - began:.0f} s, {stored / queued:.0f} bytes each",
@@ -119,7 +121,7 @@ def database(folder: Path, server: PostgresServer, size: float) -> None:
                 flush=True,
             )
         began = time.monotonic()
-        transfer.take_back(home, db)
+        move_out(home.folder, home.own, db, pointer)
         print(f"  moved back: {time.monotonic() - began:.0f} s", flush=True)
 
 

@@ -1,10 +1,15 @@
 """Finding the output folder that an operation is given."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from dcrawl.api.errors import NotACollection
+from dcrawl.api.errors import NotACollection, job_errors
 from dcrawl.errors import UsageError
+from dcrawl.paths import is_remote
 from dcrawl.store.folder import Folder
+
+if TYPE_CHECKING:
+    from dcrawl.job.model import Job
 
 
 def existing_folder(root: Path) -> Folder:
@@ -12,6 +17,15 @@ def existing_folder(root: Path) -> Folder:
         return Folder.existing(root)
     except UsageError as error:
         raise NotACollection(str(error)) from None
+
+
+def job_or_folder(target: Path, output: Path | None) -> tuple["Job | None", Path]:
+    """The job, if `target` is one and not an output folder; and the folder."""
+    from dcrawl.job.loading import load_job
+
+    with job_errors():
+        job = None if is_remote(target) or target.is_dir() else load_job(target, output, needs_secrets=False)
+    return job, job.folder if job else target
 
 
 def unsealed_run(folder: Folder) -> str | None:

@@ -9,6 +9,7 @@ from typing import Required, TypedDict, cast
 
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder, unsealed_run
+from dcrawl.api.placement import queue_in_cluster
 from dcrawl.audit import status as statuses
 from dcrawl.audit import why as fates
 from dcrawl.audit.changes import Difference
@@ -90,7 +91,8 @@ def latest_blockers(root: Path, count: int) -> list[Row]:
 @storage_errors()
 def why(root: Path, url: str, *, most: int | None = None) -> UrlFate:
     """`url` may have any spelling that leads to the page. With `most`, its history has only the last so many rows."""
-    return cast(UrlFate, fates.why(existing_folder(root), url, most))
+    with queue_in_cluster(folder := existing_folder(root)) as queue:
+        return cast(UrlFate, fates.why(folder, url, most, queue))
 
 
 @storage_errors()

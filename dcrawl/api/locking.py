@@ -4,23 +4,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dcrawl.api.placement import reach_state
 from dcrawl.audit.claims import finish_claim
 from dcrawl.audit.compaction import finish_compaction
 from dcrawl.audit.migration import finish_migration
 from dcrawl.audit.redaction import finish_redaction
+from dcrawl.job.model import Job
 from dcrawl.recovery.sealing import finish_recoveries
 from dcrawl.store.store import Store
 
 
 @contextmanager
-def locked(
-    root: Path, *, check: Callable[[Store], None] | None = None, reclaim: Callable[[Store], None] | None = None
-) -> Iterator[Store]:
+def locked(root: Path, *, check: Callable[[Store], None] | None = None, job: Job | None = None) -> Iterator[Store]:
     """Lock a folder, migrate it if it has an earlier format, and finish what a killed process had committed itself to.
 
-    `check` may refuse the folder before anything in it has changed. `reclaim` fetches the state from a cluster.
+    `check` may refuse the folder before anything in it has changed. A cluster's database is used only if a run is open
+    there, and the `job` may say where it is. Whoever needs the queue or the versions calls `reach_state`.
     """
-    store = Store(root, reclaim, check)
+    store = Store(root, lambda store: reach_state(store, job), check)
     try:
         with store.writing():
             finish_recoveries(store)

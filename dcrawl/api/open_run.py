@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from dcrawl.api.locking import locked, seal_stopped_run
 from dcrawl.api.monitoring import expect_to_report, report_run
+from dcrawl.api.placement import place_state
 from dcrawl.audit.summary import Summary
 from dcrawl.crawl.pool.pool import Pool
 from dcrawl.crawl.run.lifecycle import end_run, start_run
@@ -28,16 +29,18 @@ class OpenRun:
         *,
         restart: bool = False,
         accept: bool = False,
-        reclaim: Callable[[Store], None] | None = None,
+        is_driver: bool = False,
+        on_move: Callable[[str], None] = lambda line: None,
     ) -> None:
-        """Only a cluster's driver can `reclaim` the state from the cluster's database."""
-        if job.cluster and not reclaim:
+        """`on_move` is told before the state moves into a cluster's database, or out of it."""
+        if job.cluster and not is_driver:
             raise UsageError(f"{job.line_of('cluster')}: a job with a `cluster` is started by `dcrawl run`")
         with ExitStack() as held:
             self.store = held.enter_context(
-                locked(job.folder, check=lambda store: check_shapes(store.db, job), reclaim=reclaim)
+                locked(job.folder, check=lambda store: check_shapes(store.db, job), job=job)
             )
             with self.store.writing():
+                place_state(self.store, job, on_move)
                 self.field_changes = apply_field_changes(self.store, job, interruption)
                 start_run(self.store, job, sources, restart=restart, accept=accept)
                 expect_to_report(job, self.store.folder, self.store.run.id)

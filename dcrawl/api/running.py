@@ -39,6 +39,9 @@ class RunObserver:
         """Surrounds the collecting: from when the folder is taken until the run is closed."""
         yield
 
+    def moving(self, line: str) -> None:
+        """Called before the state is moved into a cluster's database, or out of it."""
+
     def fields_changed(self, line: str) -> None:
         """Called before the collecting, for each source whose stored rows were brought into line with the job."""
 
@@ -74,7 +77,7 @@ def run_job(
         require_approval(job)
         if job.cluster:
             return _run_in_cluster(job, sources, interruption, observer, restart=restart, accept=accept)
-        opened = OpenRun(job, sources, interruption, restart=restart, accept=accept)
+        opened = OpenRun(job, sources, interruption, restart=restart, accept=accept, on_move=observer.moving)
         with watched(opened, observer):
             opened.pool.warm_up()
             from dcrawl.crawl.runner import collect
@@ -94,7 +97,9 @@ def run_in_scrapy(
     job, source = assignment = spider.assignment_for(**arguments)
     with reporting_failure(job):
         require_approval(job)
-        opened = OpenRun(job, [source], Interruption(), accept=accepts_alerts(process.settings))
+        opened = OpenRun(
+            job, [source], Interruption(), accept=accepts_alerts(process.settings), on_move=observer.moving
+        )
     with watched(opened, observer):
         crawler = process.create_crawler(spider)
         provide(crawler, Crawl(opened.run, opened.pool, observer.progress), assignment)
@@ -120,7 +125,9 @@ def _run_in_cluster(
 
     try:
         driver = Driver(job)
-        opened = OpenRun(job, sources, interruption, restart=restart, accept=accept, reclaim=driver.reclaim)
+        opened = OpenRun(
+            job, sources, interruption, restart=restart, accept=accept, is_driver=True, on_move=observer.moving
+        )
     except DcrawlError as error:
         raise type(error)(job.secrets.mask(str(error))) from None
     with watched(opened, observer):

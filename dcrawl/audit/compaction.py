@@ -79,7 +79,7 @@ def _series_in(store: Store, table: Table) -> list[list[str]]:
     folder = store.folder
     parts = {folder.relative(part): part for part in folder.checked(folder.part_hashes(table.name))}
     inventory = folder.sound_inventory()
-    marks = store.db.execute("SELECT value FROM source_state WHERE substr(name, 1, ?) = ?", len(READ_UP_TO), READ_UP_TO)
+    marks = store.db.execute(f"SELECT value FROM source_state WHERE substr(name, 1, {len(READ_UP_TO)}) = ?", READ_UP_TO)
     sizes = {name: inventory.records_of(name)[0].size for name in parts}
     found = list(series_of(sizes, {json.loads(mark) for (mark,) in marks}))
     for name in (name for series in found for name in series if not has_schema(parts[name], table)):

@@ -11,7 +11,8 @@ from dcrawl.audit.alerts.alert import Alert
 from dcrawl.enums import RunOutcome, SkipReason
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.frontier import Frontier
-from dcrawl.store.state.runs import RunRecord, Runs, SourceRunRecord, Tally, is_fetch_run
+from dcrawl.store.state.runs import RunRecord, Runs, SourceRecord, SourceRunRecord, Tally, is_fetch_run
+from dcrawl.store.state_file.pointer import moved_to
 from dcrawl.tables import FORMAT_VERSION
 from dcrawl.version import VERSION
 from dcrawl.wording import plural
@@ -174,7 +175,7 @@ def summarise(
     sources = []
     for name in run.sources:
         if name not in pending_by_source:
-            pending_by_source[name] = Frontier(db, known[name].id).pending if name in known else 0
+            pending_by_source[name] = _pending(db, known[name]) if name in known else 0
         counts = Counter({**tally.by_source[name], "pending": pending_by_source[name]})
         source = _summarise_source(runs, name, source_runs.get(name), counts)
         if (
@@ -199,6 +200,11 @@ def summarise(
         reasons.insert(0, "a signal stopped the run" if ending is Ending.INTERRUPTED else "the run was not resumed")
     reason = "; ".join(reasons) or _nothing_pending(sum(source.too_deep for source in sources))
     return Summary(run, ending, outcome, reason, sources)
+
+
+def _pending(db: Database, source: SourceRecord) -> int:
+    pointer = moved_to(db.execute)
+    return pointer.pending.get(source.name, 0) if pointer else Frontier(db, source.id).pending
 
 
 def _nothing_pending(too_deep: int) -> str:

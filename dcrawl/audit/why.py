@@ -16,6 +16,7 @@ from dcrawl.store.state.database import Database
 from dcrawl.store.state.frontier import MAX_HOPS, EntryState, Frontier
 from dcrawl.store.state.runs import Runs
 from dcrawl.store.state.sqlite import snapshot
+from dcrawl.store.state_file.pointer import moved_to
 from dcrawl.store.tables.parts import staged_rows
 from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS, Table
 
@@ -23,8 +24,11 @@ PENDING, UNKNOWN = "pending", "unknown"
 _DOCUMENT_COLUMNS = ("url", "source", "doc_id", "version", "change", "title", "duplicate_of", "duplicate_kind", "flags")
 
 
-def why(folder: Folder, typed: str, most: int | None = None) -> dict[str, Any]:
-    """The URL's latest fate, its history or the last `most` rows of that, and the same for where it redirects."""
+def why(folder: Folder, typed: str, most: int | None = None, queue: Database | None = None) -> dict[str, Any]:
+    """The URL's latest fate, its history or the last `most` rows of that, and the same for where it redirects.
+
+    `queue` is a cluster's database, if the state lives there and it can be asked.
+    """
     if prefix := results_prefix(typed):
         typed = next(reversed(result_urls(folder, typed)), prefix.partition("?")[0])
     with snapshot(folder) as db:
@@ -33,13 +37,13 @@ def why(folder: Folder, typed: str, most: int | None = None) -> dict[str, Any]:
         if _may_be_file(db, typed):  # The first is the one that an unknown URL is called by.
             as_file, is_exact = file_urls.spellings(typed), urls.starts_with_host(typed) or typed.startswith("file:")
             spellings = spellings + as_file if is_exact else as_file + spellings
-        answers = (_Inquiry(folder, db, spelling).answer(most) for spelling in spellings)
+        answers = (_Inquiry(folder, db, queue, spelling).answer(most) for spelling in spellings)
         first = next(answers)
         answer = next((each for each in chain([first], answers) if each["outcome"] != UNKNOWN), first)
         last, seen = answer, {answer["url"]}
         while (target := last.get("redirect_to")) and target not in seen and len(seen) <= MAX_HOPS:
             seen.add(target)
-            last["target"] = _Inquiry(folder, db, target).answer(most)
+            last["target"] = _Inquiry(folder, db, queue, target).answer(most)
             last = last["target"]
     return answer
 
@@ -47,6 +51,16 @@ def why(folder: Folder, typed: str, most: int | None = None) -> dict[str, Any]:
 def _may_be_file(db: Database | None, typed: str) -> bool:
     has_files = db is not None and any(source.shape["kind"] == "files" for source in Runs(db).sources().values())
     return has_files and not typed.lstrip().lower().startswith(("http:", "https:"))
+
+
+def _doubt(db: Database | None, queue: Database | None) -> str | None:
+    """What cannot be known, where the state lives in a cluster's database."""
+    if not (pointer := db and moved_to(db.execute)):
+        return None
+    if queue is None and (pointer.is_ahead or any(pointer.pending.values())):
+        dealt_with = ", or was dealt with in the open run" * pointer.is_ahead
+        return f"Whether it is queued{dealt_with}, only the cluster's database can say, and that could not be asked."
+    return "The cluster's run may have a row for it that is not published yet." if pointer.is_held else None
 
 
 def result_urls(folder: Folder, typed: str) -> list[str]:
@@ -72,9 +86,11 @@ def _recent(newest_first: Iterator[Row], most: int | None) -> tuple[list[Row], R
 
 
 class _Inquiry:
-    def __init__(self, folder: Folder, db: Database | None, url: str) -> None:
+    def __init__(self, folder: Folder, db: Database | None, queue: Database | None, url: str) -> None:
         self._folder = folder
         self._db = db
+        self._queue = queue or db
+        self._doubt = _doubt(db, queue)
         resolved = urls.resolve(url, keep_noise=True, keep_route=True)
         self._url, self._key = resolved[:2] if resolved else (url, url)
 
@@ -94,10 +110,13 @@ class _Inquiry:
         if latest is None:
             is_file = file_urls.is_file_url(self._url)
             meaning = "No path of the job matched it." if is_file else "No seed, sitemap or collected page led to it."
+            meaning = f"It has no published row. {self._doubt}" if self._doubt else meaning
             return {"url": self._url, "outcome": UNKNOWN, "reason": None, "meaning": meaning, "history": []}
         answer = {**latest, "history": history}
         if latest["outcome"] == UrlOutcome.SKIPPED:
             answer["meaning"] = SKIP_MEANINGS[SkipReason(latest["reason"])]
+        if self._doubt and latest["outcome"] != PENDING:
+            answer["meaning"] = f"{answer.get('meaning', 'This is its last published row.')} {self._doubt}"
         if latest["outcome"] == UrlOutcome.BLOCKED:
             answer["blocker"] = self._last(BLOCKERS, None, latest["source"])
         answer["document"] = document = self._last(DOCUMENTS, _DOCUMENT_COLUMNS, latest["source"])
@@ -137,13 +156,13 @@ class _Inquiry:
 
     def _unsettled(self) -> Iterator[Row]:
         """What the frontier knows that has no row yet."""
-        if self._db is None:
+        if self._queue is None:
             return
-        runs = Runs(self._db)
+        runs = Runs(self._queue)
         run = runs.latest()
         source_runs = runs.source_runs(run.id) if run else {}
         for name, source in runs.sources().items():
-            frontier = Frontier(self._db, source.id)
+            frontier = Frontier(self._queue, source.id, is_counted=False)
             entry = frontier.find(self._key) or frontier.find(f"sitemap {self._key}") or frontier.unsettled(self._url)
             if entry is None or entry.state is EntryState.DONE or entry.reported:
                 continue

@@ -47,6 +47,9 @@ class Display(RunObserver):
                 with suppress(OSError):
                     self._live.stop()
 
+    def moving(self, line: str) -> None:
+        tell(line)
+
     def fields_changed(self, line: str) -> None:
         tell(f"Changed the fields of {line}.")
 

@@ -14,7 +14,7 @@ from dcrawl.version import VERSION
 
 # The files of cli/commands/ and of its folders, in the order of `--help`.
 _COLLECTING = "demo init schema probe check try run repair replay status why verify diff show sql export".split()
-_KEEPING = "redact compact recover".split()
+_KEEPING = "redact compact recover move-state".split()
 _RESEARCH = "fetch search claim claims withdraw review plan gate report cite ask ledger mcp skill evals".split()
 _LITERATURE = "works screen prisma".split()
 COMMANDS = [*_COLLECTING, *_KEEPING, *_RESEARCH, *_LITERATURE, "serve"]
@@ -22,7 +22,7 @@ COMMANDS = [*_COLLECTING, *_KEEPING, *_RESEARCH, *_LITERATURE, "serve"]
 
 def _command(name: str) -> ModuleType:
     folder = "research." if name in _RESEARCH else "literature." if name in _LITERATURE else ""
-    return import_module(f"dcrawl.cli.commands.{folder}{name}")
+    return import_module(f"dcrawl.cli.commands.{folder}{name.replace('-', '_')}")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -6,7 +6,11 @@ from collections.abc import Callable
 from contextlib import closing
 
 from dcrawl.audit.status import WorkerStatus
-from dcrawl.cluster import ray_cluster, transfer
+from dcrawl.cluster import ray_cluster
+from dcrawl.cluster.dismissal import dismiss, reap
+from dcrawl.cluster.home.addresses import address_in
+from dcrawl.cluster.home.attached import AttachedDatabase
+from dcrawl.cluster.home.poolers import refuse_shared_sessions
 from dcrawl.cluster.membership import Membership
 from dcrawl.cluster.postgres import Lost, Postgres
 from dcrawl.cluster.state import ClusterWriter
@@ -36,37 +40,39 @@ class Driver:
         assert job.cluster is not None
         self._job = job
         self._lease_seconds = job.cluster.lease_seconds
-        self._address = job.secrets.reveal(job.cluster.database)
-        Postgres(self._address, "public").close()  # A wrong address is better found before a run is begun.
-
-    def reclaim(self, home: Store) -> None:
-        """Fetch the state back from the database, if it is there."""
-        if home.loan:
-            with closing(Postgres.when_ready(self._address, home.loan, self._lease_seconds)) as db:
-                transfer.take_back(home, db)
+        address = address_in(job).revealed  # A wrong one is better found before the folder is touched.
+        refuse_shared_sessions(address)
+        Postgres(address, "public").close()
 
     def collect(self, run: Run, home: Store, on_progress: Callable[[Progress], None]) -> None:
-        """Returns, or raises what ended the work, with the state in the folder again."""
+        """Returns, or raises what ended the work, with no worker left and `home` up to date."""
+        attached = home.db
+        assert isinstance(attached, AttachedDatabase)
+
+        def report(progress: Progress) -> None:
+            attached.keep_readers_informed()
+            on_progress(progress)
+
+        with home.writing():
+            home.state.settle_buffers()  # The workers would not look there.
         run.checkpoints.commit()
         with ray_cluster.connected(self._job):
-            with closing(Postgres(self._address, transfer.schema_for(home))) as db:
-                transfer.lend(home, db)
             try:
-                while not self._session(run, db.schema, on_progress):
-                    pass
+                while not self._session(run, attached, report):
+                    attached.reconnect(0 if run.shutdown.is_interrupted else PATIENCE_SECONDS)
             finally:
-                self.reclaim(home)
+                attached.reconnect(self._lease_seconds)
                 home.tally.reload()
                 with home.writing():
                     home.recover()
 
-    def _session(self, run: Run, schema: str, on_progress: Callable[[Progress], None]) -> bool:
+    def _session(self, run: Run, attached: AttachedDatabase, on_progress: Callable[[Progress], None]) -> bool:
         """Returns False if the session with the database was lost, and another is to take its place."""
         patience = 0 if run.shutdown.is_interrupted else PATIENCE_SECONDS
-        with closing(Postgres.when_ready(self._address, schema, patience)) as db:
+        with closing(Postgres(attached.address, attached.schema, patience)) as db:
             try:
                 Membership(db).join(0, None)
-                transfer.dismiss(db)
+                dismiss(db)
                 store = ClusterWriter(run.store.folder, db, run.record, run.store.journal.last_contact)
                 with store.writing():
                     store.recover()
@@ -117,7 +123,7 @@ class DriverCoordinator(Coordinator):
     def tend(self) -> None:
         membership, store = self._membership, self._store
         store.checkpoint()
-        for token in transfer.reap(membership, is_suspect=True):
+        for token in reap(membership, is_suspect=True):
             store.diagnostics.add("worker_lost", token=token)
         if self._calls and not self._tasks:
             self._tasks = ray_cluster.Tasks(self._order)
@@ -135,7 +141,7 @@ class DriverCoordinator(Coordinator):
     def end(self) -> None:
         store = self._store
         store.checkpoint()
-        transfer.dismiss(store.db)
+        dismiss(store.db)
         self._check_tasks()
         self._tasks = None
         with store.writing():

@@ -56,32 +56,36 @@ class _Unsent(_Rows):
 class Postgres(Database):
     """One session with the cluster's database."""
 
-    def __init__(self, address: str, schema: str) -> None:
+    def __init__(self, address: str, schema: str, seconds: float = 0) -> None:
+        """It waits so many `seconds` for a server that is restarting."""
         super().__init__()
-        self.schema = schema
+        self.address, self.schema = address, schema
         self.on_begin: Callable[[], None] = lambda: None
-        self.is_in_transaction = False
         self._long_texts: dict[str, bytes] = {}  # not yet stored
-        self._unsent: list[tuple[psycopg.RawCursor[Any], bytes, Sequence[Any]]] = []
         self._whole = lru_cache(maxsize=256)(self._read_whole)
-        with self._translating():
-            options = _TIMEOUTS | _parts_of(address) | {"client_encoding": "utf8"}
-            self._connection = psycopg.connect(psycopg.conninfo.make_conninfo("", **options), autocommit=True)
-            self._connection.adapters.register_dumper(int, Int8Dumper)
-            self._connection.adapters.register_loader("numeric", IntLoader)  # of `sum`
-        self.script(_SETTINGS.format(schema=schema))
+        self.connect(seconds)
 
     @classmethod
     def when_ready(cls, address: str, schema: str, seconds: float) -> "Postgres":
-        """Waits for a server that is restarting."""
+        return cls(address, schema, seconds)
+
+    def connect(self, seconds: float) -> None:
+        """Begin a session, also in place of one that was lost."""
         deadline = time.monotonic() + seconds
         while True:
+            self.failure = None if isinstance(self.failure, Lost) else self.failure
+            self.is_in_transaction = False
+            self._unsent: list[tuple[psycopg.RawCursor[Any], bytes, Sequence[Any]]] = []
             try:
-                return cls(address, schema)
+                with self._translating():
+                    self._connection = open_connection(self.address)
+                self.script(_SETTINGS.format(schema=self.schema))
             except Lost:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(0.25)
+            else:
+                return
 
     def limit_pauses(self, seconds: float) -> None:
         """For a session that has no token to be found by: the server ends it if it is paused with locks. 0 is never."""
@@ -146,6 +150,13 @@ class Postgres(Database):
         self._send()
         self.is_in_transaction = False
 
+    def roll_back(self) -> None:
+        self._unsent.clear()
+        self._long_texts.clear()
+        if self.is_in_transaction:
+            self.script("ROLLBACK")
+        self.is_in_transaction = False
+
     def close(self) -> None:
         self._connection.close()
 
@@ -157,6 +168,15 @@ class Postgres(Database):
     def release(self, names: Iterable[int]) -> None:
         if names := list(names):
             self.execute(f"SELECT pg_advisory_unlock(name) FROM {_OWN_NAMES}", names)
+
+    def pending_by_host(self, source_id: int) -> dict[str, int]:
+        sql = "SELECT host, pending FROM queue_lengths WHERE source = ? ORDER BY turn, host"
+        return dict(self.execute(sql, source_id).fetchall())
+
+    def count_pending(self, source_id: int) -> int:
+        sql = "SELECT pending FROM queues WHERE source = ?1"
+        sql += " UNION ALL SELECT unnest(amounts) FROM queue_changes WHERE source = ?1"
+        return self.value(f"SELECT sum(pending) FROM ({sql}) AS all_known", source_id) or 0
 
     def file_number(self, run_id: str, *, is_warc: bool) -> int:
         return int(self.value("SELECT nextval('file_numbers')"))
@@ -203,6 +223,18 @@ class Postgres(Database):
             raise self.fail(
                 (Lost if is_passing else StoreError)(f"cannot use the cluster's database: {cause}")
             ) from error
+
+
+def open_connection(address: str) -> psycopg.Connection[Any]:
+    options = _TIMEOUTS | _parts_of(address) | {"client_encoding": "utf8"}
+    connection = psycopg.connect(psycopg.conninfo.make_conninfo("", **options), autocommit=True)
+    connection.adapters.register_dumper(int, Int8Dumper)
+    connection.adapters.register_loader("numeric", IntLoader)  # of `sum`
+    return connection
+
+
+def impatient(address: str) -> str:
+    return psycopg.conninfo.make_conninfo("", **_parts_of(address) | {"connect_timeout": 2})
 
 
 def _parts_of(address: str) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """A damaged folder, held for mending. Unlike a `Store`, this does not need the state to be sound."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Protocol
 
 from dcrawl.audit.ledger_csv import COLUMNS
-from dcrawl.errors import StoreError
 from dcrawl.job.model import Job
 from dcrawl.recovery.mending import Mending
 from dcrawl.recovery.past import PastRuns
@@ -19,25 +19,42 @@ from dcrawl.store.folder import Folder, read_rows
 from dcrawl.store.layout import Layout
 from dcrawl.store.lock import FolderLock, is_locked
 from dcrawl.store.remote import RemoteState
+from dcrawl.store.state.database import Database
 from dcrawl.store.state.interface import EmbeddedState
-from dcrawl.store.state.sqlite import Sqlite
+from dcrawl.store.state.sqlite import Sqlite, snapshot
 from dcrawl.tables import LEDGER
 
 
-def mend(folder: Folder, job: Job | None) -> list[str]:
-    """Returns the recoveries that are now to be sealed. A sound folder is only read."""
+class ClusterDatabase(Protocol):
+    """Where the rest of a folder's state may be."""
+
+    def fault(self, own: Database) -> str | None: ...
+    def bring_back(self, own: Sqlite) -> None: ...
+
+
+Reach = Callable[[], ClusterDatabase]
+
+
+def mend(folder: Folder, job: Job | None, reach: Reach | None) -> list[str]:
+    """Returns the recoveries that are now to be sealed. A sound folder is only read.
+
+    Without `reach`, a cluster's database is taken for lost.
+    """
     hashes: dict[str, str] = {}
     if not is_locked(folder):
-        state = read_state(folder, folder.key)
-        require_same_key(folder, state)
+        state = _whole_state(folder, folder, reach)
         if not state.stopped_recoveries and _damage_in(folder, state, hashes) is None:
             return []
     with _held(folder) as remote:
         own = folder.with_state_in(folder.local_state)  # For a remote folder, the copy on this machine.
-        require_same_key(folder, state := read_state(own, folder.key))
+        state = _whole_state(folder, own, reach)
         for run in state.stopped_recoveries:
             put_in_place(folder, run, state.files)
-        if (damage := _damage_in(folder, state, hashes)) is not None:
+        damage = _damage_in(folder, state, hashes)
+        if damage is not None and reach and state.is_lent and not state.fault:
+            _bring_back(folder, reach(), remote)
+            damage = _damage_in(folder, state := read_state(own, folder.key), hashes)
+        if damage is not None:
             _rebuild(folder, own, damage, job) if state.fault else _mend_in_place(folder, damage, job)
             state = read_state(own, folder.key)
         _upload(folder, remote)
@@ -46,14 +63,29 @@ def mend(folder: Folder, job: Job | None) -> list[str]:
         return [run.id for run in state.stopped_recoveries]
 
 
+def _whole_state(folder: Folder, own: Layout, reach: Reach | None) -> SavedState:
+    """It has a fault too if a cluster's database should have the rest of it, and does not."""
+    require_same_key(folder, state := read_state(own, folder.key))
+    if state.is_lent and not state.fault and reach:
+        with snapshot(own) as db:
+            state.fault = reach().fault(db) if db else None
+    elif state.is_lent and not reach:
+        state.fault = state.fault or "lost with its database"
+    return state
+
+
+def _bring_back(folder: Folder, database: ClusterDatabase, remote: RemoteState | None) -> None:
+    """All that a recovery changes is one commit, so it needs the state in one place."""
+    with closing(Sqlite.for_writing(folder)) as db:
+        db.signatures.key = folder.key
+        if remote:
+            remote.follow(db)
+        database.bring_back(db)
+
+
 def _damage_in(folder: Folder, state: SavedState, hashes: dict[str, str]) -> Damage | None:
     damage = survey(folder, state, Disk(folder, hashes))
     is_sound = not damage and bool(state.stopped_recoveries or not _has_derived_faults(folder, damage))
-    if not is_sound and state.is_lent and not state.fault:
-        raise StoreError(
-            f"a cluster's run of {folder.root} was killed, and its state is still in the cluster's database; first run "
-            f"the job with its `cluster` block. If that database is lost too, move {folder.state} away"
-        )
     return None if is_sound else damage
 
 

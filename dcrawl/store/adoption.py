@@ -58,6 +58,11 @@ def _sign_run(chain: Chain, db: Database, run_id: str) -> None:
     sign_files(db, run_id)
 
 
+def sign_run_record(db: Database, run_id: str) -> None:
+    """Of an open run."""
+    db.signatures.sign(run_subject(run_id), db.value("SELECT job FROM runs WHERE id = ?", run_id), None)
+
+
 def sign_files(db: Database, run_id: str) -> None:
     for path, sha256 in db.execute("SELECT path, sha256 FROM files WHERE run = ?", run_id).fetchall():
         db.signatures.sign(file_subject(path), run_id, sha256)

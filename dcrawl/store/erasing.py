@@ -1,5 +1,6 @@
 """Taking a URL's content out of tables, WARC files and state. Each step can be repeated after a crash."""
 
+import json
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,10 +14,13 @@ from dcrawl.protocols.archives.records import ForeignRecord
 from dcrawl.store.files import entry_at
 from dcrawl.store.folder import read_rows
 from dcrawl.store.state import aliases
+from dcrawl.store.state.database import Database
 from dcrawl.store.store import Store
 from dcrawl.store.warc.index import Member, members
 from dcrawl.store.warc.salvage import REDACTED
 from dcrawl.store.warc.tombstones import tombstone
+
+_START_LENGTH = 100  # A cluster's database can compare only the start of a long text.
 
 
 def check_unaltered(store: Store, path: Path) -> None:
@@ -97,6 +101,25 @@ def erase_state(store: Store, keys: set[str], lineages: list[str]) -> None:
         store.db.execute("DELETE FROM recrawl_cache WHERE key = ?", key)
         store.db.execute("DELETE FROM known_inputs WHERE page = ?", key)
         store.db.execute("UPDATE feed_items SET items = '[]' WHERE origin = ?", key)
-        store.db.execute("DELETE FROM versions WHERE kind = 'document' AND instr(identity || ' ', ? || ' ') = 1", key)
-        blanked = "json_set(data, '$.blocker[1].evidence', 'redacted')"  # of one that waits for its fallback
-        store.db.execute(f"UPDATE frontier SET data = {blanked} WHERE json_extract(data, '$.blocker[0]') = ?", key)
+        _erase_document_versions(store.db, key)
+    _erase_waiting_blockers(store.db, keys)
+
+
+def _erase_document_versions(db: Database, key: str) -> None:
+    """Also those of its copies in archives, whose identity has a time after the key."""
+    start = key[:_START_LENGTH]
+    sql = f"SELECT source, identity FROM versions WHERE kind = 'document' AND substr(identity, 1, {len(start)}) = ?"
+    found = db.execute(sql, start).fetchall()
+    doomed = [(source, identity) for source, identity in found if f"{identity} ".startswith(f"{key} ")]
+    db.execute_many("DELETE FROM versions WHERE source = ? AND kind = 'document' AND identity = ?", doomed)
+
+
+def _erase_waiting_blockers(db: Database, keys: set[str]) -> None:
+    """The evidence of those that wait in the queue for their fallback."""
+    sql, last = "SELECT id, data FROM frontier WHERE id > ? AND data IS NOT NULL ORDER BY id LIMIT 2000", 0
+    while batch := db.execute(sql, last).fetchall():
+        for id_, data in ((id_, json.loads(text)) for id_, text in batch if '"blocker"' in text):
+            if (waiting := data.get("blocker")) and waiting[0] in keys:
+                waiting[1]["evidence"] = "redacted"
+                db.execute("UPDATE frontier SET data = ? WHERE id = ?", json.dumps(data), id_)
+        last = batch[-1][0]

@@ -13,8 +13,9 @@ from dcrawl.store.chain.catalog import Catalog
 from dcrawl.store.chain.chain import Chain
 from dcrawl.store.layout import Layout, by_place, is_merged, is_run_file, superseded
 from dcrawl.store.manifests import KEY_VARIABLE, FileRecord
-from dcrawl.store.signatures import Query, Signatures, file_subject, loan_subject, run_subject
+from dcrawl.store.signatures import Query, Signatures, file_subject, run_subject
 from dcrawl.store.state_file.opening import read_only
+from dcrawl.store.state_file.pointer import moved_to
 
 TRUST_VARIABLE = "DCRAWL_TRUST_RUN"
 _FIRST_FORMAT_WITH_SIGNED_STATE = 2
@@ -32,7 +33,7 @@ class Inventory:
     )
     recorded: dict[str, FileRecord] = field(default_factory=dict)  # by the state, for runs without a trusted manifest
     sources: list[str] | None = None
-    lent_run: str | None = None  # A cluster's database has the records of this run's files.
+    lent_run: str | None = None  # A cluster's database may have records of more of this run's files.
     is_state_signed: bool = False  # What the state says was checked with the key.
     unsigned_runs: list[str] = field(default_factory=list)  # open, and not covered by the key that is set
     doubts: list[str] = field(default_factory=list)
@@ -175,6 +176,7 @@ class Inventories:
                 if connection:
                     if not _ask(connection, "SELECT 1 FROM sqlite_master WHERE name = 'signatures'"):  # in format 1
                         connection.execute("CREATE TEMP TABLE signatures (subject, signature)")
+                        connection.execute("CREATE TEMP TABLE pointer (facts)")
                     return _with_state(self._folder, chain, partial(_ask, connection), self._key)
         except StoreError as error:
             inventory.state_error = str(error)
@@ -253,10 +255,15 @@ def _with_state(folder: Layout, chain: Chain, query: Query, key: bytes | None) -
         inventory.recorded |= sound
     merged = (name for name in inventory.recorded if is_merged(name) and inventory.may_be_absent(name))
     inventory.unplaced = {name for name in merged if not (folder.root / name).exists()}
-    is_lent = last in inventory.open_runs and list(query("SELECT 1 FROM loans"))
-    if is_lent and (not inventory.is_state_signed or signatures.holds(loan_subject(last))):
+    if last in inventory.open_runs and _is_in_a_cluster(query, signatures if inventory.is_state_signed else None):
         inventory.lent_run = last
     return inventory
+
+
+def _is_in_a_cluster(query: Query, signatures: Signatures | None) -> bool:
+    if pointer := moved_to(query):
+        return signatures is None or pointer.is_signed(signatures)
+    return signatures is None and bool(list(query("SELECT 1 FROM loans")))  # Format 1 signed nothing in its state.
 
 
 def unsigned_run(run_id: str, last_run: str) -> str:

@@ -19,7 +19,7 @@ class Seal(NamedTuple):
 
 
 class Signatures:
-    """HMAC-SHA256 of an unsealed run, each of its files, its staged rows, a loan to a cluster, and each seal.
+    """HMAC-SHA256 of an unsealed run, each of its files, its staged rows, a pointer to a cluster, and each seal.
 
     Each has a subject, which names it, and the facts that must not change. Without a key, nothing is signed or doubted.
     """
@@ -62,10 +62,6 @@ def file_subject(path: str) -> str:
 
 def chunk_subject(chunk_id: int) -> str:
     return f"staged {chunk_id}"
-
-
-def loan_subject(run_id: str) -> str:
-    return f"loan {run_id}"
 
 
 def mac_of(key: bytes, subject: str, facts: tuple[str | bytes | None, ...]) -> bytes:

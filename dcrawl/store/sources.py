@@ -11,6 +11,7 @@ from dcrawl.store.state.database import Database
 from dcrawl.store.state.runs import Runs, SourceRecord
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.state.versions import Versions
+from dcrawl.store.state_file.pointer import moved_to
 from dcrawl.store.store import Store
 from dcrawl.tables import records_name
 
@@ -35,7 +36,7 @@ def check_shapes(db: Database, job: Job) -> None:
                 f'{job.line_of("sources", index, "name")}: {job.folder} has a source "{record.name}", and some file '
                 f'systems would take "{source.name}" for it; use that name or a different one'
             )
-        if (key := _fixed_key_changed(db, record, source)) and Versions(db).any_of(source.name):
+        if (key := _fixed_key_changed(db, record, source)) and _has_versions(db, source.name):
             raise refusal(job, source, key, "but the folder already has its rows")
 
 
@@ -69,7 +70,11 @@ def changed_fields(folder: Folder, db: Database, job: Job) -> list[FieldChanges]
 def _has_records(folder: Folder, db: Database, record: SourceRecord | None) -> bool:
     if record is None or record.records is None:
         return False
-    return Versions(db).any_of(record.name) or len(folder.part_names(record.records.name)) > 1
+    return _has_versions(db, record.name) or len(folder.part_names(record.records.name)) > 1
+
+
+def _has_versions(db: Database, source: str) -> bool:
+    return source in pointer.versioned if (pointer := moved_to(db.execute)) else Versions(db).any_of(source)
 
 
 def declare_sources(store: Store, job: Job) -> None:

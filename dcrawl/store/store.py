@@ -16,11 +16,13 @@ from dcrawl.store.lock import FolderLock
 from dcrawl.store.manifests import write_manifest
 from dcrawl.store.remote import RemoteState
 from dcrawl.store.signatures import Seal, file_subject, run_subject
+from dcrawl.store.state.database import HeldDatabase
 from dcrawl.store.state.interface import EmbeddedState
 from dcrawl.store.state.journal import FileJournal
-from dcrawl.store.state.runs import RunRecord
+from dcrawl.store.state.runs import RunRecord, Runs
 from dcrawl.store.state.sqlite import Sqlite
 from dcrawl.store.state_file.opening import cause_of
+from dcrawl.store.state_file.pointer import moved_to
 from dcrawl.store.writer import Writer
 from dcrawl.tables import FIXED_TABLES
 
@@ -30,25 +32,27 @@ Step = Callable[["Store"], None]
 class Store(Writer):
     """Opening one recovers from whatever ended the last process. `take_up` then binds it to a run."""
 
-    db: Sqlite
+    db: HeldDatabase  # `own`, unless this process works on a state that lives in a cluster's database
+    own: Sqlite  # the folder's
 
-    def __init__(self, root: Path, reclaim: Step | None = None, check: Step | None = None) -> None:
-        """`reclaim` fetches the state from a cluster's database, where a driver that died has left it.
+    def __init__(self, root: Path, reach: Step | None = None, check: Step | None = None) -> None:
+        """`reach` gets at a state in a cluster's database, where that may have more than the folder knows of.
 
         `check` may refuse the folder before it is recovered, and so before its format has changed.
         """
+        self._is_recovered = False
         self._open = ExitStack()
         self.has_saved_clocks = False  # Without that, the next run assumes that any host was contacted just now.
         self._remote: RemoteState | None = None
         try:
-            self._lock_and_recover(Folder(root), reclaim, check)
+            self._lock_and_recover(Folder(root), reach, check)
         except BaseException as error:
             self._open.close()
             if cause := cause_of(error) if isinstance(error, sqlite3.Error) else storage_fault(error):
                 raise StoreError(f"cannot write to {root}: {cause}") from error
             raise
 
-    def _lock_and_recover(self, folder: Folder, reclaim: Step | None, check: Step | None) -> None:
+    def _lock_and_recover(self, folder: Folder, reach: Step | None, check: Step | None) -> None:
         folder.check_format()
         if not ((entry := files.entry_at(folder.database)) and entry.size):
             _refuse_strangers(folder)
@@ -58,13 +62,14 @@ class Store(Writer):
         if folder.is_remote:
             self._remote = RemoteState(folder)
             self._open.callback(self._remote.let_go)
-        db = Sqlite.for_writing(folder)
+        self.own = db = Sqlite.for_writing(folder)
         self._open.callback(db.close)
         db.signatures.key = folder.key
         if self._remote:
             self._remote.follow(db)
         super().__init__(folder, EmbeddedState(db), can_append=not folder.is_remote)
-        self._open.callback(self.parts.abandon)
+        self._open.callback(lambda: self.db.let_go())
+        self._open.callback(lambda: self.parts.abandon())
         self._open.callback(setattr, folder.inventories, "writer", None)
         latest, on_disk = self.state.runs.latest(), folder.run_folders()
         if on_disk and on_disk[-1] > (latest.id if latest else ""):
@@ -73,29 +78,44 @@ class Store(Writer):
                 "restore the whole folder from one copy, or run `dcrawl recover`"
             )
         refuse_forgery(folder, db)
-        if latest and not (latest.sealed or self.loan) and self._has_gone_on(latest.id):
+        loan, pointer = db.row("SELECT 1 FROM loans"), moved_to(db.execute)
+        if latest and not (latest.sealed or loan or pointer) and self._has_gone_on(latest.id):
             raise StoreError(
                 f"{folder.state} is older than the files of run {latest.id}; restore the whole folder from one copy, "
                 "or run `dcrawl recover`"
             )
-        if self.loan and not reclaim:
-            raise StoreError(
-                f"a cluster's run of {folder.root} was killed, and its state is still in the cluster's database; "
-                "first run the job with its `cluster` block, by `dcrawl run`"
-            )
-        if self.loan and reclaim:
-            reclaim(self)
-        if check:
+        if check and not loan:
             check(self)
-        self.journal = journal = FileJournal(folder, db)
-        self._open.callback(lambda: journal.close(clocks_saved=self.has_saved_clocks and not db.failure))
-        if self._remote and self._remote.taken_over_at:
-            journal.last_contact = self._remote.taken_over_at
-        if journal.last_contact:
-            self.state.hosts.assume_contact(journal.last_contact)
+        if loan or (pointer and pointer.is_ahead):
+            if reach is None:
+                raise StoreError(f"the state of {folder.root} is in a cluster's database")
+            reach(self)
+            if check:
+                check(self)
+        if not self._is_recovered:
+            self._recover()
+
+    def work_on(self, db: HeldDatabase) -> None:
+        """Go on with the state where it now is. No run may be open in this process."""
+        self.own.before_commit = lambda: None
+        Writer.__init__(self, self.folder, EmbeddedState(db), can_append=not self.folder.is_remote)
+        with self.writing():
+            self._recover()
+
+    def _recover(self) -> None:
+        if self._is_recovered:
+            self.journal.use(self.db)
+        else:
+            self.journal = journal = FileJournal(self.folder, self.db)
+            self._open.callback(lambda: journal.close(clocks_saved=self.has_saved_clocks and not self.db.failure))
+            if self._remote and self._remote.taken_over_at:
+                journal.last_contact = self._remote.taken_over_at
+        self._is_recovered = True
+        if last_contact := self.journal.last_contact:
+            self.state.hosts.assume_contact(last_contact)
         self.recover()
-        folder.require_files()  # Else a run would fail only when it closes, or go on from half a table.
-        self.has_saved_clocks = not journal.last_contact
+        self.folder.require_files()  # Else a run would fail only when it closes, or go on from half a table.
+        self.has_saved_clocks = not last_contact
         for table in FIXED_TABLES:
             self.parts.create(table)
 
@@ -108,19 +128,13 @@ class Store(Writer):
         return not known.issuperset(sealed) or (self.folder.root / next_warc).exists()
 
     @property
-    def loan(self) -> str | None:
-        """The schema of a cluster's database that has the state, if one does."""
-        name: str | None = self.db.value("SELECT name FROM loans")
-        return name
-
-    @property
     def lock_warning(self) -> str | None:
         return self._remote.lock.warning if self._remote else None
 
     @property
     def migrating_from(self) -> int | None:
         """The format that the folder had, until the run that migrates its tables has begun."""
-        version: int | None = self.db.value("SELECT min(from_version) FROM pending_migration")
+        version: int | None = self.own.value("SELECT min(from_version) FROM pending_migration")
         return version
 
     def take_up(self, run: RunRecord) -> None:
@@ -136,16 +150,18 @@ class Store(Writer):
 
     def seal(self) -> None:
         """Write the manifest. Nothing that the run added may change after this."""
-        added = self.db.execute(
-            "SELECT path, size, sha256 FROM files WHERE run = ? ORDER BY path", self.run.id
-        ).fetchall()
-        signatures = self.db.signatures
+        db, runs = self.own, Runs(self.own)
+        if self.db is not db:  # That tells the folder of all the run's files.
+            with self.writing():
+                self.db.commit()
+        added = db.execute("SELECT path, size, sha256 FROM files WHERE run = ? ORDER BY path", self.run.id).fetchall()
+        signatures = db.signatures
         if forged := [path for path, _, sha in added if not signatures.holds(file_subject(path), self.run.id, sha)]:
             raise self.db.fail(f"the record of {forged[0]} in {self.folder.state} was changed during the run")
         if doubts := self.folder.inventories.current().doubts:
             raise self.db.fail(f"{self.folder.root} cannot be trusted, since {doubts[0]}")
-        refresh_index(self.folder, self.db)
-        previous = self.state.runs.latest(sealed_only=True)
+        refresh_index(self.folder, db)
+        previous = runs.latest(sealed_only=True)
         self.diagnostics.flush()
         with self.writing():
             files.sync(self.diagnostics.path)
@@ -155,19 +171,21 @@ class Store(Writer):
         facts = manifest.files.get(f"runs/{self.run.id}/run.json")
         signatures.sign_seal(Seal(self.run.id, manifest.sha256, str(facts and facts.sha256)))
         self.run.sealed = True
-        self.state.runs.save(self.run)
-        self.state.runs.drop_samples(self.run.id)
-        signatures.withdraw(map(run_subject, self.state.runs.sealed_ids()))  # No sealed run can be opened again.
+        runs.save(self.run)
+        runs.drop_samples(self.run.id)
+        signatures.withdraw(map(run_subject, runs.sealed_ids()))  # No sealed run can be opened again.
         with self.writing():
-            self.db.commit(is_routine=True)
-            self.db.shrink()
+            db.commit(is_routine=True)
+            db.shrink()
+            self.db.note_seal()
         with suppress(Exception):  # The run is sealed, whatever the storage now does. The next one tries again.
             refresh_catalog(self.folder)
 
     def close(self) -> None:
         """Let go of the folder."""
+        self.db.let_go()
         if self._remote:
-            self._remote.ends_well = not self.db.failure
+            self._remote.ends_well = not (self.db.failure or self.own.failure)
         self._open.close()
 
 

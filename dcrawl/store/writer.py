@@ -107,7 +107,7 @@ class Writer:
 
     def keep_redacted(self, redactions: list[tuple[str, str, str, str]]) -> None:
         """Each is a URL's key, the URL, the reason and the run."""
-        self.db.execute_many("INSERT OR IGNORE INTO redactions VALUES (?, ?, ?, ?)", redactions)
+        self.db.execute_many("INSERT INTO redactions VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", redactions)
         self.state.redacted.update(key for key, *_ in redactions)
 
     def save_screenshot(self, about: str, picture: bytes) -> str:

@@ -95,7 +95,7 @@ def test_a_killed_workers_hosts_are_taken_over_and_ray_starts_another(serve, pro
     download(bucket, project)
     ring.check(project)
     assert len(list(project.out.glob("warc/*"))) >= 3
-    assert postgres.schemas == []
+    assert len(postgres.schemas) == 1
     assert not any(PASSWORD.encode() in path.read_bytes() for path in project.fingerprint())
 
 
@@ -155,7 +155,6 @@ def test_a_killed_driver_is_resumed_by_the_same_command(serve, project, cluster,
     before = ring.requests()
     [schema] = postgres.schemas
     committed = {key for (key,) in postgres.query(f"SELECT key FROM {schema}.frontier WHERE state = {EntryState.DONE}")}
-    assert "still in the cluster's database" in project.write(ring.source, **keys).run(expect=1).stderr
     ring.end()
     assert "Resuming" in project.write(ring.source, cluster=cluster, **keys).run().stderr
     download(bucket, project)

@@ -60,6 +60,13 @@ class PostgresServer:
             cursor = connection.execute(sql)
             return cursor.fetchall() if cursor.description else None
 
+    def dump(self, schema):
+        return self._call("pg_dump", "--schema", schema, self.url)
+
+    def restore(self, schema, dump):
+        self.query(f"DROP SCHEMA IF EXISTS {schema} CASCADE")
+        self._call("psql", "--set=ON_ERROR_STOP=1", self.url, input=dump)
+
     def cpu_seconds(self):
         master = psutil.Process(int((self._folder / "data" / "postmaster.pid").read_text().split()[0]))
         return sum(sum(each.cpu_times()[:4]) for each in (master, *master.children()))
@@ -68,16 +75,43 @@ class PostgresServer:
     def schemas(self):
         return [name for (name,) in self.query("SELECT nspname FROM pg_namespace WHERE nspname LIKE 'dcrawl%'")]
 
-    def _call(self, program, *arguments):
-        subprocess.run(
-            [self._bin / program, *arguments], cwd=self._folder, user=self._user, check=True, capture_output=True
-        )
+    def _call(self, program, *arguments, **options):
+        command = [self._bin / program, *arguments]
+        done = subprocess.run(command, cwd=self._folder, user=self._user, check=True, capture_output=True, **options)
+        return done.stdout
 
 
 @pytest.fixture(scope="session")
 def postgres():
     with contextlib.closing(PostgresServer()) as server:
         yield server
+
+
+class PgBouncer:
+    """In front of a server, with a pool of each mode under that mode's name."""
+
+    def __init__(self, server):
+        program = need(shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin"), "PgBouncer")
+        self._folder, self.port = Path(tempfile.mkdtemp(prefix="dcrawl-pgbouncer-")), free_port()
+        self._folder.chmod(0o755)
+        target = f"host=127.0.0.1 port={server.port} dbname=postgres"
+        pools = "".join(f"{mode} = {target} pool_mode={mode}\n" for mode in ("session", "transaction", "statement"))
+        (self._folder / "users").write_text(f'"dcrawl" "{PASSWORD}"\n')
+        (self._folder / "ini").write_text(
+            f"[databases]\n{pools}[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\n"
+            "unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n"
+        )
+        user = "postgres" if os.geteuid() == 0 else None
+        self._process = subprocess.Popen([program, "-q", "ini"], cwd=self._folder, user=user)
+        wait_until(lambda: is_listening(self.port) or self._process.poll() is not None)
+
+    def url(self, mode):
+        return f"postgresql://dcrawl:{PASSWORD}@127.0.0.1:{self.port}/{mode}"
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder)
 
 
 class MariadbServer:

@@ -6,6 +6,7 @@ from pathlib import Path
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
 from dcrawl.api.locking import locked, seal_stopped_run
+from dcrawl.api.placement import drop_leftover, reach_state
 from dcrawl.audit import redaction
 from dcrawl.audit.why import UNKNOWN, result_urls, why
 from dcrawl.errors import UsageError
@@ -43,6 +44,8 @@ def redact(root: Path, url: str, reason: str) -> RedactResult:
     elif resolve(known_as, longest=MAX_REQUEST_LENGTH) is None:
         raise UsageError(f'"{url}" is not an http or https address')
     with locked(folder.root, check=lambda store: redaction.check_redactable(store, known_as)) as store:
+        reach_state(store, None)
+        drop_leftover(store, None)
         try:
             seal_stopped_run(store)
             done, kept = redaction.redact(store, known_as, reason)

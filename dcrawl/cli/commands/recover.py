@@ -21,12 +21,15 @@ def declare(commands: Commands) -> None:
     parser = add_command(commands, "recover", "rebuild a folder's lost or damaged state and files", epilog=epilog)
     parser.add_argument("job", type=locate, metavar="JOB", help="the job file, or its output folder")
     parser.add_argument("-o", "--output", type=locate, metavar="FOLDER", help="in place of the job's output folder")
+    parser.add_argument(
+        "--without-database", action="store_true", help="a cluster's database that does not answer is lost for good"
+    )
 
 
 def execute(arguments: Namespace) -> int:
     from dcrawl.api.keeping.recovering import recover
 
-    folder, report = recover(arguments.job, arguments.output)
+    folder, report = recover(arguments.job, arguments.output, without_database=arguments.without_database)
     say_json({"output": folder, **report.as_json()}) if arguments.json else say(_lines(folder, report))
     return 3 if report.lost else 0
 

@@ -11,6 +11,7 @@ from dcrawl.store.signatures import Seal, Signatures, chunk_subject, file_subjec
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.runs import RECOVERY, RunRecord, Runs
 from dcrawl.store.state.sqlite import snapshot
+from dcrawl.store.state_file.pointer import is_away
 from dcrawl.store.tables.parts import unpack_staged
 
 
@@ -22,7 +23,7 @@ class SavedState:
     runs: dict[str, RunRecord] = field(default_factory=dict)
     files: dict[str, FileRecord] = field(default_factory=dict)
     redactions: list[tuple[str, str, str, str]] = field(default_factory=list)
-    is_lent: bool = False  # to a cluster's database
+    is_lent: bool = False  # A cluster's database has the rest of it.
     has_signatures: bool = False
     # Without a key, nothing is doubted:
     doubted_files: set[str] = field(default_factory=set)
@@ -62,7 +63,7 @@ def _read(state: SavedState, db: Database, signatures: Signatures) -> None:
     state.redactions = db.execute("SELECT * FROM redactions").fetchall()
     state.runs = {run.id: run for run in Runs(db).all()}
     Runs(db).sources()
-    state.is_lent = db.row("SELECT 1 FROM loans") is not None
+    state.is_lent = is_away(db.execute)
     state.has_signatures = db.row("SELECT 1 FROM signatures") is not None
     state.seals = signatures.seals()
     for name, run_id, size, sha256 in db.execute("SELECT path, run, size, sha256 FROM files").fetchall():

@@ -16,7 +16,7 @@ _MOST_BYTES_LACKING = 4_000_000
 
 
 def refresh_index(folder: Folder, db: Database) -> None:
-    """A part's keys are stored as it is published. This is for those of a cluster, an older format, or a rewriting."""
+    """A part's keys are stored as it is published. This is for those of an older format, or of a rewriting."""
     signer, inventory = signer_of(db.signatures.key), folder.sound_inventory()
     entries = db.execute("SELECT key, path, sha256, signer FROM part_keys")
     stored = {

@@ -4,9 +4,9 @@ import hmac
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from dcrawl.store.index.keys import Digests
+from dcrawl.store.index.keys import Digests, keys_of
 from dcrawl.store.signatures import Query, mac_of
-from dcrawl.store.state.database import Database, upsert
+from dcrawl.store.state.database import AMONG, Database, Many, upsert
 
 _SUBJECT = "part keys"
 _MAC_BYTES = 32
@@ -20,12 +20,24 @@ def signer_of(key: bytes | None) -> str:
 def save_digests(db: Database, path: str, sha256: str, digests: Digests) -> None:
     import pyarrow as pa
 
-    key, sql = db.signatures.key, upsert("part_keys", "key path", "sha256 signer signature size digests")
     for name, plain in digests.by_key.items():
-        packed = pa.compress(plain, "lz4", asbytes=True)
-        facts = (name, path, sha256, str(len(plain)), packed)
-        signature = _mac(None, facts) + _mac(key, facts)
-        db.execute(sql, name, path, sha256, signer_of(key), signature, len(plain), packed)
+        _save(db, name, path, sha256, len(plain), pa.compress(plain, "lz4", asbytes=True))
+
+
+def take_digests(source: Database, db: Database, paths: list[str]) -> None:
+    """Those of some new or rewritten parts, from a cluster's database."""
+    sql = f"SELECT key, path, sha256, size, digests FROM part_keys WHERE key {AMONG} AND path = ?"
+    for path in paths:
+        if names := Many(key.name for key in keys_of(path.rpartition("/")[0])):
+            drop_digests(db, ((name, path) for name in names))
+            for row in source.execute(sql, names, path):
+                _save(db, *row)
+
+
+def _save(db: Database, name: str, path: str, sha256: str, size: int, packed: bytes) -> None:
+    key, facts = db.signatures.key, (name, path, sha256, str(size), packed)
+    sql = upsert("part_keys", "key path", "sha256 signer signature size digests")
+    db.execute(sql, name, path, sha256, signer_of(key), _mac(None, facts) + _mac(key, facts), size, packed)
 
 
 def drop_digests(db: Database, keys_and_paths: Iterable[tuple[str, str]]) -> None:

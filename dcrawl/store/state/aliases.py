@@ -10,7 +10,8 @@ _RECORD = "source = ?1 AND kind = 'record' AND identity"
 
 def add(db: Database, source: str, key: str, digest: str) -> None:
     """Two rows may now read the same. The first stands for both."""
-    sql = f"UPDATE OR IGNORE versions SET identity = ?3, digest = ?3 WHERE {_RECORD} = ?2"
+    is_free = f"NOT EXISTS (SELECT 1 FROM versions WHERE {_RECORD} = ?3)"
+    sql = f"UPDATE versions SET identity = ?3, digest = ?3 WHERE {_RECORD} = ?2 AND {is_free}"
     if digest != key and db.execute(sql, source, key, digest).rowcount:
         db.execute("INSERT INTO versions VALUES (?, 'alias', ?, 0, ?, 0, NULL, 0, NULL)", source, key, digest)
 
@@ -18,7 +19,9 @@ def add(db: Database, source: str, key: str, digest: str) -> None:
 def undo(db: Database, source: str, key: str) -> None:
     where = "source = ?1 AND kind = 'alias' AND identity = ?2"
     alias = f"(SELECT digest FROM versions WHERE {where})"
-    db.execute(f"UPDATE OR REPLACE versions SET identity = ?2, digest = ?2 WHERE {_RECORD} = {alias}", source, key)
+    is_there = f"EXISTS (SELECT 1 FROM versions WHERE {_RECORD} = {alias})"
+    db.execute(f"DELETE FROM versions WHERE {_RECORD} = ?2 AND {is_there}", source, key)
+    db.execute(f"UPDATE versions SET identity = ?2, digest = ?2 WHERE {_RECORD} = {alias}", source, key)
     db.execute(f"DELETE FROM versions WHERE {where}", source, key)
 
 

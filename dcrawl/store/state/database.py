@@ -79,6 +79,23 @@ class Database(ABC):
         """A number that stays the same only while nothing in the state changes. None if others write to it too."""
         return None
 
+    @property
+    def records(self) -> "Database":
+        """Where this process looks up the folder's runs and files."""
+        return self
+
+    def pending_by_host(self, source_id: int) -> dict[str, int]:
+        """Of a source's frontier, with the leased entries. The hosts that have waited longest come first."""
+        hosts: dict[str, int] = {}
+        for state in (0, 1):
+            sql = f"SELECT host, count(*) FROM frontier WHERE source = ? AND state = {state} GROUP BY host"
+            for host, count in self.execute(f"{sql} ORDER BY min(id)", source_id):
+                hosts[host] = hosts.get(host, 0) + count
+        return hosts
+
+    def count_pending(self, source_id: int) -> int:
+        return sum(self.pending_by_host(source_id).values())
+
     def record_file(self, path: str, run_id: str, size: int, sha256: str | None) -> None:
         """Make a file one of a run's, which its manifest will list."""
         self.execute(upsert("files", "path", "run size sha256"), path, run_id, size, sha256)
@@ -105,3 +122,21 @@ class Database(ABC):
         """Refuse all further use: what is in memory no longer agrees with what could be committed."""
         self.failure = self.failure or (StoreError(error) if isinstance(error, str) else error)
         return self.failure
+
+
+class HeldDatabase(Database):
+    """The state as the one process that holds its folder works on it."""
+
+    @abstractmethod
+    def rolled_back(self) -> Database:
+        """After a failure: the runs and their counts as last committed, for reading."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Commit, and leave nothing that was deleted in free space."""
+
+    def note_seal(self) -> None:
+        """Called once the folder's own database has committed a seal."""
+
+    def let_go(self) -> None:
+        """Called before the folder is."""

@@ -25,6 +25,7 @@ _URGENT = 0
 _RANKS = {Role.CONTINUATION: _URGENT, Role.LISTED: 1, Role.SITEMAP: 3}
 _UNLIMITED = 1 << 40
 _LINK = Role.LINK
+_TOO_DEEP = f"reason = '{SkipReason.TOO_DEEP}'"  # spelt out, so that its index is used
 
 
 class EntryState(IntEnum):
@@ -112,16 +113,11 @@ class Frontier:
         self.pending = self.count_pending() if is_counted else 0
 
     def count_pending(self) -> int:
-        return sum(self.pending_by_host().values())
+        return self._db.count_pending(self._source)
 
     def pending_by_host(self) -> dict[str, int]:
         """Those that have waited longest come first, so that runs under a limit get through a long list."""
-        hosts: dict[str, int] = {}
-        for state in (EntryState.PENDING, EntryState.LEASED):
-            sql = f"SELECT host, count(*) FROM frontier WHERE source = ? AND state = {state:d} GROUP BY host"
-            for host, count in self._db.execute(f"{sql} ORDER BY min(id)", self._source):
-                hosts[host] = hosts.get(host, 0) + count
-        return hosts
+        return self._db.pending_by_host(self._source)
 
     def pending_inputs(self, key_prefix: str = "") -> set[str | None]:
         sql = "SELECT DISTINCT input FROM frontier WHERE source = ? AND state < 2 AND key >= ? AND key < ?"
@@ -152,15 +148,12 @@ class Frontier:
 
     def deepen(self) -> None:
         """Queue what an earlier, lower `max_depth` cut from this pass."""
-        sql = "SELECT id FROM frontier WHERE source = ? AND state = ? AND reason = ? AND depth <= ?"
-        for (id_,) in self._db.execute(
-            sql, self._source, EntryState.SKIPPED, SkipReason.TOO_DEEP, self._max_depth
-        ).fetchall():
+        sql = f"SELECT id FROM frontier WHERE source = ? AND {_TOO_DEEP} AND depth <= ? AND state = ? ORDER BY id"
+        for (id_,) in self._db.execute(sql, self._source, self._max_depth, EntryState.SKIPPED).fetchall():
             self._queue(self.get(id_))
 
     def count_too_deep(self) -> int:
-        sql = "SELECT count(*) FROM frontier WHERE source = ? AND reason = ?"
-        return int(self._db.value(sql, self._source, SkipReason.TOO_DEEP))
+        return int(self._db.value(f"SELECT count(*) FROM frontier WHERE source = ? AND {_TOO_DEEP}", self._source))
 
     def is_too_deep(self, entry: Entry) -> bool:
         return entry.depth > self._max_depth

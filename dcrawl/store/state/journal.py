@@ -24,6 +24,11 @@ class InFlightJournal:
         self._db = db
         self.reload()
 
+    def use(self, db: Database) -> None:
+        """The state has moved."""
+        self._db = db
+        self.reload()
+
     def reload(self) -> None:
         self._crashes: dict[int, int] = dict(self._db.execute("SELECT mark, seen FROM crashes").fetchall())
 

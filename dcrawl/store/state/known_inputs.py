@@ -48,5 +48,5 @@ class KnownInputs:
 
 def inputs_carried_from(db: Database, page: str) -> list[tuple[str, str]]:
     """Each source and input whose records may have cells from the URL with this key."""
-    sql = "SELECT name, value FROM known_inputs JOIN sources ON id = source WHERE page = ? AND carried IS NOT ''"
-    return [(name, value) for name, value in db.execute(sql, page)]
+    sql = "SELECT name, value, carried FROM known_inputs JOIN sources ON id = source WHERE page = ?"
+    return [(name, value) for name, value, carried in db.execute(sql, page) if carried != ""]

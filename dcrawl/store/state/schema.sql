@@ -74,6 +74,7 @@ CREATE TABLE frontier (
 CREATE INDEX frontier_queue ON frontier (source, host, rank, id) WHERE state = 0;
 CREATE INDEX frontier_leases ON frontier (source) WHERE state = 1;
 CREATE INDEX frontier_held ON frontier (source, id) WHERE state IN (2, 3) AND reported = 0;
+CREATE INDEX frontier_too_deep ON frontier (source, depth) WHERE reason = 'too_deep';
 
 -- How often each source has met each hash, such as that of a listing's record, in its current pass.
 CREATE TABLE fingerprints (
@@ -245,13 +246,16 @@ CREATE INDEX staged_by_table ON staged (table_name, writer, id);
 CREATE TABLE spool (id INTEGER PRIMARY KEY, path TEXT NOT NULL, piece BLOB NOT NULL);
 CREATE INDEX spool_by_path ON spool (path, id);
 
--- While a cluster works, the state is in this schema of its database, and what is here is as the cluster found it.
+-- Where the state lives, if that is a cluster's database. JSON; see store/state_file/pointer.py.
+CREATE TABLE pointer (facts TEXT NOT NULL);
+
+-- The schema in which a killed cluster of format 1 has left the state.
 CREATE TABLE loans (name TEXT NOT NULL);
 
 -- The format that this state had, from when it is migrated until the run that migrates the tables has begun.
 CREATE TABLE pending_migration (from_version INTEGER NOT NULL);
 
--- With a key: an HMAC of each unsealed run, of each row of `files` and `staged`, and of a loan.
+-- With a key: an HMAC of each unsealed run, of each row of `files` and `staged`, and of the pointer.
 CREATE TABLE signatures (subject TEXT PRIMARY KEY, signature BLOB NOT NULL) WITHOUT ROWID;
 
 -- WARC files and Parquet parts. Until a WARC is closed it has no hash, and `size` is its committed length.

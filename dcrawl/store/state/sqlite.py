@@ -8,7 +8,7 @@ from typing import Any
 
 from dcrawl.store.layout import Layout
 from dcrawl.store.migrations.state import migrate_state, view_state
-from dcrawl.store.state.database import Database, schema
+from dcrawl.store.state.database import Database, HeldDatabase, schema
 from dcrawl.store.state_file.layers import flatten
 from dcrawl.store.state_file.opening import cause_of, format_of, read_only
 from dcrawl.tables import FORMAT_VERSION
@@ -23,7 +23,7 @@ _SETUP = """
 """
 
 
-class Sqlite(Database):
+class Sqlite(HeldDatabase):
     """A connection to the SQLite file, for the process that holds the folder or for a reader."""
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
@@ -83,8 +83,12 @@ class Sqlite(Database):
     def version(self) -> int:
         return self._connection.total_changes
 
+    def roll_back(self) -> None:
+        with suppress(sqlite3.Error):
+            self._connection.rollback()
+            self._connection.execute("BEGIN")
+
     def rolled_back(self) -> "Sqlite":
-        """After a failure: the state as last committed, for reading."""
         with suppress(sqlite3.Error):
             self._connection.rollback()
         return Sqlite(self._connection, self.path)
@@ -95,7 +99,7 @@ class Sqlite(Database):
         self.after_commit(False)
 
     def scrub(self) -> None:
-        """Commit, and leave nothing that was deleted in the file's free space or its log."""
+        """Nor in its log."""
         self._commit_and("VACUUM")
         self.empty_log()
         self.after_commit(False)

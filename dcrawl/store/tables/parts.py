@@ -189,7 +189,8 @@ class Parts:
 
     def _show_records(self) -> None:
         """Have the folder go by this database, which alone has the newest records of the run's files."""
-        self._folder.inventories.writer = OwnState(self._db.execute, self._db.signatures.key, self._db.version)
+        db = self._db.records
+        self._folder.inventories.writer = OwnState(db.execute, db.signatures.key, db.version)
 
 
 class _Chunk(NamedTuple):
