@@ -1,7 +1,7 @@
 """From a collection's claims to the gate's verdict, a report and references. Files go beside the collection."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,7 @@ class WrittenReferences:
     count: int
     files: list[Path]
     styled: list[str]  # an entry for each, if a style was asked for
+    warnings: list[str]  # of retractions and expressions of concern
 
 
 @storage_errors()
@@ -116,15 +117,25 @@ def report(
 
 @storage_errors()
 def cite(
-    root: Path, *, style: str | None = None, claimed_only: bool = False, output: Path | None = None
+    root: Path,
+    *,
+    style: str | None = None,
+    claimed_only: bool = False,
+    only: Sequence[str] | None = None,
+    output: Path | None = None,
 ) -> WrittenReferences:
-    """As BibTeX, RIS and CSL-JSON, and as text in a CSL style, which is given by its name or file."""
-    from dcrawl.evidence.bibliography import bibtex, ris, style_file, styled
+    """As BibTeX, RIS and CSL-JSON, and as text in a CSL style, which is given by its name or file.
+
+    `only` names some works, and leaves out everything else.
+    """
     from dcrawl.evidence.references import references
+    from dcrawl.literature.citations.formats import bibtex, ris
+    from dcrawl.literature.citations.styles import style_file, styled
+    from dcrawl.literature.references.csl import warnings_of
 
     folder = existing_folder(root)
     home, rules = destination(folder.root, output), style_file(style) if style else None
-    items = references(folder, claimed_only=claimed_only)
+    items = references(folder, claimed_only=claimed_only, only=only)
     entries = styled(items, rules) if rules and items else []
     texts: dict[str, Iterable[str]] = {
         "bib": bibtex(items),
@@ -133,7 +144,8 @@ def cite(
     }
     texts |= {"txt": [f"{entry}\n" for entry in entries]} if rules else {}
     files = [write_file(home / f"references.{kind}", pieces) for kind, pieces in texts.items()]
-    return WrittenReferences(len(items), files, entries)
+    warnings = [f"{warning}: {item['title']} ({item['id']})" for item in items for warning in warnings_of(item)]
+    return WrittenReferences(len(items), files, entries, warnings)
 
 
 def write_report(

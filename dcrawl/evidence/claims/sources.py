@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from selectolax.lexbor import LexborHTMLParser
@@ -11,6 +11,7 @@ from selectolax.lexbor import LexborHTMLParser
 from dcrawl.audit.claims import Claim
 from dcrawl.audit.documents.archived import ArchivedDocuments, BodyUnavailable
 from dcrawl.audit.documents.lookup import row_named
+from dcrawl.audit.quotes import id_of
 from dcrawl.errors import UsageError
 from dcrawl.evidence.claims.addresses import (
     CitedAddress,
@@ -21,6 +22,12 @@ from dcrawl.evidence.claims.addresses import (
     without_personal,
 )
 from dcrawl.items import Row
+from dcrawl.literature.references.csl import WARNING_WORDS
+from dcrawl.literature.references.documents import citation_tags
+from dcrawl.literature.references.front_matter import front_matter, own_doi
+from dcrawl.literature.works.members import lists_works
+from dcrawl.literature.works.model import Work
+from dcrawl.literature.works.reading import read_works
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import PDF
 from dcrawl.protocols.urls import key_of, resolve
@@ -66,6 +73,7 @@ class CitedSource:
     license: str | None
     claims: list[int]
     captures: list[QuotedVersion]
+    warnings: list[str]  # that it was retracted, or is subject to an expression of concern
 
 
 @dataclass
@@ -76,6 +84,7 @@ class _Form:
     address: CitedAddress
     marks: set[str]
     claims: list[Claim]
+    work: Work | None = None
 
 
 def title_of(claim: Claim, row: Row) -> str | None:
@@ -93,7 +102,7 @@ def independent_sources(folder: Folder, claims: Iterable[Claim], quoted: Mapping
             forms[claim.doc_id] = _form(quoted[claim.doc_id], claim.row["access_method"])
         forms[claim.doc_id].claims.append(claim)
     groups: list[tuple[set[str], list[_Form]]] = []
-    for form in _linked(folder, list(forms.values())):
+    for form in _with_works(folder, _linked(folder, list(forms.values()))):
         same = [group for group in groups if group[0] & form.marks]
         groups = [group for group in groups if not group[0] & form.marks]
         groups.append((form.marks.union(*(marks for marks, _ in same)), [*(m for _, each in same for m in each), form]))
@@ -124,10 +133,28 @@ def _marks_of(url: str) -> Iterator[str]:
 
 
 def _stated_doi(document: Row) -> set[str]:
-    """A paper prints its own on its first page. Where there are several, it cannot be told from those it cites."""
-    opening = (document["text"] or "")[:_FIRST_PAGE].lower() if document["media_type"] == PDF else ""
-    found = set(_DOI.findall(re.split(r"\b(?:references|bibliography)\b", opening)[0]))
-    return found if len(found) == 1 else set()
+    opening = front_matter(document["text"] or "") if document["media_type"] == PDF else ""
+    return set(filter(None, [own_doi(opening)]))
+
+
+def _with_works(folder: Folder, forms: list[_Form]) -> list[_Form]:
+    """The members of a work are one source. Works that share a supplement's DOI are not."""
+    archive = ArchivedDocuments(folder)
+    if not any(_may_be_a_work(form.row, archive) for form in forms):
+        return forms
+    works = read_works(folder)
+    for form in forms:
+        form.work = works.find(id_of(form.row))
+        shared = form.address.doi if works.is_shared(form.address.doi or "") else None
+        form.marks = {mark for mark in form.marks if not (shared and shared in mark.lower())}
+        form.marks |= {form.work.id} if form.work else set()
+    return forms
+
+
+def _may_be_a_work(row: Row, archive: ArchivedDocuments) -> bool:
+    if "data" in row:
+        return lists_works(set(row))
+    return bool(row["media_type"] == PDF or row["doi"] or citation_tags(row, archive))
 
 
 def _linked(folder: Folder, forms: list[_Form]) -> list[_Form]:
@@ -191,7 +218,7 @@ def _cited(name: str, members: list[_Form]) -> CitedSource:
         values_of(form.row, "authors", "creator") if "data" in form.row else form.row.get("authors") for form in members
     )
     doi, stated = members[0].address.doi, claims[0].row
-    return CitedSource(
+    source = CitedSource(
         id=name,
         title=next(map(without_emails, filter(None, titles)), None),
         url=doi_url(doi) if doi else members[0].address.url,
@@ -203,6 +230,24 @@ def _cited(name: str, members: list[_Form]) -> CitedSource:
         license=stated["license_spdx"],
         claims=sorted(claim.number for claim in claims),
         captures=[_capture(form) for form in members if form.claims],
+        warnings=[],
+    )
+    works = [form.work for form in members if form.work]
+    return _as_work(source, max(works, key=lambda work: bool(work.records))) if works else source
+
+
+def _as_work(source: CitedSource, work: Work) -> CitedSource:
+    """With each field from whichever member has it best, though that may not be quoted."""
+    doi, year = work.identifiers.get("doi"), str(work.year or "")
+    page = without_personal(work.url) if work.url and work.records and work.documents else source.url
+    return replace(
+        source,
+        title=without_emails(work.title) if work.title else source.title,
+        url=doi_url(doi) if doi else source.url if source.doi else page,
+        doi=doi or source.doi,
+        authors=[without_emails(name.spoken()) for name in work.reference.authors] or source.authors,
+        published=source.published if (source.published or "").startswith(year) else year,
+        warnings=[WARNING_WORDS[each] for each in work.reference.warnings],
     )
 
 

@@ -111,6 +111,9 @@ class Report:
     def _uncertainty(self) -> Iterator[str]:
         evidence = self.gate.evidence
         yield from (f"“{each.statement}” is in doubt: {each.cause}." for each in (self.doubtful if self.answer else ()))
+        for source in evidence.sources:
+            numbers = "".join(f"[{number}]" for number in source.claims)
+            yield from (f"Source {source.id}, of {numbers}, is {warning.lower()}." for warning in source.warnings)
         for claim in self.claims:
             doubts = [
                 f"{public_name(each.by)} found it only partly supported"

@@ -125,6 +125,7 @@ def _claim(claim: AssessedClaim, source: CitedSource | None) -> Node:
         parts = [_paragraph(number, f" Withdrawn: {claim.withdrawn}")]
     else:
         remarks = [f"Contradicted by [{other}]." for other in claim.contradicted_by]
+        remarks += [f"Its source is {warning.lower()}." for warning in source.warnings]
         remarks += [] if claim.is_counted else [f"It {NOT_COUNTED[claim.standing]}."]
         sentence = _paragraph(claim.before, _styled(claim.quote, "mark"), claim.after)
         filing = f"{claim.question}: {claim.criterion}" if claim.criterion else claim.question
@@ -170,7 +171,12 @@ def _reviews(claim: AssessedClaim) -> Iterator[str]:
 def _source(source: CitedSource) -> Node:
     authors = ", ".join(source.authors[:_MOST_AUTHORS]) + " and others" * (len(source.authors) > _MOST_AUTHORS)
     named = "".join(f"{_cut(each)} · " for each in (source.title, authors, source.published) if each)
-    parts = [_paragraph(_styled(source.id, "strong"), f" {named}", _link(source.url), " ", *_citations(source.claims))]
+    flags = (each for warning in source.warnings for each in (" ", _styled(f"{warning}.", "flag")))
+    parts = [
+        _paragraph(
+            _styled(source.id, "strong"), *flags, f" {named}", _link(source.url), " ", *_citations(source.claims)
+        )
+    ]
     for capture in source.captures:
         where: list[Text] = [" at ", _link(capture.url)] if capture.url != source.url else []
         where += [" from ", _link(capture.archive_url)] if capture.archive_url else []

@@ -100,7 +100,7 @@ def reference_of(fields: Fields) -> Reference:
     pmcid = next((each for each in every(fields, "C2", "C6") if each.startswith("PMC")), None)
     isbn = first(fields, "SN") if kind in ("book", "chapter") else None
     venues = ("JF", "T2", "JO", "BT", "JA", "J2", "J1", "C3") if kind != "book" else ()
-    genre = [*every(fields, "M3", "PT"), *re.findall(r"(?i)retracted publication|retraction in\b", notes)]
+    genre = [*every(fields, "M3", "PT"), *re.findall(r"(?i)\Aretracted\b|retracted publication|retraction in\b", notes)]
     return Reference(
         Describer.IMPORT,
         kind=kind,
@@ -116,7 +116,7 @@ def reference_of(fields: Fields) -> Reference:
         publisher=first(fields, "PB"),
         abstract=" ".join(every(fields, "AB") or every(fields, "N2")) or None,
         url=next((link for link in links if link.startswith("http")), None),
-        identifiers=identifiers_in(dois, pmid=_pmid(fields, notes), pmcid=pmcid, isbn=isbn),
+        identifiers=identifiers_in([*dois, *every(fields, "M1")], pmid=_pmid(fields, notes), pmcid=pmcid, isbn=isbn),
         files=tuple(each for each in every(fields, "L1") if each.startswith("http")),
         genre="; ".join([*genre, *["conference abstract"] * (code == "ABST")]).lower(),
         database=first(fields, "DB", "DP") or ("Web of Science" if "WOS:" in (first(fields, "AN") or "") else None),

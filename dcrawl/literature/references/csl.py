@@ -3,6 +3,7 @@
 from typing import Any
 
 from dcrawl.literature.references.reference import CONCERN, RETRACTION, Reference
+from dcrawl.literature.references.values import is_preprint_server
 
 CslItem = dict[str, Any]
 WARNING_WORDS = {RETRACTION: "Retracted", CONCERN: "Subject to an expression of concern"}
@@ -15,6 +16,7 @@ def csl_of(reference: Reference) -> CslItem:
     kind = "article" if reference.is_preprint else reference.kind or ("article-journal" if venue else "article")
     stands_alone, arxiv = kind in _STAND_ALONE or reference.is_preprint, ids.get("arxiv")
     is_on_arxiv = arxiv and reference.is_preprint
+    is_published = bool(is_on_arxiv and venue and not is_preprint_server(venue))  # in its authors' own words
     item = {
         "type": kind,
         "title": reference.title,
@@ -29,13 +31,18 @@ def csl_of(reference: Reference) -> CslItem:
         "issue": reference.issue,
         "page": reference.pages,
         "number": is_on_arxiv and f"arXiv:{arxiv}",
-        "archive": arxiv and "arXiv",
-        "archive_location": arxiv,
         **{scheme.upper(): ids.get(scheme) for scheme in ("pmid", "pmcid", "doi", "isbn")},
         "URL": reference.url,
-        "note": ". ".join(WARNING_WORDS[each] for each in reference.warnings),
+        "note": ". ".join(
+            [*(WARNING_WORDS[each] for each in reference.warnings), *[f"Published in: {venue}"] * is_published]
+        ),
+        "custom": {name: value for name, value in (("arxiv", arxiv), ("warnings", list(reference.warnings))) if value},
     }
     return {name: value for name, value in item.items() if value}
+
+
+def warnings_of(item: CslItem) -> list[str]:
+    return [WARNING_WORDS[each] for each in item.get("custom", {}).get("warnings", ())]
 
 
 def _publisher(reference: Reference) -> str | None:

@@ -42,8 +42,9 @@ def citation_tags(row: Row, archive: ArchivedDocuments) -> CitationTags:
             tags[name.removeprefix("citation_")] += lines_of(values)
     elif (row["doi"] or row["authors"]) and is_html(row):
         with suppress(BodyUnavailable):
-            text = decode(bytes(archive.original(row).body), markup=True)[0]
-            for tag in LexborHTMLParser(text).css('meta[name*="citation_" i]') if "citation_" in text else ():
+            body = bytes(archive.original(row).body)
+            text = decode(body, markup=True)[0] if b"citation_" in body.lower() else ""
+            for tag in LexborHTMLParser(text).css('meta[name*="citation_" i]') if text else ():
                 name = (tag.attributes["name"] or "").lower().partition("citation_")[2]
                 tags[name] += lines_of(tag.attributes.get("content"))
     return dict(tags)
@@ -67,11 +68,11 @@ def document_reference(row: Row, tags: CitationTags) -> Reference:
     year = year_in(tag("publication_date", "date", "year"))
     return Reference(
         Describer.PUBLISHER if tag("title") else Describer.PAGE if is_html(row) else Describer.FILE,
-        kind="article" if is_preprint else _KINDS[place] if place else "webpage",
+        kind="article" if is_preprint else _KINDS[place] if place else "document" if is_local else "webpage",
         title=title,
         authors=_authors([each.strip() for each in authors], row),
         issued=year if year and (place or is_preprint) else _day(row["published"]) or year,
-        accessed=_day(row["archived_at"] or row["fetched_at"]),
+        accessed=() if is_local else _day(row["archived_at"] or row["fetched_at"]),
         venue=venue or (None if is_local or is_preprint else row["site_name"] or host_of(row["url"])),
         volume=tag("volume"),
         issue=tag("issue"),

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 
 from dcrawl.literature.references.names import AuthorName
-from dcrawl.literature.references.reference import Describer, Reference
+from dcrawl.literature.references.reference import UNTYPED, Describer, Reference
 from dcrawl.literature.references.titles import squashed, without_notes
 from dcrawl.literature.references.values import ARXIV_DOI
+
+_SUBTITLE = re.compile(r"[:?.]\s+\w|\s[-–—]\s")
 
 
 def merged(references: Iterable[Reference]) -> Reference:
@@ -20,7 +22,7 @@ def merged(references: Iterable[Reference]) -> Reference:
     pages = [each.pages for each in placed if each.pages]
     return Reference(
         first.describer,
-        kind=_first(each.kind for each in peers if each.kind != "webpage") or first.kind,
+        kind=_first(each.kind for each in peers if each.kind not in UNTYPED) or first.kind,
         title=_title([each.title for each in peers if each.title] or [each.title for each in every if each.title]),
         authors=_names([each.authors for each in peers]) or _names([each.authors for each in described]),
         editors=_names([each.editors for each in peers]),
@@ -66,9 +68,6 @@ def _title(titles: list[str]) -> str | None:
     main = squashed(titles[0])
     longer = (each for each in titles if any(squashed(each[: cut.start()]) == main for cut in _SUBTITLE.finditer(each)))
     return _first(each for each in longer if not _is_spoilt(each)) or titles[0]
-
-
-_SUBTITLE = re.compile(r"[:?.]\s+\w|\s[-–—]\s")
 
 
 def _names(lists: Sequence[tuple[AuthorName, ...]]) -> tuple[AuthorName, ...]:

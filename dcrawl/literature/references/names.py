@@ -60,6 +60,8 @@ def names_in(written: Iterable[str]) -> tuple[AuthorName, ...]:
 def name_of(written: str) -> AuthorName:
     """From "Family, Given", "Family GM", "Given Family" or a body's name."""
     parts = [part.strip() for part in written.split(",")]
+    if "@" in written:  # an account
+        return AuthorName(literal=written)
     if not parts[-1] and not (len(parts) == 3 and _are_initials(parts[1])):  # EndNote's mark for a body
         return AuthorName(literal=written.rstrip(", "))
     parts = parts if parts[-1] else parts[:-1]

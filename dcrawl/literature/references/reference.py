@@ -6,6 +6,7 @@ from enum import IntEnum, auto
 from dcrawl.literature.references.names import AuthorName
 
 RETRACTION, CONCERN = "retraction", "expression of concern"
+UNTYPED = ("webpage", "document")  # the kinds of what does not say that it is a paper or the like
 
 
 class Describer(IntEnum):

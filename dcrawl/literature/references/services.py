@@ -185,8 +185,8 @@ def _semantic_scholar(found: Reference, data: Row) -> None:
 
 
 def _arxiv(found: Reference, data: Row) -> None:
-    """Its `doi` and `journal_ref` are those of the published paper. The latter is free text, and no journal's name."""
-    found.describer, found.kind, found.is_preprint, found.venue = Describer.ARXIV, "article", True, None
+    """Its `doi` and `journal_ref` are those of the published paper."""
+    found.describer, found.kind, found.is_preprint = Describer.ARXIV, "article", True
     found.identifiers |= identifiers_in([_one(data, "id")])
 
 

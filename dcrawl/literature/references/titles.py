@@ -13,6 +13,24 @@ _NOTE = re.compile(
     r"letter|editorial|abstract[^\[\]]{0,60}|(?:published )?(?:erratum|correction) appears in.*|corrected)\]|"
     r"\s*\((?:author's transl|retracted article\..*|provisional abstract|structured abstract)\)|\s*<ORIGINAL>.*)\.?$"
 )
+_NOTICES = {
+    "a correction": r"^\W*(?:(?:author|publisher)s? )?(?:errat(?:um|a)|corrigend(?:um|a)|addendum)\b|"
+    r"^\W*(?:(?:author|publisher)s? )?corrections?\s*(?:[:.(\[\"“'‘-]|to\b|$)|\(vol\.? \d+, p|"
+    r"[:.(\[-]\s*(?:errat(?:um|a)|corrigendum|correction)\W*$",
+    "a notice of retraction": r"^\W*(?:(?:notice|statement) of )?(?:retraction|expression of concern)"
+    r"(?: not(?:e|ice))?\s*(?:[:.(\[\"“'‘-]|to\b|for\b|$)|\(retraction of\b|[:.]\s*retraction\W*$",
+    "a reply": r"^\W*(?:(?:the )?authors?\W{0,2}s? |in |a )?(?:reply|rejoinder)\b|"
+    r"^\W*(?:authors?\W{0,2}s? response|response\s*:|response to (?:[\"“'‘]|(?:the )?(?:letter|comment)))|"
+    r"(?:[:.?(\[–—-]\s*(?:(?:the )?authors?\W{0,2}s? |in |an? )?(?:reply|response|rejoinder)|\breply)\W*$|"
+    r"[:.?]\s*(?:an? )?(?:reply|rejoinder) to\b",
+    "a comment": r"^\W*(?:re\s*:|(?:an? |editorial |invited )?comment(?:s|ary)?\s*(?::|on\b|to\b)|"
+    r"letter (?:to the editor|regarding|by)\b|discussion (?:of|on) [\"“'‘])|"
+    r"[:.?(\[–—-]\s*(?:an? |editorial |invited )?(?:comment(?:s|ary)?|discussion)\W*$",
+}
+_NOTICE = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in _NOTICES.items()}
+_NOTICE_WORD = re.compile(
+    r"(?i)errat|corr[ie]|addend|vol|retract|concern|repl|rejoin|respons|re ?:|comment|letter|discus"
+)
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho sigma sigma tau"
 _SPELT = str.maketrans(
     {
@@ -33,6 +51,13 @@ def without_notes(title: str) -> str:
             break
         title = title[: note.start()]
     return title
+
+
+def notice_in(title: str) -> str:
+    """What it is, if it is about another paper and has that one's title."""
+    if not _NOTICE_WORD.search(title):
+        return ""
+    return next((name for name, pattern in _NOTICE.items() if pattern.search(title)), "")
 
 
 def words_of(text: str) -> list[str]:

@@ -35,7 +35,8 @@ def titles(a: Features, b: Features) -> Likeness:
     if ratio >= 85 and all(_is_respelling(*each) for each in differences(a, b)):
         return Likeness.SPELLING
     short, long = sorted((a.title, b.title), key=len)
-    if max(fuzz.ratio(short, long[: len(short)]), fuzz.ratio(short, long[-len(short) :])) >= 97:
+    is_within = max(fuzz.ratio(short, long[: len(short)]), fuzz.ratio(short, long[-len(short) :])) >= 97
+    if long.startswith(short) or (is_within and not has_other_words(a, b)):
         return Likeness.PART
     is_alike = ratio >= 75 or fuzz.token_set_ratio(" ".join(a.words), " ".join(b.words)) >= 80
     return Likeness.SOME if is_alike else Likeness.NONE

@@ -4,6 +4,7 @@ from collections.abc import Container
 from enum import IntEnum
 from typing import NamedTuple
 
+from dcrawl.literature.references.reference import UNTYPED
 from dcrawl.literature.works import agreement
 from dcrawl.literature.works.agreement import Likeness
 from dcrawl.literature.works.features import Features
@@ -121,12 +122,14 @@ def _against_place(
     issues = agreement.values(a.issue, b.issue)
     if issues is False and likeness < Likeness.PART:  # Each issue may start at page 1.
         return "other titles and issues"
+    if venues is False and not people:
+        return "other journals"
     if likeness >= Likeness.SPELLING:
         if people is False and not (has_range and venues and not agreement.is_short(a, _LETTERS)):
             return "other authors"
         if not people and a.is_generic and not (venues and has_range):
             return "a title that many papers have"
-        return "other journals" if venues is False and (not people or (a.is_generic and not has_range)) else ""
+        return "other journals" if venues is False and a.is_generic and not has_range else ""
     if likeness is Likeness.PART and not (a.is_generic and b.is_generic):
         return "" if is_paper or (venues and people) else "other titles"
     if not is_paper or (a.first_page == "1" and not issues):
@@ -171,7 +174,7 @@ def clash(a: Features, b: Features, *, by_place: bool = True) -> str:
     if agreement.values(a.edition, b.edition) is False:
         return "other editions"
     if a.kind != b.kind and a.kind and b.kind and (a.kind in _BOOKS or b.kind in _BOOKS):
-        return "" if {a.kind, b.kind} & {"webpage", "article"} else "other kinds of publication"
+        return "" if {a.kind, b.kind} & {*UNTYPED, "article"} else "other kinds of publication"
     is_abstract = [(each.is_abstract or each.is_in_supplement) and agreement.is_short(each) for each in (a, b)]
     if is_abstract[0] != is_abstract[1] and not agreement.is_short(b if is_abstract[0] else a):
         return "" if agreement.pages(a, b) else "one is a conference abstract"

@@ -4,15 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from dcrawl.literature.references.titles import squashed, without_notes, words_of
-from dcrawl.literature.references.values import identifiers_in, without_closing_marks
-from dcrawl.literature.works.features import Features, notice_in
+from dcrawl.literature.references.front_matter import own_doi, printed_dois
+from dcrawl.literature.references.reference import Describer
+from dcrawl.literature.references.titles import notice_in, squashed, without_notes, words_of
+from dcrawl.literature.references.values import identifiers_in
+from dcrawl.literature.works.features import Features
 from dcrawl.literature.works.grouping import Groups
 from dcrawl.literature.works.members import Copy
 from dcrawl.literature.works.model import WorkMember
 from dcrawl.protocols.urls import key_of
 
-_DOI = re.compile(r"\b10\.\d{4,9}/[^\s\"]+")
 _ARXIV_STAMP = re.compile(r"arXiv:(\S+?)v\d+\s+\[")
 _ON_ANOTHER = re.compile(r"(?i)(?:\b(?:on|of|to|for|re|regarding|reviewed|reading|sources?|see|cites?)|:)\W*$")
 _GOES_ON = re.compile(r"(?i)\s*[:?–—-]\s*\w|\W*(?:part|[ivx]+|\d|revisited)\b")
@@ -25,7 +26,7 @@ class CopyFinder:
     """Knows the described members, which have the first places in `groups`."""
 
     def __init__(self, members: Sequence[WorkMember], features: Sequence[Features], groups: Groups) -> None:
-        self._features, self._groups = features, groups
+        self._members, self._features, self._groups = members, features, groups
         self._by_id: dict[_Identifier, list[int]] = defaultdict(list)
         self._by_address: dict[str, list[int]] = defaultdict(list)
         self._by_title: dict[str, list[tuple[str, int]]] = defaultdict(list)
@@ -40,40 +41,44 @@ class CopyFinder:
 
     def place(self, copy: Copy, at: int) -> bool:
         """Join it to its work, or note the doubt. Returns whether it is scholarly at all."""
-        reference = copy.member.reference
-        stated = {*reference.identifiers.items(), *identifiers_in(sorted(copy.addresses)).items()}
+        stated = {*copy.member.reference.identifiers.items(), *identifiers_in(sorted(copy.addresses)).items()}
         stated |= {("arxiv", name.lower()) for name in _ARXIV_STAMP.findall(copy.opening)[:1]}
-        printed = {("doi", without_closing_marks(doi.lower())) for doi in _DOI.findall(copy.opening)}
-        titled = self._titled(copy.opening)
-        named = [place for each in sorted(stated) for place in self._by_id.get(each, ())]
-        linked = [place for url in sorted(copy.addresses) for place in self._by_address.get(_address(url), ())]
-        if not copy.opening:  # A page at a record's address may be a journal's home page by now.
-            title = squashed(reference.title or "")
-            linked = [each for each in linked if not title or self._has_title(each, title, copy)]
-        cited = [place for each in sorted(printed) for place in self._by_id.get(each, ())]
-        own_doi = {each for each in stated if each[0] == "doi"}
-        confirmed = [each for each in titled if self._confirms(copy, each, stated | printed)]
-        for found in (named, [each for each in linked if not self._has_other(each, own_doi)], confirmed):
+        dois, printed = {each for each in stated if each[0] == "doi"}, printed_dois(copy.opening)
+        titled, ids = self._titled(copy.opening), stated | {("doi", doi) for doi in printed}
+        surest_first = (
+            self._having(stated),
+            [each for each in self._linking_to(copy) if not self._has_other(each, dois)],
+            [each for each in titled if self._confirms(copy, each, ids)],
+            [] if titled or dois else self._having({("doi", own_doi(copy.opening, is_strict=True) or "")}),
+        )
+        for found in surest_first:
             works = self._works(found)
             works = self._works([each for each in found if each in titled]) if len(works) > 1 else works
             if len(works) == 1:
                 self._groups.join(works[0], at)
                 return True
-        doubts = dict.fromkeys(cited if len(printed) == 1 else (), "the file prints its DOI, but not its title")
+        own = own_doi(copy.opening)
+        doubts = dict.fromkeys(self._having({("doi", own or "")}), "the file prints its DOI, but not its title")
         doubts |= dict.fromkeys(titled, "the file has its title, but may be another version or another paper")
         self._groups.doubts |= {(each, at): reason for each, reason in doubts.items()}
-        if is_scholarly := bool(stated or doubts or len(printed) == 1):
-            for mark in filter(None, (*own_doi, copy.content_hash)):
+        if is_scholarly := bool(stated or doubts or own):
+            for mark in filter(None, (*dois, copy.content_hash)):
                 self._groups.join(self._first_with.setdefault(mark, at), at)
         return is_scholarly
+
+    def _having(self, ids: set[_Identifier]) -> list[int]:
+        return [place for each in sorted(ids) for place in self._by_id.get(each, ())]
 
     def _works(self, places: list[int]) -> list[int]:
         return list({self._groups.of(place)[0]: place for place in places}.values())
 
-    def _has_title(self, place: int, title: str, copy: Copy) -> bool:
-        return (
-            copy.member.reference.describer.name == "FILE" or squashed(" ".join(self._features[place].words)) in title
-        )
+    def _linking_to(self, copy: Copy) -> list[int]:
+        """A page at a record's address may be a journal's home page by now, so it must have the title too."""
+        found = [place for url in sorted(copy.addresses) for place in self._by_address.get(_address(url), ())]
+        if copy.member.reference.describer is Describer.FILE:
+            return found
+        title = squashed(copy.member.reference.title or "")
+        return [each for each in found if squashed(self._members[each].reference.title or "") in title]
 
     def _has_other(self, place: int, ids: set[_Identifier]) -> bool:
         """Whether the work has identifiers of these schemes, and none of these."""

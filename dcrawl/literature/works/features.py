@@ -4,31 +4,13 @@ import re
 from typing import NamedTuple
 
 from dcrawl.literature.references.names import AuthorName
-from dcrawl.literature.references.reference import Describer, Reference
-from dcrawl.literature.references.titles import squashed, without_notes, words_of
+from dcrawl.literature.references.reference import UNTYPED, Describer, Reference
+from dcrawl.literature.references.titles import notice_in, squashed, without_notes, words_of
 from dcrawl.literature.references.values import ARXIV_DOI
 from dcrawl.protocols.urls import key_of
 
 SMALL_WORDS = frozenset(
     "a an the of and in on for to at by with from de la le les des du der die das und fur et y e di del".split()
-)
-_NOTICES = {
-    "a correction": r"^\W*(?:(?:author|publisher)s? )?(?:errat(?:um|a)|corrigend(?:um|a)|addendum)\b|"
-    r"^\W*(?:(?:author|publisher)s? )?corrections?\s*(?:[:.(\[\"“'‘-]|to\b|$)|\(vol\.? \d+, p|"
-    r"[:.(\[-]\s*(?:errat(?:um|a)|corrigendum|correction)\W*$",
-    "a notice of retraction": r"^\W*(?:(?:notice|statement) of )?(?:retraction|expression of concern)"
-    r"(?: not(?:e|ice))?\s*(?:[:.(\[\"“'‘-]|to\b|for\b|$)|\(retraction of\b|[:.]\s*retraction\W*$",
-    "a reply": r"^\W*(?:(?:the )?authors?\W{0,2}s? |in |a )?(?:reply|rejoinder)\b|"
-    r"^\W*(?:authors?\W{0,2}s? response|response\s*:|response to (?:[\"“'‘]|(?:the )?(?:letter|comment)))|"
-    r"(?:[:.?(\[–—-]\s*(?:(?:the )?authors?\W{0,2}s? |in |an? )?(?:reply|response|rejoinder)|\breply)\W*$|"
-    r"[:.?]\s*(?:an? )?(?:reply|rejoinder) to\b",
-    "a comment": r"^\W*(?:re\s*:|(?:an? |editorial |invited )?comment(?:s|ary)?\s*(?::|on\b|to\b)|"
-    r"letter (?:to the editor|regarding|by)\b|discussion (?:of|on) [\"“'‘])|"
-    r"[:.?(\[–—-]\s*(?:an? |editorial |invited )?(?:comment(?:s|ary)?|discussion)\W*$",
-}
-_NOTICE = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in _NOTICES.items()}
-_NOTICE_WORD = re.compile(
-    r"(?i)errat|corr[ie]|addend|vol|retract|concern|repl|rejoin|respons|re ?:|comment|letter|discus"
 )
 _RETRACTED = re.compile(r"(?i)^\W*(?:retracted|withdrawn)(?: article)?\s*[:\]]\s*")
 _TRANSLATED = re.compile(r"(.{20,}?)\.?\s*\[([^\[\]]{20,})\]\W*")
@@ -123,12 +105,6 @@ def features_of(reference: Reference) -> Features:
     )
 
 
-def notice_in(title: str) -> str:
-    if not _NOTICE_WORD.search(title):
-        return ""
-    return next((name for name, pattern in _NOTICE.items() if pattern.search(title)), "")
-
-
 def _is_generic(words: tuple[str, ...]) -> bool:
     own = [word for word in words if word not in SMALL_WORDS]
     is_unspaced = any(len(word) >= 8 and word[0] >= "\u0e00" for word in own)
@@ -142,7 +118,7 @@ def _family(name: AuthorName) -> str:
 
 
 def _venue(reference: Reference) -> tuple[str, ...]:
-    if reference.kind == "webpage":
+    if reference.kind in UNTYPED:
         return ()
     name = re.split(r" [:=] ", reference.venue or "")[0]
     words = words_of(re.sub(r"(?<=.)[(\[].*?[)\]]", " ", name[:500]))

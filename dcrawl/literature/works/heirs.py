@@ -36,6 +36,7 @@ def hand_on(
                 best[gone] = merit, place
     for gone, (_, place) in best.items():
         members[place].inherited.append(departed[gone - count].arrival)
+        members[place].doc_ids[:0] = departed[gone - count].doc_ids
 
 
 def _key(member: WorkMember) -> tuple[str, str]:

@@ -1,6 +1,5 @@
 """Reading the records and documents of a folder that describe works."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
 from dcrawl.literature.references.documents import citation_tags, document_reference, is_html
+from dcrawl.literature.references.front_matter import front_matter
 from dcrawl.literature.references.reference import Describer, Reference
 from dcrawl.literature.works.model import Arrival, WorkMember
 from dcrawl.literature.works.records import record_reference
@@ -27,7 +27,6 @@ DOCUMENT_COLUMNS = (
     "authors description site_name doi source run_id version flags warc_file warc_offset body_hash content_hash"
 ).split()
 _SIGNS_OF_A_WORK = {"doi", "authors", "creator", "year"}
-_OPENING = 3000  # characters
 
 
 class Copy(NamedTuple):
@@ -85,7 +84,8 @@ def _add_records(holdings: Holdings, rows: Iterator[Row]) -> None:
         else:
             arrival = Arrival(row["run_id"], False, _member_id(source, key, *[version] * bool(before)))
             holdings.departed += filter(None, [before])
-        latest[key] = WorkMember(arrival, source, key, record_id(source, key, version), row["fetched_from"], reference)
+        doc_ids = [*(before.doc_ids if before and before.arrival is arrival else ()), record_id(source, key, version)]
+        latest[key] = WorkMember(arrival, source, key, doc_ids, row["fetched_from"], reference)
     for key, member in latest.items():
         (holdings.departed if key in deleted else holdings.described).append(member)
 
@@ -110,13 +110,10 @@ def _add_documents(holdings: Holdings, folder: Folder) -> None:
                 continue
             arrival = Arrival(first_runs[lineage_of(row)], True, _member_id(lineage_of(row)))
             reference = document_reference(row, tags)
-            member = WorkMember(arrival, row["source"], row["url"], row["doc_id"], row["url"], reference)
+            doc_ids = [f"{lineage_of(row)}-{version}" for version in range(1, row["version"] + 1)]
+            member = WorkMember(arrival, row["source"], row["url"], doc_ids, row["url"], reference)
             if is_html(row) and (tags.get("title") or row["doi"]):
                 holdings.described.append(member)
             else:
-                opening = _front_matter(row["text"] or "") if is_pdf else ""
+                opening = front_matter(row["text"] or "") if is_pdf else ""
                 holdings.copies.append(Copy(member, addresses, opening, row["content_hash"] if row["text"] else None))
-
-
-def _front_matter(text: str) -> str:
-    return re.split(r"(?im)^\W*(?:references|bibliography|works cited|further reading)\b", text[:_OPENING])[0]

@@ -29,7 +29,7 @@ class WorkMember:
     arrival: Arrival
     source: str
     key: str  # for a document, its URL
-    doc_id: str
+    doc_ids: list[str]  # of its versions, of which the last is current
     url: str  # where it was read
     reference: Reference
     inherited: list[Arrival] = field(default_factory=list)  # of members that are gone, and described the same
@@ -37,6 +37,10 @@ class WorkMember:
     @property
     def id(self) -> str:
         return self.arrival.id
+
+    @property
+    def doc_id(self) -> str:
+        return self.doc_ids[-1]
 
     @property
     def is_document(self) -> bool:
@@ -163,6 +167,10 @@ class Works:
         members = work.members if (work := self.find(name)) else []
         return next((each for each in members if name.strip() in (each.id, *_names_of(each))), None)
 
+    def is_shared(self, doi: str) -> bool:
+        """Whether several works have it, as the abstracts of a supplement may."""
+        return len(self._by_name.get(f"doi:{doi}", ())) > 1
+
     def of_decision(self, decision: Decision) -> Work | None:
         """After a split, that is the part which kept the id."""
         return next((self._by_id[name[1:]] for name in decision.members if name[1:] in self._by_id), None)
@@ -170,8 +178,10 @@ class Works:
     def _all_named(self, name: str) -> list[Work]:
         if name[:1].lower() in ("w", "m") and (work := self._by_id.get(name[1:].lower())):
             return [work]
+        if name in self._by_name:
+            return list(self._by_name[name])
         stated = identifiers_in([name, f"openalex.org/{name}"])
-        names = (name, *(f"{scheme}:{value}" for scheme, value in stated.items()))
+        names = map(":".join, stated.items())
         return next((list(self._by_name[each]) for each in names if each in self._by_name), [])
 
     @cached_property
@@ -184,5 +194,5 @@ class Works:
         return found
 
 
-def _names_of(member: WorkMember) -> tuple[str, str]:
-    return f"{member.source}:{member.key}", member.doc_id
+def _names_of(member: WorkMember) -> tuple[str, ...]:
+    return f"{member.source}:{member.key}", *member.doc_ids

@@ -8,13 +8,23 @@ from dcrawl.literature.works.copies import CopyFinder
 from dcrawl.literature.works.features import features_of
 from dcrawl.literature.works.grouping import Groups, Matcher
 from dcrawl.literature.works.heirs import hand_on
-from dcrawl.literature.works.members import Holdings, read_holdings
+from dcrawl.literature.works.members import Holdings, read_holdings, work_tables
 from dcrawl.literature.works.model import DoubtfulPair, Work, WorkMember, Works
 from dcrawl.store.folder import Folder
+from dcrawl.tables import DOCUMENTS
+
+_LAST: dict[object, Works] = {}
 
 
 def read_works(folder: Folder) -> Works:
-    return works_of(read_holdings(folder), pairs.verdicts(read_decisions(folder, pairs.TOPIC)))
+    """The last answer is kept for as long as it holds, since a server asks again after each decision or claim."""
+    verdicts = pairs.verdicts(read_decisions(folder, pairs.TOPIC))
+    tables = (DOCUMENTS.name, *work_tables(folder))
+    basis = (folder.root, *(tuple(folder.part_hashes(table).items()) for table in tables), *verdicts.items())
+    if (works := _LAST.get(basis)) is None:
+        _LAST.clear()
+        works = _LAST[basis] = works_of(read_holdings(folder), verdicts)
+    return works
 
 
 def works_of(holdings: Holdings, verdicts: Mapping[tuple[str, str], bool]) -> Works:

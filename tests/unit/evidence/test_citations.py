@@ -11,8 +11,7 @@ from support.project import Project
 from support.web import Answer, Site, as_json, as_xml
 
 from dcrawl.cli.main import main
-from dcrawl.evidence.bibliography import bibtex
-from dcrawl.evidence.references import _name
+from dcrawl.literature.citations.formats import bibtex
 
 WORK = {
     "DOI": "10.5555/Silt_1",
@@ -155,15 +154,3 @@ def test_nothing_in_a_reference_can_leave_its_bibtex_field():
     text = "".join(bibtex([item]))
     [entry] = bibtexparser.parse_string(text).entries
     assert [field.key for field in entry.fields] == ["author", "title", "url"] and "\\input" not in text
-
-
-@pytest.mark.parametrize(
-    ("written", "name"),
-    [
-        ("Family, Given M.", {"family": "Family", "given": "Given M."}),
-        ("Given M. Family Jr.", {"family": "Family Jr.", "given": "Given M."}),
-        ("Ministry of Ports, Ships and Tides", {"literal": "Ministry of Ports, Ships and Tides"}),
-    ],
-)
-def test_a_name_that_comes_whole_is_split(written, name):
-    assert _name(written) == name

@@ -23,8 +23,9 @@ def execute(arguments: Namespace) -> int:
     written = cite(arguments.folder, style=arguments.style, claimed_only=arguments.claimed, output=arguments.output)
     files = list(map(str, written.files))
     if arguments.json:
-        say_json({"references": written.count, "files": files, "styled": written.styled})
+        say_json({"references": written.count, "files": files, "styled": written.styled, "warnings": written.warnings})
     else:
         say(written.styled)
         tell(f"Wrote {plural(written.count, 'reference')} to {', '.join(files)}.")
+    tell(*(f"Warning: {each}" for each in written.warnings))
     return 0
