@@ -22,6 +22,7 @@ from typing import Any
 import breadth
 import browsing
 import history
+import literature
 import memory
 import serving
 from measuring import DCRAWL, ENVIRONMENT, Cost, cheapest, measure, run_job, write_job
@@ -50,6 +51,7 @@ WORKS = (
     "inputs",
     "history",
     "table",
+    "works",
 )
 WHOLE_SITE = {"kind": "site", "max_depth": None, "max_pages": None}
 MOST_CPU_RATIO = 1.2
@@ -181,6 +183,9 @@ class Bench:
         with self.listing() as source:
             run_job(write_job(self.folder / "root", source, ledger_csv=False))
         browsing.time_pages(self.folder / "root", self.records, self.rounds, self.require)
+
+    def works(self) -> None:
+        literature.time_works(self.folder, self.sized(literature.RECORDS), self.require)
 
     def alike(self) -> None:
         """Pages that share 80% of their words, which is too little for near duplicates but fills the same bands."""

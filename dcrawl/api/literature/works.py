@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.api.errors import storage_errors
-from dcrawl.api.folders import existing_folder
+from dcrawl.api.folders import existing_folder, unsealed_run
 from dcrawl.api.research.claiming import add_rows
 from dcrawl.errors import UsageError
 from dcrawl.evidence.claims.proposals import MAX_NAME, bounded
@@ -17,7 +17,17 @@ from dcrawl.literature.works.model import DoubtfulPair, Work, WorkMember, Works
 from dcrawl.literature.works.reading import read_works
 from dcrawl.store.store import Store
 
-__all__ = ["DoubtfulPair", "PairVerdict", "Work", "WorkMember", "Works", "decide_pairs", "work_json", "works"]
+__all__ = [
+    "DoubtfulPair",
+    "PairVerdict",
+    "Work",
+    "WorkMember",
+    "Works",
+    "decide_pairs",
+    "unfinished_run",
+    "work_json",
+    "works",
+]
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,11 @@ class PairVerdict:
 @storage_errors()
 def works(root: Path) -> Works:
     return read_works(existing_folder(root))
+
+
+@storage_errors()
+def unfinished_run(root: Path) -> str | None:
+    return unsealed_run(existing_folder(root))
 
 
 @storage_errors()

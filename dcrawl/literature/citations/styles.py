@@ -71,6 +71,9 @@ def _finished(entry: str, item: CslItem) -> str:
     for text in (item["title"], item.get("container-title", "")):
         if text[-1:] in ("?", "!"):
             entry = re.sub(rf"(?i)({re.escape(text[-20:])}[”’]?)[.,]", r"\1", entry)
+    if number := item.get("number"):  # an arXiv id, to which a style may give a capital or no place
+        entry, found = re.subn(re.escape(number), number, entry, flags=re.IGNORECASE)
+        entry += f" {number}" * (not found)
     return " ".join([entry, *(f"[{warning}]" for warning in warnings_of(item))])
 
 

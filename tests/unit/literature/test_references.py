@@ -109,7 +109,6 @@ def test_recorded_replies_are_cited_rightly(serve, project):
         preset("pubmed", serve(pubmed), params={"term": "x"}, max_pages=1),
     ).run(expect=None)
     entries = project.ask("cite", "--style", "apa")["styled"]
-    print(*entries, sep="\n")
     for wanted in (
         "Langford, N. J. (2002). Aspirin and Reye's syndrome: is the response appropriate? Journal of Clinical",
         "of Diplodus puntazzo (Cetti). Cryobiology, 42(4), 244–255. https://doi.org/10.1006/cryo.2001.2328",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dcrawl.cli.arguments import Commands, add_command, add_folder
-from dcrawl.cli.printing import say, say_json, tell
+from dcrawl.cli.printing import say, say_json, tell, warn_of_unsealed_run
 from dcrawl.errors import UsageError
 from dcrawl.wording import plural
 
@@ -29,7 +29,7 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.literature.works import PairVerdict, decide_pairs, work_json, works
+    from dcrawl.api.literature.works import PairVerdict, decide_pairs, unfinished_run, work_json, works
 
     verdicts = [PairVerdict(a, b, True) for a, b in arguments.same]
     verdicts += [PairVerdict(a, b, False) for a, b in arguments.different]
@@ -51,6 +51,7 @@ def execute(arguments: Namespace) -> int:
         say_json(list(map(work_json, chosen or found)))
     else:
         say(line for work in chosen or found for line in (_work_lines(work) if chosen else [_line(work)]))
+    warn_of_unsealed_run(unfinished_run(arguments.folder))
     if not arguments.json:
         tell(*_summary(found, is_listed=arguments.doubtful))
     return 0
