@@ -28,6 +28,7 @@ from dcrawl.job.sources.faults import Fault
 from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.job.sources.kinds import KINDS
 from dcrawl.job.sources.path_fields import PathField
+from dcrawl.job.sources.post import PostServers
 from dcrawl.job.sources.site import FallbackArchive, SiteField
 from dcrawl.tables import FIXED_TABLES, records_table
 
@@ -49,6 +50,7 @@ MODELS = {
     "then": Then,
     "fault": Fault,
     "fallback": FallbackArchive,
+    "post servers": PostServers,
     "action": Action,
     "headers": SourceWithHeaders,
     "cluster": Cluster,

@@ -5,9 +5,11 @@ from collections.abc import Awaitable, Iterator
 from scrapy.exceptions import DropItem
 
 from dcrawl.crawl.run.changes import REPEATS_LACKING, UNCHANGED_ROWS, Changes
+from dcrawl.crawl.run.pipeline_context import PipelineContext
 from dcrawl.crawl.run.unit import current_changes
 from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
+from dcrawl.extract.datasets.records import compared_part
 from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.items import Document, Item, Record, with_carried
 from dcrawl.store.state.dedup_index import TextSource
@@ -31,6 +33,10 @@ _NEW, _REREAD = Change.NEW, Change.REREAD
 class DedupPipeline(SourcePipeline):
     """From here until it is committed, a unit holds a lock. So a pipeline that waits for anything comes before this."""
 
+    def __init__(self, context: PipelineContext) -> None:
+        super().__init__(context)
+        self._compared: str | None = getattr(self.source, "compare", None)
+
     def process_item(self, item: Item) -> Item | Awaitable[Item]:
         changes = current_changes()
         if not changes.is_locked:
@@ -51,6 +57,9 @@ class DedupPipeline(SourcePipeline):
         changes.make_room()
         record.data_json = record.encoded_data()
         record.content_hash = text_hash(record.data_json)
+        by_volatile = record.essence
+        if self._compared and not record.child_table:
+            record.essence = compared_part(record.data, self._compared) or record.essence
         if record.carried:
             record.key = record.key or text_hash(with_carried(record.data_json, record.carried))
             record.essence = with_carried(record.essence or record.data_json, record.carried)
@@ -61,7 +70,11 @@ class DedupPipeline(SourcePipeline):
             changes.stored = versions.of_records(name, list(changes.record_keys)) if changes.record_keys else {}
         identity = identity_of(name, record)
         stored = changes.stored[identity] if identity in changes.stored else versions.current(identity)
-        self._number(record, identity, changes.added(identity) or stored, changes)
+        current = changes.added(identity) or stored
+        if self._compared and current and by_volatile:  # It may have been stored before its source had `compare`.
+            earlier = text_hash(with_carried(by_volatile, record.carried))
+            record.essence = earlier if earlier == current.digest else record.essence
+        self._number(record, identity, current, changes)
 
     def _compare_document(self, document: Document, changes: Changes) -> None:
         document.content_hash = None if document.text is None else text_hash(document.text)

@@ -6,6 +6,7 @@ about:
   notes: >-
     It goes back from the newest post, and each later run first takes the posts that are new. A server may want a token,
     or answer with an empty list if the timeline is off.
+    Likes, boosts, votes and changes to an account make no new version; `compare: null` keeps a post's counts.
   checked: >-
     its documentation, for paging and its order. The limit is from a version of its source of uncertain date.
 url: http://localhost/api/v1/timelines/public
@@ -16,6 +17,9 @@ error: error
 key: id
 deletions: false
 volatile: [account]
+compare: >-
+  not_null(reblog, @).[content, spoiler_text, edited_at, visibility, sensitive, media_attachments[].[id, description],
+  poll.options[].title]
 newest_first: true
 paginate: {type: link_header}
 fields:

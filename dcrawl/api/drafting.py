@@ -39,6 +39,7 @@ EXAMPLES = (
     "archive",
     "database",
     "files",
+    "posts",
     "research",
     "identifiers",
 )
@@ -49,6 +50,7 @@ _NAMES = {
     "oai": "an OAI-PMH endpoint",
     "api": "an API",
     "file": "a file",
+    "post": "a post",
 }
 _MOST_SHOWN = 30
 

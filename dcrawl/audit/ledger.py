@@ -13,6 +13,7 @@ from dcrawl.protocols.file_urls import is_file_url
 from dcrawl.protocols.urls import origin_of
 from dcrawl.tables import BLOCKERS, DOCUMENTS, SCORE_AXES, records_name
 
+API_POST_NOTE = "Read from its platform's own API. The WARC record at the anchor refers to that reply."
 _EXCERPT = 300
 _SNAPSHOT_STATUS = {Change.NEW: "intact", Change.REREAD: "intact", Change.CHANGED: "edited", Change.DELETED: "deleted"}
 _PERMISSION = {True: RobotsStatus.NOT_APPLICABLE, False: RobotsStatus.ALLOWED}  # by whether the terms invite clients
@@ -39,6 +40,8 @@ def evidence_for(item: Item) -> str | None:
         return item.data_json[:_EXCERPT] if item.has_data else "The source no longer has it."
     assert isinstance(item, Document)
     if item.deleted:
+        if item.access_method is AccessMethod.PUBLIC_API:
+            return "Its platform's API answered that the post is deleted, removed or no longer public."
         return "Its folder no longer has it." if is_file_url(item.url) else "The server answered that the page is gone."
     text = (item.text or "")[: 10 * _EXCERPT]
     paragraph = next((line for line in text.split("\n") if len(line) >= 80), None) or text
@@ -54,7 +57,7 @@ class ItemClaims:
 
     def of(self, item: Item) -> tuple[Row, SharedCells]:
         assert item.scores is not None and item.change is not None
-        copy = None
+        copy, is_post = None, False
         if isinstance(item, Record):
             table, key, thing = records_name(item.child_table or self._name), item.key, f'the record "{item.key}"'
             statement = f"no longer had {thing}." if item.deleted else f"served {thing}."
@@ -63,10 +66,11 @@ class ItemClaims:
             table, key = DOCUMENTS.name, item.doc_id
             thing = f'"{item.title}"' if item.title else f"a file of type {item.media_type}"
             copy = _Copy(item.archived_at, item.archive_url) if item.archived_at else None
+            is_post = item.access_method is AccessMethod.PUBLIC_API
             verb = "held" if is_file_url(item.url) else "served"
             statement = "was gone." if item.deleted and not copy else f"{verb} {thing}."
         opening, alike = self._alike(
-            item.url, item.capture, copy, item.source_type, item.access_method, item.change, item.scores
+            item.url, item.capture, copy, item.source_type, item.access_method, item.change, item.scores, is_post
         )
         notes = f"change={item.change!s} version={item.version}"
         if item.flags:
@@ -99,6 +103,7 @@ def _alike(
     access_method: AccessMethod,
     change: Change,
     scores: Scores,
+    is_post: bool,
 ) -> tuple[str, SharedCells]:
     """How the claims for many of a reply's records start, and the cells that they share."""
     opening = f"On {_when(capture.fetched_at)}, {url} "
@@ -124,6 +129,8 @@ def _alike(
         cells["verifiability_note"] = "Read from a local file of unchecked origin, which is in the WARC at the anchor."
     elif access_method is AccessMethod.PUBLIC_API:
         cells["verifiability"] = "direct_api_deleted" if change is Change.DELETED else "direct_api"
+        if is_post:
+            cells["verifiability_note"] = API_POST_NOTE
     return opening, SharedCells(cells)
 
 

@@ -6,6 +6,7 @@ What it is to remove is worked out and committed first, so any later process can
 import base64
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -145,6 +146,7 @@ def _scope_of(store: Store, url: str, reason: str) -> Redaction:
         if redaction.covers(row["requested_url"])
     )
     redaction.keys = sorted({*redaction.keys, *map(key_of, led_to)})
+    redaction.keys = sorted({*redaction.keys, *_asked_in_its_place(folder, redaction)})
     for table in folder.table_names():
         name = _url_column(table)
         for part in folder.parts(table):
@@ -168,6 +170,18 @@ def _scope_of(store: Store, url: str, reason: str) -> Redaction:
         runs.update(run_id for run_id in later if run_id >= first)
     redaction.runs = sorted(runs)
     return redaction
+
+
+def _asked_in_its_place(folder: Folder, redaction: Redaction) -> Iterator[str]:
+    """The keys of an API's or an archive's addresses for a post, whose own address leads there without a request."""
+    leads, starts = defaultdict(set), []
+    for row in folder.rows(URLS.name, ("url", "redirect_to", "status")):
+        if row["redirect_to"]:
+            leads[row["url"]].add(row["redirect_to"])
+            starts += [row["url"]] * (row["status"] is None and redaction.covers(row["url"]))
+    for url in starts:
+        starts += (targets := leads.pop(url, set()))
+        yield from map(key_of, targets)
 
 
 def _page_data(folder: Folder, redaction: Redaction) -> set[str]:

@@ -9,6 +9,7 @@ from dcrawl.enums import SkipReason, UrlOutcome
 from dcrawl.items import Row
 from dcrawl.protocols import file_urls, urls
 from dcrawl.protocols.databases.addresses import results_prefix
+from dcrawl.protocols.post_urls import known_post
 from dcrawl.store.folder import Folder
 from dcrawl.store.index.keys import OUTRANKS, SCHEME, URL
 from dcrawl.store.index.lookup import rows_with
@@ -34,6 +35,7 @@ def why(folder: Folder, typed: str, most: int | None = None, queue: Database | N
     with snapshot(folder) as db:
         spellings = [urls.with_scheme(typed), f"http://{typed.strip()}", typed]
         spellings += map(urls.without_route, spellings[:2] * bool(urls.route_in(typed)))  # It was no seed.
+        spellings += [post.url] if (post := known_post(typed)) else []
         if _may_be_file(db, typed):  # The first is the one that an unknown URL is called by.
             as_file, is_exact = file_urls.spellings(typed), urls.starts_with_host(typed) or typed.startswith("file:")
             spellings = spellings + as_file if is_exact else as_file + spellings

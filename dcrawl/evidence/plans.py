@@ -19,6 +19,7 @@ from dcrawl.job.sources.site import SiteSource
 from dcrawl.protocols.nested import map_text
 from dcrawl.store.folder import Folder
 
+_MOST_FOR_A_POST = 8  # requests: two to an archive's index, and six for its captures
 _REPLY_SECONDS = 0.3  # what a request is taken to cost where the delay is shorter
 
 
@@ -177,6 +178,8 @@ def _most_requests(source: Source) -> int | None:
         return limits["page"] or None
     inputs = sum(1 for _ in source.each.stated_inputs(datetime.now(UTC).date())) if source.each else 1
     starts = inputs * len(source.url_templates)
+    if source.kind == "post":
+        return inputs * len(source.templated) * _MOST_FOR_A_POST
     if source.kind in ("database", "files"):
         return starts
     if isinstance(source, SiteSource):

@@ -177,7 +177,8 @@ def _take_content(page: Page, content: Content, url: str, rules: PageRules) -> N
     page.markdown = markdown(file_blocks(content), url) if rules.markdown else None
     page.page_starts = None if starts is None else canonical_json(starts)
     page.title, page.published, page.language = content.title, content.published, content.language or page.language
-    page.authors, page.description = personal_names(content.authors), content.description
+    page.authors, page.description = content.accounts or personal_names(content.authors), content.description
+    page.site_name, page.canonical_url = content.site_name, content.canonical_url
     page.modified, page.doi = content.modified, doi_in(content.doi)
     if rules.files.tables and (not content.source or page.media_type in TABLE_TYPES):
         page.tables = canonical_json(content.tables)

@@ -30,7 +30,7 @@ from dcrawl.spooling.body import Body
 class Finding:
     """What an address is, and the keys of a source that would collect it."""
 
-    type: str  # site, sitemap, feed, oai, api or file
+    type: str  # site, sitemap, feed, oai, api, file or post
     source: dict[str, Any]
     facts: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)  # why that source may miss something

@@ -48,6 +48,9 @@ class FetchedSlice(PageSlice):
     collection: str
     outcome: Literal["fetched", "unchanged", "stored", "blocked", "skipped", "pending"]
     blocker: Obstacle | None = None
+    verifiability: str | None = Field(
+        None, description="For a post: how it was read, and so how far it can be trusted."
+    )
 
 
 class Passages(WebResult):
@@ -78,7 +81,7 @@ class PageTools(Tools):
         length: Length = _SLICE,
         end_stopped_run: Annotated[bool, Field(description="Seal the collection's stopped run first.")] = False,
     ) -> FetchedSlice:
-        """Get one web page, PDF or other file as Markdown, and archive it so that it can be quoted with `claim`.
+        """Get one web page, PDF, other file or public post as Markdown, and archive it to be quoted with `claim`.
 
         A new collection name makes one. With an offset, the stored copy is read and no request is made. A login,
         paywall, captcha or robots.txt rule comes back as `blocker`: report it, and do not try to get round it.
@@ -98,7 +101,9 @@ class PageTools(Tools):
             return FetchedSlice(collection=entry.name, outcome=page.outcome, url=page.url, blocker=blocker)
         part = showing.show(entry.folder, page.doc_id, "markdown", 0, length)
         part.warnings.extend(f"its publisher has opted out: {each}" for each in page.opt_outs)
-        return FetchedSlice(collection=entry.name, outcome=page.outcome, **_fields(part))
+        part.warnings.extend(page.warnings)
+        trust = page.verifiability and f"{page.verifiability}: {page.verifiability_note}"
+        return FetchedSlice(collection=entry.name, outcome=page.outcome, verifiability=trust, **_fields(part))
 
     @tool(reads_only=True)
     def read(

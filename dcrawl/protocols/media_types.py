@@ -7,6 +7,7 @@ from dcrawl.protocols.decoding import UTF_8, decode
 GZIP, ZSTD, ZIP = "application/gzip", "application/zstd", "application/zip"
 PDF, RTF = "application/pdf", "application/rtf"
 OLE = "application/x-ole-storage"  # an Office file from before 2007, or a later one with a password
+POST_TYPE = "application/vnd.dcrawl.post+json"  # of what is kept of an API's reply: one post, without its counts
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 
 SIGNATURES = {

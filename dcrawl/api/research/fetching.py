@@ -6,34 +6,32 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from dcrawl.api.errors import BadJob, job_errors, storage_errors
+from dcrawl.api.research.fetched import FetchedPage, fetched_page
 from dcrawl.api.workspace.library import output_of
 from dcrawl.api.workspace.permissions import Permissions
 from dcrawl.api.workspace.root import in_turn, is_collection
-from dcrawl.audit.advice import SKIP_MEANINGS
-from dcrawl.audit.summary import Ending, Summary
+from dcrawl.audit.summary import Ending
 from dcrawl.crawl.shared_clocks import SharedClocks
-from dcrawl.enums import SkipReason, UrlOutcome
 from dcrawl.errors import DcrawlError, FolderHeld, UsageError
 from dcrawl.evidence.plans import plan_of
 from dcrawl.job.approval import origin_of, require_approval
 from dcrawl.job.job_file import JobFile
 from dcrawl.job.loading import job_from, load_job, name_for
 from dcrawl.job.model import Job
+from dcrawl.job.sources.post import PostServers
 from dcrawl.masking import TOKEN
 from dcrawl.paths import is_remote
 from dcrawl.protocols import urls
 from dcrawl.protocols.nested import map_text
+from dcrawl.protocols.post_urls import known_post
 from dcrawl.store.adoption import require_key
 from dcrawl.store.folder import Folder
-from dcrawl.store.index.keys import URL
-from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.lock import is_locked
 from dcrawl.store.state.runs import FETCH_SOURCE, Runs, is_fetch_run
 from dcrawl.store.state.sqlite import snapshot
-from dcrawl.tables import BLOCKERS, DOCUMENTS, URLS
 
 if TYPE_CHECKING:
     from dcrawl.crawl.pool.pool import Pool
@@ -60,25 +58,11 @@ class FetchRequest:
     neighbours: Path | None = None  # the folder whose collections share their hosts' delays; else the one above
 
 
-@dataclass(frozen=True)
-class FetchedPage:
-    """What became of the address."""
-
-    folder: Path
-    url: str  # after any redirects
-    outcome: Literal["fetched", "unchanged", "blocked", "skipped", "pending"]
-    doc_id: str | None = None  # None if there is no page
-    reason: str | None = None  # a blocker's type, or a reason for skipping
-    evidence: str | None = None
-    advice: str | None = None
-    opt_outs: list[str] = field(default_factory=list)
-
-
 @storage_errors()
 def fetch(request: FetchRequest) -> FetchedPage:
     """In this process, on the main thread. Its host must be public, unless the permissions name it."""
     from dcrawl.api.running import run_job
-    from dcrawl.crawl.spiders.fetch import FetchSpider
+    from dcrawl.literature.posts.fetching import FetchSpider
 
     url, place = _address(request.url), output_of(request.target) or request.target
     neighbours = request.neighbours or (Path() if is_remote(place) else place.resolve().parent)
@@ -93,17 +77,20 @@ def fetch(request: FetchRequest) -> FetchedPage:
         job = _job_for(url, folder, keys, request.permissions)
         _require_idle(folder, request.end_stopped_run)
         require_key(Folder(folder.root), "a fetch")
-        ended = run_job(job, job.sources, restart=True, spider=FetchSpider, crawl=crawl)
+        spider = type("Fetch", (FetchSpider,), {"address": request.url, "servers": _servers_in(keys)})
+        ended = run_job(job, job.sources, restart=True, spider=spider, crawl=crawl)
         clocks.take(folder)
         if ended.was_interrupted:
             raise KeyboardInterrupt
         if ended.summary.ending is Ending.BROKE_DOWN:
             raise DcrawlError(ended.summary.reason)
-        return _result(Folder(folder.root), url, ended.summary)
+        return fetched_page(Folder(folder.root), url, ended.summary)
 
 
 def _address(typed: str) -> str:
     """Braces are escaped, so that nothing in it is taken for a placeholder or a variable."""
+    if typed.strip().startswith("at://") and (post := known_post(typed)):
+        return post.url
     written = urls.with_scheme(typed.strip().removeprefix("<").removesuffix(">"))
     found = urls.resolve(written, keep_noise=True, keep_route=True)
     if found is None or TOKEN.search(found.url) or re.match(r"(?i)(?!https?:)[a-z]+:\D", typed.strip()):
@@ -191,6 +178,14 @@ def _job_for(url: str, folder: Folder, keys: dict[str, Any], permissions: Permis
     return job
 
 
+def _servers_in(keys: dict[str, Any]) -> PostServers:
+    """Those of the job's first `post` source. A secret's value is not sent, so an address with one is of no use."""
+    given: dict[str, str] = next(
+        (source["servers"] for source in keys.get("sources", ()) if source["kind"] == "post"), {}
+    )
+    return PostServers().model_copy(update={name: url for name, url in given.items() if not TOKEN.search(url)})
+
+
 def _require_idle(folder: Folder, end_stopped_run: bool) -> None:
     if is_locked(folder):
         raise FolderHeld(f"a run of {folder.root} is going; wait for it to end, or fetch into another collection")
@@ -201,23 +196,3 @@ def _require_idle(folder: Folder, end_stopped_run: bool) -> None:
             f"{folder.root} has a stopped run, which a fetch would end. Run its job to resume it, or fetch into "
             "another collection; or fetch with --end-stopped-run, which keeps its pending URLs for the next run"
         )
-
-
-def _result(folder: Folder, asked: str, summary: Summary) -> FetchedPage:
-    rows = list(folder.rows(URLS.name, ("url", "outcome", "reason"), summary.run.id))
-    last = next((row for row in rows if row["outcome"] != UrlOutcome.REDIRECTED), None)
-    for blocker in folder.rows(BLOCKERS.name, ("url", "type", "evidence", "advice"), summary.run.id):
-        told = {"reason": blocker["type"], "evidence": blocker["evidence"], "advice": blocker["advice"]}
-        return FetchedPage(folder.root, blocker["url"], "blocked", **told)
-    if last is None:
-        cause = "; ".join(f"{host}: {why}" for host, why in summary.sources[0].put_off.items()) or summary.reason
-        return FetchedPage(folder.root, asked, "pending", None, "put_off", cause, "Ask again later, or go elsewhere.")
-    url, host = last["url"], urls.host_of(last["url"])
-    if last["outcome"] == UrlOutcome.SKIPPED:
-        advice = SKIP_MEANINGS[SkipReason(last["reason"])]
-        if last["reason"] == SkipReason.PRIVATE_ADDRESS:
-            advice = f"Its host has a private address. Only the user may allow that, with --allow-private {host}."
-        return FetchedPage(folder.root, url, "skipped", reason=last["reason"], advice=advice)
-    stored = rows_with(folder, DOCUMENTS.name, URL, [urls.key_of(url)], ("doc_id", "source", "opt_outs"))
-    *_, document = (row for row in stored if row["source"] == FETCH_SOURCE)
-    return FetchedPage(folder.root, url, last["outcome"], document["doc_id"], opt_outs=document["opt_outs"] or [])

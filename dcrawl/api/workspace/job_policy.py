@@ -51,13 +51,14 @@ _SOURCES = {
     ),
     "api": _keys(
         "url preset base_url params headers body max_pages max_records records key key_suffix fields children total "
-        "total_is_estimate total_may_move error volatile deletions paginate newest_first incremental split",
+        "total_is_estimate total_may_move error volatile compare deletions paginate newest_first incremental split",
         then=_keys("url params inherit records key"),
     ),
     "oai": _keys("url max_pages max_records metadata_prefix set from until fields"),
     "feed": _keys("urls headers follow"),
     "archive": _keys("provider match from until captures allow deny base_url max_pages"),
     "files": _keys("paths"),
+    "post": _keys("urls", servers=_keys("bluesky hackernews archive")),
 }
 _ADDRESS_KEYS = {"url", "base_url", "then"}
 _OWN_HEADERS = re.compile(r"(?i)proxy-.*|(x-)?forwarded(-.*)?|x-(real|client)-ip|.*method(-override)?")

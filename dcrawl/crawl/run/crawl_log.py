@@ -90,7 +90,8 @@ class CrawlLog:
         target = self._frontier.get(entry.target)
         *_, end = self._frontier.chain(target)
         request = {**entry.result, "redirect_to": target.url}
-        request["fetched_at"] = datetime.fromisoformat(request["fetched_at"])
+        if "fetched_at" in request:  # A post's address leads on without a request.
+            request["fetched_at"] = datetime.fromisoformat(request["fetched_at"])
         if block := _block_behind(entry, end):
             self.report_blocker(entry.key, self._blocker(entry, block, request))
         else:

@@ -56,6 +56,7 @@ class QuotedVersion:
     archive_url: str | None
     anchor: str
     content_hash: str
+    verifiability: str | None
 
 
 @dataclass(frozen=True)
@@ -255,4 +256,4 @@ def _capture(form: _Form) -> QuotedVersion:
     claim, url = form.claims[0], form.address.page or form.address.url
     archive_url = claim.row["archive_url"] and without_personal(claim.row["archive_url"])
     place = claim.row["date_accessed"], archive_url, claim.row["quote_or_anchor"]
-    return QuotedVersion(claim.doc_id, url, *place, form.row["content_hash"])
+    return QuotedVersion(claim.doc_id, url, *place, form.row["content_hash"], claim.row["verifiability"])

@@ -180,6 +180,7 @@ def _source(source: CitedSource) -> Node:
     for capture in source.captures:
         where: list[Text] = [" at ", _link(capture.url)] if capture.url != source.url else []
         where += [" from ", _link(capture.archive_url)] if capture.archive_url else []
+        where += [" · ", _styled(capture.verifiability, "code")] if capture.verifiability else []
         parts.append(
             _paragraph(f"Read {capture.accessed}", *where, " · ", _styled(capture.anchor, "code"), role="soft")
         )

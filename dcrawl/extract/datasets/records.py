@@ -117,6 +117,13 @@ def essence_of(data: Any, volatile: frozenset[str]) -> str | None:
     return canonical_json({name: data[name] for name in data.keys() - volatile}) if isinstance(data, dict) else None
 
 
+def compared_part(data: Any, path: str) -> str | None:
+    """An essence by a source's `compare`. None if the record has nothing there, so that no edit is overlooked."""
+    part = finder(path)(data)
+    has_some = any(each is not None for each in part) if isinstance(part, list) else part is not None
+    return canonical_json(part) if has_some else None
+
+
 def row_key(row: dict[str, Any], columns: Iterable[str]) -> str | None:
     """The key that some columns of a database's row make."""
     parts = [row.get(name) for name in columns]

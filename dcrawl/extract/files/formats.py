@@ -17,6 +17,7 @@ from dcrawl.protocols.media_types import (
     OLE,
     PDF,
     PICTURE_TYPES,
+    POST_TYPE,
     RTF,
     SIGNATURES,
     ZIP,
@@ -127,6 +128,11 @@ def _has_stream(body: Body, name: str) -> bool:
 
 def read_text_file(text: str, media_type: str, url: str, rules: FileRules) -> Content:
     """Plain text, CSV, Markdown, JSON and the like. Raises TooManyCells."""
+    if media_type == POST_TYPE:
+        from dcrawl.extract.files.posts import read_post
+
+        if post := read_post(text):
+            return post
     is_markdown = media_type == "text/plain" and url.partition("?")[0].lower().endswith((".md", ".markdown"))
     content = Content(source=SourceText(text, MARKDOWN if is_markdown or "markdown" in media_type else media_type))
     if rules.tables and media_type in TABLE_TYPES:

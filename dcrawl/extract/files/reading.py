@@ -49,6 +49,9 @@ class Content:
     published: str | None = None
     modified: str | None = None
     authors: list[str] = field(default_factory=list)  # a name each; what names nobody is dropped later
+    accounts: list[str] = field(default_factory=list)  # in place of those, and kept as they are
+    site_name: str | None = None
+    canonical_url: str | None = None
     description: str | None = None
     doi: str | None = None
     language: str | None = None

@@ -184,6 +184,8 @@ class ApiSource(ServiceSource):
     """The path, in each record, to the names of its author's opt-outs, or to true. See `access.opt_outs`."""
     volatile: Annotated[list[str], OneOrMore] = Field(default_factory=list)
     """A record's members, such as a search rank, in which a difference is no change."""
+    compare: DataPath | None = None
+    """The part of a record's `data` in which alone a difference is a change. A record without it is compared whole."""
     deletions: bool = True
     """A record that a whole listing no longer has is `deleted`. Not for one that shows only the best or newest."""
     paginate: Paginate | None = None

@@ -11,6 +11,7 @@ from dcrawl.job.sources.database import DatabaseSource
 from dcrawl.job.sources.feed import FeedSource
 from dcrawl.job.sources.files import FilesSource
 from dcrawl.job.sources.oai import OaiSource
+from dcrawl.job.sources.post import PostSource
 from dcrawl.job.sources.site import SiteSource
 from dcrawl.job.values import AnyCase
 
@@ -22,6 +23,7 @@ KINDS: dict[str, type[Source]] = {
     "archive": ArchiveSource,
     "database": DatabaseSource,
     "files": FilesSource,
+    "post": PostSource,
 }
 
 

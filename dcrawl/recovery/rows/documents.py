@@ -14,7 +14,9 @@ from dcrawl.extract.minhash import minhash
 from dcrawl.extract.page import Page
 from dcrawl.items import Capture, Document, Row
 from dcrawl.job.recorded.rules import extract_hash, recorded_extract
+from dcrawl.literature.posts.captures import add_what_its_address_says
 from dcrawl.protocols.file_urls import LISTING_URL
+from dcrawl.protocols.media_types import POST_TYPE
 from dcrawl.recovery.rows.indexing import DocumentIndexer, scratch_state
 from dcrawl.recovery.rows.items import DOCUMENT_FIELDS, scores_of
 from dcrawl.recovery.rows.remains import Remains
@@ -31,6 +33,7 @@ from dcrawl.recovery.rows.stock import VISITS
 from dcrawl.recovery.rows.visits import UNSURE, requested_url
 from dcrawl.store.state.dedup_index import TextSource
 from dcrawl.store.state.interface import State
+from dcrawl.store.state.runs import FETCH_SOURCE
 from dcrawl.store.state.versions import Extraction, digest_of, document_identity, document_keys, lineage_of
 from dcrawl.store.warc.bodies import Place
 from dcrawl.store.warc.rereading import read_again, stored_body
@@ -134,6 +137,12 @@ class _DocumentRebuilder:
     def _from_visit(self, visit: Row, *, must_be_duplicate: bool) -> None:
         remains, run_id, url = self._remains, visit["run_id"], visit["url"]
         place = remains.exchanges.body_of(Place(visit["warc_file"], visit["warc_offset"]))
+        if place and (record := remains.bodies.record(place)) and record.headers.get("Content-Type") == POST_TYPE:
+            url = record.headers["WARC-Target-URI"]
+            if any(row["source"] == visit["source"] for row in self._stock.at(url, run_id, DOCUMENTS.name)):
+                return
+        elif remains.past.sources(run_id)[visit["source"]].kind == "post":
+            return
         document, page = self._read(place, url, visit, is_copy=False) if place else (None, None)
         if place is None or document is None or page is None or not self._may_keep(run_id, place, [], is_exact=False):
             return
@@ -150,6 +159,7 @@ class _DocumentRebuilder:
                 remains.lose("text", DOCUMENTS.name, _READ_TODAY, document.doc_id, url)
             source = remains.past.sources(run_id)[visit["source"]]
             inferred = SourceType.PAPER if page.is_scholarly else infer_source_type(url, document.media_type)
+            inferred = document.source_type if page.media_type == POST_TYPE else inferred
             document.source_type = source.source_type or inferred
             cells = {name: visit[name] for name in ("run_id", "source", "pass", "input")}
             cells |= {"change": Change.CHANGED if current and current.digest else Change.NEW}
@@ -177,6 +187,10 @@ class _DocumentRebuilder:
             for name in _TEXTS if remains.secrets else ():
                 setattr(document, name, (text := getattr(document, name)) and remains.secrets.mask(text))
             document.authors = document.authors and list(map(remains.secrets.mask, document.authors))
+            if is_copy and (source.kind == "post" or source.name == FETCH_SOURCE):
+                add_what_its_address_says(document)
+            if page.media_type == POST_TYPE:
+                document.access_method, document.source_type = AccessMethod.PUBLIC_API, SourceType.COMMUNITY
             clean_item(document, source, is_text_clean=bool(page.minhash))
             document.content_hash = None if document.text is None else text_hash(document.text)
             document.access_method = AccessMethod.PUBLIC_FILE if source.kind == "files" else document.access_method

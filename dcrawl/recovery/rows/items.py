@@ -65,9 +65,10 @@ def _statement(remains: Remains, table: str, row: Row) -> Row:
     item = as_document(row) if table == DOCUMENTS.name else _as_record(remains, row, source)
     if moment := read_stated_date(item.published_raw or "", row.get("language") if table == DOCUMENTS.name else None):
         item.published_date = moment[1]
-    # No column says that a page was found to be scholarly, but its score may.
+    # No column says that a page was found to be scholarly, or a post, but its score may.
     inferred = infer_source_type(item.url, row["media_type"] if table == DOCUMENTS.name else None)
-    for item.source_type in [source.source_type] if source.source_type else [inferred, SourceType.PAPER, inferred]:
+    guesses = [inferred, SourceType.PAPER, SourceType.COMMUNITY, inferred]
+    for item.source_type in [source.source_type] if source.source_type else guesses:
         item.scores = scores_of(item, remains.past.job(run_id))
         if item.scores.total == row["score"]:
             break

@@ -8,6 +8,7 @@ from dcrawl.extract.page import Page, PageRules, read_page, read_rendered
 from dcrawl.items import Row
 from dcrawl.job.recorded.rules import READERS, recorded_rules
 from dcrawl.protocols.archives.wayback import original_headers
+from dcrawl.protocols.media_types import POST_TYPE
 from dcrawl.spooling.body import Body
 from dcrawl.store.folder import Folder
 from dcrawl.store.warc.bodies import Bodies, Place
@@ -29,7 +30,8 @@ def stored_body(bodies: Bodies, place: Place, url: str, *, is_copy: bool = False
         return None
     is_memento = is_copy and "WARC-Source-URI" not in record.headers  # Else it was taken from a file, as it was.
     headers = original_headers(reply.head.headers) if is_memento else reply.head.headers
-    return StoredBody(reply.body, url, headers, record.headers.get("WARC-Type") == "conversion")
+    is_rendered = record.headers.get("WARC-Type") == "conversion" and headers.get("content-type") != POST_TYPE
+    return StoredBody(reply.body, url, headers, is_rendered)
 
 
 def body_of(bodies: Bodies, document: Row) -> StoredBody | None:
