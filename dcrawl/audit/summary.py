@@ -11,7 +11,7 @@ from dcrawl.audit.alerts.alert import Alert
 from dcrawl.enums import RunOutcome, SkipReason
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.frontier import Frontier
-from dcrawl.store.state.runs import RunRecord, Runs, SourceRecord, SourceRunRecord, Tally, is_fetch_run
+from dcrawl.store.state.runs import SNOWBALL_SOURCE, RunRecord, Runs, SourceRecord, SourceRunRecord, Tally, is_fetch_run
 from dcrawl.store.state_file.pointer import moved_to
 from dcrawl.tables import FORMAT_VERSION
 from dcrawl.version import VERSION
@@ -119,6 +119,12 @@ class Summary:
             return "`dcrawl fetch` adds another page, or a later version of this one."
         if self.ending is Ending.INTERRUPTED:
             return "Run the same command again to resume."
+        if self.run.sources == [SNOWBALL_SOURCE]:
+            if counts["pending"]:
+                return "Run `dcrawl snowball` again to go on with what is pending."
+            if self.outcome is not RunOutcome.COMPLETE:
+                return "The blocker report says what was refused. The same command asks for it again."
+            return "`dcrawl screen` has the works that are new."
         if self.alerts:
             return " ".join(["The last good rows stay current.", *dict.fromkeys(each.advice for each in self.alerts)])
         if put_off:

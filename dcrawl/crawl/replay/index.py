@@ -18,7 +18,7 @@ from dcrawl.protocols.urls import route_in
 from dcrawl.spooling.body import Body
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.hosts import PolicyFiles
-from dcrawl.store.state.runs import FETCH_SOURCE
+from dcrawl.store.state.runs import FETCH_SOURCE, SNOWBALL_SOURCE
 from dcrawl.store.warc.index import members, warc_lengths
 from dcrawl.store.warc.reading import ArchivedRecord, BadRecord, read_record
 from dcrawl.store.warc.salvage import LOST, REDACTED
@@ -64,7 +64,7 @@ class ReplayIndex:
         rows = (
             {**row, "url": _asked_as(row["url"])}
             for row in folder.rows(URLS.name, _ASKED)
-            if row["source"] != FETCH_SOURCE  # Its passes are not the job's.
+            if row["source"] not in (FETCH_SOURCE, SNOWBALL_SOURCE)  # Their passes are not the job's.
             and (row["warc_file"] or row["reason"] in (*BlockerType, SkipReason.REDACTED))
         )
         db.executemany(

@@ -18,6 +18,7 @@ from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.path_fields import path_rules
 from dcrawl.job.sources.site import SiteSource
 from dcrawl.job.upstream import input_identity
+from dcrawl.literature.snowball.source import EDGES
 from dcrawl.protocols.archives.stored import Stored
 from dcrawl.protocols.urls import key_of
 from dcrawl.recovery.rows.documents import UNREADABLE
@@ -58,6 +59,8 @@ class _RecordRebuilder:
             found = "null", {}
         elif not found and text_hash(evidence) == wanted and source and not source.columns:
             found = evidence, {}  # The ledger quotes all of a short record.
+        elif self._name == EDGES and text_hash(evidence) == wanted:
+            found = evidence, json.loads(evidence)
         if found is None or source is None:
             remains.lose("rows", self._table.name, UNREADABLE, id_in(statement), url)
             return

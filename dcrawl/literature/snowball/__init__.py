@@ -1,0 +1,1 @@
+"""Following the references and citations of chosen works through OpenAlex."""
