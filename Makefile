@@ -13,7 +13,7 @@ RELEASE_COMMIT := c12da68
 # Otherwise each of the many short runs compiles dcrawl afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo unit test bench bench-cluster bench-text soak lint install constraints
+.PHONY: demo unit test bench bench-cluster bench-text soak soak-cluster lint install constraints
 
 demo: $(PLAIN)
 	$(BIN)/dcrawl demo
@@ -39,6 +39,9 @@ bench-text: $(READY) $(MKDOCS)/.ready
 
 soak: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/soak.py $(SOAK)
+
+soak-cluster: $(READY)
+	PYTHONPATH=tests $(BIN)/python benchmarks/cluster_soak $(SOAK)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -53,7 +53,6 @@ class S3Server:
         self.client = botocore.session.Session().create_client("s3", endpoint_url=self.url, config=config, **login)
         self.start()
         self.client.create_bucket(Bucket=BUCKET)
-        self.wait_for_writes()
 
     def start(self):
         """It answers at once, but may take no write for some 20 s."""
@@ -88,6 +87,8 @@ class S3Server:
 @pytest.fixture(scope="session")
 def s3_server():
     with contextlib.closing(S3Server()) as server:
+        for _ in range(2):  # It is the second that a new server holds up.
+            server.wait_for_writes()
         yield server
 
 

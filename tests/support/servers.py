@@ -29,7 +29,7 @@ def is_listening(port, address="127.0.0.1"):
 
 
 class PostgresServer:
-    def __init__(self, settings=""):
+    def __init__(self, settings="", address="127.0.0.1"):
         installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         self._bin = Path(need(installed[-1] if installed else shutil.which("initdb"), "PostgreSQL")).parent
         self._folder, self.port = Path(tempfile.mkdtemp(prefix="dcrawl-postgres-")), free_port()
@@ -40,8 +40,9 @@ class PostgresServer:
         self._call(
             "initdb", "-D", "data", "-U", "dcrawl", "-E", "UTF8", "-A", "scram-sha-256", "--pwfile=password", "-N"
         )
-        self._options = f"-p {self.port} -h 127.0.0.1 -k '' {settings}"
-        self.url = f"postgresql://dcrawl:{PASSWORD}@127.0.0.1:{self.port}/postgres"
+        (self._folder / "data" / "pg_hba.conf").write_text("host all all samenet scram-sha-256")
+        self._options = f"-p {self.port} -h {address} -k '' {settings}"
+        self.url = f"postgresql://dcrawl:{PASSWORD}@{address}:{self.port}/postgres"
         self.start()
 
     def start(self):
