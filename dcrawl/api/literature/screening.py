@@ -103,7 +103,10 @@ def decide(
     by, reason = reviewer_name(by), typed_line("a reason", reason, MAX_REASON)
 
     def say(deciding: Deciding, standing: Screening) -> None:
-        for work in map(standing.works.named, names):
+        for name in dict.fromkeys(names):
+            if ruling is Ruling.UNDECIDED and deciding.undo_departed(name, stage, by, settles=settles):
+                continue
+            work = standing.works.named(name)
             deciding.vote(work, Vote(stage, ruling, by, work.id, tuple(work.member_ids), reason, settles, via))
 
     return _record(root, say, works)

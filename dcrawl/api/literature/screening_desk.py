@@ -73,7 +73,8 @@ def save(root: Path, sent: str = "[]") -> None:
 @storage_errors()
 def saving_state(root: Path) -> dict[str, Any]:
     folder = existing_folder(root)
-    return {"unsealed": len(VoteJournal(folder).read()), "is_held": is_locked(folder)}
+    with VoteJournal(folder).at_rest() as unsealed:  # Else a seal would pass for a run.
+        return {"unsealed": len({vote.token for vote in unsealed}), "is_held": is_locked(folder)}
 
 
 def _vote(said: dict[str, Any]) -> Vote:

@@ -93,8 +93,9 @@ def screening_gaps(screening: Screening) -> Iterator[str]:
         if not screening.has_reached(work, Stage.FULL_TEXT) and screening.votes_on(work, Stage.FULL_TEXT).counted
     ]
     yield from _about(early, "has", "have", "a full-text decision that is not counted, as the abstract has not passed")
-    if gone := screening.departed():
-        yield f"{plural(gone, 'screened work is', 'screened works are')} no longer in the collection, and not counted"
+    for votes in screening.departed():
+        if votes.stage is Stage.FULL_TEXT and votes.outcome is Outcome.INCLUDED:
+            yield f"the included work {votes.counted[0].work} has left the collection; collect it again, or undo that"
 
 
 def _about(works: Sequence[Work], one: str, many: str, rest: str) -> Iterator[str]:

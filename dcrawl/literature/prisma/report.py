@@ -14,9 +14,7 @@ from dcrawl.literature.prisma.sources import SourceHistory
 from dcrawl.literature.screening.protocol import Method
 from dcrawl.literature.screening.standing import Screening
 from dcrawl.literature.screening.votes import Outcome, Stage
-from dcrawl.literature.works.members import work_tables
 from dcrawl.store.folder import Folder
-from dcrawl.tables import records_name
 from dcrawl.wording import plural
 
 _LOG_COLUMNS = "source method service date file url input parameters body total retrieved limits faults".split()
@@ -54,20 +52,15 @@ class PrismaReport:
 def prisma_report(folder: Folder, screening: Screening, hide: Callable[[str], str]) -> PrismaReport:
     """`hide` takes secrets and email addresses out of an address or a text."""
     history, works = SourceHistory(folder), screening.works
-    with_records = [table.removeprefix(records_name("")) for table in work_tables(folder)]
-    with_members = dict.fromkeys(member.source for work in works for member in work.members)
-    sources = history.for_review(screening.protocol, with_records, with_members)
-    searches = list(SearchLog(folder, history, works, hide).entries(sources))
+    sources = history.for_review(screening.protocol, works)
+    flow = count_flow(screening, sources)
+    counted = [*flow.databases.sources, *flow.other_methods.sources]
+    searches = list(SearchLog(folder, history, works, hide).entries(counted))
     gaps = [gap for entry in searches if entry.is_latest and (gap := entry.shortfall)]
     gaps += [
-        f"the last run of {name} was not complete: {hide(source.shortfall)}"
-        for name, source in sources.items()
-        if source.shortfall and source.is_search
-    ]
-    gaps += [
-        f"{name} has not been searched"
-        for name, source in sources.items()
-        if source.is_search and name not in history.names
+        f"the last run of {each.source} was not complete: {hide(shortfall)}"
+        for each in counted
+        if (shortfall := sources[each.source].shortfall)
     ]
     if not all(folder.manifest(run_id).exists() for run_id in folder.run_ids()[-1:]):
         gaps.append("a run is going, or was stopped, so some of its records may be missing")
@@ -78,7 +71,7 @@ def prisma_report(folder: Folder, screening: Screening, hide: Callable[[str], st
         if (name in sources and sources[name].method is Method.IGNORED) or name not in sources
     ]
     warnings = [f"no records are counted from {', '.join(left_out)}"] * bool(left_out)
-    return PrismaReport(count_flow(screening, sources), searches, gaps, [*warnings, *_warnings(screening)])
+    return PrismaReport(flow, searches, gaps, [*warnings, *_warnings(screening)])
 
 
 def _warnings(screening: Screening) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,12 +14,16 @@ from dcrawl.extract.datasets.listings import Listing, read_listing
 from dcrawl.items import Row
 from dcrawl.job.sources.api import ApiSource
 from dcrawl.job.sources.base import Source
-from dcrawl.literature.prisma.sources import ReviewSource, SourceHistory
+from dcrawl.job.sources.files import may_have_references
+from dcrawl.literature.prisma.flow import Identified
+from dcrawl.literature.prisma.sources import SourceHistory
 from dcrawl.literature.screening.protocol import Method
 from dcrawl.literature.works.model import Works
 from dcrawl.protocols.file_urls import LISTING_URL, is_file_url
+from dcrawl.protocols.templates import PLACEHOLDER
 from dcrawl.spooling.body import Body
 from dcrawl.store.folder import Folder
+from dcrawl.store.state.runs import SNOWBALL_SOURCE
 from dcrawl.store.warc.replies import ArchivedReplies
 from dcrawl.tables import BLOCKERS, URLS, records_name
 from dcrawl.wording import plural
@@ -54,7 +58,8 @@ class SearchEntry:
             return f"{what} reported {plural(self.total, 'record')}, of which {self.retrieved or 0:,} were retrieved"
         if self.file and self.faults:
             return f"{what} is not counted in full, as {plural(len(self.faults), 'part')} of it could not be read"
-        return f"{what} met {plural(len(self.faults), 'fault')}, so it may lack records" if self.faults else None
+        is_short = self.faults and self.method is not Method.WEBSITE  # Any site has a dead link.
+        return f"{what} met {plural(len(self.faults), 'blocker')}, so it may lack records" if is_short else None
 
 
 class SearchLog:
@@ -65,17 +70,17 @@ class SearchLog:
         self._replies = ArchivedReplies(folder, rendered=False)
         self._visits = defaultdict[str, list[Row]](list)  # by URL, oldest first
 
-    def entries(self, sources: Mapping[str, ReviewSource]) -> Iterator[SearchEntry]:
-        rows = {name: list[Row]() for name, source in sources.items() if source.is_search}
+    def entries(self, sources: Sequence[Identified]) -> Iterator[SearchEntry]:
+        rows = {each.source: list[Row]() for each in sources}
         for row in self._folder.rows(URLS.name):
             if row["source"] in rows and row["outcome"] != UrlOutcome.SKIPPED and row["url"] != LISTING_URL:
                 rows[row["source"]].append(row)
-        for name, own in rows.items():
-            blank = SearchEntry(name, sources[name].method)
+        for each in sources:
+            blank, own = SearchEntry(each.source, each.method), rows[each.source]
             yield from self._files(blank, [row for row in own if is_file_url(row["url"])])
-            yield from self._passes(blank, [row for row in own if not is_file_url(row["url"])])
+            yield from self._passes(blank, [row for row in own if not is_file_url(row["url"])], each.records)
 
-    def _passes(self, blank: SearchEntry, rows: list[Row]) -> Iterator[SearchEntry]:
+    def _passes(self, blank: SearchEntry, rows: list[Row], counted: int) -> Iterator[SearchEntry]:
         searches = defaultdict[tuple[object, ...], list[Row]](list)
         for row in rows:
             if source := self._history.in_run(row["run_id"], blank.source):  # An open run has not said what it asked.
@@ -94,18 +99,19 @@ class SearchLog:
                 entry.parameters.setdefault(name, []).append(self._hide(value))
             if isinstance(source, ApiSource):
                 self._read_replies(entry, source, requests)
+            elif entry.is_latest:
+                entry.retrieved = counted
             yield entry
 
     def _read_replies(self, entry: SearchEntry, source: ApiSource, requests: list[Row]) -> None:
         """A record that was there already leaves no row, so only the replies show what a search found."""
-        details = source.then.url.partition("?")[0].partition("{{")[0] if source.then else None
         totals, keys, unkeyed, is_known = list[int | None](), set[str](), 0, True
         for row in requests:
-            is_details = details is not None and row["url"].startswith(details) and row is not requests[0]
+            is_details = _asks_for_details(row["url"], source)
             listing = self._listing(row, source, is_details=is_details)
             is_known &= listing is not None or row["outcome"] not in _ANSWERED
             totals += [listing.total] if listing and not is_details else []
-            for record in listing.records if listing and is_details == bool(details) else ():
+            for record in listing.records if listing and is_details == bool(source.then) else ():
                 keys.update([_without_suffix(record.key, source)] if record.key else [])
                 unkeyed += not record.key
         stored = self._folder.rows(records_name(source.name), ["key"]) if source.name not in self._keys else ()
@@ -133,17 +139,18 @@ class SearchLog:
         for member in (each for work in self._works for each in work.records if each.source == blank.source):
             members[member.url].append(member)
         last_pass = max((row["pass"] for row in rows), default=0)
-        present = {row["url"] for row in rows if row["pass"] == last_pass}
-        last_read = {row["url"]: row for row in rows if row["outcome"] != UrlOutcome.UNCHANGED}
-        for url, row in last_read.items():
-            faults = self._faults([row]) if url in present else []
+        last_read = {
+            row["url"]: row for row in rows if row["outcome"] != UrlOutcome.UNCHANGED and "#" not in row["url"]
+        }
+        for url, row in sorted(last_read.items()):
+            is_document = bool(row["warc_file"]) and not may_have_references(url)
+            faults = self._faults([row]) if row["pass"] == last_pass and not is_document else []
             if members[url] or faults:
                 named = Counter(member.database for member in members[url] if member.database)
-                service = ", ".join(name for name, _ in named.most_common(5)) or None
-                name = self._hide(unquote(url.removeprefix("file:")))
-                yield replace(
-                    blank, file=name, date=_date_of([row]), service=service, retrieved=len(members[url]), faults=faults
-                )
+                entry = replace(blank, date=_date_of([row]), retrieved=len(members[url]), faults=faults)
+                entry.service = ", ".join(name for name, _ in named.most_common(5)) or None
+                entry.file = self._hide(unquote(url.removeprefix("file:")))
+                yield entry
 
     def _faults(self, requests: Sequence[Row]) -> list[str]:
         places = dict.fromkeys((row["source"], row["pass"], row["url"]) for row in requests)
@@ -164,7 +171,17 @@ class SearchLog:
 
 def _has_queries(source: Source) -> bool:
     """If not, its inputs are things to look up, and a line for each would say nothing."""
-    return isinstance(source, ApiSource) and not (source.listing_rules.is_lookup or source.name.startswith("_"))
+    return isinstance(source, ApiSource) and not (source.listing_rules.is_lookup or source.name == SNOWBALL_SOURCE)
+
+
+def _asks_for_details(url: str, source: ApiSource) -> bool:
+    """Whether it is a `then` request, whose address may be that of the listing."""
+    if source.then is None:
+        return False
+    (start, _, own), (address, _, query) = source.then.url.partition("?"), url.partition("?")
+    names = {*dict(parse_qsl(own)), *(name for name, value in source.then.params.items() if value is not None)}
+    pattern = ".*".join(map(re.escape, PLACEHOLDER.sub("\0", start).split("\0")))
+    return bool(re.fullmatch(pattern, address)) and names <= dict(parse_qsl(query, keep_blank_values=True)).keys()
 
 
 def _date_of(requests: Sequence[Row]) -> str | None:

@@ -1,15 +1,18 @@
 """The sources that a collection has had, and what kind of search each is."""
 
 import json
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 from dcrawl.job.recorded.sources import recorded_sources
 from dcrawl.job.sources.base import Source
+from dcrawl.job.sources.files import may_have_references
 from dcrawl.literature.screening.protocol import Method, ReviewProtocol
+from dcrawl.literature.works.members import work_tables
+from dcrawl.literature.works.model import Works
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.runs import SNOWBALL_SOURCE
+from dcrawl.tables import BLOCKERS, records_name
 
 _DATABASES = ("api", "oai", "database")
 _WEB_SEARCHES = ("searxng", "tavily")
@@ -29,6 +32,7 @@ class SourceHistory:
     """The sources of every run, as that run recorded them."""
 
     def __init__(self, folder: Folder) -> None:
+        self._folder = folder
         self._by_run: dict[str, dict[str, Source]] = {}
         self._latest: dict[str, tuple[Source | None, dict[str, Any]]] = {}
         parsed: dict[str, dict[str, Source]] = {}
@@ -45,21 +49,28 @@ class SourceHistory:
     def in_run(self, run_id: str, name: str) -> Source | None:
         return self._by_run.get(run_id, {}).get(name)
 
-    def for_review(
-        self, protocol: ReviewProtocol, with_records: Collection[str], with_members: Collection[str]
-    ) -> dict[str, ReviewSource]:
-        """Of those that give references as records, or have any part in a work."""
-        found = {}
+    def for_review(self, protocol: ReviewProtocol, works: Works) -> dict[str, ReviewSource]:
+        """Those that give references as records, have any part in a work, or are named by the protocol."""
+        found, tables = {}, (table.removeprefix(records_name("")) for table in work_tables(self._folder))
+        with_records = [name for name in tables if not self._has_only_documents(name)]
+        with_members = dict.fromkeys(member.source for work in works for member in work.members)
         for name in dict.fromkeys([*self._latest, *with_members]):
             source, facts = self._latest.get(name, (None, {}))
             is_named, is_fed = name in protocol.sources, bool(source and source.each and source.each.source)
-            is_import = bool(source and source.kind == "files")
-            if name in with_records or name in with_members or is_named or (is_import and facts["counts"]["blocked"]):
+            if name in with_records or name in with_members or is_named:
                 method = protocol.sources.get(name) or _method(name, source, name in with_records)
                 is_search = method is not Method.IGNORED and (is_named or (name in with_records and not is_fed))
                 shortfall = None if facts.get("outcome", "complete") == "complete" else facts["reason"]
                 found[name] = ReviewSource(name, method, is_search, shortfall)
         return found
+
+    def _has_only_documents(self, name: str) -> bool:
+        """A folder of PDFs has a table for references too."""
+        source, _ = self._latest.get(name, (None, {}))
+        if not (source and source.kind == "files") or self._folder.row_count(records_name(name)):
+            return False
+        blocked = (row["url"] for row in self._folder.rows(BLOCKERS.name, ("source", "url")) if row["source"] == name)
+        return not any(may_have_references(url.partition("#")[0]) for url in blocked)
 
 
 def _method(name: str, source: Source | None, has_records: bool) -> Method:

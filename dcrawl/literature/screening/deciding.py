@@ -67,6 +67,18 @@ class Deciding:
         self.result.added += 1
         self.result.changed += bool(before)
 
+    def undo_departed(self, name: str, stage: Stage, by: str, *, settles: bool) -> bool:
+        """Whether there was such a decision to take back, on a work that has left the collection."""
+        standing = (vote for votes in self._screening.departed() for vote in (*votes.own, *votes.settlements))
+        for vote in standing:
+            if (vote.work, vote.stage, vote.settles) == (name, stage, settles) and (
+                settles or vote.reviewer == folded(by)
+            ):
+                self.rows.append(vote_row(Vote(stage, Ruling.UNDECIDED, by, name, vote.members, settles=settles)))
+                self.result.added += 1
+                return True
+        return False
+
     def link(self, work: Work, study: str | None, by: str) -> None:
         study = typed_line("a study's name", study, MAX_REASON)
         if {*map(folded, study_names(study))} != {*map(folded, self._screening.studies_of(work))}:

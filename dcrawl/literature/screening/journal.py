@@ -42,14 +42,21 @@ class VoteJournal:
             sync(self._path.parent)
 
     @contextmanager
-    def sealing(self) -> Iterator[list[Vote]]:
-        """Nothing is added meanwhile. It is emptied if the block ends without an error."""
+    def at_rest(self) -> Iterator[list[Vote]]:
+        """Nothing is added or sealed by others meanwhile."""
         if not self._path.exists():
             yield []
             return
-        with self._held() as file:
+        with self._held():
             yield self.read()
-            file.truncate(0)
+
+    @contextmanager
+    def sealing(self) -> Iterator[list[Vote]]:
+        """It is emptied if the block ends without an error."""
+        with self.at_rest() as votes:
+            yield votes
+            if votes:
+                os.truncate(self._path, 0)
 
     @contextmanager
     def _held(self) -> Iterator[BinaryIO]:

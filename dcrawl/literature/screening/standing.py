@@ -91,15 +91,18 @@ class Screening:
         """Whether what it was made on has since become several works."""
         return len({work.id for work in map(self.works.find, vote.members) if work}) > 1
 
-    def departed(self) -> int:
-        """Works that have a decision, and have left the collection."""
-        return len({first for (first, stage), votes in self._orphans.items() if WorkVotes(stage, [first], votes).own})
+    def departed(self) -> list[WorkVotes]:
+        """The decisions that stand on works which have left the collection."""
+        judged = (WorkVotes(stage, [first], votes) for (first, stage), votes in self._orphans.items())
+        return [votes for votes in judged if votes.counted]
 
     def warnings(self) -> Iterator[str]:
         for stage in Stage:
             for work in self.at(stage):
                 if any(map(self.is_split, self.votes_on(work, stage).counted)):
                     yield f"{work.id} was split after its {stage.label} decision; make that again to confirm it"
+        if gone := len({votes.counted[0].members[0] for votes in self.departed()}):
+            yield f"{plural(gone, 'screened work is', 'screened works are')} no longer in the collection, nor counted"
         if pairs := len(self.works.doubtful):
             yield f"{plural(pairs, 'pair')} of works may be duplicates; `dcrawl works FOLDER --doubtful` lists them"
         if unsealed := sum(not vote.date for vote in self.rows.votes):

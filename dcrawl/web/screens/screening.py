@@ -1,7 +1,6 @@
 """A review: screening by keyboard, settling disagreements, doubtful pairs, and the PRISMA diagram."""
 
 from base64 import b64encode
-from contextlib import suppress
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -49,11 +48,14 @@ def more_works(visit: WebVisit) -> Response:
 def save(visit: WebVisit) -> Response:
     entry = visit.entry
     desk.save(entry.folder, visit.text("decisions"))
-    with suppress(FolderHeld):  # They wait on disk.
+    fault = None
+    try:
         if visit.text("seal") and not desk.saving_state(entry.folder)["is_held"]:
             require_idle(entry)
             seal(entry.folder)
-    return JSONResponse(desk.saving_state(entry.folder))
+    except DcrawlError as error:  # They are saved all the same, and must not be sent again.
+        fault = None if isinstance(error, FolderHeld) else f"They are saved, but could not be sealed: {error}"
+    return JSONResponse({**desk.saving_state(entry.folder), "seal_fault": fault})
 
 
 def disagreements(visit: WebVisit, error: str | None = None) -> Response:

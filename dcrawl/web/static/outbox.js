@@ -4,9 +4,9 @@ import { post } from "./workspace.js";
 const SEAL_AT = 200, SEAL_AFTER = 180_000, RETRY_AFTER = 3000;  // decisions; milliseconds without one; milliseconds
 
 export class Outbox {
-  /** `changed` is called whenever `unsent`, `unsealed`, `isHeld` or `fault` may have. */
+  /** `changed` is called whenever `unsent`, `unsealed`, `isHeld`, `fault` or `sealFault` may have. */
   constructor(collection, place, { unsealed, isHeld }, changed) {
-    Object.assign(this, { collection, key: `decisions ${place}`, unsealed, isHeld, changed, fault: null });
+    Object.assign(this, { collection, key: `decisions ${place}`, unsealed, isHeld, changed, fault: null, sealFault: null });
     addEventListener("pagehide", () => this.#leave());
   }
 
@@ -37,9 +37,10 @@ export class Outbox {
         if (seal) [this.wantsSeal, isTried] = [false, true];
         const reply = await post("/screening/decisions", this.#form(batch, seal));
         if (!reply.ok) throw new Error(causeIn(await reply.text()));
-        const { unsealed, is_held: isHeld } = await reply.json(), sent = new Set(batch.map((each) => each.token));
+        const { unsealed, is_held: isHeld, seal_fault: sealFault } = await reply.json();
+        const sent = new Set(batch.map((each) => each.token));
         localStorage.setItem(this.key, JSON.stringify(this.unsent.filter((each) => !sent.has(each.token))));
-        Object.assign(this, { unsealed, isHeld, fault: null });
+        Object.assign(this, { unsealed, isHeld, fault: null }, seal && { sealFault });
         this.changed();
       }
     } catch (error) {

@@ -37,6 +37,7 @@ function decide(decision, reason = null) {
   const before = { decision: work.decision, reason: work.reason };
   record(work, { decision, reason });
   undoable.push([at, before]);
+  leaveReason();
   byId("last").textContent = `${said(work)} · ${work.title}`;
   show(given.is_history ? at + 1 : nextOpen(at + 1));
   if (!works[at] && !hasMore) outbox.seal();
@@ -103,13 +104,13 @@ async function loadMore() {
 }
 
 function showSaving() {
-  const { unsent, unsealed, isHeld, fault } = outbox;
+  const { unsent, unsealed, isHeld } = outbox, fault = outbox.fault ?? outbox.sealFault;
   byId("saving").textContent = unsent.length ? `Saving ${count(unsent.length, "decision")}…`
     : unsealed ? `Saved. ${count(unsealed, "decision")} to be sealed.` : "All decisions are sealed.";
   byId("seal").hidden = !unsealed || isHeld;
   byId("held").hidden = !isHeld;
   byId("fault").hidden = !fault;
-  const kept = unsent.length ? ` This browser keeps ${count(unsent.length, "decision")}, and goes on trying to send them.` : "";
+  const kept = outbox.fault && unsent.length ? ` This browser keeps ${count(unsent.length, "decision")}, and goes on trying to send them.` : "";
   if (fault && byId("cause").textContent !== fault + kept) byId("cause").textContent = fault + kept;
 }
 
@@ -121,16 +122,34 @@ function offer(reason) {
   byId("reasons").append(button);
 }
 
+/** As it is spelt in the list, to which a new one is added. */
+function typedReason() {
+  const typed = byId("reason").value.trim(), fold = (text) => text.toLowerCase().replace(/\s+/g, " ").replace(/\.+$/, "");
+  const known = /^\d$/.test(typed) ? reasons[typed - 1] : reasons.find((each) => fold(each) === fold(typed));
+  if (known || !/\p{L}|\d\d/u.test(typed)) return known ?? null;
+  reasons.push(typed);
+  offer(typed);
+  return typed;
+}
+
+function leaveReason() {
+  byId("reason").value = "";
+  if (document.activeElement === byId("reason")) byId("main").focus({ preventScroll: true });
+}
+
 const ACTIONS = { undo, previous: () => show(at - 1), next: () => show(at + 1), seal: () => outbox.seal(), type: () => byId("reason").focus() };
 
 addEventListener("click", ({ target, detail }) => {
   const { decision, reason, act } = target.closest("button, [data-act]")?.dataset ?? {};
-  if (decision && detail < 2) decide(decision, reason);  // The second half of a double click would judge the next work.
+  // Neither the second half of a double click, nor Space pressed to scroll, may judge the next work.
+  if (decision && detail) byId("main").focus({ preventScroll: true });
+  if (decision && detail < 2) decide(decision, reason ?? (decision === "exclude" ? typedReason() : null));
   else if (act) ACTIONS[act]();
 });
 
 addEventListener("keydown", (event) => {
-  if (event.target.id === "reason" && event.key === "Escape") byId("main").focus({ preventScroll: true });
+  if (event.target.id === "reason" && event.key === "Escape") leaveReason();
+  if (event.repeat && event.key === "Enter") event.preventDefault();
   if (event.target.matches("input:not([type=checkbox]), select, textarea") || event.altKey || !byId("shortcuts").checked) return;
   // On a keyboard of another script, or one whose digits need Shift, a key is known by its place.
   const key = (/^([a-z\d]|Arrow\w+)$/i.test(event.key) ? event.key : /^(?:Key|Digit)(.)$/.exec(event.code)?.[1] ?? "").toLowerCase();
@@ -142,13 +161,11 @@ addEventListener("keydown", (event) => {
 
 byId("typed").addEventListener("submit", (event) => {
   event.preventDefault();
-  const typed = byId("reason").value.trim(), fold = (text) => text.toLowerCase().replace(/\s+/g, " ").replace(/\.+$/, "");
-  const known = /^\d$/.test(typed) ? reasons[typed - 1] : reasons.find((each) => fold(each) === fold(typed));
-  if (!known && !/\p{L}/u.test(typed)) return;
-  if (!known) offer(reasons[reasons.push(typed) - 1]);
-  byId("reason").value = "";
-  byId("main").focus({ preventScroll: true });
-  decide("exclude", known ?? typed);
+  const reason = typedReason();
+  if (reason) decide("exclude", reason);
+});
+addEventListener("beforeunload", (event) => {
+  if (outbox.fault && outbox.unsent.length) event.preventDefault();
 });
 
 localStorage.setItem("name", by);

@@ -49,6 +49,7 @@ def test_it_says_where_the_numbers_fall_short(project, serve):
     review.decide("exclude", [2], "Bob")
     for by in ("Ann", "Bob"):
         review.decide("exclude", [4], by, "--reason", f"{by}'s reason", *FULL)
+    gone = project.ask("works", doi(7))[0]["work_id"]
     review.searches["medline"].remove(7)
     project.run()
     found = project.ask("prisma", expect=3)
@@ -59,7 +60,7 @@ def test_it_says_where_the_numbers_fall_short(project, serve):
         "1 work is left as unsure at the full-text stage",
         "1 work was excluded for reasons that are not agreed",
         "1 work has a full-text decision that is not counted, as the abstract has not passed",
-        "1 screened work is no longer in the collection, and not counted",
+        f"the included work {gone} has left the collection; collect it again, or undo that",
     ]
     assert [(each["total"], each["retrieved"], each["is_latest"]) for each in found["searches"]] == [
         (7, 7, False),
@@ -67,6 +68,9 @@ def test_it_says_where_the_numbers_fall_short(project, serve):
     ]
     assert "Records excluded (n = 0) Records awaiting a decision (n = 2)" in boxes(project)
     assert "Not final: 1 work awaits" in (project.folder / "out-report" / "prisma.svg").read_text()
+    review.screen("undo", gone, "--by", "Ann", *FULL)
+    after = project.ask("prisma", expect=3)
+    assert after["gaps"] == found["gaps"][:-1] and "1 screened work is no longer" in after["warnings"][0]
 
 
 def test_the_log_has_each_query_with_what_was_reported_and_retrieved_and_no_secret(project, serve):
