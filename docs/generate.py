@@ -93,6 +93,8 @@ LIMITS = [
     ("api.research.claiming.MAX_CLAIMS", "claims in one run", "refused"),
     ("evidence.reports.answers.MAX_BYTES", "bytes in an answer", "refused"),
     ("evidence.reports.answers.MAX_CITATIONS", "citations in an answer", "refused"),
+    ("literature.screening.sheet_reading.MAX_BYTES", "bytes in a screening sheet, also unpacked", "exit 2"),
+    ("literature.screening.votes.MAX_REASON", "characters in a reason for a decision", "refused"),
     ("evidence.ledger_files.MAX_BYTES", "bytes in a ledger CSV", "refused"),
 ]
 BLOCK = re.compile(r"(<!-- (keys|columns|words|list): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)

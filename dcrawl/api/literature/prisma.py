@@ -1,12 +1,13 @@
-"""The PRISMA counts of a collection, with its flow diagram and its log of searches."""
+"""The PRISMA counts of a collection, its flow diagram and log of searches, and what it includes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
-from dcrawl.api.literature.screening import screening
+from dcrawl.api.literature.screening import Outcome, Stage, screening
+from dcrawl.api.research.reporting import WrittenReferences, cite
 from dcrawl.api.workspace.hidden_secrets import without_secrets
 from dcrawl.errors import UsageError
 from dcrawl.evidence.reports.files import destination, write_file
@@ -16,8 +17,9 @@ from dcrawl.literature.prisma.searches import SearchEntry
 from dcrawl.literature.works.members import work_tables
 from dcrawl.literature.works.model import Works
 from dcrawl.masking import TOKEN
+from dcrawl.wording import plural
 
-__all__ = ["FlowColumn", "PrismaReport", "SearchEntry", "WrittenPrisma", "prisma", "write_prisma"]
+__all__ = ["FlowColumn", "PrismaReport", "SearchEntry", "WrittenPrisma", "cite_included", "prisma", "write_prisma"]
 
 _HIDDEN = "[hidden]"
 _CONTACT = re.compile(r"(?i)([?&](?:e-?mail|mailto)=)[^&\s]*")
@@ -48,6 +50,17 @@ def write_prisma(root: Path, output: Path | None = None) -> WrittenPrisma:
     report = prisma(root)
     diagram = write_file(home / "prisma.svg", [report.svg()])
     return WrittenPrisma(report, diagram, write_file(home / "searches.csv", report.searches_csv()))
+
+
+def cite_included(root: Path, *, style: str | None = None, output: Path | None = None) -> WrittenReferences:
+    standing = screening(root)
+    if not (included := standing.with_outcome(Stage.FULL_TEXT, Outcome.INCLUDED)):
+        raise UsageError(f"no work is included at the full-text stage; `dcrawl screen {root}` says how they stand")
+    written = cite(root, style=style, only=[work.id for work in included], output=output)
+    undecided = (Outcome.AWAITING, Outcome.DISPUTED, Outcome.UNSURE)
+    count = sum(len(standing.with_outcome(stage, outcome)) for stage in Stage for outcome in undecided)
+    warnings = [f"{plural(count, 'work is', 'works are')} not finally decided, and left out"] * bool(count)
+    return replace(written, warnings=[*written.warnings, *warnings])
 
 
 def _hidden(text: str) -> str:

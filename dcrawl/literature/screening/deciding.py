@@ -71,9 +71,8 @@ class Deciding:
         """Whether there was such a decision to take back, on a work that has left the collection."""
         standing = (vote for votes in self._screening.departed() for vote in (*votes.own, *votes.settlements))
         for vote in standing:
-            if (vote.work, vote.stage, vote.settles) == (name, stage, settles) and (
-                settles or vote.reviewer == folded(by)
-            ):
+            is_own = settles or vote.reviewer == folded(by)
+            if is_own and (vote.work, vote.stage, vote.settles) == (name, stage, settles):
                 self.rows.append(vote_row(Vote(stage, Ruling.UNDECIDED, by, name, vote.members, settles=settles)))
                 self.result.added += 1
                 return True
