@@ -95,6 +95,8 @@ class SearchLog:
             entry.limits = {key: most for key, (_, most) in source.limits.items() if most}
             entry.url, _, query = self._hide(first["url"]).partition("?")
             entry.parameters = {}
+            if source.name == SNOWBALL_SOURCE:  # What it followed says more than its first request.
+                query, entry.input = "", "; ".join(dict.fromkeys(row["input"] for row in requests if row["input"]))
             for name, value in parse_qsl(query, keep_blank_values=True):
                 entry.parameters.setdefault(name, []).append(self._hide(value))
             if isinstance(source, ApiSource):

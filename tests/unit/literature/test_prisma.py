@@ -3,6 +3,8 @@
 import json
 from xml.etree import ElementTree
 
+from support.openalex import openalex
+from support.project import preset
 from support.reviews import FIELDS, Review, doi, paper
 from support.web import as_json
 
@@ -106,3 +108,17 @@ def test_the_log_has_each_query_with_what_was_reported_and_retrieved_and_no_secr
     written = json.dumps([cut, report]) + "".join(path.read_text() for path in project.folder.glob("out-report/*"))
     assert [each for each in ("example.org", "77aa88bb", "5e1f09c7d3", "secret.") if each in written] == []
     assert "'=gulls" in written
+
+
+def test_a_snowball_from_the_included_works_is_citation_searching(project, serve):
+    server = serve(openalex({1: [2, 3], 2: [], 3: [], 10: [1]}))
+    project.write(preset("openalex", server, params={"search": "terns"})).run()
+    project.ask("screen", "include", "W1", "--by", "Ann")
+    project.dcrawl("snowball", project.file)
+    report = project.ask("prisma", expect=3)
+    assert "Records identified from: Websites (n = 0) Organisations (n = 0) Citation searching (n = 3)" in boxes(
+        project
+    )
+    entry = report["searches"][-1]
+    assert (entry["retrieved"], entry["parameters"], len(report["gaps"])) == (3, {}, 2)
+    assert {*entry["input"].split("; ")} >= {"references of W1", "citations of W1"}

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from dcrawl.cli.arguments import Commands, add_command, add_folder, add_report_folder
@@ -52,7 +53,7 @@ def _search_lines(entry: "SearchEntry") -> Iterator[str]:
     service = entry.service if entry.service != entry.source else None
     yield f"  {entry.source}: {', '.join(filter(None, [entry.file, service, entry.date, total, retrieved]))}"
     details = [entry.url, *(f"{name} = {each}" for name, given in entry.parameters.items() for each in given)]
-    details += [f"body: {entry.body}", entry.input and f"input: {entry.input}"] if entry.body else []
+    details += [entry.body and f"body: {entry.body}", entry.input and f"for: {shorten(entry.input, 300)}"]
     details += [
         *entry.faults[:_MOST_FAULTS],
         *[f"and {len(entry.faults) - _MOST_FAULTS:,} more"] * (len(entry.faults) > _MOST_FAULTS),
