@@ -23,7 +23,7 @@ from dcrawl.crawl.scheduling.reservations import PageReservations
 from dcrawl.crawl.scheduling.robots_cache import OPEN, Policy, RobotsCache
 from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.enums import BlockerType, SkipReason
-from dcrawl.items import Block
+from dcrawl.items import Block, Role
 from dcrawl.protocols.urls import host_of, origin_of
 from dcrawl.store.state.frontier import Entry
 
@@ -166,6 +166,9 @@ class Dispatcher:
         self._is_clearing = False
         entry = frontier.peek(host.name) if host.has_room and host.name not in self._awaiting else None
         if entry is None:
+            return None
+        if turn.is_ahead and entry.role is not Role.LISTED:  # Else a limit might leave the last hosts without a page.
+            self._push(host.name, turn.due, HostLine.FOUND)
             return None
         if reason := self._admission.unwanted(entry):
             frontier.withdraw(entry, reason)

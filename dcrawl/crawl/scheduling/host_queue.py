@@ -4,7 +4,7 @@ import heapq
 import time
 from collections import deque
 from collections.abc import Iterable
-from enum import Enum, auto
+from enum import IntEnum, auto
 from itertools import count
 from typing import NamedTuple
 
@@ -12,13 +12,15 @@ from dcrawl.crawl.scheduling.capacity import Capacity
 from dcrawl.items import is_local
 
 _Place = tuple[float, int, str]  # when it is due, what breaks a tie, and the host
+_MOST_OVERDUE = 2.0  # seconds, after which new hosts wait. Many servers close an idle connection after five.
 
 
-class HostLine(Enum):
+class HostLine(IntEnum):
     """What a host waits for besides its own clock."""
 
     FIRST = auto()  # Nothing: it is part way to a page, having given its robots.txt or a redirect.
     KNOWN = auto()
+    FOUND = auto()  # The new hosts that were there before it, since the job does not list its next URL and does theirs.
     NEW = auto()  # Its turn to be tried, since it may well be silent.
     SILENT = auto()  # That, and a socket that nobody else needs.
 
@@ -29,6 +31,7 @@ class Turn(NamedTuple):
     host: str
     due: float
     line: HostLine
+    is_ahead: bool = False  # of a new host that has waited longer
 
 
 class HostQueue:
@@ -73,15 +76,20 @@ class HostQueue:
         self._places.pop(name, None)
 
     def pop(self) -> Turn | None:
-        """The host that has been due for longest in a line that may move."""
+        """The host that has been due for longest in a line that may move.
+
+        While known hosts are overdue, trying more would only have their connections closed, to be opened again later.
+        """
         now = time.monotonic()
         ready = [line for line in self._open_lines() if max(self._heaps[line][0][0], self._opens_at(line)) <= now]
         if not ready:
             return None
         line = HostLine.FIRST if HostLine.FIRST in ready else min(ready, key=lambda line: self._heaps[line][0])
+        is_ahead = line is HostLine.NEW and HostLine.KNOWN in ready and self._is_known_overdue(now)
+        line = HostLine.KNOWN if is_ahead else line
         due, _, name = heapq.heappop(self._heaps[line])
         del self._places[name]
-        return Turn(name, due, line)
+        return Turn(name, due, line, is_ahead)
 
     def close(self, turn: Turn) -> None:
         """Put a host back at the head of its line, which stands still until it is reopened."""
@@ -93,6 +101,10 @@ class HostQueue:
 
     def count_try(self) -> None:
         self._tried.append(time.monotonic())
+
+    def _is_known_overdue(self, now: float) -> bool:
+        """A new host that is due at 0 is where a redirect leads, and waits for no other."""
+        return self._heaps[HostLine.NEW][0][0] > 0 and self._heaps[HostLine.KNOWN][0][0] < now - _MOST_OVERDUE
 
     def _put(self, line: HostLine, place: _Place) -> None:
         self._places[place[2]] = place

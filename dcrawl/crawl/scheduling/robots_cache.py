@@ -111,7 +111,7 @@ class RobotsCache:
         # With a Crawl-delay past max_wait, a run gets one request. It must not always be for robots.txt.
         if files.read_at < self._opened_at and robots.Robots(files.robots).delay <= self._politeness.max_wait:
             return None
-        return self._adopt(origin, files)
+        return self._adopt(origin, files, robots.Robots(files.robots, also=self._source.robots_agent))
 
     async def _read(self, origin: str) -> Policy | None:
         began, policy = time.monotonic(), None
@@ -158,7 +158,7 @@ class RobotsCache:
             with suppress(PrivateAddress):
                 files = files._replace(tdm=await self._fetch_tdm(origin, rules))
         self._records.save_policy_files(origin, _with_each(files, self._secrets.echoed_by(origin).mask_bytes))
-        return self._adopt(origin, files)
+        return self._adopt(origin, files, rules)
 
     async def _fetch_tdm(self, origin: str, rules: robots.Robots) -> bytes:
         """Few sites have this file, so it gets one attempt and no wait past max_wait. Each hop obeys robots.txt."""
@@ -201,8 +201,7 @@ class RobotsCache:
     def _refuse(self, origin: str, refusal: Block | SkipReason) -> Policy:
         return self._remember(origin, Policy(time.monotonic() + _REFUSAL_AGE, refusal=refusal))
 
-    def _adopt(self, origin: str, files: PolicyFiles) -> Policy:
-        rules = robots.Robots(files.robots, also=self._source.robots_agent)
+    def _adopt(self, origin: str, files: PolicyFiles, rules: robots.Robots) -> Policy:
         self._hosts.set_crawl_delay(origin, rules.delay)
         tdm, secrets = TdmRules(files.tdm or b""), self._secrets.sent_to(origin)
         expires = time.monotonic() + _MAX_AGE - max(time.time() - files.read_at, 0.0)

@@ -1,10 +1,12 @@
 """Lists of many hosts: silent ones, page limits, names and their addresses."""
 
+import math
 import resource
 import socket
 import threading
 from collections import Counter
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 import time_machine
@@ -16,7 +18,8 @@ from support.web import Answer, after, gaps, moved, text_file
 
 from dcrawl.crawl.run.progress import ProgressReporter
 from dcrawl.crawl.run.run import Run
-from dcrawl.crawl.scheduling import capacity, reservations, robots_cache, shared_addresses, slot
+from dcrawl.crawl.scheduling import capacity, host_queue, reservations, robots_cache, shared_addresses, slot
+from dcrawl.crawl.scheduling.dispatcher import Dispatcher
 from dcrawl.job.addon import addon_job
 from dcrawl.job.model import Politeness
 
@@ -237,6 +240,38 @@ def test_a_redirect_to_a_new_host_goes_before_the_rest_of_the_list(serve, projec
     urls = [server.url + "/" for server in (first, *rest, target)]
     project.write(site(*urls, max_pages=1)).run(expect=3)
     assert [row["title"] for row in project.rows("documents")] == ["Moved"] and not rest[0].visits
+
+
+def test_a_busy_run_gives_known_hosts_their_turn_before_it_tries_new_ones(monkeypatch):
+    monkeypatch.setattr(host_queue, "time", SimpleNamespace(monotonic=lambda: 100.0))
+    queue = host_queue.HostQueue(capacity.Capacity(32, 1024))
+    queue.push("redirected", 0.0, host_queue.HostLine.NEW)
+    queue.push("new", 1.0, host_queue.HostLine.NEW)
+    queue.push("overdue", 90.0)
+    queue.push("just due", 99.5)
+    turns = [(turn.host, turn.is_ahead) for turn in iter(queue.pop, None)]
+    assert turns == [("redirected", False), ("overdue", True), ("new", False), ("just due", False)]
+
+
+def test_a_busy_run_puts_listed_pages_before_a_new_host_but_not_found_ones(serve, project, monkeypatch):
+    def opens_at(queue, line):
+        """The second host may be tried once the first has begun on its pages."""
+        return math.inf if line is host_queue.HostLine.NEW and len(asked) == 1 else 0.0
+
+    def ask(dispatcher, entry, host, policy, turn, ask=Dispatcher._ask):
+        asked.append(entry.url)
+        return ask(dispatcher, entry, host, policy, turn)
+
+    asked = []
+    monkeypatch.setattr(host_queue, "_MOST_OVERDUE", -NEVER)
+    monkeypatch.setattr(slot, "SILENT_SECONDS", NEVER)
+    monkeypatch.setattr(host_queue.HostQueue, "_opens_at", opens_at)
+    monkeypatch.setattr(Dispatcher, "_ask", ask)
+    first, second = (serve({"*": lambda visit: page(visit.path, "/found")}) for _ in range(2))
+    listed = [*(f"{first.url}/{n}" for n in range(4)), f"{second.url}/0"]
+    project.write(site(*listed), politeness={"concurrency": 1}).run()
+    order = list(dict.fromkeys(asked))
+    assert order[:5] == listed and set(order[5:]) == {f"{first.url}/found", f"{second.url}/found"}
 
 
 def test_a_host_is_shown_as_waiting_from_its_robots_txt_on(serve, project, monkeypatch):
