@@ -255,7 +255,7 @@ def canonical_json(data: Any) -> str:
     """One spelling for equal data. A lone surrogate, which UTF-8 cannot hold, stays a JSON escape."""
     try:  # orjson is ten times as fast, and writes the same but for very large or small floats.
         quick = orjson.dumps(data, option=_ONLY_PLAIN_DATA)
-        if b"0.0000" not in quick and not _EXPONENT.search(quick):
+        if quick.find(b"0.0000") < 0 and not _EXPONENT.search(quick):
             return quick.decode()
     except TypeError:
         pass

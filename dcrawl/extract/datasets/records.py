@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import Any
 
@@ -20,6 +20,8 @@ from dcrawl.protocols.path_queries import BadPath, find_one, finder, is_element,
 # Looking a member up in its enum takes as long as reading a field.
 _STRING, _INT, _BOOL, _LIST, _JSON = FieldType.STRING, FieldType.INT, FieldType.BOOL, FieldType.LIST, FieldType.JSON
 _TIMES = (FieldType.DATE, FieldType.TIMESTAMP)
+_READY_TYPES = {_STRING: str, _INT: int, _BOOL: bool, _LIST: list}
+_converted_time = lru_cache(maxsize=16_384)(convert)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class PathRule:
     @cached_property
     def is_plain(self) -> bool:
         return not (self.regex or self.item or self.join is not None)
+
+    @cached_property
+    def ready_type(self) -> object:
+        """A value of this type needs no converting."""
+        return _READY_TYPES.get(self.type) if self.is_plain else None
 
     @property
     def is_plain_text(self) -> bool:
@@ -92,6 +99,7 @@ def read_records(
         key = (find_one(key_path, record) if in_xml else find_key(record)) if key_path else None
         values: dict[str, Any] = {}
         data, invalid = record, {}
+        is_bare = isinstance(record, str)  # such as an id, which is its own only value
         if in_xml:
             texts: dict[str, list[str]] = {tag: [] for _, tag in tagged}
             data = xml.as_data(record, texts)
@@ -101,8 +109,7 @@ def read_records(
         for rule, find_in in untagged if in_xml else finders:
             found = None
             try:
-                # A record that is a bare string, such as an id, is its own only value.
-                found = record if rule.path == "." and isinstance(record, str) else find_in(record)
+                found = record if is_bare and rule.path == "." else find_in(record)
                 if (value := typed_value(found, rule, base, in_xml=in_xml)) is not None:
                     values[rule.name] = value
             except (ValueError, OverflowError, BadPath):
@@ -150,17 +157,19 @@ def as_found(found: Any) -> str:
 
 def typed_value(found: Any, rule: PathRule, base: str, *, in_xml: bool = False) -> Any:
     """What a path found, as the field's type. A URL is made absolute against `base`."""
-    kind = rule.type
-    if rule.is_plain:  # Most fields are a plain path to a value of their own type.
-        given = type(found)
-        if given is str and kind is _STRING and not in_xml:
+    given = type(found)
+    if given is rule.ready_type and (
+        not in_xml or given is bool
+    ):  # Most fields are a plain path to a value of their own type.
+        if given is str:
             return found if found.isascii() else storable(found)
-        if given is str and kind in _TIMES and found and not in_xml:
-            return convert(found.strip(), kind, rule.locale)
-        if given is list and kind is _LIST and not in_xml and all(map(str.__instancecheck__, found)):
-            return [storable(item) for item in found if item] or (None if found else [])
-        if (given is bool and kind is _BOOL) or (given is int and kind is _INT and -(2**63) <= found < 2**63):
+        if given is not list and -(2**63) <= found < 2**63:
             return found
+        if given is list and all(map(str.__instancecheck__, found)):
+            return list(map(storable, filter(None, found))) or (None if found else [])
+    kind = rule.type
+    if given is str and kind in _TIMES and found and rule.is_plain and not in_xml:
+        return _converted_time(found.strip(), kind, rule.locale)
     if kind is _JSON and not in_xml:
         return None if found is None else storable(json.dumps(found, ensure_ascii=False, allow_nan=False))
     items = found if isinstance(found, list) else [found]

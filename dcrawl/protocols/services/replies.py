@@ -1,5 +1,6 @@
 """An API's reply as a document, or what it was instead."""
 
+import gc
 import json
 import math
 import re
@@ -161,10 +162,11 @@ def _within_depth(values: list[Any], brackets: int) -> list[Any]:
         return values
     level = values
     for _ in range(MAX_DEPTH):
-        inner = (value.values() if type(value) is dict else value for value in level if type(value) in _NESTING)
-        if not (level := [item for items in inner for item in items if type(item) in _NESTING]):
-            return values
-    raise NotAsPromised(BlockerType.TOO_LARGE, _TOO_DEEP)
+        if not (level := gc.get_referents(*level)):  # what the lists and objects hold, found without a loop in Python
+            break
+    if not _NESTING.isdisjoint(map(type, level)):
+        raise NotAsPromised(BlockerType.TOO_LARGE, _TOO_DEEP)
+    return values
 
 
 def _with_lists_for_nulls(value: Any) -> Any:

@@ -39,3 +39,12 @@ def test_a_stray_byte_in_json_spoils_one_character_and_is_marked():
 def test_json_that_is_nested_too_deeply_is_refused(depth, content_type):
     with pytest.raises(NotAsPromised, match="more than 200 levels"):
         parse_reply(b"[" * depth + b"]" * depth, content_type)
+
+
+def test_the_limit_on_nesting_counts_lists_and_objects_and_not_what_they_hold():
+    def nested(innermost):
+        return b'{"[{": [0, ' * 100 + innermost + b"]}" * 100
+
+    assert parse_reply(nested(b'"[]"'), "application/json").document
+    with pytest.raises(NotAsPromised, match="more than 200 levels"):
+        parse_reply(nested(b"{}"), "application/json")
