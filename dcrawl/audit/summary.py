@@ -244,7 +244,8 @@ def _summarise_source(runs: Runs, name: str, source_run: SourceRunRecord | None,
     )
     summary.is_usable, summary.alerts = usable or bool(alerts and is_content), alerts
     summary.warnings = [key.removeprefix(WARNING) for key in counts if key.startswith(WARNING)]
-    summary.skip_reasons = {key.removeprefix(SKIPPED): n for key, n in counts.most_common() if key.startswith(SKIPPED)}
+    skips = Counter({key.removeprefix(SKIPPED): n for key, n in counts.items() if key.startswith(SKIPPED)})
+    summary.skip_reasons = dict(skips.most_common())
     summary.invalid_values = {key.removeprefix(INVALID): n for key, n in counts.items() if key.startswith(INVALID)}
     for column, count in summary.invalid_values.items():
         if any(alert.field == column for alert in alerts):

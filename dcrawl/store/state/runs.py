@@ -187,8 +187,8 @@ class Runs:
     def pass_count_names(self, source: str, pass_number: int, prefix: str) -> list[str]:
         """What follows the prefix in the names of a pass's counts that have it."""
         sql = "SELECT DISTINCT name FROM source_runs JOIN counts USING (run, source) WHERE source = ? AND pass = ?"
-        names = (name for (name,) in self._db.execute(sql, source, pass_number))
-        return sorted(name.removeprefix(prefix) for name in names if name.startswith(prefix))
+        names = self._db.execute(f"{sql} AND substr(name, 1, {len(prefix)}) = ?", source, pass_number, prefix)
+        return sorted(name.removeprefix(prefix) for (name,) in names)
 
     def in_latest_passes(self) -> list[str]:
         """The runs that worked on some source's latest pass."""
