@@ -45,9 +45,11 @@ def offers_in(url: str, links: Iterable[Link]) -> list[Offer]:
     origin, own = _origin(url), _terms(url)
     names = {name for name, _, _ in own}
     has_switches = len(names - {_PATH}) >= _FEWEST_SWITCHES
+    words = [word for name, word, _ in own if name == _PATH]  # An offer keeps them all, which most links do not.
     in_query, in_path = {}, {}
     for link in links:
-        if link.role is Role.LINK and not link.skip and link.url.startswith(origin):
+        may_offer = not link.skip and link.url.startswith(origin) and all(map(unquote(link.url).__contains__, words))
+        if may_offer and link.role is Role.LINK:
             terms = _terms(link.url)
             if any(name == _PATH for name, _, _ in terms ^ own):
                 if terms > own:

@@ -9,6 +9,8 @@ from dcrawl.protocols.scope import Scope
 from dcrawl.protocols.urls import in_page_encoding, resolve, route_in
 
 _LONGEST_LABEL = 120
+_REFERENCES = 'a[href]:not([href^="#"]), area[href], link[href][rel], frame[src], iframe[src]'
+_ROUTES = 'a[href^="#/"], a[href^="#!"]'
 _NAVIGATION = frozenset(
     {"next", "prev", "previous", "first", "last", "up", "start", "top", "home", "index", "contents", "toc"}
     | {"chapter", "section", "appendix", "glossary", "help", "author", "copyright", "search"}
@@ -24,7 +26,7 @@ def base_url(tree: LexborHTMLParser, url: str) -> str:
 def references(tree: LexborHTMLParser, encoding: str = "utf-8") -> dict[str, bool]:
     """Each distinct reference to another page, as written but for its fragment, and whether it may be followed."""
     found: dict[str, bool] = {}
-    for node in tree.css("a[href], area[href], link[href][rel], frame[src], iframe[src]"):
+    for node in tree.css(_REFERENCES):
         attributes, tag = node.attributes, node.tag
         written = (attributes.get("src" if tag in ("frame", "iframe") else "href") or "").partition("#")[0].strip()
         if not written or found.get(reference := in_page_encoding(written, encoding)):
@@ -51,7 +53,7 @@ def labelled_links(html: str, url: str) -> list[tuple[str, str]]:
 
 def has_routes(tree: LexborHTMLParser) -> bool:
     """Whether it links to several hash routes. One alone is mostly a button."""
-    return len({route_in(node.attrs["href"] or "") for node in tree.css('a[href^="#"]')} - {"", "#/"}) > 1
+    return len({route_in(node.attrs["href"] or "") for node in tree.css(_ROUTES)} - {"", "#/"}) > 1
 
 
 def judge_links(found: dict[str, bool], base: str, scope: Scope, *, nofollow: bool) -> list[Link]:

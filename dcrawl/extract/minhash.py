@@ -8,7 +8,6 @@ import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from zlib import crc32
 
 import numpy as np
@@ -24,11 +23,13 @@ SAMPLE_SIZE = 512
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 _WORD_BYTES = bytes(c if c > 127 or re.fullmatch(rb"\w", bytes([c])) else 32 for c in range(256))
-_NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*")
+_APART = re.compile(rf"([{_UNSPACED}])|(\W)")
+_ASCII = bytes(range(128))
+_MOST_REPLACED = 40  # characters, each of which takes a pass over the text
 _SEEDS = np.frombuffer(hashlib.shake_128(b"dcrawl minhash").digest(8 * BANDS * ROWS), "<u4").reshape(2, -1, 1)
 _FACTORS, _TERMS = _SEEDS[0] | 1, _SEEDS[1]
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_BLOCK = 2048
+_BLOCK = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,7 @@ def minhash(text: str) -> MinHash:
     if not shingles.size:
         return MinHash(text_hash(text), (), b"")
     blocks = (shingles[start : start + _BLOCK] for start in range(0, shingles.size, _BLOCK))
-    lowest = np.minimum.reduce([(block * _FACTORS + _TERMS).min(axis=1) for block in blocks]).astype("<u4")
+    lowest = np.minimum.reduce(list(map(_lowest, blocks))).astype("<u4")
     digests = (hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in lowest.reshape(BANDS, ROWS))
     bands = tuple(int.from_bytes(digest, signed=True) for digest in digests)
     return MinHash(text_hash(text), bands, shingles[:SAMPLE_SIZE].astype("<u4").tobytes())
@@ -62,18 +63,21 @@ def similarity(sample: bytes, other: bytes) -> float:
 
 
 def _words(text: str) -> Iterable[bytes]:
-    """What `_WORD` finds. Where nearly all is ASCII, it is many times faster to leave only the rest to that."""
+    """What `_WORD` finds. It is many times faster to put spaces where words end, if few characters need that."""
     encoded = text.encode(errors="replace")
-    if len(encoded) > len(text) * 1.05:
+    apart = _APART.findall("".join(set(encoded.translate(None, _ASCII).decode())))
+    if len(apart) > _MOST_REPLACED:
         return map(str.encode, _WORD.findall(text))
-    if len(encoded) > len(text):
-        encoded = _NOT_ASCII.sub(lambda run: _spaced(run[0]), encoded)
+    for word, sign in apart:
+        encoded = encoded.replace((word or sign).encode(), f" {word} ".encode())
     return encoded.translate(_WORD_BYTES).split()
 
 
-@lru_cache(maxsize=1024)
-def _spaced(run: bytes) -> bytes:
-    return re.sub(f"([{_UNSPACED}])|\\W", r" \1 ", run.decode()).encode()
+def _lowest(shingles: npt.NDArray[np.uint32]) -> npt.NDArray[np.uint32]:
+    permuted = shingles * _FACTORS
+    permuted += _TERMS
+    lowest: npt.NDArray[np.uint32] = permuted.min(axis=1)
+    return lowest
 
 
 def _shingles(text: str) -> npt.NDArray[np.uint32]:

@@ -11,6 +11,7 @@ from dcrawl.protocols.urls import MAX_LENGTH, MAX_REQUEST_LENGTH, Url, resolve, 
 # These name an action or carry their own content: they are not addresses of anything to collect.
 _NOT_AN_ADDRESS = re.compile(r"(?:javascript|mailto|tel|sms|callto|data|blob|about):", re.IGNORECASE)
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_SITEMAP, _NEVER_REFUSED = Role.SITEMAP, (Role.LISTED, Role.SITEMAP)
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Scope:
     secrets: Secrets = NO_SECRETS  # A pattern or a URL may have a token for what the other has in full.
 
     def refusal(self, target: Url, role: Role) -> SkipReason | None:
-        if role in (Role.LISTED, Role.SITEMAP):
+        if role in _NEVER_REFUSED:
             return None
         if not self.follow_external and site_of(target.host) not in self.sites:
             return SkipReason.OFF_SITE
@@ -39,7 +40,7 @@ class Scope:
         """Resolve and judge a reference. None if it is no address at all."""
         if _NOT_AN_ADDRESS.match(reference):
             return None
-        return self._judge(reference, resolve(reference, base, keep_noise=role is Role.SITEMAP), role)
+        return self._judge(reference, resolve(reference, base, keep_noise=role is _SITEMAP), role)
 
     def exact(self, reference: str, base: str | None, role: Role, *, keep_route: bool = False) -> Link:
         """Judge a seed or a redirect's target, which is asked for exactly as it was written."""

@@ -91,11 +91,17 @@ def _identify(absolute: str, keep_noise: bool) -> Url | None:
     scheme, authority, host, path, query = parts.groups("")
     origin = scheme + authority
     plain_path = _PATH_SESSION.sub("", path)
+    plain_query, ordered_query = _without_noise(query) if query else ("", "")
+    url = origin + (path + query if keep_noise else plain_path + plain_query)
+    return Url(url, origin + _normal_escapes(plain_path) + ordered_query, host.strip("[]").rstrip("."))
+
+
+def _without_noise(query: str) -> tuple[str, str]:
+    """As it is requested, and as it stands in a key."""
     pairs = [pair for pair in query[1:].split("&") if not _NOISE_PARAMETER.match(pair)]
-    url = origin + (path + query if keep_noise else plain_path + _query(pairs))
     # The sort is stable, because the order of a repeated parameter's values can matter.
     ordered = sorted((_normal_escapes(pair) for pair in pairs if pair), key=lambda pair: pair.partition("=")[0])
-    return Url(url, origin + _normal_escapes(plain_path) + _query(ordered), host.strip("[]").rstrip("."))
+    return _query(pairs), _query(ordered)
 
 
 def _query(pairs: list[str]) -> str:
@@ -103,11 +109,12 @@ def _query(pairs: list[str]) -> str:
 
 
 def _normal_escapes(text: str) -> str:
-    def normal(match: re.Match[str]) -> str:
-        character = chr(int(match[0][1:], 16))
-        return character if quote(character, safe="") == character else match[0].upper()
+    return _ESCAPE.sub(_normal_escape, text)
 
-    return _ESCAPE.sub(normal, text)
+
+def _normal_escape(match: re.Match[str]) -> str:
+    character = chr(int(match[0][1:], 16))
+    return character if quote(character, safe="") == character else match[0].upper()
 
 
 def with_scheme(typed: str) -> str:

@@ -40,7 +40,7 @@ class Mark(str):
     label: str  # an image's description
 
     def __new__(cls, style: Style, target: str = "", label: str = "") -> Self:
-        mark = super().__new__(cls)
+        mark = str.__new__(cls)
         mark.style, mark.target, mark.label = style, target, label
         return mark
 
@@ -53,6 +53,7 @@ class Verbatim(str):
 
 STRONG, EMPHASIS, CODE, END = Mark(Style.STRONG), Mark(Style.EMPHASIS), Mark(Style.CODE), Mark(Style.END)
 BULLET, QUOTATION = "-", ">"
+_HEADING, _PARAGRAPH = BlockKind.HEADING, BlockKind.PARAGRAPH  # Python 3.11 is slow to look these up.
 
 
 @dataclass(eq=False, slots=True)
@@ -81,7 +82,7 @@ def paragraph(pieces: Sequence[str], indents: tuple[Indent, ...] = (), level: in
     text = " ".join("".join(pieces).split())
     if not (text.isascii() and text.isprintable()):
         text = (" " if level else "\n").join(filter(None, map(clean_line, text.split(LINE_BREAK))))
-    return TextBlock(BlockKind.HEADING if level else BlockKind.PARAGRAPH, text, pieces, indents, level)
+    return TextBlock(_HEADING if level else _PARAGRAPH, text, pieces, indents, level)
 
 
 def pieces_of(block: TextBlock) -> Iterable[str]:

@@ -20,6 +20,7 @@ _NOT_PLAIN = ", ".join(
 _TABLE_PARTS = frozenset({"table", "tbody", "tr"})
 _UNSELECTABLE, _UNDISPLAYED = re.compile(r"user-select\s*:\s*none"), re.compile(r"display\s*:\s*none")
 _LANGUAGE = re.compile(r"(?:^|\s)(?:language-|lang-|highlight-(?:source-)?|brush:\s*|sourceCode )([\w+#.-]{1,20})")
+_EMPTY_LINES = re.compile(r"(?:[ \t]*\n)+")
 _NO_LANGUAGE = frozenset({"default", "none", "auto", "plaintext", "undefined", "nohighlight"})
 
 
@@ -28,10 +29,21 @@ def without_highlighting(html: str) -> str:
     return "".join(_TOKEN.split(html)) if "<pre" in html else html
 
 
+def stands_for_pre(code: LexborNode) -> bool:
+    """Whether a `code` has several lines and is alone in its block, as forums and some blogs lay code out."""
+    for each in (code.next, code.prev):
+        if each is not None and each.is_text_node and not each.is_empty_text_node:
+            return False
+    first = code.first_child
+    is_one_text = first is None or (first.is_text_node and first.next is None)
+    return (not is_one_text and code.css_first("br") is not None) or code.text().strip().count("\n") > 1
+
+
 def code_text(pre: LexborNode, dropped: frozenset[int] = frozenset()) -> str:
     """With every space, but without line numbers and buttons. `dropped` has the `mem_id`s of what else to leave out."""
     text = _by_lines(pre, dropped) if dropped or pre.css_first(_NOT_PLAIN) else pre.text()
-    return re.sub(r"\A(?:[ \t]*\n)+", "", visible(text.replace("\xa0", " ").replace("\r", ""))).rstrip()
+    text = visible(text.replace("\xa0", " ").replace("\r", ""))
+    return text[empty.end() if (empty := _EMPTY_LINES.match(text)) else 0 :].rstrip()
 
 
 def _by_lines(pre: LexborNode, dropped: frozenset[int]) -> str:

@@ -30,6 +30,7 @@ _UNMARKED_LIST = re.compile(
     r"list-style(?:-type)?\s*:\s*none|list-(?:none|unstyled|inline)|breadcrumb|"
     r"(?:comment|post)s?(?:[-_]*(?:[lL]ist|template|item))?(?![\w-])"
 )
+_DIGITS = re.compile(r"\s*([-+]?[0-9]{1,9})")
 _CODE_STYLE = re.compile(r"white-space\s*:\s*pre\s*(?:;|$)")
 _WRAPPED_STYLE = re.compile(r"white-space\s*:\s*(?:pre|break-spaces)")
 
@@ -40,6 +41,9 @@ class Visibility(IntEnum):
     SHOWN = 0
     COLLAPSED = 1
     HIDDEN = 2
+
+
+_SHOWN = Visibility.SHOWN  # Python 3.11 is slow to look it up.
 
 
 class Purpose(Enum):
@@ -111,7 +115,10 @@ def names_of(attributes: Attributes) -> str:
     classes = attributes.get("class") or ""
     if len(attributes) == bool(classes):
         return classes
-    return " ".join([classes, *[attributes[name] or "" for name in _NAMING if name in attributes]]).strip()
+    for name in _NAMING:
+        if name in attributes:
+            classes += f" {attributes[name] or ''}"
+    return classes.strip()
 
 
 def is_only_anchor(attributes: Attributes) -> bool:
@@ -126,7 +133,7 @@ def is_undisplayed(attributes: Attributes) -> bool:
 def visibility_of(node: LexborNode, attributes: Attributes, names: str) -> Visibility:
     """Of an element that holds blocks."""
     if not (is_undisplayed(attributes) or attributes.get("aria-hidden") == "true"):
-        return Visibility.SHOWN
+        return _SHOWN
     opens = attributes.get("hidden") == "until-found" or "aria-labelledby" in attributes or _PANEL.search(names)
     is_panel = (opens or _is_answer(node, attributes.get("id"))) and "dialog" not in names
     return Visibility.COLLAPSED if is_panel else Visibility.HIDDEN
@@ -148,12 +155,17 @@ def _is_answer(node: LexborNode, name: str | None) -> bool:
 
 def has_markers(attributes: Attributes) -> bool:
     """Whether a list or an item shows its bullets or numbers, as far as can be told without the style sheets."""
-    return not attributes or not _UNMARKED_LIST.search(f"{attributes.get('class')} {attributes.get('style')}")
+    return not attributes or _has_markers(attributes.get("class"), attributes.get("style"))
+
+
+@lru_cache(maxsize=4096)
+def _has_markers(classes: str | None, style: str | None) -> bool:
+    return not _UNMARKED_LIST.search(f"{classes} {style}")
 
 
 def whole_number(written: str | None, default: int) -> int:
     """As browsers read one: by its leading digits."""
-    digits = re.match(r"\s*([-+]?[0-9]{1,9})", written or "")
+    digits = _DIGITS.match(written) if written else None
     return int(digits[1]) if digits else default
 
 

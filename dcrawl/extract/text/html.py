@@ -11,7 +11,7 @@ from dcrawl.extract.cleaning import visible
 from dcrawl.extract.tables import FoundTable
 from dcrawl.extract.text import elements, notation
 from dcrawl.extract.text.blocks import BULLET, LINE_BREAK, QUOTATION, BlockKind, Indent, TextBlock, paragraph
-from dcrawl.extract.text.code import code_language, code_text
+from dcrawl.extract.text.code import code_language, code_text, stands_for_pre
 from dcrawl.extract.text.elements import BLOCK_TAGS, UNREAD_TAGS, Attributes, Purpose, Visibility, whole_number
 from dcrawl.extract.text.grids import table_block
 from dcrawl.extract.text.html_formulas import MATHML_TAGS, Formula, formula_in
@@ -23,11 +23,18 @@ from dcrawl.extract.text.lines import Closer, Line
 _BLOCKS = "div, p, li, h1, h2, h3, h4, h5, h6, table, pre, section, article"
 _FORMULA_TAGS = MATHML_TAGS | {"script", "mjx-container"}
 _CELL_ROLES = {"cell": "td", "gridcell": "td", "columnheader": "th", "rowheader": "th"}
+_CODE_TAGS = frozenset({"pre", "xmp", "listing", "plaintext"})
+_STRUCTURES = frozenset(
+    {*elements.HEADING_LEVELS, *"li blockquote ul ol menu table thead tbody tfoot tr td th caption".split()}
+)
+# An element that has none of these, and no purpose, is simply a block or a part of a line.
+_UNUSUAL_TAGS, _UNUSUAL_ATTRIBUTES = _FORMULA_TAGS | {"br"}, frozenset({"role", "style", "hidden"})
 _MOST_INDENTS, _MOST_COLUMNS = 16, 1000
 _DEEPEST_SEARCHED = 512  # Searching inside each of a run of unclosed elements takes quadratic time.
 # These are asked for at each element, and Python 3.11 is slow to look up an enum's member.
 _CONTROL, _FORMULA, _CODE = Purpose.CONTROL, Purpose.FORMULA, Purpose.CODE
 _STRUCK, _WRAPPED = Purpose.STRUCK, Purpose.WRAPPED
+_SHOWN, _HIDDEN = Visibility.SHOWN, Visibility.HIDDEN
 
 
 def read_layout(
@@ -98,12 +105,22 @@ class _Reader:
 
     def _open(self, node: LexborNode, tag: str, depth: int) -> Closer | None:
         """What is to be done at the element's end; None if its content is not to be read."""
-        attributes, is_root, is_searched = node.attributes, not depth, depth < _DEEPEST_SEARCHED
-        purpose = elements.purpose_of(attributes) if attributes and tag != "body" else None
         if self._dropped and node.mem_id in self._dropped:
             if tag in BLOCK_TAGS:
                 self._end_block()
             return None
+        attributes = node.attributes
+        purpose = elements.purpose_of(attributes) if attributes and tag != "body" else None
+        if purpose or not depth or tag in _UNUSUAL_TAGS or "-" in tag or not _UNUSUAL_ATTRIBUTES.isdisjoint(attributes):
+            return self._open_unusual(node, tag, attributes, purpose, depth)
+        if tag in BLOCK_TAGS:
+            return self._open_block(node, tag, attributes, None, False)
+        return self._open_inline(node, tag, attributes, None)
+
+    def _open_unusual(
+        self, node: LexborNode, tag: str, attributes: Attributes, purpose: Purpose | None, depth: int
+    ) -> Closer | None:
+        is_root, is_searched = not depth, depth < _DEEPEST_SEARCHED
         if "role" in attributes and tag in ("div", "span"):
             tag = self._part_of_table(attributes["role"]) or tag
         if tag in ("td", "th"):
@@ -123,10 +140,13 @@ class _Reader:
         is_undisplayed = attributes and elements.is_undisplayed(attributes)
         if (is_undisplayed or ("-" in tag and is_searched)) and node.css_first(_BLOCKS):
             return self._open_block(node, tag, attributes, purpose, is_root)
-        if is_undisplayed:
-            return None
-        if tag == "code" and not self._line.last and _stands_for_pre(node):
-            return self._open_block(node, tag, attributes, _CODE, is_root)
+        return None if is_undisplayed else self._open_inline(node, tag, attributes, purpose)
+
+    def _open_inline(
+        self, node: LexborNode, tag: str, attributes: Attributes, purpose: Purpose | None
+    ) -> Closer | None:
+        if not self._line.last and tag == "code" and stands_for_pre(node):
+            return self._open_block(node, tag, attributes, _CODE, False)
         if purpose is _WRAPPED:
             self._note_line_ends(node)
         return self._line.open(node, tag, attributes, purpose)
@@ -138,7 +158,7 @@ class _Reader:
         if node.mem_id not in self._dropped and elements.has_unread_text(node):
             self._is_uncertain = True
             if not self._line.last and (placements := self._layout.placements):
-                placements[-1] = placements[-1]._replace(is_uncertain=True)
+                placements[-1].is_uncertain = True
 
     def _note_line_ends(self, node: LexborNode) -> None:
         self._is_uncertain |= "\n" in node.text(deep=False).strip()
@@ -178,17 +198,17 @@ class _Reader:
     ) -> Closer | None:
         self._end_block()
         containers = self._layout.containers
-        names, visibility = "", containers[self._container].visibility
+        opened = Container(tag, "", self._container, containers[self._container].visibility, len(self._layout.blocks))
         if attributes:
-            names = elements.names_of(attributes)
-            own = Visibility.SHOWN if is_root else elements.visibility_of(node, attributes, names)
-            if self._line.in_cell and own is Visibility.HIDDEN and tag not in ("tr", "tbody", "td", "th"):
-                return None  # such as a key to sort by
-            visibility = max(visibility, own)
-        containers.append(Container(tag, names, self._container, visibility, len(self._layout.blocks)))
-        containers[-1].is_anchor = "id" in attributes and elements.is_only_anchor(attributes)
-        self._container = len(containers) - 1
-        if tag in ("pre", "xmp", "listing", "plaintext") or purpose is _CODE:
+            opened.names = elements.names_of(attributes)
+            opened.is_anchor = "id" in attributes and elements.is_only_anchor(attributes)
+            if not is_root and (own := elements.visibility_of(node, attributes, opened.names)) is not _SHOWN:
+                if self._line.in_cell and own is _HIDDEN and tag not in ("tr", "tbody", "td", "th"):
+                    return None  # such as a key to sort by
+                opened.visibility = max(opened.visibility, own)
+        self._container = len(containers)
+        containers.append(opened)
+        if tag in _CODE_TAGS or purpose is _CODE:
             if text := code_text(node, self._dropped):
                 block = TextBlock(BlockKind.CODE, text, indents=self._indents, language=code_language(node))
                 self._add(block, is_uncertain=node.css_first("del, s, strike") is not None)  # Code has no mark for it.
@@ -196,7 +216,7 @@ class _Reader:
             return None
         if purpose is _WRAPPED:
             self._note_line_ends(node)
-        close = self._close_block if tag in ("div", "p") else self._open_structure(node, tag, attributes)
+        close = self._open_structure(node, tag, attributes) if tag in _STRUCTURES else self._close_block
         return partial(_close_both, close, self._line.strike()) if purpose is _STRUCK else close
 
     def _open_structure(self, node: LexborNode, tag: str, attributes: Attributes) -> Closer:
@@ -362,12 +382,3 @@ def _open_list(node: LexborNode, tag: str, attributes: Attributes) -> _OpenList:
     first = 1 if step > 0 else sum(item.tag == "li" for item in node.iter())
     numbers = count(whole_number(attributes.get("start"), first), step)
     return _OpenList(numbers, elements.numbering_of(attributes), step, has_markers)
-
-
-def _stands_for_pre(code: LexborNode) -> bool:
-    """Whether a `code` has several lines and is alone in its block, as forums and some blogs lay code out."""
-    neighbours = (each for each in (code.prev, code.next) if each is not None)
-    if any(each.is_text_node and not each.is_empty_text_node for each in neighbours):
-        return False
-    has_elements = next(code.iter(), None) is not None
-    return (has_elements and code.css_first("br") is not None) or code.text().strip().count("\n") > 1

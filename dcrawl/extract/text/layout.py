@@ -1,7 +1,6 @@
 """A page's text blocks, and where each stands in it."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from dcrawl.extract.tables import FoundTable
 from dcrawl.extract.text.blocks import TextBlock
@@ -21,7 +20,8 @@ class Container:
     is_anchor: bool = False  # whether its name is only an id, which may come from its heading
 
 
-class Placement(NamedTuple):
+@dataclass(slots=True)
+class Placement:
     """What the markup says about one block."""
 
     container: int
@@ -42,5 +42,5 @@ class PageLayout:
 
     def shown(self) -> list[int]:
         """The places of the blocks that a reader can get to see."""
-        hidden = [each.visibility is Visibility.HIDDEN for each in self.containers]
-        return [place for place, placement in enumerate(self.placements) if not hidden[placement.container]]
+        containers, hidden = self.containers, Visibility.HIDDEN
+        return [n for n, each in enumerate(self.placements) if containers[each.container].visibility is not hidden]

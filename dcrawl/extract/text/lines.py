@@ -25,10 +25,12 @@ _STYLES = {
 }
 _TELLING_TAGS = frozenset({"button", "label", "time", "small", "cite", "strong", "b", "em", "img"})
 _APART = frozenset({"button", "label", "time"})
+_STRUCK_TAGS = frozenset({"del", "s", "strike"})
 _MOST_NAMES, _MOST_STYLES = 4, 16
-_SHIFTS: dict[Purpose | None, str] = {Purpose.RAISED: "sup", Purpose.LOWERED: "sub"}
+_SHIFTS = {Purpose.RAISED: "sup", Purpose.LOWERED: "sub"}
 _OPERATORS, _SLASHES = frozenset("+-−/"), ("/", "⁄")
 _NOTE_NUMBER = re.compile(r"[0-9]{1,3}")
+_LONGEST_SIGN = 3  # characters of that, or of a permalink
 _BLOCK_STYLE = re.compile(r"display\s*:\s*(?:block|flex)|(?:^|\s)(?:d-)?block(?:\s|$)")
 _STRIKE = Verbatim("~~")
 _BLANK = f" \t\n\xa0{LINE_BREAK}"
@@ -97,18 +99,18 @@ class Line:
     def open(self, node: LexborNode, tag: str, attributes: Attributes, purpose: Purpose | None) -> Closer | None:
         """What is to be done at the element's end; None if its content is not to be read."""
         classes = attributes.get("class")
-        if len(self.names) < _MOST_NAMES and (classes or tag in _TELLING_TAGS):
+        if (classes or tag in _TELLING_TAGS) and len(self.names) < _MOST_NAMES:
             self.names.append(f"{tag} {classes}" if classes else tag)
         if purpose is _SPOKEN:
             self._spoken(node)
             return None
-        if tag == "span" and purpose in _SHIFTS:
-            tag = _SHIFTS[purpose]
-        if self.last[-1:].isalnum() and not self._open_code and self._stands_apart(node, tag, classes):
+        if purpose and tag == "span":
+            tag = _SHIFTS.get(purpose, tag)
+        if self.last and self.last[-1].isalnum() and not self._open_code and self._stands_apart(node, tag, classes):
             self.add(" ")
         if tag == "a" and (target := attributes.get("href")) is not None:
             return self._link(node, target)
-        if purpose is _STRUCK or tag in ("del", "s", "strike"):
+        if purpose is _STRUCK or tag in _STRUCK_TAGS:
             return self.strike()
         if self.in_cell and not self.last and tag in ("i", "span") and (meaning := icon_meaning(node)):
             self.add(meaning)
@@ -132,8 +134,7 @@ class Line:
         return nothing
 
     def _link(self, node: LexborNode, target: str) -> Closer | None:
-        if "#" in target:
-            text = node.text(strip=True)
+        if "#" in target and len(text := node.text(strip=True)) <= _LONGEST_SIGN:
             if text in PERMALINK_SIGNS and not self._open_code and node.css_first("code") is None:
                 return None
             # A note's number, which a style sheet raises.
@@ -150,7 +151,7 @@ class Line:
                 self.add(f"[{text}]")
                 close()
                 return None
-        if self.last[-1:].isalnum() and self.pieces[-1] is END and self._last_target not in (None, target):
+        if self.last and self.pieces[-1] is END and self.last[-1].isalnum() and self._last_target not in (None, target):
             self.add(" ")
         self.links += 1
         return self._styled(Mark(_LINK, target))
@@ -180,19 +181,24 @@ class Line:
             return nothing
         self._marks.append(mark)
         self.pieces.append(mark)
-        self._open_links += mark.style is _LINK
-        self._open_code += mark is CODE
+        if mark is CODE:
+            self._open_code += 1
+        elif mark.style is _LINK:
+            self._open_links += 1
         return self._end_style
 
     def _end_style(self) -> None:
         mark = self._marks.pop()
         self.pieces.append(END)
-        is_link = mark.style is _LINK
-        self._last_target = mark.target if is_link and not self._open_code else None
-        self._open_links -= is_link
-        self._open_code -= mark is CODE
-        if is_link and not (self.last or self.has_image):
-            self.links = self._open_links
+        self._last_target = None
+        if mark is CODE:
+            self._open_code -= 1
+        elif mark.style is _LINK:
+            self._open_links -= 1
+            if not self._open_code:
+                self._last_target = mark.target
+            if not (self.last or self.has_image):
+                self.links = self._open_links
 
     def _image(self, node: LexborNode, attributes: Attributes) -> None:
         label, source = attributes.get("alt") or "", attributes.get("src") or ""
@@ -246,7 +252,10 @@ class Line:
 
 
 def _first_character(node: LexborNode) -> str:
-    return next((text[0] for each in node.traverse(include_text=True) if (text := each.text_content)), "")
+    for each in node.traverse(include_text=True):
+        if text := each.text_content:
+            return text[0]
+    return ""
 
 
 def _is_over_denominator(raised: LexborNode) -> bool:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from dcrawl.extract.text.blocks import QUOTATION, BlockKind, Indent, TextBlock
 
 _DEEPEST = 8  # levels of a list that are shown by indentation
+_FORMULA, _NEVER_INDENTED = BlockKind.FORMULA, (BlockKind.CODE, BlockKind.TABLE)
 
 
 def plain_text(blocks: Iterable[TextBlock]) -> str:
-    return "".join(gap + text for _, gap, text in plain_parts(blocks))
+    return "".join([gap + text for _, gap, text in plain_parts(blocks)])
 
 
 def plain_parts(blocks: Iterable[TextBlock]) -> Iterator[tuple[TextBlock, str, str]]:
@@ -18,13 +19,13 @@ def plain_parts(blocks: Iterable[TextBlock]) -> Iterator[tuple[TextBlock, str, s
     for block in blocks:
         if not block.text:
             continue
-        text = f"$${block.text}$$" if block.kind is BlockKind.FORMULA else block.text
+        text = f"$${block.text}$$" if block.kind is _FORMULA else block.text
         starts_item = False
         if block.indents and (items := [indent for indent in block.indents if indent.marker != QUOTATION]):
             new = [item.marker for item in items if item not in marked]
             marked.update(items)
             margin = "  " * min(len(items) - len(new), _DEEPEST)
-            if block.kind in (BlockKind.CODE, BlockKind.TABLE):
+            if block.kind in _NEVER_INDENTED:
                 text = f"{margin}{' '.join(new)}\n{text}" if new else text
             else:
                 starts_item, text = bool(new), margin + " ".join([*new, text])

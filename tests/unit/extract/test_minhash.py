@@ -55,5 +55,6 @@ def test_near_duplicates_agree_with_exact_jaccard(tmp_path):
 
 
 @given(st.text("aB _-¶é日本—\u0e01\u0e31²", max_size=12), st.integers(0, 3))
-def test_a_texts_minhash_does_not_depend_on_how_much_of_it_is_ascii(text, dots):
-    assert minhash(text + "." * dots).sample == minhash(text + "." * 1000).sample
+def test_a_texts_minhash_does_not_depend_on_how_many_kinds_of_sign_it_has(text, dots):
+    arrows = "".join(map(chr, range(0x2190, 0x2200)))
+    assert minhash(text + "." * dots).sample == minhash(text + "." * 1000).sample == minhash(text + arrows).sample
