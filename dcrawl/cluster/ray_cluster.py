@@ -4,8 +4,10 @@ import logging
 import os
 import pickle
 import signal
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from dcrawl.cluster.worker import WorkOrder, work
@@ -15,6 +17,9 @@ from dcrawl.s3.outages import waiting_for_s3
 from dcrawl.version import VERSION
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
+_RUNNING = {"RAY_gcs_server_port_wait_time_s": "1"}  # One try to reach it, of 40 s. Ray would make twenty.
+_CONNECT_SECONDS = 20
+_GET_TOKEN = "`ray get-auth-token` on the head prints it; put that in ~/.ray/auth_token here, or in RAY_AUTH_TOKEN"
 _LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray takes this machine for all there is, and uses only loopback.
     "RAY_enable_worker_prestart": "0",
@@ -75,11 +80,32 @@ def _without_api_server() -> Iterator[None]:
         Node.start_api_server = start
 
 
+def _token() -> tuple[str, str]:
+    """The one that Ray will find, which may be empty, and where."""
+    if token := os.environ.get("RAY_AUTH_TOKEN"):
+        return token.strip(), "RAY_AUTH_TOKEN"
+    place = os.environ.get("RAY_AUTH_TOKEN_PATH") or "~/.ray/auth_token"
+    try:
+        return Path(place).expanduser().read_text("latin-1").strip(), place
+    except (OSError, RuntimeError):
+        return "", place
+
+
+def _knock(address: str) -> None:
+    """Ray itself takes long to give up on a wrong address, and does not say why."""
+    host, _, port = address.rpartition(":")
+    if port.isdecimal():
+        try:
+            socket.create_connection((host.removeprefix("ray://").strip("[]"), int(port)), _CONNECT_SECONDS).close()
+        except OSError as error:
+            raise OSError(f"{error.strerror or error}; has `ray start --head` been run there?") from None
+
+
 @contextmanager
 def connected(job: Job) -> Iterator[None]:
     cluster = job.cluster
     assert cluster is not None
-    for name, value in (_QUIET | ({} if cluster.ray else _LOCAL)).items():
+    for name, value in (_QUIET | (_RUNNING if cluster.ray else _LOCAL)).items():
         os.environ.setdefault(name, value)
     import ray
 
@@ -88,12 +114,22 @@ def connected(job: Job) -> Iterator[None]:
         options |= {"include_dashboard": cluster.dashboard, "num_cpus": cluster.workers * job.worker_count}
         options |= {"num_gpus": 0, "object_store_memory": 80_000_000, "_node_ip_address": "127.0.0.1"}
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    token, token_place = _token()
+    if not (token.isascii() and token.isprintable()):  # Ray would abort the process.
+        raise DcrawlError(f"{token_place} has more than Ray's token, which is one line; {_GET_TOKEN}")
     try:
+        _knock(options["address"])
         with nullcontext() if cluster.ray or cluster.dashboard else _without_api_server():
             ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
     except Exception as error:
         where = f"reach Ray at {cluster.ray}" if cluster.ray else "start Ray"
-        raise DcrawlError(f"cannot {where}: {str(error).strip().splitlines()[0]}") from None
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        if cluster.ray and isinstance(error, ray.exceptions.AuthenticationError):
+            fault = f"it does not take the token in {token_place}" if token else f"there is no token in {token_place}"
+            cause = f"{fault}; {_GET_TOKEN}. If it was started with RAY_AUTH_MODE=disabled, set that here too"
+            if os.environ.get("RAY_AUTH_MODE", "token").lower() != "token":
+                cause = "it needs its token, which is not sent while RAY_AUTH_MODE is set as it is here"
+        raise DcrawlError(f"cannot {where}: {cause}") from None
     finally:
         for number, handler in handlers.items():  # Ray's own would end the process without closing the run.
             signal.signal(number, handler)
