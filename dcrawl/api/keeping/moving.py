@@ -7,9 +7,11 @@ from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder, job_or_folder
 from dcrawl.api.locking import locked
 from dcrawl.api.placement import bring_state_back, drop_leftover
+from dcrawl.errors import UsageError
 from dcrawl.store.adoption import require_key
+from dcrawl.store.manifests import KEY_VARIABLE
 from dcrawl.store.state.sqlite import snapshot
-from dcrawl.store.state_file.pointer import is_away
+from dcrawl.store.state_file.pointer import is_away, moved_to
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ def move_state(target: Path, output: Path | None = None) -> StateMove:
     require_key(folder := existing_folder(root), "moving its state")
     with snapshot(folder) as db:
         was_away = db is not None and is_away(db.execute)
+        if db and (pointer := moved_to(db.execute)) and pointer.needs_another_key(db.execute, folder.key):
+            raise UsageError(f"{folder.root} is signed, so moving its state needs the same key in {KEY_VARIABLE}")
     with locked(folder.root, job=job) as store, store.writing():
         bring_state_back(store, job)
         drop_leftover(store, job)

@@ -40,6 +40,11 @@ class SavedState:
         runs = (self.runs[run_id] for run_id in self.open_runs if run_id not in self.doubted_runs)
         return [run for run in runs if RECOVERY in run.job]
 
+    def published_by(self, run_id: str) -> dict[str, FileRecord]:
+        """The files of a cluster's open run that the key has signed for. The folder knows them without the database."""
+        is_signed = self.is_lent and self.has_signatures and run_id in self.runs.keys() - self.doubted_runs
+        return self.files_of(run_id) if is_signed else {}
+
     def files_of(self, run_id: str) -> dict[str, FileRecord]:
         return {name: record for name, record in self.files.items() if record.run == run_id}
 

@@ -127,7 +127,13 @@ class Seals:
             data, own = self._data_files(run_id), self._records(self._disk.own_files(run_id), run_id)
             if not self._is_known(run_id):
                 self.adopted.add(run_id)
-            if self._is_strict and run_id in self.adopted:
+            if self._is_strict and run_id in self.adopted and (signed_data := self._state.published_by(run_id)):
+                growing = {name for name, record in signed_data.items() if record.sha256 is None}
+                self.unsigned |= growing & data.keys()
+                if unrecorded := sorted(data.keys() - signed_data.keys()):
+                    self.dropped[run_id] = unrecorded
+                data = {name: record for name, record in signed_data.items() if name not in growing}
+            elif self._is_strict and run_id in self.adopted:
                 if run_id > last_kept:
                     self.adopted.remove(run_id)
                     self.dropped[run_id] = [*data, *own]

@@ -33,6 +33,11 @@ class Pointer:
     def is_signed(self, signatures: Signatures) -> bool:
         return signatures.holds(_SUBJECT, self.schema, self.address)
 
+    def needs_another_key(self, query: Query, key: bytes | None) -> bool:
+        """Also in a folder that has no signed manifest yet."""
+        has_signature = bool(list(query("SELECT 1 FROM signatures WHERE subject = ?", _SUBJECT)))
+        return has_signature and not (key and self.is_signed(Signatures(query, key)))
+
     def save(self, query: Query, signatures: Signatures) -> None:
         remove_pointer(query)
         query("INSERT INTO pointer VALUES (?)", json.dumps(asdict(self)))
