@@ -10,6 +10,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from cluster_opening import opening
 from measuring import ENVIRONMENT, run_job, write_job
 from support.archives import record
 from support.pages import html, words
@@ -172,7 +173,7 @@ def time_run(job: Path, workers: int, documents: int) -> None:
 
 
 def main() -> int:
-    works = {work.__name__: work for work in (database, archives, sharing)}
+    works = {work.__name__: work for work in (database, opening, archives, sharing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="+", choices=works)
     parser.add_argument("--size", type=float, default=1, help="scales the work, for a quick trial")
