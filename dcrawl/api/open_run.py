@@ -50,11 +50,14 @@ class OpenRun:
 
     def close(self) -> Summary:
         """End the run, let go of the folder, and tell those whom the job names."""
+        report_run(self.run.job, summary := self.end())
+        return summary
+
+    def end(self) -> Summary:
+        """`close`, but nobody is told."""
         with self._held:
             self.pool.close()
-            summary = end_run(self.store, self.run)
-        report_run(self.run.job, summary)
-        return summary
+            return end_run(self.store, self.run)
 
 
 def apply_field_changes(store: Store, job: Job, interruption: Interruption) -> list[str]:

@@ -9,6 +9,7 @@ from dcrawl.errors import DcrawlError, StoreError
 from dcrawl.job.model import Job
 from dcrawl.paths import INSTALL_CLUSTER
 from dcrawl.store.folder import Folder
+from dcrawl.store.lock import is_locked
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.runs import FETCH_SOURCE
 from dcrawl.store.state.sqlite import snapshot
@@ -38,6 +39,13 @@ def queue_in_cluster(folder: Folder) -> Iterator[Database | None]:
             if db and (pointer := moved_to(db.execute)) and (pointer.is_ahead or any(pointer.pending.values())):
                 queue = opened.enter_context(closing(state_reach(folder, None).look_into(db)))
         yield queue
+
+
+def discard_state(folder: Folder) -> None:
+    """For a folder that is to be deleted: what a cluster's database has of it goes too, if that can be reached."""
+    with suppress(DcrawlError), snapshot(folder) as db:
+        if db and moved_to(db.execute) and not is_locked(folder):
+            state_reach(folder, None).discard(db)
 
 
 def reach_state(store: Store, job: Job | None) -> None:

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dcrawl.api.monitoring import reporting_failure
+from dcrawl.api.monitoring import report_run, reporting_failure
 from dcrawl.api.open_run import OpenRun
-from dcrawl.audit.summary import Summary
+from dcrawl.audit.summary import Ending, Summary
 from dcrawl.crawl.run.log import logging_to
 from dcrawl.crawl.run.progress import Progress as Progress
 from dcrawl.crawl.run.signals import Interruption, stopping_on_signals
@@ -123,16 +123,32 @@ def _run_in_cluster(
 ) -> EndedRun:
     from dcrawl.cluster.driver import Driver
 
-    try:
+    with _masking(job):
         driver = Driver(job)
-        opened = OpenRun(
-            job, sources, interruption, restart=restart, accept=accept, is_driver=True, on_move=observer.moving
-        )
+    while True:
+        try:
+            with _masking(job):
+                opened = OpenRun(
+                    job, sources, interruption, restart=restart, accept=accept, is_driver=True, on_move=observer.moving
+                )
+        except DcrawlError as error:
+            if driver.can_resume_after(error, interruption):
+                continue
+            raise
+        with watched(opened, observer):
+            driver.collect(opened.run, opened.store, observer.progress)
+        summary, restart = opened.end(), False
+        if not (summary.ending is Ending.BROKE_DOWN and driver.can_resume_after(opened.store.db.failure, interruption)):
+            report_run(job, summary)
+            return EndedRun(summary, interruption.is_requested)
+
+
+@contextmanager
+def _masking(job: Job) -> Iterator[None]:
+    try:
+        yield
     except DcrawlError as error:
         raise type(error)(job.secrets.mask(str(error))) from None
-    with watched(opened, observer):
-        driver.collect(opened.run, opened.store, observer.progress)
-    return closed(opened)
 
 
 @contextmanager

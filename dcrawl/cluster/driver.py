@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 
 from dcrawl.audit.status import WorkerStatus
 from dcrawl.cluster import ray_cluster
@@ -18,6 +18,7 @@ from dcrawl.cluster.worker import LOCAL_QUEUES, PATIENCE_SECONDS, WorkOrder
 from dcrawl.crawl.pool.pool import Pool
 from dcrawl.crawl.run.progress import Progress
 from dcrawl.crawl.run.run import Run
+from dcrawl.crawl.run.signals import Interruption
 from dcrawl.crawl.run.source_run import SourceRun
 from dcrawl.crawl.runner import collect
 from dcrawl.crawl.scheduling.coordinator import Coordinator, Queues
@@ -29,6 +30,7 @@ from dcrawl.job.model import Job
 from dcrawl.store.state.database import AMONG
 from dcrawl.store.store import Store
 
+_MOST_RESUMES = 5
 _RATE_SECONDS = 10.0
 _MOST_HOSTS_SHOWN = 100
 
@@ -40,9 +42,20 @@ class Driver:
         assert job.cluster is not None
         self._job = job
         self._lease_seconds = job.cluster.lease_seconds
-        address = address_in(job).revealed  # A wrong one is better found before the folder is touched.
-        refuse_shared_sessions(address)
-        Postgres(address, "public").close()
+        self._resumes_left = _MOST_RESUMES
+        self._address = address_in(job).revealed  # A wrong one is better found before the folder is touched.
+        refuse_shared_sessions(self._address)
+        Postgres(self._address, "public").close()
+
+    def can_resume_after(self, failure: DcrawlError | None, interruption: Interruption) -> bool:
+        """Whether the database went away while the run was being opened or closed, and is back. This waits for it."""
+        deadline, self._resumes_left = time.monotonic() + PATIENCE_SECONDS, self._resumes_left - 1
+        while isinstance(failure, Lost) and self._resumes_left >= 0 and time.monotonic() < deadline:
+            if interruption.is_requested:
+                break
+            with suppress(Lost), closing(Postgres(self._address, "public", 1)):
+                return True
+        return False
 
     def collect(self, run: Run, home: Store, on_progress: Callable[[Progress], None]) -> None:
         """Returns, or raises what ended the work, with no worker left and `home` up to date."""
@@ -60,6 +73,9 @@ class Driver:
             try:
                 while not self._session(run, attached, report):
                     attached.reconnect(0 if run.shutdown.is_interrupted else PATIENCE_SECONDS)
+            except Lost:
+                self._resumes_left = 0  # It has been waited for.
+                raise
             finally:
                 attached.reconnect(self._lease_seconds)
                 home.tally.reload()

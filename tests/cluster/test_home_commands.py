@@ -2,6 +2,7 @@
 
 import json
 import os
+import pkgutil
 import signal
 from unittest import mock
 
@@ -14,6 +15,8 @@ from support.pages import page, words
 from support.project import site
 
 import dcrawl
+from dcrawl.api.workspace import managing
+from dcrawl.api.workspace.root import Root
 from dcrawl.cluster.postgres import Postgres
 from dcrawl.store.state.frontier import Frontier
 from dcrawl.store.writer import Writer
@@ -161,3 +164,27 @@ def test_opening_and_closing_a_run_reads_no_queue(project, chain, postgres):
     with mock.patch.object(Postgres, "commit", counting):
         assert json.loads(project.run("--json", expect=3).stdout)["counts"]["pending"] == 5005
     assert 0 < max(reads) < 500
+
+
+@pytest.mark.parametrize("step", ["dcrawl.api.open_run.start_run", "dcrawl.crawl.run.lifecycle.write_outputs"])
+def test_a_run_outlives_a_session_that_ends_while_it_is_opened_or_closed(project, chain, postgres, step):
+    plain, ended = pkgutil.resolve_name(step), []
+
+    def cut_off(store, *arguments, **options):
+        if not ended:
+            ended.append(
+                postgres.query(f"SELECT pg_terminate_backend({store.db.value('SELECT pg_backend_pid()')}, 9000)")
+            )
+        plain(store, *arguments, **options)
+
+    with mock.patch(step, cut_off):
+        assert chain.finish(project, cluster=BLOCK) == ALL
+    assert ended == [[(True,)]] and len(list((project.out / "runs").iterdir())) == 1
+
+
+def test_the_workspace_deletes_the_state_with_its_collection_but_not_with_a_copy(project, chain, postgres):
+    copy = chain.begin(project).copy("copy")
+    with mock.patch.dict(os.environ, project.env):
+        for each, schemas in ((copy, 1), (project, 0)):
+            managing.delete(Root(each.folder), "out")
+            assert len(postgres.schemas) == schemas and not each.out.exists()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dcrawl.api.errors import OutsideRoot, storage_errors
+from dcrawl.api.placement import discard_state
 from dcrawl.api.workspace import background
 from dcrawl.api.workspace.library import LibraryEntry, entry_at
 from dcrawl.api.workspace.root import Root
@@ -50,6 +51,7 @@ def delete(root: Root, name: str) -> None:
         raise UsageError(f'"{name}" has no data to delete')
     with background.forgetting(entry.folder):
         drop_index(folder := Folder(entry.folder))
+        discard_state(folder)
         remove_collection(folder)
     root.path.mkdir(exist_ok=True)  # It may have been the collection.
 

@@ -12,6 +12,7 @@ from dcrawl.cluster.home.ownership import advance, check_owner
 from dcrawl.cluster.long_texts import MARK
 from dcrawl.cluster.postgres import Lost, Postgres
 from dcrawl.errors import StoreError
+from dcrawl.paths import storage_fault
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.database import Database, HeldDatabase
 from dcrawl.store.state.sqlite import Sqlite
@@ -40,6 +41,8 @@ class AttachedDatabase(Postgres, HeldDatabase):
 
     def take_over(self) -> None:
         """From whoever had it. No other process, of this folder or of a copy, commits anything afterwards."""
+        if self._folder.is_remote:  # This machine's copy may be a step ahead of the folder's.
+            self._own.commit()
         self.pointer.is_held = True
         for _ in range(2):  # The schema still takes the token before its last.
             self._step()
@@ -144,6 +147,10 @@ class AttachedDatabase(Postgres, HeldDatabase):
         """No file may follow a commit that the folder has not heard of."""
         try:
             yield
-        except StoreError as error:
+        except Exception as error:
             self._own.roll_back()
-            raise self.fail(error) from None
+            if cause := storage_fault(error):
+                raise self.fail(f"cannot write to {self._folder.root}: {cause}") from error
+            if isinstance(error, StoreError):
+                raise self.fail(error) from None
+            raise

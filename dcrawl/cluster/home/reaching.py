@@ -9,7 +9,7 @@ from dcrawl.cluster.home.addresses import ClusterAddress, address_for, address_i
 from dcrawl.cluster.home.attached import AttachedDatabase
 from dcrawl.cluster.home.ownership import StateLost, check_owner, copied_while_held, is_copy, not_there
 from dcrawl.cluster.home.poolers import refuse_shared_sessions
-from dcrawl.cluster.home.schema import has_schema
+from dcrawl.cluster.home.schema import drop_schema, has_schema
 from dcrawl.cluster.postgres import Lost, Postgres, impatient
 from dcrawl.errors import RECOVER, StoreError
 from dcrawl.job.model import Job
@@ -80,6 +80,12 @@ class StateReach:
                 moving.drop_leftover(self._folder, own, db, pointer)
         except StateLost:
             remove_pointer(own.execute)
+
+    def discard(self, own: Database) -> None:
+        """Drop the schema of a folder that is about to be deleted, unless that is only a copy of its owner."""
+        with closing(self._connect(site := self._site(own))) as db:
+            if not self._check(db, site):
+                drop_schema(db)
 
     def fault(self, own: Database) -> str | None:
         """What keeps the database from giving this folder its state. It changes nothing."""
