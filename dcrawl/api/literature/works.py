@@ -93,6 +93,7 @@ def work_json(work: Work) -> dict[str, Any]:
         "venue": work.venue,
         "identifiers": work.identifiers,
         "retracted": work.is_retracted,
+        "warnings": work.warnings,
         "members": [
             {"source": each.source, "key": each.key, "doc_id": each.doc_id, "title": each.reference.title}
             for each in work.members

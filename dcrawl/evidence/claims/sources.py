@@ -22,7 +22,6 @@ from dcrawl.evidence.claims.addresses import (
     without_personal,
 )
 from dcrawl.items import Row
-from dcrawl.literature.references.csl import WARNING_WORDS
 from dcrawl.literature.references.documents import citation_tags
 from dcrawl.literature.references.front_matter import front_matter, own_doi
 from dcrawl.literature.works.members import lists_works
@@ -74,7 +73,7 @@ class CitedSource:
     license: str | None
     claims: list[int]
     captures: list[QuotedVersion]
-    warnings: list[str]  # that it was retracted, or is subject to an expression of concern
+    warnings: list[str]  # that it was retracted or withdrawn, or is subject to an expression of concern
 
 
 @dataclass
@@ -248,7 +247,7 @@ def _as_work(source: CitedSource, work: Work) -> CitedSource:
         doi=doi or source.doi,
         authors=[without_emails(name.spoken()) for name in work.reference.authors] or source.authors,
         published=source.published if (source.published or "").startswith(year) else year,
-        warnings=[WARNING_WORDS[each] for each in work.reference.warnings],
+        warnings=work.warnings,
     )
 
 

@@ -15,7 +15,7 @@ START = re.compile(r"\s*@[A-Za-z]+\s*[{(].*")
 _TYPE, _ID = "ENTRYTYPE", "ID"  # The names of fields are in lower case.
 _KEYLESS = re.compile(r"(?i)(@(?!string|comment|preamble)[a-z]+[ \t]*\{)(?=\s*[a-z]+\s*=\s*[{\"\w])")
 _COMMENTED_OUT = re.compile(r"\s*%+\s*(?:@|[\w-]+\s*=|\}\s*$)")
-_LEFT_OVER = re.compile(r"(?m)(?:\A|^)[\s,]*?[\w-]+\s*=\s*[{\"\d]")
+_LEFT_OVER = re.compile(r"(?m)^[ \t,]*[\w-]+\s*=\s*[{\"\d]")
 _UNOPENED = re.compile(r"(?m)^[ \t]*@[A-Za-z]+\b")
 _BRACE_OR_QUOTE = re.compile(r"\\.|[{}\"]")
 _WORD = re.compile(r"[^\s#{}\"=]+")
@@ -64,7 +64,7 @@ def _entries_in(text: str) -> Iterator[FileEntry | BrokenEntry]:
                     raise ValueError("it ends before its last fields, so it has a } too many")
                 entry = FileEntry(line, {_TYPE: [own.entry_type.lower()], _ID: [own.key.strip()]})
                 for each in own.fields:
-                    name = re.sub(r"(?m)^\s*%.*$", "", each.key).strip().lower()
+                    name = _name_of_field(each.key)
                     entry.fields.setdefault(name, []).append(_value(each.value, strings, name, entry))
                 yield entry
             elif isinstance(own, model.ParsingFailedBlock):
@@ -75,6 +75,14 @@ def _entries_in(text: str) -> Iterator[FileEntry | BrokenEntry]:
             named = re.match(r"@\w+\s*[{(]?[^\n,]{0,60}", block.raw or "")
             yield BrokenEntry(line, f"{named[0] if named else 'an entry'}: {error}")
         was_entry = isinstance(own, model.Entry | model.ParsingFailedBlock)
+
+
+def _name_of_field(written: str) -> str:
+    """The library takes all that lies before the = for it. Scopus has names with a space. Raises ValueError."""
+    name = re.sub(r"(?m)^[ \t]*%.*$", "", written).strip(", \t\n").lower()
+    if not re.fullmatch(r"[\w:.+/() \xa0-]+", name):
+        raise ValueError(f'"{name[:40]}" is no name of a field')
+    return name
 
 
 def _strays(comment: str, line: int, *, is_after_entry: bool) -> Iterator[BrokenEntry]:

@@ -8,7 +8,7 @@ from dcrawl.literature.references.values import line_of
 
 Fields = dict[str, list[str]]  # by tag, as they were written
 # What exports put before and between their entries.
-PREAMBLE = re.compile(
+_PREAMBLE = re.compile(
     r"(?i)<?\d+\.? ?>?|record #?\d+ of \d+|scopus|%.*|"
     r"(?:provider|database|content|tagformat|encoding|export date|link to [\w ]+|search (?:strategy|history)) ?[:=].*"
 )
@@ -28,6 +28,10 @@ class BrokenEntry(NamedTuple):
 
     line: int
     reason: str
+
+
+def is_preamble(line: str) -> bool:
+    return bool(_PREAMBLE.fullmatch(" ".join(line.split())))
 
 
 def lines_in(text: str) -> list[str]:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from dcrawl.literature.imports import bibtex, medline, ris
-from dcrawl.literature.imports.entries import PREAMBLE, BrokenEntry, Fields, FileEntry
+from dcrawl.literature.imports.entries import BrokenEntry, Fields, FileEntry, is_preamble
 from dcrawl.literature.references.reference import Reference
 from dcrawl.literature.references.values import is_preprint_server, warnings_in
 
@@ -40,7 +40,7 @@ def format_of(lines: list[str], *, may_be_prose: bool) -> ExportFormat | None:
     for line in filter(str.strip, lines):
         if found := next((each for each in FORMATS.values() if each.start.fullmatch(line)), None):
             return found
-        if may_be_prose and not PREAMBLE.fullmatch(line.strip()):
+        if may_be_prose and not is_preamble(line):
             break
     return None
 

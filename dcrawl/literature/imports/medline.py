@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from dcrawl.literature.imports.entries import PREAMBLE, BrokenEntry, Fields, FileEntry, every, first
+from dcrawl.literature.imports.entries import BrokenEntry, Fields, FileEntry, every, first, is_preamble
 from dcrawl.literature.references.names import AuthorName, name_of, names_in, person
 from dcrawl.literature.references.reference import CONCERN, RETRACTION, Describer, Reference
 from dcrawl.literature.references.values import identifiers_in, pages_of, without_full_stop, year_in
 
-START = re.compile(r"PMID- ?\d+\s*|OWN - \w+\s*")
-_TAG = re.compile(r"(?=.{4}-)([A-Z][A-Z0-9]{1,3}) *-(?: (.*))?")
+START = re.compile(r"PMID[-–]\s*\d+\s*|OWN\s[-–]\s\w+\s*")
+_TAG = re.compile(r"([A-Z][A-Z0-9]{1,3})\s{0,3}[-–](?:\s(.*))?")
 _PLACES = "CN_PLACES"  # no tag: how many people come before each body among the authors
 _NOTICES = {"RIN": RETRACTION, "ECI": CONCERN}
 _SUBJECTS = {"ROF": RETRACTION, "ECF": CONCERN}
@@ -33,7 +33,8 @@ def entries_in(lines: list[str]) -> Iterator[FileEntry | BrokenEntry]:
                 entry.fields.setdefault(_PLACES, []).append(str(len(entry.fields.get("AU", ()))))
         elif entry:
             entry.fields[tag][-1] += f" {text}"
-        elif not (is_stray or PREAMBLE.fullmatch(text)):
+            entry.oddity = entry.oddity if line[0].isspace() else "has a line with no tag, which was joined to the last"
+        elif not (is_stray or is_preamble(text)):
             yield BrokenEntry(number, f'"{text[:60]}" is in no entry')
             is_stray = True
         is_after_gap = False
@@ -49,7 +50,7 @@ def _goes_on(entry: FileEntry, tag: str) -> bool:
 def _checked(entry: FileEntry) -> FileEntry | BrokenEntry:
     if len(entry.fields.get("TI", ())) > 1:
         return BrokenEntry(entry.line, "two entries run together, with no PMID between them")
-    entry.oddity = None if own_id(entry.fields) else "has no PMID"
+    entry.oddity = entry.oddity if own_id(entry.fields) else "has no PMID"
     return entry
 
 

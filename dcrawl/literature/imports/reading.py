@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.extract.datasets.records import ReadRecord
 from dcrawl.items import Row, canonical_json
-from dcrawl.literature.imports.entries import PREAMBLE, BrokenEntry, FileEntry, lines_in
+from dcrawl.literature.imports.entries import BrokenEntry, FileEntry, lines_in
 from dcrawl.literature.imports.formats import ExportFormat, format_of, is_other_export
 from dcrawl.literature.references.reference import Reference
 from dcrawl.protocols.decoding import decode
@@ -40,10 +40,8 @@ def read_references(body: Body, url: str, _shared: None = None) -> ImportedFile:
     if form is None:
         if is_other_export(lines):
             return ImportedFile(refusal=f"it {OTHER_EXPORT}", warnings=[f"{name} {OTHER_EXPORT}"])
-        text = next((line.strip() for line in lines if line.strip() and not PREAMBLE.fullmatch(line.strip())), None)
-        if text or may_be_prose:
-            return ImportedFile(refusal=f"it has no entry of RIS, BibTeX or MEDLINE; it starts {(text or '')[:60]!r}")
-        return ImportedFile(warnings=[f"{name} has no entries"])
+        start = next((f"it starts {line.strip()[:60]!r}" for line in lines if line.strip()), "it is empty")
+        return ImportedFile(refusal=f"it has no entry of RIS, BibTeX or MEDLINE; {start}")
     if may_be_prose and len(body) > _OPENING:
         decoded = decode(bytes(body), markup=False)
         lines = lines_in(decoded.text)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from dcrawl.literature.imports.entries import PREAMBLE, BrokenEntry, Fields, FileEntry, every, first
+from dcrawl.literature.imports.entries import BrokenEntry, Fields, FileEntry, every, first, is_preamble
 from dcrawl.literature.references.names import AuthorName, names_in
 from dcrawl.literature.references.reference import Describer, Reference
 from dcrawl.literature.references.values import identifiers_in, pages_of, without_full_stop, year_in
@@ -38,7 +38,7 @@ def entries_in(lines: list[str]) -> Iterator[FileEntry | BrokenEntry]:
         if not found:
             if entry and line.strip():
                 untagged.append(line.strip())
-            elif line.strip() and not (is_stray or PREAMBLE.fullmatch(line.strip())):
+            elif line.strip() and not (is_stray or is_preamble(line)):
                 yield BrokenEntry(number, f'"{line.strip()[:60]}" is in no entry')
                 is_stray = True
             continue
@@ -66,7 +66,7 @@ def _continue(fields: Fields, tag: str, lines: list[str]) -> None:
 
 
 def _unended(entry: FileEntry, tag: str, untagged: list[str]) -> FileEntry | BrokenEntry:
-    while untagged and PREAMBLE.fullmatch(untagged[-1]):
+    while untagged and is_preamble(untagged[-1]):
         untagged.pop()
     _continue(entry.fields, tag, untagged)
     entry.oddity = "has no ER, so it may be cut short"

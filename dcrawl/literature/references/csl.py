@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from dcrawl.literature.references.reference import CONCERN, RETRACTION, Reference
+from dcrawl.literature.references.reference import CONCERN, RETRACTION, WITHDRAWAL, Reference
 from dcrawl.literature.references.values import is_preprint_server
 
 CslItem = dict[str, Any]
-WARNING_WORDS = {RETRACTION: "Retracted", CONCERN: "Subject to an expression of concern"}
+WARNING_WORDS = {RETRACTION: "Retracted", WITHDRAWAL: "Withdrawn", CONCERN: "Subject to an expression of concern"}
 _STAND_ALONE = ("book", "dataset", "software", "report", "thesis")
 
 

@@ -5,7 +5,7 @@ from enum import IntEnum, auto
 
 from dcrawl.literature.references.names import AuthorName
 
-RETRACTION, CONCERN = "retraction", "expression of concern"
+RETRACTION, WITHDRAWAL, CONCERN = "retraction", "withdrawal", "expression of concern"
 UNTYPED = ("webpage", "document")  # the kinds of what does not say that it is a paper or the like
 
 
@@ -48,7 +48,7 @@ class Reference:
     files: tuple[str, ...] = ()  # the addresses of its full text
     genre: str = ""  # the source's own words for what it is, in lower case, such as "letter; comment"
     is_preprint: bool = False
-    warnings: tuple[str, ...] = ()  # RETRACTION or CONCERN
+    warnings: tuple[str, ...] = ()  # RETRACTION, WITHDRAWAL or CONCERN
     warns_of: tuple[tuple[str, str, str], ...] = ()  # for a notice: a warning, and the scheme and id of its subject
     database: str | None = None
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from dcrawl.items import Row
 from dcrawl.literature.references.names import AuthorName, name_of, names_in, person
-from dcrawl.literature.references.reference import CONCERN, RETRACTION, Describer, Reference
+from dcrawl.literature.references.reference import CONCERN, RETRACTION, WITHDRAWAL, Describer, Reference
 from dcrawl.literature.references.values import (
     ARXIV_DOI,
     doi_among,
@@ -23,9 +23,11 @@ from dcrawl.literature.references.values import (
     year_in,
 )
 
-_CROSSREF_UPDATES = {"expression_of_concern": CONCERN} | dict.fromkeys(
-    ("retraction", "partial_retraction", "withdrawal", "removal"), RETRACTION
-)
+_CROSSREF_UPDATES = {
+    **dict.fromkeys(("retraction", "partial_retraction"), RETRACTION),
+    **dict.fromkeys(("withdrawal", "removal"), WITHDRAWAL),
+    "expression_of_concern": CONCERN,
+}
 _PUBMED_UPDATES = {"Retraction": RETRACTION, "ExpressionOfConcern": CONCERN}
 
 
@@ -53,7 +55,9 @@ def _from_columns(row: Row, data: Row) -> Reference:
         Describer.OTHER,
         kind=kind_of(row.get("type")) or ("book" if isbns else None),
         title=line_of(row.get("title")),
-        authors=names_in(lines_of(row.get("authors") or row.get("creator"))),
+        authors=names_in(
+            name for each in lines_of(row.get("authors") or row.get("creator")) for name in each.split("; ")
+        ),
         issued=year_in(row.get("year"), row.get("date"), row.get("published")),
         venue=line_of(row.get("venue") or row.get("journal")),
         volume=line_of(row.get("volume") or data.get("volume")),

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from dcrawl.extract.cleaning import clean_line
-from dcrawl.literature.references.reference import CONCERN, RETRACTION
+from dcrawl.literature.references.reference import RETRACTION, WITHDRAWAL
 
 ARXIV_DOI = "10.48550/arxiv."
 _ARXIV_ID = r"(\d{4}\.\d{4,5}|[a-z-]+(?:\.[a-z]{2})?/\d{7})(?!\d)"
@@ -27,7 +27,7 @@ _BLOCK_TAG = re.compile(r"(?i)</?(?:p|br|div|li|ul|ol|h[1-6]|jats:[\w-]+)(?: [\w
 _YEAR = re.compile(r"(?<!\d)(1[4-9]\d\d|2[01]\d\d)(?:\d{4})?(?!\d)")
 _RANGE = re.compile(r"([A-Za-z]*)(\d{1,9})-([A-Za-z]*)(\d{1,9})")
 _RETRACTED = re.compile(
-    r"(?i)^\W*(?:retracted|withdrawn)(?: (?:article|chapter|paper))?\s*[:\]]|[(\[]retracted(?: article| in\b|[)\]])"
+    r"(?i)^\W*retracted(?: (?:article|chapter|paper))?\s*[:\]]|[(\[]retracted(?: article| in\b|[)\]])"
 )
 _PREPRINT_SERVER = re.compile(r"(?i)\b(?:\w*rxiv|corr|ssrn|research square|preprints?)\b")
 _KINDS = {
@@ -132,7 +132,7 @@ def is_preprint_server(venue: str | None) -> bool:
 def warnings_in(title: str | None, genre: str) -> tuple[str, ...]:
     """A notice of retraction is not itself retracted."""
     is_retracted = _RETRACTED.search(title or "") or re.search(r"\b(?:retracted|retraction in)\b", genre)
-    return (RETRACTION,) * bool(is_retracted) + (CONCERN,) * ("expression of concern in" in genre)
+    return (RETRACTION,) * bool(is_retracted) + (WITHDRAWAL,) * bool(re.match(r"(?i)\W*withdrawn\s*[:\]]", title or ""))
 
 
 def with_subtitle(title: str | None, subtitle: str | None) -> str | None:

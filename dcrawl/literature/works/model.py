@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from dcrawl.errors import UsageError
 from dcrawl.literature.decisions import Decision
-from dcrawl.literature.references.csl import csl_of
+from dcrawl.literature.references.csl import WARNING_WORDS, csl_of
 from dcrawl.literature.references.merging import merged
 from dcrawl.literature.references.reference import RETRACTION, Reference
 from dcrawl.literature.references.values import identifiers_in
@@ -124,6 +124,10 @@ class Work:
     @property
     def is_retracted(self) -> bool:
         return RETRACTION in self.reference.warnings
+
+    @property
+    def warnings(self) -> list[str]:
+        return [WARNING_WORDS[each] for each in self.reference.warnings]
 
     def csl(self) -> dict[str, Any]:
         return {"id": self.id, **csl_of(self.reference)}

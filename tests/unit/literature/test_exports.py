@@ -205,6 +205,7 @@ GOOD = "@article{%s, title={Silt}}\n"
         (GOOD % "a" + "@article{x,\n title={No comma}\n year={2001}}\n" + GOOD % "b", 2),
         (GOOD % "a" + "@article{x,\n title={Too many}},\n year={2001}}\n" + GOOD % "b", 2),
         (GOOD % "a" + "\n@article x,\n title={No brace}}\n" + GOOD % "b", 3),
+        (GOOD % "a" + "@article{x,\n year=2001, stray\n title={Silt}}\n" + GOOD % "b", 2),
         (GOOD % "a" + GOOD % "b" + "@article{x, title={Cut sh", 3),
         (ris(SILT | {"ID": "a"}) + "TY  - JOUR\nER  - \n" + ris(KELP | {"ID": "b"}), 11),
         (ris(SILT | {"ID": "a"}) + "<html>Session\nover\n" + ris(KELP | {"ID": "b"}), 11),
@@ -244,6 +245,7 @@ def test_data_has_every_tag_as_it_was_written():
     ("text", "name", "refusal"),
     [
         ("My notes on RIS, which looks so:\nTY  - JOUR\nTI  - x\n", "notes.txt", "no entry"),
+        ("", "a.bib", "it is empty"),
         ("<html>Please sign in</html>", "a.ris", "it starts '<html>Please sign in"),
         ("FN Clarivate Analytics Web of Science\nVR 1.0\nPT J\n", "savedrecs.txt", "export RIS, BibTeX or MEDLINE"),
     ],

@@ -57,15 +57,19 @@ def execute(arguments: Namespace) -> int:
     return 0
 
 
+def _name(work: "Work") -> str:
+    return "  ".join([work.id, *map(str.upper, work.warnings)])
+
+
 def _line(work: "Work") -> str:
     author = work.authors[0].partition(",")[0] + " et al." * (len(work.authors) > 1) if work.authors else None
     about = " ".join(filter(None, [author, f"({work.year})" if work.year else None, work.title or "[no title]"]))
     sources = ", ".join(member.source for member in work.members)
-    return f"{work.id}  {'RETRACTED  ' * work.is_retracted}{about}  [{sources}]"
+    return f"{_name(work)}  {about}  [{sources}]"
 
 
 def _work_lines(work: "Work", indent: str = "") -> Iterator[str]:
-    yield f"{indent}{work.id}{'  RETRACTED' * work.is_retracted}"
+    yield f"{indent}{_name(work)}"
     for member in work.members:
         own = member.reference
         authors = "; ".join(map(str, own.authors[:3])) + "; …" * (len(own.authors) > 3)
