@@ -6,3 +6,4 @@ sources:
     kind: files
     paths:                    # Beside this file. A folder stands for all that is in it.
       - "papers/**/*.pdf"     # ** is any depth of folders. For several types, write *.{pdf,docx}.
+    # - "searches/*.ris"      # RIS, BibTeX and MEDLINE files give records, for `dcrawl works`.

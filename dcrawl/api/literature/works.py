@@ -69,6 +69,9 @@ def decide_pairs(root: Path, verdicts: Sequence[PairVerdict], by: str | None = N
 
 def _sides(found: Works, verdict: PairVerdict) -> tuple[list[str], list[str]]:
     names = verdict.first, verdict.second
+    for name, work in (names, names[::-1]):
+        if file := found.loose_file(name):
+            return [file.id], found.named(work).member_ids
     one, other = map(found.named, names)
     if one is not other:
         return one.member_ids, other.member_ids

@@ -72,8 +72,7 @@ def _entries_in(text: str) -> Iterator[FileEntry | BrokenEntry]:
             elif isinstance(own, model.ImplicitComment):
                 yield from _strays(own.comment, line, is_after_entry=was_entry)
         except ValueError as error:
-            named = re.match(r"@\w+\s*[{(]?[^\n,]{0,60}", block.raw or "")
-            yield BrokenEntry(line, f"{named[0] if named else 'an entry'}: {error}")
+            yield BrokenEntry(line, str(error))
         was_entry = isinstance(own, model.Entry | model.ParsingFailedBlock)
 
 
@@ -81,7 +80,7 @@ def _name_of_field(written: str) -> str:
     """The library takes all that lies before the = for it. Scopus has names with a space. Raises ValueError."""
     name = re.sub(r"(?m)^[ \t]*%.*$", "", written).strip(", \t\n").lower()
     if not re.fullmatch(r"[\w:.+/() \xa0-]+", name):
-        raise ValueError(f'"{name[:40]}" is no name of a field')
+        raise ValueError("it has stray text before a field")
     return name
 
 
@@ -109,7 +108,7 @@ def _value(written: str, strings: dict[str, str], name: str = "", entry: FileEnt
             end = 0
         rest = re.sub(r"\A\s*(?:%.*\s*)*", "", rest[end:])
         if not end or rest[:1] not in ("", "#"):
-            raise ValueError(f'a comma or a brace is missing after "{name or written[:40]}"')
+            raise ValueError(f"a comma or a brace is missing after its {name or 'value'}")
         rest = rest[1:].lstrip()
     return " ".join("".join(parts).split())
 

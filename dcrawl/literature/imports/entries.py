@@ -24,7 +24,7 @@ class FileEntry:
 
 
 class BrokenEntry(NamedTuple):
-    """What could not be read as a reference."""
+    """What could not be read as a reference. It quotes nothing, since a redaction of its file does not reach it."""
 
     line: int
     reason: str

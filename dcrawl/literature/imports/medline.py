@@ -35,7 +35,7 @@ def entries_in(lines: list[str]) -> Iterator[FileEntry | BrokenEntry]:
             entry.fields[tag][-1] += f" {text}"
             entry.oddity = entry.oddity if line[0].isspace() else "has a line with no tag, which was joined to the last"
         elif not (is_stray or is_preamble(text)):
-            yield BrokenEntry(number, f'"{text[:60]}" is in no entry')
+            yield BrokenEntry(number, "it is text that belongs to no entry")
             is_stray = True
         is_after_gap = False
     if entry:

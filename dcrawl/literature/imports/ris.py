@@ -39,7 +39,7 @@ def entries_in(lines: list[str]) -> Iterator[FileEntry | BrokenEntry]:
             if entry and line.strip():
                 untagged.append(line.strip())
             elif line.strip() and not (is_stray or is_preamble(line)):
-                yield BrokenEntry(number, f'"{line.strip()[:60]}" is in no entry')
+                yield BrokenEntry(number, "it is text that belongs to no entry")
                 is_stray = True
             continue
         if entry and found[1] == "TY" and not entry.fields.keys().isdisjoint(("TY", "TI", "T1")):

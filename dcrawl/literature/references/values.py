@@ -11,7 +11,8 @@ from dcrawl.literature.references.reference import RETRACTION, WITHDRAWAL
 
 ARXIV_DOI = "10.48550/arxiv."
 _ARXIV_ID = r"(\d{4}\.\d{4,5}|[a-z-]+(?:\.[a-z]{2})?/\d{7})(?!\d)"
-_DOI = re.compile(r"(?i)(?:\A|\bdoi[:/]?\s*|doi\.org[^/\s]*/)(10\.\d{4,9}/\S+)")
+_DOI = re.compile(r"(?i)(?:\A|\bdoi(?:/(?:abs|full|e?pdf))?[:/]?\s*|doi\.org[^/\s]*/)(10\.\d{4,9}/\S+)")
+_AFTER_DOI = re.compile(r"(?:/(?:abstract|full|e?pdf|summary)|\.pdf)?(?:[?#].*)?$")  # in a publisher's address
 _IN_ADDRESS = {
     "arxiv": re.compile(rf"(?i)arxiv(?:\.org/(?:abs|pdf|html)/|\.org:|: ?|\.){_ARXIV_ID}"),
     "pmid": re.compile(r"(?i)(?:pubmed\.ncbi\.nlm\.nih\.gov/|nih\.gov/pubmed/|\bpmid[:/] ?)(\d{1,9})\b"),
@@ -85,7 +86,8 @@ def _in_full(found: re.Match[str]) -> str:
 
 def doi_among(candidates: Iterable[str | None]) -> str | None:
     for each in filter(None, candidates):
-        if found := _DOI.search(unquote(each) if "://" in each or "%2F" in each.upper() else each):
+        text = _AFTER_DOI.sub("", each, count=1) if "://" in each and "doi.org/" not in each else each
+        if found := _DOI.search(unquote(text) if "://" in text or "%2F" in text.upper() else text):
             return without_closing_marks(found[1].lower())
     return None
 

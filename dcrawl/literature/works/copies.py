@@ -43,7 +43,8 @@ class CopyFinder:
         """Join it to its work, or note the doubt. Returns whether it is scholarly at all."""
         stated = {*copy.member.reference.identifiers.items(), *identifiers_in(sorted(copy.addresses)).items()}
         stated |= {("arxiv", name.lower()) for name in _ARXIV_STAMP.findall(copy.opening)[:1]}
-        dois, printed = {each for each in stated if each[0] == "doi"}, printed_dois(copy.opening)
+        dois = {each for each in copy.member.reference.identifiers.items() if each[0] == "doi"}
+        printed = printed_dois(copy.opening)
         titled, ids = self._titled(copy.opening), stated | {("doi", doi) for doi in printed}
         surest_first = (
             self._having(stated),
@@ -52,6 +53,7 @@ class CopyFinder:
             [] if titled or dois else self._having({("doi", own_doi(copy.opening, is_strict=True) or "")}),
         )
         for found in surest_first:
+            found = [each for each in found if not self._groups.are_apart(each, at)]
             works = self._works(found)
             works = self._works([each for each in found if each in titled]) if len(works) > 1 else works
             if len(works) == 1:

@@ -14,7 +14,7 @@ def hand_on(
     features: Sequence[Features],
     verdicts: Mapping[tuple[str, str], bool],
 ) -> None:
-    """To the member that is most like it. One that is only somewhat like it must have taken over its key."""
+    """To the member that is most like it. One that is less alike must have its key, or a person's word."""
     if not departed:
         return
     every, count = [*features, *(features_of(each.reference) for each in departed)], len(members)
@@ -34,6 +34,11 @@ def hand_on(
             merit = (a == b, match, has_key, heir.source == old.source, heir.first_run > old.first_run)
             if gone not in best or merit > best[gone][0]:
                 best[gone] = merit, place
+    places = {each.id: at for at, each in enumerate((*members, *departed))} if verdicts else {}
+    for pair in (pair for pair, are_same in verdicts.items() if are_same and places.keys() >= {*pair}):
+        place, gone = sorted(map(places.__getitem__, pair))
+        if place < count <= gone:
+            best.setdefault(gone, ((), place))
     for gone, (_, place) in best.items():
         members[place].inherited.append(departed[gone - count].arrival)
         members[place].doc_ids[:0] = departed[gone - count].doc_ids

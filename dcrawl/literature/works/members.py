@@ -97,9 +97,7 @@ def _may_be_another(before: Reference, now: Reference) -> bool:
 
 
 def _add_documents(holdings: Holdings, folder: Folder) -> None:
-    first_runs: dict[str, str] = {}
-    for row in folder.rows(DOCUMENTS.name, ("doc_id", "run_id")):
-        first_runs.setdefault(lineage_of(row), row["run_id"])
+    first_runs, gone = _history_of_documents(folder)
     linked = {key_of(url) for each in holdings.described for url in (each.reference.url, *each.reference.files) if url}
     archive = ArchivedDocuments(folder)
     for batch in current_batches(folder, DOCUMENTS.name, [*DOCUMENT_COLUMNS, "text"], duplicates=True):
@@ -112,8 +110,26 @@ def _add_documents(holdings: Holdings, folder: Folder) -> None:
             reference = document_reference(row, tags)
             doc_ids = [f"{lineage_of(row)}-{version}" for version in range(1, row["version"] + 1)]
             member = WorkMember(arrival, row["source"], row["url"], doc_ids, row["url"], reference)
+            for mark in filter(None, (row["doi"], row["text"] and row["content_hash"])):  # It was moved or renamed.
+                member.inherited += gone.pop(mark, ())
             if is_html(row) and (tags.get("title") or row["doi"]):
                 holdings.described.append(member)
             else:
                 opening = front_matter(row["text"] or "") if is_pdf else ""
                 holdings.copies.append(Copy(member, addresses, opening, row["content_hash"] if row["text"] else None))
+
+
+def _history_of_documents(folder: Folder) -> tuple[dict[str, str], dict[str, list[Arrival]]]:
+    """The first run of each, by lineage; and those that are deleted, by their DOI or else their content's hash."""
+    first_runs, marks, deleted = dict[str, str](), dict[str, str](), set[str]()
+    for row in folder.rows(DOCUMENTS.name, ("doc_id", "run_id", "change", "doi", "content_hash")):
+        first_runs.setdefault(lineage := lineage_of(row), row["run_id"])
+        if row["change"] == Change.DELETED:
+            deleted.add(lineage)
+        else:
+            deleted.discard(lineage)
+            marks[lineage] = row["doi"] or row["content_hash"]
+    gone: dict[str, list[Arrival]] = {}
+    for lineage in sorted(deleted & marks.keys()):
+        gone.setdefault(marks[lineage], []).append(Arrival(first_runs[lineage], True, _member_id(lineage)))
+    return first_runs, gone

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from dcrawl.errors import UsageError
 from dcrawl.literature.decisions import Decision
@@ -12,6 +13,7 @@ from dcrawl.literature.references.csl import WARNING_WORDS, csl_of
 from dcrawl.literature.references.merging import merged
 from dcrawl.literature.references.reference import RETRACTION, Reference
 from dcrawl.literature.references.values import identifiers_in
+from dcrawl.protocols.file_urls import BESIDE_JOB
 
 
 class Arrival(NamedTuple):
@@ -144,8 +146,9 @@ class DoubtfulPair(NamedTuple):
 class Works:
     """Those of a collection, in the order of the runs that brought them."""
 
-    def __init__(self, works: Sequence[Work], doubtful: list[DoubtfulPair]) -> None:
-        self._works, self.doubtful = works, doubtful
+    def __init__(self, works: Sequence[Work], doubtful: list[DoubtfulPair], loose: Sequence[WorkMember] = ()) -> None:
+        """`loose` has the PDFs that belong to no work."""
+        self._works, self.doubtful, self._loose = works, doubtful, loose
         self._by_id = {name[1:]: work for work in works for name in work.member_ids}
 
     def __iter__(self) -> Iterator[Work]:
@@ -155,7 +158,7 @@ class Works:
         return len(self._works)
 
     def find(self, name: str) -> Work | None:
-        """By an id that it or a member has had, SOURCE:KEY, a `doc_id`, or an identifier that only it has."""
+        """By any id of it or a member, SOURCE:KEY, a `doc_id` or address, or an identifier that only it has."""
         found = self._all_named(name.strip())
         return found[0] if len(found) == 1 else None
 
@@ -170,6 +173,9 @@ class Works:
         """By its id, SOURCE:KEY or `doc_id`."""
         members = work.members if (work := self.find(name)) else []
         return next((each for each in members if name.strip() in (each.id, *_names_of(each))), None)
+
+    def loose_file(self, name: str) -> WorkMember | None:
+        return next((each for each in self._loose if name.strip() in _names_of(each)), None)
 
     def is_shared(self, doi: str) -> bool:
         """Whether several works have it, as the abstracts of a supplement may."""
@@ -199,4 +205,5 @@ class Works:
 
 
 def _names_of(member: WorkMember) -> tuple[str, ...]:
-    return f"{member.source}:{member.key}", *member.doc_ids
+    addresses = (member.key, unquote(member.key).removeprefix(BESIDE_JOB)) if member.is_document else ()
+    return f"{member.source}:{member.key}", *member.doc_ids, *addresses

@@ -45,7 +45,8 @@ def works_of(holdings: Holdings, verdicts: Mapping[tuple[str, str], bool]) -> Wo
     works = {group[0]: Work(sorted((members[at] for at in group), key=lambda each: each.arrival)) for group in kept}
     _pass_on_notices(list(works.values()))
     ordered = sorted(works.values(), key=_order)
-    return Works(ordered, _doubtful(groups, works))
+    loose = [members[at] for at in sorted(unrelated) if groups.of(at)[0] not in works]
+    return Works(ordered, _doubtful(groups, works), loose)
 
 
 def _order(work: Work) -> tuple[str, str, int, str, str]:

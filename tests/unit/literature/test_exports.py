@@ -235,6 +235,10 @@ def test_a_bibtex_entry_takes_from_its_crossref_and_an_unknown_string_is_named()
     assert read.warnings == ['a.ris: the entry at line 1 uses the string "acm", which the file does not define']
 
 
+def test_a_doi_is_taken_from_a_publishers_address_without_what_follows_it():
+    assert list(imported(ris(SILT | {"UR": "https://example.org/doi/10.5555/b/abstract?from=x"}))[0]) == ["10.5555/b"]
+
+
 def test_data_has_every_tag_as_it_was_written():
     [record] = imported(SCOPUS)[1].records
     data = json.loads(record.data_json)

@@ -26,6 +26,14 @@ def test_an_id_outlasts_new_members_a_renumbered_export_and_the_loss_of_its_firs
     assert grouped(project) == {terns: ["x"], silt: ["1"]}
 
 
+def test_a_renamed_pdf_keeps_its_id(project):
+    paper = pdf("Tides", "doi:10.5555/tides", "The tide was high.")
+    collect(project, {"a.pdf": paper})
+    [work_id] = grouped(project)
+    collect(project, {"a.pdf": None, "b.pdf": paper})
+    assert grouped(project) == {work_id: ["file:in/b.pdf"]}
+
+
 def test_decisions_merge_and_split_works_and_survive_the_loss_of_the_state(project):
     collect(project, {"a.ris": ris(TERNS | {"ID": "a"}, TERNS | {"ID": "b"})})
     collect(project, {"b.ris": ris(TERNS | {"ID": "c", "SP": "S27"})})
@@ -77,3 +85,5 @@ def test_a_pdf_is_one_source_with_its_paper_and_is_cited_as_that_with_its_retrac
         f"De Luca, F., & Ødegård, P. (2010). {TERNS['TI']}. Journal of Coastal Ecology, 7(2), 73–80. https://doi.org/10.5555/t [Retracted]"
     ]
     assert project.ask("cite")["references"] == 2
+    [work] = project.ask("works", "--same", "in/other.pdf", "https://doi.org/10.5555/t")
+    assert len(work["members"]) == 3

@@ -1,6 +1,7 @@
 """`dcrawl works`."""
 
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -39,8 +40,8 @@ def execute(arguments: Namespace) -> int:
         found = decide_pairs(arguments.folder, verdicts, arguments.by, arguments.note)
     else:
         found = works(arguments.folder)
-    names = [*arguments.names, *(name for each in verdicts for name in (each.first, each.second))]
-    chosen = list(dict.fromkeys(map(found.named, names)))
+    decided = filter(None, (found.find(name) for each in verdicts for name in (each.first, each.second)))
+    chosen = list(dict.fromkeys([*map(found.named, arguments.names), *decided]))
     if arguments.doubtful:
         pairs = [each for each in found.doubtful if not arguments.names or {each.first, each.second} & {*chosen}]
         if arguments.json:
@@ -64,7 +65,8 @@ def _name(work: "Work") -> str:
 def _line(work: "Work") -> str:
     author = work.authors[0].partition(",")[0] + " et al." * (len(work.authors) > 1) if work.authors else None
     about = " ".join(filter(None, [author, f"({work.year})" if work.year else None, work.title or "[no title]"]))
-    sources = ", ".join(member.source for member in work.members)
+    counts = Counter(member.source for member in work.members)
+    sources = ", ".join(source + f" ({count})" * (count > 1) for source, count in counts.items())
     return f"{_name(work)}  {about}  [{sources}]"
 
 
@@ -74,9 +76,10 @@ def _work_lines(work: "Work", indent: str = "") -> Iterator[str]:
         own = member.reference
         authors = "; ".join(map(str, own.authors[:3])) + "; …" * (len(own.authors) > 3)
         place = " ".join(filter(None, [own.venue, own.volume, own.issue and f"({own.issue})", own.pages]))
+        file = member.url if member.url.startswith("file:") and not member.is_document else None
         ids = " ".join(map(":".join, own.identifiers.items()))
         yield f"{indent}  {member.source}:{member.key}  {own.title or '[no title]'}"
-        if details := " | ".join(filter(None, [authors, str(own.year or ""), place, ids])):
+        if details := " | ".join(filter(None, [authors, str(own.year or ""), place, ids, file])):
             yield f"{indent}    {details}"
 
 
