@@ -6,6 +6,7 @@ from typing import Never
 from scrapy.exceptions import DropItem
 
 from dcrawl.crawl.item_cleaning import clean_item
+from dcrawl.crawl.run.reserving import reserve
 from dcrawl.crawl.run.unit import current_changes
 from dcrawl.enums import SkipReason
 from dcrawl.extract.cleaning import text_hash
@@ -33,10 +34,9 @@ class CleanPipeline(SourcePipeline):
         changes = current_changes()
         changes.skip = SkipReason.OPT_OUT
         if isinstance(item, Record) and changes.listing:
-            await changes.lock()
-            changes.reserve_records(self.source.name)
-            changes.make_room()
             item.key = item.key or text_hash(item.encoded_data())
+            await reserve(item, changes, self.context)
+            changes.make_room()
             identity = identity_of(self.source.name, item)
             if current := self.context.versions.current(identity):
                 changes.sighted[identity] = current._replace(listing=changes.listing, seen=self.context.pass_number)

@@ -1,19 +1,18 @@
 """Drops what is unchanged since the last pass, numbers the rest, and marks documents that repeat another."""
 
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable
 
 from scrapy.exceptions import DropItem
 
 from dcrawl.crawl.run.changes import REPEATS_LACKING, UNCHANGED_ROWS, Changes
 from dcrawl.crawl.run.pipeline_context import PipelineContext
+from dcrawl.crawl.run.reserving import is_reserved, reserve
 from dcrawl.crawl.run.unit import current_changes
 from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets.records import compared_part
-from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.items import Document, Item, Record, with_carried
 from dcrawl.store.state.dedup_index import TextSource
-from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.versions import (
     BY_VALUES,
     Extraction,
@@ -39,7 +38,7 @@ class DedupPipeline(SourcePipeline):
 
     def process_item(self, item: Item) -> Item | Awaitable[Item]:
         changes = current_changes()
-        if not changes.is_locked:
+        if not changes.is_locked or (changes.reservation.is_shared and not is_reserved(item, changes, self.context)):
             return self._once_locked(item, changes)
         if isinstance(item, Record):
             self._compare_record(item, changes)
@@ -48,8 +47,9 @@ class DedupPipeline(SourcePipeline):
         return item
 
     async def _once_locked(self, item: Item, changes: Changes) -> Item:
-        await changes.lock()
-        self.process_item(item)
+        await reserve(item, changes, self.context)
+        compared = self.process_item(item)
+        assert compared is item
         return item
 
     def _compare_record(self, record: Record, changes: Changes) -> None:
@@ -66,7 +66,6 @@ class DedupPipeline(SourcePipeline):
         record.key = record.key or record.content_hash
         record.essence = record.essence and text_hash(record.essence)
         if changes.stored is None:  # One query for a batch of records, in place of one for each.
-            changes.reserve_records(name)
             changes.stored = versions.of_records(name, list(changes.record_keys)) if changes.record_keys else {}
         identity = identity_of(name, record)
         stored = changes.stored[identity] if identity in changes.stored else versions.current(identity)
@@ -80,7 +79,6 @@ class DedupPipeline(SourcePipeline):
         document.content_hash = None if document.text is None else text_hash(document.text)
         identity = identity_of(self.source.name, document)
         lineage = lineage_of(identity)
-        changes.reserve(_compared_by(document, lineage, changes))
         current = changes.added(identity) or self.context.versions.current(identity)
         now = self.context.extraction_of(document)
         if current and now and _is_unedited(document, current, now, self.context.pass_number):
@@ -93,7 +91,7 @@ class DedupPipeline(SourcePipeline):
             index, near = self.context.dedup_index, self.context.job.dedup.near
             source = TextSource.of(document.capture.body_hash, now)
             changes.compared[document.doc_id] = index.mark(
-                document, _minhash_of(document, changes), lineage, near, source
+                document, changes.minhash_of(document.text, document.content_hash), lineage, near, source
             )
 
     def _read_again(
@@ -113,7 +111,7 @@ class DedupPipeline(SourcePipeline):
         if digest != current.digest and document.text:  # Its copies will come with today's text.
             lineage, source = lineage_of(identity), TextSource.of(document.capture.body_hash, now)
             changes.indexed[lineage] = self.context.dedup_index.with_text(
-                lineage, _minhash_of(document, changes), source
+                lineage, changes.minhash_of(document.text, document.content_hash), source
             )
         changes.counts[UNCHANGED_ROWS] += 1
         raise DropItem("nothing has changed")
@@ -154,18 +152,3 @@ def _is_as_before(item: Item, before: str | None) -> bool:
     # A recovery that no longer has a record's reply knows it only by its `data`.
     is_as_stored = isinstance(item, Record) and not (item.deleted or item.carried) and item.content_hash == before
     return is_as_stored or digest_of(item) == before
-
-
-def _compared_by(document: Document, lineage: str, changes: Changes) -> Iterator[int]:
-    """Near twins share a band, so two workers cannot each take theirs for the original."""
-    yield fingerprint_of("document", lineage)
-    if document.text and document.content_hash:
-        yield fingerprint_of("text", document.content_hash)
-        yield from _minhash_of(document, changes).bands
-
-
-def _minhash_of(document: Document, changes: Changes) -> MinHash:
-    assert document.text and document.content_hash
-    if document.content_hash not in changes.minhashes:
-        changes.minhashes[document.content_hash] = minhash(document.text)
-    return changes.minhashes[document.content_hash]

@@ -19,6 +19,7 @@ def dismiss(db: Postgres) -> None:
     while membership.tokens(drivers=False):
         reap(membership, is_suspect=False)
         time.sleep(0.05)
+    membership.clear_up()
 
 
 def reap(membership: Membership, *, is_suspect: bool) -> list[int]:

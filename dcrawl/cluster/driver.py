@@ -7,6 +7,8 @@ from contextlib import closing, suppress
 
 from dcrawl.audit.status import WorkerStatus
 from dcrawl.cluster import ray_cluster
+from dcrawl.cluster.batches.cookies import cookie_key
+from dcrawl.cluster.coordinator import LOCAL_QUEUES
 from dcrawl.cluster.dismissal import dismiss, reap
 from dcrawl.cluster.home.addresses import address_in
 from dcrawl.cluster.home.attached import AttachedDatabase
@@ -14,7 +16,7 @@ from dcrawl.cluster.home.poolers import refuse_shared_sessions
 from dcrawl.cluster.membership import Membership
 from dcrawl.cluster.postgres import Lost, Postgres
 from dcrawl.cluster.state import ClusterWriter
-from dcrawl.cluster.worker import LOCAL_QUEUES, PATIENCE_SECONDS, WorkOrder
+from dcrawl.cluster.worker import PATIENCE_SECONDS, WorkOrder
 from dcrawl.crawl.pool.pool import Pool
 from dcrawl.crawl.run.progress import Progress
 from dcrawl.crawl.run.run import Run
@@ -33,6 +35,7 @@ from dcrawl.store.store import Store
 _MOST_RESUMES = 5
 _RATE_SECONDS = 10.0
 _MOST_HOSTS_SHOWN = 100
+_LONGEST_BETWEEN_LOOKS = 1.0
 
 
 class Driver:
@@ -121,11 +124,15 @@ class DriverCoordinator(Coordinator):
     def begin(self, source_run: SourceRun, queues: Queues, hosts: Hosts) -> None:
         self._frontier, self._queues, self._hosts, self._is_quiet = source_run.frontier, queues, hosts, False
         run, shift, name = self._run, uuid.uuid4().hex, source_run.source.name
-        self._membership.open_shift(shift, name)
+        self._membership.open_shift(shift, name, hosts.put_off)
         run.checkpoints.commit()
         last_contact = self._store.journal.last_contact
-        self._order = WorkOrder(run.job, name, shift, self._store.db.schema, run.record, run.opened_at, last_contact)
-        self._staffed_at = time.monotonic()
+        with self._store.writing():
+            key = cookie_key(self._store.folder.cookie_key, run.record.id, name)
+        self._order = WorkOrder(
+            run.job, name, shift, self._store.db.schema, run.record, run.opened_at, last_contact, key
+        )
+        self._staffed_at = self._began = self._next_look = time.monotonic()
 
     def has_work(self) -> bool:
         return bool(self._calls) or not self._is_quiet
@@ -137,7 +144,10 @@ class DriverCoordinator(Coordinator):
         self._calls.add(host)
 
     def tend(self) -> None:
-        membership, store = self._membership, self._store
+        membership, store, now = self._membership, self._store, time.monotonic()
+        if now < self._next_look and not self._calls:
+            return
+        self._next_look = now + min((now - self._began) / 20, _LONGEST_BETWEEN_LOOKS)
         store.checkpoint()
         for token in reap(membership, is_suspect=True):
             store.diagnostics.add("worker_lost", token=token)
@@ -146,10 +156,8 @@ class DriverCoordinator(Coordinator):
         self._check_tasks()
         # A paused worker may have the lock, and only this process can take it away. So it does not wait.
         if membership.try_to_lock_leases():
-            membership.call(list(self._calls))
+            was_quiet, self._is_quiet = self._is_quiet, membership.oversee(list(self._calls))
             self._calls.clear()
-            was_quiet, self._is_quiet = self._is_quiet, membership.is_quiet()
-            store.checkpoint()
             if self._is_quiet and not was_quiet:
                 self._frontier.pending = self._frontier.count_pending()
         store.checkpoint()
@@ -161,6 +169,9 @@ class DriverCoordinator(Coordinator):
         self._check_tasks()
         self._tasks = None
         with store.writing():
+            if not (self._run.shutdown.is_interrupted or self._run.shutdown.error):
+                self._membership.forget_cookies()
+                store.folder.cookie_key.unlink(missing_ok=True)
             store.recover()
         store.tally.reload()
         self._frontier.pending = self._frontier.count_pending()

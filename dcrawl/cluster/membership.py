@@ -7,19 +7,67 @@ from typing import NamedTuple
 
 from dcrawl.cluster.postgres import Postgres
 from dcrawl.store.state.database import AMONG, Many
-from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.journal import InFlightJournal
 
+AWAITED = "SELECT unnest(awaits) FROM workers"  # the claims that keep any worker waiting
 _MOST_HOSTS = 2000  # for one worker
+_CAREFUL_SECONDS = 120
+_LOCK = "SELECT pg_advisory_xact_lock(hashtext(current_schema()), 0)"
+_GIVE_BACK = (
+    "UPDATE leases SET worker = NULL, "
+    "has_work = greatest(has_news, (?2)[width_bucket(host, ?1)], least(coalesce(wanted_by, 0), 1)), "
+    "last_sent = clock_timestamp() - (?3)[width_bucket(host, ?1)] * interval '1 s' WHERE host = ANY(?1) AND worker = ?4"
+)
+_NEWS = (
+    "UPDATE leases SET has_news = 0 WHERE has_work = 1 AND worker = ? AND has_news = 1 "
+    "RETURNING host, wanted_by IS NOT NULL, date_part('epoch', clock_timestamp() - last_sent), put_off, "
+    "greatest(date_part('epoch', careful_until - clock_timestamp()), 0)"
+)
+_SHARE = f"""UPDATE shift SET share = fair FROM (
+    SELECT greatest(ceil((SELECT count(*) FROM (
+        SELECT FROM leases WHERE has_work = 1 LIMIT {_MOST_HOSTS} * workers
+    ) AS some_hosts) / workers::float), 1) AS fair
+    FROM (SELECT greatest(count(*), 1) AS workers FROM workers WHERE is_driver = 0) AS staff
+) AS shares WHERE share != fair"""
 
 
 class News(NamedTuple):
-    """A host that a worker has just leased, or whose lease has changed."""
+    """Of a lease that a worker has just taken, or that has changed."""
 
-    host: str
+    lease: str
     is_wanted: bool
-    rested: float | None  # seconds since its last request, if the cluster has made one
+    rested: float | None  # seconds since its host's last request, if the cluster has made one
     put_off: str | None
+    careful_seconds: float  # for which its requests are to be noted, since a worker has died with it
+
+
+class GivenBack(NamedTuple):
+    """A lease that a worker no longer holds."""
+
+    lease: str
+    has_work: bool
+    rested: float
+
+
+class WorkerReport(NamedTuple):
+    """What a worker has to tell."""
+
+    calls: list[str]  # hosts that have work
+    asks: list[str]  # those that it needs itself
+    given: list[GivenBack]
+    put_off: dict[str, str]
+    cut_by: str | None
+    is_busy: bool
+    room: int | None  # how many leases it would take besides a whole share; None if it takes none
+
+
+class LeaseAnswer(NamedTuple):
+    """What it is told."""
+
+    shift: str | None
+    share: int  # how many leases each worker should have
+    news: list[News]
+    awaited: set[int]
 
 
 class Membership:
@@ -74,14 +122,19 @@ class Membership:
         while not self.try_to_lock_leases():  # Another paused worker may have it.
             db.commit()
             self.disconnect(self.expired())
-        if db.execute("DELETE FROM workers WHERE token = ?", token).rowcount:
+        if row := db.row("DELETE FROM workers WHERE token = ? RETURNING flying", token):
             if has_died:
-                flying = db.execute(
-                    "SELECT name, key FROM frontier JOIN sources ON sources.id = source "
-                    "WHERE state = 1 AND writer = ? AND charged = 1 AND not_before = 0",
-                    token,
-                )
-                InFlightJournal(db).suspect({fingerprint_of(*request) for request in flying})
+                InFlightJournal(db).suspect(set(row[0]))
+                sql = "UPDATE leases SET careful_until = clock_timestamp() + ? * interval '1 s'"
+                db.execute(f"{sql} WHERE has_work = 1 AND worker = ?", _CAREFUL_SECONDS, token)
+            db.execute("DELETE FROM claims WHERE worker = ?", token)
+            db.execute(
+                "INSERT INTO paces SELECT DISTINCT host, date_part('epoch', statement_timestamp()), 0 "
+                "FROM request_turns WHERE worker = ? "
+                "ON CONFLICT (host) DO UPDATE SET last_sent = date_part('epoch', clock_timestamp())",
+                token,
+            )
+            db.execute("DELETE FROM request_turns WHERE worker = ?", token)
             db.execute("UPDATE frontier SET state = 0 WHERE state = 1 AND writer = ?", token)
             db.execute("UPDATE leases SET wanted_by = NULL WHERE has_work = 1 AND wanted_by = ?", token)
             sql = "UPDATE leases SET worker = NULL, last_sent = clock_timestamp() WHERE has_work = 1 AND worker = ?"
@@ -89,20 +142,35 @@ class Membership:
             if was_cut_off:  # Its last requests, and the hosts that its last links led to, are known to nobody.
                 db.execute_many(
                     "INSERT INTO hosts VALUES (?1, ?2, 0, 0, 0, 0) ON CONFLICT (name) DO UPDATE SET last_sent = ?2",
-                    [(host, time.time()) for (host,) in hosts],
+                    [(host, time.time()) for (host,) in hosts if " " not in host],  # as a lane's name has
                 )
-                sql = "SELECT DISTINCT host FROM frontier WHERE state = 0 AND source = (SELECT source FROM shift)"
+                sql = "SELECT host FROM queue_lengths WHERE source = (SELECT source FROM shift)"
                 self.call([host for (host,) in db.execute(sql)])
         db.commit()
 
-    def open_shift(self, name: str, source: str) -> None:
+    def open_shift(self, name: str, source: str, put_off: dict[str, str]) -> None:
+        """`put_off` are the hosts that this run has left already."""
         self._db.execute("UPDATE leases SET has_work = 0 WHERE has_work = 1")
-        sql = "UPDATE shift SET name = ?, source = (SELECT id FROM sources WHERE name = ?), cut_by = NULL"
+        self._db.execute("UPDATE leases SET put_off = NULL WHERE put_off IS NOT NULL")
+        self._put_off(put_off)
+        sql = "UPDATE shift SET name = ?, source = (SELECT id FROM sources WHERE name = ?), cut_by = NULL, share = 1"
         self._db.execute(sql, name, source)
 
     def close_shift(self) -> None:
         self._db.execute("UPDATE shift SET name = NULL, source = NULL")
         self._db.commit()
+
+    def clear_up(self) -> None:
+        """Once no worker is left. Each worker of a shared host has saved only its own view of that host's clock."""
+        self._db.execute(
+            "UPDATE hosts SET last_sent = greatest(hosts.last_sent, paces.last_sent), "
+            "paused_until = greatest(paused_until, due) FROM paces WHERE name = host"
+        )
+        self._db.execute("DELETE FROM paces")
+        self._db.commit()
+
+    def forget_cookies(self) -> None:
+        self._db.execute("DELETE FROM cookies")
 
     def shift(self) -> tuple[str | None, str | None]:
         """Its name, and the limit that has left work pending."""
@@ -111,7 +179,7 @@ class Membership:
 
     def lock_leases(self) -> None:
         """Leases change in one transaction at a time."""
-        self._db.execute("SELECT pg_advisory_xact_lock(hashtext(current_schema()), 0)")
+        self._db.later(_LOCK)
 
     def try_to_lock_leases(self, seconds: float = 0.5) -> bool:
         deadline = time.monotonic() + seconds
@@ -126,60 +194,54 @@ class Membership:
             self._db.execute(
                 "INSERT INTO leases (host) SELECT unnest(?::text[]) "
                 "ON CONFLICT (host) DO UPDATE SET has_work = 1, has_news = 1",
-                hosts,
+                self._db.array("TEXT", hosts),
             )
 
-    def ask(self, hosts: list[str]) -> None:
-        if hosts:
-            self.call(hosts)
-            sql = (
-                f"UPDATE leases SET wanted_by = ? WHERE host {AMONG} AND wanted_by IS NULL AND coalesce(worker, 0) != ?"
+    def exchange(self, report: WorkerReport) -> LeaseAnswer:
+        """All that a worker has to do with the leases, in one round trip. This commits."""
+        db, token = self._db, self._db.writer
+        self.lock_leases()
+        self.call(sorted({*report.calls, *report.asks}))
+        self._put_off(report.put_off)
+        if report.cut_by:
+            db.execute("UPDATE shift SET cut_by = ? WHERE cut_by IS NULL", report.cut_by)
+        if report.given:
+            db.execute(
+                _GIVE_BACK, *map(db.array, ("TEXT", "INTEGER", "REAL"), zip(*sorted(report.given), strict=True)), token
             )
-            self._db.execute(sql, self._db.writer, hosts, self._db.writer)
+        db.execute("UPDATE workers SET is_busy = ?1 WHERE token = ?2 AND is_busy != ?1", report.is_busy, token)
+        taking = "UPDATE leases SET worker = ?1, wanted_by = NULL, has_news = 1 WHERE"
+        if report.asks:
+            sql = "UPDATE leases SET wanted_by = ?1 WHERE host = ANY(?2) AND wanted_by IS NULL"
+            db.execute(f"{sql} AND coalesce(worker, 0) != ?1", token, report.asks)
+            db.execute(f"{taking} host = ANY(?2) AND worker IS NULL AND wanted_by = ?1", token, report.asks)
+        if report.room is not None:
+            free = "SELECT host FROM leases WHERE has_work = 1 AND worker IS NULL AND wanted_by IS NULL"
+            db.execute(
+                f"{taking} host = ANY(array({free} LIMIT greatest((SELECT share FROM shift) + ?2, 0)))",
+                token,
+                report.room,
+            )
+        news, shift, awaited = db.later(_NEWS, token), db.later("SELECT name, share FROM shift"), db.later(AWAITED)
+        db.commit()
+        [(name, share)] = shift()
+        return LeaseAnswer(name, share, [News(*row) for row in news()], {claim for (claim,) in awaited()})
 
-    def give_back(self, hosts: list[tuple[str, bool, float]]) -> None:
-        """Each with whether it has work left, and the seconds since its last request."""
+    def oversee(self, calls: list[str]) -> bool:
+        """The driver's part, for which it needs the lock. Returns whether all is quiet. This commits."""
+        self.call(calls)
+        self._db.execute(_SHARE)
+        sql = "SELECT EXISTS (SELECT FROM leases WHERE has_work = 1) OR EXISTS (SELECT FROM workers WHERE is_busy = 1)"
+        is_busy = self._db.later(sql)
+        self._db.commit()
+        return not is_busy()[0][0]
+
+    def _put_off(self, hosts: dict[str, str]) -> None:
         self._db.execute_many(
-            "UPDATE leases SET worker = NULL, has_work = greatest(has_news, ?2, least(coalesce(wanted_by, 0), 1)), "
-            "last_sent = clock_timestamp() - ?3::float * interval '1 s' WHERE host = ?1 AND worker = ?4",
-            [(*host, self._db.writer) for host in hosts],
-        )
-
-    def share(self) -> int:
-        """How many hosts each worker should have."""
-        workers = self._db.value("SELECT count(*) FROM workers WHERE is_driver = 0") or 1
-        sql = "SELECT count(*) FROM (SELECT FROM leases WHERE has_work = 1 LIMIT ?) AS some_hosts"
-        return -(-int(self._db.value(sql, _MOST_HOSTS * workers)) // int(workers))
-
-    def take(self, most: int, asked: list[str]) -> list[News]:
-        """Take free hosts, and those that were asked for. Returns those, and any held before that have news."""
-        db, taking = self._db, "UPDATE leases SET worker = ?1, wanted_by = NULL, has_news = 1 WHERE"
-        if asked:
-            db.execute(f"{taking} host = ANY(?2) AND worker IS NULL AND wanted_by = ?1", db.writer, asked)
-        if most > 0:
-            free = "SELECT host FROM leases WHERE has_work = 1 AND worker IS NULL AND wanted_by IS NULL LIMIT ?2"
-            db.execute(f"{taking} host IN ({free})", db.writer, most)
-        rows = db.execute(
-            "UPDATE leases SET has_news = 0 WHERE has_work = 1 AND worker = ? AND has_news = 1 "
-            "RETURNING host, wanted_by IS NOT NULL, date_part('epoch', clock_timestamp() - last_sent), put_off",
-            db.writer,
-        )
-        return [News(*row) for row in rows]
-
-    def report(self, *, is_busy: bool, put_off: dict[str, str], cut_by: str | None) -> None:
-        db = self._db
-        db.execute("UPDATE workers SET is_busy = ?1 WHERE token = ?2 AND is_busy != ?1", is_busy, db.writer)
-        db.execute_many(
             "INSERT INTO leases (host, put_off, has_work) VALUES (?1, ?2, 0) "
             "ON CONFLICT (host) DO UPDATE SET put_off = ?2",
-            put_off.items(),
+            hosts.items(),
         )
-        if cut_by:
-            db.execute("UPDATE shift SET cut_by = ? WHERE cut_by IS NULL", cut_by)
-
-    def is_quiet(self) -> bool:
-        sql = "SELECT EXISTS (SELECT FROM leases WHERE has_work = 1) OR EXISTS (SELECT FROM workers WHERE is_busy = 1)"
-        return not self._db.value(sql)
 
     def put_off(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT host, put_off FROM leases WHERE put_off IS NOT NULL"))

@@ -1,6 +1,6 @@
 """The state database in PostgreSQL: a schema for each folder.
 
-A transaction begins with the first change. Others may be waiting for its rows, so `on_begin` sees that it ends soon.
+A transaction begins with the first change. Others may be waiting for its rows, so it must end soon.
 """
 
 import re
@@ -8,15 +8,18 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from enum import Enum
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any
 
 import psycopg
 from psycopg.types.numeric import Int8Dumper, IntLoader
 
+from dcrawl.cluster import arrays
+from dcrawl.cluster.batch_files import BatchFiles
 from dcrawl.cluster.long_texts import MARK, has_stand_ins, may_need_stand_ins, stand_in
 from dcrawl.errors import StoreError, UsageError
+from dcrawl.store.layout import Layout
 from dcrawl.store.state.database import AMONG, Database, Rows
 
 # A table that fills within a run has no statistics at first, and a plan made then would read all of it for ever.
@@ -29,6 +32,10 @@ _KEEP_TEXT = b"INSERT INTO long_texts SELECT $1::text, $2 WHERE NOT EXISTS (SELE
 
 class Lost(StoreError):
     """A session has ended, as by a restart, a deadlock or a lease that ran out. A new one may well work."""
+
+
+class Deadlock(Lost):
+    """The server has ended a transaction so that another can go on. After `roll_back`, it may be made again."""
 
 
 class _Rows(list[Any]):
@@ -60,14 +67,9 @@ class Postgres(Database):
         """It waits so many `seconds` for a server that is restarting."""
         super().__init__()
         self.address, self.schema = address, schema
-        self.on_begin: Callable[[], None] = lambda: None
         self._long_texts: dict[str, bytes] = {}  # not yet stored
         self._whole = lru_cache(maxsize=256)(self._read_whole)
         self.connect(seconds)
-
-    @classmethod
-    def when_ready(cls, address: str, schema: str, seconds: float) -> "Postgres":
-        return cls(address, schema, seconds)
 
     def connect(self, seconds: float) -> None:
         """Begin a session, also in place of one that was lost."""
@@ -96,21 +98,21 @@ class Postgres(Database):
         self.writer = writer
         self.script(f"SET application_name = '{self.schema} {writer:d}'")
 
+    def write_for(self, folder: Layout) -> None:
+        self.pieces = BatchFiles(folder, self)
+
     def execute(self, sql: str, *values: Any) -> Rows:
-        statement, is_change, has_rows = _translated(sql)
-        plain = self.storable(values)
-        if is_change:
-            self.begin()
-        else:
-            self._long_texts.clear()
-        cursor = self._queue(statement, plain)
-        if not has_rows:
-            return _Unsent(cursor, self._send)
-        self._send()
-        rows = _Rows(cursor.fetchall())
-        if has_stand_ins(rows):
-            rows[:] = [tuple(self._whole(x) if type(x) is str and MARK in x else x for x in row) for row in rows]
-        return rows
+        cursor = self._cursor_for(sql, values)
+        return self._rows_of(cursor) if _translated(sql)[2] else _Unsent(cursor, self._send)
+
+    def later(self, sql: str, *values: Any) -> Callable[[], list[Any]]:
+        """A query whose rows are not needed yet, so that it can share a round trip with the next ones."""
+        return partial(self._rows_of, self._cursor_for(sql, values))
+
+    def array(self, kind: str, values: Sequence[Any]) -> arrays.Array:
+        """One value for the very next statement. `kind` is a type of the state's schema."""
+        is_awkward = kind == "TEXT" and may_need_stand_ins([values])
+        return arrays.packed(kind, self.storable(values) if is_awkward else values)
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         for row in rows:
@@ -137,20 +139,27 @@ class Postgres(Database):
         if not self.is_in_transaction:
             self._queue(b"BEGIN", ())
             self.is_in_transaction = True
-            self.on_begin()
         while self._long_texts:
             self._queue(_KEEP_TEXT, self._long_texts.popitem())
 
     def commit(self, *, is_routine: bool = False) -> None:
         self.before_commit()
+        self.pieces.flush()
+        self.end()
+        self._send()
+
+    def end(self) -> None:
+        """Have the transaction committed in the next round trip."""
         if self.is_in_transaction and self.writer:
             self._queue(b"SELECT fence($1)", [self.writer])
         if self.is_in_transaction:
             self._queue(b"COMMIT", ())
-        self._send()
         self.is_in_transaction = False
 
     def roll_back(self) -> None:
+        """A session whose failure was a Deadlock goes on."""
+        if isinstance(self.failure, Deadlock):
+            self.failure, self.is_in_transaction = None, True
         self._unsent.clear()
         self._long_texts.clear()
         if self.is_in_transaction:
@@ -159,15 +168,6 @@ class Postgres(Database):
 
     def close(self) -> None:
         self._connection.close()
-
-    def reserve(self, names: Iterable[int]) -> None:
-        """Wait until no other session has any of these, and keep them until `release`. Call it only between units."""
-        self.commit()  # so that whoever has them is not waiting for this writer's rows
-        self.execute(f"SELECT pg_advisory_lock(name) FROM {_OWN_NAMES}", sorted(names))
-
-    def release(self, names: Iterable[int]) -> None:
-        if names := list(names):
-            self.execute(f"SELECT pg_advisory_unlock(name) FROM {_OWN_NAMES}", names)
 
     def pending_by_host(self, source_id: int) -> dict[str, int]:
         sql = "SELECT host, pending FROM queue_lengths WHERE source = ? ORDER BY turn, host"
@@ -191,6 +191,22 @@ class Postgres(Database):
                 self._long_texts[short] = value.encode()
             return short or value
         return int(value) if isinstance(value, bool) else self.storable(value) if isinstance(value, list) else value
+
+    def _cursor_for(self, sql: str, values: Sequence[Any]) -> psycopg.RawCursor[Any]:
+        statement, is_change, _ = _translated(sql)
+        plain = self.storable(values)
+        if is_change:
+            self.begin()
+        else:
+            self._long_texts.clear()
+        return self._queue(statement, plain)
+
+    def _rows_of(self, cursor: psycopg.RawCursor[Any]) -> _Rows:
+        self._send()
+        rows = _Rows(cursor.fetchall())
+        if has_stand_ins(rows):
+            rows[:] = [tuple(self._whole(x) if type(x) is str and MARK in x else x for x in row) for row in rows]
+        return rows
 
     def _read_whole(self, short: str) -> str:
         cursor = self._queue(b"SELECT whole FROM long_texts WHERE name = $1 LIMIT 1", [short])
@@ -220,9 +236,10 @@ class Postgres(Database):
         except psycopg.Error as error:
             is_passing = isinstance(error, psycopg.OperationalError) and error.sqlstate not in _LACK_OF_SPACE
             cause = str(error).strip().partition("\n")[0]
-            raise self.fail(
-                (Lost if is_passing else StoreError)(f"cannot use the cluster's database: {cause}")
-            ) from error
+            kind = (
+                Deadlock if isinstance(error, psycopg.errors.DeadlockDetected) else Lost if is_passing else StoreError
+            )
+            raise self.fail(kind(f"cannot use the cluster's database: {cause}")) from error
 
 
 def open_connection(address: str) -> psycopg.Connection[Any]:
@@ -230,6 +247,7 @@ def open_connection(address: str) -> psycopg.Connection[Any]:
     connection = psycopg.connect(psycopg.conninfo.make_conninfo("", **options), autocommit=True)
     connection.adapters.register_dumper(int, Int8Dumper)
     connection.adapters.register_loader("numeric", IntLoader)  # of `sum`
+    arrays.register(connection.adapters)
     return connection
 
 
@@ -250,10 +268,6 @@ def _parts_of(address: str) -> dict[str, Any]:
         "`cluster.database` is not of the form postgresql://USER:PASSWORD@HOST/NAME; "
         "in a password, write @ as %40, / as %2F, % as %25 and a space as %20"
     )
-
-
-# Advisory locks belong to a whole database, which other jobs may share.
-_OWN_NAMES = "(SELECT given # hashtext(current_schema()) AS name FROM unnest(?::bigint[]) AS given) AS names"
 
 
 @lru_cache(maxsize=512)

@@ -81,6 +81,18 @@ def is_stopping(engine: ExecutionEngine) -> bool:
     return engine._stopping
 
 
+def cookies_for(jar: Any, host: str) -> list[Any]:
+    """Those that Scrapy's jar may send to a host. Its public way there goes through every cookie of every host."""
+    from scrapy.http.cookies import potential_domain_matches
+
+    names = [f"[{host}]"] * (":" in host) + [host]
+    domains = {
+        domain for name in names for each in (name, f"{name}.local") for domain in potential_domain_matches(each)
+    }
+    paths = (path for domain in domains for path in jar._cookies.get(domain, {}).values())
+    return [cookie for by_name in paths for cookie in by_name.values()]
+
+
 def use_bundled_suffix_list() -> None:
     """Otherwise the first cookie makes Scrapy download the public suffix list, from a host that no job names."""
     from scrapy.downloadermiddlewares import cookies

@@ -84,7 +84,7 @@ class SampleCrawl(Crawl):
         return super().equip(crawler, source)
 
     def _budget(self, source: Source, this_pass: Pass) -> PageBudget:
-        budget = _SampleBudget(source, this_pass, self.run.store.state, self.run.store.tally)
+        budget = _SampleBudget(source, this_pass, self.run.store.tally)
         budget.sample = self._samples[source.name]
         return budget
 

@@ -14,6 +14,7 @@ from dcrawl.crawl.browser.rendering import BrowserRenderer
 from dcrawl.crawl.components import provide
 from dcrawl.crawl.databases.transport import DatabaseTransport
 from dcrawl.crawl.download.access_tokens import AccessTokens
+from dcrawl.crawl.download.cookie_jar import HostCookies
 from dcrawl.crawl.download.handler import WEB_SCHEMES, DownloadHandler
 from dcrawl.crawl.download.http import HttpTransport
 from dcrawl.crawl.download.local_files import FileTransport
@@ -49,6 +50,7 @@ from dcrawl.job.sources.api import ApiSource
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.database import DatabaseSource
 from dcrawl.job.sources.files import FilesSource
+from dcrawl.store.state.interface import Compared
 from dcrawl.store.warc.bodies import Bodies
 from dcrawl.store.warc.writing import WarcRecord
 
@@ -59,12 +61,18 @@ class Crawl:
     """What a run's sources share in one process. It gives each source's crawler its components."""
 
     def __init__(
-        self, run: Run, pool: Pool, on_progress: Callable[[Progress], None], coordinator: Coordinator | None = None
+        self,
+        run: Run,
+        pool: Pool,
+        on_progress: Callable[[Progress], None],
+        coordinator: Coordinator | None = None,
+        cookies: HostCookies | None = None,
     ) -> None:
         self.run = run
         self.secrets = SecretScopes(run.job)
         self.pool, self._on_progress = pool, on_progress
         self._coordinator = coordinator or Coordinator()
+        self._cookies = cookies
         self._guard = AddressGuard(run.job)
         self.hosts = Hosts(run, self._coordinator)
         self._retries = RetryPolicy(run.job.politeness, self.hosts)
@@ -96,6 +104,7 @@ class Crawl:
             crawler,
             collector,
             pipeline_context,
+            self._cookies or HostCookies(),
             DownloadHandler(transports, units, self.hosts, run.shutdown),
             ConductMiddleware(run, collector, units, robots, self._retries),
             self._scheduler(crawler, source_run, this_pass, collector, robots, units),
@@ -183,7 +192,7 @@ class Crawl:
         )
 
     def _budget(self, source: Source, this_pass: Pass) -> PageBudget:
-        return PageBudget(source, this_pass, self.run.store.state, self.run.store.tally)
+        return PageBudget(source, this_pass, self.run.store.tally)
 
     def _pipeline_context(self, source_run: SourceRun) -> PipelineContext:
         state = self.run.store.state
@@ -223,7 +232,7 @@ class Crawl:
             retry_or=self._retries.retry_or,
             slow_down=web.slow_down,
             put_off=self.hosts.put_off_for,
-            lock_records=partial(_lock_records, source_run.source.name),
+            lock_records=_lock_records,
             archive=self._archive,
             save_screenshot=store.save_screenshot,
             echoed_by=self.secrets.echoed_by,
@@ -239,7 +248,7 @@ class Crawl:
             return self.run.store.warc.append(record)
 
 
-async def _lock_records(source: str) -> None:
+async def _lock_records() -> None:
     changes = current_changes()
+    await changes.reservation.add(Compared(has_all_records=True))
     await changes.lock()
-    changes.reserve_records(source)

@@ -53,9 +53,12 @@ class SpooledDiagnostics(Diagnostics):
         self._lines: list[str] = []
 
     def save(self) -> None:
+        self.save_to(self._spool)
+
+    def save_to(self, spool: Spool) -> None:
         if self._lines:
             lines, self._lines = self._lines, []
-            self._spool.add(self._name, "".join(lines).encode())
+            spool.add(self._name, "".join(lines).encode())
 
     def flush(self) -> None:
         with self._writing():

@@ -130,6 +130,23 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def remove_files(paths: list[Path]) -> None:
+    """Remote ones are asked for together."""
+    if paths and is_remote(paths[0]):
+        with suppress(FileNotFoundError):
+            cast(Any, paths[0]).fs.rm([cast(Any, path).path for path in paths])
+        return
+    for path in paths:
+        path.unlink(missing_ok=True)
+
+
+def read_range(path: Path, offset: int, length: int) -> bytes:
+    if is_remote(path):
+        return cast(bytes, cast(Any, path).fs.cat_file(cast(Any, path).path, start=offset, end=offset + length))
+    with path.open("rb") as file:
+        return os.pread(file.fileno(), length, offset)
+
+
 def upload(local: str | Path, path: Path) -> None:
     cast(Any, path).fs.put_file(str(local), cast(Any, path).path)
 

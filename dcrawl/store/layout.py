@@ -87,6 +87,7 @@ class Layout:
         self.database = self.state / "state.sqlite"
         self.database_log = self.state / "state.sqlite-wal"
         self.staging = self.state / "staging"
+        self.batches = self.state / "batches"
         self.lock = self.state / "lock"
         self.progress = self.state / "progress.json"
         self.catalog = self.state / "catalog"
@@ -96,6 +97,7 @@ class Layout:
         self.local_state = cache_home() / "state" / short_name(root) if self.is_remote else self.state
         self.journal = self.local_state / "flights"
         self.unsealed_decisions = self.local_state / "decisions.log"
+        self.cookie_key = self.local_state / "cookies.key"  # of a cluster's
         self.ledger_csv = root / "ledger.csv"
         self.ledger_signature = root / "ledger.csv.hmac"
         self.datapackage = root / "datapackage.json"

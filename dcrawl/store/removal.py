@@ -10,7 +10,18 @@ from dcrawl.store.layout import EMPTY_PART, PART_NAME, WARC_FOLDER
 from dcrawl.store.lock import FolderLock
 from dcrawl.tables import FIXED_TABLES
 
-_OF_THE_STATE = ("state.sqlite", "staging", "flights", "outbox", "progress.json", "catalog", "ledger.json", "decisions")
+_OF_THE_STATE = (
+    "state.sqlite",
+    "staging",
+    "batches",
+    "cookies.key",
+    "flights",
+    "outbox",
+    "progress.json",
+    "catalog",
+    "ledger.json",
+    "decisions",
+)
 
 
 def remove_collection(folder: Folder) -> None:

@@ -1,6 +1,6 @@
 """Files that grow where nothing can be appended to, or where a writer may be lost with its machine.
 
-Their pieces are committed to the database with the rows that point to them, and become a file once it is whole.
+Their pieces are committed with the rows that point to them, and become a file once it is whole.
 """
 
 from collections.abc import Callable, Iterator
@@ -51,7 +51,7 @@ class Spool:
     def _taken(self, path: str) -> Iterator[bytes]:
         sql, last = "SELECT id, piece FROM spool WHERE path = ? AND id > ? ORDER BY id LIMIT 16", 0
         while rows := self._db.execute(sql, path, last).fetchall():
-            yield from (piece for _, piece in rows)
+            yield from (self._db.pieces.read(piece) for _, piece in rows)
             last = rows[-1][0]
         self._db.execute("DELETE FROM spool WHERE path = ? AND id <= ?", path, last)
 
@@ -67,7 +67,7 @@ class SpooledWarc(Warc):
 
     def sync(self) -> None:
         if self._held:
-            self._spool.add(self._path, b"".join(self._held))
+            self._spool.add(self._path, self._db.pieces.keep(b"".join(self._held)))
             self._held.clear()
 
     def finish(self) -> None:

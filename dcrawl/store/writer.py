@@ -30,6 +30,7 @@ class Writer:
     def __init__(self, folder: Folder, state: State, *, can_append: bool) -> None:
         """Without `can_append`, the WARC and the diagnostics grow in the state, and become files once whole."""
         self.folder, self.state, self.db = folder, state, state.db
+        self.db.write_for(folder)
         self.parts = Parts(folder, self.db)
         self._spool = Spool(folder, self.db, self.parts)
         self._can_append = can_append
@@ -54,6 +55,7 @@ class Writer:
         self.parts.recover()
         self._spool.write_all()
         self.db.commit()
+        self.db.pieces.sweep(is_alone=True)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -99,6 +101,8 @@ class Writer:
             self.state.settle_buffers()
             self.warc.finish()
         self.publish()
+        with self.writing():
+            self.db.pieces.sweep(is_alone=not self.db.writer)
 
     def _finish_part(self) -> None:
         if self.parts.is_writing:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -22,7 +23,7 @@ from unit.job.test_detail_pages import Shop
 
 from dcrawl.store.state.frontier import EntryState
 
-DELAY = 0.25
+DELAY, COOKIE = 0.25, "session=only-for-the-holder-of-site-"
 
 
 class Ring:
@@ -35,7 +36,9 @@ class Ring:
     def _page(self, number, visit):
         place, following = int(visit.path[1:]), self.sites[(number + 1) % len(self.sites)]
         links = [] if self.ends_at and place >= self.ends_at else [f"/{place + 1}", f"{following.url}/{place + 1}"]
-        return page(f"Page {place} of site {number}", *links)
+        return page(
+            f"Page {place} of site {number}", *links, headers={} if place else {"Set-Cookie": f"{COOKIE}{number}"}
+        )
 
     @property
     def source(self):
@@ -90,11 +93,15 @@ def test_a_killed_workers_hosts_are_taken_over_and_ray_starts_another(serve, pro
         os.kill(victim["pid"], signal.SIGKILL)
         ring.wait_for_more(seconds=30)
         assert victim["pid"] not in [each["pid"] for each in busy_workers(project, bucket)]
+        jars = postgres.query(f"SELECT jar FROM {postgres.schemas[0]}.cookies")
+        assert len(jars) == len(ring.sites) and not any(b"only-for" in jar for (jar,) in jars)
         ring.end()
         assert driver.wait(PATIENCE) == 0
     download(bucket, project)
     ring.check(project)
-    assert len(list(project.out.glob("warc/*"))) >= 3
+    assert len(list(project.out.glob("warc/*"))) >= 3 and not list(project.out.glob("state/batches/*"))
+    for number, each in enumerate(ring.sites):
+        assert {visit.headers.get("cookie") for visit in each.pages if visit.path != "/0"} == {f"{COOKIE}{number}"}
     assert len(postgres.schemas) == 1
     assert not any(PASSWORD.encode() in path.read_bytes() for path in project.fingerprint())
 
@@ -160,6 +167,7 @@ def test_a_killed_driver_is_resumed_by_the_same_command(serve, project, cluster,
     download(bucket, project)
     ring.check(project)
     repeated = (ring.requests() - before).keys() & before.keys()
+    assert all("cookie" in visit.headers for each in ring.sites for visit in each.pages if visit.path != "/0")
     assert repeated.isdisjoint(committed) and len(repeated) < len(committed)
 
 
@@ -289,6 +297,31 @@ def test_inputs_are_shared_out_under_one_limit_on_records(serve, project, cluste
     assert len(project.keys()) == 255
     project.run()
     assert len(project.keys()) == len(set(project.keys())) == 400
+    project.verify()
+
+
+def test_one_apis_inputs_are_shared_under_its_delay_and_a_record_that_all_list_has_one_row(serve, project, cluster):
+    senders, delay = set(), 0.05
+
+    def listing(visit):
+        senders.add(visit.headers["x-sender"])
+        number, given = int(visit.query.get("after", 0)), visit.query["q"]
+        items = [{"id": f"{given} {number}"}, {"id": f"shared {number}"}]
+        answer = as_json({"items": items, "next": number + 1 if len(senders) < 2 or number < 3 else None})
+        answer.headers |= {"Retry-After": "2"} if len(server.pages) == 5 else {}
+        return replace(answer, status=429) if answer.headers else answer
+
+    (project.folder / "signing.py").write_text(
+        "import os\nclass Sign:\n    def process_request(self, request): request.headers['X-Sender'] = os.getpid()"
+    )
+    server, paginate = serve({"/": listing}), {"type": "cursor", "param": "after", "path": "next"}
+    source = api(server.url + "/?q={{value}}", each={"values": list("abcdefgh")}, paginate=paginate)
+    settings = {"DOWNLOADER_MIDDLEWARES": {"signing.Sign": 500}}
+    project.write(source, cluster=cluster, politeness={"delay": delay}, settings=settings).run()
+    asked = {(visit.query["q"], visit.query.get("after", "0")) for visit in server.pages}
+    assert project.keys() == sorted({f"{name} {number}" for given, number in asked for name in (given, "shared")})
+    assert len(server.pages) == len(asked) + 1 and len(senders) == 2 and server.most_open == 1
+    assert min(gaps(server.visits)) >= delay - 0.002 and gaps(server.pages)[4] >= 2
     project.verify()
 
 

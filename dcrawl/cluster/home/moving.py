@@ -7,10 +7,12 @@ from collections.abc import Collection
 from contextlib import closing
 from itertools import islice
 
+from dcrawl.cluster.batch_files import resolve_references
 from dcrawl.cluster.home import schema, summary
 from dcrawl.cluster.home.addresses import ClusterAddress
 from dcrawl.cluster.home.ownership import StateLost, add_owner, check_owner, new_token
 from dcrawl.cluster.postgres import Postgres
+from dcrawl.store import files
 from dcrawl.store.adoption import sign_files, sign_staged_rows
 from dcrawl.store.folder import Folder
 from dcrawl.store.migrations.formats import present_names
@@ -70,11 +72,12 @@ def move_out(folder: Folder, own: Sqlite, db: Postgres, pointer: Pointer, *, is_
     db.begin()
     db.script("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
     check_owner(db, folder, pointer)
-    _copy_back(own, db, schema.MOVED, FORMAT_VERSION)
+    _copy_back(folder, own, db, schema.MOVED, FORMAT_VERSION)
     db.roll_back()
     pointer.is_there = False
     remove_pointer(own.execute) if is_copy else pointer.save(own.execute, own.signatures)
     own.commit()
+    files.remove(folder.batches)
     if not is_copy:
         drop_leftover(folder, own, db, pointer)
 
@@ -97,7 +100,7 @@ def take_back_loan(folder: Folder, own: Sqlite, db: Postgres, version: int) -> N
     db.execute("UPDATE shift SET name = NULL, source = NULL")
     db.execute("DELETE FROM workers")
     db.commit()
-    _copy_back(own, db, schema.TABLES, version)
+    _copy_back(folder, own, db, schema.TABLES, version)
     for (host,) in db.execute("SELECT host FROM leases"):  # Their last requests are known to nobody.
         HostRecords(own).save_clock(host, HostRecords(own).clock(host)._replace(last_sent=time.time()))
     db.commit()
@@ -109,7 +112,7 @@ def take_back_loan(folder: Folder, own: Sqlite, db: Postgres, version: int) -> N
     schema.drop_schema(db)
 
 
-def _copy_back(own: Sqlite, db: Postgres, tables: Collection[str], version: int) -> None:
+def _copy_back(folder: Folder, own: Sqlite, db: Postgres, tables: Collection[str], version: int) -> None:
     there = defaultdict(list)
     for table, column in db.execute(_COLUMNS):
         there[table].append(column)
@@ -122,4 +125,5 @@ def _copy_back(own: Sqlite, db: Postgres, tables: Collection[str], version: int)
         db.execute(f"DECLARE all_{name} CURSOR FOR SELECT * FROM {table}")
         while rows := db.execute(f"FETCH {_ROWS_ARE_LARGE.get(name, _BATCH)} FROM all_{name}").fetchall():
             own.execute_many(insert, rows)
+    resolve_references(folder, own)
     sign_staged_rows(own)

@@ -42,7 +42,7 @@ _FOR_ALL = {
 _FOR_JOBS = {
     "DOWNLOADER_MIDDLEWARES": {
         _CONDUCT: 550,
-        "dcrawl.crawl.download.middlewares.LazyCookiesMiddleware": 700,
+        "dcrawl.crawl.download.cookie_jar.LazyCookiesMiddleware": 700,
         "dcrawl.crawl.download.source_headers.SourceHeadersMiddleware": 710,
     },
     "ITEM_PIPELINES": PIPELINES,

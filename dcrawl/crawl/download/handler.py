@@ -51,7 +51,8 @@ class DownloadHandler(Provided):
         try:
             async with self._shutdown.abortable():
                 slot = slot or self._hosts.slot_on(await self._hosts.wait_for(host_of(request.url)))
-                return await transport.fetch(request, slot)
+                async with self._hosts.turn_of(slot):
+                    return await transport.fetch(request, slot)
         finally:
             if slot:
                 slot.release()

@@ -1,13 +1,9 @@
 """Downloader middlewares."""
 
-from typing import Any, Self
-
 from scrapy import Request
-from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest, NotConfigured
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from dcrawl.crawl import internals
 from dcrawl.crawl.components import Provided
 from dcrawl.crawl.download.meta import HOPS_LEFT, POLICY_FILE, REPLY, FetchFailed, exact_request, verdict_for
 from dcrawl.crawl.download.transport import LocalResponse
@@ -96,34 +92,3 @@ def _next_hop(request: Request, location: str) -> Request | None:
         if name.startswith(("dcrawl_", "download_max", "allow_offsite"))
     }
     return exact_request(target.url, {**kept, HOPS_LEFT: hops_left - 1})
-
-
-class LazyCookiesMiddleware:
-    """Scrapy's cookies, at no cost until there is one."""
-
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        self._scrapys: Any = None
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        if not crawler.settings.getbool("COOKIES_ENABLED"):
-            raise NotConfigured
-        return cls(crawler)
-
-    def process_request(self, request: Request) -> None:
-        if self._scrapys or request.cookies:
-            self._loaded().process_request(request)
-
-    def process_response(self, request: Request, response: Response) -> Response:
-        if b"Set-Cookie" in response.headers:
-            self._loaded().process_response(request, response)
-        return response
-
-    def _loaded(self) -> Any:
-        if self._scrapys is None:
-            from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
-
-            internals.use_bundled_suffix_list()
-            self._scrapys = CookiesMiddleware.from_crawler(self._crawler)
-        return self._scrapys

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from dcrawl.crawl.run.spilled_changes import SpilledChanges
 from dcrawl.enums import SkipReason
-from dcrawl.extract.minhash import MinHash
+from dcrawl.extract.cleaning import text_hash
+from dcrawl.extract.minhash import MinHash, minhash
 from dcrawl.items import Item, Record
 from dcrawl.masking import NO_SECRETS
 from dcrawl.store.state.dedup_index import Indexed
-from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.interface import Reservation
 from dcrawl.store.state.versions import Identity, Version
 
@@ -30,6 +30,7 @@ class Changes:
         self.listing: str | None = None
         self.record_keys: Sequence[str] = ()  # those of the next batch, to be looked up at once
         self.minhashes: dict[str, MinHash] = {}  # by content hash
+        self.foreseen: list[Record] | None = None  # all its records, if they are known before the first is compared
         # From the pipelines:
         self.skip: SkipReason | None = None
         self.rows: list[tuple[str, bytes]] = []  # encoded, each with its table's name
@@ -45,7 +46,7 @@ class Changes:
         self._spilled_count = 0
         self._lock = lock
         self._asking = asyncio.Lock()
-        self._reservation = reservation
+        self.reservation = reservation
 
     @property
     def added_count(self) -> int:
@@ -53,6 +54,11 @@ class Changes:
 
     def expect(self, items: Sequence[Item]) -> None:
         self.record_keys, self.stored = [item.key for item in items if isinstance(item, Record) and item.key], None
+
+    def minhash_of(self, text: str, content_hash: str | None = None) -> MinHash:
+        if (content_hash := content_hash or text_hash(text)) not in self.minhashes:
+            self.minhashes[content_hash] = minhash(text)
+        return self.minhashes[content_hash]
 
     def added(self, identity: Identity) -> Version | None:
         """The last version that this unit has added."""
@@ -86,17 +92,9 @@ class Changes:
                 await self._lock.acquire()
                 self.is_locked = True
 
-    def reserve(self, fingerprints: Iterable[int]) -> None:
-        """Likewise keep a cluster's other workers from comparing with these. It needs the lock."""
-        self._reservation.add(fingerprints)
-
-    def reserve_records(self, source: str) -> None:
-        """A page may have thousands of records, so a source's are reserved all together."""
-        self.reserve([fingerprint_of("records", source)])
-
     def discard(self) -> None:
         self.rows, self.stored, self.sighted, self.versions, self.minhashes = [], None, {}, {}, {}
-        self.counts, self.filled, self.indexed, self.skip = Counter(), Counter(), {}, None
+        self.counts, self.filled, self.indexed, self.skip, self.foreseen = Counter(), Counter(), {}, None, None
         if self._spilled:
             self._spilled.close()
         self._spilled, self._spilled_count = None, 0
@@ -106,7 +104,4 @@ class Changes:
         if self.is_locked:
             self.is_locked = False
             self._lock.release()
-
-    def release(self) -> None:
-        """Call it after the commit."""
-        self._reservation.release()
+        self.reservation.release()

@@ -19,7 +19,6 @@ from dcrawl.spooling.lists import SpooledList
 from dcrawl.store.inputs import UpstreamInputs
 from dcrawl.store.state.captures import Captures
 from dcrawl.store.state.frontier import Entry
-from dcrawl.store.state.recrawl_cache import RecrawlCache
 from dcrawl.store.state.runs import SourceRunRecord
 
 _LAST_LINKS_QUEUED = "wound up"  # in the source's state: the last pass in which they were
@@ -54,7 +53,7 @@ class SourceRun:
         self.child_tables = {each.name: table for each in children_of(source) if (table := known[each.name].records)}
         self.frontier = run.store.state.frontier(stored.id, source.depth_limit, is_counted=leads)
         self.state = run.store.state.source_state(stored.id)
-        self.recrawl_cache, self.captures = RecrawlCache(run.store.db, stored.id), Captures(run.store.db, stored.id)
+        self.recrawl_cache, self.captures = run.store.state.recrawl_cache(stored.id), Captures(run.store.db, stored.id)
         self.record = self._runs.source_runs(run.record.id).get(source.name) or self._begin(run.record.id)
         self.log = CrawlLog(run.store, self.record, self.frontier, source)
         self.checks, self._expectations = Checks.of(source), Expectations(self.state)

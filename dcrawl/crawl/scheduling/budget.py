@@ -1,6 +1,5 @@
 """A source's limits in one run. They are counted in the state, so a resumed run has what was left."""
 
-import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,11 +7,10 @@ from dcrawl.crawl.run.source_run import Pass
 from dcrawl.items import Role
 from dcrawl.job.sources.base import Counted, Source
 from dcrawl.store.state.frontier import Entry
-from dcrawl.store.state.interface import State
 from dcrawl.store.state.runs import Tally
 
 RECORDS_READ = "records_read"
-_TAKEN = "taken"
+TAKEN = "taken"
 
 
 class Cut(NamedTuple):
@@ -25,11 +23,10 @@ class Cut(NamedTuple):
 class PageBudget:
     """Counts entries against a source's limits."""
 
-    def __init__(self, source: Source, this_pass: Pass, state: State, tally: Tally) -> None:
+    def __init__(self, source: Source, this_pass: Pass, tally: Tally) -> None:
         self._name = source.name
         self._given = source.model_fields_set
         self._run_id, self._limits = this_pass.run_id, this_pass.limits
-        self._state = state
         self._tally = tally
 
     def limit_against(self, entry: Entry) -> Cut | None:
@@ -48,16 +45,15 @@ class PageBudget:
         return None
 
     def charge(self, entry: Entry) -> bool:
-        """Count an entry against the limits, unless another worker has just taken the last place."""
+        """Count an entry against the limits, unless other workers have the places that are left."""
         limits = {counted: limit for _, counted, limit in self._limits_on(entry) if counted in ("page", "host_page")}
         if not limits or entry.role is Role.SITEMAP:
             return True
-        left = limits["page"] - self._used("page", entry) if "page" in limits else sys.maxsize
-        with self._state.counting_pages(left) as is_contended:
-            if is_charged := not (is_contended and self.limit_against(entry)):
-                for counted in limits:
-                    self._tally.add(self._name, _counter(counted, entry))
-        return is_charged
+        if self.pages_left(entry) is not None and not self._tally.may_add(self._name, TAKEN, limits["page"]):
+            return False
+        for counted in limits:
+            self._tally.add(self._name, _counter(counted, entry))
+        return True
 
     def _holds_for(self, limit: str, entry: Entry) -> bool:
         """A default never cuts a URL that the job lists."""
@@ -78,5 +74,9 @@ def pages_in_run(entry: Entry, run_id: str) -> int:
     return pages if counted_in == run_id else 0
 
 
+def host_counter(host: str) -> str:
+    return f"{TAKEN}:{host}"
+
+
 def _counter(counted: Counted, entry: Entry) -> str:
-    return {"page": _TAKEN, "record": RECORDS_READ}.get(counted) or f"{_TAKEN}:{entry.host}"
+    return {"page": TAKEN, "record": RECORDS_READ}.get(counted) or host_counter(entry.host)

@@ -1,5 +1,6 @@
 """How the processes that collect a source share it. Outside a cluster there is one, and it does everything."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from dcrawl.audit.status import WorkerStatus
@@ -11,9 +12,14 @@ class Queues(Protocol):
     """What a coordinator sees of its process's dispatcher."""
 
     cut_by: str | None
+    wake: Callable[[], None]
 
     @property
     def has_work(self) -> bool: ...
+    @property
+    def under_way(self) -> int: ...
+    @property
+    def next_due(self) -> float | None: ...
     def busy_hosts(self) -> set[str]: ...
     def unready_hosts(self) -> set[str]: ...
     def offer(self, host: str) -> None: ...

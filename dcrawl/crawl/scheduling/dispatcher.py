@@ -76,6 +76,11 @@ class Dispatcher:
         return bool(self._due or is_under_way or any(host not in self._hosts.put_off for _, _, host in self._retries))
 
     @property
+    def under_way(self) -> int:
+        """Units that are open, and robots.txt files that are being read."""
+        return len(self._units) + len(self._robots.reading)
+
+    @property
     def next_due(self) -> float | None:
         if self._solo or self._is_clearing:  # The end of a unit wakes the engine.
             return None
@@ -275,7 +280,7 @@ class Dispatcher:
         if is_suspect:
             self._checkpoints.commit()
         if not self._budget.charge(entry):
-            self._push(host.name, time.monotonic())
+            self._push(host.name, time.monotonic() + self._poll_seconds)
             return None
         self._solo = entry if is_suspect else None
         self._frontier.lease(entry)

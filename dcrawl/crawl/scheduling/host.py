@@ -49,7 +49,6 @@ class Host:
         self.latency, self._best_latency = 0.0, float("inf")
         self._refusals = 0
         self._failures: deque[bool] = deque(maxlen=BUDGET_WINDOW)
-        self.has_cookies = False
         self.open = self.unsent = self.waiters = 0
 
     def set_clock(self, clock: Clock) -> None:
@@ -122,7 +121,6 @@ class Host:
             self._slowdown = self._slowdown * 0.7 if self._slowdown > 0.005 else 0.0
         if head is None:
             return None
-        self.has_cookies |= "set-cookie" in head.headers
         self.latency += (latency - self.latency) * 0.3
         self._best_latency = min(self._best_latency, latency)
         self._asked_delay = asked_delay(head.headers) or self._asked_delay

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 from dcrawl.crawl.run.results import Redirect, Reply, Verdict
 from dcrawl.crawl.run.run import Run
@@ -18,6 +19,7 @@ from dcrawl.protocols.urls import host_of
 
 _MOST_IDLE_HOSTS = 5000
 _POLL_SECONDS = 0.01
+_AT_ONCE = nullcontext()
 
 
 class HostLeases:
@@ -32,6 +34,13 @@ class HostLeases:
 
     def ask_for(self, host: str) -> None:
         """Say that this process needs a host, for a request that does not come from the queue."""
+
+    def turn_of(self, slot: Slot) -> AbstractAsyncContextManager[None]:
+        """Surrounds a request, and waits for any other process that shares its host."""
+        return _AT_ONCE
+
+    def paused(self, host: Host) -> None:
+        """Tell any such process."""
 
 
 class Hosts:
@@ -49,6 +58,7 @@ class Hosts:
         self._most_kept = 2 * _MOST_IDLE_HOSTS
         self._source: Source | None = None
         self._on_room: Callable[[str], None] = lambda name: None
+        self.turn_of = leases.turn_of
         run.checkpoints.save_first = self._save
 
     def serve(self, source: Source, on_room: Callable[[str], None]) -> None:
@@ -91,6 +101,7 @@ class Hosts:
         head, block = (None, None) if reply.is_history else (reply.head, reply.block)
         if pause := host.observe(head, block, latency):
             self._diagnostics.add("host_paused", host=host.name, seconds=round(pause, 3))
+            self._leases.paused(host)
             self._checkpoints.commit()  # so that the pause holds even if the process dies now
 
     def ended(self, slot: Slot, latency: float | None, *, timed_out: bool) -> None:

@@ -113,7 +113,8 @@ class FrontierScheduler(Provided, BaseScheduler):
         return None
 
     def _has_room(self) -> bool:
-        return self._capacity.has_place and len(self._units) - self._capacity.set_aside < self._most_units
+        waiting = self._capacity.set_aside + self._store.state.waiting_units
+        return self._capacity.has_place and len(self._units) - waiting < self._most_units
 
     def _set_aside(self, unit: Unit, is_aside: bool) -> None:
         """A request that only waits is no suspect if the process dies."""
@@ -139,7 +140,6 @@ class FrontierScheduler(Provided, BaseScheduler):
                 self._units.remove(request)
             self._dispatcher.finished(unit.entry)
             self._checkpoints.count(rows)
-            unit.changes.release()
 
     def _commit(self, unit: Unit) -> None:
         self._note_in_flight(unit, False)

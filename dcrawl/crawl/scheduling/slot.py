@@ -20,6 +20,7 @@ class Slot:
         self.host, self.is_entry = host, is_entry
         self.is_silent = False
         self.on_aside: Callable[[bool], None] = lambda is_aside: None  # is told when an entry waits, and when no longer
+        self.on_sent: Callable[[], None] = lambda: None
         self._capacity, self._on_room = capacity, on_room
         self._unsent = self._held = True
         self._was_silent = host.is_silent
@@ -92,6 +93,7 @@ class Slot:
             self._address.last_sent = self.host.last_sent
         self.host.unsent -= self._unsent
         self._unsent = False
+        self.on_sent()
         self._on_room(self.host.name)
 
     def release(self) -> None:

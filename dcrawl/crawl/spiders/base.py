@@ -18,6 +18,7 @@ from dcrawl.crawl.download.meta import exact_request, verdict_for
 from dcrawl.crawl.download.transport import LocalResponse, Transport
 from dcrawl.crawl.pool.pool import ExtractionFailed
 from dcrawl.crawl.run.collector import Collector
+from dcrawl.crawl.run.reserving import foreseen
 from dcrawl.crawl.run.results import Result, Retry
 from dcrawl.crawl.run.shutdown import NotNow
 from dcrawl.crawl.run.unit import Unit, current_unit
@@ -136,8 +137,8 @@ class JobSpider(Spider, Collector):
         try:
             result = await self._result_of(unit, response)
             unit.record_result(masked_result(result, unit.secrets))
-            async for items in _batches(result):
-                add_carried(self.context, unit.entry, items, result)
+            batches = self._with_carried(unit.entry, result)
+            async for items in foreseen(batches, unit.changes) if unit.changes.reservation.is_shared else batches:
                 unit.changes.expect(items)
                 for item in items:
                     yield item
@@ -149,6 +150,11 @@ class JobSpider(Spider, Collector):
         except Exception:
             unit.give_up(None)
             raise
+
+    async def _with_carried(self, entry: Entry, result: Result) -> AsyncIterator[Sequence[Item]]:
+        async for items in _batches(result):
+            add_carried(self.context, entry, items, result)
+            yield items
 
     async def _result_of(self, unit: Unit, response: Response) -> Result:
         if isinstance(response, LocalResponse):

@@ -19,7 +19,11 @@ class History:
         self._name, self._pass = source_run.source.name, source_run.record.pass_number
         self._own, self._frontier, self._cache = source_run.state, source_run.frontier, source_run.recrawl_cache
         self._versions, self._runs, self._tally = state.versions, state.runs, tally
-        self._redacted = state.redacted
+        self._redacted, self._state = state.redacted, state
+
+    async def look_ahead(self, fingerprints: Iterable[int] = (), identities: Iterable[Identity] = ()) -> None:
+        """Say what is about to be asked for. A cluster's worker then fetches it for many replies at once."""
+        await self._state.look_ahead(fingerprints, identities)
 
     def value(self, name: str) -> Any:
         """One that an earlier result gave in `values`, or None."""

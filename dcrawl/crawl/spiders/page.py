@@ -118,6 +118,8 @@ class PageSpider(JobSpider):
             return early
         page = await self.context.extract(read_page, fetched.body, entry.url, fetched.headers, shared=self.rules)
         if not self._needs_browser(page, entry.url):
+            if marks := page.fingerprints:
+                await self.context.history.look_ahead(filter(None, (*marks.above, marks.calendar)))
             return self._result_of_page(page, fetched)
         rendered = await read_in_browser(self.context, self.rules, page, fetched, self.steps)
         if isinstance(rendered, Result):

@@ -58,7 +58,12 @@ class Rereader:
         known: dict[Place, set[str]] = {}
 
         async def compare(items: Sequence[Item]) -> Sequence[Item]:
-            for record in (item for item in items if isinstance(item, Record) and not item.deleted):
+            records, name = (
+                [item for item in items if isinstance(item, Record) and not item.deleted],
+                self._context.source.name,
+            )
+            await self._context.history.look_ahead(identities=(identity_of(name, each) for each in records if each.key))
+            for record in records:
                 earlier = self._extraction(record) if record.key else None if self._carried else page
                 if earlier is None or earlier.build == build_id():
                     continue

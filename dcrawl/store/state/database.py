@@ -11,7 +11,9 @@ from importlib.resources import files
 from typing import Any, Protocol
 
 from dcrawl.errors import StoreError
+from dcrawl.store.layout import Layout
 from dcrawl.store.signatures import Signatures, file_subject
+from dcrawl.store.state.pieces import Pieces
 
 AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -55,6 +57,7 @@ class Database(ABC):
     def __init__(self) -> None:
         self.failure: StoreError | None = None
         self.before_commit: Callable[[], None] = lambda: None  # writes what is still held in memory
+        self.pieces = Pieces()
         self.signatures = Signatures(self.execute)  # A cluster's database is out of a folder's reach, and has no key.
 
     @abstractmethod
@@ -74,6 +77,9 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None:
         """Whatever was not committed is dropped."""
+
+    def write_for(self, folder: Layout) -> None:  # noqa: B027
+        """Name the folder whose state this is, before rows or WARC bytes are added."""
 
     def version(self) -> int | None:
         """A number that stays the same only while nothing in the state changes. None if others write to it too."""

@@ -19,7 +19,7 @@ from dcrawl.store.state.versions import Extraction
 
 # On a site whose pages share a template, thousands share the bands that come from it alone. Such a band says nothing,
 # so it takes no more members; true twins also share bands that come from their own text. This keeps lookups constant.
-_BAND_SIZE = 12
+BAND_SIZE = 12
 _CANDIDATES = 12
 _PACKING = struct.Struct(f"<{BANDS}q")
 _IN_BANDS = f"band IN ({', '.join('?' * BANDS)})"
@@ -27,7 +27,7 @@ _SAME = "(content_hash = ? OR (body = ? AND build != ?))"
 _OTHER_ORIGINAL = "lineage != ? AND outranked_by IS NULL"
 _JOIN_BANDS = (
     f"INSERT INTO bands SELECT DISTINCT column1, ? FROM (VALUES {', '.join(['(?)'] * BANDS)}) AS given "
-    f"WHERE (SELECT count(*) FROM bands WHERE band = column1) < {_BAND_SIZE}"
+    f"WHERE (SELECT count(*) FROM bands WHERE band = column1) < {BAND_SIZE}"
 )
 
 
@@ -73,6 +73,10 @@ class Match(NamedTuple):
     doc_id: str
     kind: DuplicateKind
     standing: int
+
+
+def unpacked_bands(packed: bytes) -> tuple[int, ...]:
+    return _PACKING.unpack(packed) if packed else ()
 
 
 def standing_of(document: Document) -> Standing:
@@ -159,7 +163,7 @@ class DedupIndex:
     def _leave_bands(self, lineage: str) -> int | None:
         row = self._db.row("SELECT id, bands FROM dedup_index WHERE lineage = ?", lineage)
         if row and row[1]:
-            self._db.execute(f"DELETE FROM bands WHERE original = ? AND {_IN_BANDS}", row[0], *_PACKING.unpack(row[1]))
+            self._db.execute(f"DELETE FROM bands WHERE original = ? AND {_IN_BANDS}", row[0], *unpacked_bands(row[1]))
         return row[0] if row else None
 
     def _copies(self, minhash: MinHash, lineage: str, near: float | None, standing: Standing) -> list[str]:

@@ -7,7 +7,6 @@ back: by a shorter path, by a link without `nofollow`, or by a redirect that ret
 import json
 import zlib
 from array import array
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -15,15 +14,15 @@ from typing import Any
 
 from dcrawl.enums import SkipReason
 from dcrawl.items import NO_DATA, EntryData, Link, Role
-from dcrawl.store.state.database import Database
+from dcrawl.store.state.database import AMONG, Database, Many
 
 MAX_HOPS = 20
 _KNOWN_SIZE = 50_000
 _BATCH = 2000
-_URGENT = 0
+URGENT = 0
 # A found page has the rank 2 + 2 * depth, so a sitemap is read when its turn comes.
-_RANKS = {Role.CONTINUATION: _URGENT, Role.LISTED: 1, Role.SITEMAP: 3}
-_UNLIMITED = 1 << 40
+_RANKS = {Role.CONTINUATION: URGENT, Role.LISTED: 1, Role.SITEMAP: 3}
+UNLIMITED = 1 << 40
 _LINK = Role.LINK
 _TOO_DEEP = f"reason = '{SkipReason.TOO_DEEP}'"  # spelt out, so that its index is used
 
@@ -75,6 +74,9 @@ NEW_COLUMNS = "source, key, url, host, role, state, rank, depth, found_on, reaso
 _INSERT = f"INSERT INTO frontier ({NEW_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
+Lowerings = dict[int, tuple[int, str | None]]  # by id: an entry's new depth, and the page that gives it
+
+
 def entry_from(row: Any) -> Entry:
     entry = Entry(*row)
     entry.role, entry.state = _ROLES[row[4]], _STATES[row[5]]
@@ -100,13 +102,25 @@ def key_for(link: Link) -> str:
     return f"sitemap {link.key}" if link.role is Role.SITEMAP else link.key
 
 
+def is_loop(entry: Entry, *, comes_back: bool) -> bool:
+    """A server may send a client round once to set a cookie; the second time allows for a cookie lost in a crash."""
+    return entry.data.hops >= MAX_HOPS or (comes_back and entry.returns >= 2)
+
+
+def lower_children(lowerings: Lowerings, children: Iterable[int], depth: int, url: str | None) -> None:
+    """Add those of a page that now has this depth."""
+    for child in children:
+        if depth + (child > 0) < lowerings.get(abs(child), (UNLIMITED,))[0]:
+            lowerings[abs(child)] = depth + (child > 0), url
+
+
 class Frontier:
     """One source's entries."""
 
     def __init__(self, db: Database, source_id: int, max_depth: int | None = None, *, is_counted: bool = True) -> None:
         self._db = db
         self._source = source_id
-        self._max_depth = _UNLIMITED if max_depth is None else max_depth
+        self._max_depth = UNLIMITED if max_depth is None else max_depth
         # Most links were seen a moment ago. By key: id, and the depth at which it was admitted.
         self._known: dict[str, tuple[int, int]] = {}
         self.woken: dict[str, None] = {}  # hosts that have gained work, in order, since the caller last emptied this
@@ -172,7 +186,7 @@ class Frontier:
 
     def lease(self, entry: Entry) -> None:
         sql = "UPDATE frontier SET state = 1, charged = 1, rank = ?, writer = ? WHERE id = ?"
-        self._db.execute(sql, _URGENT, self._db.writer, entry.id)
+        self._db.execute(sql, URGENT, self._db.writer, entry.id)
 
     def set_aside(self, entry: Entry) -> None:
         """Take an entry out of its queue until the next process, so that those behind it can go."""
@@ -215,25 +229,33 @@ class Frontier:
 
     def redirect(self, entry: Entry, target: Link, result: dict[str, Any]) -> bool:
         """Hold an entry as redirected, and queue its target next. False, and nothing done, if that is a loop."""
-        hops = entry.data.hops + 1
-        earlier = self.find(key_for(target))
-        comes_back = earlier is not None and any(step.id == entry.id for step in self.chain(earlier))
-        # A server may send a client round once to set a cookie; the second time allows for a cookie lost in a crash.
-        if hops > MAX_HOPS or (comes_back and entry.returns >= 2):
+        comes_back = self._comes_back(entry, target)
+        if is_loop(entry, comes_back=comes_back):
             return False
+        self._hold(entry, target, self._add_target(entry, target), result, comes_back=comes_back)
+        return True
+
+    def _comes_back(self, entry: Entry, target: Link) -> bool:
+        earlier = self.find(key_for(target))
+        return earlier is not None and any(step.id == entry.id for step in self.chain(earlier))
+
+    def _add_target(self, entry: Entry, target: Link) -> int:
         inherited = EntryData.from_json(entry.data.as_json() | target.data.as_json())
-        data = replace(inherited, requested_url=entry.requested_url, hops=hops)
+        data = replace(inherited, requested_url=entry.requested_url, hops=entry.data.hops + 1)
         id_ = self._add(target._replace(data=data), entry.depth, entry)
+        if not target.skip:
+            self._set_children(entry, array("q", [-id_]))
+        return id_
+
+    def _hold(self, entry: Entry, target: Link, id_: int, result: dict[str, Any], *, comes_back: bool) -> None:
         sql = "UPDATE frontier SET state = ?, target = ?, attempts = ?, result = ? WHERE id = ?"
         self._db.execute(sql, EntryState.REDIRECTED, id_, entry.attempts, json.dumps(result, default=str), entry.id)
         self.pending -= 1
         if comes_back:
-            self._queue(self._for_change(id_))
+            self._queue(self.get(id_))
             self._db.execute("UPDATE frontier SET returns = returns + 1, url = ? WHERE id = ?", target.url, id_)
         if not target.skip:
-            self._set_children(entry, array("q", [-id_]))
-            self._db.execute("UPDATE frontier SET rank = ?, charged = 1 WHERE id = ?", _URGENT, id_)
-        return True
+            self._db.execute("UPDATE frontier SET rank = ?, charged = 1 WHERE id = ?", URGENT, id_)
 
     def chain(self, entry: Entry) -> Iterator[Entry]:
         """An entry, and those to which its redirects lead."""
@@ -271,7 +293,7 @@ class Frontier:
     def _remember(self, key: str, id_: int, link: Link, depth: int) -> None:
         if len(self._known) >= _KNOWN_SIZE:
             self._known.clear()
-        self._known[key] = (id_, _UNLIMITED if link.skip else depth)
+        self._known[key] = (id_, UNLIMITED if link.skip else depth)
 
     def _new_row(self, key: str, link: Link, depth: int, parent: Entry | None) -> tuple[Any, ...]:
         """The values of NEW_COLUMNS."""
@@ -292,10 +314,6 @@ class Frontier:
             self.pending += 1
             self.woken[row[3]] = None
 
-    def _for_change(self, id_: int) -> Entry:
-        """An entry that nobody else can change before the next commit."""
-        return self.get(id_)
-
     def _admit(self, entry: Entry, link: Link, depth: int, found_on: str | None) -> None:
         """A followable link to a URL that is already known."""
         refused = entry.state is EntryState.SKIPPED and entry.reason != SkipReason.TOO_DEEP
@@ -308,30 +326,36 @@ class Frontier:
         if refused:
             self._db.execute(
                 "UPDATE frontier SET url = ?, data = ?, reason = ?, depth = ?, rank = ? WHERE id = ?",
-                *(link.url, _stored(link.data), SkipReason.TOO_DEEP, _UNLIMITED, _UNLIMITED, entry.id),
+                *(link.url, _stored(link.data), SkipReason.TOO_DEEP, UNLIMITED, UNLIMITED, entry.id),
             )
-            entry.reason, entry.depth = SkipReason.TOO_DEEP, _UNLIMITED
+            entry.reason, entry.depth, entry.data = SkipReason.TOO_DEEP, UNLIMITED, link.data
         elif link.data and not entry.data and entry.state in (EntryState.PENDING, EntryState.SKIPPED):
             self._db.execute("UPDATE frontier SET data = ? WHERE id = ?", _stored(link.data), entry.id)
+            entry.data = link.data
         if depth < entry.depth:
-            self._lower(entry.id, depth, found_on)
+            entry.depth = depth
+            self._lower({entry.id: (depth, found_on)})
 
-    def _lower(self, id_: int, depth: int, found_on: str | None) -> None:
-        """Give an entry a lower depth, and pass that down to everything found through it."""
-        waiting = deque([(id_, depth, found_on)])
-        while waiting:
-            id_, depth, found_on = waiting.popleft()
-            if depth >= self._db.value("SELECT depth FROM frontier WHERE id = ?", id_):
-                continue
-            if depth >= (entry := self._for_change(id_)).depth:
-                continue
-            sql = "UPDATE frontier SET depth = ?, found_on = ?, rank = min(rank, ?) WHERE id = ?"
-            self._db.execute(sql, depth, found_on, _rank(entry.role, depth), id_)
-            if entry.state is EntryState.SKIPPED and entry.reason == SkipReason.TOO_DEEP and depth <= self._max_depth:
-                self._queue(entry)
-            if packed := self._db.value("SELECT children FROM frontier WHERE id = ?", id_):
-                children = array("q", zlib.decompress(packed))
-                waiting.extend((abs(child), depth + (child > 0), entry.url) for child in children)
+    def _lower(self, lowerings: Lowerings) -> None:
+        """Give entries a lower depth, and pass that down to everything found through them."""
+        while lowerings:
+            following: Lowerings = {}
+            for row in self._deeper(lowerings):
+                entry = entry_from(row[:-1])
+                depth, found_on = lowerings[entry.id]
+                sql = "UPDATE frontier SET depth = ?, found_on = ?, rank = min(rank, ?) WHERE id = ?"
+                self._db.execute(sql, depth, found_on, _rank(entry.role, depth), entry.id)
+                is_cut = entry.state is EntryState.SKIPPED and entry.reason == SkipReason.TOO_DEEP
+                if is_cut and depth <= self._max_depth:
+                    self._queue(entry)
+                if row[-1]:
+                    lower_children(following, array("q", zlib.decompress(row[-1])), depth, entry.url)
+            lowerings = following
+
+    def _deeper(self, lowerings: Lowerings) -> list[Any]:
+        """The COLUMNS and the children of those that are still deeper."""
+        rows = self._db.execute(f"SELECT {COLUMNS}, children FROM frontier WHERE id {AMONG}", Many(lowerings))
+        return [row for row in rows if row[6] > lowerings[row[0]][0]]
 
     def _queue(self, entry: Entry) -> None:
         self._db.execute("UPDATE frontier SET state = 0, reason = NULL, reported = 0 WHERE id = ?", entry.id)
@@ -340,7 +364,7 @@ class Frontier:
 
     def _set_children(self, entry: Entry, children: "array[int]") -> None:
         """A negative id is a child at the entry's own depth."""
-        if self._max_depth != _UNLIMITED:
+        if self._max_depth != UNLIMITED:
             self._db.execute("UPDATE frontier SET children = ? WHERE id = ?", zlib.compress(children, 1), entry.id)
 
 

@@ -41,8 +41,7 @@ class HostRecords:
         self._db = db
 
     def clock(self, host: str) -> Clock:
-        row = self._db.row(f"SELECT {', '.join(Clock._fields)} FROM hosts WHERE name = ?", host)
-        clock = Clock(*row or ())
+        clock = self._saved_clock(host)
         # A last request that lies ahead was timed by a fast clock, as was its pause, which then starts now.
         if (ahead := clock.last_sent - time.time()) > _CLOCK_GRAIN:
             clock = clock._replace(last_sent=clock.last_sent - ahead, paused_until=clock.paused_until - ahead)
@@ -69,3 +68,6 @@ class HostRecords:
 
     def save_policy_files(self, origin: str, policy: PolicyFiles) -> None:
         self._db.execute(_SAVE_FILES, origin, *policy)
+
+    def _saved_clock(self, host: str) -> Clock:
+        return Clock(*self._db.row(f"SELECT {', '.join(Clock._fields)} FROM hosts WHERE name = ?", host) or ())

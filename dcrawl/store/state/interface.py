@@ -1,30 +1,53 @@
 """The state as one process works on it. It is either that process's own, or shared with the others of a cluster."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
-from typing import ClassVar
+from collections.abc import Collection, Iterable
+from typing import ClassVar, NamedTuple
 
+from dcrawl.extract.minhash import MinHash
 from dcrawl.store.state.database import Database
-from dcrawl.store.state.dedup_index import DedupIndex
+from dcrawl.store.state.dedup_index import DedupIndex, Standing, TextSource
 from dcrawl.store.state.fingerprints import FingerprintCounts
 from dcrawl.store.state.frontier import Frontier
 from dcrawl.store.state.hosts import HostRecords
+from dcrawl.store.state.recrawl_cache import RecrawlCache
 from dcrawl.store.state.revisit_index import RevisitIndex
 from dcrawl.store.state.runs import Runs, Tally
 from dcrawl.store.state.source_state import SourceState
-from dcrawl.store.state.versions import Versions
+from dcrawl.store.state.versions import Identity, Versions
 from dcrawl.store.state.write_buffer import WriteBuffer
+
+
+class ComparedText(NamedTuple):
+    """All that decides what the dedup index says of a document."""
+
+    minhash: MinHash
+    lineage: str
+    source: TextSource
+    standing: Standing
+
+
+class Compared(NamedTuple):
+    """What a unit's items are compared with."""
+
+    identities: Collection[Identity] = ()
+    text: ComparedText | None = None
+    has_all_records: bool = False  # of the source, where their keys cannot be known beforehand
 
 
 class Reservation:
     """What one unit of work keeps other processes from changing until it is committed. Alone, that is nothing."""
 
-    def add(self, fingerprints: Iterable[int]) -> None:
-        """Wait until no other process has any of these."""
+    is_shared = False
+
+    def covers(self, compared: Compared) -> bool:
+        return True
+
+    async def add(self, compared: Compared) -> None:
+        """Wait until no other process has any of it."""
 
     def release(self) -> None:
-        """Call it after the commit."""
+        """Call it once the unit is written. It lasts until the next commit."""
 
 
 class State(ABC):
@@ -39,8 +62,16 @@ class State(ABC):
         self.redacted = {key for (key,) in db.execute("SELECT key FROM redactions")}
         self._fingerprints = FingerprintCounts(db, buffer)
 
+    @property
+    def waiting_units(self) -> int:
+        """Those that only wait for the state's answer, and so leave their places to others."""
+        return 0
+
     def source_state(self, source_id: int) -> SourceState:
         return SourceState(self.db, source_id, self._fingerprints)
+
+    def recrawl_cache(self, source_id: int) -> RecrawlCache:
+        return RecrawlCache(self.db, source_id)
 
     def settle_buffers(self) -> None:
         self.versions.buffer.settle()
@@ -49,19 +80,18 @@ class State(ABC):
     @abstractmethod
     def frontier(self, source_id: int, max_depth: int | None, *, is_counted: bool) -> Frontier: ...
 
-    @abstractmethod
-    def tally(self, run_id: str) -> Tally: ...
+    def tally(self, run_id: str) -> Tally:
+        return Tally(self.db, run_id)
 
-    @abstractmethod
-    def reservation(self) -> Reservation: ...
+    def reservation(self) -> Reservation:
+        return Reservation()
 
-    @abstractmethod
+    async def look_ahead(self, fingerprints: Iterable[int], identities: Iterable[Identity]) -> None:  # noqa: B027
+        """Say what is about to be looked up, so that a state elsewhere can fetch it for many units at once."""
+
     def items_per_commit(self, wanted: int) -> int:
         """How many URLs or rows may wait for a commit, where the job asks for so many."""
-
-    @abstractmethod
-    def counting_pages(self, left: int) -> AbstractContextManager[bool]:
-        """Count a page against a limit that has so many left. Gives whether others may have taken those meanwhile."""
+        return wanted
 
 
 class EmbeddedState(State):
@@ -74,15 +104,3 @@ class EmbeddedState(State):
 
     def frontier(self, source_id: int, max_depth: int | None, *, is_counted: bool) -> Frontier:
         return Frontier(self.db, source_id, max_depth, is_counted=is_counted)
-
-    def tally(self, run_id: str) -> Tally:
-        return Tally(self.db, run_id)
-
-    def reservation(self) -> Reservation:
-        return Reservation()
-
-    def items_per_commit(self, wanted: int) -> int:
-        return wanted
-
-    def counting_pages(self, left: int) -> AbstractContextManager[bool]:
-        return nullcontext(False)

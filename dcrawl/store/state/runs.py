@@ -239,6 +239,10 @@ class Tally:
         """A count as of now, for checking a limit."""
         return self.by_source[source][name]
 
+    def may_add(self, source: str, name: str, limit: int) -> bool:
+        """Whether a count that is below its limit may grow by one now. Other writers may have taken what is left."""
+        return True
+
     def total(self, *names: str) -> int:
         return sum(counts[name] for counts in self.by_source.values() for name in names)
 

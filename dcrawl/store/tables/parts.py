@@ -99,13 +99,14 @@ class Parts:
         for name, rows in self._held.items():
             lines = b"\n".join([*rows, b""])
             sql = "INSERT INTO staged (writer, table_name, size, lines) VALUES (?, ?, ?, ?)"
-            packed = _PACKER.compress(lines, asbytes=True)
+            is_lasting = name.startswith(quarantine.PREFIX)
+            packed = self._db.pieces.keep(_PACKER.compress(lines, asbytes=True), is_lasting=is_lasting)
             if self._db.signatures.key:
                 chunk_id = self._db.insert(sql, self._db.writer, name, len(lines), packed)
                 self._db.signatures.sign(chunk_subject(chunk_id), name, packed)
             else:  # A cluster's database would need a round trip to give the id.
                 self._db.execute(sql, self._db.writer, name, len(lines), packed)
-            if not name.startswith(quarantine.PREFIX):
+            if not is_lasting:
                 self._staged[name] += len(lines)
         self._held.clear()
         self._held_bytes = 0
@@ -117,7 +118,7 @@ class Parts:
             chunk = _Chunk(*self._db.row("SELECT id, size, lines FROM staged WHERE id = ?", chunk_id))
             if not self._db.signatures.holds(chunk_subject(chunk_id), name, chunk.packed):
                 raise self._db.fail(f"the rows that wait in {self._folder.state} were changed during the run")
-            yield from chunk.lines().splitlines()[:: -1 if reverse else 1]
+            yield from chunk.read(self._db).lines().splitlines()[:: -1 if reverse else 1]
 
     def clear_quarantine(self, source: str) -> None:
         name = quarantine.PREFIX + source
@@ -148,6 +149,7 @@ class Parts:
         chunks = _first_chunks(self._db, table.name)
         if not all(self._db.signatures.holds(chunk_subject(each.id), table.name, each.packed) for each in chunks):
             raise self._db.fail(f"the rows that wait in {self._folder.state} were changed during the run")
+        chunks = [chunk.read(self._db) for chunk in chunks]
         thread = ThreadPoolExecutor(1, initializer=work_in_background)
         written = thread.submit(_write_draft, self._folder.staged(path), table, chunks)
         thread.shutdown(wait=False)
@@ -198,6 +200,9 @@ class _Chunk(NamedTuple):
     size: int
     packed: bytes
 
+    def read(self, db: Database) -> "_Chunk":
+        return self._replace(packed=db.pieces.read(self.packed))
+
     def lines(self) -> bytes:
         return unpack_staged(self.packed, self.size)
 
@@ -209,7 +214,7 @@ def unpack_staged(packed: bytes, size: int) -> bytes:
 def staged_lines(db: Database, name: str) -> Iterator[bytes]:
     """Those that any writer has committed under a name."""
     for size, packed in db.execute("SELECT size, lines FROM staged WHERE table_name = ? ORDER BY id", name):
-        yield from unpack_staged(packed, size).splitlines()
+        yield from unpack_staged(db.pieces.read(packed), size).splitlines()
 
 
 def staged_rows(db: Database, name: str) -> Iterator[Row]:
