@@ -89,16 +89,15 @@ def has_other_words(a: Features, b: Features) -> bool:
 
 
 def authors(a: Features, b: Features) -> bool | None:
-    """Lists get cut short and names get swapped, so most of the shorter list must be somewhere in the other."""
+    """Lists get cut short and names get swapped, so it is enough that most of one list is in the other."""
     if not (a.families and b.families):
         return None
     if a.families == b.families:
         return True
-    for short, long in ((a, b), (b, a)):
-        if len(short.families) <= len(long.families):
-            found = [_is_among(family, long) for family in short.families]
-            if 2 * sum(found) > len(found) or (found[0] and 2 * sum(found) == len(found)):
-                return True
+    for ours, theirs in ((a, b), (b, a)):
+        found = [_is_among(family, theirs) for family in ours.families]
+        if 2 * sum(found) > len(found) or (found[0] and 2 * sum(found) == len(found)):
+            return True
     if a.has_people and b.has_people:
         return False
     # One names a body, is in another script, or has all its authors in one line.
@@ -115,17 +114,22 @@ def _is_among(family: str, other: Features) -> bool:
 
 
 def venues(a: Features, b: Features) -> bool | None:
-    """Either may be abbreviated, word by word or to its initials."""
-    if not (a.venue and b.venue):
+    if not (a.venues and b.venues):
         return None
-    if a.venue == b.venue or fuzz.ratio("".join(a.venue), "".join(b.venue)) >= 93:
+    are_meetings = a.kind == b.kind == "paper-conference"
+    return any(_is_one_venue(ours, theirs, are_meetings) for ours in a.venues for theirs in b.venues)
+
+
+def _is_one_venue(ours: tuple[str, ...], theirs: tuple[str, ...], are_meetings: bool) -> bool:
+    """Either may be abbreviated, word by word or to its initials."""
+    if ours == theirs or fuzz.ratio("".join(ours), "".join(theirs)) >= 93:
         return True
-    short, long = sorted((a.venue, b.venue), key=len)
+    short, long = sorted((ours, theirs), key=len)
     if len(short) == 1 and len(long) > 1:
         return short[0] in "".join(word[0] for word in long) and len(short[0]) > 2
-    if a.kind == b.kind == "paper-conference":  # Each database has its own name for a conference.
-        ours, theirs = (set(each) - _MEETINGS for each in (a.venue, b.venue))
-        if 3 * len(ours & theirs) >= 2 * min(len(ours), len(theirs)):
+    if are_meetings:  # Each database has its own name for a conference.
+        x, y = set(ours) - _MEETINGS, set(theirs) - _MEETINGS
+        if 3 * len(x & y) >= 2 * min(len(x), len(y)):
             return True
     rest = iter(long)
     is_within = all(any(_abbreviates(word, other) for other in rest) for word in short)

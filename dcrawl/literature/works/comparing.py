@@ -95,6 +95,8 @@ def _by_fields(a: Features, b: Features, likeness: Likeness) -> Comparison:
     if likeness is Likeness.NONE and not has_range and not (a.is_translated or b.is_translated):
         return _UNRELATED
     is_placed = bool(pages and years <= 1 and (volumes or (volumes is None and not years and (venues or has_range))))
+    if people and pages and venues and likeness >= Likeness.SPELLING and not is_generic:
+        is_placed |= not years or bool(volumes and has_range)  # Its volume is wrong, or its year.
     if is_placed and (people or people is None or likeness is Likeness.EQUAL):
         doubt = clash(a, b, by_place=False) or _against_place(a, b, likeness, people, venues, has_range)
         return Comparison(Sameness.DOUBT, f"the same page, but {doubt}") if doubt else Comparison(Sameness.PLACE)
@@ -127,7 +129,8 @@ def _against_place(
     if likeness >= Likeness.SPELLING:
         if people is False and not (has_range and venues and not agreement.is_short(a, _LETTERS)):
             return "other authors"
-        if not people and a.is_generic and not (venues and has_range):
+        is_confirmed = (people or (venues and has_range)) and agreement.values(a.last_page, b.last_page) is not False
+        if a.is_generic and not (is_confirmed and (has_range or issues or (a.volume and b.volume))):
             return "a title that many papers have"
         return "other journals" if venues is False and a.is_generic and not has_range else ""
     if likeness is Likeness.PART and not (a.is_generic and b.is_generic):

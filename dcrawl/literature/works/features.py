@@ -1,6 +1,7 @@
 """A reference in the form in which it is compared with another."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from dcrawl.literature.references.names import AuthorName
@@ -47,7 +48,7 @@ class Features(NamedTuple):
     has_people: bool  # whose names are in Latin letters
     author_words: frozenset[str]
     year: int
-    venue: tuple[str, ...]
+    venues: frozenset[tuple[str, ...]]  # the words of its name, in each language that is given
     volume: str
     issue: str
     first_page: str
@@ -88,7 +89,7 @@ def features_of(reference: Reference) -> Features:
         families=tuple(filter(None, map(_family, authors))),
         author_words=frozenset(word for name in authors for word in words_of(str(name)) if len(word) > 1),
         year=reference.year or 0,
-        venue=_venue(reference),
+        venues=frozenset() if reference.kind in UNTYPED else _venues(reference.venue or ""),
         volume="" if volume == str(reference.year) else volume,
         issue=issue if len(issue) < 3 and int(issue or 0) <= _MOST_ISSUES else "",
         first_page=first,
@@ -117,12 +118,12 @@ def _family(name: AuthorName) -> str:
     return "".join(words) if name.literal else words[-1] if words else ""
 
 
-def _venue(reference: Reference) -> tuple[str, ...]:
-    if reference.kind in UNTYPED:
-        return ()
-    name = re.split(r" [:=] ", reference.venue or "")[0]
-    words = words_of(re.sub(r"(?<=.)[(\[].*?[)\]]", " ", name[:500]))
-    return tuple(word for word in words if word not in _VENUE_NOISE and not word.isdigit())
+@lru_cache(maxsize=4096)
+def _venues(written: str) -> frozenset[tuple[str, ...]]:
+    """Without a subtitle or a place in brackets."""
+    names = (re.sub(r"(?<=.)[(\[].*?[)\]]|: .*", " ", name) for name in written[:500].split(" = "))
+    kept = (tuple(word for word in words_of(name) if word not in _VENUE_NOISE and not word.isdigit()) for name in names)
+    return frozenset(filter(None, kept))
 
 
 def _number(text: str | None) -> str:

@@ -62,6 +62,8 @@ def outcome(holdings):
         (DOI, {"DO": "10.5555/b"}, "doubtful"),
         (DOI, KELP | DOI, "doubtful"),
         ({"TI": "Editorial", "SP": "1-2"}, {"TI": "Editorial", "SP": "1-2", "IS": 3}, "apart"),
+        ({"TI": "Editorial", "SP": "5-6"}, UNPLACED | {"TI": "Editorial", "SP": "5-10"}, "doubtful"),
+        ({}, {"PY": 1998}, "same"),
         (UNPLACED | {"TI": "Introduction"}, UNPLACED | {"TI": "Introduction"}, "doubtful"),
         ({"SP": None}, {"SP": None, "IS": 3}, "doubtful"),
         ({"TY": "BOOK", "ET": "2nd", **UNPLACED}, {"TY": "BOOK", "ET": "3", **UNPLACED}, "doubtful"),
