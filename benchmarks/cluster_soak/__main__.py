@@ -18,12 +18,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import s3fs
-from checks import Log, read_findings
+from checks import Log, Request, read_findings
 from deployment import OUTPUT, Deployment, Stuck
 from linked_web import ADDRESSES, CRAWL_DELAY, DELAY, LinkedWeb
 from machines import NAMES, address_of, build_networks, enter_namespaces
 from support.project import BIN, PATIENCE, ROOT
 from support.seaweedfs import BUCKET
+from support.web import Visit
 
 FAULTS = [
     Deployment.kill_worker,
@@ -62,11 +63,13 @@ def crawl(cluster: Deployment, web: LinkedWeb, faults: list[Callable[[Deployment
     say("the run has ended")
 
 
+def requests_of(visits: list[Visit]) -> list[Request]:
+    return [Request(visit.at, visit.target, visit.headers.get("cookie", "")) for visit in visits]
+
+
 def judge(cluster: Deployment, web: LinkedWeb) -> Iterator[str]:
-    logs = [
-        Log(each.host, DELAY, [(visit.at, visit.target) for visit in each.visits]) for each in (*web.sites, web.api)
-    ]
-    logs.append(Log(web.sites[0].host, CRAWL_DELAY, [(visit.at, visit.target) for visit in web.sites[0].pages]))
+    logs = [Log(each.host, DELAY, requests_of(each.visits), each in web.cookie_sites) for each in (*web.sites, web.api)]
+    logs.append(Log(web.sites[0].host, CRAWL_DELAY, requests_of(web.sites[0].pages)))
     web.ask_for_delay(0)
     (WORK / "embedded.yaml").write_text(json.dumps(web.job(0, output="embedded")))
     env = os.environ | {"HOME": str(WORK), "XDG_CACHE_HOME": str(WORK / "cache")}
@@ -74,7 +77,7 @@ def judge(cluster: Deployment, web: LinkedWeb) -> Iterator[str]:
         [BIN / "dcrawl", "run", WORK / "embedded.yaml"], env=env, check=True, capture_output=True, timeout=PATIENCE
     )
     download()
-    findings = read_findings(WORK / "cluster", WORK / "embedded", logs)
+    findings = read_findings(WORK / "cluster", WORK / "embedded", logs, cluster.drivers_ended)
     say(", ".join(f"{len(findings.rows[table]):,} {table}" for table in ("documents", "records/records", "blockers")))
     yield from findings.faults() or findings.blind_spots()
     if uploads := cluster.s3.client.list_multipart_uploads(Bucket=BUCKET).get("Uploads"):
@@ -119,10 +122,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=3, help="how often each fault comes")
     parser.add_argument("--short", action="store_true", help="leave out the faults that take a minute")
+    names = {fault.__name__: fault for fault in FAULTS + SLOW_FAULTS}
+    parser.add_argument("--only", nargs="+", choices=names, help="these faults, and no others")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     enter_namespaces()
-    dice, faults = random.Random(arguments.seed), (FAULTS + SLOW_FAULTS * (not arguments.short)) * arguments.rounds
+    kinds = [names[name] for name in arguments.only or ()] or FAULTS + SLOW_FAULTS * (not arguments.short)
+    dice, faults = random.Random(arguments.seed), kinds * arguments.rounds
     dice.shuffle(faults)
     signal.signal(signal.SIGALRM, out_of_time)
     signal.alarm(PATIENCE + 120 * len(faults))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow.parquet as pq
 
@@ -27,13 +27,22 @@ _LEEWAY = 0.002  # seconds, between the kernel's clock and the crawler's
 Rows = dict[str, list[dict[str, Any]]]
 
 
+class Request(NamedTuple):
+    """`at` is when the server's kernel received it."""
+
+    at: float
+    target: str
+    cookie: str = ""
+
+
 @dataclass(frozen=True)
 class Log:
-    """What one server was asked, and when its kernel received that."""
+    """What one server was asked."""
 
     host: str
     delay: float
-    requests: list[tuple[float, str]]
+    requests: list[Request]
+    sets_cookies: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,12 +52,13 @@ class Findings:
     rows: Rows
     expected: Rows
     logs: list[Log]
+    drivers_ended: list[tuple[float, float]]  # when each was killed, and when its last worker had gone
     files: set[str]
     sealed: set[str]
     runs: int
 
     def faults(self) -> list[str]:
-        return [*self._wrong_rows(), *self._wrong_conduct(), *self._wrong_files()]
+        return [*self._wrong_rows(), *self._wrong_conduct(), *self._lost_cookies(), *self._wrong_files()]
 
     def _wrong_rows(self) -> Iterator[str]:
         ours, theirs = _comparable(self.rows), _comparable(self.expected)
@@ -61,11 +71,22 @@ class Findings:
 
     def _wrong_conduct(self) -> Iterator[str]:
         for log in self.logs:
-            for (earlier, first), (later, second) in pairwise(sorted(log.requests)):
+            for (earlier, first, _), (later, second, _) in pairwise(sorted(log.requests)):
                 if later - earlier < log.delay - _LEEWAY:
                     yield f"{log.host}: {second} came {later - earlier:.3f} s after {first}, at {later:.1f}"
-            if any(target.startswith("/private") for _, target in log.requests):
+            if any(request.target.startswith("/private") for request in log.requests):
                 yield f"{log.host}: robots.txt was broken"
+
+    def _lost_cookies(self) -> Iterator[str]:
+        """Each page gives the cookie for the next. Cookies end with their driver, as they do with a single process."""
+        for log in (log for log in self.logs if log.sets_cookies):
+            served = {}
+            for at, target, cookie in sorted(request for request in log.requests if request.target.startswith("/page")):
+                served[place := int(target.removeprefix("/page/"))] = at
+                if place and int(cookie.removeprefix("next=") or 0) < place:
+                    given_at = served[place - 1]
+                    if cookie or not any(given_at < gone and killed < at for killed, gone in self.drivers_ended):
+                        yield f"{log.host}: {target} came with the cookie {cookie!r}, at {at:.1f}"
 
     def _wrong_files(self) -> Iterator[str]:
         if strays := sorted(name for name in self.files - self.sealed if not _UNSEALED.fullmatch(name)):
@@ -78,10 +99,12 @@ class Findings:
         documents, log = self.rows["documents"], self.logs[0]
         copy = next(row for row in documents if row["duplicate_of"])
         others = [row for row in documents if row is not copy]
-        early, forbidden = (log.requests[-1][0] + log.delay / 2, "/early"), (0.0, "/private/1")
+        early, forbidden = Request(log.requests[-1].at + log.delay / 2, "/early"), Request(0, "/private/1")
+        forgetful = [replace(each, requests=[one._replace(cookie="") for one in each.requests]) for each in self.logs]
         spoiled = {
             "a duplicate that was not found": self._with("documents", [*others, copy | {"duplicate_of": None}]),
-            "a page without its cookie": self._with("documents", [*others, copy | {"title": "No cookie"}]),
+            "a wrong title": self._with("documents", [*others, copy | {"title": "Wrong"}]),
+            "lost cookies": replace(self, logs=forgetful),
             "an early request": replace(self, logs=[replace(log, requests=[*log.requests, early])]),
             "a forbidden request": replace(self, logs=[replace(log, requests=[*log.requests, forbidden])]),
             "a stray file": replace(self, files=self.files | {"state/batches/7-1"}),
@@ -96,11 +119,13 @@ class Findings:
         return replace(self, rows=self.rows | {table: rows})
 
 
-def read_findings(folder: Path, embedded: Path, logs: list[Log]) -> Findings:
+def read_findings(folder: Path, embedded: Path, logs: list[Log], drivers_ended: list[tuple[float, float]]) -> Findings:
     manifests = [json.loads(path.read_text()) for path in folder.glob("runs/*/manifest.json")]
     sealed = {file["path"] for manifest in manifests for file in manifest["files"]}
     files = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
-    return Findings(_rows(folder), _rows(embedded), logs, files, sealed, len(list(folder.glob("runs/*"))))
+    return Findings(
+        _rows(folder), _rows(embedded), logs, drivers_ended, files, sealed, len(list(folder.glob("runs/*")))
+    )
 
 
 def _rows(folder: Path) -> Rows:

@@ -18,6 +18,8 @@ from support.project import PATIENCE, ROOT
 from support.seaweedfs import BUCKET, S3Server
 from support.servers import PostgresServer
 
+from dcrawl.store.remote_lock import LOCK_SECONDS
+
 OUTPUT = f"s3://{BUCKET}/soak"
 LEASE_SECONDS = 8
 _WORKER = "ray::_work"  # Ray names a process after its task.
@@ -40,6 +42,7 @@ class Deployment:
         self._web, self._dice, self._log = web, dice, log
         self._driver: psutil.Popen | None = None
         self.source = "records"
+        self.drivers_ended: list[tuple[float, float]] = []
         self.s3, self.postgres = S3Server(SERVICES), PostgresServer(address=SERVICES)
         self.machines = {name: Machine(name, self.s3.variables) for name in NAMES}
         self._driving = self.machines["head"]
@@ -94,8 +97,7 @@ class Deployment:
                 process.send_signal(self._dice.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]))
 
     def kill_driver(self) -> None:
-        self._kill_driver()
-        self.start_driver()
+        self._restart_driver(self._driving)
 
     def restart_postgresql(self) -> None:
         self.postgres.crash()
@@ -109,13 +111,13 @@ class Deployment:
         self.s3.wait_for_writes()
 
     def cut_off_machine(self) -> None:
-        self._cut_off("inner", "outer")
+        self._cut_off("outer", "inner")
 
     def cut_off_machine_but_for_the_sites(self) -> None:
         self._cut_off("inner")
 
     def cut_off_machine_until_ray_gives_it_up(self) -> None:
-        self._cut_off("inner", "outer", seconds=75)
+        self._cut_off("outer", "inner", seconds=75)
 
     def replace_machine(self) -> None:
         (machine := self._busy(self._spare)).destroy()
@@ -124,10 +126,8 @@ class Deployment:
 
     def move_driver(self) -> None:
         """To a machine that has no copy of the state, once the lock has run out."""
-        self._kill_driver()
-        self._driving = self._dice.choice([each for each in self.machines.values() if each is not self._driving])
-        time.sleep(61)
-        self.start_driver()
+        others = [machine for machine in self.machines.values() if machine is not self._driving]
+        self._restart_driver(self._dice.choice(others), after=LOCK_SECONDS + 1)
 
     @property
     def _spare(self) -> list[Machine]:
@@ -135,7 +135,10 @@ class Deployment:
 
     def _cut_off(self, *networks: str, seconds: float = 1.5 * LEASE_SECONDS) -> None:
         """Until others have taken over its hosts."""
-        (machine := self._busy(self._spare)).unplug(*networks)
+        machine = self._busy(self._spare)
+        for network in networks:  # In between, it sends requests that its kernel will try to deliver later.
+            machine.unplug(network)
+            time.sleep(1)
         time.sleep(seconds)
         self.wait_for_progress()
         machine.plug_in()
@@ -152,10 +155,17 @@ class Deployment:
                 return busy[0]
         return machines[0]
 
-    def _kill_driver(self) -> None:
-        [driver] = self._driver.children()
+    def _restart_driver(self, machine: Machine, after: float = 0) -> None:
+        """The next may start while the workers of the last are still there."""
+        workers = [worker for each in self.machines.values() for worker in each.processes(_WORKER)]
+        [driver], killed_at = self._driver.children(), time.time()
         driver.kill()
         self._driver.wait()
+        time.sleep(after)
+        self._driving = machine
+        self.start_driver()
+        self.wait_for("the killed driver's workers to end", lambda: not any(each.is_running() for each in workers))
+        self.drivers_ended.append((killed_at, time.time()))
 
     def _join(self, machine: Machine) -> None:
         self._run(machine, self._joining)

@@ -27,6 +27,7 @@ class LinkedWeb:
         self.requests_from: Counter[str] = Counter()
         *addresses, last = ADDRESSES
         self.sites = [Site(address, {"*": partial(self._page, number)}) for number, address in enumerate(addresses)]
+        self.cookie_sites = self.sites[_OPEN_SITES:]
         self.api = Site(last, {"*": self._records})
         for site in self.sites:
             site.routes["/robots.txt"] = text_file("User-agent: *\nDisallow: /private")
@@ -72,9 +73,7 @@ class LinkedWeb:
         links += [f"{dice.choice(self.sites[:_OPEN_SITES]).url}/page/{dice.randint(0, place // 2)}"]
         links += [f"/{other}/{place}" for other in ("moved", "gone", "private") if dice.random() < 0.1]
         if number >= _OPEN_SITES:  # No other site links here, so each page follows the one that gave its cookie.
-            has_cookie = not place or visit.headers.get("cookie") == f"session={number}-{place // 10}"
-            cookie = {"Set-Cookie": f"session={number}-{(place + 1) // 10}; Path=/"} if place % 10 in (0, 9) else {}
-            return page(title if has_cookie else f"{title}, without its cookie", *links, headers=cookie)
+            return page(title, *links, headers={"Set-Cookie": f"next={place + 1}; Path=/"})
         if place % 4 == 3:  # Every site has this text, and every other time with a word of its own.
             text = words(f"{self._seed} {place}", 300) + (f" Site{number}." if place % 8 == 7 else "")
             return page(f"Story {place}", *links, text=text)

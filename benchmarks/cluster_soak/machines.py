@@ -131,9 +131,9 @@ class Machine:
         kept = {"ray", "home", "work", *(path.parts[2] for path in _installed() if Path("/tmp") in path.parents)}
         return [name for name in names if name not in kept]
 
-    def unplug(self, *networks: str) -> None:
+    def unplug(self, network: str) -> None:
         """At the switch, so that its packets vanish and it is told nothing."""
-        _ip(*(f"link set {self.name}-{network} nomaster" for network in networks))
+        _ip(f"link set {self.name}-{network} nomaster")
 
     def plug_in(self) -> None:
         _ip(*(f"link set {self.name}-{network} master {network}" for network in NETWORKS))
