@@ -16,7 +16,7 @@ from dcrawl.version import VERSION
 _COLLECTING = "demo init schema probe check try run repair replay status why verify diff show sql export".split()
 _KEEPING = "redact compact recover move-state".split()
 _RESEARCH = "fetch search claim claims withdraw review plan gate report cite ask ledger mcp skill evals".split()
-_LITERATURE = "works screen snowball prisma".split()
+_LITERATURE = "works screen snowball prisma terms".split()
 COMMANDS = [*_COLLECTING, *_KEEPING, *_RESEARCH, *_LITERATURE, "serve"]
 
 

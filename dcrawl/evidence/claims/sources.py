@@ -1,7 +1,8 @@
 """Which of the quoted documents and records are one source, and how each source is cited."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
@@ -11,7 +12,8 @@ from selectolax.lexbor import LexborHTMLParser
 from dcrawl.audit.claims import Claim
 from dcrawl.audit.documents.archived import ArchivedDocuments, BodyUnavailable
 from dcrawl.audit.documents.lookup import row_named
-from dcrawl.audit.quotes import id_of
+from dcrawl.audit.quotes import id_of, url_of
+from dcrawl.enums import AccessMethod
 from dcrawl.errors import UsageError
 from dcrawl.evidence.claims.addresses import (
     CitedAddress,
@@ -101,14 +103,37 @@ def independent_sources(folder: Folder, claims: Iterable[Claim], quoted: Mapping
         if claim.doc_id not in forms:
             forms[claim.doc_id] = _form(quoted[claim.doc_id], claim.row["access_method"])
         forms[claim.doc_id].claims.append(claim)
-    groups: list[tuple[set[str], list[_Form]]] = []
-    for form in _with_works(folder, _linked(folder, list(forms.values()))):
-        same = [group for group in groups if group[0] & form.marks]
-        groups = [group for group in groups if not group[0] & form.marks]
-        groups.append((form.marks.union(*(marks for marks, _ in same)), [*(m for _, each in same for m in each), form]))
-    used = [members for _, members in groups if any(form.claims for form in members)]
+    groups = _joined(_with_works(folder, _linked(folder, list(forms.values()))))
+    used = [members for members in groups if any(form.claims for form in members)]
     used.sort(key=lambda members: min(claim.number for form in members for claim in form.claims))
     return [_cited(f"S{number}", members) for number, members in enumerate(used, 1)]
+
+
+def grouped_by_source(folder: Folder, rows: Sequence[Row]) -> list[list[Row]]:
+    """Any number of documents and records. A PDF is compared only with the page on which it was found."""
+    pages = {row["url"] for row in rows if "data" not in row}
+    forms = [_form(row, AccessMethod.FETCH if url_of(row) in pages else AccessMethod.PUBLIC_API) for row in rows]
+    files = [form for form in forms if form.row.get("media_type") == PDF]
+    groups = _joined(_with_works(folder, [*forms, *_linked(folder, files)[len(files) :]]))
+    given = set(map(id, rows))
+    return [own for members in groups if (own := [form.row for form in members if id(form.row) in given])]
+
+
+def _joined(forms: list[_Form]) -> list[list[_Form]]:
+    """Those that share a mark, directly or through others, in their order."""
+    holders, left, groups = defaultdict(list), set(range(len(forms))), []
+    for place, form in enumerate(forms):
+        for mark in form.marks:
+            holders[mark].append(place)
+    for first in (place for place in range(len(forms)) if place in left):
+        left.remove(first)
+        group = [first]
+        for place in group:
+            joined = left.intersection(other for mark in forms[place].marks for other in holders.pop(mark, ()))
+            left -= joined
+            group += joined
+        groups.append([forms[place] for place in sorted(group)])
+    return groups
 
 
 def _form(row: Row, access_method: str) -> _Form:

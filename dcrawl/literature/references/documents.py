@@ -22,6 +22,7 @@ from dcrawl.literature.references.values import (
 )
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.file_urls import is_file_url
+from dcrawl.protocols.post_urls import known_post
 from dcrawl.protocols.urls import host_of, resolve
 
 CitationTags = dict[str, list[str]]  # by name, without `citation_`
@@ -79,7 +80,7 @@ def document_reference(row: Row, tags: CitationTags) -> Reference:
         pages=pages_of(tag("firstpage"), tag("lastpage")),
         publisher=tag("publisher"),
         abstract=tag("abstract") or row["description"],
-        url=None if is_local else row["archive_url"] or row["url"],
+        url=None if is_local else row["url"] if known_post(row["url"]) else row["archive_url"] or row["url"],
         identifiers=identifiers,
         files=tuple(each.url for each in files if each),
         is_preprint=is_preprint,

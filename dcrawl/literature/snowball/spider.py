@@ -60,7 +60,7 @@ class _Proof(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Step:
+class _Lookup:
     """One request. It is for a chosen work, unless it `follows` a direction from an `origin`."""
 
     ids: tuple[str, ...]
@@ -72,13 +72,13 @@ class _Step:
     is_single: bool = False  # Only a request for one work is redirected if its id was merged into another.
 
 
-class SnowballSpider(ListingSpider[_Step]):
+class SnowballSpider(ListingSpider[_Lookup]):
     """Stores each work that it reaches, and the edge that led to it. A chosen work is only a start."""
 
     name = "snowball"
     source: ApiSource
     snowball: Snowball  # The caller's subclass gives it.
-    bookmark_key = DataKey("bookmark", Bookmark[_Step])
+    bookmark_key = DataKey("bookmark", Bookmark[_Lookup])
 
     def prepare(self) -> None:
         super().prepare()
@@ -88,9 +88,9 @@ class SnowballSpider(ListingSpider[_Step]):
 
     def seeds(self) -> Iterator[Link]:
         chosen, depth, directions = self.snowball
-        return (self._start(_Step((name,), depth, directions, is_single=True), name) for name in chosen)
+        return (self._start(_Lookup((name,), depth, directions, is_single=True), name) for name in chosen)
 
-    def address(self, bookmark: Bookmark[_Step]) -> str:
+    def address(self, bookmark: Bookmark[_Lookup]) -> str:
         step, params = bookmark.own, self.source.params
         if step.is_single:
             own = {name: value for name, value in params.items() if name != "per_page"}
@@ -147,7 +147,7 @@ class SnowballSpider(ListingSpider[_Step]):
         self._go_on_from(taken, fetched, step, result)
         return result
 
-    def _failed(self, fetched: Fetched, listing: Listing, step: _Step) -> Result:
+    def _failed(self, fetched: Fetched, listing: Listing, step: _Lookup) -> Result:
         problem = self.explained(fetched, listing.problem) if fetched.block else listing.problem
         assert problem
         if listing.is_final and listing.problem:
@@ -171,7 +171,7 @@ class SnowballSpider(ListingSpider[_Step]):
                 taken.append(record)
         return taken
 
-    def _go_on_from(self, records: Sequence[ReadRecord], fetched: Fetched, step: _Step, result: Result) -> None:
+    def _go_on_from(self, records: Sequence[ReadRecord], fetched: Fetched, step: _Lookup, result: Result) -> None:
         """Not from a work that the pass has gone on from already, as far or further."""
         capture, left = fetched.capture, step.depth_left
         proof = _Proof(
@@ -186,7 +186,7 @@ class SnowballSpider(ListingSpider[_Step]):
                 if self.context.history.seen(marks[:1]):
                     continue
                 result.fingerprints = [*result.fingerprints, *marks]
-                onward = _Step((), left - 1, step.directions, direction, origin)
+                onward = _Lookup((), left - 1, step.directions, direction, origin)
                 if direction is Direction.CITATIONS:
                     result.links.append(self._start(onward))
                     continue
@@ -194,7 +194,7 @@ class SnowballSpider(ListingSpider[_Step]):
                 batches = (cited[start : start + BATCH] for start in range(0, len(cited), BATCH))
                 result.links += (self._start(replace(onward, ids=ids, proof=proof)) for ids in batches)
 
-    def _edges(self, step: _Step, reached: list[str], fetched: Fetched) -> list[Record]:
+    def _edges(self, step: _Lookup, reached: list[str], fetched: Fetched) -> list[Record]:
         """Each points to the reply with the citing work, which is what shows it."""
         url, capture = fetched.url, fetched.capture
         if step.proof:
@@ -205,14 +205,14 @@ class SnowballSpider(ListingSpider[_Step]):
         pairs = ((step.origin, each) if step.proof else (each, step.origin) for each in reached if each)
         return [_edge(citing, cited, url, capture) for citing, cited in pairs]
 
-    def _start(self, step: _Step, label: str | None = None) -> Link:
+    def _start(self, step: _Lookup, label: str | None = None) -> Link:
         """Nearer works go first, so that a budget cuts the farthest."""
         label = label or f"{step.follows} of {step.origin}"
         name = [label, step.depth_left, *step.directions, *step.ids[:1], step.is_single]
         chain = f"{self._prefix}{self.context.this_pass.number} {' '.join(map(str, name))}"
         return self.first_link(Input(label), None, step, chain)._replace(priority=step.depth_left)
 
-    def next_link(self, entry: Entry, bookmark: Bookmark[_Step], *, pages: int = 1, free: bool = False) -> Link:
+    def next_link(self, entry: Entry, bookmark: Bookmark[_Lookup], *, pages: int = 1, free: bool = False) -> Link:
         return super().next_link(entry, bookmark)._replace(priority=bookmark.own.depth_left)
 
 

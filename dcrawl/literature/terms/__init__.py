@@ -1,0 +1,1 @@
+"""The words and phrases that set some texts apart."""
