@@ -67,15 +67,9 @@ class BatchFiles(Pieces):
             return kept
         if kept in self._copies:
             return os.pread(self._local.fileno(), *self._copies[kept])
-        name, offset, length, sha256 = kept.removeprefix(_MARK).decode().split()
-        try:
-            piece = files.read_range(self._folder.batches / name, int(offset), int(length))
-        except FileNotFoundError:
-            piece = b""
-        if hashlib.sha256(piece).hexdigest() != sha256:
-            raise self._db.fail(
-                f"{self._folder.batches / name} is missing or damaged, and has committed work; {RECOVER}"
-            )
+        if (piece := _piece_at(self._folder, kept)) is None:
+            path = self._folder.batches / kept.removeprefix(_MARK).decode().split()[0]
+            raise self._db.fail(f"{path} is missing or damaged, and has committed work; {RECOVER}")
         return piece
 
     def flush(self) -> None:
@@ -102,6 +96,21 @@ class BatchFiles(Pieces):
             references = self._db.execute(_REFERENCES, _MARK + start.encode())
             names -= {reference.removeprefix(_MARK).split()[0].decode() for (reference,) in references}
             files.remove_files([self._folder.batches / name for name in sorted(names)])
+
+
+def _piece_at(folder: Layout, reference: bytes) -> bytes | None:
+    name, offset, length, sha256 = reference.removeprefix(_MARK).decode().split()
+    try:
+        piece = files.read_range(folder.batches / name, int(offset), int(length))
+    except FileNotFoundError:
+        return None
+    return piece if hashlib.sha256(piece).hexdigest() == sha256 else None
+
+
+def has_lost_batches(folder: Layout, db: Database) -> bool:
+    """It looks twice, since a worker that outlived its driver may just have made large files of them."""
+    lost = {reference for (reference,) in db.execute(_REFERENCES, _MARK) if _piece_at(folder, reference) is None}
+    return any(reference in lost for (reference,) in db.execute(_REFERENCES, _MARK))
 
 
 def resolve_references(folder: Layout, own: Sqlite) -> None:

@@ -22,7 +22,7 @@ from dcrawl.store.state.journal import FileJournal
 from dcrawl.store.state.runs import RunRecord, Runs
 from dcrawl.store.state.sqlite import Sqlite
 from dcrawl.store.state_file.opening import cause_of
-from dcrawl.store.state_file.pointer import moved_to
+from dcrawl.store.state_file.pointer import is_away, moved_to
 from dcrawl.store.writer import Writer
 from dcrawl.tables import FIXED_TABLES
 
@@ -114,6 +114,10 @@ class Store(Writer):
         if last_contact := self.journal.last_contact:
             self.state.hosts.assume_contact(last_contact)
         self.recover()
+        if not is_away(
+            self.own.execute
+        ):  # A cluster's batch files are of no use then, and may hold what is to be redacted.
+            files.remove(self.folder.batches)
         self.folder.require_files()  # Else a run would fail only when it closes, or go on from half a table.
         self.has_saved_clocks = not last_contact
         for table in FIXED_TABLES:

@@ -108,6 +108,14 @@ def test_a_killed_run_whose_database_is_lost_keeps_what_it_published(killed, cha
     assert chain.finish(killed, cluster=BLOCK) == ALL
 
 
+def test_a_lost_batch_file_costs_the_queue_but_no_published_row(killed, chain):
+    for path in (killed.out / "state/batches").iterdir():
+        path.write_bytes(b"")
+    assert "dcrawl recover" in killed.run(expect=1).stderr
+    assert "without some of state/batches" in killed.dcrawl("recover", killed.file, expect=None).stdout
+    assert sorted(killed.by_path("documents")) == ["/0", "/1"] and not (killed.out / "state/batches").exists()
+
+
 def test_a_redaction_reaches_the_database(project, serve, postgres):
     long_key = f"{SECRET} {words('key', 400)}"
     server = serve({"/": listing([f"<li><b>{long_key}</b></li>", "<li><b>herring</b></li>"]), "/b": page("B")})

@@ -95,7 +95,8 @@ class AttachedDatabase(Postgres, HeldDatabase):
         cells = (f"SELECT unnest(ARRAY[{', '.join(names)}]) AS cell FROM {table}" for table, names in columns.items())
         in_use = f"SELECT cell FROM ({' UNION ALL '.join(cells)}) AS cells WHERE strpos(cell, chr({ord(MARK)})) > 0"
         self.script(f'DELETE FROM long_texts WHERE name COLLATE "C" IN ({stored} EXCEPT {in_use})')
-        self.script(f"VACUUM (FULL, ANALYZE) {', '.join([*columns, 'long_texts'])}")
+        tables = self.execute("SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()")
+        self.script(f"VACUUM (FULL, ANALYZE) {', '.join(table for (table,) in tables)}")
         self._own.scrub()
 
     def let_go(self) -> None:

@@ -12,7 +12,6 @@ from dcrawl.cluster.home import schema, summary
 from dcrawl.cluster.home.addresses import ClusterAddress
 from dcrawl.cluster.home.ownership import StateLost, add_owner, check_owner, new_token
 from dcrawl.cluster.postgres import Postgres
-from dcrawl.store import files
 from dcrawl.store.adoption import sign_files, sign_staged_rows
 from dcrawl.store.folder import Folder
 from dcrawl.store.migrations.formats import present_names
@@ -77,7 +76,6 @@ def move_out(folder: Folder, own: Sqlite, db: Postgres, pointer: Pointer, *, is_
     pointer.is_there = False
     remove_pointer(own.execute) if is_copy else pointer.save(own.execute, own.signatures)
     own.commit()
-    files.remove(folder.batches)
     if not is_copy:
         drop_leftover(folder, own, db, pointer)
 

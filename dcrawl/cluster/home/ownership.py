@@ -51,8 +51,8 @@ def add_owner(db: Postgres, folder: Folder, pointer: Pointer) -> None:
 def not_there(folder: Folder, schema: str) -> StateLost:
     return StateLost(
         f"the state of {folder.root} is in the schema {schema} of a cluster's database, and this database does not "
-        f"have it. Name the one that its last run used; `dcrawl move-state` frees the folder from that. If it is lost, "
-        f"{_REBUILD}",
+        "have it. Name the database that its last run used; to change to another, first run `dcrawl move-state` with "
+        f"that one. If it is lost, {_REBUILD}"
     )
 
 

@@ -4,6 +4,7 @@ import re
 from contextlib import closing
 from typing import NamedTuple
 
+from dcrawl.cluster.batch_files import has_lost_batches
 from dcrawl.cluster.home import moving
 from dcrawl.cluster.home.addresses import ClusterAddress, address_for, address_in
 from dcrawl.cluster.home.attached import AttachedDatabase
@@ -18,6 +19,7 @@ from dcrawl.store.state.database import Database
 from dcrawl.store.state.runs import Runs
 from dcrawl.store.state.sqlite import Sqlite
 from dcrawl.store.state_file.pointer import SCHEMA_NAME, Pointer, moved_to, read_pointer, remove_pointer
+from dcrawl.tables import FORMAT_VERSION
 
 _NO_SUCH_DATABASE = re.compile(r'database ".*" does not exist|no such database')
 
@@ -38,12 +40,12 @@ class StateReach:
         """None if the state is now in the folder: a copy of its owner gets one of its own, and so does format 1."""
         folder, site = self._folder, self._site(own)
         with closing(self._connect(site)) as db:
-            is_copy_ = self._check(db, site)
+            is_copied = self._check(db, site)
             if site.pointer is None:
-                version = own.value("SELECT min(from_version) FROM pending_migration") or 2
+                version = own.value("SELECT min(from_version) FROM pending_migration") or FORMAT_VERSION
                 moving.take_back_loan(folder, own, db, version)
                 return None
-            if is_copy_:
+            if is_copied:
                 moving.move_out(folder, own, db, site.pointer, is_copy=True)
                 return None
         site.pointer.address = site.address.written
@@ -92,9 +94,9 @@ class StateReach:
         try:
             with closing(self._connect(site := self._site(own))) as db:
                 self._check(db, site)
+                return "without some of state/batches" if has_lost_batches(self._folder, db) else None
         except StateLost as error:
             return error.fault
-        return None
 
     def look_into(self, own: Database) -> Postgres:
         """For a reader, which does without if this fails."""
