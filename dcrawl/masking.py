@@ -109,7 +109,7 @@ class Secrets:
         return self.reveal(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     def has_token(self, text: str) -> bool:
-        return any(name in self._revealed for name in TOKEN.findall(text))
+        return bool(self._revealed) and any(name in self._revealed for name in TOKEN.findall(text))
 
     def mask_bytes(self, data: bytes) -> bytes:
         return self._pattern.sub(_stand_in, data) if self else data

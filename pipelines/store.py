@@ -10,7 +10,7 @@ from dcrawl.enums import Change, Flag
 from dcrawl.items import Capture, Document, Item, Record, Row, SharedCells
 from dcrawl.store.state.versions import Identity, Version, digest_of, identity_of, lineage_of
 from dcrawl.store.tables.quarantine import Quarantined
-from dcrawl.store.tables.rows import RowEncoder, encode_row
+from dcrawl.store.tables.rows import RowEncoder, encode_row, shared_cells
 from dcrawl.tables import DOCUMENTS, LEDGER, Table
 
 from .base import SourcePipeline
@@ -27,7 +27,7 @@ class StorePipeline(SourcePipeline):
         super().__init__(context)
         # A reply's records have most of their cells alike.
         self._of_reply, self._of_claim = lru_cache(maxsize=8)(self._reply_cells), lru_cache(32)(self._claim_cells)
-        self._encoder = cache(RowEncoder)
+        self._encoder, self._encode_claim = cache(RowEncoder), RowEncoder(LEDGER).encode
 
     def process_item(self, item: Item) -> Item:
         changes, context = current_changes(), self.context
@@ -47,7 +47,7 @@ class StorePipeline(SourcePipeline):
             own = {name: getattr(item, name) for name in _DOCUMENT_FIELDS}
             counted, rows = "documents", [encode_row(DOCUMENTS, own | row | self._shared(item.capture, source, label))]
         if isinstance(claim := item.claim_cells(), tuple):
-            rows.append(self._encoder(LEDGER).encode(claim[0], self._of_claim(claim[1], source, label)))
+            rows.append(self._encode_claim(claim[0], self._of_claim(claim[1], source, label)))
         elif claim:
             rows.append(encode_row(LEDGER, claim | self._common(source, label)))
         identity, seen = identity_of(name, item), this_pass if changes.listing else 0
@@ -82,13 +82,13 @@ class StorePipeline(SourcePipeline):
         return encode_row(table, cells | row | self._shared(record.capture, source, label))
 
     def _reply_cells(self, table: Table, capture: Capture, source: str, label: str | None) -> bytes:
-        return encode_row(table, self._shared(capture, source, label))[1]
+        return shared_cells(table, self._shared(capture, source, label))
 
     def _shared(self, capture: Capture, source: str, label: str | None) -> Row:
         return {name: getattr(capture, name) for name in _OF_CAPTURE} | self._common(source, label)
 
     def _claim_cells(self, shared: SharedCells, source: str, label: str | None) -> bytes:
-        return encode_row(LEDGER, shared.row | self._common(source, label))[1]
+        return shared_cells(LEDGER, shared.row | self._common(source, label))
 
     def _common(self, source: str, label: str | None) -> Row:
         return {"run_id": self.context.run_id, "source": source, "pass": self.context.pass_number, "input": label}

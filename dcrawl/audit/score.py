@@ -76,13 +76,21 @@ class Scorer:
         self._authority = authority_of(url) if own is None else own
         independence = overrides.independence.get(source_type, INDEPENDENCE_POINTS.get(source_type, 3))
         self._independence = min(independence, 2) if _is_promotional(url) else independence
-        self._type, self._accessed = overrides.type.get(source_type, TYPE_POINTS[source_type]), accessed
+        self._type = overrides.type.get(source_type, TYPE_POINTS[source_type])
+        self._year, self._day = accessed.year, accessed.isoformat()[5:]
         self._methodology = bool(url) + (access_method in _REPEATABLE)
 
     def score(self, title: str | None, published: str | None, evidence: str | None, has_anchor: bool) -> Scores:
         independence = 2 if self._independence > 2 and title and _is_promotional(title) else self._independence
         methodology = self._methodology + 2 * has_anchor + (len(evidence or "") > 30)
-        return _scores(self._type, self._authority, _recency(published, self._accessed), methodology, independence)
+        return _scores(self._type, self._authority, self._recency(published), methodology, independence)
+
+    def _recency(self, published: str | None) -> int:
+        """A date that lacks its month or day counts from the start of its year or month."""
+        if not published:
+            return 1
+        years = self._year - int(published[:4]) - (self._day < published[5:])
+        return _RECENCY_POINTS[years] if 0 <= years < len(_RECENCY_POINTS) else 1
 
 
 def score(
@@ -110,15 +118,6 @@ def _is_promotional(text: str) -> bool:
 
 def band(total: int) -> str:
     return "high" if total >= 20 else "medium" if total >= 13 else "low"
-
-
-@lru_cache(maxsize=16_384)
-def _recency(published: str | None, accessed: date) -> int:
-    """A date that lacks its month or day counts from the start of its year or month."""
-    if not published:
-        return 1
-    years = accessed.year - int(published[:4]) - (accessed.isoformat()[5:] < published[5:])
-    return _RECENCY_POINTS[years] if 0 <= years < len(_RECENCY_POINTS) else 1
 
 
 def _by_suffix(host: str, table: Mapping[str, _T]) -> _T | None:

@@ -33,17 +33,19 @@ def asked_wait(status: int, headers: Mapping[str, str], now: float) -> float | N
 
 def quota_spent(headers: Mapping[str, str]) -> bool:
     """Not while a service goes on from its allowance to credit that was bought, as OpenAlex does."""
-    credit = (headers.get(prefix + name, "") for prefix in _PREFIXES for name in _CREDIT)
-    if any(_NUMBER.fullmatch(value) and float(value) > 0 for value in credit):
-        return False
-    remaining = (headers.get(prefix + "remaining", "") for prefix in _PREFIXES)
-    return any(_NUMBER.fullmatch(value) and float(value) < 1 for value in remaining) or bool(_spent_policies(headers))
+    is_spent = any(left < 1 for left in _numbers(headers, "remaining")) or bool(_spent_policies(headers))
+    return is_spent and not any(credit > 0 for name in _CREDIT for credit in _numbers(headers, name))
+
+
+def _numbers(headers: Mapping[str, str], name: str) -> list[float]:
+    return [float(value) for each in _PREFIXES if (value := headers.get(each + name)) and _NUMBER.fullmatch(value)]
 
 
 def asked_delay(headers: Mapping[str, str]) -> float | None:
     """The gap between requests that a stated rate, such as 5 for each `1s`, implies."""
     for prefix in _PREFIXES:
-        limit = headers.get(prefix + "limit", "")
+        if not (limit := headers.get(prefix + "limit")):
+            continue
         interval = re.fullmatch(r"(\d{1,9})\s*(ms|s|m|h|)", headers.get(prefix + "interval", ""), re.ASCII)
         if interval and _NUMBER.fullmatch(limit) and float(limit) > 0:
             return int(interval[1]) * _UNITS[interval[2]] / float(limit)
@@ -52,7 +54,8 @@ def asked_delay(headers: Mapping[str, str]) -> float | None:
 
 def _spent_policies(headers: Mapping[str, str]) -> list[dict[str, str]]:
     """The exhausted quotas in a `RateLimit` header: `"name";r=0;t=40`, or the older `remaining=0, reset=40`."""
-    value = headers.get("ratelimit", "")
+    if not (value := headers.get("ratelimit")):
+        return []
     items = [value] if "remaining" in value else value.split(",")
     policies = [dict(re.findall(r"(\w{1,20})\s*=\s*([\d.]+)", item)) for item in items]
     return [policy for policy in policies if policy.get("r", policy.get("remaining")) == "0"]

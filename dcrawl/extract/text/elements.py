@@ -17,8 +17,8 @@ BLOCK_TAGS = frozenset(
     "table tbody td tfoot th thead tr ul xmp listing plaintext".split()
 )
 UNREAD_TAGS = frozenset(
-    "-comment -doctype audio canvas datalist embed head iframe input link map meta noembed noframes object optgroup "
-    "option rp select source style svg template textarea title track video".split()
+    "-comment -doctype -text audio canvas datalist embed head iframe input link map meta noembed noframes object "
+    "optgroup option rp select source style svg template textarea title track video".split()
 )
 HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
 PERMALINK_SIGNS = frozenset({"¶", "#", "§", "🔗", "⚓", "⚓︎", "↩", "↩︎", "↑", "^"})

@@ -78,10 +78,9 @@ class _Reader:
         add, node = self._line.add, root
         open_elements: list[tuple[LexborNode, Closer]] = []
         while True:
-            tag = node.tag
-            if tag == "-text":
-                add(node.text_content or "")
-            elif tag and tag not in UNREAD_TAGS and (close := self._open(node, tag, len(open_elements))):
+            if (text := node.text_content) is not None:
+                add(text)
+            elif (tag := node.tag) and tag not in UNREAD_TAGS and (close := self._open(node, tag, len(open_elements))):
                 if (child := node.first_child) is not None:
                     open_elements.append((node, close))
                     node = child

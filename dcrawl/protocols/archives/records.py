@@ -8,8 +8,6 @@ from datetime import UTC, datetime
 from typing import IO, Any, NamedTuple
 
 from isal import isal_zlib
-from warcio.exceptions import ArchiveLoadFailed
-from warcio.recordloader import ArcWarcRecordLoader
 
 from dcrawl.enums import BlockerType
 from dcrawl.protocols.archives.cdx import moment_of
@@ -72,10 +70,14 @@ class ArchiveReader:
     """Reads from a seekable file, or from the `size` bytes of one that start at `start`."""
 
     def __init__(self, file: IO[bytes], start: int = 0, size: int | None = None) -> None:
+        from warcio.exceptions import ArchiveLoadFailed  # Most runs read no archive, and this loads fsspec.
+        from warcio.recordloader import ArcWarcRecordLoader
+
         self._file, self._start, self._size = file, start, size
         file.seek(start)
         self._is_gzip = file.read(2) == GZIP_MAGIC
         self._loader = ArcWarcRecordLoader(verify_http=False)
+        self._loader_errors = (ArchiveLoadFailed, ValueError, EOFError)
         self._at = self._base = 0
         self._line_ends = self._line_ends_due = 0  # after the last block
         self._restart(0)
@@ -123,7 +125,7 @@ class ArchiveReader:
         self._header_bytes, is_arc = 0, not b"WARC/".startswith(self._buffer[self._at : self._at + 5])
         try:
             parsed = self._loader.parse_record_stream(self, no_record_parse=True)
-        except (ArchiveLoadFailed, ValueError, EOFError):
+        except self._loader_errors:
             raise BadArchive(BlockerType.MALFORMED, "no WARC or ARC record starts there") from None
         if parsed.length is None or not parsed.rec_headers.get_header("Content-Length", "").isdecimal():
             raise BadArchive(BlockerType.MALFORMED, "the record has no length")

@@ -46,7 +46,7 @@ class RowEncoder:
         self._left_to_check: dict[tuple[type, ...], list[tuple[str, Callable[[Any], bool]]]] = {}
 
     def encode(self, row: Row, shared: bytes, more: bytes = b"{}") -> tuple[str, bytes]:
-        """`shared` and `more` are JSON objects, of which only the second may be empty."""
+        """`shared` is from `shared_cells`. `more` is a JSON object."""
         table, types = self._table, tuple(map(type, row.values()))
         if (left := self._left_to_check.get(types)) is None:
             left = [(name, _FITS[kind]) for name, kind in _left_to_check(table, tuple(row), types)]
@@ -55,8 +55,13 @@ class RowEncoder:
             if not fits(row[name]):
                 raise _misfit(table, name, row[name])
         if more == b"{}":
-            return table.name, b"%b,%b" % (orjson.dumps(row)[:-1], shared[1:])
-        return table.name, b"%b,%b,%b" % (orjson.dumps(row)[:-1], shared[1:-1], more[1:])
+            return table.name, orjson.dumps(row)[:-1] + shared
+        return table.name, b"".join((orjson.dumps(row)[:-1], b",", more[1:-1], shared))
+
+
+def shared_cells(table: Table, cells: Row) -> bytes:
+    """The end of each row that has these cells, of which there must be some."""
+    return b"," + encode_row(table, cells)[1][1:]
 
 
 def _misfit(table: Table, name: str, value: Any) -> TypeError:
