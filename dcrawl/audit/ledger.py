@@ -57,7 +57,7 @@ class ItemClaims:
 
     def of(self, item: Item) -> tuple[Row, SharedCells]:
         assert item.scores is not None and item.change is not None
-        copy, is_post = None, False
+        copy = None
         if isinstance(item, Record):
             table, key, thing = records_name(item.child_table or self._name), item.key, f'the record "{item.key}"'
             statement = f"no longer had {thing}." if item.deleted else f"served {thing}."
@@ -66,11 +66,10 @@ class ItemClaims:
             table, key = DOCUMENTS.name, item.doc_id
             thing = f'"{item.title}"' if item.title else f"a file of type {item.media_type}"
             copy = _Copy(item.archived_at, item.archive_url) if item.archived_at else None
-            is_post = item.access_method is AccessMethod.PUBLIC_API
             verb = "held" if is_file_url(item.url) else "served"
             statement = "was gone." if item.deleted and not copy else f"{verb} {thing}."
         opening, alike = self._alike(
-            item.url, item.capture, copy, item.source_type, item.access_method, item.change, item.scores, is_post
+            item.url, item.capture, copy, item.source_type, item.access_method, item.change, item.scores, table
         )
         notes = f"change={item.change!s} version={item.version}"
         if item.flags:
@@ -86,7 +85,6 @@ class ItemClaims:
             "notes": notes,
             "content_hash": item.content_hash,
             "license_spdx": item.license,
-            "row_table": table,
             "row_key": key,
             "row_version": item.version,
         }
@@ -103,10 +101,11 @@ def _alike(
     access_method: AccessMethod,
     change: Change,
     scores: Scores,
-    is_post: bool,
+    table: str,
 ) -> tuple[str, SharedCells]:
     """How the claims for many of a reply's records start, and the cells that they share."""
     opening = f"On {_when(capture.fetched_at)}, {url} "
+    is_post = table == DOCUMENTS.name and access_method is AccessMethod.PUBLIC_API
     # A site's own robots.txt was read, if at all, by whoever made an archive's copy.
     asked = copy.url if copy else url
     permission = _permission(source, asked) if asked else RobotsStatus.NOT_CHECKED
@@ -119,6 +118,7 @@ def _alike(
         "verifiability_note": "Fetched from the source itself; the reply is in the WARC record at the anchor.",
         "robots_status": permission,
         "record_type": "claim",
+        "row_table": table,
         **{f"score_{axis}": getattr(scores, axis) for axis in SCORE_AXES},
     }
     if copy:

@@ -158,9 +158,8 @@ def as_found(found: Any) -> str:
 def typed_value(found: Any, rule: PathRule, base: str, *, in_xml: bool = False) -> Any:
     """What a path found, as the field's type. A URL is made absolute against `base`."""
     given = type(found)
-    if given is rule.ready_type and (
-        not in_xml or given is bool
-    ):  # Most fields are a plain path to a value of their own type.
+    # Most fields are a plain path to a value of their own type. XML's texts are still to be cleaned.
+    if given is rule.ready_type and (not in_xml or given is bool):
         if given is str:
             return found if found.isascii() else storable(found)
         if given is not list and -(2**63) <= found < 2**63:

@@ -1,20 +1,19 @@
 """Reading a parsed HTML page into text blocks, in one walk."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from functools import partial
-from itertools import count
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from dcrawl.extract.cleaning import visible
 from dcrawl.extract.tables import FoundTable
 from dcrawl.extract.text import elements, notation
-from dcrawl.extract.text.blocks import BULLET, LINE_BREAK, QUOTATION, BlockKind, Indent, TextBlock, paragraph
+from dcrawl.extract.text.blocks import LINE_BREAK, QUOTATION, BlockKind, Indent, TextBlock, paragraph
 from dcrawl.extract.text.code import code_language, code_text, stands_for_pre
 from dcrawl.extract.text.elements import BLOCK_TAGS, UNREAD_TAGS, Attributes, Purpose, Visibility, whole_number
 from dcrawl.extract.text.grids import table_block
 from dcrawl.extract.text.html_formulas import MATHML_TAGS, Formula, formula_in
+from dcrawl.extract.text.html_lists import OpenList
 from dcrawl.extract.text.html_tables import OpenCell, OpenTable, is_long_code
 from dcrawl.extract.text.icons import checkbox_sign, icon_meaning
 from dcrawl.extract.text.layout import Container, PageLayout, Placement
@@ -53,15 +52,6 @@ def html_blocks(html: str, *, tables: bool = False) -> tuple[list[TextBlock], li
     return [layout.blocks[place] for place in layout.shown()], layout.tables
 
 
-@dataclass(slots=True)
-class _OpenList:
-    numbers: Iterator[int] | None  # None for bullets
-    kind: str = "1"
-    step: int = 1
-    has_markers: bool = True
-    item: Indent | None = None  # the last
-
-
 class _Reader:
     def __init__(self, dropped: frozenset[int], wants_tables: bool) -> None:
         self._dropped, self._wants_tables = dropped, wants_tables
@@ -69,7 +59,7 @@ class _Reader:
         self._line = Line()
         self._container = self._level = 0
         self._indents: tuple[Indent, ...] = ()
-        self._lists: list[_OpenList] = []
+        self._lists: list[OpenList] = []
         self._tables: list[OpenTable] = []
         self._is_uncertain = False
 
@@ -227,17 +217,18 @@ class _Reader:
         match tag:
             case "li" | "blockquote":
                 close = partial(self._close_part, self._indents, self._level)
-                marker = QUOTATION if tag == "blockquote" else self._next_marker(attributes)
+                listed = self._lists[-1] if self._lists else OpenList(None)
+                marker = QUOTATION if tag == "blockquote" else listed.next_marker(attributes)
                 if marker and len(self._indents) < _MOST_INDENTS:
                     self._indents += (Indent(marker),)
-                    if tag == "li" and self._lists:
-                        self._lists[-1].item = self._indents[-1]
+                    if tag == "li":
+                        listed.item = self._indents[-1]
                 return close
             case "ul" | "ol" | "menu":
                 close_list = partial(self._close_list, self._indents)
                 if self._lists and (item := self._lists[-1].item) and node.parent and node.parent.tag in ("ul", "ol"):
                     self._indents += (item,)  # Editors put a list after the item that it belongs to.
-                self._lists.append(_open_list(node, tag, attributes))
+                self._lists.append(OpenList.of(node, tag, attributes))
                 return close_list
             case "table":
                 for outer in self._tables[-1:]:
@@ -258,17 +249,6 @@ class _Reader:
             case "caption" if self._tables:
                 return partial(self._close_caption, start)
         return self._close_block
-
-    def _next_marker(self, attributes: Attributes) -> str | None:
-        listed = self._lists[-1] if self._lists else _OpenList(None)
-        if listed.numbers is None:
-            return BULLET if listed.has_markers else None
-        if "value" in attributes:
-            listed.numbers = count(whole_number(attributes["value"], next(listed.numbers)), listed.step)
-        if not listed.has_markers or elements.is_undisplayed(attributes):
-            return None
-        number = notation.list_number(next(listed.numbers), listed.kind)
-        return f"{number}." if elements.has_markers(attributes) else None
 
     def _close_block(self) -> None:
         self._end_block()
@@ -371,13 +351,3 @@ class _Reader:
 def _close_both(first: Closer, second: Closer) -> None:
     first()
     second()
-
-
-def _open_list(node: LexborNode, tag: str, attributes: Attributes) -> _OpenList:
-    has_markers = elements.has_markers(attributes)
-    if tag != "ol":
-        return _OpenList(None, has_markers=has_markers)
-    step = -1 if "reversed" in attributes else 1
-    first = 1 if step > 0 else sum(item.tag == "li" for item in node.iter())
-    numbers = count(whole_number(attributes.get("start"), first), step)
-    return _OpenList(numbers, elements.numbering_of(attributes), step, has_markers)
