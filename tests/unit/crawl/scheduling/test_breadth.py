@@ -20,6 +20,7 @@ from dcrawl.crawl.run.progress import ProgressReporter
 from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.scheduling import capacity, host_queue, reservations, robots_cache, shared_addresses, slot
 from dcrawl.crawl.scheduling.dispatcher import Dispatcher
+from dcrawl.crawl.scheduling.host import Host
 from dcrawl.job.addon import addon_job
 from dcrawl.job.model import Politeness
 
@@ -267,6 +268,7 @@ def test_a_busy_run_puts_listed_pages_before_a_new_host_but_not_found_ones(serve
     monkeypatch.setattr(slot, "SILENT_SECONDS", NEVER)
     monkeypatch.setattr(host_queue.HostQueue, "_opens_at", opens_at)
     monkeypatch.setattr(Dispatcher, "_ask", ask)
+    monkeypatch.setattr(Host, "_delay_for_latency", lambda host: 0.0)
     first, second = (serve({"*": lambda visit: page(visit.path, "/found")}) for _ in range(2))
     listed = [*(f"{first.url}/{n}" for n in range(4)), f"{second.url}/0"]
     project.write(site(*listed), politeness={"concurrency": 1}).run()
