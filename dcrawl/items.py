@@ -212,6 +212,11 @@ class Document(Item):
     duplicate_kind: DuplicateKind | None = None
     original_of: list[str] | None = None
 
+    @property
+    def is_post(self) -> bool:
+        """One that an API gave. It is never a duplicate: the same words from another author are another post."""
+        return self.access_method is AccessMethod.PUBLIC_API
+
 
 @dataclass(kw_only=True, slots=True)
 class Record(Item):

@@ -87,7 +87,7 @@ class DedupPipeline(SourcePipeline):
             document.change = None
             self._number(document, identity, current, changes)
         document.doc_id = f"{lineage}-{document.version}"
-        if document.text:
+        if document.text and not document.is_post:
             index, near = self.context.dedup_index, self.context.job.dedup.near
             source = TextSource.of(document.capture.body_hash, now)
             changes.compared[document.doc_id] = index.mark(

@@ -8,6 +8,7 @@ from dcrawl.job.sources.api import ApiSource
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.files import FilesSource
 from dcrawl.protocols.databases.addresses import is_database_url
+from dcrawl.protocols.post_urls import NO_CAPTURE
 
 _ADVICE = {
     BlockerType.ROBOTS: (
@@ -133,6 +134,10 @@ _TOKEN_ADVICE = {
         "this address, or ask the operator for access."
     ),
 }
+_POST_ADVICE = (
+    "The platform has no open API, so its live site is never asked. Look for the same words on its author's own site "
+    "or on an open platform. A copy that you save yourself can be read by a `files` source, but proves no origin."
+)
 SKIP_MEANINGS = {
     SkipReason.OFF_SITE: "The source does not name its host. Add that host to `urls`, or set `follow_external`.",
     SkipReason.TOO_DEEP: "It is more links from a seed than `max_depth` allows.",
@@ -181,6 +186,8 @@ def advice_for(kind: BlockerType, url: str = "", evidence: str = "", source: Sou
         return "Mend the entry that starts at that line, or export it again. The file's other entries were read."
     if isinstance(source, FilesSource) and kind in _FILE_ADVICE:
         return _FILE_ADVICE[kind]
+    if evidence.startswith(NO_CAPTURE):
+        return _POST_ADVICE
     if proxy_fault(evidence):
         return _PROXY_ADVICE
     is_api_login = isinstance(source, ApiSource) and kind is BlockerType.LOGIN

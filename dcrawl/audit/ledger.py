@@ -13,7 +13,7 @@ from dcrawl.protocols.file_urls import is_file_url
 from dcrawl.protocols.urls import origin_of
 from dcrawl.tables import BLOCKERS, DOCUMENTS, SCORE_AXES, records_name
 
-API_POST_NOTE = "Read from its platform's own API. The WARC record at the anchor refers to that reply."
+_POST_NOTE = "Read from its platform's own API. The WARC record at the anchor refers to that reply."
 _EXCERPT = 300
 _SNAPSHOT_STATUS = {Change.NEW: "intact", Change.REREAD: "intact", Change.CHANGED: "edited", Change.DELETED: "deleted"}
 _PERMISSION = {True: RobotsStatus.NOT_APPLICABLE, False: RobotsStatus.ALLOWED}  # by whether the terms invite clients
@@ -40,7 +40,7 @@ def evidence_for(item: Item) -> str | None:
         return item.data_json[:_EXCERPT] if item.has_data else "The source no longer has it."
     assert isinstance(item, Document)
     if item.deleted:
-        if item.access_method is AccessMethod.PUBLIC_API:
+        if item.is_post:
             return "Its platform's API answered that the post is deleted, removed or no longer public."
         return "Its folder no longer has it." if is_file_url(item.url) else "The server answered that the page is gone."
     text = (item.text or "")[: 10 * _EXCERPT]
@@ -130,7 +130,7 @@ def _alike(
     elif access_method is AccessMethod.PUBLIC_API:
         cells["verifiability"] = "direct_api_deleted" if change is Change.DELETED else "direct_api"
         if is_post:
-            cells["verifiability_note"] = API_POST_NOTE
+            cells["verifiability_note"] = _POST_NOTE
     return opening, SharedCells(cells)
 
 

@@ -7,6 +7,8 @@ from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urls
 
 from dcrawl.protocols.urls import origin_of, resolve, with_scheme
 
+NO_CAPTURE = "the web archive has no capture"  # how the evidence of that blocker starts
+
 
 class Platform(StrEnum):
     """Those with an open API."""
@@ -122,6 +124,11 @@ def stated_post(typed: str) -> PostAddress:
     if _site_of(parts) in (_SKY, _NEWS) or (_NO_POST.fullmatch(parts.path.rstrip("/") or "/") and not parts.query):
         raise ValueError("is not the address of one post; a preset collects an account, a community or a timeline")
     return PostAddress(parts._replace(fragment="").geturl(), None)
+
+
+def is_never_asked(origin: str) -> bool:
+    """Whether its posts are had elsewhere."""
+    return _site_of(urlsplit(origin)) in (*_CLOSED, _SKY, _NEWS)
 
 
 def _parts_of(typed: str) -> SplitResult | None:

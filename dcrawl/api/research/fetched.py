@@ -9,6 +9,7 @@ from dcrawl.audit.summary import Summary
 from dcrawl.enums import AccessMethod, BlockerType, Change, SkipReason, UrlOutcome
 from dcrawl.items import Row
 from dcrawl.protocols import urls
+from dcrawl.protocols.post_urls import known_post
 from dcrawl.store.folder import Folder
 from dcrawl.store.index.keys import REQUESTED_URL, URL
 from dcrawl.store.index.lookup import rows_with
@@ -34,18 +35,18 @@ class FetchedPage:
 
 
 def fetched_page(folder: Folder, asked: str, summary: Summary) -> FetchedPage:
-    rows = list(folder.rows(URLS.name, ("url", "outcome", "reason", "status"), summary.run.id))
+    rows = list(folder.rows(URLS.name, ("url", "outcome", "reason", "status", "redirect_to"), summary.run.id))
     # A post's own address leads on without a request.
-    post = next((row["url"] for row in rows if row["outcome"] == UrlOutcome.REDIRECTED and not row["status"]), None)
-    page = _fate(folder, asked, summary, rows, post)
-    return replace(page, url=post, warnings=summary.sources[0].warnings) if post else page
+    if post := next((row["url"] for row in rows if row["redirect_to"] and not row["status"]), None):
+        return replace(_fate(folder, asked, summary, rows, post), url=post, warnings=summary.sources[0].warnings)
+    guess = like_a_post.api_url("", "") if (like_a_post := known_post(asked)) and like_a_post.platform else None
+    return _fate(folder, asked, summary, [row for row in rows if row["url"] != guess], None)
 
 
 def _fate(folder: Folder, asked: str, summary: Summary, rows: list[Row], post: str | None) -> FetchedPage:
-    last = next((row for row in reversed(rows) if row["outcome"] != UrlOutcome.REDIRECTED), None)
-    blockers = list(folder.rows(BLOCKERS.name, ("url", "type", "evidence", "advice"), summary.run.id))
-    # A failed guess at an API comes first, and is not what became of the page.
-    for blocker in blockers[-1:] if last and last["outcome"] == UrlOutcome.BLOCKED else ():
+    last = next((row for row in rows if row["outcome"] != UrlOutcome.REDIRECTED), None)
+    blockers = folder.rows(BLOCKERS.name, ("url", "type", "evidence", "advice"), summary.run.id)
+    for blocker in (each for each in blockers if any(each["url"] == row["url"] for row in rows)):
         told = {"reason": blocker["type"], "evidence": blocker["evidence"], "advice": blocker["advice"]}
         return FetchedPage(folder.root, blocker["url"], "blocked", **told)
     if last is None:

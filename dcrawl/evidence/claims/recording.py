@@ -146,7 +146,7 @@ def _about_duplicate(document: Row, job: dict[str, Any]) -> Row:
     declared = next(
         (each["source_type"] for each in job.get("sources", ()) if each["name"] == document["source"]), None
     )
-    is_copy, is_from_api = document["archived_at"] is not None, document["access_method"] == AccessMethod.PUBLIC_API
+    is_copy = document["archived_at"] is not None
     return {
         **{
             name: document[name] for name in ("source", "pass", "input", "access_method", "archive_url", "content_hash")
@@ -158,7 +158,7 @@ def _about_duplicate(document: Row, job: dict[str, Any]) -> Row:
         "date_accessed": document["fetched_at"].date().isoformat(),
         "quote_or_anchor": anchor(document["warc_file"], document["warc_offset"]),
         "snapshot_status": "edited" if document["change"] == "changed" else "intact",
-        "verifiability": "archive_snapshot" if is_copy else "direct_api" if is_from_api else None,
+        "verifiability": "archive_snapshot" if is_copy else None,
         "license_spdx": document["license"],
         "robots_status": RobotsStatus.NOT_CHECKED if is_copy else RobotsStatus.ALLOWED,
         "record_type": "claim",

@@ -10,7 +10,7 @@ from dcrawl.job.sources.base import Source
 from dcrawl.job.values import OneOrMore, Section, WebAddress
 from dcrawl.masking import TOKEN
 from dcrawl.protocols.archives.wayback import HOME
-from dcrawl.protocols.post_urls import stated_post
+from dcrawl.protocols.post_urls import is_never_asked, stated_post
 from dcrawl.protocols.templates import PLACEHOLDER
 from dcrawl.protocols.urls import origin_of
 from dcrawl.wording import plural
@@ -53,6 +53,14 @@ class PostSource(Source):
     @property
     def reads_pages(self) -> bool:
         return True
+
+    @property
+    def columns(self) -> None:
+        return None
+
+    def _origins(self, template: str) -> Iterator[str]:
+        """An input's own host is asked only if the API is there."""
+        return (origin for origin in super()._origins(template) if not is_never_asked(origin))
 
     def _asked(self) -> Iterator[str]:
         servers = self.servers

@@ -28,7 +28,7 @@ from dcrawl.protocols.archives.cdx import IndexPage, Snapshot, moment_of, read_i
 from dcrawl.protocols.archives.wayback import Wayback, original_headers
 from dcrawl.protocols.media_types import POST_TYPE
 from dcrawl.protocols.optouts import opt_outs, robot_directives
-from dcrawl.protocols.post_urls import Platform, PostAddress, known_post, stated_post
+from dcrawl.protocols.post_urls import NO_CAPTURE, Platform, PostAddress, known_post, stated_post
 from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.urls import key_of
@@ -196,10 +196,10 @@ class PostSpider(PageSpider):
 
     def _next_capture(self, fetched: Fetched, search: _Search, fault: str | None) -> Result:
         if not search.captures:
-            evidence = "the web archive has no capture of it"
+            evidence = f"{NO_CAPTURE} of {fetched.entry.data[POST].url}"
             if fault:
                 evidence += f" that shows the post; of the {search.tried} that were tried, the last is none, as {fault}"
-            return Result(Block(BlockerType.NOT_FOUND, f"{evidence}; its live site is never asked"))
+            return Result(Block(BlockerType.NOT_FOUND, evidence))
         snapshot, archive = search.captures[0], self.servers.archive
         rest = replace(search, captures=search.captures[1:], tried=search.tried + 1)
         data = NO_DATA.having(_SEARCH, rest).having(ARCHIVE, archive).having(SNAPSHOT, snapshot)

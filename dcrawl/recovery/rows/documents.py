@@ -159,7 +159,7 @@ class _DocumentRebuilder:
                 remains.lose("text", DOCUMENTS.name, _READ_TODAY, document.doc_id, url)
             source = remains.past.sources(run_id)[visit["source"]]
             inferred = SourceType.PAPER if page.is_scholarly else infer_source_type(url, document.media_type)
-            inferred = document.source_type if page.media_type == POST_TYPE else inferred
+            inferred = document.source_type if document.is_post else inferred
             document.source_type = source.source_type or inferred
             cells = {name: visit[name] for name in ("run_id", "source", "pass", "input")}
             cells |= {"change": Change.CHANGED if current and current.digest else Change.NEW}
@@ -197,7 +197,7 @@ class _DocumentRebuilder:
         return document, page
 
     def _mark(self, document: Document, run_id: str, name: str) -> None:
-        if document.text:
+        if document.text and not document.is_post:
             near, lineage = self._remains.past.job(run_id)["dedup"]["near"], document.doc_id.rpartition("-")[0]
             keys = document_keys(extract_hash(recorded_extract(self._remains.past.job(run_id), name)), document)
             read = TextSource.of(document.capture.body_hash, Extraction(build_id(), keys, "", "", 0))

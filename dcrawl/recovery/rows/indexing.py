@@ -64,7 +64,7 @@ class DocumentIndexer:
         self._state.dedup_index.remove(lineage_of(identity))
 
     def _entry(self, document: Document) -> Indexed | None:
-        if not document.text:
+        if not document.text or document.is_post:
             return None
         standing, db = standing_of(document), self._state.db
         if document.duplicate_of:

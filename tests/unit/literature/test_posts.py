@@ -161,6 +161,9 @@ def test_a_like_is_no_edit_an_outage_is_no_deletion_and_both_real_ones_are_notic
         NEWS: ["@harbour"],
     }
     assert {str(row["published"])[:19] for row in rows} == {"2024-05-06 07:08:09"}
+    cited = project.dcrawl("cite", project.out, "--style", "apa").stdout
+    assert f"Harbour Office (@harbour.test). (2024, May 6). {WORDS} Bluesky. {SKY}" in cited and NEWS in cited
+    assert json.loads(project.dcrawl("try", project.file, "--json").stdout)["count"] == 4
     web.show(likes=9)
     assert news(project) == {}
     web.routes |= {
@@ -195,6 +198,15 @@ def test_an_opt_out_in_a_profile_is_recorded_or_obeyed(project, web):
     assert project.rows("documents") == [] and project.ask("why", web.toot)["target"]["reason"] == "opt_out"
     web.watch(web.toot).run()
     assert project.rows("documents")[0]["opt_outs"] == ["#nobot"]
+
+
+def test_a_post_that_is_not_public_is_not_stored_and_fetch_says_why(project, web):
+    web.routes["/api/v1/statuses/1093"] = as_json(status(visibility="direct"))
+    refused = web.fetch(web.toot, expect=1)
+    assert (refused["url"], refused["reason"]) == (web.toot, "login") and '"direct"' in refused["evidence"]
+    assert project.rows("documents") == [] and "/@harbour/1093" not in web.paths
+    project.dcrawl("redact", project.out, web.toot, "--reason", "not public")
+    assert traces(project.out, "harbour ferry") == []
 
 
 def test_a_fetched_post_is_quoted_recovered_and_redacted_by_its_public_address(project, web):
@@ -236,7 +248,11 @@ def test_a_closed_platform_is_read_from_the_first_capture_that_shows_the_post(pr
     }
     web.routes |= wayback(captures)
     web.watch(f"{ON_X}?s=20").run(expect=1)
-    assert "of the 3 that were tried" in project.blocker["evidence"] and project.rows("documents") == []
+    assert (
+        "of the 3 that were tried" in project.blocker["evidence"]
+        and "never asked" in project.blocker["advice"]
+        and project.rows("documents") == []
+    )
     captures["20190401000000", TWEET] = posts.tweet_page()
     assert news(project) == {"new": 1}
     [row] = project.rows("documents")

@@ -77,3 +77,11 @@ def test_what_cannot_be_followed_is_said(project, service):
     assert "doi:10.5555/w404" in done["sources"]["_snowball"]["warnings"][0] and found(project)[0] == [6]
     service.routes["/works"] = Answer("Down", 503)
     assert "could not be read to the end" in snowball(project, "W2", expect=3)["reason"]
+
+
+def test_it_starts_from_the_included_works_and_brings_new_ones_to_screen_as_citation_searching(project, service):
+    project.dcrawl("screen", project.out, "include", "10.5555/w1", "--stage", "abstract", "--by", "Ann")
+    assert snowball(project, "--direction", "references")["chosen"] == 1
+    assert "3 awaiting" in project.dcrawl("screen", project.out).stdout
+    other_methods = project.dcrawl("prisma", project.out, expect=3).stdout.partition("Other methods")[2]
+    assert "3 records identified" in other_methods

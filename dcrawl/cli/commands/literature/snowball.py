@@ -38,6 +38,6 @@ def execute(arguments: Namespace) -> int:
     if arguments.json:
         say_json(done.as_json())
     else:
-        added = f"{plural(done.new_records, 'new record')} and {plural(done.new_edges, 'new edge')}"
+        added = f"{plural(done.new_records, 'record')} of works and {plural(done.new_edges, 'edge')}"
         say([f"Added {added}, from {plural(done.chosen, 'chosen work')}."])
     return done.outcome.exit_code
