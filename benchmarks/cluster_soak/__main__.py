@@ -77,7 +77,7 @@ def judge(cluster: Deployment, web: LinkedWeb) -> Iterator[str]:
         [BIN / "dcrawl", "run", WORK / "embedded.yaml"], env=env, check=True, capture_output=True, timeout=PATIENCE
     )
     download()
-    findings = read_findings(WORK / "cluster", WORK / "embedded", logs, cluster.drivers_ended)
+    findings = read_findings(WORK / "cluster", WORK / "embedded", logs, cluster.driver_moves)
     say(", ".join(f"{len(findings.rows[table]):,} {table}" for table in ("documents", "records/records", "blockers")))
     yield from findings.faults() or findings.blind_spots()
     if uploads := cluster.s3.client.list_multipart_uploads(Bucket=BUCKET).get("Uploads"):
@@ -87,6 +87,8 @@ def judge(cluster: Deployment, web: LinkedWeb) -> Iterator[str]:
             yield f"files were left on {machine.name}: {left[:10]}"
     if "Traceback" in (said := (WORK / "driver.log").read_text()):
         yield f"the driver said: {said}"
+    if not (printed := (WORK / "driver.json").read_text()).startswith("{"):
+        yield f"--json gave more than JSON: {printed[:500]}"
     verify = f"dcrawl verify {OUTPUT}"
     if (verified := cluster.machines["third"].run(verify)).returncode:
         yield f"verify failed: {verified.stdout}"

@@ -52,7 +52,7 @@ class Findings:
     rows: Rows
     expected: Rows
     logs: list[Log]
-    drivers_ended: list[tuple[float, float]]  # when each was killed, and when its last worker had gone
+    driver_moves: list[tuple[float, float]]  # when the driver was killed, and when its last worker had gone
     files: set[str]
     sealed: set[str]
     runs: int
@@ -78,14 +78,14 @@ class Findings:
                 yield f"{log.host}: robots.txt was broken"
 
     def _lost_cookies(self) -> Iterator[str]:
-        """Each page gives the cookie for the next. Cookies end with their driver, as they do with a single process."""
+        """Each page gives the cookie for the next. Their key stays on the driver's machine."""
         for log in (log for log in self.logs if log.sets_cookies):
             served = {}
             for at, target, cookie in sorted(request for request in log.requests if request.target.startswith("/page")):
                 served[place := int(target.removeprefix("/page/"))] = at
                 if place and int(cookie.removeprefix("next=") or 0) < place:
                     given_at = served[place - 1]
-                    if cookie or not any(given_at < gone and killed < at for killed, gone in self.drivers_ended):
+                    if cookie or not any(given_at < gone and killed < at for killed, gone in self.driver_moves):
                         yield f"{log.host}: {target} came with the cookie {cookie!r}, at {at:.1f}"
 
     def _wrong_files(self) -> Iterator[str]:
@@ -119,13 +119,11 @@ class Findings:
         return replace(self, rows=self.rows | {table: rows})
 
 
-def read_findings(folder: Path, embedded: Path, logs: list[Log], drivers_ended: list[tuple[float, float]]) -> Findings:
+def read_findings(folder: Path, embedded: Path, logs: list[Log], driver_moves: list[tuple[float, float]]) -> Findings:
     manifests = [json.loads(path.read_text()) for path in folder.glob("runs/*/manifest.json")]
     sealed = {file["path"] for manifest in manifests for file in manifest["files"]}
     files = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
-    return Findings(
-        _rows(folder), _rows(embedded), logs, drivers_ended, files, sealed, len(list(folder.glob("runs/*")))
-    )
+    return Findings(_rows(folder), _rows(embedded), logs, driver_moves, files, sealed, len(list(folder.glob("runs/*"))))
 
 
 def _rows(folder: Path) -> Rows:

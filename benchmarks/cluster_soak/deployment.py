@@ -42,7 +42,7 @@ class Deployment:
         self._web, self._dice, self._log = web, dice, log
         self._driver: psutil.Popen | None = None
         self.source = "records"
-        self.drivers_ended: list[tuple[float, float]] = []
+        self.driver_moves: list[tuple[float, float]] = []
         self.s3, self.postgres = S3Server(SERVICES), PostgresServer(address=SERVICES)
         self.machines = {name: Machine(name, self.s3.variables) for name in NAMES}
         self._driving = self.machines["head"]
@@ -62,9 +62,9 @@ class Deployment:
         job = self._web.job(output=OUTPUT, cluster=cluster, checkpoint={"seconds": 1})
         (self._driving.tmp / "work" / "job.yaml").write_text(json.dumps(job))
         token = "" if self._driving.name == "head" else self._token
-        with self._log.open("a") as log:
-            script = f"{token}\nexport DCRAWL_DB={self.postgres.url}\nexec dcrawl run job.yaml"
-            self._driver = self._driving.start(script, stdout=log, stderr=log)
+        with self._log.open("a") as log, self._log.with_suffix(".json").open("w") as result:
+            script = f"{token}\nexport DCRAWL_DB={self.postgres.url}\nexec dcrawl run job.yaml --json"
+            self._driver = self._driving.start(script, stdout=result, stderr=log)
 
     def wait_for_progress(self, requests: int = 3) -> None:
         servers = self._web.servers_of(self.source)
@@ -162,10 +162,11 @@ class Deployment:
         driver.kill()
         self._driver.wait()
         time.sleep(after)
-        self._driving = machine
+        has_moved, self._driving = machine is not self._driving, machine
         self.start_driver()
         self.wait_for("the killed driver's workers to end", lambda: not any(each.is_running() for each in workers))
-        self.drivers_ended.append((killed_at, time.time()))
+        if has_moved:
+            self.driver_moves.append((killed_at, time.time()))
 
     def _join(self, machine: Machine) -> None:
         self._run(machine, self._joining)

@@ -141,8 +141,8 @@ class Machine:
     def destroy(self) -> None:
         """No connection is closed first, and its disk is lost."""
         _ip(*(f"link delete {self.name}-{network}" for network in NETWORKS))
-        self._first.kill()
-        self._holder.wait()
+        self._holder.kill()
+        psutil.wait_procs([self._holder, self._first])
 
 
 def _mount_point(path: Path) -> str:

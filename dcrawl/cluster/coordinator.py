@@ -71,8 +71,8 @@ class WorkerCoordinator(Coordinator):
         if host.name in self._lanes.hosts:
             self._turns.share_pace(host)
 
-    def check_leases(self) -> None:
-        self._batch.check_lease()
+    def check_leases(self) -> float | None:
+        return self._batch.check_lease()
 
     def tend(self) -> None:
         self._step()

@@ -6,15 +6,17 @@ import pickle
 import signal
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from dcrawl.cluster.worker import WorkOrder, work
 from dcrawl.errors import DcrawlError
-from dcrawl.job.model import Job
+from dcrawl.job.model import Cluster, Job
 from dcrawl.s3.outages import waiting_for_s3
 from dcrawl.version import VERSION
+
+logger = logging.getLogger(__name__)
 
 _QUIET = {"RAY_USAGE_STATS_ENABLED": "0"}
 _RUNNING = {"RAY_gcs_server_port_wait_time_s": "1"}  # One try to reach it, of 40 s. Ray would make twenty.
@@ -66,18 +68,23 @@ def _work(version: str, order: bytes) -> str | None:
 
 
 @contextmanager
-def _without_api_server() -> Iterator[None]:
-    """With no dashboard, all that this process of Ray's does is ask the clouds' metadata addresses where it is.
+def _tamed(*, has_dashboard: bool) -> Iterator[None]:
+    """Two things that Ray has no option for.
 
-    It does so with usage reporting off, and Ray has no option to leave it out.
+    It prints its news of lost workers and nodes on stdout, where `--json` goes. And without a dashboard, all that its
+    API server does is ask the clouds' metadata addresses where it is, even with usage reporting off.
     """
+    from ray._private import worker
     from ray._private.node import Node
 
-    start, Node.start_api_server = Node.start_api_server, lambda *_, **__: None
+    usual = worker.print_to_stdstream, Node.start_api_server
+    worker.print_to_stdstream = lambda news, **_: logger.warning("Ray: %s", "\n".join(news["lines"])[:1000])
+    if not has_dashboard:
+        Node.start_api_server = lambda *_, **__: None
     try:
         yield
     finally:
-        Node.start_api_server = start
+        worker.print_to_stdstream, Node.start_api_server = usual
 
 
 def _token() -> tuple[str, str]:
@@ -109,6 +116,17 @@ def connected(job: Job) -> Iterator[None]:
         os.environ.setdefault(name, value)
     import ray
 
+    with _tamed(has_dashboard=cluster.dashboard):
+        _connect(job, cluster)
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _connect(job: Job, cluster: Cluster) -> None:
+    import ray
+
     options: dict[str, Any] = {"address": job.secrets.reveal(cluster.ray or "local")}
     if not cluster.ray:
         options |= {"include_dashboard": cluster.dashboard, "num_cpus": cluster.workers * job.worker_count}
@@ -119,8 +137,7 @@ def connected(job: Job) -> Iterator[None]:
         raise DcrawlError(f"{token_place} has more than Ray's token, which is one line; {_GET_TOKEN}")
     try:
         _knock(options["address"])
-        with nullcontext() if cluster.ray or cluster.dashboard else _without_api_server():
-            ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
+        ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
     except Exception as error:
         where = f"reach Ray at {cluster.ray}" if cluster.ray else "start Ray"
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
@@ -133,7 +150,3 @@ def connected(job: Job) -> Iterator[None]:
     finally:
         for number, handler in handlers.items():  # Ray's own would end the process without closing the run.
             signal.signal(number, handler)
-    try:
-        yield
-    finally:
-        ray.shutdown()

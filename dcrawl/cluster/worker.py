@@ -30,6 +30,7 @@ from dcrawl.store.state.runs import RunRecord
 
 PATIENCE_SECONDS = 300.0  # for a database that is away
 _TRUSTED_SHARE = 0.8  # of a lease; the rest allows for clocks that drift
+_DELIVERED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -135,11 +136,15 @@ class Heartbeat:
         self._ended = threading.Event()
         threading.Thread(target=self._beat, daemon=True).start()
 
-    def check(self) -> None:
-        """The monotonic clock stands still while a machine is suspended, and the other may be set back."""
+    def check(self) -> float:
+        """Returns the seconds that a request has to reach its server.
+
+        The monotonic clock stands still while a machine is suspended, and the other may be set back.
+        """
         monotonic, wall = self._asked_at
-        if max(time.monotonic() - monotonic, time.time() - wall) > _TRUSTED_SHARE * self._seconds:
+        if (age := max(time.monotonic() - monotonic, time.time() - wall)) > _TRUSTED_SHARE * self._seconds:
             raise Lost("the worker's lease has run out")
+        return _DELIVERED_SHARE * self._seconds - age
 
     def close(self) -> None:
         self._ended.set()

@@ -45,7 +45,7 @@ class Batch(Database):
 
     pieces: BatchFiles
 
-    def __init__(self, session: Postgres, check_lease: Callable[[], None]) -> None:
+    def __init__(self, session: Postgres, check_lease: Callable[[], float | None]) -> None:
         self.session, self.writer, self._check_lease = session, session.writer, check_lease
         super().__init__()
         self.held: list[Held] = []  # All workers send them in this order, so that they seldom deadlock.
@@ -67,11 +67,11 @@ class Batch(Database):
     def has_unsent(self) -> bool:
         return bool(self._statements) or any(each.has_unsent for each in self.held)
 
-    def check_lease(self) -> None:
+    def check_lease(self) -> float | None:
         if self.failure:
             raise self.failure
         try:
-            self._check_lease()
+            return self._check_lease()
         except StoreError as error:
             raise self.fail(error) from None
 

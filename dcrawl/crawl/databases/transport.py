@@ -71,7 +71,7 @@ class DatabaseTransport(Transport):
     The pages go on from where they were if it gives the same, and otherwise start again. So they are all of one moment.
     """
 
-    def __init__(self, run: Run, source: DatabaseSource, hosts: Hosts, check_leases: Callable[[], None]) -> None:
+    def __init__(self, run: Run, source: DatabaseSource, hosts: Hosts, check_leases: Callable[[], object]) -> None:
         assert source.connection is not None
         self._job, self._store, self._shutdown = run.job, run.store, run.shutdown
         self._source, self._address, self._hosts, self._check_leases = source, source.connection, hosts, check_leases

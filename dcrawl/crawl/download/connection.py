@@ -1,7 +1,9 @@
 """A socket, and one exchange at a time on it."""
 
 import asyncio
+import socket
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +52,13 @@ class Connection(asyncio.Protocol):
         if self._held_since is not None:
             return time.monotonic()
         return min(self._heard_at, self._sent_at + self._received / bytes_for_a_second)
+
+    def deliver_within(self, seconds: float) -> None:
+        """Else the kernel of a machine that is cut off keeps a request, and sends it whenever the network is back."""
+        if self.is_open and hasattr(socket, "TCP_USER_TIMEOUT"):
+            with suppress(OSError, AttributeError):  # It has just been closed.
+                own = self.transport.get_extra_info("socket")
+                own.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, max(1, int(1000 * seconds)))
 
     def send(self, request: bytes, reader: ReplyReader, allowance: Allowance) -> None:
         """asyncio hands the bytes to the kernel before this returns, so the caller knows when they left."""

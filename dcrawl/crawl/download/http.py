@@ -20,7 +20,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from dcrawl.crawl.download.capture import Exchange, archive, withhold
-from dcrawl.crawl.download.connection import Allowance, BodyTooLarge
+from dcrawl.crawl.download.connection import Allowance, BodyTooLarge, Connection
 from dcrawl.crawl.download.connector import Connector, Route
 from dcrawl.crawl.download.messages import as_asked, message_of, response_to, route_of
 from dcrawl.crawl.download.meta import MIN_TIMEOUT, READ_TO_LIMIT, SHARE, TOKEN_REQUEST
@@ -62,7 +62,7 @@ class HttpTransport(Transport):
         hosts: Hosts,
         guard: AddressGuard,
         secrets: SecretScopes,
-        check_leases: Callable[[], None],
+        check_leases: Callable[[], float | None],
     ) -> None:
         self._job, self._store, self._shutdown, self._source = run.job, run.store, run.shutdown, source
         self._hosts, self._guard, self._secrets, self._check_leases = hosts, guard, secrets, check_leases
@@ -125,7 +125,7 @@ class HttpTransport(Transport):
                 seconds, public_only = outgoing.allowance.seconds, self._guard.must_be_public(host.name)
                 connection = await self._connector.open(route, slot, seconds, public_only=public_only)
             await slot.wait_until_due()
-            self._check_that_it_may_go()
+            self._check_that_it_may_go(connection)
             connection.send(outgoing.message, exchange.reader, outgoing.allowance)
             slot.sent()
             slot.expect(partial(connection.quiet_since, _TRICKLE))
@@ -155,13 +155,14 @@ class HttpTransport(Transport):
                 connection.close()
         return bool(idle and idle.heard_nothing and exchange.cut_by == "disconnect")
 
-    def _check_that_it_may_go(self) -> None:
+    def _check_that_it_may_go(self, connection: Connection) -> None:
         """A reply that could not be kept is not asked for."""
         if self._shutdown.has_begun:
             raise NotNow
         with self._store.writing():
             self._store.journal.touch()
-        self._check_leases()
+        if (seconds := self._check_leases()) is not None:
+            connection.deliver_within(seconds)
 
     def _archive(self, exchange: Exchange, outgoing: _Outgoing) -> tuple[Reply, Body]:
         exchange.ended = datetime.now(UTC)

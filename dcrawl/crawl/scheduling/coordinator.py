@@ -49,5 +49,6 @@ class Coordinator(HostLeases):
     def end(self) -> None:
         """Afterwards, the leader's state has all that the others did."""
 
-    def check_leases(self) -> None:
-        """Raises StoreError if others may have taken this process's hosts."""
+    def check_leases(self) -> float | None:
+        """Raises StoreError if others may have taken this process's hosts. Gives the seconds until they can."""
+        return None
