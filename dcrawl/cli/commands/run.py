@@ -31,8 +31,11 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
-    from dcrawl.api.collecting import RunRequest, job_or_urls, run
-    from dcrawl.cli.display import Display
+    from dcrawl.background import loading_libraries
+
+    with loading_libraries():
+        from dcrawl.api.collecting import RunRequest, job_or_urls, run
+        from dcrawl.cli.display import Display
 
     target = job_or_urls(arguments.targets)
     request = RunRequest(target, arguments.output, arguments.source, arguments.restart, arguments.accept)

@@ -9,7 +9,7 @@ import traceback
 from contextlib import suppress
 from importlib import import_module
 
-from dcrawl.background import GC_THRESHOLDS, work_in_background
+from dcrawl.background import GC_THRESHOLDS, loading_libraries, work_in_background
 from dcrawl.crawl.pool.messages import LENGTH_BYTES, frame, unframe
 from dcrawl.spooling.files import SpoolError
 
@@ -46,8 +46,9 @@ def main(channel: int, files: int, seconds: float, modules: list[str]) -> None:
             resource.setrlimit(limit, (most, most))
     gc.set_threshold(*GC_THRESHOLDS)
     work_in_background()
-    for name in modules:
-        import_module(name)
+    with loading_libraries():
+        for name in modules:
+            import_module(name)
     with suppress(ConnectionError, EOFError):
         _serve(socket.socket(fileno=channel), socket.socket(fileno=files), seconds)
 

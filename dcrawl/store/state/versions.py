@@ -72,7 +72,7 @@ class Versions:
 
     def of_records(self, source: str, keys: list[str]) -> dict[Identity, Version | None]:
         """Many at once. It leaves out the odd key that a database may not take in a list, such as one with a NUL."""
-        keys = [key for key in keys if key.isprintable() and len(key) <= 200]
+        keys = sorted([key for key in keys if key.isprintable() and len(key) <= 200])
         sql = f"SELECT * FROM versions WHERE source = ? AND kind = 'record' AND identity {AMONG}"
         stored, held = {row[:3]: row for row in self._db.execute(sql, source, Many(keys))}, self.buffer.held
         found: dict[Identity, Version | None] = dict.fromkeys([(source, "record", key) for key in keys])
