@@ -22,7 +22,8 @@ from dcrawl.wording import plural
 __all__ = ["FlowColumn", "PrismaReport", "SearchEntry", "WrittenPrisma", "cite_included", "prisma", "write_prisma"]
 
 _HIDDEN = "[hidden]"
-_CONTACT = re.compile(r"(?i)([?&](?:e-?mail|mailto)=)[^&\s]*")
+# Beyond what is hidden in a job, where `key` may name a field.
+_PRIVATE = re.compile(r'(?i)([?&](?:e-?mail|mailto)=)[^&\s]*|("key" *: *")[^"]*|^(key=)[^&]*')
 _EMAIL = re.compile(r"(?i)(?<!%)(?<!%\w)(?:[\w.+-]|%2B){1,64}(?:@|%40)[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b")
 
 
@@ -65,5 +66,5 @@ def cite_included(root: Path, *, style: str | None = None, output: Path | None =
 
 def _hidden(text: str) -> str:
     """The log is made to be published."""
-    text = TOKEN.sub(_HIDDEN, without_secrets(text, _HIDDEN))
-    return _EMAIL.sub(_HIDDEN, _CONTACT.sub(rf"\1{_HIDDEN}", text))
+    text = TOKEN.sub(_HIDDEN, without_secrets(f" {text}", _HIDDEN)[1:])  # A form starts with a name.
+    return _EMAIL.sub(_HIDDEN, _PRIVATE.sub(rf"\1\2\3{_HIDDEN}", text))

@@ -29,18 +29,19 @@ export class Outbox {
     if (this.isSending) return;
     clearTimeout(this.timer);
     this.isSending = true;
-    let isTried = false;
-    const isSealDue = () => this.wantsSeal || (!isTried && !this.isHeld && this.unsealed >= SEAL_AT);
+    let hasFailed = false;
+    const isSealDue = () => this.wantsSeal || (!hasFailed && !this.isHeld && this.unsealed >= SEAL_AT);
     try {
       for (let batch; (batch = this.unsent.slice(0, 500)).length || isSealDue() || this.fault;) {
         const seal = isSealDue() && batch.length === this.unsent.length;
-        if (seal) [this.wantsSeal, isTried] = [false, true];
+        if (seal) this.wantsSeal = false;
         const reply = await post("/screening/decisions", this.#form(batch, seal));
         if (!reply.ok) throw new Error(causeIn(await reply.text()));
         const { unsealed, is_held: isHeld, seal_fault: sealFault } = await reply.json();
         const sent = new Set(batch.map((each) => each.token));
         localStorage.setItem(this.key, JSON.stringify(this.unsent.filter((each) => !sent.has(each.token))));
         Object.assign(this, { unsealed, isHeld, fault: null }, seal && { sealFault });
+        hasFailed ||= seal && unsealed > 0;
         this.changed();
       }
     } catch (error) {

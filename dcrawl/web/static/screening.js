@@ -7,7 +7,7 @@ const SAID = { include: "Included", exclude: "Excluded", unsure: "Unsure", not_r
 const TONES = { include: "good", exclude: "bad", unsure: "warn" };
 const READ_AHEAD = 500;  // works
 const undoable = [], outbox = new Outbox(given.collection, given.place, { unsealed: given.unsealed, isHeld: given.is_held }, showSaving);
-let at = 0, done = given.done, hasMore = given.has_more, isLoading = false;
+let at = 0, done = given.done, hasMore = given.has_more, lastLoaded = works.at(-1)?.id, isLoading = false;
 
 const count = (number, one) => `${number.toLocaleString("en")} ${one}${number === 1 ? "" : "s"}`;
 const isOpen = (work) => work.decision === "undecided";
@@ -92,10 +92,10 @@ async function loadMore() {
   isLoading = true;
   try {
     const query = new URLSearchParams(location.search);
-    query.set("after", works.at(-1).id);
+    query.set("after", lastLoaded);
     const more = await (await fetch(`/screening/works?${query}`)).json();
     take(more.works);
-    hasMore = more.has_more;
+    [hasMore, lastLoaded] = [more.has_more, more.works.at(-1)?.id];
   } catch {
     await new Promise((resume) => { setTimeout(resume, 3000); });
   }

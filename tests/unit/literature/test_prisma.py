@@ -84,7 +84,13 @@ def test_the_log_has_each_query_with_what_was_reported_and_retrieved_and_no_secr
         return as_json({"total": len(papers), "items": papers[start : start + 2]})
 
     project.env["KEY"] = "k-5e1f09c7d3"
-    private = {"email": "ann@example.org", "who": "ann+x@example.org", "api_key": "plain-77aa88bb", "k": "${KEY}"}
+    private = {
+        "key": "99cc00dd",
+        "email": "ann@example.org",
+        "who": "ann+x@example.org",
+        "api_key": "plain-77aa88bb",
+        "k": "${KEY}",
+    }
     source = {
         "kind": "api",
         "url": serve({"/find": search}).url + "/find",
@@ -106,7 +112,7 @@ def test_the_log_has_each_query_with_what_was_reported_and_retrieved_and_no_secr
     assert (report["databases"]["identified"], len(report["gaps"])) == (4, 1)
     assert report["searches"][0]["date"] == str(project.rows("urls")[0]["fetched_at"].date())
     written = json.dumps([cut, report]) + "".join(path.read_text() for path in project.folder.glob("out-report/*"))
-    assert [each for each in ("example.org", "77aa88bb", "5e1f09c7d3", "secret.") if each in written] == []
+    assert [each for each in ("example.org", "77aa88bb", "99cc00dd", "5e1f09c7d3", "secret.") if each in written] == []
     assert "'=gulls" in written
 
 

@@ -64,23 +64,19 @@ def _search_lines(entry: "SearchEntry") -> Iterator[str]:
 def _column_lines(column: "FlowColumn") -> Iterator[str]:
     """Each step, with what leaves the flow there set in below it."""
     steps = [
-        (0, column.identified, "records identified"),
-        *((2, each.records, f"from {each.source}") for each in column.sources),
-        (1, column.duplicates, "duplicates removed"),
-        (0, column.screened, "records screened"),
-        (1, column.excluded, "excluded"),
-        *[(1, column.awaiting_screening, "awaiting a decision")] * bool(column.awaiting_screening),
-        (0, column.sought, "reports sought"),
-        (1, column.not_retrieved, "not retrieved"),
-        (0, column.assessed, "reports assessed"),
-        (1, column.reports_excluded, "excluded"),
-        *((2, count, reason) for reason, count in column.reasons.items()),
-        *[(1, column.awaiting_assessment, "awaiting a decision")] * bool(column.awaiting_assessment),
-        (0, column.included, "reports included"),
+        ("Records identified", column.identified),
+        *((f"    from {each.source}", each.records) for each in column.sources),
+        ("  duplicates removed", -column.duplicates),
+        ("Records screened", column.screened),
+        ("  excluded", -column.excluded),
+        *[("  awaiting a decision", -column.awaiting_screening)] * bool(column.awaiting_screening),
+        ("Reports sought", column.sought),
+        ("  not retrieved", -column.not_retrieved),
+        ("Reports assessed", column.assessed),
+        ("  excluded", -column.reports_excluded),
+        *((f"    {reason}", count) for reason, count in column.reasons.items()),
+        *[("  awaiting a decision", -column.awaiting_assessment)] * bool(column.awaiting_assessment),
+        ("Reports included", column.included),
     ]
-    for depth, count, label in steps:
-        yield (
-            f"{' ' * 8}{count:>7,} {label}"
-            if depth == 2
-            else f"  {f'{-count or 0:,}' if depth else f'{count:,}':>7} {label}"
-        )
+    for label, count in steps:
+        yield f"  {label}: {count:,}" if label.startswith("    ") else f"  {label:<24}{count:>9,}"

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from dcrawl.cli.arguments import Commands, add_command, add_folder
-from dcrawl.cli.printing import say, say_json, tell
+from dcrawl.cli.printing import say, say_json, tell, warn_of_unsealed_run
 from dcrawl.paths import local_path
 from dcrawl.wording import plural
 
@@ -72,6 +72,10 @@ def declare(commands: Commands) -> None:
 
 
 def execute(arguments: Namespace) -> int:
+    from dcrawl.api.folders import existing_folder, unsealed_run
+
+    if arguments.action in (None, "list", "export"):
+        warn_of_unsealed_run(unsealed_run(existing_folder(arguments.folder)))
     exit_code: int = arguments.act(arguments)
     return exit_code
 
