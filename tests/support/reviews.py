@@ -65,8 +65,8 @@ class Review:
         rows = csv.DictReader(io.StringIO(path.read_text("utf-8-sig")))
         return {int(row["doi"].removeprefix(doi(""))): row for row in rows}
 
-    def read_back(self, rows, *arguments, **options):
-        with (path := self.project.folder / "filled.csv").open("w", newline="", encoding="utf-8") as file:
+    def read_back(self, rows, *arguments, name="filled.csv", **options):
+        with (path := self.project.folder / name).open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, list(rows[0]))
             writer.writeheader()
             writer.writerows(rows)

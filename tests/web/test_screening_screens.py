@@ -14,7 +14,8 @@ MICE = "exclude Mice, not men"
 
 def test_from_the_first_key_to_the_diagram(tab, project, serve, monkeypatch):
     monkeypatch.setattr(screening_desk, "BATCH", 4)
-    Review(project, serve, first=[paper(number, abstract=TITLE) for number in range(8)])
+    twins = [paper(year, doi=None, title="Nesting of little terns on shingle", year=year) for year in (2001, 2002)]
+    Review(project, serve, first=[*(paper(number, abstract=TITLE) for number in range(6)), *twins])
     works, folder = list(screening(project.out).works), Folder(project.out)
 
     def said():
@@ -23,9 +24,14 @@ def test_from_the_first_key_to_the_diagram(tab, project, serve, monkeypatch):
         return [f"{vote.ruling} {vote.reason or ''}".strip() for vote in votes]
 
     def shows(place):
-        expect(page.locator("#work:visible #work-title")).to_have_text(works[place].title)
+        expect(page.locator("#work:visible #work-id")).to_have_text(works[place].id)
 
-    page = tab.open("/screening", c=project.name)
+    page = tab.open("/screening/pairs", c=project.name)
+    expect(page.get_by_role("radio", name="One work")).to_be_visible()
+    tab.check_accessibility()
+    page.get_by_role("link", name="Abstracts").click()
+    expect(page.get_by_text("Who is screening?")).to_be_visible()
+    tab.check_accessibility()
     page.get_by_label("Your name").fill("Ann")
     page.keyboard.press("Enter")
     shows(0)
@@ -57,6 +63,7 @@ def test_from_the_first_key_to_the_diagram(tab, project, serve, monkeypatch):
     tab.page.close()
     tab.page = page
     tab.open("/screening/disagreements", c=project.name, by="Ann")
+    tab.check_accessibility()
     page.get_by_role("button", name="Settle: include").click()
     expect(page.get_by_text("No disagreements")).to_be_visible()
     page.get_by_role("link", name="Full texts").click()

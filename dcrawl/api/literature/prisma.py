@@ -15,7 +15,6 @@ from dcrawl.literature.prisma.flow import FlowColumn
 from dcrawl.literature.prisma.report import PrismaReport, prisma_report
 from dcrawl.literature.prisma.searches import SearchEntry
 from dcrawl.literature.works.members import work_tables
-from dcrawl.literature.works.model import Works
 from dcrawl.masking import TOKEN
 from dcrawl.wording import plural
 
@@ -37,9 +36,9 @@ class WrittenPrisma:
 
 
 @storage_errors()
-def prisma(root: Path, works: Works | None = None) -> PrismaReport:
-    """It only reads. `works` spares grouping them again."""
-    folder, standing = existing_folder(root), screening(root, works)
+def prisma(root: Path) -> PrismaReport:
+    """It only reads."""
+    folder, standing = existing_folder(root), screening(root)
     if not (standing.works or work_tables(folder)):
         raise UsageError(f"{root} has no works to count: no source has references, or documents with a DOI")
     return prisma_report(folder, standing, _hidden)

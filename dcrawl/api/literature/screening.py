@@ -11,6 +11,7 @@ from dcrawl.api.folders import existing_folder
 from dcrawl.api.research.claiming import add_rows
 from dcrawl.errors import UsageError
 from dcrawl.evidence.reports.files import write_file
+from dcrawl.extract.cleaning import storable
 from dcrawl.items import Row
 from dcrawl.literature.prisma.sources import SourceHistory
 from dcrawl.literature.screening.agreement import Agreement, agreements
@@ -33,7 +34,7 @@ from dcrawl.literature.screening.votes import (
     reviewer_name,
     typed_line,
 )
-from dcrawl.literature.works.model import Work, Works
+from dcrawl.literature.works.model import Work
 from dcrawl.literature.works.reading import read_works
 from dcrawl.store.store import Store
 
@@ -57,10 +58,9 @@ class StageProgress:
 
 
 @storage_errors()
-def screening(root: Path, works: Works | None = None) -> Screening:
-    """`works` spares grouping them again."""
+def screening(root: Path) -> Screening:
     folder = existing_folder(root)
-    return Screening(read_works(folder) if works is None else works, read_all_rows(folder))
+    return Screening(read_works(folder), read_all_rows(folder))
 
 
 def progress(standing: Screening, stage: Stage) -> StageProgress:
@@ -97,7 +97,6 @@ def decide(
     *,
     settles: bool = False,
     via: Via = Via.COMMAND,
-    works: Works | None = None,
 ) -> Decided:
     """On all these works in one run, or on none."""
     by, reason = reviewer_name(by), typed_line("a reason", reason, MAX_REASON)
@@ -109,7 +108,7 @@ def decide(
             work = standing.works.named(name)
             deciding.vote(work, Vote(stage, ruling, by, work.id, tuple(work.member_ids), reason, settles, via))
 
-    return _record(root, say, works)
+    return _record(root, say)
 
 
 @storage_errors()
@@ -145,7 +144,7 @@ def import_sheet(root: Path, path: Path, by: str | None = None, stage: Stage | N
     """`by` and `stage` are for a sheet that does not have them. A bad row is refused, and the others are recorded."""
     existing_folder(root)
     rows, by = read_sheet(path), by and reviewer_name(by)
-    result = _record(root, lambda deciding, _: deciding.read(rows, by, stage))
+    result = _record(root, lambda deciding, _: deciding.read(rows, storable(path.name), by, stage))
     result.refused, result.warnings = (
         [f"{path}, {line}" for line in each] for each in (result.refused, result.warnings)
     )
@@ -187,10 +186,10 @@ def seal(root: Path) -> int:
         return add_rows(root, "decision", prepare) if unsealed else 0
 
 
-def _record(root: Path, say: Callable[[Deciding, Screening], None], works: Works | None = None) -> Decided:
+def _record(root: Path, say: Callable[[Deciding, Screening], None]) -> Decided:
     """The workspace's decisions came earlier, so they are sealed first. Works are grouped before the folder is held."""
     folder = existing_folder(root)
-    found = read_works(folder) if works is None else works
+    found = read_works(folder)
 
     def prepare(store: Store) -> tuple[list[Row], Decided]:
         sealed = read_rows(store.folder)

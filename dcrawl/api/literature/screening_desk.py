@@ -2,46 +2,22 @@
 
 import json
 import re
-import threading
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from dcrawl.api.errors import storage_errors
 from dcrawl.api.folders import existing_folder
-from dcrawl.api.literature.screening import Screening, Stage, screening
+from dcrawl.api.literature.screening import Screening, Stage
 from dcrawl.errors import UsageError
-from dcrawl.literature.decisions import read_decisions
 from dcrawl.literature.screening.journal import VoteJournal
 from dcrawl.literature.screening.votes import MAX_REASON, Ruling, Via, Vote, folded, reviewer_name, typed_line
-from dcrawl.literature.works import pairs
-from dcrawl.literature.works.model import Work, Works
-from dcrawl.literature.works.reading import read_works
+from dcrawl.literature.works.model import Work
 from dcrawl.store.adoption import require_key
 from dcrawl.store.lock import is_locked
-from dcrawl.tables import DOCUMENTS
 
 BATCH = 1000  # works that a page is given at a time
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
-_grouping = threading.Lock()
-_grouped: dict[Path, tuple[object, Works]] = {}  # Only the last collection's are kept.
-
-
-@storage_errors()
-def kept_works(root: Path) -> Works:
-    """Grouping may take a minute, so it is done again only when something that it reads has changed."""
-    with _grouping:
-        folder = existing_folder(root)
-        tables = (name for name in folder.table_names() if name == DOCUMENTS.name or name.startswith("records/"))
-        version = [*map(folder.part_hashes, tables), read_decisions(folder, pairs.TOPIC)]
-        if root not in _grouped or _grouped[root][0] != version:
-            _grouped.clear()
-            _grouped[root] = version, read_works(folder)
-        return _grouped[root][1]
-
-
-def kept_screening(root: Path) -> Screening:
-    return screening(root, kept_works(root))
 
 
 def batch_for(standing: Screening, by: str, stage: Stage, *, decided: bool, after: str = "") -> dict[str, Any]:

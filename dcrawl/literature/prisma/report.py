@@ -71,6 +71,12 @@ def prisma_report(folder: Folder, screening: Screening, hide: Callable[[str], st
         if (name in sources and sources[name].method is Method.IGNORED) or name not in sources
     ]
     warnings = [f"no records are counted from {', '.join(left_out)}"] * bool(left_out)
+    for each in counted:
+        latest = [entry for entry in searches if entry.source == each.source and entry.is_latest]
+        retrieved = sum(entry.retrieved or 0 for entry in latest)
+        if any(entry.total is not None for entry in latest) and retrieved != each.records:
+            cause = "earlier searches found the rest" if retrieved < each.records else "a repeated one counts once"
+            warnings.append(f"{each.source} has {each.records:,} records, and last retrieved {retrieved:,}: {cause}")
     return PrismaReport(flow, searches, gaps, [*warnings, *_warnings(screening)])
 
 

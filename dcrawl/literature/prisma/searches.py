@@ -54,8 +54,10 @@ class SearchEntry:
     @property
     def shortfall(self) -> str | None:
         what = self.file or f"the search of {self.source}" + (f' for "{self.input[:80]}"' if self.input else "")
-        if self.total is not None and (self.retrieved or 0) < self.total and not self.total_is_estimate:
-            return f"{what} reported {plural(self.total, 'record')}, of which {self.retrieved or 0:,} were retrieved"
+        if self.retrieved is None:
+            return f"{what} cannot be checked, as some of its replies are no longer in the archive"
+        if self.retrieved < (self.total or 0) and not self.total_is_estimate:
+            return f"{what} reported {plural(self.total or 0, 'record')}, of which {self.retrieved:,} were retrieved"
         if self.file and self.faults:
             return f"{what} is not counted in full, as {plural(len(self.faults), 'part')} of it could not be read"
         is_short = self.faults and self.method is not Method.WEBSITE  # Any site has a dead link.
@@ -69,6 +71,7 @@ class SearchLog:
         self._folder, self._history, self._works, self._hide = folder, history, works, hide
         self._replies = ArchivedReplies(folder, rendered=False)
         self._visits = defaultdict[str, list[Row]](list)  # by URL, oldest first
+        self._keys = defaultdict[str, set[str]](set)  # that each source has stored; a limit may cut a page short
 
     def entries(self, sources: Sequence[Identified]) -> Iterator[SearchEntry]:
         rows = {each.source: list[Row]() for each in sources}
@@ -126,6 +129,8 @@ class SearchLog:
         if _has_queries(source):
             entry.input = requests[0]["input"] and self._hide(requests[0]["input"])
             entry.total, entry.total_is_estimate = next(iter(totals), None), source.total_is_estimate
+            if source.total_may_move and not source.split:
+                entry.total = min(filter(None, totals), default=entry.total)
 
     def _listing(self, row: Row, source: ApiSource, *, is_details: bool) -> Listing | None:
         if not (row["warc_file"] and row["status"] and (row["status"] < 300 or row["status"] == 304)):
@@ -157,11 +162,6 @@ class SearchLog:
     def _faults(self, requests: Sequence[Row]) -> list[str]:
         places = dict.fromkeys((row["source"], row["pass"], row["url"]) for row in requests)
         return [self._hide(fault) for place in places for fault in self._blockers.get(place, ())]
-
-    @cached_property
-    def _keys(self) -> dict[str, set[str]]:
-        """By source, those that it has ever stored. A limit may have cut a page short."""
-        return defaultdict(set)
 
     @cached_property
     def _blockers(self) -> dict[tuple[Any, ...], list[str]]:

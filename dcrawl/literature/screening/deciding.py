@@ -59,7 +59,8 @@ class Deciding:
         if vote.settles and not (is_undo or votes.has_disagreement or before):
             raise UsageError(f"{work.id} has no disagreement to settle at the {vote.stage.label} stage")
         is_open = (vote.settles and votes.has_disagreement) or any(map(self._screening.is_split, before))
-        if not before if is_undo else {each.gist for each in before} == {vote.gist} and not is_open:
+        is_same = {each.gist for each in before} == {vote.gist} and not is_open
+        if is_same or (is_undo and not before):
             self.result.repeated += 1
             return
         self._screening.add(vote)
@@ -84,12 +85,12 @@ class Deciding:
             self.rows.append(link_row(StudyLink(tuple(work.member_ids), study, by), work.id))
             self.result.studies += 1
 
-    def read(self, rows: Sequence[SheetRow], by: str | None, stage: Stage | None) -> None:
+    def read(self, rows: Sequence[SheetRow], sheet: str, by: str | None, stage: Stage | None) -> None:
         """A bad row keeps no other out."""
         faults, said = dict[str, str](), defaultdict[object, list[tuple[SheetRow, Work, Vote]]](list)
         for row in rows:
             try:
-                work, vote = self._understood(row, by, stage)
+                work, vote = self._understood(row, sheet, by, stage)
                 said[vote.stage, vote.reviewer, vote.members[0]].append((row, work, vote))
             except UsageError as error:
                 faults[row.place] = str(error)
@@ -113,7 +114,7 @@ class Deciding:
         standing = (each for each in votes.of(vote.reviewer) if not {*each.members}.isdisjoint(vote.members))
         if vote.gist in {each.gist for each in standing}:
             self.result.repeated += 1
-        elif vote.gist in {each.gist for each in earlier[:-1]} and earlier[-1].via is not Via.SHEET:
+        elif _is_outdated(vote, earlier):
             self.result.repeated += 1
             self.result.warnings.append(
                 f"{row.place}: {vote.by} has changed this decision since, and the change stands"
@@ -124,7 +125,7 @@ class Deciding:
         if not {*map(folded, study_names(row.cells.get("study")))} <= {*map(folded, self._screening.studies_of(work))}:
             self.link(work, row.cells["study"], vote.by)
 
-    def _understood(self, row: SheetRow, by: str | None, stage: Stage | None) -> tuple[Work, Vote]:
+    def _understood(self, row: SheetRow, sheet: str, by: str | None, stage: Stage | None) -> tuple[Work, Vote]:
         cells = row.cells
         if row.fault:
             raise UsageError(row.fault)
@@ -133,9 +134,7 @@ class Deciding:
         work = self._screening.works.named(cells["work_id"])
         titled = self._by_title.get(_letters(cells.get("title")), {work.id})
         if work.id not in titled:
-            raise UsageError(
-                f"its title is that of {min(titled)}, not of {work.id}; was only a part of the sheet sorted?"
-            )
+            raise UsageError(f"its title is that of {min(titled)}, not of {work.id}; were only some columns sorted?")
         stated = stage_in(cells["stage"]) if "stage" in cells else None
         if stated and stage and stated is not stage:
             raise UsageError(f"it is for the {stated.label} stage, not the {stage.label} stage")
@@ -145,7 +144,9 @@ class Deciding:
         seen = tuple(each for each in work.member_ids if each in cells.get("records", "").split())
         reason = typed_line("a reason", cells.get("reason"), MAX_REASON)
         who, ruling = _reviewer(cells.get("reviewer"), by), ruling_in(cells["decision"])
-        return work, Vote(stage, ruling, who, work.id, seen or tuple(work.member_ids), reason, via=Via.SHEET)
+        return work, Vote(
+            stage, ruling, who, work.id, seen or tuple(work.member_ids), reason, via=Via.SHEET, sheet=sheet
+        )
 
     @cached_property
     def _by_title(self) -> dict[str, set[str]]:
@@ -154,6 +155,14 @@ class Deciding:
             if len(letters := _letters(work.title)) > 8:
                 titled[letters].add(work.id)
         return titled
+
+
+def _is_outdated(vote: Vote, earlier: Sequence[Vote]) -> bool:
+    """Whether a sheet says what its reviewer once said, and has since changed somewhere else."""
+    same = [each for each in earlier[:-1] if each.gist == vote.gist]
+    if not same or earlier[-1].sheet == vote.sheet:
+        return False
+    return earlier[-1].via is not Via.SHEET or any(each.sheet == vote.sheet for each in same)
 
 
 def _letters(title: str | None) -> str:

@@ -74,6 +74,7 @@ def vote_row(vote: Vote) -> Row:
         settles="true" if vote.settles else None,
         via=vote.via,
         token=vote.token,
+        sheet=vote.sheet,
     )
 
 
@@ -99,5 +100,6 @@ def _vote(decision: Decision) -> Vote:
         "settles" in said,
         Via(said["via"]),
         said.get("token"),
+        said.get("sheet"),
         decision.date,
     )

@@ -98,6 +98,7 @@ class Vote:
     settles: bool = False  # It takes the place of all that was said before.
     via: Via = Via.COMMAND
     token: str | None = None  # from the workspace, so that one which is sent or sealed twice counts once
+    sheet: str | None = None  # the name of the file that it was read from
     date: str | None = None  # once it is sealed
 
     def __post_init__(self) -> None:

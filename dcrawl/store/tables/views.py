@@ -63,7 +63,7 @@ _DECISIONS = r"""
     )
 """
 _DECISION_COLUMNS = {"work": "work_id", "verdict": "decision", "by": "reviewer"}
-_DECISION_VALUES = "topic work stage verdict reason by settles via study protocol others note".split()
+_DECISION_VALUES = "topic work stage verdict reason by settles via sheet study protocol others note".split()
 
 
 class _SharedFile:

@@ -8,7 +8,17 @@ from starlette.responses import JSONResponse, Response
 
 from dcrawl.api.literature import screening_desk as desk
 from dcrawl.api.literature.prisma import prisma
-from dcrawl.api.literature.screening import Ruling, Screening, Stage, Via, decide, progress, reviewer_name, seal
+from dcrawl.api.literature.screening import (
+    Ruling,
+    Screening,
+    Stage,
+    Via,
+    decide,
+    progress,
+    reviewer_name,
+    screening,
+    seal,
+)
 from dcrawl.api.literature.works import PairVerdict, decide_pairs
 from dcrawl.api.studies.gathering import require_idle
 from dcrawl.errors import DcrawlError, FolderHeld, UsageError
@@ -20,7 +30,7 @@ _Word = TypeVar("_Word", bound=StrEnum)
 
 def screen(visit: WebVisit) -> Response:
     entry, stage = visit.entry, _one_of(visit, "stage", Stage.ABSTRACT)
-    standing = desk.kept_screening(entry.folder) if entry.exists else None
+    standing = screening(entry.folder) if entry.exists else None
     if not (standing and standing.works and visit.text("by").strip()):
         stages = [progress(standing, each) for each in Stage] if standing else []
         return _page(visit, "screening_start.html", standing, stages=stages)
@@ -40,7 +50,7 @@ def screen(visit: WebVisit) -> Response:
 
 
 def more_works(visit: WebVisit) -> Response:
-    standing, stage = desk.kept_screening(visit.entry.folder), _one_of(visit, "stage", Stage.ABSTRACT)
+    standing, stage = screening(visit.entry.folder), _one_of(visit, "stage", Stage.ABSTRACT)
     decided, after = bool(visit.text("decided")), visit.text("after")
     return JSONResponse(desk.batch_for(standing, visit.text("by"), stage, decided=decided, after=after))
 
@@ -59,7 +69,7 @@ def save(visit: WebVisit) -> Response:
 
 
 def disagreements(visit: WebVisit, error: str | None = None) -> Response:
-    standing = desk.kept_screening(visit.entry.folder)
+    standing = screening(visit.entry.folder)
     found, stages = list(standing.disagreements()), [progress(standing, each) for each in Stage]
     return _page(visit, "screening_disagreements.html", standing, error, found=found[:_LISTED], stages=stages)
 
@@ -69,15 +79,14 @@ def settle(visit: WebVisit) -> Response:
     said = _one_of(visit, "stage", Stage.ABSTRACT), _one_of(visit, "decision", Ruling.UNSURE), by, visit.text("reason")
     try:
         require_idle(entry)
-        works = desk.kept_works(entry.folder)
-        decide(entry.folder, [visit.text("work")], *said, settles=True, via=Via.WORKSPACE, works=works)
+        decide(entry.folder, [visit.text("work")], *said, settles=True, via=Via.WORKSPACE)
     except DcrawlError as error:
         return disagreements(visit, str(error))
     return visit.redirect("/screening/disagreements", c=entry.name, by=by)
 
 
 def doubtful(visit: WebVisit, error: str | None = None) -> Response:
-    standing = desk.kept_screening(visit.entry.folder)
+    standing = screening(visit.entry.folder)
     return _page(visit, "screening_pairs.html", standing, error, found=standing.works.doubtful[:_LISTED])
 
 
@@ -97,10 +106,10 @@ def judge_pairs(visit: WebVisit) -> Response:
 
 def flow(visit: WebVisit) -> Response:
     folder = visit.entry.folder
-    report = prisma(folder, desk.kept_works(folder))
+    report = prisma(folder)
     files = {"svg": report.svg().encode(errors="replace"), "csv": b"".join(report.searches_csv())}
     encoded = {kind: b64encode(content).decode() for kind, content in files.items()}
-    return _page(visit, "screening_prisma.html", desk.kept_screening(folder), report=report, files=encoded)
+    return _page(visit, "screening_prisma.html", screening(folder), report=report, files=encoded)
 
 
 def _page(visit: WebVisit, name: str, standing: Screening | None, error: str | None = None, **context: Any) -> Response:

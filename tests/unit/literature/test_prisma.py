@@ -110,6 +110,7 @@ def test_the_log_has_each_query_with_what_was_reported_and_retrieved_and_no_secr
     logged = [(each["parameters"]["q"], each["total"], each["retrieved"]) for each in report["searches"]]
     assert sorted(logged) == [(["=gulls"], 2, 2)] * 2 + [(["terns AND nests[tiab]"], 3, 3)] * 2
     assert (report["databases"]["identified"], len(report["gaps"])) == (4, 1)
+    assert report["warnings"] == ["s0 has 4 records, and last retrieved 5: a repeated one counts once"]
     assert report["searches"][0]["date"] == str(project.rows("urls")[0]["fetched_at"].date())
     written = json.dumps([cut, report]) + "".join(path.read_text() for path in project.folder.glob("out-report/*"))
     assert [each for each in ("example.org", "77aa88bb", "99cc00dd", "5e1f09c7d3", "secret.") if each in written] == []

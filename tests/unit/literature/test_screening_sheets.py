@@ -98,3 +98,5 @@ def test_an_edited_sheet_changes_a_decision_and_an_old_one_does_not_undo_a_chang
     again = review.read_back([row | {"decision": "in"}])
     assert again["added"] == 0 and "the change stands" in again["warnings"][0]
     assert review.sheet("all.csv", "--by", "Ann", "--all")[2]["decision"] == "exclude"
+    assert review.read_back([row | {"decision": "maybe"}], name="later.csv")["changed"] == 1
+    assert review.read_back([row | {"decision": "in"}])["added"] == 0
