@@ -104,7 +104,7 @@ class Screening:
         if gone := len({votes.counted[0].members[0] for votes in self.departed()}):
             yield f"{plural(gone, 'screened work is', 'screened works are')} no longer in the collection, nor counted"
         if loose := len(self.works.loose):
-            yield f"{plural(loose, 'PDF or page belongs', 'PDFs or pages belong')} to no work, and cannot be screened"
+            yield f"{plural(loose, 'PDF belongs', 'PDFs belong')} to no work, and cannot be screened"
         if pairs := len(self.works.doubtful):
             yield f"{plural(pairs, 'pair')} of works may be duplicates; `dcrawl works FOLDER --doubtful` lists them"
         if unsealed := sum(not vote.date for vote in self.rows.votes):

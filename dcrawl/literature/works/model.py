@@ -148,7 +148,7 @@ class Works:
 
     def __init__(self, works: Sequence[Work], doubtful: list[DoubtfulPair], loose: Sequence[WorkMember] = ()) -> None:
         """`loose` has the PDFs that belong to no work."""
-        self._works, self.doubtful, self._loose = works, doubtful, loose
+        self._works, self.doubtful, self.loose = works, doubtful, loose
         self._by_id = {name[1:]: work for work in works for name in work.member_ids}
 
     def __iter__(self) -> Iterator[Work]:
@@ -175,7 +175,7 @@ class Works:
         return next((each for each in members if name.strip() in (each.id, *_names_of(each))), None)
 
     def loose_file(self, name: str) -> WorkMember | None:
-        return next((each for each in self._loose if name.strip() in _names_of(each)), None)
+        return next((each for each in self.loose if name.strip() in _names_of(each)), None)
 
     def is_shared(self, doi: str) -> bool:
         """Whether several works have it, as the abstracts of a supplement may."""
