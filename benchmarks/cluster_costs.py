@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from measuring import ENVIRONMENT, run_job, write_job
+import psutil
+from measuring import ENVIRONMENT, Cost, run_job, write_job
 from serving import vocabulary
 from support.bare_worker import BareWorker, in_loop, open_shift
 from support.nginx import nginx
@@ -49,9 +50,9 @@ def pages(folder: Path, server: PostgresServer, size: float) -> list[str]:
     with _sites(folder / "sites", each) as urls, closing(Relay(server.port)) as relay:
         ENVIRONMENT["DCRAWL_DB"] = server.url.replace(f":{server.port}/", f":{relay.port}/")
         source = {"kind": "site", "urls": [f"{url}/0.html" for url in urls], "max_depth": 30, "max_pages": 10 * PAGES}
-        alone = run_job(write_job(folder / "alone", source, workers=2))
+        alone = _run(write_job(folder / "alone", source, workers=2))
         before = server.cpu_seconds()
-        shared = run_job(write_job(folder / "shared", source, cluster={"database": "${DCRAWL_DB}", "workers": 2}))
+        shared = _run(write_job(folder / "shared", source, cluster={"database": "${DCRAWL_DB}", "workers": 2}))
         time.sleep(1)  # A server process's time is its parent's once it has ended.
         database_cpu = server.cpu_seconds() - before
     count = SITES * each
@@ -65,6 +66,24 @@ def pages(folder: Path, server: PostgresServer, size: float) -> list[str]:
         f"  {ratio:.2f} times the CPU; {round_trips:.3f} round trips a page"
     )
     return ["CPU a page"] * (ratio > MOST_CPU_RATIO) + ["round trips"] * (round_trips > MOST_ROUND_TRIPS)
+
+
+def _run(job: Path) -> Cost:
+    """Ray does not wait for its workers, so their time reaches no parent. Each process's is read while it lives."""
+    ours, seconds, ended = set(psutil.Process().children(recursive=True)), {}, threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(0.1):
+            for process in set(psutil.Process().children(recursive=True)) - ours:
+                with suppress(psutil.Error):
+                    seconds[process] = sum(process.cpu_times()[:2])
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        cost = run_job(job)
+    finally:
+        ended.set()
+    return cost._replace(cpu=max(cost.cpu, sum(seconds.values())))
 
 
 @contextmanager
