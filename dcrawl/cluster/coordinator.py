@@ -131,7 +131,7 @@ class WorkerCoordinator(Coordinator):
             is_news_due |= time.monotonic() - self._heard_at >= _FOR_NEWS_IF_IDLE or leases.is_due_to_leave
         if is_news_due:
             shift = leases.exchange(is_committed=is_committed, takes_more=not self._run.shutdown.has_begun)
-            self._heard_at = time.monotonic()
+            self._heard_at, self.is_another_seeding = time.monotonic(), leases.is_driver_seeding
             if shift != self._shift:
                 self._run.shutdown.interrupt()
             if self._claims.is_awaited or leases.is_due_to_leave:

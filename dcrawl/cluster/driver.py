@@ -35,7 +35,7 @@ from dcrawl.store.store import Store
 _MOST_RESUMES = 5
 _RATE_SECONDS = 10.0
 _MOST_HOSTS_SHOWN = 100
-_LONGEST_BETWEEN_LOOKS = 1.0
+_LONGEST_BETWEEN_LOOKS, _LONGEST_BETWEEN_REPORTS = 1.0, 5.0  # seconds, which a source reaches as it goes on
 
 
 class Driver:
@@ -111,7 +111,6 @@ class Driver:
 class DriverCoordinator(Coordinator):
     """The driver holds no host, and makes no request."""
 
-    needs_all_seeds = True  # A worker could not tell that more are to come.
     local_queues = LOCAL_QUEUES
 
     def __init__(self, run: Run, store: ClusterWriter) -> None:
@@ -123,6 +122,7 @@ class DriverCoordinator(Coordinator):
 
     def begin(self, source_run: SourceRun, queues: Queues, hosts: Hosts) -> None:
         self._frontier, self._queues, self._hosts, self._is_quiet = source_run.frontier, queues, hosts, False
+        self._source_run = source_run
         run, shift, name = self._run, uuid.uuid4().hex, source_run.source.name
         self._membership.open_shift(shift, name, hosts.put_off)
         run.checkpoints.commit()
@@ -148,19 +148,27 @@ class DriverCoordinator(Coordinator):
         if now < self._next_look and not self._calls:
             return
         self._next_look = now + min((now - self._began) / 20, _LONGEST_BETWEEN_LOOKS)
-        store.checkpoint()
-        for token in reap(membership, is_suspect=True):
-            store.diagnostics.add("worker_lost", token=token)
         if self._calls and not self._tasks:
             self._tasks = ray_cluster.Tasks(self._order)
         self._check_tasks()
         # A paused worker may have the lock, and only this process can take it away. So it does not wait.
+        may_have_lost = True
         if membership.try_to_lock_leases():
-            was_quiet, self._is_quiet = self._is_quiet, membership.oversee(list(self._calls))
+            is_quiet, may_have_lost = membership.oversee(list(self._calls), is_seeding=self._source_run.is_seeding)
             self._calls.clear()
-            if self._is_quiet and not was_quiet:
+            if is_quiet and not self._is_quiet:
                 self._frontier.pending = self._frontier.count_pending()
+            self._is_quiet = is_quiet and not may_have_lost
         store.checkpoint()
+        for token in reap(membership, is_suspect=True) if may_have_lost else ():
+            store.diagnostics.add("worker_lost", token=token)
+
+    def seeds_queued(self) -> None:
+        """Two batches in one transaction could deadlock with a worker's links."""
+        self._store.checkpoint()
+
+    def seconds_between_reports(self) -> float:
+        return min(max(1.0, (time.monotonic() - self._began) / 10), _LONGEST_BETWEEN_REPORTS)
 
     def end(self) -> None:
         store = self._store

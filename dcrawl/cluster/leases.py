@@ -25,6 +25,7 @@ class HeldLeases:
         self._membership, self._frontier = Membership(store.db.session), store.state.queues
         self._frontier.on_outcome = self._save_cookies_of
         self.calls: set[str] = self._frontier.called  # hosts that have work for others
+        self.is_driver_seeding = False
         self.asks: set[str] = set()
         self._held: dict[str, float] = {}  # since when
         self._wanted: set[str] = set()  # by another worker
@@ -78,6 +79,9 @@ class HeldLeases:
         answer = self._membership.exchange(report)
         take_in_counts()
         state.claims.awaited = answer.awaited
+        if self.is_driver_seeding and not answer.is_seeding:  # Entries that were found may have become seeds.
+            self._frontier.forget_heads()
+        self.is_driver_seeding = answer.is_seeding
         self._hear(answer.news)
         self._shed(len(self._held) - len(self._leaving) - answer.share - answer.share // 10 - silent)
         return answer.shift

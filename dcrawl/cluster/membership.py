@@ -13,6 +13,7 @@ AWAITED = "SELECT unnest(awaits) FROM workers"  # the claims that keep any worke
 _MOST_HOSTS = 2000  # for one worker
 _CAREFUL_SECONDS = 120
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext(current_schema()), 0)"
+_EXPIRED = "SELECT token FROM workers WHERE is_driver = 0 AND expires < clock_timestamp()"
 _GIVE_BACK = (
     "UPDATE leases SET worker = NULL, "
     "has_work = greatest(has_news, (?2)[width_bucket(host, ?1)], least(coalesce(wanted_by, 0), 1)), "
@@ -65,6 +66,7 @@ class LeaseAnswer(NamedTuple):
     """What it is told."""
 
     shift: str | None
+    is_seeding: bool
     share: int  # how many leases each worker should have
     news: list[News]
     awaited: set[int]
@@ -95,15 +97,15 @@ class Membership:
         db.limit_pauses(0)
         return True
 
-    def renew(self, lease_seconds: float) -> bool:
+    def renew(self, lease_seconds: float) -> list[int] | None:
+        """Gives the workers whose leases have run out, or None if this one's has."""
         sql = "UPDATE workers SET expires = clock_timestamp() + ? * interval '1 s' WHERE token = ? AND expires > now()"
-        is_renewed = self._db.execute(sql, lease_seconds, self._db.writer).rowcount
+        renewed, expired = self._db.execute(sql, lease_seconds, self._db.writer), self._db.later(_EXPIRED)
         self._db.commit()
-        return bool(is_renewed)
+        return [token for (token,) in expired()] if renewed.rowcount else None
 
     def expired(self) -> list[int]:
-        sql = "SELECT token FROM workers WHERE is_driver = 0 AND expires < clock_timestamp()"
-        return [token for (token,) in self._db.execute(sql)]
+        return [token for (token,) in self._db.execute(_EXPIRED)]
 
     def tokens(self, *, drivers: bool) -> list[int]:
         sql = "SELECT token FROM workers WHERE is_driver = ? AND token != ?"
@@ -222,19 +224,29 @@ class Membership:
                 token,
                 report.room,
             )
-        news, shift, awaited = db.later(_NEWS, token), db.later("SELECT name, share FROM shift"), db.later(AWAITED)
+        news, shift, awaited = (
+            db.later(_NEWS, token),
+            db.later("SELECT name, is_seeding, share FROM shift"),
+            db.later(AWAITED),
+        )
         db.commit()
-        [(name, share)] = shift()
-        return LeaseAnswer(name, share, [News(*row) for row in news()], {claim for (claim,) in awaited()})
+        [(name, is_seeding, share)] = shift()
+        return LeaseAnswer(
+            name, bool(is_seeding), share, [News(*row) for row in news()], {claim for (claim,) in awaited()}
+        )
 
-    def oversee(self, calls: list[str]) -> bool:
-        """The driver's part, for which it needs the lock. Returns whether all is quiet. This commits."""
+    def oversee(self, calls: list[str], *, is_seeding: bool) -> tuple[bool, bool]:
+        """The driver's part, for which it needs the lock. This commits.
+
+        Gives whether all is quiet, and whether any lease has run out.
+        """
         self.call(calls)
         self._db.execute(_SHARE)
+        self._db.execute("UPDATE shift SET is_seeding = ?1 WHERE is_seeding != ?1", is_seeding)
         sql = "SELECT EXISTS (SELECT FROM leases WHERE has_work = 1) OR EXISTS (SELECT FROM workers WHERE is_busy = 1)"
-        is_busy = self._db.later(sql)
+        is_busy, expired = self._db.later(sql), self._db.later(_EXPIRED)
         self._db.commit()
-        return not is_busy()[0][0]
+        return not is_busy()[0][0], bool(expired())
 
     def _put_off(self, hosts: dict[str, str]) -> None:
         self._db.execute_many(

@@ -14,8 +14,14 @@ ALTER TABLE staged ALTER lines SET STORAGE EXTERNAL;
 ALTER TABLE recrawl_cache ALTER outlinks SET STORAGE EXTERNAL;
 ALTER TABLE dedup_index ALTER sample SET STORAGE EXTERNAL, SET (toast_tuple_target = 8000);
 
--- The source run that workers may join, while there is one, and how many leases each should have.
-CREATE TABLE shift (name TEXT, source BIGINT, cut_by TEXT, share BIGINT NOT NULL DEFAULT 1);
+-- The source run that workers may join, while there is one.
+CREATE TABLE shift (
+    name TEXT,
+    source BIGINT,
+    cut_by TEXT,
+    is_seeding BIGINT NOT NULL DEFAULT 0, -- the driver has seeds left to queue
+    share BIGINT NOT NULL DEFAULT 1       -- how many leases each worker should have
+);
 INSERT INTO shift DEFAULT VALUES;
 
 -- A row for each session. Its token is never given out again.

@@ -154,8 +154,8 @@ class Heartbeat:
         with suppress(StoreError), closing(self._db):
             while not self._ended.wait(self._seconds / 8):
                 asked_at = time.monotonic(), time.time()
-                if not membership.renew(self._seconds):
+                if (expired := membership.renew(self._seconds)) is None:
                     return
                 self._asked_at = asked_at
-                if expired := membership.expired():  # The driver itself may be waiting for one of them.
+                if expired:  # The driver itself may be waiting for one of them.
                     membership.disconnect(expired)

@@ -177,7 +177,9 @@ class Crawl:
             dispatcher=dispatcher,
             hosts=hosts,
             robots=robots,
-            progress=ProgressReporter(run, source_run, self._on_progress, self._coordinator.census),
+            progress=ProgressReporter(
+                run, source_run, self._on_progress, self._coordinator.census, self._coordinator.seconds_between_reports
+            ),
         )
         return FrontierScheduler(
             crawler,
@@ -218,7 +220,7 @@ class Crawl:
             source=source_run.source,
             this_pass=this_pass,
             inputs=partial(source_run.inputs, this_pass.began),
-            is_seeding=lambda: source_run.is_seeding,
+            is_seeding=lambda: source_run.is_seeding or self._coordinator.is_another_seeding,
             history=History(source_run, store.state, store.tally),
             bodies=Bodies(store.folder),
             records_table=source_run.records_table,

@@ -83,6 +83,10 @@ class LeasedFrontier(BatchedFrontier):
                 self._heads.setdefault(host, _Head()).lanes = lanes
         self._check(host)
 
+    def forget_heads(self) -> None:
+        for name in self._heads:
+            self._forget_head(name)
+
     def refill(self) -> tuple[list[str], list[Entry]]:
         """Fetch the heads of the queues that are dry or nearly so. Gives their hosts, and the entries that are new."""
         most = max(_LEAST_FOR_A_HOST, min(_MOST_IN_MEMORY // len(self._heads), _MOST_FOR_A_HOST))
@@ -104,7 +108,8 @@ class LeasedFrontier(BatchedFrontier):
         for name in hosts:
             head, fetched = self._heads[name], {row[0]: entry_from(row[:-1]) for row in rows[name]}
             new += [entry for id_, entry in fetched.items() if id_ not in head.entries]
-            head.entries = {id_: entry for id_, entry in head.entries.items() if id_ in self._changes} | fetched
+            self._forget_head(name)
+            head.entries |= fetched
             head.has_more, head.last_rank = len(fetched) == most, rows[name][-1][-1] if fetched else -UNLIMITED
             self._check(name)
         return hosts, new
@@ -160,10 +165,11 @@ class LeasedFrontier(BatchedFrontier):
         return is_held
 
     def sent(self) -> None:
-        for name, rank in self._lowest_ranks.items():
+        lowest_ranks = self._lowest_ranks
+        super().sent()
+        for name, rank in lowest_ranks.items():
             if (head := self._heads.get(name)) and head.entries and rank < head.last_rank:
-                head.entries.clear()  # They are out of date, or others now come before them.
-                self.hear(name)
+                self._forget_head(name)  # It is out of date, or others now come before it.
         for name in self.woken:
             self.hear(name) if name in self._heads else self.called.add(name)
         self.called |= self._handed_on
@@ -172,7 +178,12 @@ class LeasedFrontier(BatchedFrontier):
         self._handed_on.clear()
         self._changed.clear()
         self._linked.clear()
-        super().sent()
+
+    def _forget_head(self, host: str) -> None:
+        """An entry that was released is in no queue but this until the next commit."""
+        head = self._heads[host]
+        head.entries = {id_: entry for id_, entry in head.entries.items() if id_ in self._changes}
+        self.hear(host)
 
     def _is_in_lane_of(self, link: Link, parent: Entry | None) -> bool:
         is_held = parent is not None and parent.host == link.host and parent.id not in self._strays

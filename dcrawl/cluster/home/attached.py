@@ -18,7 +18,7 @@ from dcrawl.store.state.database import Database, HeldDatabase
 from dcrawl.store.state.sqlite import Sqlite
 from dcrawl.store.state_file.pointer import Pointer
 
-_LEAST_SECONDS_BETWEEN = 2.0
+_LEAST_SECONDS_BETWEEN = 5.0
 _WAIT_PER_REFRESHING_SECOND = 20
 _TEXT_COLUMNS = (
     "SELECT table_name::text, column_name::text FROM information_schema.columns JOIN information_schema.tables "

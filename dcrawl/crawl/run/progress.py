@@ -13,7 +13,6 @@ from dcrawl.crawl.run.source_run import SourceRun
 from dcrawl.enums import UrlOutcome
 
 _RATE_SECONDS = 10
-_LEAST_SECONDS_BETWEEN = 1.0
 _WAIT_PER_WRITING_SECOND = 20
 _MOST_HOSTS_SHOWN = 10
 
@@ -44,6 +43,7 @@ class ProgressReporter:
         source_run: SourceRun,
         listener: Callable[[Progress], None],
         census: Callable[[], list[WorkerStatus] | None],
+        least_seconds_between: Callable[[], float],
     ) -> None:
         """`census` brings the counts up to date with a cluster's workers, and lists them."""
         self._run = run
@@ -51,7 +51,7 @@ class ProgressReporter:
         self._name = source_run.source.name
         self._frontier = source_run.frontier
         self._listener = listener
-        self._census = census
+        self._census, self._least_seconds_between = census, least_seconds_between
         self._pending: dict[str, int] = {}
         self._readings: deque[tuple[float, int]] = deque()
         self._due = 0.0
@@ -65,7 +65,7 @@ class ProgressReporter:
         if is_due:
             self._publish(progress, workers)
             now = time.monotonic()
-            self._due = now + max(_LEAST_SECONDS_BETWEEN, _WAIT_PER_WRITING_SECOND * (now - began))
+            self._due = now + max(self._least_seconds_between(), _WAIT_PER_WRITING_SECOND * (now - began))
 
     def _reading(self, waiting_hosts: Waits, put_off: int) -> Progress:
         counts, seconds = self._store.tally.by_source[self._name], self._run.record.seconds

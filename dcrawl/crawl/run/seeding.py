@@ -1,7 +1,7 @@
 """Queueing a pass's seeds. A long list goes in a batch at a time, while the first are being fetched."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from dcrawl.crawl.run.collector import Collector
 from dcrawl.crawl.run.source_run import SourceRun
@@ -16,8 +16,8 @@ _SECONDS_AT_A_TIME, _REST_SECONDS = 0.1, 0.05
 class Seeder:
     """Queueing a seed again changes nothing, so after a kill it starts from the top."""
 
-    def __init__(self, source_run: SourceRun, collector: Collector) -> None:
-        self._source_run, self._collector = source_run, collector
+    def __init__(self, source_run: SourceRun, collector: Collector, on_batch: Callable[[], None]) -> None:
+        self._source_run, self._collector, self._on_batch = source_run, collector, on_batch
         self._batches: Iterator[list[Link]] = iter(())
         self._digest: str | None = None
         self._rests_until = 0.0
@@ -49,3 +49,4 @@ class Seeder:
         if len(batch) < BATCH:
             self._source_run.is_seeding = False
             self._source_run.state.save_values({SEEDED: self._digest})
+        self._on_batch()

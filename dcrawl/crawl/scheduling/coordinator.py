@@ -29,7 +29,7 @@ class Coordinator(HostLeases):
     """Says which hosts this process may ask, and whether others are still at work."""
 
     leads = True  # The leader begins and ends a source's part in the run, queues its first links, and keeps the time.
-    needs_all_seeds = False  # in the queue, before the first is asked for
+    is_another_seeding = False  # The leader has seeds that it has not queued yet.
     local_queues = 1  # among which work that needs no request may be shared
 
     def begin(self, source_run: SourceRun, queues: Queues, hosts: Hosts) -> None:
@@ -37,6 +37,12 @@ class Coordinator(HostLeases):
 
     def tend(self) -> None:
         """Called a few times a second, between units."""
+
+    def seeds_queued(self) -> None:
+        """Called after each batch of them."""
+
+    def seconds_between_reports(self) -> float:
+        return 1.0
 
     def census(self) -> list[WorkerStatus] | None:
         """Bring the leader's counts up to date with what the workers did, and list those. None outside a cluster."""

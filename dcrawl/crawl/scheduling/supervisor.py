@@ -30,7 +30,7 @@ class Supervisor:
         self._run, self._source_run, self._frontier = run, source_run, source_run.frontier
         self._collector, self._coordinator, self._dispatcher = collector, coordinator, dispatcher
         self._hosts, self._robots, self._progress = hosts, robots, progress
-        self._seeder = Seeder(source_run, collector)
+        self._seeder = Seeder(source_run, collector, coordinator.seeds_queued)
 
     @property
     def _is_in_charge(self) -> bool:
@@ -41,8 +41,6 @@ class Supervisor:
             self._source_run.log.count(WARNING + warning)
         if self._is_in_charge:
             self._seeder.begin()
-            if self._coordinator.needs_all_seeds:
-                self._seeder.finish()
             for host in self._frontier.pending_by_host():
                 self._dispatcher.offer(host)
         self._coordinator.begin(self._source_run, self._dispatcher, self._hosts)

@@ -71,7 +71,7 @@ class FilesProvider(Provider[_Start]):
     def must_wait(self, entry: Entry) -> bool:
         if self._is_scanned or _AFTER_SCANS not in entry.data:
             return False
-        self._is_scanned = not self.context.history.pending_inputs("sitemap ")
+        self._is_scanned = not (self.context.is_seeding() or self.context.history.pending_inputs("sitemap "))
         return True  # even if the scans have just ended, so that it is judged again
 
     def _read_scan(self, scan: Scan, step: IndexStep[_Start]) -> Result:
