@@ -32,7 +32,7 @@ bench: $(READY) $(if $(filter release%,$(BENCH_WORK)),$(RELEASE)/.$(RELEASE_COMM
 	PYTHONPATH=tests $(BIN)/python benchmarks/bench.py $(BENCH_WORK) $(ROUNDS:%=--rounds %) $(SIZE:%=--size %)
 
 bench-cluster: $(READY)
-	PYTHONPATH=tests $(BIN)/python benchmarks/cluster.py $(or $(WORK),pages database opening archives sharing) $(SIZE:%=--size %)
+	PYTHONPATH=tests $(BIN)/python benchmarks/cluster.py $(or $(WORK),pages database opening sharing) $(SIZE:%=--size %)
 
 bench-text: $(READY) $(MKDOCS)/.ready
 	PYTHONPATH=tests $(BIN)/python benchmarks/fidelity.py $(MKDOCS)/bin/mkdocs $(TEXT)

@@ -11,7 +11,6 @@ from cluster_costs import database, pages
 from cluster_opening import opening
 from measuring import ENVIRONMENT, run_job, write_job
 from support.archives import record
-from support.pages import html, words
 from support.servers import PostgresServer
 
 _SLOW = """import time
@@ -20,30 +19,6 @@ class Slow:
         time.sleep(0.1)
         return item
 """
-
-
-def archives(folder: Path, server: PostgresServer, size: float) -> None:
-    each = max(1, round(250 * size))
-    for number in range(8):
-        pages = (
-            html(f"{number} {n}", body="".join(f"<p>{words((number, n, k), 40)}</p>" for k in range(300)))
-            for n in range(each)
-        )
-        records = (
-            record(
-                f"http://example.org/{number}/{n}",
-                "2020-01-01",
-                b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n" + page.encode(),
-            )
-            for n, page in enumerate(pages)
-        )
-        (folder / f"{number}.warc.gz").write_bytes(b"".join(records))
-    source = {"kind": "archive", "provider": "files", "paths": [str(folder / "*.warc.gz")]}
-    ENVIRONMENT["DCRAWL_DB"] = server.url
-    for workers in (1, 2):
-        cluster = {"database": "${DCRAWL_DB}", "workers": workers}
-        job = write_job(folder / str(workers), source, cluster=cluster)
-        time_run(job, workers, 8 * each)
 
 
 def sharing(folder: Path, server: PostgresServer, size: float) -> None:
@@ -69,7 +44,7 @@ def time_run(job: Path, workers: int, documents: int) -> None:
 
 
 def main() -> int:
-    works = {work.__name__: work for work in (pages, database, opening, archives, sharing)}
+    works = {work.__name__: work for work in (pages, database, opening, sharing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", nargs="+", choices=works)
     parser.add_argument("--size", type=float, default=1, help="scales the work, for a quick trial")

@@ -36,7 +36,10 @@ from dcrawl.store.store import Store
 
 MOST_ROUND_TRIPS, MOST_CPU_RATIO, LEAST_URLS_A_SECOND = 0.2, 1.3, 1500
 SITES, PAGES = 20, 20_000
-HOSTS, WORKERS, NEW_LINKS, KNOWN_LINKS, URLS_A_COMMIT, URLS_A_CLAIM = 2000, 4, 10, 10, 500, 50
+HOSTS, WORKERS, LINKS, URLS_A_COMMIT, URLS_A_CLAIM = 2000, 4, 20, 500, 50
+NEW_LINKS = (10, 1)  # of each page, in a crawl that is growing, and over a whole one
+_DONE = "SELECT count(*) FROM frontier WHERE state = 4"
+_SIZES = "SELECT pg_total_relation_size('frontier'), pg_database_size(current_database()), pg_current_wal_lsn() - '0/0'"
 _FILL = """
     WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ?1)
     INSERT INTO frontier (source, key, host, role, state, rank, depth, found_on)
@@ -139,34 +142,38 @@ def database(folder: Path, server: PostgresServer, size: float) -> list[str]:
         home.take_up(home.state.runs.new({}, ["s"]))
         home.state.runs.declare_source("s", {}, None)
         home.db.execute(_FILL, queued, HOSTS)
-        db = Postgres(server.url, move_in(home.folder, home.own, ClusterAddress("", server.url)).schema)
-        open_shift(db)
-        db.script("VACUUM")
-        db.script("CHECKPOINT")
-        sizes = "SELECT pg_total_relation_size('frontier'), pg_database_size(current_database()), "
-        sizes += "pg_current_wal_lsn() - '0/0'"
-        orders = [(server.url, db.schema, home.folder.root, home.run, n, queued, each) for n in range(WORKERS)]
-        before, cpu = db.row(sizes), server.cpu_seconds()
-        with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
-            settled = sum(pool.starmap(in_loop, [(_settle_urls, *order) for order in orders]))
-        time.sleep(1)
-        cpu, after = server.cpu_seconds() - cpu, db.row(sizes)
-        done = db.value("SELECT count(*) FROM frontier WHERE state = 4")
-        db.close()
-    if done != settled:
+        with closing(Postgres(server.url, move_in(home.folder, home.own, ClusterAddress("", server.url)).schema)) as db:
+            open_shift(db)
+            db.script("VACUUM")
+            db.script("CHECKPOINT")
+            print(f"  {queued:,} URLs queued, in {db.row(_SIZES)[0] / queued:.0f} bytes each", flush=True)
+            order = server.url, db.schema, home.folder.root, home.run, queued, each
+            rates = [_rate(server, db, order, new_links) for new_links in NEW_LINKS]
+    return ["URLs a second"] * (min(rates) < LEAST_URLS_A_SECOND)
+
+
+def _rate(server: PostgresServer, db: Postgres, order: tuple, new_links: int) -> float:
+    done, before, cpu = db.value(_DONE), db.row(_SIZES), server.cpu_seconds()
+    with multiprocessing.get_context("spawn").Pool(WORKERS) as pool:
+        settled = sum(pool.starmap(in_loop, [(_settle_urls, *order, new_links, n) for n in range(WORKERS)]))
+    time.sleep(1)
+    cpu, after = server.cpu_seconds() - cpu, db.row(_SIZES)
+    if (done := db.value(_DONE) - done) != settled:
         raise SystemExit(f"the database has {done:,} of {settled:,} settled URLs")
     queue, stored, logged = ((new - old) / settled for new, old in zip(after, before, strict=True))
     print(
-        f"  {settled:,} URLs of {queued:,}, which take {before[0] / queued:.0f} bytes each in the queue\n"
-        f"  for each: {1000 * cpu / settled:.3f} ms of PostgreSQL's CPU, {logged / 1000:.0f} kB of its log, and "
-        f"{(stored - queue) / 1000:.1f} kB stored besides the queue\n  {settled / cpu:,.0f} URLs a second for each core"
+        f"  {new_links} of {LINKS} links new: {settled / cpu:,.0f} URLs a second for each core, over {settled:,}; "
+        f"for each, {logged / 1000:.0f} kB of log, and {(stored - queue) / 1000:.1f} kB stored besides the queue",
+        flush=True,
     )
-    return ["URLs a second"] * (settled / cpu < LEAST_URLS_A_SECOND)
+    return settled / cpu
 
 
-def _settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: int, queued: int, count: int) -> int:
+def _settle_urls(
+    address: str, schema: str, root: Path, run: RunRecord, queued: int, count: int, new_links: int, number: int
+) -> int:
     """All of a worker's dealings with the database, without the fetching and the extraction."""
-    dice, hosts = random.Random(number), [f"{n:05}.invalid" for n in range(number, HOSTS, WORKERS)]
+    dice, hosts = random.Random(f"{new_links} {number}"), [f"{n:05}.invalid" for n in range(number, HOSTS, WORKERS)]
     with closing(BareWorker(address, schema, root, run, max_depth=30)) as worker:
         frontier, settled = worker.frontier, 0
         worker.take(*hosts)
@@ -180,7 +187,7 @@ def _settle_urls(address: str, schema: str, root: Path, run: RunRecord, number: 
             for entry, claim in zip(
                 entries, worker.reserve(*(_compared(entry, dice) for entry in entries)), strict=True
             ):
-                _settle(worker, entry, claim.compared.text, _links(dice, queued))
+                _settle(worker, entry, claim.compared.text, _links(dice, queued, new_links))
                 worker.claims.release(claim)
             if (settled := settled + len(entries)) % URLS_A_COMMIT == 0:
                 worker.commit()
@@ -198,9 +205,9 @@ def _compared(entry: Entry, dice: random.Random) -> Compared:
     return Compared({identity}, ComparedText(minhash, lineage_of(identity), source, Standing.PLAIN))
 
 
-def _links(dice: random.Random, queued: int) -> list[Link]:
-    places = [(dice.randrange(HOSTS), dice.random()) for _ in range(NEW_LINKS)]
-    places += [(n * HOSTS // queued, n) for n in dice.sample(range(queued), KNOWN_LINKS)]
+def _links(dice: random.Random, queued: int, new: int) -> list[Link]:
+    places = [(dice.randrange(HOSTS), dice.random()) for _ in range(new)]
+    places += [(n * HOSTS // queued, n) for n in dice.sample(range(queued), LINKS - new)]
     urls = ((f"https://{host:05}.invalid/articles/{name}", f"{host:05}.invalid") for host, name in places)
     return [Link(url, url, host) for url, host in urls]
 
