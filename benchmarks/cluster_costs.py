@@ -36,7 +36,7 @@ from dcrawl.store.store import Store
 
 MOST_ROUND_TRIPS, MOST_CPU_RATIO, LEAST_URLS_A_SECOND = 0.2, 1.3, 1500
 SITES, PAGES = 20, 20_000
-HOSTS, WORKERS, LINKS, URLS_A_COMMIT, URLS_A_CLAIM = 2000, 4, 20, 500, 50
+HOSTS, WORKERS, LINKS, URLS_A_COMMIT, URLS_AT_ONCE = 2000, 4, 20, 500, 50
 NEW_LINKS = (10, 1)  # of each page, in a crawl that is growing, and over a whole one
 _DONE = "SELECT count(*) FROM frontier WHERE state = 4"
 _SIZES = "SELECT pg_total_relation_size('frontier'), pg_database_size(current_database()), pg_current_wal_lsn() - '0/0'"
@@ -179,19 +179,19 @@ def _settle_urls(
         worker.take(*hosts)
         while settled < count:
             entries = []
-            for host in dice.sample(hosts, URLS_A_CLAIM):
+            for host in dice.sample(hosts, URLS_AT_ONCE):
                 if host in frontier.dry:
                     worker.state.take_entries()
                 frontier.lease(entry := frontier.peek(host))
                 entries.append(entry)
-            for entry, claim in zip(
+            for entry, reserved in zip(
                 entries, worker.reserve(*(_compared(entry, dice) for entry in entries)), strict=True
             ):
-                _settle(worker, entry, claim.compared.text, _links(dice, queued, new_links))
-                worker.claims.release(claim)
+                _settle(worker, entry, reserved.compared.text, _links(dice, queued, new_links))
+                worker.reservations.release(reserved)
             if (settled := settled + len(entries)) % URLS_A_COMMIT == 0:
                 worker.commit()
-            if settled % (2 * URLS_A_CLAIM) == 0:
+            if settled % (2 * URLS_AT_ONCE) == 0:
                 Membership(worker.session).exchange(WorkerReport(sorted(frontier.called), [], [], {}, None, True, 0))
                 frontier.called.clear()
     return settled

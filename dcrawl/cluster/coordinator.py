@@ -18,26 +18,26 @@ from dcrawl.crawl.scheduling.slot import Slot
 from dcrawl.store.spool import ROTATE_BYTES
 
 LOCAL_QUEUES = 1000
-_UNITS_PER_CLAIM = 64
+_UNITS_PER_RESERVATION = 64
 _MOST_BATCH_FILES = 1000
 # The longest waits, in seconds:
-_FOR_A_CLAIM, _FOR_ANOTHERS_COMMIT, _FOR_ENTRIES = 0.5, 0.05, 0.1
+_FOR_A_RESERVATION, _FOR_ANOTHERS_COMMIT, _FOR_ENTRIES = 0.5, 0.05, 0.1
 _FOR_NEWS_IF_BUSY, _FOR_NEWS_IF_IDLE = 1.0, 0.15
 _FOR_LINKS_IF_BUSY, _FOR_LINKS_IF_IDLE = 1.0, 0.25
 
 
 class WorkerCoordinator(Coordinator):
-    """Fetches, claims and commits for one worker, always between units."""
+    """Fetches, reserves and commits for one worker, always between units."""
 
     leads = False
     local_queues = LOCAL_QUEUES
 
     def __init__(self, run: Run, store: WorkerWriter, shift: str, lanes: Lanes, cookies: SharedCookies) -> None:
         self._run, self._store, self._shift, self._lanes = run, store, shift, lanes
-        self._batch, self._claims, self._frontier = store.db, store.state.claims, store.state.queues
+        self._batch, self._reservations, self._frontier = store.db, store.state.reservations, store.state.queues
         self._leases = HeldLeases(store, run.sources[0].name, lanes, cookies)
         self._turns = RequestTurns(store.db.session)
-        self._claimed_at = self._filled_at = self._heard_at = -float("inf")
+        self._reserved_at = self._filled_at = self._heard_at = -float("inf")
         self._next_step: asyncio.Handle | None = None
         self._poll: asyncio.Handle | None = None
 
@@ -98,16 +98,16 @@ class WorkerCoordinator(Coordinator):
             self._fill()
             self._commit_and_hear()
             self._fill()
-            self._claim()
+            self._reserve()
         except Exception as error:
             self._run.shutdown.fail(error)
-            self._claims.fail(self._run.shutdown.error or error)
+            self._reservations.fail(self._run.shutdown.error or error)
         self._queues.wake()  # A unit that waits has left its place.
 
     @property
     def _is_stalled(self) -> bool:
         """Whether only the database can give this worker more to do."""
-        return self._queues.under_way == self._claims.waiting and self._queues.next_due is None
+        return self._queues.under_way == self._reservations.waiting and self._queues.next_due is None
 
     def _fill(self) -> None:
         if self._frontier.dry and (self._is_stalled or time.monotonic() - self._filled_at >= _FOR_ENTRIES):
@@ -134,13 +134,13 @@ class WorkerCoordinator(Coordinator):
             self._heard_at, self.is_another_seeding = time.monotonic(), leases.is_driver_seeding
             if shift != self._shift:
                 self._run.shutdown.interrupt()
-            if self._claims.is_awaited or leases.is_due_to_leave:
+            if self._reservations.is_awaited or leases.is_due_to_leave:
                 self._stir()
 
     def _is_commit_due(self, *, is_idle: bool) -> bool:
         if not self._batch.has_unsent:
             return False
-        if self._claims.is_awaited or (self._is_stalled and self._claims.waiting_since is None):
+        if self._reservations.is_awaited or (self._is_stalled and self._reservations.waiting_since is None):
             return True
         age = time.monotonic() - self._batch.committed_at
         if age >= self._run.job.checkpoint.seconds or (is_idle and age >= _FOR_LINKS_IF_IDLE):
@@ -152,17 +152,19 @@ class WorkerCoordinator(Coordinator):
             self._run.checkpoints.commit()
             self._store.publish_all()
 
-    def _claim(self) -> None:
-        claims, now = self._claims, time.monotonic()
-        is_due = claims.waiting_since is not None and (
-            claims.waiting >= _UNITS_PER_CLAIM or now - claims.waiting_since >= _FOR_A_CLAIM or self._is_stalled
+    def _reserve(self) -> None:
+        reservations, now = self._reservations, time.monotonic()
+        is_due = reservations.waiting_since is not None and (
+            reservations.waiting >= _UNITS_PER_RESERVATION
+            or now - reservations.waiting_since >= _FOR_A_RESERVATION
+            or self._is_stalled
         )
-        if is_due or (claims.is_blocked and now - self._claimed_at >= _FOR_ANOTHERS_COMMIT):
-            claims.exchange()
-            self._claimed_at = time.monotonic()
-            if claims.is_awaited:
+        if is_due or (reservations.is_blocked and now - self._reserved_at >= _FOR_ANOTHERS_COMMIT):
+            reservations.exchange()
+            self._reserved_at = time.monotonic()
+            if reservations.is_awaited:
                 self._stir()
-            if claims.is_blocked:
+            if reservations.is_blocked:
                 if self._poll:
                     self._poll.cancel()
                 self._poll = asyncio.get_running_loop().call_later(1.1 * _FOR_ANOTHERS_COMMIT, self._stir)

@@ -78,7 +78,7 @@ class HeldLeases:
         self._store.journal.note()
         answer = self._membership.exchange(report)
         take_in_counts()
-        state.claims.awaited = answer.awaited
+        state.reservations.awaited = answer.awaited
         if self.is_driver_seeding and not answer.is_seeding:  # Entries that were found may have become seeds.
             self._frontier.forget_heads()
         self.is_driver_seeding = answer.is_seeding

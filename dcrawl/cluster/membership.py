@@ -9,7 +9,7 @@ from dcrawl.cluster.postgres import Postgres
 from dcrawl.store.state.database import AMONG, Many
 from dcrawl.store.state.journal import InFlightJournal
 
-AWAITED = "SELECT unnest(awaits) FROM workers"  # the claims that keep any worker waiting
+AWAITED = "SELECT unnest(awaits) FROM workers"  # the reservations that keep any worker waiting
 _MOST_HOSTS = 2000  # for one worker
 _CAREFUL_SECONDS = 120
 _LOCK = "SELECT pg_advisory_xact_lock(hashtext(current_schema()), 0)"
@@ -129,7 +129,7 @@ class Membership:
                 InFlightJournal(db).suspect(set(row[0]))
                 sql = "UPDATE leases SET careful_until = clock_timestamp() + ? * interval '1 s'"
                 db.execute(f"{sql} WHERE has_work = 1 AND worker = ?", _CAREFUL_SECONDS, token)
-            db.execute("DELETE FROM claims WHERE worker = ?", token)
+            db.execute("DELETE FROM reservations WHERE worker = ?", token)
             db.execute(
                 "INSERT INTO paces SELECT DISTINCT host, date_part('epoch', statement_timestamp()), 0 "
                 "FROM request_turns WHERE worker = ? "
@@ -232,7 +232,7 @@ class Membership:
         db.commit()
         [(name, is_seeding, share)] = shift()
         return LeaseAnswer(
-            name, bool(is_seeding), share, [News(*row) for row in news()], {claim for (claim,) in awaited()}
+            name, bool(is_seeding), share, [News(*row) for row in news()], {reserved for (reserved,) in awaited()}
         )
 
     def oversee(self, calls: list[str], *, is_seeding: bool) -> tuple[bool, bool]:

@@ -33,7 +33,7 @@ CREATE TABLE workers (
     is_busy BIGINT NOT NULL DEFAULT 0,
     expires TIMESTAMPTZ NOT NULL,
     allowance BIGINT NOT NULL DEFAULT 0,  -- the pages under a limit that it may take before its next commit
-    awaits BIGINT[] NOT NULL DEFAULT '{}', -- the claims that its units wait for
+    awaits BIGINT[] NOT NULL DEFAULT '{}', -- the reservations that its units wait for
     flying BIGINT[] NOT NULL DEFAULT '{}'  -- its open requests, while it has a host on which another has died
 );
 
@@ -59,13 +59,13 @@ CREATE TABLE leases (
 CREATE INDEX leases_with_work ON leases (worker, has_news) WHERE has_work = 1;
 CREATE INDEX leases_put_off ON leases (host) WHERE put_off IS NOT NULL;
 
--- What each worker's uncommitted units are compared by. See batches/claims.py.
-CREATE UNLOGGED TABLE claims (
+-- What each worker's uncommitted units are compared by. See batches/reservations.py.
+CREATE UNLOGGED TABLE reservations (
     id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     worker BIGINT NOT NULL,
     fingerprints BYTEA NOT NULL
 );
-ALTER TABLE claims ALTER fingerprints SET STORAGE EXTERNAL;
+ALTER TABLE reservations ALTER fingerprints SET STORAGE EXTERNAL;
 
 -- Encrypted. See batches/cookies.py.
 CREATE TABLE cookies (lease TEXT COLLATE "C" PRIMARY KEY, jar BYTEA NOT NULL);

@@ -108,7 +108,8 @@ def _collect(order: WorkOrder, db: Postgres, heartbeat: "Heartbeat") -> None:
         with logging_to(store.diagnostics, job.secrets):
             collect(Crawl(run, Pool.for_sources(job, run.sources), lambda progress: None, coordinator, cookies.jar))
         if run.shutdown.error:
-            _keep_diagnostics(order, store)
+            if not isinstance(db.failure, Lost):
+                _keep_diagnostics(order, store)
             raise db.failure or run.shutdown.error
         run.checkpoints.save_first()
         store.publish_all()

@@ -1,4 +1,4 @@
-"""What workers fetch, claim and commit, on a real PostgreSQL."""
+"""What workers fetch, reserve and commit, on a real PostgreSQL."""
 
 import functools
 import random
@@ -65,10 +65,10 @@ def text_of(name, text, standing=Standing.PLAIN):
     return Compared({identity}, ComparedText(minhash(text), lineage_of(identity), TextSource(), standing))
 
 
-def store_text(worker, claim):
-    text = claim.compared.text
+def store_text(worker, reserved):
+    text = reserved.compared.text
     worker.state.dedup_index.add(text.lineage, Indexed(f"{text.lineage}-1", text.minhash))
-    worker.claims.release(claim)
+    worker.reservations.release(reserved)
 
 
 def records(*keys):
@@ -170,12 +170,12 @@ def test_a_twin_waits_for_the_commit_of_another_workers_open_batch(hire, ending,
     [first] = one.reserve(text_of("first", text))
     twin, stranger = other.reserve(text_of("twin", text + ending), text_of("stranger", words("stranger", 400)))
     assert [each.granted.done() for each in (first, twin, stranger)] == [True, False, True]
-    one.claims.exchange()
-    assert not one.claims.is_awaited  # A commit would not help while the unit is open.
+    one.reservations.exchange()
+    assert not one.reservations.is_awaited  # A commit would not help while the unit is open.
     store_text(one, first)
-    assert one.claims.is_awaited
+    assert one.reservations.is_awaited
     one.commit()
-    other.claims.exchange()
+    other.reservations.exchange()
     assert twin.granted.done()
     assert other.state.dedup_index.find(twin.compared.text.minhash, "twin", 0.8)[:2] == (
         f"{first.compared.text.lineage}-1",
@@ -191,12 +191,12 @@ def test_a_twin_of_what_a_dead_worker_never_committed_is_the_original(driver, hi
     store_text(one, *one.reserve(text_of("first", text)))
     [twin] = other.reserve(text_of("twin", text))
     Membership(driver.db).strike(one.session.writer, has_died=True)
-    other.claims.exchange()
+    other.reservations.exchange()
     assert twin.granted.done() and other.state.dedup_index.find(minhash(text), "twin", 0.8) is None
 
 
 @looped
-def test_records_wait_only_for_their_own_keys_or_for_a_claim_on_all(hire):
+def test_records_wait_only_for_their_own_keys_or_for_a_reservation_on_all(hire):
     one, other = hire(), hire()
     [first] = one.reserve(records("a", "b"))
     apart, same = other.reserve(records("c"), records("b"))
@@ -204,9 +204,9 @@ def test_records_wait_only_for_their_own_keys_or_for_a_claim_on_all(hire):
     [later] = other.reserve(records("d"))
     assert [each.granted.done() for each in (apart, same, everything, later)] == [True, False, False, False]
     one.state.versions.save({("s", "record", "b"): Version(1, "digest", 1)})
-    one.claims.release(first)
+    one.reservations.release(first)
     one.commit()
-    other.claims.exchange()
+    other.reservations.exchange()
     assert same.granted.done() and not later.granted.done()
     assert other.state.versions.current(("s", "record", "b")).number == 1
 
@@ -226,15 +226,15 @@ def test_workers_mark_duplicates_as_one_process_does(driver, hire, tmp_path):
         for other in workers:
             if other is not worker or dice.random() < 0.3:
                 other.commit()
-        [claim] = worker.reserve(text_of(url, text, standing_of(pair[0])))
-        assert claim.granted.done()
+        [reserved] = worker.reserve(text_of(url, text, standing_of(pair[0])))
+        assert reserved.granted.done()
         for document, index in zip(pair, (worker.state.dedup_index, alone.state.dedup_index), strict=True):
             document.version, document.doc_id = version, f"{lineage}-{version}"
             entry = index.mark(document, minhash(text), lineage, 0.8, TextSource())
             index.remove(lineage)
             if entry:
                 index.add(lineage, entry)
-        worker.claims.release(claim)
+        worker.reservations.release(reserved)
         worker.store.tally.add("s", "fetched")
         versions[url] = version
         ours, theirs = ((each.duplicate_of, each.duplicate_kind, each.original_of) for each in pair)

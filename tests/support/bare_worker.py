@@ -28,7 +28,11 @@ class BareWorker:
         assert Membership(self.session).join(3600, SHIFT)
         self.state = WorkerState(Batch(self.session, lambda: None), job, job.sources[0], run.id, 1)
         self.store = WorkerWriter(Folder(root), self.state, run, None)
-        self.frontier, self.claims, self.commit = self.state.queues, self.state.claims, self.store.checkpoint
+        self.frontier, self.reservations, self.commit = (
+            self.state.queues,
+            self.state.reservations,
+            self.store.checkpoint,
+        )
 
     def take(self, *hosts):
         for host in hosts:
@@ -36,10 +40,10 @@ class BareWorker:
         self.state.take_entries()
 
     def reserve(self, *compared):
-        """A claim for each, after one round trip. It needs a running loop."""
-        claims = [self.claims.claim(each, is_second=False) for each in compared]
-        self.claims.exchange()
-        return claims
+        """A reservation for each, after one round trip. It needs a running loop."""
+        reservations = [self.reservations.reserve(each, is_second=False) for each in compared]
+        self.reservations.exchange()
+        return reservations
 
     def close(self):
         with closing(self.session):

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from dcrawl.cluster.batches.batch import Batch
-from dcrawl.cluster.batches.claims import Claims, UnitClaims
 from dcrawl.cluster.batches.counting import WorkerJournal, WorkerTally
 from dcrawl.cluster.batches.dedup_index import HeldDedupIndex
 from dcrawl.cluster.batches.queues import LeasedFrontier
+from dcrawl.cluster.batches.reservations import Reservations, UnitReservation
 from dcrawl.cluster.batches.rows import HeldRows, Key
 from dcrawl.cluster.batches.tables import (
     HeldFingerprints,
@@ -62,14 +62,14 @@ class WorkerState(State):
         self._counts, self._cache = HeldFingerprints(batch), HeldRecrawlCache(batch, stored.id)
         self._own = HeldSourceState(batch, stored.id, self._counts)
         self.counts = WorkerTally(batch, run_id)
-        self.claims = Claims(batch, self.versions.rows, self.dedup_index, job.dedup.near)
-        self.claims.on_all_records = self._forget_records
+        self.reservations = Reservations(batch, self.versions.rows, self.dedup_index, job.dedup.near)
+        self.reservations.on_all_records = self._forget_records
         self._needs: dict[int, list[tuple[HeldRows, Key]]] = {}  # by entry
-        batch.held += [self, self.claims]
+        batch.held += [self, self.reservations]
 
     @property
     def waiting_units(self) -> int:
-        return min(self.claims.waiting, _MOST_WAITING_UNITS)
+        return min(self.reservations.waiting, _MOST_WAITING_UNITS)
 
     def frontier(self, source_id: int, max_depth: int | None, *, is_counted: bool) -> LeasedFrontier:
         return self.queues
@@ -84,7 +84,7 @@ class WorkerState(State):
         return self.counts
 
     def reservation(self) -> Reservation:
-        return UnitClaims(self.claims)
+        return UnitReservation(self.reservations)
 
     def items_per_commit(self, wanted: int) -> int:
         return wanted if self._has_own_interval else _ITEMS_PER_COMMIT
@@ -97,7 +97,7 @@ class WorkerState(State):
             for rows, unknown in wanted.items():
                 rows.ask(unknown)()
         else:
-            await self.claims.fetch(wanted)
+            await self.reservations.fetch(wanted)
 
     def take_entries(self) -> list[str]:
         """For the hosts that have run out, which it gives."""
