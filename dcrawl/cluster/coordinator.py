@@ -21,7 +21,8 @@ LOCAL_QUEUES = 1000
 _UNITS_PER_RESERVATION = 64
 _MOST_BATCH_FILES = 1000
 # The longest waits, in seconds:
-_FOR_A_RESERVATION, _FOR_ANOTHERS_COMMIT, _FOR_ENTRIES = 0.5, 0.05, 0.1
+_FOR_A_RESERVATION, _FOR_ANOTHERS_COMMIT = 0.5, 0.05
+_FOR_ENTRIES_IF_BUSY, _FOR_ENTRIES_IF_IDLE = 0.5, 0.1
 _FOR_NEWS_IF_BUSY, _FOR_NEWS_IF_IDLE = 1.0, 0.15
 _FOR_LINKS_IF_BUSY, _FOR_LINKS_IF_IDLE = 1.0, 0.25
 
@@ -110,7 +111,10 @@ class WorkerCoordinator(Coordinator):
         return self._queues.under_way == self._reservations.waiting and self._queues.next_due is None
 
     def _fill(self) -> None:
-        if self._frontier.dry and (self._is_stalled or time.monotonic() - self._filled_at >= _FOR_ENTRIES):
+        if not self._frontier.dry:
+            return
+        wait = _FOR_ENTRIES_IF_IDLE if self._queues.next_due is None else _FOR_ENTRIES_IF_BUSY
+        if self._is_stalled or time.monotonic() - self._filled_at >= wait:
             for host in self._store.state.take_entries():
                 self._queues.offer(host)
             self._filled_at = time.monotonic()

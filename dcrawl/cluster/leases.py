@@ -61,7 +61,7 @@ class HeldLeases:
                 self._cookies.save(lease, host)
 
     def exchange(self, *, is_committed: bool, takes_more: bool) -> str | None:
-        """WorkerReport to the others and hear from them, in one round trip. Gives the shift that is open."""
+        """Report to the others and hear from them, in one round trip. Gives the shift that is open."""
         state, hosts = self._store.state, self.hosts
         given = self._give_back() if is_committed else []
         put_off = {host: why for host, why in hosts.put_off.items() if host not in self._told_put_off}
@@ -105,12 +105,14 @@ class HeldLeases:
         del self._unspread[host]
 
     def _give_back(self) -> list[GivenBack]:
-        busy, now, given = self.queues.busy_hosts() | self._frontier.dry, time.monotonic(), []
+        busy, now, given = self.queues.busy_hosts(), time.monotonic(), []
         for name in self._ready_to_spread():
             self._spread(name)
         for lease in list(self._held):
             name = self._lanes.host_of(lease)
             if name in busy and lease not in self._leaving:
+                continue
+            if lease not in self._leaving and self._frontier.renew_head(name):
                 continue
             host = self.hosts[name]
             if self._can_go(lease) and (lease in self._leaving or not host.waiters):

@@ -97,10 +97,8 @@ def _collect(order: WorkOrder, db: Postgres, heartbeat: "Heartbeat") -> None:
     [source] = [source for source in job.sources if source.name == order.source]
     lanes = Lanes(source, order.cluster.workers)
     state = WorkerState(batch, job, source, order.run.id, lanes.count)
-    store, cookies = (
-        WorkerWriter(Folder(job.folder), state, order.run, order.last_contact),
-        SharedCookies(batch, order.cookie_key),
-    )
+    store = WorkerWriter(Folder(job.folder), state, order.run, order.last_contact)
+    cookies = SharedCookies(batch, order.cookie_key)
     run = Run(job, [source], store, Interruption())
     run.opened_at = order.opened_at
     coordinator = WorkerCoordinator(run, store, order.shift, lanes, cookies)

@@ -130,6 +130,47 @@ def test_a_worker_sees_its_own_changes_at_once_and_the_others_after_its_commit(d
         other.frontier.settle(other.frontier.peek("h"))
 
 
+def test_a_link_that_waits_in_a_workers_memory_becomes_the_seed_that_the_driver_queues_later(driver, hire):
+    seed(driver, "h")
+    worker = hire()
+    worker.take("h")
+    worker.frontier.add([link("late")], first := worker.frontier.peek("h"))
+    worker.frontier.settle(first)
+    worker.commit()
+    worker.take("h")
+    assert worker.frontier.peek("h").role is Role.LINK
+    frontier_of(driver).add([link("late", Role.LISTED)._replace(input="its own")])
+    driver.checkpoint()
+    worker.frontier.forget_heads()
+    worker.take("h")
+    late = worker.frontier.peek("h")
+    assert (late.role, late.input, late.depth, late.found_on) == (Role.LISTED, "its own", 0, None)
+
+
+def test_a_redirect_from_another_worker_is_found_before_its_host_is_given_back(driver, hire):
+    seed(driver, "h", "g")
+    one, other = hire(), hire()
+    one.take("h")
+    other.take("g")
+    assert not one.frontier.renew_head("h")
+    other.frontier.redirect(other.frontier.peek("g"), link("target"), {})
+    other.commit()
+    one.frontier.hear("h")
+    assert one.frontier.renew_head("h")
+    one.state.take_entries()
+    assert one.frontier.peek("h").key == "target" and not one.frontier.renew_head("h")
+
+
+def test_a_query_commits_the_workers_changes_first_but_never_half_a_unit(driver, hire):
+    seed(driver, "h")
+    worker = hire()
+    worker.take("h")
+    worker.frontier.settle(worker.frontier.peek("h"))
+    with worker.state.within_unit():
+        assert worker.frontier.pending_inputs() == {None}
+    assert worker.frontier.pending_inputs() == set()
+
+
 def test_a_worker_whose_token_was_taken_commits_nothing(driver, hire):
     worker = hire()
     assert not Membership(driver.db).join(60, "an earlier shift")

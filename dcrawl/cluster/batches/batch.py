@@ -51,7 +51,8 @@ class Batch(Database):
         self.held: list[Held] = []  # All workers send them in this order, so that they seldom deadlock.
         self.searched: dict[str, Held] = {}  # by table
         self.stir: Callable[[], None] = lambda: None  # is called when there may be something to fetch or commit
-        self.commit_for_query: Callable[[], None] = self.commit  # The writer puts its checkpoint here.
+        self.checkpoint: Callable[[], None] = self.commit  # The writer puts its own here.
+        self.is_within_unit = False
         self.committed_at = time.monotonic()
         self._statements: list[tuple[str, Sequence[Any]]] = []
 
@@ -85,7 +86,7 @@ class Batch(Database):
             self._statements.append((sql, values))
             return _NoRows()
         if (table := _SEARCHED.search(sql)) and self._has_changed(table[1]):
-            self.commit_for_query()
+            self.commit_before_query()
         return self.session.execute(sql, *values)
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
@@ -96,6 +97,11 @@ class Batch(Database):
 
     def file_number(self, run_id: str, *, is_warc: bool) -> int:
         return self.session.file_number(run_id, is_warc=is_warc)
+
+    def commit_before_query(self) -> None:
+        """Half a unit is never committed, so a query from within one goes by the last commit."""
+        if not self.is_within_unit:
+            self.checkpoint()
 
     def commit(self, *, is_routine: bool = False) -> None:
         self.check_lease()

@@ -31,6 +31,7 @@ class _Head:
         self.entries: dict[int, Entry] = {}
         self.last_rank = -UNLIMITED
         self.has_more = True
+        self.has_news = False  # since it was fetched
         self.lanes = 0  # a bit for each that is held, if the host has any
 
 
@@ -71,7 +72,8 @@ class LeasedFrontier(BatchedFrontier):
     def hear(self, host: str, lane: int | None = None) -> None:
         """Of a host or a lane that was leased, or that may have new entries."""
         head = self._heads.setdefault(host, _Head())
-        head.has_more, head.lanes = True, head.lanes | (0 if lane is None else 1 << lane)
+        head.has_more = head.has_news = True
+        head.lanes |= 0 if lane is None else 1 << lane
         self._check(host)
 
     def drop(self, host: str, lane: int | None) -> None:
@@ -82,6 +84,12 @@ class LeasedFrontier(BatchedFrontier):
             if lanes := lanes & ~(1 << lane):
                 self._heads.setdefault(host, _Head()).lanes = lanes
         self._check(host)
+
+    def renew_head(self, host: str) -> bool:
+        """Call it before giving a host back. If a limit has cut its head, a newer entry may still be free to go."""
+        if is_stale := self._heads[host].has_news and host in self._stocked:
+            self._forget_head(host)
+        return is_stale or host in self.dry
 
     def forget_heads(self) -> None:
         for name in self._heads:
@@ -110,13 +118,14 @@ class LeasedFrontier(BatchedFrontier):
             new += [entry for id_, entry in fetched.items() if id_ not in head.entries]
             self._forget_head(name)
             head.entries |= fetched
+            head.has_news = False
             head.has_more, head.last_rank = len(fetched) == most, rows[name][-1][-1] if fetched else -UNLIMITED
             self._check(name)
         return hosts, new
 
     def pending_inputs(self, key_prefix: str = "") -> set[str | None]:
         if self.has_unsent:
-            self._batch.commit_for_query()
+            self._batch.commit_before_query()
         return super().pending_inputs(key_prefix)
 
     def peek(self, host: str) -> Entry | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from dcrawl.cluster.batches.batch import Batch
 from dcrawl.cluster.batches.counting import WorkerJournal, WorkerTally
@@ -89,6 +90,14 @@ class WorkerState(State):
     def items_per_commit(self, wanted: int) -> int:
         return wanted if self._has_own_interval else _ITEMS_PER_COMMIT
 
+    @contextmanager
+    def within_unit(self) -> Iterator[None]:
+        self.db.is_within_unit = True
+        try:
+            yield
+        finally:
+            self.db.is_within_unit = False
+
     async def look_ahead(self, fingerprints: Iterable[int], identities: Iterable[Identity]) -> None:
         counts, versions = self._counts.rows, self.versions.rows
         keys = ((self._source_id, fingerprint) for fingerprint in fingerprints)
@@ -155,7 +164,7 @@ class WorkerWriter(Writer):
         self.journal = WorkerJournal(state.db)
         self.journal.last_contact = last_contact
         self.bind(run)
-        state.db.commit_for_query = self.checkpoint
+        state.db.checkpoint = self.checkpoint
 
 
 def _each(needs: Iterable[list[tuple[HeldRows, Key]]]) -> Iterator[tuple[HeldRows, Key]]:

@@ -18,7 +18,7 @@ from dcrawl.protocols.urls import host_of
 class HostCookies:
     """Scrapy's jar, at no cost until there is a cookie."""
 
-    crawler: Crawler
+    crawler: Crawler | None = None  # unless its settings turn cookies off
 
     def __init__(self) -> None:
         self.is_used = False
@@ -28,6 +28,7 @@ class HostCookies:
     def middleware(self) -> Any:
         from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 
+        assert self.crawler
         internals.use_bundled_suffix_list()
         self.is_used = True
         return CookiesMiddleware.from_crawler(self.crawler)
@@ -37,6 +38,8 @@ class HostCookies:
         return internals.cookies_for(self.middleware.jars[None], host) if self.is_used else []
 
     def replace(self, host: str, cookies: Iterable[Cookie]) -> None:
+        if not self.crawler:
+            return
         jar = self.middleware.jars[None]
         for cookie in self.of(host):
             if not cookie.domain_specified:  # One for a whole domain may have come from another of its hosts.

@@ -149,7 +149,8 @@ class Committer:
             self._log.report_blocker(entry.key, blocker)
 
     def _follow_up(self, entry: Entry, block: Block) -> None:
-        source_run, after = self._source_run, self._on_block(entry, block)
+        with self._store.state.within_unit():
+            source_run, after = self._source_run, self._on_block(entry, block)
         source_run.state.save_values(after.values)
         source_run.queue(after.links)
         if after.breaks_listing:

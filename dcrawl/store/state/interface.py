@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import ClassVar, NamedTuple
 
 from dcrawl.extract.minhash import MinHash
@@ -85,6 +86,10 @@ class State(ABC):
 
     def reservation(self) -> Reservation:
         return Reservation()
+
+    def within_unit(self) -> AbstractContextManager[None]:
+        """Surrounds a spider's queries while its unit is half written."""
+        return nullcontext()
 
     async def look_ahead(self, fingerprints: Iterable[int], identities: Iterable[Identity]) -> None:  # noqa: B027
         """Say what is about to be looked up, so that a state elsewhere can fetch it for many units at once."""
