@@ -118,6 +118,7 @@ class Store(Writer):
             self.own.execute
         ):  # A cluster's batch files are of no use then, and may hold what is to be redacted.
             files.remove(self.folder.batches)
+            self.folder.cookie_key.unlink(missing_ok=True)
         self.folder.require_files()  # Else a run would fail only when it closes, or go on from half a table.
         self.has_saved_clocks = not last_contact
         for table in FIXED_TABLES:
