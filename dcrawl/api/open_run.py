@@ -40,7 +40,7 @@ class OpenRun:
                 locked(job.folder, check=lambda store: check_shapes(store.db, job), job=job)
             )
             with self.store.writing():
-                place_state(self.store, job, on_move)
+                place_state(self.store, job, sources, on_move)
                 self.field_changes = apply_field_changes(self.store, job, interruption)
                 start_run(self.store, job, sources, restart=restart, accept=accept)
                 expect_to_report(job, self.store.folder, self.store.run.id)

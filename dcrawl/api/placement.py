@@ -1,17 +1,18 @@
 """Whether a folder's state is in the folder or in a cluster's database. A run puts it where its job says."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from dcrawl.errors import DcrawlError, StoreError
 from dcrawl.job.model import Job
+from dcrawl.job.sources.base import Source
 from dcrawl.paths import INSTALL_CLUSTER
 from dcrawl.store.folder import Folder
 from dcrawl.store.lock import is_locked
 from dcrawl.store.state.database import Database
-from dcrawl.store.state.runs import FETCH_SOURCE
+from dcrawl.store.state.runs import FETCH_SOURCE, SNOWBALL_SOURCE
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.state_file.pointer import is_away, moved_to, read_pointer
 from dcrawl.store.store import Store
@@ -54,11 +55,11 @@ def reach_state(store: Store, job: Job | None) -> None:
         store.work_on(state_reach(store.folder, job).attach(store.own) or store.own)
 
 
-def place_state(store: Store, job: Job, on_move: Callable[[str], None]) -> None:
-    """A fetch has a job of its own, and leaves the state where it is."""
+def place_state(store: Store, job: Job, sources: Sequence[Source], on_move: Callable[[str], None]) -> None:
+    """A fetch or a snowball runs in one process whatever the job says, and leaves the state where it is."""
     reach_state(store, job)
     is_there, where = store.db is not store.own, job.shown(job.folder)
-    if is_there and not job.cluster and [source.name for source in job.sources] != [FETCH_SOURCE]:
+    if is_there and not job.cluster and not {source.name for source in sources} <= {FETCH_SOURCE, SNOWBALL_SOURCE}:
         on_move(f"The job has no `cluster`, so its state is moved from the cluster's database back into {where}.")
         bring_state_back(store, job)
     elif not is_there and job.cluster:

@@ -181,7 +181,7 @@ def summarise(
     sources = []
     for name in run.sources:
         if name not in pending_by_source:
-            pending_by_source[name] = _pending(db, known[name]) if name in known else 0
+            pending_by_source[name] = pending_in(db, known[name]) if name in known else 0
         counts = Counter({**tally.by_source[name], "pending": pending_by_source[name]})
         source = _summarise_source(runs, name, source_runs.get(name), counts)
         if (
@@ -208,7 +208,8 @@ def summarise(
     return Summary(run, ending, outcome, reason, sources)
 
 
-def _pending(db: Database, source: SourceRecord) -> int:
+def pending_in(db: Database, source: SourceRecord) -> int:
+    """Also for a reader of a folder whose queue is in a cluster's database."""
     pointer = moved_to(db.execute)
     return pointer.pending.get(source.name, 0) if pointer else Frontier(db, source.id).pending
 

@@ -29,7 +29,10 @@ from dcrawl.crawl.wiring import Crawl
 from dcrawl.enums import UrlOutcome
 from dcrawl.errors import DcrawlError
 from dcrawl.job.model import Job
+from dcrawl.store.folder import Folder
 from dcrawl.store.state.database import AMONG
+from dcrawl.store.state.sqlite import snapshot
+from dcrawl.store.state_file.pointer import is_away
 from dcrawl.store.store import Store
 
 _MOST_RESUMES = 5
@@ -48,7 +51,12 @@ class Driver:
         self._resumes_left = _MOST_RESUMES
         self._address = address_in(job).revealed  # A wrong one is better found before the folder is touched.
         refuse_shared_sessions(self._address)
-        Postgres(self._address, "public").close()
+        try:
+            Postgres(self._address, "public").close()
+        except Lost:
+            with snapshot(Folder(job.folder)) as db:
+                if not (db and is_away(db.execute)):  # Else opening the folder says what that means for its state.
+                    raise
 
     def can_resume_after(self, failure: DcrawlError | None, interruption: Interruption) -> bool:
         """Whether the database went away while the run was being opened or closed, and is back. This waits for it."""

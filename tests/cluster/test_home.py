@@ -64,7 +64,7 @@ def test_a_state_comes_back_as_it_went(project, chain, monkeypatch):
         store.parts.stage([encode_row(URLS, {"url": "a"})])
         store.checkpoint()
         before = dump(store.db)
-        place_state(store, job, print)
+        place_state(store, job, job.sources, print)
         assert dump(store.db) == before != dump(store.own)
         bring_state_back(store, job)
         assert dump(store.own) == before
@@ -98,7 +98,7 @@ def test_another_database_is_no_fresh_start(project, chain, postgres, name):
     chain.begin(project)
     project.env["DCRAWL_DB"] = postgres.url.removesuffix("postgres") + name
     told = project.run(expect=1).stderr
-    assert ("dcrawl recover" if name == "template1" else "does not exist") in told
+    assert "this database does not have it" in told and "dcrawl recover" in told
     assert len(chain.server.pages) == 3 and queued(postgres) == [6]
     assert "lost with its database" in project.dcrawl("recover", project.file).stdout
     project.env["DCRAWL_DB"] = postgres.url
@@ -110,8 +110,11 @@ def test_a_database_that_is_down_is_lost_only_on_the_users_word(project, chain):
     chain.begin(project)
     assert "Nothing in" in project.dcrawl("recover", "out").stdout
     with database_down(project):
+        assert "--without-database" in project.run(expect=1).stderr
         before = project.fingerprint()
         assert "--without-database" in project.dcrawl("recover", "out", expect=1).stderr
+        del project.env["DCRAWL_DB"]
+        assert "--without-database" in project.dcrawl("recover", project.file, expect=1).stderr
         assert project.fingerprint() == before
         project.dcrawl("recover", "out", "--without-database")
         assert chain.finish(project) == ALL
@@ -151,7 +154,9 @@ def test_a_copy_gets_a_state_of_its_own_and_a_moved_folder_keeps_its_own(project
     chain.begin(project)
     [schema], early, late = postgres.schemas, project.copy("early"), project.copy("late")
     assert chain.finish(early, cluster=BLOCK) == REST and sorted(queued(postgres)) == [0, 6]
-    project.out = project.out.rename(project.folder / "moved")
+    moved = shutil.copytree(project.out, project.folder / "moved")  # as to another disk
+    shutil.rmtree(project.out)
+    project.out = moved
     assert chain.finish(project, cluster=BLOCK, output="moved") == REST
     assert queued(postgres) == [0, 0] and schema in postgres.schemas
     assert f"has since gone on with {project.out}" in late.run(expect=1).stderr

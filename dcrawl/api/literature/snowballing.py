@@ -10,6 +10,7 @@ from dcrawl.api.collecting import FinishedRun
 from dcrawl.api.errors import job_errors, storage_errors
 from dcrawl.api.running import RunObserver, run_job
 from dcrawl.api.workspace.root import is_collection
+from dcrawl.audit.summary import pending_in
 from dcrawl.enums import RunOutcome
 from dcrawl.errors import UsageError
 from dcrawl.job.approval import require_approval
@@ -20,7 +21,6 @@ from dcrawl.literature.snowball.source import EDGES, with_snowball
 from dcrawl.literature.works.model import Works
 from dcrawl.literature.works.reading import read_works
 from dcrawl.store.folder import Folder
-from dcrawl.store.state.frontier import Frontier
 from dcrawl.store.state.runs import SNOWBALL_SOURCE, Runs
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.tables import records_name
@@ -119,7 +119,7 @@ def _as_asked(identifiers: dict[str, str]) -> str | None:
 def _has_pending(folder: Folder) -> bool:
     with snapshot(folder) as db:
         source = Runs(db).sources().get(SNOWBALL_SOURCE) if db else None
-        return bool(db and source and Frontier(db, source.id).pending)
+        return bool(db and source and pending_in(db, source))
 
 
 def _new_rows(folder: Folder, source: str, run_id: str) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dcrawl.cluster.home.schema import has_schema
 from dcrawl.cluster.postgres import Postgres
 from dcrawl.errors import DcrawlError, StoreError
-from dcrawl.paths import is_remote, locate
+from dcrawl.paths import locate
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.sqlite import snapshot
 from dcrawl.store.state_file.pointer import Pointer, read_pointer
@@ -32,12 +32,14 @@ class Whereabouts(NamedTuple):
 
     folder: str
     machine: str
+    inode: str  # of `state/`; the same under every name and mount of one folder
 
     @classmethod
     def of(cls, folder: Folder) -> "Whereabouts":
         if folder.is_remote:
-            return cls(str(folder.root), "")
-        return cls(str(folder.root.resolve()).encode(errors="replace").decode(), socket.gethostname())
+            return cls(str(folder.root), "", "")
+        path = str(folder.root.resolve()).encode(errors="replace").decode()
+        return cls(path, socket.gethostname(), str(folder.state.stat().st_ino))
 
 
 def new_token() -> str:
@@ -45,7 +47,7 @@ def new_token() -> str:
 
 
 def add_owner(db: Postgres, folder: Folder, pointer: Pointer) -> None:
-    db.execute("INSERT INTO owner VALUES (?1, ?2, ?3, ?3, 0)", *Whereabouts.of(folder), pointer.token)
+    db.execute("INSERT INTO owner VALUES (?1, ?2, ?3, ?4, ?4, 0)", *Whereabouts.of(folder), pointer.token)
 
 
 def not_there(folder: Folder, schema: str) -> StateLost:
@@ -60,9 +62,9 @@ def check_owner(db: Postgres, folder: Folder, pointer: Pointer) -> Whereabouts:
     """Raises StateLost unless the schema fits the folder. Returns where its owner was last."""
     if not has_schema(db):
         raise not_there(folder, db.schema)
-    root, machine, token, previous, step = db.row(f"SELECT * FROM {db.schema}.owner")
+    root, machine, inode, token, previous, step = db.row(f"SELECT * FROM {db.schema}.owner")
     if pointer.token in (token, previous):
-        return Whereabouts(root, machine)
+        return Whereabouts(root, machine, inode)
     if step < pointer.step:
         raise StateLost(
             f"the cluster's database has an older state than {folder.root}, as after it was restored from a backup. "
@@ -78,26 +80,24 @@ def check_owner(db: Postgres, folder: Folder, pointer: Pointer) -> Whereabouts:
 
 def advance(db: Postgres, folder: Folder, pointer: Pointer) -> str:
     """Within the open transaction. Returns the token that the pointer is to have once that is committed."""
-    sql = "UPDATE owner SET folder = ?1, machine = ?2, token = ?3, previous = ?4, step = ?5"
+    sql = "UPDATE owner SET folder = ?1, machine = ?2, inode = ?3, token = ?4, previous = ?5, step = ?6"
     values = (*Whereabouts.of(folder), token := new_token(), pointer.token, pointer.step + 1)
-    if not db.execute(f"{sql} WHERE ?4 IN (token, previous)", *values).rowcount:
+    if not db.execute(f"{sql} WHERE ?5 IN (token, previous)", *values).rowcount:
         check_owner(db, folder, pointer)
     return token
 
 
 def is_copy(folder: Folder, schema: str, owner: Whereabouts) -> bool:
     """Whether the owner may still be there, beside this folder. Only one that was moved takes the schema along."""
-    if owner.folder == Whereabouts.of(folder).folder:
+    own = Whereabouts.of(folder)
+    if owner.folder == own.folder or (own.inode and owner.inode == own.inode):
         return False
     if owner.machine not in ("", socket.gethostname()):
         return True
     try:
-        other = Folder(locate(owner.folder))
-        with snapshot(other) as db:
-            pointer = db and read_pointer(db.execute)
-        if not (pointer and pointer.schema == schema):
-            return False
-        return is_remote(other.root) or folder.is_remote or not other.root.samefile(folder.root)
+        with snapshot(Folder(locate(owner.folder))) as db:
+            pointer = read_pointer(db.execute) if db else None
+        return pointer is not None and pointer.schema == schema
     except (DcrawlError, OSError):
         return True
 

@@ -21,6 +21,7 @@ from dcrawl.store.state.sqlite import Sqlite
 from dcrawl.store.state_file.pointer import SCHEMA_NAME, Pointer, moved_to, read_pointer, remove_pointer
 from dcrawl.tables import FORMAT_VERSION
 
+_IF_LOST = "If the database is lost for good, run `dcrawl recover --without-database`"
 _NO_SUCH_DATABASE = re.compile(r'database ".*" does not exist|no such database')
 
 
@@ -92,7 +93,13 @@ class StateReach:
     def fault(self, own: Database) -> str | None:
         """What keeps the database from giving this folder its state. It changes nothing."""
         try:
-            with closing(self._connect(site := self._site(own))) as db:
+            site = self._site(own)
+        except StateLost as error:
+            return error.fault
+        except StoreError as error:
+            raise StoreError(f"{error}. {_IF_LOST}") from None
+        try:
+            with closing(self._connect(site)) as db:
                 self._check(db, site)
                 return "without some of state/batches" if has_lost_batches(self._folder, db) else None
         except StateLost as error:
@@ -125,8 +132,7 @@ class StateReach:
             if _NO_SUCH_DATABASE.search(str(error)):
                 raise not_there(self._folder, site.schema) from None
             raise StoreError(
-                f"{error}. It has the state of {self._folder.root}, which this command needs. "
-                "If it is lost for good, run `dcrawl recover --without-database`"
+                f"{error}. It has the state of {self._folder.root}, which this command needs. {_IF_LOST}"
             ) from None
 
     def _check(self, db: Postgres, site: _Site) -> bool:

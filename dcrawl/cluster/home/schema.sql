@@ -4,6 +4,7 @@
 CREATE TABLE owner (
     folder TEXT NOT NULL,
     machine TEXT NOT NULL,              -- empty for a folder at a URL
+    inode TEXT NOT NULL,                -- likewise
     token TEXT NOT NULL,
     previous TEXT NOT NULL,
     step BIGINT NOT NULL
