@@ -46,8 +46,8 @@ _STATUS = re.compile(
     r"(?:/(?:embed|activity|reblogs|favourites))?"
 )
 _LEMMY = re.compile(r"/(?:post/\d+/(?=\d)|(post|comment)/)(\d+)")
-_SKY_PATH = re.compile(r"/profile/([\w.:%-]+)/post/([\w.:~-]+)(?:/.*)?")
-_SKY_URI = re.compile(r"at://([\w.:%-]+)/app\.bsky\.feed\.post/([\w.:~-]+)")
+_SKY_PATH = re.compile(r"/profile/([\w.:%-]+)/post/([\w.:~-]+)(?:/.*)?", re.ASCII)
+_SKY_URI = re.compile(r"at://([\w.:%-]+)/app\.bsky\.feed\.post/([\w.:~-]+)", re.ASCII)
 _NO_POST = re.compile(r"/(?:@[^/]+|[uc]/[^/]+|tags/[^/]+)?")
 _SKY, _NEWS = "bsky.app", "news.ycombinator.com"
 
@@ -124,6 +124,10 @@ def stated_post(typed: str) -> PostAddress:
     if _site_of(parts) in (_SKY, _NEWS) or (_NO_POST.fullmatch(parts.path.rstrip("/") or "/") and not parts.query):
         raise ValueError("is not the address of one post; a preset collects an account, a community or a timeline")
     return PostAddress(parts._replace(fragment="").geturl(), None)
+
+
+def is_on_closed_platform(url: str) -> bool:
+    return (post := known_post(url)) is not None and post.platform is None
 
 
 def is_never_asked(origin: str) -> bool:

@@ -32,9 +32,10 @@ from dcrawl.evidence.service_settings import MODEL, ServiceSettings
 from dcrawl.job.approval import approval_path
 from dcrawl.job.editing import literal
 from dcrawl.job.research import Research
+from dcrawl.protocols.post_urls import known_post
 from dcrawl.protocols.urls import resolve, starts_with_host, with_scheme
 
-SEEDS = ("seed-pages", "seed-files")  # the sources that read a study's seed material
+SEEDS = ("seed-pages", "seed-files", "seed-posts")  # the sources that read a study's seed material
 
 
 @dataclass(frozen=True)
@@ -218,16 +219,19 @@ def _typed(written: Any) -> TypedPlan:
 
 
 def _seed_sources(root: Root, seeds: list[str]) -> list[dict[str, Any]]:
-    urls, paths = [], []
+    urls, paths, posts = [], [], []
     for seed in dict.fromkeys(each.strip("<>\"'") for each in seeds):
         if "://" not in seed and (path := root.inside(seed)).exists():
             paths.append(f"../{root.name_of(path)}")
+        elif (post := known_post(seed)) and post.is_certain:
+            posts.append(post.url)
         elif ("://" in seed or starts_with_host(seed)) and not _is_a_file_name(seed) and resolve(with_scheme(seed)):
             urls.append(with_scheme(seed))
         else:
             raise UsageError(f'the seed "{seed[:100]}" is neither a web address nor a file or folder in the workspace')
     pages = {"name": SEEDS[0], "kind": "site", "urls": urls, "max_depth": 0}
-    return [*[pages] * bool(urls), *[{"name": SEEDS[1], "kind": "files", "paths": paths}] * bool(paths)]
+    others = {"name": SEEDS[1], "kind": "files", "paths": paths}, {"name": SEEDS[2], "kind": "post", "urls": posts}
+    return [source for source in (pages, *others) if source.get("urls") or source.get("paths")]
 
 
 def _is_a_file_name(seed: str) -> bool:

@@ -11,6 +11,7 @@ from dcrawl.evidence.ask.preference import preferred_first
 from dcrawl.evidence.ask.progress import AskProgress
 from dcrawl.evidence.search.passages import words
 from dcrawl.items import Row
+from dcrawl.protocols.post_urls import is_on_closed_platform
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.folder import Folder
 from dcrawl.tables import BLOCKERS, URLS
@@ -95,7 +96,7 @@ class Collecting:
         for name in reversed([*self._earlier, *self._searches.get(part, ())]):
             for results in self._job.results(name):
                 ranked = (results[place] for place in preferred_first(results, official_sites))
-                untried = (url for url in ranked if key_of(url) not in tried)
+                untried = (url for url in ranked if key_of(url) not in tried and not is_on_closed_platform(url))
                 places += [(name in self._earlier, rank, SearchLink(name, url)) for rank, url in enumerate(untried)]
         return [link for *_, link in sorted(places, key=lambda place: place[:2])]
 

@@ -28,7 +28,7 @@ from dcrawl.protocols.archives.cdx import IndexPage, Snapshot, moment_of, read_i
 from dcrawl.protocols.archives.wayback import Wayback, original_headers
 from dcrawl.protocols.media_types import POST_TYPE
 from dcrawl.protocols.optouts import opt_outs, robot_directives
-from dcrawl.protocols.post_urls import NO_CAPTURE, Platform, PostAddress, known_post, stated_post
+from dcrawl.protocols.post_urls import NO_CAPTURE, Platform, PostAddress, is_on_closed_platform, known_post, stated_post
 from dcrawl.protocols.robots import AGENT
 from dcrawl.protocols.scope import link_to
 from dcrawl.protocols.urls import key_of
@@ -92,8 +92,7 @@ class PostSpider(PageSpider):
         if SNAPSHOT in entry.data:
             return super().hop(entry, location, status)
         link = link_to(location, entry.url, f"{entry.key}>", entry.role)
-        is_closed = (target := known_post(link.url)) and not target.platform
-        return link._replace(skip=SkipReason.OFF_SITE) if is_closed else link
+        return link._replace(skip=SkipReason.OFF_SITE) if is_on_closed_platform(link.url) else link
 
     async def read_local(self, entry: Entry, content: None) -> Result:
         address = entry.data[POST]

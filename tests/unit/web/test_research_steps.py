@@ -117,3 +117,10 @@ def test_a_translation_is_shown_below_its_quote_as_text(client, project, serve):
     shown = Selector(client.get("/research/claims?c=out").text).css("#claim-1")
     assert shown.css("blockquote mark::text").get() == quote
     assert shown.css("blockquote + p").xpath("string()").get() == "Translation by Ann: Every <i>hour</i>."
+
+
+def test_a_seed_on_a_closed_platform_goes_to_a_source_of_posts(client, project):
+    client.submit("/research/new", question=QUESTION, seeds="x.com/harbour/status/1050118621198921728?s=20")
+    [file] = project.folder.rglob("*.yaml")
+    [source] = yaml.safe_load(file.read_text())["sources"]
+    assert (source["kind"], source["urls"]) == ("post", ["https://x.com/harbour/status/1050118621198921728"])
