@@ -84,4 +84,4 @@ def test_it_starts_from_the_included_works_and_brings_new_ones_to_screen_as_cita
     assert snowball(project, "--direction", "references")["chosen"] == 1
     assert "3 awaiting" in project.dcrawl("screen", project.out).stdout
     other_methods = project.dcrawl("prisma", project.out, expect=3).stdout.partition("Other methods")[2]
-    assert "3 records identified" in other_methods
+    assert "Records identified 3 from _snowball: 3" in " ".join(other_methods.split())
