@@ -155,7 +155,8 @@ def reference_of(fields: Fields) -> Reference:
         "arxiv": _text(fields, "arxivid") or (eprint if archive == "arxiv" else None),
         "isbn": _text(fields, "isbn") if kind in ("book", "chapter") else None,
     }
-    identifiers = identifiers_in([*_verbatim(fields, "doi"), *links, venue], **stated)
+    in_key = re.findall(r"\APMID:\d+\Z", fields[_ID][0])  # Europe PMC has it nowhere else.
+    identifiers = identifiers_in([*_verbatim(fields, "doi"), *links, venue, *in_key], **stated)
     is_from_wos = fields[_ID][0].startswith(("WOS:", "ISI:"))
     return Reference(
         Describer.IMPORT,

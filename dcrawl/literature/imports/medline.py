@@ -11,8 +11,8 @@ from dcrawl.literature.references.values import identifiers_in, pages_of, withou
 START = re.compile(r"PMID[-–]\s*\d+\s*|OWN\s[-–]\s\w+\s*")
 _TAG = re.compile(r"([A-Z][A-Z0-9]{1,3})\s{0,3}[-–](?:\s(.*))?")
 _PLACES = "CN_PLACES"  # no tag: how many people come before each body among the authors
-_NOTICES = {"RIN": RETRACTION, "ECI": CONCERN}
-_SUBJECTS = {"ROF": RETRACTION, "ECF": CONCERN}
+_NOTICES = {"RIN": RETRACTION, "RRI": RETRACTION, "ECI": CONCERN}
+_SUBJECTS = {"ROF": RETRACTION, "RRF": RETRACTION, "ECF": CONCERN}
 
 
 def entries_in(lines: list[str]) -> Iterator[FileEntry | BrokenEntry]:

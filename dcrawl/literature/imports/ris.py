@@ -1,7 +1,8 @@
 """RIS."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
 from dcrawl.literature.imports.entries import BrokenEntry, Fields, FileEntry, every, first, is_preamble
 from dcrawl.literature.references.names import AuthorName, names_in
@@ -9,7 +10,7 @@ from dcrawl.literature.references.reference import Describer, Reference
 from dcrawl.literature.references.values import identifiers_in, pages_of, without_full_stop, year_in
 
 START = re.compile(r"\s*TY {0,3}\t?-[A-Za-z ]*\s*")
-_TAG = re.compile(r"\s*([A-Z][A-Z0-9])([ \t\xa0]{1,3})[-–](?:\s(.*)|(?<=[ \t\xa0]{2}-)(.*)|$)")
+_TAG = re.compile(r"\s*([A-Z][A-Z0-9]|[A-Z]{3,5}(?=  - ))([ \t\xa0]{1,3})[-–](?:\s(.*)|(?<=[ \t\xa0]{2}-)(.*)|$)")
 _PROSE = ("AB", "N1", "N2")
 _ONE_A_LINE = ("KW", "UR", "L1", "L2", "L4")  # EndNote gives the tag only once.
 _KINDS = {
@@ -24,6 +25,8 @@ _KINDS = {
     "webpage": "ELEC WEB BLOG",
 }
 _KIND_OF = {tag: kind for kind, tags in _KINDS.items() for tag in tags.split()}
+_LINK = re.compile(r"https?://\S*[^\s;]")
+_COPYRIGHT = re.compile(r"Copyright of .{1,300} is the property of ")  # EBSCO's second abstract
 _MEDLINE = re.compile(r"(?i)medline|pubmed|\b(?:nlm|cmedm|mdc|mnh)\b")
 
 
@@ -83,7 +86,12 @@ def _checked(entry: FileEntry) -> FileEntry | BrokenEntry:
 
 def own_id(fields: Fields) -> str | None:
     in_scopus = re.search(r"eid=(2-s2\.0-\d+)", " ".join(fields.get("UR", ())))
-    return first(fields, "ID", "AN") or (in_scopus[1] if in_scopus else None)
+    return first(fields, "ID", "AN") or (in_scopus[1] if in_scopus else _in_embase(fields))
+
+
+def _in_embase(fields: Fields) -> str | None:
+    """Its number at Embase.com, which names MEDLINE as the database of the records that it has from there."""
+    return next((each for each in every(fields, "U2") if re.fullmatch(r"L\d+", each)), None)
 
 
 def keywords(fields: Fields) -> list[str]:
@@ -92,11 +100,15 @@ def keywords(fields: Fields) -> list[str]:
 
 def reference_of(fields: Fields) -> Reference:
     code = (first(fields, "TY") or "").upper()
-    kind, links = _KIND_OF.get(code), [link for each in every(fields, "UR") for link in re.split(r";\s+", each)]
+    kind, links = _KIND_OF.get(code), _LINK.findall(" ".join(every(fields, "UR")))
     notes = " ".join(every(fields, "N1"))
+    stated = every(fields, "DO", "DOI", "DI", "L3", "M3")
     # Cochrane gives each trial's record a DOI of its own, which is not the paper's.
-    dois = [each for each in (*every(fields, "DO", "DI", "L3", "M3"), *links) if "10.1002/central/" not in each]
+    dois = [each for each in (*stated, *links) if "10.1002/central/" not in each]
     dois += re.findall(r"(?i)\Adoi: ?\S+", notes)
+    # Ovid's PsycInfo has the works that a paper cites in M1, with their identifiers, and their authors in one A2.
+    arxiv = [each for each in every(fields, "M1") if re.fullmatch(r"(?i)arxiv: ?\S+", each)]
+    editors = _names(each for each in every(fields, "ED", "A2") if ";" in each or each.count(",") < 3)
     pmcid = next((each for each in every(fields, "C2", "C6") if each.startswith("PMC")), None)
     isbn = first(fields, "SN") if kind in ("book", "chapter") else None
     venues = ("JF", "T2", "JO", "BT", "JA", "J2", "J1", "C3") if kind != "book" else ()
@@ -105,32 +117,46 @@ def reference_of(fields: Fields) -> Reference:
         Describer.IMPORT,
         kind=kind,
         title=without_full_stop(first(fields, "TI", "T1", "CT", *["BT"] * (kind == "book"), "TT", "ST")),
-        authors=_names(fields, "AU") or _names(fields, "A1"),
-        editors=_names(fields, "ED", "A2") if kind in ("book", "chapter", "paper-conference") else (),
+        authors=_names(every(fields, "AU")) or _names(every(fields, "A1")),
+        editors=editors if kind in ("book", "chapter", "paper-conference") else (),
         issued=year_in(*every(fields, "PY", "Y1", "DA")),
         venue=first(fields, *venues),
         volume=first(fields, "VL", "VO"),
         issue=first(fields, "IS", "CP"),
-        pages=None if kind == "book" else pages_of(first(fields, "SP"), first(fields, "EP")) or first(fields, "C7"),
+        pages=None if kind in ("book", "thesis") else _pages(fields),
         edition=first(fields, "ET") if kind == "book" else None,
         publisher=first(fields, "PB"),
-        abstract=" ".join(every(fields, "AB") or every(fields, "N2")) or None,
-        url=next((link for link in links if link.startswith("http")), None),
-        identifiers=identifiers_in([*dois, *every(fields, "M1")], pmid=_pmid(fields, notes), pmcid=pmcid, isbn=isbn),
+        abstract=" ".join(filterfalse(_COPYRIGHT.match, every(fields, "AB") or every(fields, "N2"))) or None,
+        url=next(iter(links), None),
+        identifiers=identifiers_in([*dois, *arxiv], pmid=_pmid(fields, notes), pmcid=pmcid, isbn=isbn),
         files=tuple(each for each in every(fields, "L1") if each.startswith("http")),
         genre="; ".join([*genre, *["conference abstract"] * (code == "ABST")]).lower(),
-        database=first(fields, "DB", "DP") or ("Web of Science" if "WOS:" in (first(fields, "AN") or "") else None),
+        database=_database(fields),
     )
 
 
-def _names(fields: Fields, *tags: str) -> tuple[AuthorName, ...]:
-    return names_in(name.strip() for each in every(fields, *tags) for name in each.split(";"))
+def _names(lines: Iterable[str]) -> tuple[AuthorName, ...]:
+    return names_in(name.strip() for each in lines for name in each.split(";"))
+
+
+def _pages(fields: Fields) -> str | None:
+    """RefWorks puts a single page in EP."""
+    return pages_of(first(fields, "SP", "EP"), first(fields, "EP")) or first(fields, "C7")
+
+
+def _database(fields: Fields) -> str | None:
+    """Without the years of the segment, which Ovid adds."""
+    if _in_embase(fields):
+        return "Embase"
+    if stated := first(fields, "DB", "DP"):
+        return re.sub(r"(?<=\S) <[^<>]*>$", "", stated)
+    return "Web of Science" if "WOS:" in (first(fields, "AN") or "") else None
 
 
 def _pmid(fields: Fields, notes: str) -> str | None:
     """Each database has its own tag for it, which in another holds another number."""
-    database = " ".join(every(fields, "DB", "DP"))
-    tags = ["PM", *["C2"] * ("Scopus" in database), *["C5"] * ("embase" in database.lower())]
+    database = " ".join([*every(fields, "DB", "DP"), _database(fields) or ""])
+    tags = ["PM", "PMID", *["C2"] * ("Scopus" in database), *["C5"] * ("embase" in database.lower())]
     if _MEDLINE.search(database) and "embase" not in database.lower():
         tags += ["AN"] if "AN" in fields else ["ID"] * (len(first(fields, "ID") or "") > 6)
     stated = re.findall(r"\bPUBMED (\d+)", " ".join(every(fields, "AN", "C3", "XR")))

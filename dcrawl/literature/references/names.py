@@ -47,7 +47,7 @@ def person(family: str, given: str | None = None, suffix: str | None = None) -> 
         rest, _, last = part.rpartition(" ")
         if rest and not suffix and _SUFFIX.fullmatch(last):
             parts[place], suffix = rest.rstrip(", "), last
-    family, given = parts
+    family, given = parts[0], "" if parts[1] == "null" else parts[1]
     if given.isalpha() and given.isupper() and 1 < len(given) <= 3 and not family.isupper():
         given = " ".join(given)  # A style would take "JA" for one name, and print "J."
     return AuthorName(family, given, suffix or "")
@@ -70,6 +70,8 @@ def name_of(written: str) -> AuthorName:
         parts.remove(suffix)
     else:
         suffix = None
+    if len(parts) == 3 and len(parts[1].split()) == 1 and "." in parts[2] and _are_initials(parts[2]):
+        parts[1:] = [" ".join(parts[1:])]  # as RefWorks writes it
     if len(parts) > 2 or not parts[0] or _is_body(parts):
         return AuthorName(literal=written)
     return person(parts[0], parts[1], suffix) if len(parts) == 2 else _whole(parts[0].split(), suffix)

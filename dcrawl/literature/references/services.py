@@ -28,7 +28,7 @@ _CROSSREF_UPDATES = {
     **dict.fromkeys(("withdrawal", "removal"), WITHDRAWAL),
     "expression_of_concern": CONCERN,
 }
-_PUBMED_UPDATES = {"Retraction": RETRACTION, "ExpressionOfConcern": CONCERN}
+_PUBMED_UPDATES = {"Retraction": RETRACTION, "RetractedandRepublished": RETRACTION, "ExpressionOfConcern": CONCERN}
 
 
 def service_reference(row: Row, data: Any) -> Reference:
@@ -112,11 +112,15 @@ def _crossref(found: Reference, data: Row) -> None:
     related = (*_all(data, "relation.is-preprint-of.id"), *_all(data, "relation.has-preprint.id"))
     found.versions = tuple(filter(None, (doi_among([line_of(each)]) for each in related)))
     found.files += tuple(lines_of(_all(data, "link.URL")))
-    for update in _all(data, "updated-by"):
-        found.warnings += tuple(filter(None, [_CROSSREF_UPDATES.get(_one(update, "type") or "")]))
+    found.warnings += tuple(filter(None, map(_crossref_warning, _all(data, "updated-by"))))
     for update in _all(data, "update-to"):
-        if (warning := _CROSSREF_UPDATES.get(_one(update, "type") or "")) and (doi := _one(update, "DOI")):
+        if (warning := _crossref_warning(update)) and (doi := _one(update, "DOI")):
             found.warns_of += ((warning, "doi", doi.lower()),)
+
+
+def _crossref_warning(update: Any) -> str | None:
+    """Publishers spell the types in several ways."""
+    return _CROSSREF_UPDATES.get(re.sub(r"[ -]", "_", (_one(update, "type") or "").lower()))
 
 
 def _pubmed(found: Reference, data: Row) -> None:
@@ -139,7 +143,7 @@ def _pubmed(found: Reference, data: Row) -> None:
     found.genre = "; ".join(lines_of(_all(article, "PublicationTypeList.PublicationType"))).lower()
     found.is_preprint = "preprint" in found.genre
     for link in _all(citation, "CommentsCorrectionsList.CommentsCorrections"):
-        relation = re.fullmatch(r"(\w+)(In|Of|For)", _one(link, "@RefType") or "")
+        relation = re.fullmatch(r"(\w+)(In|Of|For|From)", _one(link, "@RefType") or "")
         if relation and (warning := _PUBMED_UPDATES.get(relation[1])):
             if relation[2] == "In":
                 found.warnings += (warning,)

@@ -10,7 +10,8 @@ _LANGUAGES = (
 )
 _NOTE = re.compile(
     rf"(?i)(?:\.?\s*\[(?:(?:(?:article )?in )?(?:(?:{_LANGUAGES})(?:, ?)?)+|review|\d+ refs?|references|see comments?|"
-    r"letter|editorial|abstract[^\[\]]{0,60}|(?:published )?(?:erratum|correction) appears in.*|corrected)\]|"
+    r"letter|editorial|abstract[^\[\]]{0,60}|(?:published )?(?:erratum|correction) appears in.*|corrected|"
+    r"retract(?:ion|ed) in .*)\]|"
     r"\s*\((?:author's transl|retracted article\..*|provisional abstract|structured abstract)\)|\s*<ORIGINAL>.*)\.?$"
 )
 _NOTICES = {

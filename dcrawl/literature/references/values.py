@@ -28,7 +28,8 @@ _BLOCK_TAG = re.compile(r"(?i)</?(?:p|br|div|li|ul|ol|h[1-6]|jats:[\w-]+)(?: [\w
 _YEAR = re.compile(r"(?<!\d)(1[4-9]\d\d|2[01]\d\d)(?:\d{4})?(?!\d)")
 _RANGE = re.compile(r"([A-Za-z]*)(\d{1,9})-([A-Za-z]*)(\d{1,9})")
 _RETRACTED = re.compile(
-    r"(?i)^\W*retracted(?: (?:article|chapter|paper))?\s*[:\]]|[(\[]retracted(?: article| in\b|[)\]])"
+    r"(?i)^\W*retracted(?: (?:article|chapter|paper))?\s*[:\]]|[(\[]retracted(?: article| in\b|[)\]])|"
+    r".\[retraction in\b"
 )
 _PREPRINT_SERVER = re.compile(r"(?i)\b(?:\w*rxiv|corr|ssrn|research square|preprints?)\b")
 _KINDS = {
@@ -71,7 +72,7 @@ def year_in(*values: Any) -> tuple[int, ...]:
 def pages_of(first: Any, last: Any = None) -> str | None:
     """With a hyphen, and with the digits that MEDLINE leaves out: 244-55 is 244-255."""
     start, end = (re.sub(r"\s*[-‐‑–—−]+\s*", "-", line_of(each) or "").strip("-") for each in (first, last))
-    start = re.sub(r"(?i)^pp?\.\s*", "", start)
+    start = re.sub(r"^(?:(?i:pp?\.|pp )\s*|\d+ ?pp?\.?$)", "", start)  # "146p" is their count.
     pages = f"{start}-{end}" if start and end and end != start and "-" not in start else start
     return _RANGE.sub(_in_full, pages) if any(map(str.isalnum, pages)) and pages.lower()[:3] != "n/a" else None
 

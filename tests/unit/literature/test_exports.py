@@ -219,6 +219,25 @@ def test_a_broken_entry_costs_only_itself_and_is_reported_with_its_line(text, li
     assert read.warnings == [f"a.ris: 1 entry could not be read, at line {line}"]
 
 
+@pytest.mark.parametrize(
+    ("tags", "cells"),
+    [
+        ({"DB": "APA PsycInfo <2021>", "M1": "Other, O. (1999). Kelp. https://pubmed.ncbi.nlm.nih.gov/7 https://dx.doi.org/10.5555/k"}, {"doi": None, "pmid": None, "database": "APA PsycInfo"}),
+        ({"DB": "Medline", "U2": "L644", "C5": 1234567}, {"pmid": "1234567", "database": "Embase"}),
+        ({"PMID": 1234567}, {"pmid": "1234567", "type": "article-journal"}),
+        ({"UR": "https://example.org/a https://doi.org/10.5555/a"}, {"link": "https://example.org/a", "doi": "10.5555/a"}),
+        ({"AB": ["Silt settles.", "Copyright of Harbour Studies is the property of its publisher."]}, {"abstract": "Silt settles."}),
+        ({"SP": None, "EP": "e123", "AU": ["van Dam, Jan,P.", "de Wit, null"]}, {"pages": "e123", "authors": ["van Dam, Jan P.", "de Wit"]}),
+        ({"SP": "pp 37-64"}, {"pages": "37-64"}),
+        ({"TY": "RPRT", "SP": "146p"}, {"pages": None}),
+        ({"TY": "THES", "SP": 150}, {"pages": None}),
+    ],
+)  # fmt: skip
+def test_a_tag_is_read_as_its_database_means_it(tags, cells):
+    [record] = imported(ris(SILT | tags))[0].values()
+    assert {name: record[name] for name in cells} == cells
+
+
 def test_missing_and_repeated_ids_give_keys_that_do_not_depend_on_the_order():
     entries = [TERNS | {"ID": "x"}, SILT | {"ID": "x"}, KELP, KELP, SILT | {"DO": "10.5555/b"}]
     records, read = imported(ris(*entries))

@@ -78,7 +78,10 @@ def test_each_field_comes_from_the_source_that_has_it_best_and_every_format_keep
     "records",
     [
         [CROSSREF | {"updated-by": [{"type": "retraction", "DOI": "10.5555/n"}]}],
+        [CROSSREF | {"updated-by": [{"type": "correction"}, {"type": "Retraction"}]}],
         [CROSSREF | {"title": ["RETRACTED: Silt"]}],
+        [CROSSREF | {"title": ["Silt.[Retraction in Harbours. 2022;13:1; PMID: 8]"]}],
+        [OPENALEX, {"MedlineCitation": {"PMID": "7", "CommentsCorrectionsList": {"CommentsCorrections": {"@RefType": "RetractedandRepublishedIn"}}}}],
         [CROSSREF, OPENALEX | {"is_retracted": True}],
         [CROSSREF, {"DOI": "10.5555/n", "title": ["Retraction"], "update-to": [{"type": "retraction", "DOI": "10.5555/A"}]}],
         [OPENALEX, {"MedlineCitation": {"PMID": "8", "CommentsCorrectionsList": {"CommentsCorrections": {"@RefType": "RetractionOf", "PMID": "7"}}}}],
