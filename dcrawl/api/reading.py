@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from dcrawl.errors import RECOVER, DcrawlError
 from dcrawl.paths import locate
-from dcrawl.store.folder import Folder
+from dcrawl.store.folder import Folder, count_rows
 from dcrawl.store.index.keys import ROW_ID
 from dcrawl.store.index.lookup import rows_with
 from dcrawl.store.tables.current import current_batches, schema_of
@@ -57,6 +57,8 @@ class Collection:
     def records(self, source: str | None = None, *, chunksize: int | None = None, **choice: Unpack[Choice]) -> Any:
         """Where the source declared no fields, the members of `data` become columns."""
         names = [name.partition("/")[2] for name in self._folder.table_names() if name.startswith("records/")]
+        if not source and len(names) > 1:  # A `files` source has a table even if it read only documents.
+            names = [name for name in names if count_rows(self._folder.parts(records_name(name)))] or names
         if source not in names and (source or len(names) != 1):
             raise ValueError(f"name one of the sources that have records: {', '.join(names) or 'there are none'}")
         return self._read(records_name(source or names[0]), chunksize, choice)

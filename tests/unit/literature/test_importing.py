@@ -4,6 +4,8 @@ from support import damage
 from support.in_process import InProcessProject
 from support.literature import KELP, SILT, TERNS, collect, ris
 
+import dcrawl
+
 
 def current(project):
     rows = (row for row in project.by_key().values() if row["change"] != "deleted")
@@ -26,6 +28,12 @@ def test_files_that_share_ids_overwrite_nothing_and_a_broken_entry_is_a_blocker(
     collect(project, {})
     assert len(project.rows("records/s0")) == 41 and [row["pass"] for row in project.rows("blockers")] == [1, 2]
     project.verify()
+
+
+def test_a_folder_of_documents_does_not_count_as_a_table_of_records(project):
+    (project.folder / "a.ris").write_text(ris(KELP))
+    collect(project, {"notes.txt": "Only notes."}, {"kind": "files", "paths": ["a.ris"]})
+    assert list(dcrawl.open(project.out).records().title) == [KELP["TI"]]
 
 
 def test_a_later_export_changes_only_what_differs_and_replay_gives_the_same(project):
