@@ -20,13 +20,14 @@ def merged(references: Iterable[Reference]) -> Reference:
     described = [each for each in every if each.describer < Describer.PAGE] or every
     placed = [each for each in peers if each.volume] + peers  # Until it has a volume, its year and pages may change.
     pages = [each.pages for each in placed if each.pages]
+    printed = [each for each in peers if each.volume and not each.is_dated_online]
     return Reference(
         first.describer,
         kind=_first(each.kind for each in peers if each.kind not in UNTYPED) or first.kind,
         title=_title([each.title for each in peers if each.title] or [each.title for each in every if each.title]),
         authors=_names([each.authors for each in peers]) or _names([each.authors for each in described]),
         editors=_names([each.editors for each in peers]),
-        issued=next((each.issued for each in (*placed, *described) if each.issued), ()),
+        issued=next((each.issued for each in (*printed, *placed, *described) if each.issued), ()),
         accessed=first.accessed,
         venue=_best_written(each.venue for each in peers),
         volume=_first(each.volume for each in placed),

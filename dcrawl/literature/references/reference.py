@@ -34,6 +34,7 @@ class Reference:
     authors: tuple[AuthorName, ...] = ()
     editors: tuple[AuthorName, ...] = ()
     issued: tuple[int, ...] = ()  # the year, and for a web page its month and day
+    is_dated_online: bool = False  # by when it went online, which for an old volume is decades after it was printed
     accessed: tuple[int, ...] = ()
     venue: str | None = None
     volume: str | None = None

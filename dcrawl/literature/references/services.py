@@ -103,8 +103,8 @@ def _crossref(found: Reference, data: Row) -> None:
     found.title = with_subtitle(found.title or _one(data, "title"), _one(data, "subtitle"))
     found.authors = _names(_all(data, "author"), "family", "given", "suffix", "name") or found.authors
     found.editors = _names(_all(data, "editor"), "family", "given", "suffix", "name")
-    # `issued` may be when it went online, which for an old volume is decades after it was printed.
-    found.issued = year_in(*_all(data, "published-print.date-parts")) or found.issued
+    printed = year_in(*_all([data, data.get("journal-issue")], "published-print.date-parts"))
+    found.issued, found.is_dated_online = printed or found.issued, not printed
     found.venue = found.venue or _one(data, "container-title", "institution.name")
     found.pages = found.pages or _one(data, "article-number")
     found.edition = _one(data, "edition-number")

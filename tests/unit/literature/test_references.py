@@ -93,6 +93,12 @@ def test_a_retraction_is_known_from_any_member_or_from_its_notice(records):
     assert [work.identifiers["doi"] for work in works_of(Holdings(members), {}) if work.is_retracted] == ["10.5555/a"]
 
 
+def test_an_old_volume_has_the_year_of_its_print_and_not_that_of_its_scan():
+    scanned = service_reference({"year": 2009}, CROSSREF | {"published-print": None})
+    assert merged([scanned, service_reference({"year": 1978, "volume": "12"}, {})]).year == 1978
+    assert merged([scanned, service_reference({"year": 2008}, {})]).year == 2009
+
+
 def test_recorded_replies_are_cited_rightly(serve, project):
     def recorded(name):
         return Answer((public_data("replies") / name).read_bytes(), content_type=None)
