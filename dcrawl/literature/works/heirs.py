@@ -1,4 +1,4 @@
-"""Handing on the id of a record that is gone, so that its work keeps its name and its decisions."""
+"""Handing on the id of a member that is gone, so that its work keeps its name and its decisions."""
 
 from collections.abc import Mapping, Sequence
 
@@ -42,6 +42,15 @@ def hand_on(
     for gone, (_, place) in best.items():
         members[place].inherited.append(departed[gone - count].arrival)
         members[place].doc_ids[:0] = departed[gone - count].doc_ids
+
+
+def without_departed(group: Sequence[int], members: Sequence[WorkMember], count: int) -> list[WorkMember]:
+    """The first `count` members are current. Deleted documents leave their ids to the oldest of those."""
+    current = sorted((members[at] for at in group if at < count), key=lambda each: each.arrival)
+    for gone in (members[at] for at in group if at >= count and current):
+        current[0].inherited.append(gone.arrival)
+        current[0].doc_ids[:0] = gone.doc_ids
+    return current
 
 
 def _key(member: WorkMember) -> tuple[str, str]:

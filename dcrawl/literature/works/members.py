@@ -10,14 +10,14 @@ from dcrawl.audit.documents.archived import ArchivedDocuments
 from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.items import Row
-from dcrawl.literature.references.documents import citation_tags, document_reference, is_html
+from dcrawl.literature.references.documents import CitationTags, citation_tags, document_reference, is_html
 from dcrawl.literature.references.front_matter import front_matter
 from dcrawl.literature.references.reference import Describer, Reference
 from dcrawl.literature.works.model import Arrival, WorkMember
 from dcrawl.literature.works.records import record_reference
 from dcrawl.protocols.media_types import PDF
 from dcrawl.protocols.urls import key_of
-from dcrawl.store.folder import Folder
+from dcrawl.store.folder import Folder, rows_where
 from dcrawl.store.index.keys import record_id
 from dcrawl.store.tables.current import current_batches, lineage_of, schema_of
 from dcrawl.tables import DOCUMENTS
@@ -45,6 +45,7 @@ class Holdings:
     described: list[WorkMember] = field(default_factory=list)
     departed: list[WorkMember] = field(default_factory=list)  # deleted, or replaced by something else under their key
     copies: list[Copy] = field(default_factory=list)
+    departed_copies: list[Copy] = field(default_factory=list)
 
 
 def read_holdings(folder: Folder) -> Holdings:
@@ -102,34 +103,49 @@ def _add_documents(holdings: Holdings, folder: Folder) -> None:
     archive = ArchivedDocuments(folder)
     for batch in current_batches(folder, DOCUMENTS.name, [*DOCUMENT_COLUMNS, "text"], duplicates=True):
         for row in batch.to_pylist():
-            tags, is_pdf = citation_tags(row, archive), row["media_type"] == PDF
-            addresses = frozenset(key_of(row[name]) for name in ("url", "requested_url", "canonical_url") if row[name])
-            if not (tags.get("title") or row["doi"] or is_pdf or addresses & linked):
+            tags = citation_tags(row, archive)
+            if not (tags.get("title") or row["doi"] or row["media_type"] == PDF or _addresses(row) & linked):
                 continue
-            arrival = Arrival(first_runs[lineage_of(row)], True, _member_id(lineage_of(row)))
-            reference = document_reference(row, tags)
-            doc_ids = [f"{lineage_of(row)}-{version}" for version in range(1, row["version"] + 1)]
-            member = WorkMember(arrival, row["source"], row["url"], doc_ids, row["url"], reference)
-            for mark in filter(None, (row["doi"], row["text"] and row["content_hash"])):  # It was moved or renamed.
-                member.inherited += gone.pop(mark, ())
+            copy = _copy(row, tags, first_runs)
+            for mark in filter(None, (row["doi"], copy.content_hash)):  # It was moved or renamed.
+                copy.member.inherited += (_arrival(each, first_runs) for each in gone.pop(mark, ()))
             if is_html(row) and (tags.get("title") or row["doi"]):
-                holdings.described.append(member)
+                holdings.described.append(copy.member)
             else:
-                opening = front_matter(row["text"] or "") if is_pdf else ""
-                holdings.copies.append(Copy(member, addresses, opening, row["content_hash"] if row["text"] else None))
+                holdings.copies.append(copy)
+    lost = {row["doc_id"] for rows in gone.values() for row in rows if row["doi"] or row["media_type"] == PDF}
+    parts = folder.parts(DOCUMENTS.name) if lost else ()
+    for row in rows_where(parts, ["doc_id"], lambda row: row["doc_id"] in lost, [*DOCUMENT_COLUMNS, "text"]):
+        holdings.departed_copies.append(_copy(row, {}, first_runs))
 
 
-def _history_of_documents(folder: Folder) -> tuple[dict[str, str], dict[str, list[Arrival]]]:
+def _addresses(row: Row) -> frozenset[str]:
+    return frozenset(key_of(row[name]) for name in ("url", "requested_url", "canonical_url") if row[name])
+
+
+def _arrival(row: Row, first_runs: dict[str, str]) -> Arrival:
+    return Arrival(first_runs[lineage_of(row)], True, _member_id(lineage_of(row)))
+
+
+def _copy(row: Row, tags: CitationTags, first_runs: dict[str, str]) -> Copy:
+    doc_ids = [f"{lineage_of(row)}-{version}" for version in range(1, row["version"] + 1)]
+    reference = document_reference(row, tags)
+    member = WorkMember(_arrival(row, first_runs), row["source"], row["url"], doc_ids, row["url"], reference)
+    opening = front_matter(row["text"] or "") if row["media_type"] == PDF else ""
+    return Copy(member, _addresses(row), opening, row["content_hash"] if row["text"] else None)
+
+
+def _history_of_documents(folder: Folder) -> tuple[dict[str, str], dict[str, list[Row]]]:
     """The first run of each, by lineage; and those that are deleted, by their DOI or else their content's hash."""
-    first_runs, marks, deleted = dict[str, str](), dict[str, str](), set[str]()
-    for row in folder.rows(DOCUMENTS.name, ("doc_id", "run_id", "change", "doi", "content_hash")):
+    first_runs, latest, deleted = dict[str, str](), dict[str, Row](), set[str]()
+    for row in folder.rows(DOCUMENTS.name, ("doc_id", "run_id", "change", "doi", "content_hash", "media_type")):
         first_runs.setdefault(lineage := lineage_of(row), row["run_id"])
         if row["change"] == Change.DELETED:
             deleted.add(lineage)
         else:
             deleted.discard(lineage)
-            marks[lineage] = row["doi"] or row["content_hash"]
-    gone: dict[str, list[Arrival]] = {}
-    for lineage in sorted(deleted & marks.keys()):
-        gone.setdefault(marks[lineage], []).append(Arrival(first_runs[lineage], True, _member_id(lineage)))
+            latest[lineage] = row
+    gone: dict[str, list[Row]] = {}
+    for row in map(latest.__getitem__, sorted(deleted & latest.keys())):
+        gone.setdefault(row["doi"] or row["content_hash"], []).append(row)
     return first_runs, gone

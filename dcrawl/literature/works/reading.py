@@ -7,7 +7,7 @@ from dcrawl.literature.works import pairs
 from dcrawl.literature.works.copies import CopyFinder
 from dcrawl.literature.works.features import features_of
 from dcrawl.literature.works.grouping import Groups, Matcher
-from dcrawl.literature.works.heirs import hand_on
+from dcrawl.literature.works.heirs import hand_on, without_departed
 from dcrawl.literature.works.members import Holdings, read_holdings, work_tables
 from dcrawl.literature.works.model import DoubtfulPair, Work, WorkMember, Works
 from dcrawl.store.folder import Folder
@@ -31,21 +31,23 @@ def works_of(holdings: Holdings, verdicts: Mapping[tuple[str, str], bool]) -> Wo
     described = holdings.described
     features = [features_of(member.reference) for member in described]
     hand_on(holdings.departed, described, features, verdicts)
-    members = [*described, *(copy.member for copy in holdings.copies)]
+    copies, count = [*holdings.copies, *holdings.departed_copies], len(described) + len(holdings.copies)
+    members = [*described, *(copy.member for copy in copies)]
     decided = _by_place(verdicts, members)
     groups = Groups(len(members), (pair for pair, are_same in decided.items() if not are_same))
     Matcher(features, groups).match()
     unrelated = set()
-    if holdings.copies:
+    if copies:
         finder = CopyFinder(described, features, groups)
-        unrelated = {at for at, copy in enumerate(holdings.copies, len(described)) if not finder.place(copy, at)}
+        unrelated = {at for at, copy in enumerate(copies, len(described)) if not finder.place(copy, at)}
     for pair in (pair for pair, are_same in decided.items() if are_same):
         groups.join(*pair)
-    kept = (group for group in groups.all() if not unrelated.issuperset(group))
-    works = {group[0]: Work(sorted((members[at] for at in group), key=lambda each: each.arrival)) for group in kept}
+    kept = (group for group in groups.all() if min(group) < count and not unrelated.issuperset(group))
+    works = {group[0]: Work(without_departed(group, members, count)) for group in kept}
+    groups.doubts = {pair: reason for pair, reason in groups.doubts.items() if max(pair) < count}
     _pass_on_notices(list(works.values()))
     ordered = sorted(works.values(), key=_order)
-    loose = [members[at] for at in sorted(unrelated) if groups.of(at)[0] not in works]
+    loose = [members[at] for at in sorted(unrelated) if at < count and groups.of(at)[0] not in works]
     return Works(ordered, _doubtful(groups, works), loose)
 
 

@@ -34,6 +34,15 @@ def test_a_renamed_pdf_keeps_its_id(project):
     assert grouped(project) == {work_id: ["file:in/b.pdf"]}
 
 
+def test_a_work_keeps_its_id_when_the_pdf_that_it_began_with_is_deleted(project):
+    others = {"a.ris": ris(KELP | {"ID": "k"}), "notes.pdf": pdf("Notes", "The tide was high.")}
+    collect(project, others | {"a.pdf": pdf("draft", TERNS["TI"], "Franca De Luca", "Sixty pairs nested.")})
+    collect(project, {"b.ris": ris(TERNS | {"ID": "t"})})
+    terns, kelp = id_with(project, "file:in/a.pdf"), id_with(project, "k")
+    collect(project, {"a.pdf": None, "notes.pdf": None})
+    assert grouped(project) == {terns: ["t"], kelp: ["k"]}
+
+
 def test_decisions_merge_and_split_works_and_survive_the_loss_of_the_state(project):
     collect(project, {"a.ris": ris(TERNS | {"ID": "a"}, TERNS | {"ID": "b"})})
     collect(project, {"b.ris": ris(TERNS | {"ID": "c", "SP": "S27"})})
