@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+CORRECTION, _RETRACTION = "a correction", "a notice of retraction"
 _LANGUAGES = (
     "afrikaans|arabic|bosnian|bulgarian|catalan|chinese|croatian|czech|danish|dutch|english|finnish|french|german|"
     "greek|hebrew|hungarian|icelandic|italian|japanese|korean|lithuanian|norwegian|persian|polish|portuguese|"
@@ -15,10 +16,10 @@ _NOTE = re.compile(
     r"\s*\((?:author's transl|retracted article\..*|provisional abstract|structured abstract)\)|\s*<ORIGINAL>.*)\.?$"
 )
 _NOTICES = {
-    "a correction": r"^\W*(?:(?:author|publisher)s? )?(?:errat(?:um|a)|corrigend(?:um|a)|addendum)\b|"
+    CORRECTION: r"^\W*(?:(?:author|publisher)s? )?(?:errat(?:um|a)|corrigend(?:um|a)|addendum)\b|"
     r"^\W*(?:(?:author|publisher)s? )?corrections?\s*(?:[:.(\[\"“'‘-]|to\b|$)|\(vol\.? \d+, p|"
     r"[:.(\[-]\s*(?:errat(?:um|a)|corrigendum|correction)\W*$",
-    "a notice of retraction": r"^\W*(?:(?:notice|statement) of )?(?:retraction|expression of concern)"
+    _RETRACTION: r"^\W*(?:(?:notice|statement) of )?(?:retraction|expression of concern)"
     r"(?: not(?:e|ice))?\s*(?:[:.(\[\"“'‘-]|to\b|for\b|$)|\(retraction of\b|[:.]\s*retraction\W*$",
     "a reply": r"^\W*(?:(?:the )?authors?\W{0,2}s? |in |a )?(?:reply|rejoinder)\b|"
     r"^\W*(?:authors?\W{0,2}s? response|response\s*:|response to (?:[\"“'‘]|(?:the )?(?:letter|comment)))|"
@@ -59,6 +60,12 @@ def notice_in(title: str) -> str:
     if not _NOTICE_WORD.search(title):
         return ""
     return next((name for name, pattern in _NOTICE.items() if pattern.search(title)), "")
+
+
+def notice_of_genre(genre: str) -> str:
+    if re.search(r"\bretraction (?:of|not)|\Aretraction\Z", genre):
+        return _RETRACTION
+    return CORRECTION if re.search(r"erratum|\Acorrection", genre) else ""
 
 
 def words_of(text: str) -> list[str]:

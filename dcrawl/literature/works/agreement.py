@@ -1,5 +1,6 @@
 """How far two references agree in one field. None means that one of them does not say."""
 
+import re
 from enum import IntEnum
 
 from rapidfuzz import fuzz
@@ -10,6 +11,14 @@ from dcrawl.literature.works.features import SMALL_WORDS, Features
 _OPPOSITES = ("in", "un", "non", "a", "anti", "wo", "fe", "dis", "ab", "im")
 _MEETINGS = {"international", "conference", "symposium", "workshop", "congress", "ieee", "acm"}
 _PAIRED = (("hyper", "hypo"), ("intra", "inter"), ("micro", "macro"), ("in", "de"), ("pre", "post"), ("in", "ex"))
+_OTHER_REPORTS = frozenset(
+    "protocol part update updated follow followup subgroup data dataset supplementary supplemental letter response "
+    "editorial commentary".split()
+)
+_ENDING = re.compile(r"(?<=\w{4})(?:ing|ions?|ed|s)$")
+_VARIANTS = {"ae": "e", "oe": "e", "our": "or", "z": "s", "ph": "f", "k": "c", "y": "i"}
+_VARIANT = re.compile("|".join(_VARIANTS))
+_LONGEST_PAPER = 80  # pages. A longer range may be that of all the abstracts of a meeting.
 
 
 class Likeness(IntEnum):
@@ -29,7 +38,7 @@ def titles(a: Features, b: Features) -> Likeness:
         return Likeness.EQUAL
     if a.other_title == b.title or b.other_title == a.title or (a.other_title and a.other_title == b.other_title):
         return Likeness.SPELLING
-    if a.under_heading == b.title or b.under_heading == a.title:
+    if _is_headed(a, b) and not names_another_report(a, b):
         return Likeness.SPELLING
     ratio = fuzz.ratio(a.title, b.title)
     if ratio >= 85 and all(_is_respelling(*each) for each in differences(a, b)):
@@ -40,6 +49,16 @@ def titles(a: Features, b: Features) -> Likeness:
         return Likeness.PART
     is_alike = ratio >= 75 or fuzz.token_set_ratio(" ".join(a.words), " ".join(b.words)) >= 80
     return Likeness.SOME if is_alike else Likeness.NONE
+
+
+def _is_headed(a: Features, b: Features) -> bool:
+    return a.under_heading == b.title or b.under_heading == a.title
+
+
+def names_another_report(a: Features, b: Features) -> bool:
+    """Whether one title adds to the other a part's number, or a word such as "protocol"."""
+    added = tuple(word for each in differences(a, b) for side in each for word in side)
+    return not _OTHER_REPORTS.isdisjoint(added) or (len(added) == 1 and bool(_labels(added)))
 
 
 def differences(a: Features, b: Features) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
@@ -65,6 +84,28 @@ def _is_respelling(ours: tuple[str, ...], theirs: tuple[str, ...]) -> bool:
     ):
         return False
     return x == y or y == f"{x}s" or DamerauLevenshtein.distance(x, y) <= (len(y) >= 5) + len(y) // 9
+
+
+def may_be_twins(a: Features, b: Features) -> bool:
+    """Whether like titles differ by more than a slip, as those on omeprazole and on esomeprazole do."""
+    if a.title == b.title or a.other_title or b.other_title or _is_headed(a, b):
+        return False
+    respelt = (each for each in differences(a, b) if "".join(each[0]) != "".join(each[1]))
+    return not all(_is_slip(*sorted(map(_spelt, each), key=len)) for each in respelt)
+
+
+def _spelt(words: tuple[str, ...]) -> str:
+    """The same in British and American English, and whatever its ending."""
+    letters = "".join(word for word in words if word not in SMALL_WORDS)
+    return _VARIANT.sub(lambda found: _VARIANTS[found[0]], _ENDING.sub("", letters))
+
+
+def _is_slip(short: str, long: str) -> bool:
+    """A letter that was lost or moved. One that was replaced, or lost at the start, often makes another word."""
+    if short == long:
+        return True
+    is_near = short[:1] == long[:1] and long.isascii() and DamerauLevenshtein.distance(short, long) == 1
+    return is_near and (len(short) < len(long) or sorted(short) == sorted(long))
 
 
 def _labels(words: tuple[str, ...]) -> list[str]:
@@ -98,7 +139,7 @@ def authors(a: Features, b: Features) -> bool | None:
         found = [_is_among(family, theirs) for family in ours.families]
         if 2 * sum(found) > len(found) or (found[0] and 2 * sum(found) == len(found)):
             return True
-    if a.has_people and b.has_people:
+    if a.script and a.script == b.script:
         return False
     # One names a body, is in another script, or has all its authors in one line.
     return 2 * len(a.author_words & b.author_words) > min(len(a.author_words), len(b.author_words)) or None
@@ -108,7 +149,7 @@ def _is_among(family: str, other: Features) -> bool:
     if family in other.author_words:
         return True
     return len(family) > 3 and any(
-        fuzz.ratio(family, each) >= 80 or (len(each) > 3 and (each in family or family in each))
+        fuzz.ratio(family, each) > 80 or (len(each) > 3 and (each in family or family in each))
         for each in other.families
     )
 
@@ -171,6 +212,11 @@ def _span(features: Features) -> int:
 def is_short(features: Features, pages: int = 2) -> bool:
     """Whether several abstracts or letters may start on its page."""
     return _span(features) < pages and not features.is_numbered
+
+
+def is_one_paper(features: Features) -> bool:
+    """Whether its pages can be those of one paper only."""
+    return not is_short(features) and _span(features) < _LONGEST_PAPER
 
 
 def values(ours: str | int, theirs: str | int) -> bool | None:

@@ -39,6 +39,8 @@ def _exact_keys(each: Features) -> Iterator[object]:
         yield each.address, each.title
     if each.first_page:
         yield each.volume or each.year, each.first_page, each.families[:1]
+    if each.families and each.issue:
+        yield each.families, each.volume, each.issue
     if each.last_page:
         yield each.year, each.volume, each.first_page, each.last_page
 

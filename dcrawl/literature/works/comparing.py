@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from dcrawl.literature.references.reference import UNTYPED
+from dcrawl.literature.references.titles import CORRECTION
 from dcrawl.literature.works import agreement
 from dcrawl.literature.works.agreement import Likeness
 from dcrawl.literature.works.features import Features
@@ -67,6 +68,8 @@ def _against_identifier(a: Features, b: Features, likeness: Likeness, shared: se
         is_letter = pages and agreement.is_short(a, _LETTERS) and agreement.is_short(b, _LETTERS)
         if people is False and (a.is_generic or pages is False or is_letter):
             return "other authors"
+        if _may_share_a_page(a, b) and agreement.may_be_twins(a, b):
+            return "a word of the titles differs"
         return "other pages" if a.is_generic and pages is False else ""
     if people is False:
         return "other titles and authors"
@@ -74,9 +77,9 @@ def _against_identifier(a: Features, b: Features, likeness: Likeness, shared: se
         return "" if people or likeness else "other titles"
     if pages is False:
         return "other titles and pages"
-    if likeness is Likeness.PART:
+    if likeness is Likeness.PART and not _is_sequel(a, b):
         return ""
-    is_paper = pages and not (agreement.is_short(a) and agreement.is_short(b))
+    is_paper = pages and (agreement.is_one_paper(a) or agreement.is_one_paper(b))
     may_share = a.is_abstract or b.is_abstract or a.is_in_supplement or b.is_in_supplement
     is_longer = likeness and not agreement.has_other_words(a, b)
     is_retitled = people and not may_share and (is_longer or a.is_translated or b.is_translated)
@@ -89,8 +92,10 @@ def _by_fields(a: Features, b: Features, likeness: Likeness) -> Comparison:
     if likeness < Likeness.SOME and not (people and volumes and pages):
         return _UNRELATED
     venues, is_generic = agreement.venues(a, b), a.is_generic or b.is_generic
-    if is_generic and (_different_ids(a, b) or agreement.values(a.issue, b.issue) is False):
-        return _UNRELATED
+    issues = agreement.values(a.issue, b.issue)
+    if is_generic and (_different_ids(a, b) or issues is False):
+        is_beside = likeness and people and volumes and issues and venues and a.is_generic != b.is_generic
+        return Comparison(Sameness.DOUBT, "the same authors and issue, and like titles") if is_beside else _UNRELATED
     has_range = bool(pages and a.last_page == b.last_page and (a.last_page or not agreement.is_short(a)))
     if likeness is Likeness.NONE and not has_range and not (a.is_translated or b.is_translated):
         return _UNRELATED
@@ -100,6 +105,8 @@ def _by_fields(a: Features, b: Features, likeness: Likeness) -> Comparison:
     if is_placed and (people or people is None or likeness is Likeness.EQUAL):
         doubt = clash(a, b, by_place=False) or _against_place(a, b, likeness, people, venues, has_range)
         return Comparison(Sameness.DOUBT, f"the same page, but {doubt}") if doubt else Comparison(Sameness.PLACE)
+    if people and likeness >= Likeness.PART and venues and not is_generic and {a.notice, b.notice} == {"", CORRECTION}:
+        return Comparison(Sameness.DOUBT, "one seems to be a correction of the other")
     if (
         people is False
         or likeness < Likeness.SOME
@@ -111,7 +118,7 @@ def _by_fields(a: Features, b: Features, likeness: Likeness) -> Comparison:
         is_near = people and years <= 1 and venues is not False and not clash(a, b)
         is_version = people and likeness is Likeness.PART and a.is_preprint != b.is_preprint
         return Comparison(Sameness.DOUBT, "the same authors, and like titles") if is_near or is_version else _UNRELATED
-    if years > (3 if people else 1):
+    if years > (3 if people else 1) and not (people and pages and venues):  # A review's update keeps its number.
         return _UNRELATED
     doubt = clash(a, b) or _against_title(a, b, people, venues, years)
     return Comparison(Sameness.DOUBT, f"the same title, but {doubt}") if doubt else Comparison(Sameness.TITLE)
@@ -120,7 +127,7 @@ def _by_fields(a: Features, b: Features, likeness: Likeness) -> Comparison:
 def _against_place(
     a: Features, b: Features, likeness: Likeness, people: bool | None, venues: bool | None, has_range: bool
 ) -> str:
-    is_paper = has_range and not agreement.is_short(a)
+    is_paper = has_range and agreement.is_one_paper(a)
     issues = agreement.values(a.issue, b.issue)
     if issues is False and likeness < Likeness.PART:  # Each issue may start at page 1.
         return "other titles and issues"
@@ -129,26 +136,43 @@ def _against_place(
     if likeness >= Likeness.SPELLING:
         if people is False and not (has_range and venues and not agreement.is_short(a, _LETTERS)):
             return "other authors"
+        if _may_share_a_page(a, b) and agreement.may_be_twins(a, b):
+            return "a word of the titles differs"
         is_confirmed = (people or (venues and has_range)) and agreement.values(a.last_page, b.last_page) is not False
         if a.is_generic and not (is_confirmed and (has_range or issues or (a.volume and b.volume))):
             return "a title that many papers have"
         return "other journals" if venues is False and a.is_generic and not has_range else ""
     if likeness is Likeness.PART and not (a.is_generic and b.is_generic):
-        return "" if is_paper or (venues and people) else "other titles"
-    if not is_paper or (a.first_page == "1" and not issues):
+        return "" if is_paper or (venues and people and not _is_sequel(a, b)) else "other titles"
+    if not is_paper or (a.first_page == "1" and not (issues and (a.is_translated or b.is_translated))):
         return "other titles"
     is_translation = venues and (issues or a.is_translated or b.is_translated or len(a.families) > 1)
     return "" if (likeness and (people or venues)) or is_translation else "other titles"
 
 
+def _may_share_a_page(a: Features, b: Features) -> bool:
+    """A team often has two abstracts side by side, whose titles differ in one word."""
+    is_abstract = any(each.is_abstract or each.is_in_supplement for each in (a, b))
+    return is_abstract and agreement.is_short(a) and agreement.is_short(b)
+
+
+def _is_sequel(a: Features, b: Features) -> bool:
+    return _may_share_a_page(a, b) and agreement.names_another_report(a, b)
+
+
 def _against_title(a: Features, b: Features, people: bool | None, venues: bool | None, years: int) -> str:
+    if agreement.may_be_twins(a, b):
+        return "for one word"
+    is_one_volume = agreement.values(a.volume, b.volume)
+    if {a.kind, b.kind} == {"paper-conference", "article-journal"} and not (venues or is_one_volume):
+        return "one is a conference paper"
     if a.is_preprint != b.is_preprint:
         return "one is a preprint"
     if a.is_generic and not (a.kind == b.kind and a.kind in _BOOKS and people):
         return "it is short, and no page confirms it"
-    if not people and not (venues and a.volume and a.volume == b.volume):
+    if not people and not (venues and is_one_volume):
         return "no authors confirm it"
-    if venues is False and not (a.volume and a.volume == b.volume):
+    if venues is False and not is_one_volume:
         return "other journals"
     if agreement.values(a.issue, b.issue) is False:
         return "other issues"
@@ -157,9 +181,9 @@ def _against_title(a: Features, b: Features, people: bool | None, venues: bool |
     if not ((a.year and b.year) or venues):
         return "no year or journal confirms it"
     is_early = venues and any(not (each.volume or each.first_page or each.issue) for each in (a, b))
-    if years > 1 or (years and not (is_early or (venues and a.volume and a.volume == b.volume))):
+    if years > 1 or (years and not (is_early or (venues and is_one_volume))):
         return "other years"
-    if a.is_abstract != b.is_abstract and not (a.volume and a.volume == b.volume):
+    if a.is_abstract != b.is_abstract and not is_one_volume:
         return "one is a conference abstract"
     return ""
 

@@ -1,12 +1,13 @@
 """A reference in the form in which it is compared with another."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 from dcrawl.literature.references.names import AuthorName
 from dcrawl.literature.references.reference import UNTYPED, Describer, Reference
-from dcrawl.literature.references.titles import notice_in, squashed, without_notes, words_of
+from dcrawl.literature.references.titles import notice_in, notice_of_genre, squashed, without_notes, words_of
 from dcrawl.literature.references.values import ARXIV_DOI
 from dcrawl.protocols.urls import key_of
 
@@ -25,7 +26,7 @@ _NUMBERS = {
 _FIRST_PAGES = re.compile(r"[a-z]{0,6}\.? ?0*(\d+)[a-z]*(?:-[a-z]{0,6}0*(\d+))?|([ivxlc]+)(?:-([ivxlc]+))?\b")
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _AS_DATE = re.compile(rf"\b(?:{'|'.join(_MONTHS)})\b")  # A spreadsheet has made "01-Aug" of the pages 1-8.
-_SECTION = re.compile(r"(?i)(?!.{0,30}protocol)\D{3,30}?(?::| ?\.\.\.| -) (?=(?:\S+ ){6})")
+_SECTION = re.compile(r"\D{3,30}?(?::| ?\.\.\.| -) (?=(?:\S+ ){6})")
 _COLUMN = re.compile(
     r"(?i)\b(?:editor\w*|preface|foreword|news|highlights|this issue|abstracts|book reviews?|message)\b"
 )
@@ -45,7 +46,7 @@ class Features(NamedTuple):
     is_generic: bool  # Many papers may have its title, as "Editorial".
     notice: str  # what it is, if it is about another paper
     families: tuple[str, ...]
-    has_people: bool  # whose names are in Latin letters
+    script: str  # of its first person's name, if it names one
     author_words: frozenset[str]
     year: int
     venues: frozenset[tuple[str, ...]]  # the words of its name, in each language that is given
@@ -83,9 +84,9 @@ def features_of(reference: Reference) -> Features:
         other_title=squashed(both[2] if both else (reference.title or "").partition("<ORIGINAL>")[2]),
         under_heading=squashed(written[section.end() :]) if section else "",
         is_generic=_is_generic(words),
-        has_people=any(name.family and name.family[0] < "\u0370" for name in authors),
+        script=next(filter(None, map(_script, authors)), ""),
         is_translated=bool(both) or written.startswith("[") or written != (reference.title or ""),
-        notice=notice_in(written) or ("a correction" if re.search(r"erratum|\Acorrection", reference.genre) else ""),
+        notice=notice_in(written) or notice_of_genre(reference.genre),
         families=tuple(filter(None, map(_family, authors))),
         author_words=frozenset(word for name in authors for word in words_of(str(name)) if len(word) > 1),
         year=reference.year or 0,
@@ -110,6 +111,13 @@ def _is_generic(words: tuple[str, ...]) -> bool:
     own = [word for word in words if word not in SMALL_WORDS]
     is_unspaced = any(len(word) >= 8 and word[0] >= "\u0e00" for word in own)
     return not is_unspaced and (len(own) < _LEAST_WORDS or (len(own) < 9 and bool(_COLUMN.search(" ".join(words)))))
+
+
+def _script(name: AuthorName) -> str:
+    """Databases take a name in Chinese for one word, as they do a body's."""
+    letter = next(filter(str.isalpha, name.family or name.literal), "")
+    script = unicodedata.name(letter, "").partition(" ")[0] if letter else ""
+    return script if name.family or (script != "LATIN" and len(name.literal) < 5) else ""
 
 
 def _family(name: AuthorName) -> str:
