@@ -7,6 +7,7 @@ from dcrawl.api.errors import NotACollection, job_errors
 from dcrawl.errors import UsageError
 from dcrawl.paths import is_remote
 from dcrawl.store.folder import Folder
+from dcrawl.wording import plural
 
 if TYPE_CHECKING:
     from dcrawl.job.model import Job
@@ -26,6 +27,16 @@ def job_or_folder(target: Path, output: Path | None) -> tuple["Job | None", Path
     with job_errors():
         job = None if is_remote(target) or target.is_dir() else load_job(target, output, needs_secrets=False)
     return job, job.folder if job else target
+
+
+def unsealed_decisions(folder: Folder) -> str | None:
+    """A remark on those that the workspace has saved, and that no table has yet."""
+    try:
+        count = folder.unsealed_decisions.read_bytes().count(b"\n")
+    except OSError:  # A reader may have no right to the state.
+        return None
+    waiting = plural(count, "screening decision that waits", "screening decisions that wait")
+    return f"{waiting} for `dcrawl screen {folder.root} seal`" if count else None
 
 
 def unsealed_run(folder: Folder) -> str | None:

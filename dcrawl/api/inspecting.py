@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Required, TypedDict, cast
 
 from dcrawl.api.errors import storage_errors
-from dcrawl.api.folders import existing_folder, unsealed_run
+from dcrawl.api.folders import existing_folder, unsealed_decisions, unsealed_run
 from dcrawl.api.placement import queue_in_cluster
 from dcrawl.audit import status as statuses
 from dcrawl.audit import why as fates
@@ -101,7 +101,9 @@ def verify(root: Path, since: str | None = None) -> Verification:
 
     With `since`, only the chain and what was written from the first run whose id starts so.
     """
-    return verifying.verify(existing_folder(root), signing_key(), since)
+    result = verifying.verify(folder := existing_folder(root), signing_key(), since)
+    result.not_checked += filter(None, [unsealed_decisions(folder)])
+    return result
 
 
 @storage_errors()

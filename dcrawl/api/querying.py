@@ -13,7 +13,7 @@ from typing import Any
 import duckdb
 
 from dcrawl.api.errors import storage_errors
-from dcrawl.api.folders import existing_folder, unsealed_run
+from dcrawl.api.folders import existing_folder, unsealed_decisions, unsealed_run
 from dcrawl.audit.redaction import refuse_half_redacted
 from dcrawl.errors import DcrawlError, StoreError, UsageError
 from dcrawl.extract.cleaning import storable
@@ -37,6 +37,7 @@ class QueryResult:
     columns: list[str]  # No two are the same.
     rows: Iterator[list[Any]]
     unsealed_run: str | None  # some of whose rows may be missing
+    unsealed_decisions: str | None
 
 
 @contextmanager
@@ -50,7 +51,7 @@ def query(root: Path, sql: str, *, seconds: float | None = None) -> Iterator[Que
             with with_views(folder) as (db, views), _time_limit(db, seconds):
                 db.execute(_only_statement(db, storable(sql)))
                 columns = _distinct([column[0] for column in db.description])
-                yield QueryResult(columns, _rows(db), unsealed_run(folder))
+                yield QueryResult(columns, _rows(db), unsealed_run(folder), unsealed_decisions(folder))
     except duckdb.Error as error:
         raise _explained(error, views, seconds) from None
     except RuntimeError as error:  # DuckDB's way to pass on Ctrl-C

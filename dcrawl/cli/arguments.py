@@ -15,6 +15,7 @@ RUN_EXIT_CODES = """exit codes:
   3  partial: work is pending, and the same command goes on with it
   1  failed
   2  bad job file or arguments"""
+FOLDER_HELP = "a job's output folder"
 REPORT_EXIT_CODES = "Exits 0 if complete, 3 if partial, and 1 if failed."
 
 
@@ -31,7 +32,7 @@ def add_command(
 
 
 def add_folder(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", type=locate, metavar="FOLDER", help="a job's output folder")
+    parser.add_argument("folder", type=locate, metavar="FOLDER", help=FOLDER_HELP)
 
 
 def add_verbose(parser: ArgumentParser) -> None:

@@ -52,7 +52,7 @@ class StageProgress:
     stage: Stage
     works: int  # that have reached it
     outcomes: dict[Outcome, int]
-    disagreements: int
+    disagreements: int  # with the full texts that are left as unsure
     reviewers: dict[str, dict[str, int]]  # for each, the works that are `decided` and `to_do`
     agreement: list[Agreement]
 
@@ -74,7 +74,7 @@ def progress(standing: Screening, stage: Stage) -> StageProgress:
         stage,
         len(judged),
         {outcome: outcomes[outcome] for outcome in Outcome},
-        sum(votes.has_disagreement for votes in judged),
+        sum(votes.can_be_settled for votes in judged),
         {names[n]: {"decided": decided[n], "to_do": len(standing.queue(n, stage))} for n in sorted(decided)},
         agreements(stage, judged),
     )
@@ -90,7 +90,7 @@ def listed(standing: Screening, stage: Stage, by: str | None, *, everything: boo
 def decide(
     root: Path,
     names: Sequence[str],
-    stage: Stage,
+    stage: Stage | None,
     ruling: Ruling,
     by: str,
     reason: str | None = None,
@@ -98,15 +98,17 @@ def decide(
     settles: bool = False,
     via: Via = Via.COMMAND,
 ) -> Decided:
-    """On all these works in one run, or on none."""
+    """On all these works in one run, or on none. With no stage it is about abstracts, unless that is in doubt."""
     by, reason = reviewer_name(by), typed_line("a reason", reason, MAX_REASON)
+    at = stage or Stage.ABSTRACT
 
     def say(deciding: Deciding, standing: Screening) -> None:
         for name in dict.fromkeys(names):
-            if ruling is Ruling.UNDECIDED and deciding.undo_departed(name, stage, by, settles=settles):
+            if ruling is Ruling.UNDECIDED and deciding.undo_departed(name, at, by, settles=settles):
                 continue
-            work = standing.works.named(name)
-            deciding.vote(work, Vote(stage, ruling, by, work.id, tuple(work.member_ids), reason, settles, via))
+            work, why = standing.works.named(name), standing.protocol.reason_for(reason)
+            vote = Vote(at, ruling, by, work.id, tuple(work.member_ids), why, settles, via)
+            deciding.vote(work, vote, is_stage_assumed=stage is None)
 
     return _record(root, say)
 

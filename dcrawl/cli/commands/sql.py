@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dcrawl.cli.arguments import Commands, add_command, add_folder
 from dcrawl.cli.columns import cell, table, terminal_width
-from dcrawl.cli.printing import inert, say, warn_of_unsealed_run
+from dcrawl.cli.printing import inert, say, tell, warn_of_unsealed_run
 from dcrawl.wording import plural
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ def execute(arguments: Namespace) -> int:
     sql = query_in(sys.stdin.buffer.read()) if arguments.query == "-" else arguments.query
     with query(arguments.folder, sql) as result:
         warn_of_unsealed_run(result.unsealed_run)
+        if result.unsealed_decisions:
+            tell(f"Warning: the tables lack {result.unsealed_decisions}.")
         _say_json(result) if arguments.json else _say_table(result)
     return 0
 

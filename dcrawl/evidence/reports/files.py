@@ -16,6 +16,8 @@ KEPT_ANSWER, SOURCES = "report.answer.md", "sources.json"
 # The first release kept an answer only in its report.md.
 _FIRST_ANSWER = re.compile(r"\nOutcome: \*\*\w+\*\*, [^\n]*\n\n## Answer\n\n(.*?)\n## Evidence\n", re.DOTALL)
 
+_FILE_ENDINGS = (".svg", ".png", ".pdf", ".csv", ".html", ".md", ".docx", ".bib", ".ris", ".json", ".txt")
+
 
 def destination(folder: Path, chosen: Path | None) -> Path:
     """Beside the collection, whose own files are all sealed or derived."""
@@ -24,7 +26,7 @@ def destination(folder: Path, chosen: Path | None) -> Path:
     root = folder.resolve()
     if chosen and chosen.resolve().is_relative_to(root):
         raise UsageError(f"{chosen} is inside the collection; choose a folder outside {folder}")
-    if chosen and chosen.is_file():
+    if chosen and (chosen.is_file() or (chosen.suffix.lower() in _FILE_ENDINGS and not chosen.is_dir())):
         raise UsageError(f"{chosen} is a file; -o names a folder")
     named = root if folder.name in ("", "..") else folder
     return chosen or named.with_name(f"{named.name}-report")

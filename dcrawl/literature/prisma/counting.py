@@ -95,7 +95,8 @@ def screening_gaps(screening: Screening) -> Iterator[str]:
     yield from _about(early, "has", "have", "a full-text decision that is not counted, as the abstract has not passed")
     for votes in screening.departed():
         if votes.stage is Stage.FULL_TEXT and votes.outcome is Outcome.INCLUDED:
-            yield f"the included work {votes.counted[0].work} has left the collection; collect it again, or undo that"
+            remedy = "collect it again, or undo its full-text decisions"
+            yield f"the included work {votes.counted[0].work} has left the collection; {remedy}"
 
 
 def _about(works: Sequence[Work], one: str, many: str, rest: str) -> Iterator[str]:

@@ -49,14 +49,16 @@ class Deciding:
     def __init__(self, screening: Screening) -> None:
         self._screening, self.rows, self.result = screening, list[Row](), Decided()
 
-    def vote(self, work: Work, vote: Vote) -> None:
+    def vote(self, work: Work, vote: Vote, *, is_stage_assumed: bool = False) -> None:
         votes = self._screening.votes_on(work, vote.stage)
         before = votes.settlements if vote.settles else votes.of(vote.reviewer)
         is_undo = vote.ruling is Ruling.UNDECIDED
         if not (is_undo or self._screening.has_reached(work, vote.stage)):
             why = _WHY_NOT_YET[self._screening.votes_on(work, Stage.ABSTRACT).outcome]
             raise UsageError(f"{work.id} has not reached the full-text stage: its abstract {why}")
-        if vote.settles and not (is_undo or votes.has_disagreement or before):
+        if is_stage_assumed:
+            self._check_stage(work, vote, before)
+        if vote.settles and not (is_undo or votes.can_be_settled or before):
             raise UsageError(f"{work.id} has no disagreement to settle at the {vote.stage.label} stage")
         is_open = (vote.settles and votes.has_disagreement) or any(map(self._screening.is_split, before))
         is_same = {each.gist for each in before} == {vote.gist} and not is_open
@@ -67,6 +69,22 @@ class Deciding:
         self.rows.append(vote_row(vote))
         self.result.added += 1
         self.result.changed += bool(before)
+
+    def _check_stage(self, work: Work, vote: Vote, before: Sequence[Vote]) -> None:
+        """A decision on a full text that lacks its stage must not replace the one on the abstract."""
+        abstract, full_text = (self._screening.votes_on(work, stage) for stage in Stage)
+        if vote.ruling is Ruling.UNDECIDED:
+            is_doubtful = bool(full_text.settlements if vote.settles else full_text.of(vote.reviewer))
+        elif vote.settles:
+            is_doubtful = abstract.outcome is Outcome.INCLUDED and not abstract.has_disagreement and bool(full_text.own)
+        else:
+            is_doubtful = self._screening.is_past_abstract(work, vote.by)
+        if not is_doubtful:
+            return
+        advice = f"{work.id} has passed the abstract stage; give --stage full-text for its full text"
+        if {each.gist for each in before} != {vote.gist}:
+            raise UsageError(f"{advice}, or --stage abstract to change the decision on its abstract")
+        self.result.warnings.append(advice)
 
     def undo_departed(self, name: str, stage: Stage, by: str, *, settles: bool) -> bool:
         """Whether there was such a decision to take back, on a work that has left the collection."""
@@ -142,7 +160,7 @@ class Deciding:
             raise UsageError("it does not say at which stage; give --stage")
         # A merge since the sheet was written must not let this decision replace one on the other part.
         seen = tuple(each for each in work.member_ids if each in cells.get("records", "").split())
-        reason = typed_line("a reason", cells.get("reason"), MAX_REASON)
+        reason = self._screening.protocol.reason_for(typed_line("a reason", cells.get("reason"), MAX_REASON))
         who, ruling = _reviewer(cells.get("reviewer"), by), ruling_in(cells["decision"])
         return work, Vote(
             stage, ruling, who, work.id, seen or tuple(work.member_ids), reason, via=Via.SHEET, sheet=sheet

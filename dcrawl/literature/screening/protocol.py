@@ -33,5 +33,9 @@ class ReviewProtocol:
         keys = json.loads(text)
         return cls(keys["reviewers"], keys["reasons"], {name: Method(each) for name, each in keys["sources"].items()})
 
+    def reason_for(self, typed: str | None) -> str | None:
+        """One of its reasons may be given by its number."""
+        return {str(number): each for number, each in enumerate(self.reasons, 1)}.get(typed or "", typed)
+
     def as_json(self) -> dict[str, Any]:
         return asdict(self)

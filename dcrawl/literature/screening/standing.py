@@ -75,8 +75,12 @@ class Screening:
     def disagreements(self) -> Iterator[tuple[Work, WorkVotes]]:
         for stage in Stage:
             yield from (
-                (work, votes) for work in self.at(stage) if (votes := self.votes_on(work, stage)).has_disagreement
+                (work, votes) for work in self.at(stage) if (votes := self.votes_on(work, stage)).can_be_settled
             )
+
+    def is_past_abstract(self, work: Work, name: str) -> bool:
+        """Whether that reviewer's next decision on it would be about the full text."""
+        return self.has_reached(work, Stage.FULL_TEXT) and not self._is_due(work, Stage.ABSTRACT, folded(name))
 
     def studies_of(self, work: Work) -> list[str]:
         """Several for a report of several, or for a merger of works that were given different ones."""

@@ -171,6 +171,11 @@ class WorkVotes:
         return len({vote.ruling for vote in self.counted}) > 1
 
     @property
+    def can_be_settled(self) -> bool:
+        """A full text of which all are unsure needs someone's last word too."""
+        return self.has_disagreement or self.outcome is Outcome.UNSURE
+
+    @property
     def is_merged(self) -> bool:
         """Whether some of the decisions that count were made on what were separate works."""
         votes = self.counted

@@ -62,7 +62,7 @@ def test_it_says_where_the_numbers_fall_short(project, serve):
         "1 work is left as unsure at the full-text stage",
         "1 work was excluded for reasons that are not agreed",
         "1 work has a full-text decision that is not counted, as the abstract has not passed",
-        f"the included work {gone} has left the collection; collect it again, or undo that",
+        f"the included work {gone} has left the collection; collect it again, or undo its full-text decisions",
     ]
     assert [(each["total"], each["retrieved"], each["is_latest"]) for each in found["searches"]] == [
         (7, 7, False),

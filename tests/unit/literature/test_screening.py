@@ -101,6 +101,7 @@ def test_a_bad_decision_is_refused_with_all_that_came_with_it(review):
     before = review.project.rows("ledger")
     for arguments, cause in {
         ("exclude", doi(1), *FULL): "needs a reason",
+        ("exclude", doi(2), doi(1), "--reason", "Mice"): "give --stage full-text",
         ("not-retrieved", doi(1), "--stage", "abstract"): "is said of a full text",
         ("include", doi(1), doi(2), *FULL): "still awaits a decision",
         ("include", doi(2), doi(9)): "there is no work",
@@ -109,3 +110,35 @@ def test_a_bad_decision_is_refused_with_all_that_came_with_it(review):
         assert cause in review.refusal(*arguments, "--by", "Ann")
     assert "reviewer's name" in review.refusal("include", doi(2), "--by", " ")
     assert review.project.rows("ledger") == before
+
+
+def test_a_forgotten_stage_never_changes_the_abstracts_decision(review):
+    review.decide("include", [1], "Ann")
+    review.decide("exclude", [1], "Bob")
+    review.decide("include", [1], "Cy", "--settle")
+    assert "--stage full-text" in review.decide("include", [1], "Ann")["warnings"][0]
+    review.decide("include", [1], "Ann", *FULL)
+    review.decide("not-retrieved", [1], "Bob")
+    for action in (("exclude", "--by", "Ann"), ("undo", "--by", "Ann"), ("exclude", "--by", "Cy", "--settle")):
+        assert "or --stage abstract" in review.refusal(*action, doi(1))
+    assert review.decide("exclude", [1], "Cy", "--settle", "--stage", "abstract")["changed"] == 1
+
+
+def test_a_full_text_of_which_all_are_unsure_is_settled_for_a_numbered_reason(review):
+    review.screen("protocol", "--reviewers", 2, "--reasons", "Mice", "Gulls")
+    for by in ("Ann", "Bob"):
+        review.decide("include", [1], by)
+    for by in ("Ann", "Bob"):
+        review.decide("unsure", [1], by, *FULL)
+    assert [each["outcome"] for each in review.screen("disagreements")] == ["unsure"]
+    review.screen("--by", "Cy", *FULL, "exclude", doi(1), "--settle", "--reason", 2)
+    review.read_back([review.sheet("ann.csv", "--by", "Ann")[2] | {"decision": "no", "reason": "1"}])
+    assert review.sql("SELECT reason FROM decisions WHERE reason NOTNULL ORDER BY run_id") == [("Gulls",), ("Mice",)]
+    assert review.screen("status")["full_text"]["outcomes"]["excluded"] == 1
+
+
+def test_a_first_guess_is_led_right(review):
+    run, out = review.project.dcrawl, review.project.out
+    assert "the folder comes first" in run("screen", "export", out, "a.csv", expect=2).stderr
+    assert "with --by NAME" in review.refusal("include", doi(1))
+    assert "-o names a folder" in run("prisma", out, "-o", "flow.svg", expect=2).stderr

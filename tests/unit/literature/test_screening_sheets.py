@@ -94,7 +94,7 @@ def test_a_bad_row_is_named_by_its_line_and_keeps_no_other_out(review):
 def test_an_edited_sheet_changes_a_decision_and_an_old_one_does_not_undo_a_change(review):
     row = review.sheet("ann.csv", "--by", "Ann")[2]
     assert [review.read_back([row | {"decision": said}])["added"] for said in ("in", "out", "in")] == [1, 1, 1]
-    review.decide("exclude", [2], "Ann")
+    review.decide("exclude", [2], "Ann", "--stage", "abstract")
     again = review.read_back([row | {"decision": "in"}])
     assert again["added"] == 0 and "the change stands" in again["warnings"][0]
     assert review.sheet("all.csv", "--by", "Ann", "--all")[2]["decision"] == "exclude"

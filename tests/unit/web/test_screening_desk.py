@@ -39,6 +39,11 @@ def test_saved_decisions_count_once_whatever_is_cut_short_and_a_strangers_is_nev
     review.journal.write_bytes(review.journal.read_bytes() + b'0a1b {"stage": "abs')  # as after a kill
     assert send(review, *said[:2]).json()["unsealed"] == 2
     assert "2 decisions from the workspace" in review.screen()["warnings"][-1]
+    assert "2 screening decisions that wait" in review.project.ask("verify")["not_checked"][-1]
+    assert "lack 2 screening" in review.project.dcrawl("sql", review.project.out, "FROM decisions").stderr
+    review.project.dcrawl("compact", review.project.out)
+    (review.project.out / "state" / "state.sqlite").unlink()
+    review.project.dcrawl("recover", review.project.file)
     with mock.patch("os.truncate"):  # as if it were killed between the seal and the emptying
         assert send(review, seal="1").json()["seal_fault"] is None
     signed = review.journal.read_bytes()

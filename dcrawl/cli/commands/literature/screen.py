@@ -1,13 +1,15 @@
 """`dcrawl screen`."""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dcrawl.cli.arguments import Commands, add_command, add_folder
+from dcrawl.cli.arguments import FOLDER_HELP, Commands, add_command
 from dcrawl.cli.printing import say, say_json, tell, warn_of_unsealed_run
-from dcrawl.paths import local_path
+from dcrawl.errors import UsageError
+from dcrawl.paths import local_path, locate
 from dcrawl.wording import plural
 
 if TYPE_CHECKING:
@@ -32,7 +34,9 @@ _METHODS = "database register website organisation citation_searching other igno
 
 def declare(commands: Commands) -> None:
     parser = add_command(commands, "screen", "decide which works a review includes", epilog=_EPILOG)
-    add_folder(parser)
+    parser.add_argument("folder", type=lambda text: _folder(text, actions.choices), metavar="FOLDER", help=FOLDER_HELP)
+    for option, kind in (("--by", str), ("--stage", _stage_name)):  # They may come before the action too.
+        parser.add_argument(option, type=kind, help=SUPPRESS)
     parser.set_defaults(act=_status)
     actions = parser.add_subparsers(title="actions", dest="action", metavar="ACTION")
 
@@ -41,12 +45,14 @@ def declare(commands: Commands) -> None:
         action.add_argument("--json", action="store_true", default=SUPPRESS, help="print the result as JSON")
         action.set_defaults(act=act)
         if by is not None:
-            action.add_argument("--by", required=by, metavar="NAME", help="the reviewer")
+            action.add_argument("--by", default=SUPPRESS, metavar="NAME", help="the reviewer" + "; required" * by)
         if by is not None and name != "study":
             usual = {"import": "the sheet's", "not-retrieved": "full-text"}.get(name, "abstract")
-            action.add_argument("--stage", type=_stage_name, help=f"abstract or full-text; default: {usual}")
+            about = f"abstract or full-text; default: {usual}"
+            action.add_argument("--stage", type=_stage_name, default=SUPPRESS, help=about)
         return action
 
+    add("status", "say how far each stage and reviewer has got; the default", _status)
     listing = add("list", "list the works that are to be screened", _list, by=False)
     export = add("export", "write them to a sheet, .xlsx or .csv", _export, by=False)
     for action in (listing, export):
@@ -56,9 +62,9 @@ def declare(commands: Commands) -> None:
     for name, about in _RULINGS.items():
         action = add(name, about, _decide, by=True)
         action.add_argument("works", nargs="+", metavar="WORK", help="its id, its DOI, or SOURCE:KEY")
-        action.add_argument("--reason", metavar="TEXT")
+        action.add_argument("--reason", metavar="TEXT", help="or its number in the protocol")
         action.add_argument("--settle", action="store_true", help="settle a disagreement")
-    add("disagreements", "list the works on which decisions differ", _disagreements)
+    add("disagreements", "list the works on which decisions differ, and the full texts left as unsure", _disagreements)
     study = add("study", "say that some works are reports of one study", _study, by=True)
     study.add_argument("name", metavar="STUDY", help='its name; "" makes each a study of its own again')
     study.add_argument("works", nargs="+", metavar="WORK")
@@ -74,10 +80,18 @@ def declare(commands: Commands) -> None:
 def execute(arguments: Namespace) -> int:
     from dcrawl.api.folders import existing_folder, unsealed_run
 
-    if arguments.action in (None, "list", "export"):
+    if arguments.action in (*_RULINGS, "study") and arguments.by is None:
+        raise UsageError("say who decides, with --by NAME")
+    if arguments.action in (None, "status", "list", "export"):
         warn_of_unsealed_run(unsealed_run(existing_folder(arguments.folder)))
     exit_code: int = arguments.act(arguments)
     return exit_code
+
+
+def _folder(text: str, actions: Container[str]) -> Path:
+    if text in actions and not Path(text).is_dir():
+        raise UsageError(f"the folder comes first, as in `dcrawl screen out/review {text}`")
+    return locate(text)
 
 
 def _stage_name(text: str) -> str:
@@ -168,8 +182,10 @@ def _disagreements(arguments: Namespace) -> int:
     for work, votes in found:
         remarks = [f"{votes.stage.label} stage", *["decided as separate works, since merged"] * votes.is_merged]
         remarks += [f"{votes.outcome} either way"] * (votes.outcome in (Outcome.INCLUDED, Outcome.EXCLUDED))
+        remarks += ["left as unsure"] * (votes.outcome is Outcome.UNSURE)
         say([_work_line(work), f"  {'; '.join(remarks)}", *map(_vote_line, votes.counted)])
-    how = f"dcrawl screen {arguments.folder} include|exclude WORK --settle --by NAME [--stage full-text]"
+    stages = "|".join(dict.fromkeys(votes.stage.label for _, votes in found))
+    how = f"dcrawl screen {arguments.folder} include|exclude WORK --settle --by NAME --stage {stages}"
     tell(f"{plural(len(found), 'disagreement')}." + f" Settle one with `{how}`." * bool(found))
     return 0
 
@@ -195,7 +211,8 @@ def _export(arguments: Namespace) -> int:
         then = f"dcrawl screen {arguments.folder} import {arguments.sheet}{'' if arguments.by else ' --by NAME'}"
         say([f"Wrote {plural(count, 'work')} to {arguments.sheet}. Fill in its decisions, then run `{then}`."])
     else:
-        say([f"Nothing is left to screen at the {stage.label} stage, so no sheet was written."])
+        say([f"No work is waiting at the {stage.label} stage, so no sheet was written."])
+        tell(f"`dcrawl screen {arguments.folder}` says how far each stage has got, and --all exports what is decided.")
     return 0
 
 
@@ -210,7 +227,8 @@ def _decide(arguments: Namespace) -> int:
     from dcrawl.api.literature.screening import Ruling, decide
 
     ruling = Ruling.UNDECIDED if arguments.action == "undo" else Ruling(arguments.action.replace("-", "_"))
-    said = (_stage(arguments), ruling, arguments.by, arguments.reason)
+    stage = _stage(arguments) if arguments.stage or ruling is Ruling.NOT_RETRIEVED else None
+    said = (stage, ruling, arguments.by, arguments.reason)
     return _report(arguments, decide(arguments.folder, arguments.works, *said, settles=arguments.settle))
 
 
@@ -226,6 +244,8 @@ def _report(arguments: Namespace, result: "Decided") -> int:
     else:
         tell(*result.refused, *(f"Warning: {warning}." for warning in result.warnings))
         parts = [f"Recorded {plural(result.added, 'decision')}"] * (arguments.action != "study")
+        if arguments.action in _RULINGS:
+            parts[0] += f" at the {_stage(arguments).label} stage"
         parts += [f"{result.changed:,} in place of an earlier one"] * bool(result.changed)
         parts += [f"{result.repeated:,} recorded before"] * bool(result.repeated)
         parts += [f"{plural(result.studies, 'work')} given a study"] * (bool(result.studies) or not parts)
