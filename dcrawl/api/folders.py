@@ -32,7 +32,7 @@ def job_or_folder(target: Path, output: Path | None) -> tuple["Job | None", Path
 def unsealed_decisions(folder: Folder) -> str | None:
     """A remark on those that the workspace has saved, and that no table has yet."""
     try:
-        count = folder.unsealed_decisions.read_bytes().count(b"\n")
+        count = len({*folder.unsealed_decisions.read_bytes().split(b"\n")[:-1]})
     except OSError:  # A reader may have no right to the state.
         return None
     waiting = plural(count, "screening decision that waits", "screening decisions that wait")

@@ -17,7 +17,7 @@ from dcrawl.literature.prisma.sources import SourceHistory
 from dcrawl.literature.screening.agreement import Agreement, agreements
 from dcrawl.literature.screening.deciding import Decided, Deciding
 from dcrawl.literature.screening.journal import VoteJournal
-from dcrawl.literature.screening.protocol import MAX_REASONS, MAX_REVIEWERS, Method, ReviewProtocol
+from dcrawl.literature.screening.protocol import MAX_REASONS, MAX_REVIEWERS, ExportedSearch, Method, ReviewProtocol
 from dcrawl.literature.screening.rows import protocol_row, read_all_rows, read_rows, vote_row
 from dcrawl.literature.screening.sheet_reading import read_sheet
 from dcrawl.literature.screening.sheet_writing import csv_sheet, sheet_row, xlsx_sheet
@@ -39,9 +39,9 @@ from dcrawl.literature.works.reading import read_works
 from dcrawl.store.store import Store
 
 __all__ = [
-    "Agreement", "Decided", "Method", "Outcome", "ReviewProtocol", "Ruling", "Screening", "Stage", "StageProgress",
-    "Via", "Vote", "WorkVotes", "amend_protocol", "decide", "export_sheet", "folded", "import_sheet", "listed",
-    "name_study", "progress", "reviewer_name", "screening", "seal",
+    "MAX_REVIEWERS", "Agreement", "Decided", "Method", "Outcome", "ReviewProtocol", "Ruling", "Screening", "Stage",
+    "StageProgress", "Via", "Vote", "WorkVotes", "amend_protocol", "decide", "export_sheet", "folded", "import_sheet",
+    "listed", "name_study", "progress", "reviewer_name", "screening", "seal",
 ]  # fmt: skip
 
 
@@ -155,10 +155,15 @@ def import_sheet(root: Path, path: Path, by: str | None = None, stage: Stage | N
 
 @storage_errors()
 def amend_protocol(
-    root: Path, *, reviewers: int | None, reasons: Sequence[str] | None, sources: Mapping[str, Method]
+    root: Path,
+    *,
+    reviewers: int | None = None,
+    reasons: Sequence[str] | None = None,
+    sources: Mapping[str, Method] | None = None,
+    searches: Mapping[str, ExportedSearch] | None = None,
 ) -> ReviewProtocol:
-    """What is None stays as it is, and so do the other sources. 0 reviewers is the default again."""
-    folder = existing_folder(root)
+    """What is None stays as it is, and so do the other sources and searches. 0 reviewers is the default again."""
+    folder, sources, searches = existing_folder(root), dict(sources or {}), dict(searches or {})
     if not 0 <= (reviewers or 0) <= MAX_REVIEWERS or len(reasons or ()) > MAX_REASONS:
         raise UsageError(f"a protocol has at most {MAX_REVIEWERS} reviewers for a work, and {MAX_REASONS} reasons")
     known = SourceHistory(folder).names if sources else []
@@ -170,10 +175,10 @@ def amend_protocol(
 
     def prepare(store: Store) -> tuple[list[Row], ReviewProtocol]:
         before = read_rows(store.folder).protocol
-        after = replace(before, **changes, sources=before.sources | dict(sources))
+        after = replace(before, **changes, sources=before.sources | sources, searches=before.searches | searches)
         return [protocol_row(after)] * (after != before), after
 
-    return add_rows(root, "protocol", prepare) if changes or sources else read_rows(folder).protocol
+    return add_rows(root, "protocol", prepare) if changes or sources or searches else read_rows(folder).protocol
 
 
 @storage_errors()

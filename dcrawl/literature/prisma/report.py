@@ -11,13 +11,15 @@ from dcrawl.literature.prisma.diagram import diagram
 from dcrawl.literature.prisma.flow import Flow
 from dcrawl.literature.prisma.searches import SearchEntry, SearchLog
 from dcrawl.literature.prisma.sources import SourceHistory
-from dcrawl.literature.screening.protocol import Method
+from dcrawl.literature.screening.protocol import ExportedSearch, Method
 from dcrawl.literature.screening.standing import Screening
 from dcrawl.literature.screening.votes import Outcome, Stage
 from dcrawl.store.folder import Folder
 from dcrawl.wording import plural
 
-_LOG_COLUMNS = "source method service date file url input parameters body total retrieved limits faults".split()
+_LOG_COLUMNS = (
+    "source method service date file query read url input parameters body total retrieved limits faults".split()
+)
 _MOST_REMARKS = 8  # under the diagram
 
 
@@ -71,6 +73,7 @@ def prisma_report(folder: Folder, screening: Screening, hide: Callable[[str], st
         if (name in sources and sources[name].method is Method.IGNORED) or name not in sources
     ]
     warnings = [f"no records are counted from {', '.join(left_out)}"] * bool(left_out)
+    warnings += _complete_files(searches, screening.protocol.searches)
     for each in counted:
         latest = [entry for entry in searches if entry.source == each.source and entry.is_latest]
         retrieved = sum(entry.retrieved or 0 for entry in latest)
@@ -78,6 +81,25 @@ def prisma_report(folder: Folder, screening: Screening, hide: Callable[[str], st
             cause = "earlier searches found the rest" if retrieved < each.records else "a repeated one counts once"
             warnings.append(f"{each.source} has {each.records:,} records, and last retrieved {retrieved:,}: {cause}")
     return PrismaReport(flow, searches, gaps, [*warnings, *_warnings(screening)])
+
+
+def _complete_files(searches: list[SearchEntry], given: dict[str, ExportedSearch]) -> list[str]:
+    """Adds to each file's entry what was said of its search, and gives the warnings."""
+    lacking, warnings = [], []
+    for entry in searches:
+        if entry.file:
+            said = given.get(entry.file, ExportedSearch())
+            entry.query, entry.date, entry.service = said.query, said.date, said.service or entry.service
+            if not (said.query and said.date):
+                lacking.append(entry.file)
+            elif said.records != entry.retrieved:
+                then = plural(said.records or 0, "record")
+                warnings.append(f"{entry.file} had {then} when its search was logged; if it is a new export, log that")
+    if lacking:
+        files = ", ".join(lacking) if len(lacking) <= 3 else plural(len(lacking), "file")
+        how = "`dcrawl screen FOLDER log-search FILE --query TEXT --date YYYY-MM-DD` adds them"
+        warnings.append(f"the log lacks the query or date of the search for {files}; {how}")
+    return warnings
 
 
 def _warnings(screening: Screening) -> Iterator[str]:

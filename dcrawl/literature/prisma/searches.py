@@ -37,13 +37,15 @@ class SearchEntry:
 
     source: str
     method: Method
-    date: str | None = None  # of the first request, in UTC
+    date: str | None = None  # of the first request, in UTC; of a file's search, if a person has given it
     service: str | None = None  # the preset, or the database that a file names
     url: str | None = None  # without its parameters
     parameters: dict[str, list[str]] = field(default_factory=dict)  # of the first request
     body: str | None = None  # as the job has it
     input: str | None = None
     file: str | None = None
+    query: str | None = None  # that a file came from, if a person has given it
+    read: str | None = None  # when that file was
     total: int | None = None  # as the service reported it
     total_is_estimate: bool = False
     retrieved: int | None = None  # None if it is not known
@@ -154,7 +156,7 @@ class SearchLog:
             faults = self._faults([row]) if row["pass"] == last_pass and not is_document else []
             if members[url] or faults:
                 named = Counter(member.database for member in members[url] if member.database)
-                entry = replace(blank, date=_date_of([row]), retrieved=len(members[url]), faults=faults)
+                entry = replace(blank, read=_date_of([row]), retrieved=len(members[url]), faults=faults)
                 entry.service = ", ".join(name for name, _ in named.most_common(5)) or None
                 entry.file = self._hide(unquote(url.removeprefix("file:")))
                 yield entry

@@ -21,17 +21,30 @@ class Method(StrEnum):
 
 
 @dataclass(frozen=True)
+class ExportedSearch:
+    """What a person says of the search that an imported file came from."""
+
+    query: str | None = None
+    date: str | None = None
+    service: str | None = None
+    records: int | None = None  # that the file then had
+
+
+@dataclass(frozen=True)
 class ReviewProtocol:
     """The latest one that was recorded holds."""
 
     reviewers: int | None = None  # for each work at each stage; None if everyone may screen all, and one is enough
     reasons: list[str] = field(default_factory=list)  # that are offered for an exclusion
     sources: dict[str, Method] = field(default_factory=dict)  # where the kind of source does not tell
+    searches: dict[str, ExportedSearch] = field(default_factory=dict)  # by file
 
     @classmethod
     def of(cls, text: str) -> "ReviewProtocol":
         keys = json.loads(text)
-        return cls(keys["reviewers"], keys["reasons"], {name: Method(each) for name, each in keys["sources"].items()})
+        sources = {name: Method(each) for name, each in keys["sources"].items()}
+        searches = {file: ExportedSearch(**each) for file, each in keys.get("searches", {}).items()}
+        return cls(keys["reviewers"], keys["reasons"], sources, searches)
 
     def reason_for(self, typed: str | None) -> str | None:
         """One of its reasons may be given by its number."""

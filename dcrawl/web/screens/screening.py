@@ -1,5 +1,6 @@
 """A review: screening by keyboard, settling disagreements, doubtful pairs, and the PRISMA diagram."""
 
+import re
 from base64 import b64encode
 from enum import StrEnum
 from typing import Any, TypeVar
@@ -9,10 +10,12 @@ from starlette.responses import JSONResponse, Response
 from dcrawl.api.literature import screening_desk as desk
 from dcrawl.api.literature.prisma import prisma
 from dcrawl.api.literature.screening import (
+    MAX_REVIEWERS,
     Ruling,
     Screening,
     Stage,
     Via,
+    amend_protocol,
     decide,
     progress,
     reviewer_name,
@@ -28,12 +31,12 @@ _LISTED = 25  # disagreements or pairs on a page
 _Word = TypeVar("_Word", bound=StrEnum)
 
 
-def screen(visit: WebVisit) -> Response:
+def screen(visit: WebVisit, error: str | None = None) -> Response:
     entry, stage = visit.entry, _one_of(visit, "stage", Stage.ABSTRACT)
     standing = screening(entry.folder) if entry.exists else None
     if not (standing and standing.works and visit.text("by").strip()):
         stages = [progress(standing, each) for each in Stage] if standing else []
-        return _page(visit, "screening_start.html", standing, stages=stages)
+        return _page(visit, "screening_start.html", standing, error, stages=stages, most_reviewers=MAX_REVIEWERS)
     by = reviewer_name(visit.text("by"))
     desk.save(entry.folder)  # A folder that will refuse decisions says so before any is made.
     given = {
@@ -47,6 +50,17 @@ def screen(visit: WebVisit) -> Response:
         "is_history": bool(visit.text("decided")),
     }
     return _page(visit, "screening.html", standing, given=given)
+
+
+def set_protocol(visit: WebVisit) -> Response:
+    try:
+        require_idle(visit.entry)
+        if not re.fullmatch(r"[0-9]{1,3}", needed := visit.text("reviewers")):
+            raise UsageError("the number of reviewers must be a whole number")
+        amend_protocol(visit.entry.folder, reviewers=int(needed), reasons=visit.text("reasons").strip().splitlines())
+    except DcrawlError as error:
+        return screen(visit, str(error))
+    return visit.redirect("/screening", c=visit.entry.name)
 
 
 def more_works(visit: WebVisit) -> Response:
@@ -125,6 +139,7 @@ def _one_of(visit: WebVisit, name: str, default: _Word) -> _Word:
 
 ROUTES = [
     get("/screening", screen),
+    post("/screening/protocol", set_protocol),
     get("/screening/works", more_works),
     post("/screening/decisions", save),
     get("/screening/disagreements", disagreements),

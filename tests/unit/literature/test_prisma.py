@@ -90,6 +90,7 @@ def test_the_log_has_each_query_with_what_was_reported_and_retrieved_and_no_secr
         "who": "ann+x@example.org",
         "api_key": "plain-77aa88bb",
         "k": "${KEY}",
+        "subscriber": "a91f03c7be5d4e02b77aa88bb",
     }
     source = {
         "kind": "api",

@@ -62,6 +62,7 @@ def test_it_goes_from_three_sources_to_a_diagram_and_a_bibliography(project, ser
     assert printed.count("De Luca F") == 2 and "term = terns[tiab] AND nest*[tiab]" in printed
     log = list(csv.DictReader((report / "searches.csv").read_text("utf-8-sig").splitlines()))
     assert [(row["total"], row["retrieved"]) for row in log] == [("3", "3"), ("3", "3"), ("", "2")]
+    assert (log[2]["date"], log[2]["query"]) == ("2025-03-14", "TITLE-ABS(terns AND nest*)")
     assert "example.org" not in f"{log}{printed}"
 
     (project.folder / "scopus.ris").write_text(f"{export}TY  - JOUR\nER  - \n" + ris({"TI": title_of(6), "PY": 2021}))
@@ -70,4 +71,6 @@ def test_it_goes_from_three_sources_to_a_diagram_and_a_bibliography(project, ser
     later = project.ask("prisma", expect=3)
     assert "line 15" in later["searches"][-1]["faults"][0] and later["searches"][1]["retrieved"] == 3
     assert [gap[:18] for gap in later["gaps"]] == ["scopus.ris is not ", "1 work awaits a de"]
+    assert "scopus.ris had 2 records when its search was logged" in later["warnings"][0]
+    assert "has scopus.ris" in project.dcrawl("screen", project.out, "log-search", "pubmed", expect=2).stderr
     assert "1 work is not finally decided" in project.dcrawl("cite", project.out, "--included").stderr

@@ -60,3 +60,10 @@ def test_a_doubtful_pair_is_decided_and_the_works_are_grouped_again(review):
     assert "No pair was marked" in review.client.submit("/screening/pairs", c="out", pair=pair).text
     assert "No doubtful pairs" in review.client.submit("/screening/pairs", c="out", pair=pair, **{pair: "same"}).text
     assert review.client.get("/screening/works?c=out&by=Ann").json()["total"] == 3
+
+
+def test_the_protocol_is_set_before_screening(review):
+    assert "whole number" in review.client.submit("/screening/protocol", c="out", reviewers="two").text
+    review.client.submit("/screening/protocol", c="out", reviewers="2", reasons="Mice\r\n\r\nGulls\r\n")
+    protocol = review.screen("protocol")
+    assert (protocol["reviewers"], protocol["reasons"]) == (2, ["Mice", "Gulls"])

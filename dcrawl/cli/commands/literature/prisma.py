@@ -50,9 +50,11 @@ def _lines(report: "PrismaReport") -> Iterator[str]:
 def _search_lines(entry: "SearchEntry") -> Iterator[str]:
     total = None if entry.total is None else f"{'about ' * entry.total_is_estimate}{entry.total:,} reported"
     retrieved = None if entry.retrieved is None else f"{entry.retrieved:,} {'read' if entry.file else 'retrieved'}"
+    retrieved = f"{retrieved} on {entry.read}" if entry.read else retrieved
     service = entry.service if entry.service != entry.source else None
     yield f"  {entry.source}: {', '.join(filter(None, [entry.file, service, entry.date, total, retrieved]))}"
     details = [entry.url, *(f"{name} = {each}" for name, given in entry.parameters.items() for each in given)]
+    details += (entry.query or "").splitlines()
     details += [entry.body and f"body: {entry.body}", entry.input and f"for: {shorten(entry.input, 300)}"]
     details += [
         *entry.faults[:_MOST_FAULTS],

@@ -3,6 +3,7 @@
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Container, Iterator
 from dataclasses import asdict
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -74,6 +75,11 @@ def declare(commands: Commands) -> None:
     protocol.add_argument(
         "--source", type=_method_of, action="append", default=[], metavar="NAME=METHOD", help=", ".join(_METHODS)
     )
+    search = add("log-search", "give the query and date of the search that an imported file came from", _log_search)
+    search.add_argument("file", metavar="FILE", help="its name, or its source's")
+    search.add_argument("--query", metavar="TEXT", help="in full; it may have several lines")
+    search.add_argument("--date", type=_day, metavar="YYYY-MM-DD", help="on which it was searched")
+    search.add_argument("--service", metavar="TEXT", help='the database and its platform, such as "Embase (Ovid)"')
     add("seal", "seal the decisions that the workspace has saved", _seal)
 
 
@@ -98,6 +104,13 @@ def _stage_name(text: str) -> str:
     if (name := text.lower().replace("-", "").replace("_", "").replace(" ", "")) not in ("abstract", "fulltext"):
         raise ArgumentTypeError("must be abstract or full-text")
     return name.replace("fulltext", "full_text")
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError("must be written as 2024-03-31") from None
 
 
 def _method_of(text: str) -> tuple[str, str]:
@@ -267,6 +280,15 @@ def _protocol(arguments: Namespace) -> int:
     )
     say(f"  {number}. {reason}" for number, reason in enumerate(it.reasons, 1))
     say(f"Source {name}: {method}" for name, method in it.sources.items())
+    return 0
+
+
+def _log_search(arguments: Namespace) -> int:
+    from dcrawl.api.literature.prisma import log_search
+
+    said = log_search(arguments.folder, arguments.file, arguments.query, arguments.date, arguments.service)
+    lines = (f"{name.capitalize()}: {getattr(said, name) or 'not given'}" for name in ("service", "date", "query"))
+    say_json(asdict(said)) if arguments.json else say("\n".join(lines).splitlines())
     return 0
 
 
