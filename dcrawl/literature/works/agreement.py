@@ -166,6 +166,8 @@ def _is_one_venue(ours: tuple[str, ...], theirs: tuple[str, ...], are_meetings: 
     if ours == theirs or fuzz.ratio("".join(ours), "".join(theirs)) >= 93:
         return True
     short, long = sorted((ours, theirs), key=len)
+    if long[0] in ("acm", "ieee") and long[1:] == short:
+        return True
     if len(short) == 1 and len(long) > 1:
         return short[0] in "".join(word[0] for word in long) and len(short[0]) > 2
     if are_meetings:  # Each database has its own name for a conference.

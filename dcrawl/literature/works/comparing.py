@@ -13,6 +13,7 @@ from dcrawl.literature.works.features import Features
 _SCHEMES = {"doi": "DOI", "pmid": "PubMed id", "pmcid": "PMC id", "arxiv": "arXiv id"}  # of which a work has one
 _BOOKS = ("book", "thesis", "report", "dataset", "software")
 _LONG_TITLE = 6  # words
+_COLUMN_TITLE = 4  # words, as a column that one author writes in every issue may have
 _LETTERS = 4  # pages, on which a journal may print several letters under one title
 
 
@@ -115,7 +116,8 @@ def _by_fields(a: Features, b: Features, likeness: Likeness) -> Comparison:
     ):
         return _UNRELATED
     if likeness < Likeness.SPELLING:
-        is_near = people and years <= 1 and venues is not False and not clash(a, b)
+        is_nearby = venues is not False or (likeness is Likeness.PART and not years)
+        is_near = people and years <= 1 and is_nearby and not clash(a, b)
         is_version = people and likeness is Likeness.PART and a.is_preprint != b.is_preprint
         return Comparison(Sameness.DOUBT, "the same authors, and like titles") if is_near or is_version else _UNRELATED
     if years > (3 if people else 1) and not (people and pages and venues):  # A review's update keeps its number.
@@ -164,7 +166,7 @@ def _against_title(a: Features, b: Features, people: bool | None, venues: bool |
     if agreement.may_be_twins(a, b):
         return "for one word"
     is_one_volume = agreement.values(a.volume, b.volume)
-    if {a.kind, b.kind} == {"paper-conference", "article-journal"} and not (venues or is_one_volume):
+    if {a.kind, b.kind} == {"paper-conference", "article-journal"} and not ((venues and not years) or is_one_volume):
         return "one is a conference paper"
     if a.is_preprint != b.is_preprint:
         return "one is a preprint"
@@ -180,7 +182,10 @@ def _against_title(a: Features, b: Features, people: bool | None, venues: bool |
         return "it is short, and no journal confirms it"
     if not ((a.year and b.year) or venues):
         return "no year or journal confirms it"
-    is_early = venues and any(not (each.volume or each.first_page or each.issue) for each in (a, b))
+    placed = sum(bool(each.volume or each.first_page or each.issue) for each in (a, b))
+    if not placed and a.kind == b.kind == "article-journal" and len(a.words) <= _COLUMN_TITLE and a.title.isascii():
+        return "it is short, and no volume confirms it"
+    is_early = venues and placed == 1
     if years > 1 or (years and not (is_early or (venues and is_one_volume))):
         return "other years"
     if a.is_abstract != b.is_abstract and not is_one_volume:
