@@ -60,7 +60,7 @@ class Deciding:
             self._check_stage(work, vote, before)
         if vote.settles and not (is_undo or votes.can_be_settled or before):
             raise UsageError(f"{work.id} has no disagreement to settle at the {vote.stage.label} stage")
-        is_open = (vote.settles and votes.has_disagreement) or any(map(self._screening.is_split, before))
+        is_open = (vote.settles and votes.has_disagreement) or any(map(self._screening.change_since, before))
         is_same = {each.gist for each in before} == {vote.gist} and not is_open
         if is_same or (is_undo and not before):
             self.result.repeated += 1

@@ -102,4 +102,5 @@ def _vote(decision: Decision) -> Vote:
         said.get("token"),
         said.get("sheet"),
         decision.date,
+        decision.run_id,
     )

@@ -91,9 +91,14 @@ class Screening:
             members -= set(link.members)
         return list({folded(name): name for name in names}.values())
 
-    def is_split(self, vote: Vote) -> bool:
-        """Whether what it was made on has since become several works."""
-        return len({work.id for work in map(self.works.find, vote.members) if work}) > 1
+    def change_since(self, vote: Vote) -> str | None:
+        """What has become of its work, if that calls for deciding again."""
+        works = {work for work in map(self.works.find, vote.members) if work}
+        if len(works) > 1:
+            return "was split"
+        seen = (member for work in works for member in work.members if member.id in vote.members)
+        is_retitled = vote.run_id and any(member.retitled > vote.run_id for member in seen)
+        return "got another title" if is_retitled else None
 
     def departed(self) -> list[WorkVotes]:
         """The decisions that stand on works which have left the collection."""
@@ -103,8 +108,8 @@ class Screening:
     def warnings(self) -> Iterator[str]:
         for stage in Stage:
             for work in self.at(stage):
-                if any(map(self.is_split, self.votes_on(work, stage).counted)):
-                    yield f"{work.id} was split after its {stage.label} decision; make that again to confirm it"
+                if change := next(filter(None, map(self.change_since, self.votes_on(work, stage).counted)), None):
+                    yield f"{work.id} {change} after its {stage.label} decision; make that again to confirm it"
         if gone := len({votes.counted[0].members[0] for votes in self.departed()}):
             yield f"{plural(gone, 'screened work is', 'screened works are')} no longer in the collection, nor counted"
         if loose := len(self.works.loose):

@@ -100,6 +100,7 @@ class Vote:
     token: str | None = None  # from the workspace, so that one which is sent or sealed twice counts once
     sheet: str | None = None  # the name of the file that it was read from
     date: str | None = None  # once it is sealed
+    run_id: str | None = None
 
     def __post_init__(self) -> None:
         if self.ruling is Ruling.NOT_RETRIEVED and self.stage is Stage.ABSTRACT:

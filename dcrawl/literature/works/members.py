@@ -13,6 +13,7 @@ from dcrawl.items import Row
 from dcrawl.literature.references.documents import CitationTags, citation_tags, document_reference, is_html
 from dcrawl.literature.references.front_matter import front_matter
 from dcrawl.literature.references.reference import Describer, Reference
+from dcrawl.literature.references.titles import words_of
 from dcrawl.literature.works.model import Arrival, WorkMember
 from dcrawl.literature.works.records import record_reference
 from dcrawl.protocols.media_types import PDF
@@ -87,8 +88,18 @@ def _add_records(holdings: Holdings, rows: Iterator[Row]) -> None:
             holdings.departed += filter(None, [before])
         doc_ids = [*(before.doc_ids if before and before.arrival is arrival else ()), record_id(source, key, version)]
         latest[key] = WorkMember(arrival, source, key, doc_ids, row["fetched_from"], reference)
+        if before and before.arrival is arrival:
+            latest[key].retitled = row["run_id"] if _is_retitled(before.reference, reference) else before.retitled
     for key, member in latest.items():
         (holdings.departed if key in deleted else holdings.described).append(member)
+
+
+def _is_retitled(before: Reference, now: Reference) -> bool:
+    """A subtitle or a correction keeps most of the words."""
+    if before.title == now.title or not now.title:
+        return False
+    old, new = ({*words_of(each.title or "")} for each in (before, now))
+    return 2 * len(old & new) <= min(len(old), len(new))
 
 
 def _may_be_another(before: Reference, now: Reference) -> bool:

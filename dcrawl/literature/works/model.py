@@ -35,6 +35,7 @@ class WorkMember:
     url: str  # where it was read
     reference: Reference
     inherited: list[Arrival] = field(default_factory=list)  # of members that are gone, and described the same
+    retitled: str = ""  # the last run that gave it quite another title
 
     @property
     def id(self) -> str:

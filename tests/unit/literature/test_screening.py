@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support.reviews import Review, doi, paper
+from support.reviews import Review, doi, paper, title_of
 
 FULL = ("--stage", "full-text")
 
@@ -142,3 +142,13 @@ def test_a_first_guess_is_led_right(review):
     assert "the folder comes first" in run("screen", "export", out, "a.csv", expect=2).stderr
     assert "with --by NAME" in review.refusal("include", doi(1))
     assert "-o names a folder" in run("prisma", out, "-o", "flow.svg", expect=2).stderr
+
+
+def test_a_decision_is_to_be_confirmed_once_its_record_has_quite_another_title(review):
+    review.decide("exclude", [1, 2], "Ann")
+    review.searches["first"][:2] = [paper(1, title=title_of(9)), paper(2, title=f"{title_of(2)}: a trial")]
+    review.project.run()
+    [warning] = review.screen()["warnings"]
+    assert "got another title after its abstract decision" in warning
+    assert review.decide("exclude", [1, 2], "Ann")["added"] == 1
+    assert review.screen()["warnings"] == []
