@@ -102,7 +102,8 @@ def reference_of(fields: Fields) -> Reference:
     code = (first(fields, "TY") or "").upper()
     kind, links = _KIND_OF.get(code), _LINK.findall(" ".join(every(fields, "UR")))
     notes = " ".join(every(fields, "N1"))
-    stated = every(fields, "DO", "DOI", "DI", "L3", "M3")
+    database = _database(fields)
+    stated = every(fields, "DO", "DOI", "DI", "L3", "M3", *["L1"] * (database == "ERIC"))
     # Cochrane gives each trial's record a DOI of its own, which is not the paper's.
     dois = [each for each in (*stated, *links) if "10.1002/central/" not in each]
     dois += re.findall(r"(?i)\Adoi: ?\S+", notes)
@@ -111,7 +112,8 @@ def reference_of(fields: Fields) -> Reference:
     editors = _names(each for each in every(fields, "ED", "A2") if ";" in each or each.count(",") < 3)
     pmcid = next((each for each in every(fields, "C2", "C6") if each.startswith("PMC")), None)
     isbn = first(fields, "SN") if kind in ("book", "chapter") else None
-    venues = ("JF", "T2", "JO", "BT", "JA", "J2", "J1", "C3") if kind != "book" else ()
+    venues = ("JF", "T2", "JO", "BT", "JA", "J2", "J1", "JI") if kind != "book" else ()
+    venues += ("C3",) * (kind == "paper-conference" and database != "Web of Science")  # which has affiliations there
     genre = [*every(fields, "M3", "PT"), *re.findall(r"(?i)\Aretracted\b|retracted publication|retraction in\b", notes)]
     return Reference(
         Describer.IMPORT,
@@ -125,13 +127,13 @@ def reference_of(fields: Fields) -> Reference:
         issue=first(fields, "IS", "CP"),
         pages=None if kind in ("book", "thesis") else _pages(fields),
         edition=first(fields, "ET") if kind == "book" else None,
-        publisher=first(fields, "PB"),
+        publisher=_publisher(fields, database),
         abstract=" ".join(filterfalse(_COPYRIGHT.match, every(fields, "AB") or every(fields, "N2"))) or None,
         url=next(iter(links), None),
         identifiers=identifiers_in([*dois, *arxiv], pmid=_pmid(fields, notes), pmcid=pmcid, isbn=isbn),
         files=tuple(each for each in every(fields, "L1") if each.startswith("http")),
         genre="; ".join([*genre, *["conference abstract"] * (code == "ABST")]).lower(),
-        database=_database(fields),
+        database=database,
     )
 
 
@@ -142,6 +144,12 @@ def _names(lines: Iterable[str]) -> tuple[AuthorName, ...]:
 def _pages(fields: Fields) -> str | None:
     """RefWorks puts a single page in EP."""
     return pages_of(first(fields, "SP", "EP"), first(fields, "EP")) or first(fields, "C7")
+
+
+def _publisher(fields: Fields, database: str | None) -> str | None:
+    """ERIC adds the address and the prices."""
+    name = first(fields, "PB", "PU")
+    return re.split(r"[.,;] (?=\d|Available from)", name)[0] if name and database == "ERIC" else name
 
 
 def _database(fields: Fields) -> str | None:

@@ -70,6 +70,8 @@ def name_of(written: str) -> AuthorName:
         parts.remove(suffix)
     else:
         suffix = None
+    if len(parts) == 3 and parts[2].rstrip(".") == "Ed":  # ERIC's mark for an editor
+        parts.pop()
     if len(parts) == 3 and len(parts[1].split()) == 1 and "." in parts[2] and _are_initials(parts[2]):
         parts[1:] = [" ".join(parts[1:])]  # as RefWorks writes it
     if len(parts) > 2 or not parts[0] or _is_body(parts):

@@ -228,6 +228,8 @@ def test_a_broken_entry_costs_only_itself_and_is_reported_with_its_line(text, li
         ({"UR": "https://example.org/a https://doi.org/10.5555/a"}, {"link": "https://example.org/a", "doi": "10.5555/a"}),
         ({"AB": ["Silt settles.", "Copyright of Harbour Studies is the property of its publisher."]}, {"abstract": "Silt settles."}),
         ({"SP": None, "EP": "e123", "AU": ["van Dam, Jan,P.", "de Wit, null"]}, {"pages": "e123", "authors": ["van Dam, Jan P.", "de Wit"]}),
+        ({"DB": "ERIC <1992 to 2024>", "L1": "https://dx.doi.org/10.5555/a", "AU": "Writer, Ann, Ed"}, {"doi": "10.5555/a", "authors": ["Writer, Ann"]}),
+        ({"AN": "WOS:1", "JO": None, "C3": "University of the Coast"}, {"venue": None}),
         ({"SP": "pp 37-64"}, {"pages": "37-64"}),
         ({"TY": "RPRT", "SP": "146p"}, {"pages": None}),
         ({"TY": "THES", "SP": 150}, {"pages": None}),
