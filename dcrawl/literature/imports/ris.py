@@ -112,8 +112,8 @@ def reference_of(fields: Fields) -> Reference:
     editors = _names(each for each in every(fields, "ED", "A2") if ";" in each or each.count(",") < 3)
     pmcid = next((each for each in every(fields, "C2", "C6") if each.startswith("PMC")), None)
     isbn = first(fields, "SN") if kind in ("book", "chapter") else None
-    venues = ("JF", "T2", "JO", "BT", "JA", "J2", "J1", "JI") if kind != "book" else ()
-    venues += ("C3",) * (kind == "paper-conference" and database != "Web of Science")  # which has affiliations there
+    venues = ["JF", "T2", "JO", "BT", "JA", "J2", "J1", "JI"] if kind != "book" else []
+    venues += ["C3"] * (kind == "paper-conference" and database != "Web of Science")  # which has affiliations there
     genre = [*every(fields, "M3", "PT"), *re.findall(r"(?i)\Aretracted\b|retracted publication|retraction in\b", notes)]
     return Reference(
         Describer.IMPORT,
