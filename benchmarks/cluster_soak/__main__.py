@@ -58,6 +58,8 @@ def crawl(cluster: Deployment, web: LinkedWeb, faults: list[Callable[[Deployment
             fault(cluster)
             cluster.wait_for_progress()
         web.end(source)
+        say(f"{source}: kill workers as they publish")
+        cluster.kill_workers_as_they_publish()
     if status := cluster.wait_for_end():
         raise Stuck(f"the run exited {status}")
     say("the run has ended")

@@ -22,6 +22,7 @@ from dcrawl.store.remote_lock import LOCK_SECONDS
 
 OUTPUT = f"s3://{BUCKET}/soak"
 LEASE_SECONDS = 8
+_LARGE_FILES = ("warc", "state/staging")
 _WORKER = "ray::_work"  # Ray names a process after its task.
 
 
@@ -82,7 +83,7 @@ class Deployment:
             if time.monotonic() > deadline:
                 raise Stuck(f"waited {PATIENCE} s for {what}")
             for machine in self._others:  # Ray ends a node that was away for long, as the manual says.
-                if not machine.processes("raylet"):
+                if machine.is_plugged_in and not machine.processes("raylet"):
                     self._join(machine)
             time.sleep(0.2)
 
@@ -92,9 +93,17 @@ class Deployment:
         return driver.returncode
 
     def kill_worker(self) -> None:
-        for process in self._busy(list(self.machines.values())).processes(_WORKER):
-            with suppress(psutil.NoSuchProcess):
-                process.send_signal(self._dice.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]))
+        self._kill_worker_on(self._busy(list(self.machines.values())))
+
+    def kill_workers_as_they_publish(self) -> None:
+        """At the end of a source, two of them, each as soon as S3 has a new WARC file or a staged part."""
+        machines, known = self._dice.sample(list(self.machines.values()), 2), self._large_files()
+        deadline = time.monotonic() + 60
+        while machines and self._driver.poll() is None and time.monotonic() < deadline:
+            if (found := self._large_files()) - known:
+                self._kill_worker_on(machines.pop())
+            known = found
+            time.sleep(0.02)
 
     def kill_driver(self) -> None:
         self._restart_driver(self._driving)
@@ -133,6 +142,15 @@ class Deployment:
     def _spare(self) -> list[Machine]:
         return [machine for machine in self._others if machine is not self._driving]
 
+    def _large_files(self) -> set[str]:
+        listings = (self.s3.client.list_objects_v2(Bucket=BUCKET, Prefix=f"soak/{name}/") for name in _LARGE_FILES)
+        return {each["Key"] for listing in listings for each in listing.get("Contents", ())}
+
+    def _kill_worker_on(self, machine: Machine) -> None:
+        for process in machine.processes(_WORKER):
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(self._dice.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]))
+
     def _cut_off(self, *networks: str, seconds: float = 1.5 * LEASE_SECONDS) -> None:
         """Until others have taken over its hosts."""
         machine = self._busy(self._spare)
@@ -144,7 +162,7 @@ class Deployment:
         machine.plug_in()
 
     def _busy(self, machines: list[Machine]) -> Machine:
-        """One that has just made a request. Ray need not have put a worker with work on any of them."""
+        """One that has just made a request, if any does soon."""
         before, deadline = self._web.requests_from.copy(), time.monotonic() + 10
         machines = self._dice.sample(machines, len(machines))
         while time.monotonic() < deadline:

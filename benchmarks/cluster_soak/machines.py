@@ -87,6 +87,7 @@ class Machine:
 
     def __init__(self, name: str, variables: dict[str, str]) -> None:
         self.name = name
+        self.is_plugged_in = True
         disks = {"/", *(_mount_point(path) for path in _installed())} - {"/tmp"}
         read_only = "; ".join(f"mount -o remount,bind,ro {shlex.quote(disk)}" for disk in disks)
         script = f"{_own_temporary_folders()}; {read_only}; hostname {name}; mkdir /tmp/home /tmp/work"
@@ -98,6 +99,7 @@ class Machine:
         self._enter = ("nsenter", f"--target={self._first.pid}", "--net", "--mount", "--uts", "--ipc", "--pid")
         self.tmp = Path(f"/proc/{self._first.pid}/root/tmp")
         self._env = {"PATH": f"{BIN}:/usr/bin:/usr/sbin:/bin", "LANG": "C.UTF-8", **variables}
+        self._env["RAY_OVERRIDE_RESOURCES"] = '{"CPU": 1}'  # Each gets one of the three workers.
         self._env |= offline_home(self.tmp / "home") | {"HOME": "/tmp/home"}
         for network in NETWORKS:
             peer = f"name {network} address 02:00:00:00:01:0{NAMES.index(name)} netns {self._first.pid}"
@@ -134,9 +136,11 @@ class Machine:
     def unplug(self, network: str) -> None:
         """At the switch, so that its packets vanish and it is told nothing."""
         _ip(f"link set {self.name}-{network} nomaster")
+        self.is_plugged_in = False
 
     def plug_in(self) -> None:
         _ip(*(f"link set {self.name}-{network} master {network}" for network in NETWORKS))
+        self.is_plugged_in = True
 
     def destroy(self) -> None:
         """No connection is closed first, and its disk is lost."""

@@ -24,6 +24,7 @@ from dcrawl.crawl.runner import collect
 from dcrawl.crawl.wiring import Crawl
 from dcrawl.errors import StoreError
 from dcrawl.job.model import Cluster, Job
+from dcrawl.s3.outages import waiting_for_s3
 from dcrawl.store.folder import Folder
 from dcrawl.store.spool import Spool
 from dcrawl.store.state.runs import RunRecord
@@ -79,7 +80,10 @@ def work(order: WorkOrder) -> None:
 def _session(order: WorkOrder, db: Postgres, asked_at: tuple[float, float]) -> None:
     has_ended_well = False
     try:
-        with closing(Heartbeat(order, db.writer, asked_at)) as heartbeat:
+        with (
+            closing(Heartbeat(order, db.writer, asked_at)) as heartbeat,
+            waiting_for_s3(order.job.folder, heartbeat.check),
+        ):
             _collect(order, db, heartbeat)
             has_ended_well = True
     finally:

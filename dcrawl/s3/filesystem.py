@@ -92,9 +92,9 @@ class _PatientFileSystem(S3FileSystem):  # type: ignore[misc]
                     patience.away_since = None
                 return reply
             await asyncio.sleep(min(_FIRST_PAUSE * 2 ** min(tries - 1, 10), _LONGEST_PAUSE))
-            if is_fenced and patience and patience.check_lock:
+            if is_fenced and patience and patience.check_hold:
                 # The check's own requests need this loop, and the loop's own threads to look up names.
-                checked = (thread := ThreadPoolExecutor(1)).submit(patience.check_lock)
+                checked = (thread := ThreadPoolExecutor(1)).submit(patience.check_hold)
                 thread.shutdown(wait=False)
                 await asyncio.wrap_future(checked)
 

@@ -13,7 +13,7 @@ class Patience:
     """Is shared by all requests for one folder, so that one outage is waited for only once."""
 
     prefix: str  # BUCKET/PATH/
-    check_lock: Callable[[], None] | None
+    check_hold: Callable[[], object] | None
     away_since: float | None = None
 
 
@@ -21,9 +21,9 @@ _patient: list[Patience] = []
 
 
 @contextmanager
-def waiting_for_s3(root: Path, check_lock: Callable[[], None] | None = None) -> Iterator[None]:
-    """`check_lock` is called before a write is tried again, since the folder may have got another writer meanwhile."""
-    _patient.append(patience := Patience(str(root).partition("://")[2].rstrip("/") + "/", check_lock))
+def waiting_for_s3(root: Path, check_hold: Callable[[], object] | None = None) -> Iterator[None]:
+    """`check_hold` is called before a write is tried again, and raises if the lock or lease has been lost meanwhile."""
+    _patient.append(patience := Patience(str(root).partition("://")[2].rstrip("/") + "/", check_hold))
     try:
         yield
     finally:

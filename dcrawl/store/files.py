@@ -179,11 +179,12 @@ def _while_replaced(read: Callable[[], _T]) -> _T:
 def creating(path: Path) -> Iterator[BinaryIO]:
     """A file that can be read and written anywhere, and is durable once the block has ended well."""
     file: IO[bytes]
-    with tempfile.NamedTemporaryFile() if is_remote(path) else path.open("w+b") as file:
+    with tempfile.TemporaryFile() if is_remote(path) else path.open("w+b") as file:
         yield cast(BinaryIO, file)
         file.flush()
         if is_remote(path):
-            upload(file.name, path)
+            file.seek(0)
+            upload(f"/dev/fd/{file.fileno()}", path)  # A file with a name would be left by a kill.
         else:
             os.fsync(file.fileno())
 

@@ -1,5 +1,6 @@
 """Whole runs on a real Ray and a real PostgreSQL."""
 
+import json
 import os
 import signal
 import threading
@@ -7,6 +8,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from subprocess import PIPE
 
 import psutil
 import pytest
@@ -15,7 +17,7 @@ from support.archives import record
 from support.demo_site import serve_demo_site
 from support.listings import FIELDS, card, current, listings, prices, redesign, shop
 from support.pages import page
-from support.project import PATIENCE, ROOT, api, site, wait_until
+from support.project import BIN, PATIENCE, ROOT, api, site, wait_until
 from support.seaweedfs import download
 from support.servers import PASSWORD
 from support.web import Answer, after, as_json, gaps, moved, text_file
@@ -44,9 +46,9 @@ class Ring:
     def source(self):
         return site(*(f"{each.url}/0" for each in self.sites), max_depth=None)
 
-    def wait_for_more(self, pages=3, seconds=PATIENCE):
+    def wait_for_more(self, pages=3):
         wanted = [len(each.pages) + pages for each in self.sites]
-        wait_until(lambda: all(len(each.pages) >= n for each, n in zip(self.sites, wanted, strict=True)), seconds)
+        wait_until(lambda: all(len(each.pages) >= n for each, n in zip(self.sites, wanted, strict=True)))
 
     def requests(self):
         return Counter(each.url + visit.path for each in self.sites for visit in each.pages)
@@ -82,21 +84,24 @@ def _is_ray_worker(process):
         return process.name().startswith("ray::_work")
 
 
-def test_a_killed_workers_hosts_are_taken_over_and_ray_starts_another(serve, project, cluster, bucket, postgres):
+def test_a_run_outlives_a_killed_worker_and_a_crash_of_postgresql(serve, project, cluster, bucket, postgres):
     ring = Ring(serve)
     project.write(ring.source, politeness={"delay": DELAY}, cluster=cluster, output=bucket)
-    with project.running() as driver:
+    with project.running(BIN / "dcrawl", "run", project.file, "--json", stdout=PIPE) as driver:
         ring.wait_for_more()
         victim, other = busy_workers(project, bucket)
         assert victim.keys() == {"host", "pid", "hosts", "hosts_leased", "rate"}
         assert set(victim["hosts"]).isdisjoint(other["hosts"])
         os.kill(victim["pid"], signal.SIGKILL)
-        ring.wait_for_more(seconds=30)
+        ring.wait_for_more()
         assert victim["pid"] not in [each["pid"] for each in busy_workers(project, bucket)]
         jars = postgres.query(f"SELECT jar FROM {postgres.schemas[0]}.cookies")
         assert len(jars) == len(ring.sites) and not any(b"only-for" in jar for (jar,) in jars)
+        postgres.crash()
+        postgres.start()
+        ring.wait_for_more()
         ring.end()
-        assert driver.wait(PATIENCE) == 0
+        assert json.loads(driver.communicate(timeout=PATIENCE)[0])["outcome"] == "complete"
     download(bucket, project)
     ring.check(project)
     assert len(list(project.out.glob("warc/*"))) >= 3 and not list(project.out.glob("state/batches/*"))
@@ -125,7 +130,7 @@ def test_a_worker_that_wakes_after_its_lease_neither_fetches_out_of_turn_nor_com
         held.routes["*"] = stop_it
         try:
             wait_until(lambda: stopped)
-            ring.wait_for_more(seconds=30)
+            ring.wait_for_more()
         finally:
             os.kill(sleeper["pid"], signal.SIGCONT)
         assert sleeper["pid"] in [each["pid"] for each in busy_workers(project, project.out)]
@@ -134,20 +139,6 @@ def test_a_worker_that_wakes_after_its_lease_neither_fetches_out_of_turn_nor_com
     ring.check(project)
     assert held.paths.count(stopped[0]) == 2
     assert not any(b"Only the sleeper" in record["block"] for record in project.warc())
-
-
-def test_a_run_outlives_a_crash_of_postgresql(serve, project, cluster, postgres):
-    ring = Ring(serve)
-    project.write(ring.source, politeness={"delay": DELAY}, cluster=cluster)
-    with project.running() as driver:
-        ring.wait_for_more()
-        postgres.crash()
-        time.sleep(1)
-        postgres.start()
-        ring.wait_for_more()
-        ring.end()
-        assert driver.wait(PATIENCE) == 0
-    ring.check(project)
 
 
 def test_a_killed_driver_is_resumed_by_the_same_command(serve, project, cluster, bucket, postgres):
