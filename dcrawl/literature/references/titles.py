@@ -18,7 +18,8 @@ _NOTE = re.compile(
 _NOTICES = {
     CORRECTION: r"^\W*(?:(?:author|publisher)s? )?(?:errat(?:um|a)|corrigend(?:um|a)|addendum)\b|"
     r"^\W*(?:(?:author|publisher)s? )?corrections?\s*(?:[:.(\[\"“'‘-]|to\b|$)|\(vol\.? \d+, p|"
-    r"[:.(\[-]\s*(?:errat(?:um|a)|corrigendum|correction)\W*$",
+    r"[:.(\[-]\s*(?:errat(?:um|a)|corrigendum|correction)\W*$|"
+    r"^\W*(?:fe de err(?:ores|atas)|(?:berichtigung|korrektur|rectificatif|corrección|correção)(?::| zu\b| à| a\b))",
     _RETRACTION: r"^\W*(?:(?:notice|statement) of )?(?:retraction|expression of concern)"
     r"(?: not(?:e|ice))?\s*(?:[:.(\[\"“'‘-]|to\b|for\b|$)|\(retraction of\b|[:.]\s*retraction\W*$",
     "a reply": r"^\W*(?:(?:the )?authors?\W{0,2}s? |in |a )?(?:reply|rejoinder)\b|"
@@ -31,7 +32,7 @@ _NOTICES = {
 }
 _NOTICE = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in _NOTICES.items()}
 _NOTICE_WORD = re.compile(
-    r"(?i)errat|corr[ie]|addend|vol|retract|concern|repl|rejoin|respons|re ?:|comment|letter|discus"
+    r"(?i)err[ao]|[ck]orr[ie]|bericht|rectif|addend|vol|retract|concern|repl|rejoin|respons|re ?:|comment|letter|discus"
 )
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho sigma sigma tau"
 _SPELT = str.maketrans(

@@ -124,6 +124,11 @@ def are_other_parts(a: Features, b: Features) -> bool:
     return False
 
 
+def have_other_signs(a: Features, b: Features) -> bool:
+    """Whether one title has a plus where the other has a minus. A sign that one merely lacks may have been lost."""
+    return any((word, not is_plus) in b.signs - a.signs for word, is_plus in a.signs - b.signs)
+
+
 def has_other_words(a: Features, b: Features) -> bool:
     """Whether one title has a word where the other has another, and not merely more words."""
     return any(ours and theirs and not _is_respelling(ours, theirs) for ours, theirs in differences(a, b))

@@ -230,4 +230,6 @@ def _bare(identifier: str) -> str:
 def _other_kinds(a: Features, b: Features, likeness: Likeness) -> str:
     if a.notice != b.notice and a.title and b.title:
         return f"one is {a.notice or b.notice}"
+    if likeness and agreement.have_other_signs(a, b):
+        return "other signs in the titles"
     return "other numbers in the titles" if likeness and agreement.are_other_parts(a, b) else ""

@@ -30,6 +30,7 @@ _SECTION = re.compile(r"\D{3,30}?(?::| ?\.\.\.| -) (?=(?:\S+ ){6})")
 _COLUMN = re.compile(
     r"(?i)\b(?:editor\w*|preface|foreword|news|highlights|this issue|abstracts|book reviews?|message)\b"
 )
+_SIGNED = re.compile(r"\b(\w+) ?\(?([+−–-])(?![\w+−–-])")
 _LEAST_WORDS = 3
 _MOST_ISSUES = 53  # in a year. Databases also put running numbers and the numbers of articles in that field.
 _VENUE_NOISE = SMALL_WORDS | frozenset("proceedings proc annual th st nd rd".split())
@@ -42,6 +43,7 @@ class Features(NamedTuple):
     title: str  # those, joined
     other_title: str  # in its original language
     under_heading: str  # the title without the name of a section before it, such as "Case report:"
+    signs: frozenset[tuple[str, bool]]  # the words that end in one, as CD4+ does, and whether it is a plus
     is_translated: bool
     is_generic: bool  # Many papers may have its title, as "Editorial".
     notice: str  # what it is, if it is about another paper
@@ -83,6 +85,7 @@ def features_of(reference: Reference) -> Features:
         title="".join(words),
         other_title=squashed(both[2] if both else (reference.title or "").partition("<ORIGINAL>")[2]),
         under_heading=squashed(written[section.end() :]) if section else "",
+        signs=frozenset((word, sign == "+") for word, sign in _SIGNED.findall(written.casefold())),
         is_generic=_is_generic(words),
         script=next(filter(None, map(_script, authors)), ""),
         is_translated=bool(both) or written.startswith("[") or written != (reference.title or ""),
