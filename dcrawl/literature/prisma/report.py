@@ -73,6 +73,8 @@ def prisma_report(folder: Folder, screening: Screening, hide: Callable[[str], st
         if (name in sources and sources[name].method is Method.IGNORED) or name not in sources
     ]
     warnings = [f"no records are counted from {', '.join(left_out)}"] * bool(left_out)
+    if redacted := len(history.redacted_exports):
+        warnings.append(f"the records of {plural(redacted, 'redacted file')} are missing from the counts and the log")
     warnings += _complete_files(searches, screening.protocol.searches)
     for each in counted:
         latest = [entry for entry in searches if entry.source == each.source and entry.is_latest]

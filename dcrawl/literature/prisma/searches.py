@@ -102,6 +102,7 @@ class SearchLog:
             entry.parameters = {}
             if source.name == SNOWBALL_SOURCE:  # What it followed says more than its first request.
                 query, entry.input = "", "; ".join(dict.fromkeys(row["input"] for row in requests if row["input"]))
+                entry.url = re.sub(r"(?<=/works)/.*", "", entry.url)
             for name, value in parse_qsl(query, keep_blank_values=True):
                 entry.parameters.setdefault(name, []).append(self._hide(value))
             if isinstance(source, ApiSource):

@@ -10,6 +10,7 @@ from dcrawl.job.sources.files import may_have_references
 from dcrawl.literature.screening.protocol import Method, ReviewProtocol
 from dcrawl.literature.works.members import work_tables
 from dcrawl.literature.works.model import Works
+from dcrawl.protocols.file_urls import is_file_url
 from dcrawl.store.folder import Folder
 from dcrawl.store.state.runs import SNOWBALL_SOURCE
 from dcrawl.tables import BLOCKERS, records_name
@@ -36,7 +37,10 @@ class SourceHistory:
         self._by_run: dict[str, dict[str, Source]] = {}
         self._latest: dict[str, tuple[Source | None, dict[str, Any]]] = {}
         parsed: dict[str, dict[str, Source]] = {}
-        for run in (each for each in folder.run_jsons() if each.get("sources")):
+        runs = list(folder.run_jsons())
+        redacted = (run["redaction"]["url"] for run in runs if (run.get("redaction") or {}).get("rows"))
+        self.redacted_exports = {url for url in redacted if is_file_url(url) and may_have_references(url)}
+        for run in (each for each in runs if each.get("sources")):
             if (keys := json.dumps(run["job"]["sources"])) not in parsed:
                 parsed[keys] = recorded_sources(run["job"]["sources"])
             self._by_run[run["run_id"]] = parsed[keys]

@@ -3,9 +3,10 @@
 import json
 from xml.etree import ElementTree
 
+from support.literature import collect, ris
 from support.openalex import openalex
 from support.project import preset
-from support.reviews import FIELDS, Review, doi, paper
+from support.reviews import FIELDS, Review, doi, paper, title_of
 from support.web import as_json
 
 FULL = ("--stage", "full-text")
@@ -129,4 +130,12 @@ def test_a_snowball_from_the_included_works_is_citation_searching(project, serve
     )
     entry = report["searches"][-1]
     assert (entry["retrieved"], entry["parameters"], len(report["gaps"])) == (3, {}, 2)
+    assert entry["url"] == f"{server.url}/works"
     assert {*entry["input"].split("; ")} >= {"references of W1", "citations of W1"}
+
+
+def test_a_redacted_export_does_not_leave_the_counts_unremarked(project):
+    collect(project, {f"{number}.ris": ris({"TI": title_of(number), "PY": 2020}) for number in (1, 2)})
+    project.ask("redact", "file:in/1.ris", "--reason", "Not ours to keep")
+    report = project.ask("prisma", expect=3)
+    assert report["databases"]["identified"] == 1 and "1 redacted file" in report["warnings"][0]
