@@ -57,7 +57,6 @@ class DedupPipeline(SourcePipeline):
         changes.make_room()
         record.data_json = record.encoded_data()
         record.content_hash = text_hash(record.data_json)
-        by_volatile = record.essence
         if self._compared and not record.child_table:
             record.essence = compared_part(record.data, self._compared) or record.essence
         if record.carried:
@@ -69,11 +68,7 @@ class DedupPipeline(SourcePipeline):
             changes.stored = versions.of_records(name, list(changes.record_keys)) if changes.record_keys else {}
         identity = identity_of(name, record)
         stored = changes.stored[identity] if identity in changes.stored else versions.current(identity)
-        current = changes.added(identity) or stored
-        if self._compared and current and by_volatile:  # It may have been stored before its source had `compare`.
-            earlier = text_hash(with_carried(by_volatile, record.carried))
-            record.essence = earlier if earlier == current.digest else record.essence
-        self._number(record, identity, current, changes)
+        self._number(record, identity, changes.added(identity) or stored, changes)
 
     def _compare_document(self, document: Document, changes: Changes) -> None:
         document.content_hash = None if document.text is None else text_hash(document.text)

@@ -7,7 +7,8 @@ about:
     This is the API of version 0.19. Version 1.0 keeps it, but has no cursor there and only ten pages, so a listing of
     more than 500 posts ends `stalled`, and nothing is deleted. Its robots.txt disallows `/api`; if the server's terms
     invite API clients, add `robots: not_applicable` and `terms`.
-    Votes and comments make no new version; `compare: null` keeps each count.
+    Votes and comments make no new version, so their counts in `data` are as they were first seen;
+    `compare: null` keeps each count.
   checked: >-
     the server's source, of 0.19 and of the work towards 1.0, for the cursor, the ten pages and robots.txt. The released
     1.0 may differ.
@@ -20,7 +21,7 @@ error: error
 throttled: error == 'rate_limit_error'
 key: post.ap_id || post.id
 volatile: [creator, community]
-compare: post.[name, body, url, alt_text, nsfw, deleted, removed]
+compare: not_null(comment, post).[name, body, content, url, alt_text, nsfw, deleted, removed]
 newest_first: true
 paginate: {type: cursor, param: page_cursor, path: next_page, page_param: page}
 when:

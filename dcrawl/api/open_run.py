@@ -13,6 +13,7 @@ from dcrawl.crawl.run.run import Run
 from dcrawl.crawl.run.signals import Interruption
 from dcrawl.errors import DcrawlError, UsageError
 from dcrawl.job.model import Job
+from dcrawl.job.recorded.rules import declared
 from dcrawl.job.sources.base import Source
 from dcrawl.store.sources import changed_fields, check_shapes
 from dcrawl.store.store import Store
@@ -42,6 +43,7 @@ class OpenRun:
             with self.store.writing():
                 place_state(self.store, job, sources, on_move)
                 self.field_changes = apply_field_changes(self.store, job, interruption)
+                _apply_compare_changes(self.store, sources, interruption)
                 start_run(self.store, job, sources, restart=restart, accept=accept)
                 expect_to_report(job, self.store.folder, self.store.run.id)
             self._held = held.pop_all()
@@ -72,3 +74,17 @@ def apply_field_changes(store: Store, job: Job, interruption: Interruption) -> l
 
     seal_stopped_run(store)  # Its staged rows have the old columns.
     return reshape(store, job, changed, check)
+
+
+def _apply_compare_changes(store: Store, sources: Sequence[Source], interruption: Interruption) -> None:
+    def check() -> None:
+        if interruption.is_requested:
+            raise DcrawlError("stopped before the stored rows were read with the new `compare`; the next run does that")
+
+    for source in (source for source in sources if source.kind == "api"):
+        last = store.state.runs.latest_of(source.name)
+        if last and declared(last.job, source.name).get("compare") != getattr(source, "compare", None):
+            from dcrawl.audit.reshaping.comparing import renew_digests
+
+            seal_stopped_run(store)  # Its staged rows are in no part yet.
+            renew_digests(store, source, check)

@@ -47,6 +47,8 @@ def apply_preset(source: dict[str, Any], base: Path, fill: Callable[[Any], Any])
         origin = _ORIGIN.match(preset["url"])
         source = {**source, "url": (origin[0] if origin else "") + source["url"]}
     merged: dict[str, Any] = _merged(preset, source, fill)
+    if "newest_first" not in source and (not merged.get("paginate") or merged.get("split") or merged.get("then")):
+        merged.pop("newest_first", None)  # It is about the preset's own way of paging.
     for needed in about.get("needs", []) if isinstance(about, dict) else ():
         if not any(_has(merged, source, option.strip()) for option in needed.split(" or ")):
             raise BadPreset(f"the preset {name} needs " + re.sub(r"[\w.]{3,}", r"`\g<0>`", needed))

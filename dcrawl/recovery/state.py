@@ -17,7 +17,7 @@ from dcrawl.crawl.spiders.deletions import listing_name, page_name
 from dcrawl.enums import Change
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.datasets.listings import read_entries
-from dcrawl.extract.datasets.records import compared_part, essence_of
+from dcrawl.extract.datasets.records import compared_json
 from dcrawl.items import Row, with_carried
 from dcrawl.job.sources.base import Source
 from dcrawl.job.sources.site import SiteSource
@@ -176,9 +176,7 @@ class _RecordVersions:
             if source.kind in ("site", "files") and self._now.shows_deletions:
                 self._pages[listing := page_name(key_of(row["fetched_from"]))] = row["fetched_from"], row["input"]
             volatile = frozenset(getattr(source, "volatile", ()))
-            content = (volatile and essence_of(json.loads(row["data"]), volatile)) or row["data"]
-            if path := getattr(self._now, "compare", None):
-                content = compared_part(json.loads(row["data"]), path) or content
+            content = compared_json(row["data"], volatile, getattr(self._now, "compare", None))
             digest = None if row["change"] == Change.DELETED else text_hash(with_carried(content, carried))
             seen = row["pass"] if listing else 0
             versions.save({identity: Version(row["version"], digest, row["pass"], listing, seen, extraction)})

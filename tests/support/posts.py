@@ -60,3 +60,8 @@ def refusal(code, error):
 
 def tweet_page(likes=3):
     return Answer(f'<title>Harbour on Twitter: "{WORDS}"</title><main><p>{WORDS}</p><p>{likes} likes</p></main>')
+
+
+def news(project, expect=0):
+    project.run(expect=expect)
+    return {name: n for name in ("new", "changed", "deleted", "blocked") if (n := project.run_json["counts"][name])}

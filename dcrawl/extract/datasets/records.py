@@ -131,6 +131,12 @@ def compared_part(data: Any, path: str) -> str | None:
     return canonical_json(part) if has_some else None
 
 
+def compared_json(data_json: str, volatile: frozenset[str], path: str | None) -> str:
+    """What a stored record is compared by."""
+    data = json.loads(data_json) if volatile or path else None
+    return (path and compared_part(data, path)) or (essence_of(data, volatile) if volatile else None) or data_json
+
+
 def row_key(row: dict[str, Any], columns: Iterable[str]) -> str | None:
     """The key that some columns of a database's row make."""
     parts = [row.get(name) for name in columns]

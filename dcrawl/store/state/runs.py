@@ -103,6 +103,11 @@ class Runs:
         sql = "SELECT * FROM runs WHERE sources = '[]' AND job LIKE ? ORDER BY id DESC"
         return next((run for run in map(_run, self._db.execute(sql, f'%"{key}":%')) if key in run.job), None)
 
+    def latest_of(self, source: str) -> RunRecord | None:
+        """The last run that was to collect it."""
+        sql = "SELECT * FROM runs WHERE replace(sources, ?, '') != sources ORDER BY id DESC LIMIT 1"
+        return _run(row) if (row := self._db.row(sql, json.dumps(source))) else None
+
     def stopped_redaction(self) -> RunRecord | None:
         run = self.latest()
         return run if run and not run.sealed and REDACTION in run.job else None

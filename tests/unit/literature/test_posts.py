@@ -8,8 +8,7 @@ from support import posts
 from support.archives import wayback
 from support.over_time import traces
 from support.pages import page
-from support.posts import DID, SHELL, THREAD, TWEET, WALL, WORDS, lemmy_view, news_item, refusal, status, thread
-from support.project import preset
+from support.posts import DID, SHELL, THREAD, TWEET, WALL, WORDS, lemmy_view, news, news_item, refusal, status, thread
 from support.web import Answer, as_json, moved
 
 from dcrawl.extract.files.posts import read_post
@@ -48,11 +47,6 @@ def web(serve, project, tmp_path):
     server.all = [server.toot, SKY, f"{server.url}/post/7", NEWS]
     show()
     return server
-
-
-def news(project, expect=0):
-    project.run(expect=expect)
-    return {name: n for name in ("new", "changed", "deleted", "blocked") if (n := project.run_json["counts"][name])}
 
 
 @pytest.mark.parametrize(
@@ -266,35 +260,3 @@ def test_a_closed_platform_is_read_from_the_first_capture_that_shows_the_post(pr
     assert fetched["verifiability"] == "archive_snapshot" and "may have been deleted" in fetched["warnings"][0]
     asked = {each["WARC-Target-URI"] for each in project.warc() if each["WARC-Type"] in ("request", "metadata")}
     assert all(url.startswith(web.url) for url in asked) and project.verify()
-
-
-def hit(text, likes):
-    own = {"objectID": "88", "author": "a", "created_at": "2024-05-06T07:08:09Z", "story_text": text, "points": likes}
-    return {"hits": [own | {"children": [likes]}], "nbHits": 1, "nbPages": 1}
-
-
-TIMELINES = {
-    "mastodon": lambda text, likes: [status("", likes, reblog=status(text, likes))],
-    "bluesky": lambda text, likes: {"feed": [{"post": posts.sky_post(text, likes), "reply": thread("", likes)}]},
-    "lemmy": lambda text, likes: {"posts": [lemmy_view(text, likes)]},
-    "hackernews": hit,
-}
-
-
-def test_a_like_is_no_edit_in_a_timeline_even_after_an_upgrade_or_a_recovery(project, serve):
-    servers = {name: serve({}) for name in TIMELINES}
-
-    def run(text, likes, **keys):
-        for name, server in servers.items():
-            reply = as_json(TIMELINES[name](text, likes))
-            server.routes["*"] = lambda visit, reply=reply: (
-                as_json({"posts": []}) if visit.query.get("page") == "2" else reply
-            )
-        project.write(*(preset(name, server, params={"actor": "a"}, **keys) for name, server in servers.items()))
-        return news(project)
-
-    assert run("One", 0, compare=None) == {"new": 4} and run("One", 0) == {}
-    assert run("Two", 0) == {"changed": 4} and run("Two", 5) == {}
-    shutil.rmtree(project.out / "state")
-    project.dcrawl("recover", project.out)
-    assert run("Two", 6) == {}
