@@ -3,6 +3,8 @@
 import os
 import shutil
 import signal
+import sys
+import traceback
 from contextlib import closing
 from functools import partial
 from itertools import count
@@ -171,8 +173,8 @@ def test_two_jobs_share_a_database(project, chain, postgres):
     assert queued(postgres) == [6] and chain.finish(project, cluster=BLOCK) == REST
 
 
-def _die_at_commit(number):
-    """After the so-manyth commit of either database."""
+def _die_at_commit(number, *functions):
+    """After the so-manyth commit of either database that is made within those functions."""
     without_ray().start()
     steps = count(1)
 
@@ -180,7 +182,8 @@ def _die_at_commit(number):
         plain = getattr(owner, name)
 
         def watched(db, *arguments, **options):
-            counts = is_step(db, *arguments)
+            is_within = any(frame.f_code.co_name in functions for frame, _ in traceback.walk_stack(sys._getframe()))
+            counts = is_within and is_step(db, *arguments)
             plain(db, *arguments, **options)
             if counts and next(steps) == number:
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -193,25 +196,25 @@ def _die_at_commit(number):
     watch(Sqlite, "scrub", lambda db: True)
 
 
-def killed_at(number, project, *arguments):
-    done = fork_server.run(["dcrawl", *arguments], project.folder, project.env, 120, partial(_die_at_commit, number))
-    assert done.returncode in (0, 3, -signal.SIGKILL), done.stderr
-    return done.returncode == -signal.SIGKILL
+def kill(project, command, number, *functions):
+    prepare = partial(_die_at_commit, number, *functions)
+    done = fork_server.run(["dcrawl", command, "job.yaml"], project.folder, project.env, 120, prepare)
+    assert done.returncode == -signal.SIGKILL, done.stderr
 
 
-def test_both_moves_survive_a_kill_at_any_step(project, chain, postgres):
+def test_both_moves_survive_a_kill_after_each_commit(project, chain, postgres):
+    """Moving in has three, and the two of its first step. Moving out has two, before the pointer goes."""
     project.env["DCRAWL_LEDGER_KEY"] = "a key"
     chain.begin(project, cluster=None).write(chain.source, cluster=BLOCK)
     queue = in_folder(project, "SELECT * FROM frontier")
-    for number in count(3):
-        assert killed_at(number, project, "run", "job.yaml")
-        has_begun = in_folder(project, "SELECT count(*) FROM runs") != [(1,)]
-        killed_at(number, project, "move-state", "out")
+    for moving_in, moving_out in ((1, None), (2, None), (3, 1), (4, 2), (5, None)):
+        kill(project, "run", moving_in, "move_in", "take_over")
+        if moving_out:
+            kill(project, "move-state", moving_out, "move_out")
         project.dcrawl("move-state", "out")
         assert in_folder(project, "SELECT * FROM frontier") == queue and postgres.schemas == []
-        if has_begun:
-            break
-    assert chain.finish(project, cluster=BLOCK) == REST
+    kill(project, "run", 2, "move_in")
+    assert chain.finish(project, cluster=BLOCK) == REST and len(postgres.schemas) == 1
 
 
 @pytest.fixture(scope="module")

@@ -150,7 +150,8 @@ class Frontier:
     def begin_pass(self, *, keep_pending: bool) -> None:
         self._db.execute("DELETE FROM frontier WHERE source = ? AND (state != 0 OR ? = 0)", self._source, keep_pending)
         self._db.execute(
-            "UPDATE frontier SET attempts = 0, not_before = 0, returns = 0, target = NULL WHERE source = ?",
+            "UPDATE frontier SET attempts = 0, not_before = 0, returns = 0, target = NULL WHERE source = ? "
+            "AND (attempts != 0 OR not_before != 0 OR returns != 0 OR target IS NOT NULL)",
             self._source,
         )
         self._known.clear()
