@@ -114,9 +114,7 @@ class Store(Writer):
         if last_contact := self.journal.last_contact:
             self.state.hosts.assume_contact(last_contact)
         self.recover()
-        if not is_away(
-            self.own.execute
-        ):  # A cluster's batch files are of no use then, and may hold what is to be redacted.
+        if not is_away(self.own.execute):  # What a cluster has left is of no use then, and no redaction would reach it.
             files.remove(self.folder.batches)
             self.folder.cookie_key.unlink(missing_ok=True)
         self.folder.require_files()  # Else a run would fail only when it closes, or go on from half a table.
