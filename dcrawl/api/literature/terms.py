@@ -19,6 +19,7 @@ from dcrawl.evidence.claims.addresses import address_of, values_of
 from dcrawl.evidence.claims.sources import grouped_by_source
 from dcrawl.evidence.claims.terms import terms as stems
 from dcrawl.items import Row
+from dcrawl.literature.terms.boilerplate import boilerplate_in
 from dcrawl.literature.terms.counting import LEAST_SOURCES, Phrase, TermCounts
 from dcrawl.literature.terms.ranking import ranked
 from dcrawl.literature.terms.wording import Vocabulary, sentences_in, spelled
@@ -72,11 +73,13 @@ def terms(root: Path, query: str | None = None, limit: int = 20, sources: Sequen
     )
     counts = TermCounts([[row[_TEXT] for row in group] for group in groups], vocabulary)
     whole = None if hits is None else TermCounts([[row[_TEXT]] for row in rows], vocabulary)
+    sites = [_site_of(row) for row in (rows if whole else (group[0] for group in groups))]
+    is_boilerplate = boilerplate_in(whole or counts, sites)
     if whole and whole.total < 2 * counts.total:
         whole = None
         notes.append("The hits are most of the collection, so they were set only against ordinary writing.")
     asked = [word for each in sentences_in(query or "") for run in vocabulary.runs_in(each) for word in run]
-    phrases, words = ranked(counts, limit, whole, asked)
+    phrases, words = ranked(counts, limit, whole, asked, is_boilerplate)
     places = counts.places({*phrases, *words})
 
     def described(term: Phrase) -> RecurringTerm:
@@ -130,6 +133,10 @@ def _rows(folder: Folder, sources: Sequence[str]) -> Iterator[Row]:
                 yield row | {_TEXT: text}
     if unknown := [name for name in sources if name not in names]:
         raise UsageError(f'{folder.root} has no source "{unknown[0][:100]}"; choose from {", ".join(sorted(names))}')
+
+
+def _site_of(row: Row) -> str | None:
+    return host_of(row["url"]) if "data" not in row and "html" in (row["media_type"] or "") else None
 
 
 def _text_of(row: Row) -> str:

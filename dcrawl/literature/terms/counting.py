@@ -34,6 +34,17 @@ class TermCounts:
         """A plural is counted with its singular."""
         return self._singular.get(word, word)
 
+    def in_source(self, number: int, least_sources: float) -> Counter[Phrase]:
+        """How often one source has each of the terms that so many have."""
+        found = Counter[Phrase]()
+        for run in self._runs[number]:
+            for start in range(len(run)):
+                for end in range(start + 1, min(start + LONGEST, len(run)) + 1):
+                    if self.sources[run[start:end]] < least_sources:
+                        break
+                    found[run[start:end]] += 1
+        return found
+
     def places(self, wanted: set[Phrase]) -> dict[Phrase, tuple[Counter[Phrase], list[int]]]:
         """Each one's spellings, and the numbers of the sources that have it."""
         found: dict[Phrase, tuple[Counter[Phrase], list[int]]] = defaultdict(lambda: (Counter(), []))

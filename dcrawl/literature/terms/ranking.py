@@ -13,7 +13,11 @@ _MOSTLY = 0.7  # of a term's uses; if so many are within one longer phrase, that
 
 
 def ranked(
-    counts: TermCounts, limit: int, whole: TermCounts | None = None, left_out: Collection[str] = ()
+    counts: TermCounts,
+    limit: int,
+    whole: TermCounts | None = None,
+    left_out: Collection[str] = (),
+    is_boilerplate: Callable[[Phrase], bool] = lambda term: False,
 ) -> tuple[list[Phrase], list[Phrase]]:
     """The best phrases, and the best words. They are set against ordinary writing, and against the `whole` if given."""
     is_stop, asked = counts.vocabulary.is_stop_word, set(map(counts.folded, left_out))
@@ -39,7 +43,7 @@ def ranked(
 
     def best(are_phrases: bool) -> list[Phrase]:
         own = (each for each, score in scores.items() if score and (len(each) > 1) == are_phrases)
-        return nsmallest(limit, own, key=lambda each: (-scores[each], each))
+        return nsmallest(limit, own, key=lambda each: (is_boilerplate(each), -scores[each], each))
 
     return best(True), best(False)
 
@@ -55,7 +59,7 @@ def _scorer(counts: TermCounts, whole: TermCounts | None) -> Callable[[Phrase], 
             return 0
         weight = log(ratio) ** 2
         if whole:
-            elsewhere = max(whole.times[term] - counts.times[term], 0) + 1
+            elsewhere = max(whole.times[tuple(map(whole.folded, term))] - counts.times[term], 0) + 0.5
             others = elsewhere / max(whole.total - counts.total, counts.total)
             if (of_hits := counts.times[term] / counts.total / others) < _LEAST_RATIO_OF_HITS:
                 return 0

@@ -32,6 +32,34 @@ def test_boilerplate_stop_words_and_what_only_one_source_has_do_not_win():
     assert sorted(best(texts)) == ["little tern", "shingle ridge", "suction dredger"]
 
 
+def test_what_a_site_puts_on_each_page_comes_after_its_subject(project, serve, tmp_path):
+    project.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    things = "boats gulls foxes storms tides wardens eggs dunes nets buoys".split()
+    pages = {
+        f"/{thing}": page(
+            thing,
+            text=" ".join(
+                f"Some {thing} and {other} pass; the little tern stays near {other}." for other in things[: n % 3 + 1]
+            )
+            + f" Gullwing Gazette covers {thing} with Gullwing Plus. These are {thing} (Marlinspike Images).",
+        )
+        for n, thing in enumerate(things)
+    }
+    web = serve(pages)
+    found = project.write(site(*(web.url + path for path in pages))).run() and project.ask("terms")
+    phrases = [each["term"] for each in found["phrases"]]
+    assert set(phrases[-4:]) == {"boats pass", "gullwing gazette covers", "gullwing plus", "marlinspike images"}
+    assert any("little tern" in each for each in phrases) and found["words"][-1]["term"] == "gullwing"
+
+
+def test_a_plural_that_is_as_common_elsewhere_does_not_set_the_hits_apart():
+    hits = ["Two wardens guard the shingle by day.", "By night the shingle has no wardens."]
+    rest = [f"A warden counts {what}, and wardens like {what}." for what in "nets buoys gulls eggs tides".split()]
+    vocabulary = Vocabulary(hits + rest)
+    counts, whole = (TermCounts([[text] for text in texts], vocabulary) for texts in (hits, hits + rest))
+    assert ranked(counts, 10, whole)[1] == [("shingle",)]
+
+
 def test_other_languages_have_stop_words_too_and_need_no_spaces():
     german = [
         "Die Zwergseeschwalbe brütet auf der Insel, und sie ist auch dort nicht sicher vor dem Fuchs.",
