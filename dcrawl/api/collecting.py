@@ -18,7 +18,7 @@ from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
 from dcrawl.protocols.urls import starts_with_host
 from dcrawl.store.folder import Folder
-from dcrawl.store.state.runs import RunRecord
+from dcrawl.store.state.runs import FETCH_SOURCE, SNOWBALL_SOURCE, RunRecord
 
 __all__ = [
     "FinishedReplay",
@@ -82,6 +82,7 @@ class FinishedReplay:
 
     output: Path
     passes: list[Summary]
+    left_out: Sequence[str] = ()  # the sources of `dcrawl fetch` and `dcrawl snowball`, where the old folder has them
 
     @property
     def summary(self) -> Summary:
@@ -106,7 +107,8 @@ class FinishedReplay:
         return [f"In pass {number}, {': '.join(fault)}" for fault, number in first.items() if fault not in last]
 
     def as_json(self) -> dict[str, Any]:
-        return {"output": str(self.output), **self.summary.as_json(), "counts": self.counts, "passes": len(self.passes)}
+        own = {"counts": self.counts, "passes": len(self.passes), "left_out": list(self.left_out)}
+        return {"output": str(self.output), **self.summary.as_json(), **own}
 
 
 @storage_errors()
@@ -124,7 +126,9 @@ def replay(
     """Build the folder `new`, offline, from the WARC in `recorded` or else in the job's output."""
     with job_errors():
         job = load_job(job_file, recorded, needs_secrets=False)
-    return FinishedReplay(new, replay_job(job, new, observer))
+    passes = replay_job(job, new, observer)
+    had = {name for run in Folder(job.folder).run_jsons() for name in run.get("sources") or ()}
+    return FinishedReplay(new, passes, sorted(had & {FETCH_SOURCE, SNOWBALL_SOURCE}))
 
 
 @storage_errors()

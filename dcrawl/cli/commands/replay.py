@@ -30,6 +30,7 @@ def execute(arguments: Namespace) -> int:
     faults = done.earlier_faults
     faults[_MOST_FAULTS:] = [f"and {len(faults) - _MOST_FAULTS:,} more"] * (len(faults) > _MOST_FAULTS)
     tell(*(f"  {fault}" for fault in faults), *alert_lines(done.as_json()["alerts"]))
+    tell(*(f"  Left out: what `dcrawl {name[1:]}` added, as it is no source of the job." for name in done.left_out))
     tell(*warning_lines(done.warnings), f"The last is {done.summary.outcome}: {done.summary.reason}.")
     if arguments.json:
         say_json(done.as_json())

@@ -126,6 +126,8 @@ class SnowballSpider(ListingSpider[_Lookup]):
         if step.follows is None:
             result = Result()
             self._go_on_from(listing.records, fetched, step, result)
+            if Direction.REFERENCES in step.directions and not any(map(_references_in, listing.records)):
+                result.warn(f"OpenAlex lists no references of {step.ids[0]}; look at the work's own list")
             return result
         is_paged = step.follows is Direction.CITATIONS
         seen = PageSeen(listing.pointer, None, listing.total)

@@ -85,3 +85,11 @@ def test_it_starts_from_the_included_works_and_brings_new_ones_to_screen_as_cita
     assert "3 awaiting" in project.dcrawl("screen", project.out).stdout
     other_methods = project.dcrawl("prisma", project.out, expect=3).stdout.partition("Other methods")[2]
     assert "Records identified 3 from _snowball: 3" in " ".join(other_methods.split())
+
+
+def test_a_work_that_is_chosen_while_others_are_pending_is_followed_too(project, service):
+    snowball(project, "W1", "--max-records", 2, expect=3)
+    done = snowball(project, "W5", "W4", "--direction", "references")
+    assert found(project) == ([2, 3, 4, 6, 10, 11, 12, 13, 14], NEAR | {(5, 6)})
+    assert "no references of W4" in done["sources"]["_snowball"]["warnings"][0]
+    assert "Left out: what `dcrawl snowball` added" in project.dcrawl("replay", project.file, "-o", "again").stderr

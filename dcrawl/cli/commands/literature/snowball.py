@@ -39,5 +39,5 @@ def execute(arguments: Namespace) -> int:
         say_json(done.as_json())
     else:
         added = f"{plural(done.new_records, 'record')} of works and {plural(done.new_edges, 'edge')}"
-        say([f"Added {added}, from {plural(done.chosen, 'chosen work')}."])
+        say([f"Added {added}, from {plural(done.chosen, 'chosen work') if done.chosen else 'what was pending'}."])
     return done.outcome.exit_code
