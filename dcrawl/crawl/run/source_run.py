@@ -62,6 +62,8 @@ class SourceRun:
             self.record_counter = RecordCounter(self.checks, self.log, self.state, self.recrawl_cache, run.store.parts)
         if leads:
             self._begin_checks()
+            for warning in source.warnings:
+                self.log.count(WARNING + warning)
         if leads and source.each and source.each.has_no_share:
             self.log.count(IDLE)
         self.is_seeding = False

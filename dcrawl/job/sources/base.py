@@ -153,6 +153,11 @@ class Source(Section):
         return [Column(name, field.type, f"Read from {field.origin}.") for name, field in fields] + self.carried_columns
 
     @property
+    def warnings(self) -> list[str]:
+        """What its keys suggest was meant otherwise. Each of its runs gives these."""
+        return []
+
+    @property
     def carried_columns(self) -> list[Column]:
         return self.each.carried_columns if self.each else []
 

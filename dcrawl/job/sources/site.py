@@ -14,11 +14,13 @@ from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.job.sources.site_fields import HasSelector, SiteField
 from dcrawl.job.values import AnyCase, Count, OneOrMore, PageAddress, Regex, Section, Selector, WebAddress
 from dcrawl.protocols.archives.wayback import HOME, Wayback
+from dcrawl.protocols.post_urls import Platform, known_post
 from dcrawl.spooling.lists import in_batches
 from dcrawl.tables import Column
 from dcrawl.wording import plural
 
 AUTO = "auto"
+_MOST_LOOKED_AT = 100  # of its `urls`, for posts
 _ADDRESSES: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[WebAddress], OneOrMore])
 
 
@@ -137,6 +139,20 @@ class SiteSource(SourceWithHeaders):
     @property
     def seed_templates(self) -> list[str]:
         return self.urls or ["{{value}}"] * bool(self.each and not self.named_sitemaps)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Many a blog has addresses like Lemmy's, so one of those draws a warning only if it is the only one."""
+        posts = filter(None, map(known_post, self.urls[:_MOST_LOOKED_AT]))
+        post = next((each for each in posts if each.platform is not Platform.LEMMY or len(self.urls) == 1), None)
+        if post is None:
+            return []
+        seems = f"is on {post.site_name}" if post.is_certain else f"looks like a post on {post.site_name}"
+        way = "its open API" if post.platform else "a web archive"
+        return [
+            f"{post.url} {seems}, but is crawled as any site; to get one post through {way}, "
+            "use `dcrawl fetch FOLDER URL`, or a source with `kind: post`"
+        ]
 
     @property
     def url_templates(self) -> list[str]:

@@ -64,7 +64,10 @@ def _mastodon(reply: _Json, status: int, address: PostAddress) -> PostReply:
         _paragraphs(own.get("spoiler_text")),
         own["content"].replace('class="invisible"', ""),  # It hides the ends of a link's address.
         *(_note("Poll option", each["title"]) for each in (own.get("poll") or {}).get("options", ())),
-        *(_note(each["type"].title(), each.get("description")) for each in own.get("media_attachments") or ()),
+        *(
+            _attachment(each["type"].title(), each.get("id"), each.get("description"))
+            for each in own.get("media_attachments") or ()
+        ),
     ]
     post = Post(
         platform=Platform.MASTODON,
@@ -110,11 +113,17 @@ def _embedded(embed: _Json) -> str:
     """Of a quoted post only the address: its words are another's."""
     if "media" in embed:
         return _embedded(embed["media"]) + _embedded(embed["record"])
-    notes = [_note("Image", each.get("alt")) for each in embed.get("images", ())]
-    notes += [_note("Video", embed.get("alt"))] if "video" in embed else []
+    notes = [_attachment("Image", _blob(each.get("image")), each.get("alt")) for each in embed.get("images", ())]
+    notes += [_attachment("Video", _blob(embed["video"]), embed.get("alt"))] if "video" in embed else []
     notes += [_note("Link", embed["external"]["uri"])] if "external" in embed else []
     uri = (embed.get("record") or {}).get("uri")
     return "".join(notes) + (_note("Quotes", _page_of(uri) or uri) if uri else "")
+
+
+def _blob(blob: _Json | None) -> str | None:
+    """The end of its content's hash. Early posts give that as `cid`."""
+    name = blob and ((blob.get("ref") or {}).get("$link") or blob.get("cid"))
+    return name[-8:] if name else None
 
 
 def _lemmy(reply: _Json, status: int, address: PostAddress) -> PostReply:
@@ -192,6 +201,11 @@ def _paragraphs(text: str | None) -> str:
 
 def _note(what: str, text: str | None) -> str:
     return f"<p>[{escape(what)}: {escape(text)}]</p>" if text else f"<p>[{escape(what)}]</p>"
+
+
+def _attachment(kind: str, name: str | None, description: str | None) -> str:
+    """Its id tells when another is put in its place. Its address would not, as servers move their files."""
+    return _note(f"{kind} {name}" if name else kind, description)
 
 
 def _headed(title: str | None, html: str, link: str | None) -> str:

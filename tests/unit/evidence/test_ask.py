@@ -15,6 +15,7 @@ from dcrawl.api.research import asking
 from dcrawl.evidence.ask.job import SearchService, as_query
 from dcrawl.evidence.ask.planted import without_instructions
 from dcrawl.evidence.ask.preference import preferred_first
+from dcrawl.protocols import post_urls
 
 
 @pytest.fixture
@@ -188,6 +189,15 @@ def test_a_plan_that_strays_is_dropped_and_a_result_is_read_though_an_earlier_pa
     result = services.ask("--allow-private")
     assert services.searched == [QUESTION, "ferry pilot"] and site.paths == ["/a", "/b"]
     assert "strayed" in result["failures"][0] and "Not read" not in services.told
+
+
+def test_a_result_on_a_closed_platform_is_passed_over(services, serve, monkeypatch):
+    closed, site = serve({"*": page("A post")}), serve({"/": page("A", text="The ferry runs every forty minutes.")})
+    monkeypatch.setitem(post_urls._CLOSED, closed.host, "X")
+    services.finds(services.results(f"{closed.url}/harbour/status/1", site.url))
+    services.has_model()
+    services.ask("--depth", "quick", "--allow-private")
+    assert closed.visits == [] and site.paths == ["/"]
 
 
 def test_a_planted_instruction_is_kept_from_the_model_and_named(services, serve):

@@ -129,15 +129,15 @@ def test_a_post_s_text_has_all_that_its_author_wrote_and_no_count():
         '<a href="https://a.test/x"><span class="invisible">https://</span>a.test/<span class="invisible">x</span></a>'
     )
     poll = {"options": [{"title": "Yes", "votes_count": 41}]}
-    toot = status(f"See {link}", spoiler_text="<Boats>", poll=poll, media_attachments=[{"type": "image"}])
-    assert text(TOOT, toot) == ["<Boats>", "See https://a.test/x", "[Poll option: Yes]", "[Image]"]
+    toot = status(f"See {link}", spoiler_text="<Boats>", poll=poll, media_attachments=[{"type": "image", "id": "22"}])
+    assert text(TOOT, toot) == ["<Boats>", "See https://a.test/x", "[Poll option: Yes]", "[Image 22]"]
     embed = {
-        "media": {"images": [{"alt": "A ferry"}]},
+        "media": {"images": [{"alt": "A ferry", "image": {"ref": {"$link": "bafkreia2b3c4d5e"}}}]},
         "record": {"record": {"uri": "at://b.test/app.bsky.feed.post/1"}},
     }
     assert text(SKY, thread("Please log in\nto <continue>", embed=embed)) == [
         "Please log in\nto <continue>",
-        "[Image: A ferry]",
+        "[Image 2b3c4d5e: A ferry]",
         "[Quotes: https://bsky.app/profile/b.test/post/1]",
     ]
     assert text(NEWS, news_item("It&#x27;s one.<p>Two.", title="A <b> tag")) == ["A <b> tag", "It's one.", "Two."]
@@ -260,3 +260,9 @@ def test_a_closed_platform_is_read_from_the_first_capture_that_shows_the_post(pr
     assert fetched["verifiability"] == "archive_snapshot" and "may have been deleted" in fetched["warnings"][0]
     asked = {each["WARC-Target-URI"] for each in project.warc() if each["WARC-Type"] in ("request", "metadata")}
     assert all(url.startswith(web.url) for url in asked) and project.verify()
+
+
+def test_a_crawl_of_a_post_s_address_says_how_to_get_the_post(project, web):
+    web.routes["/@harbour/1093"] = page("Mastodon")
+    told = project.write({"kind": "site", "urls": [web.toot]}).run().stderr
+    assert f"{web.toot} looks like a post on Mastodon" in told and "`dcrawl fetch FOLDER URL`" in told
