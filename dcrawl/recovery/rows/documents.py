@@ -17,8 +17,10 @@ from dcrawl.job.recorded.rules import extract_hash, recorded_extract
 from dcrawl.literature.posts.captures import add_what_its_address_says
 from dcrawl.protocols.file_urls import LISTING_URL
 from dcrawl.protocols.media_types import POST_TYPE
+from dcrawl.protocols.post_urls import known_post
 from dcrawl.recovery.rows.indexing import DocumentIndexer, scratch_state
 from dcrawl.recovery.rows.items import DOCUMENT_FIELDS, scores_of
+from dcrawl.recovery.rows.posts import archive_of, is_for_post, takes_posts
 from dcrawl.recovery.rows.remains import Remains
 from dcrawl.recovery.rows.statements import (
     archived_at,
@@ -33,7 +35,6 @@ from dcrawl.recovery.rows.stock import VISITS
 from dcrawl.recovery.rows.visits import UNSURE, requested_url
 from dcrawl.store.state.dedup_index import TextSource
 from dcrawl.store.state.interface import State
-from dcrawl.store.state.runs import FETCH_SOURCE
 from dcrawl.store.state.versions import Extraction, digest_of, document_identity, document_keys, lineage_of
 from dcrawl.store.warc.bodies import Place
 from dcrawl.store.warc.rereading import read_again, stored_body
@@ -136,17 +137,23 @@ class _DocumentRebuilder:
 
     def _from_visit(self, visit: Row, *, must_be_duplicate: bool) -> None:
         remains, run_id, url = self._remains, visit["run_id"], visit["url"]
-        place = remains.exchanges.body_of(Place(visit["warc_file"], visit["warc_offset"]))
+        place, copied_at = remains.exchanges.body_of(Place(visit["warc_file"], visit["warc_offset"])), None
         if place and (record := remains.bodies.record(place)) and record.headers.get("Content-Type") == POST_TYPE:
             url = record.headers["WARC-Target-URI"]
-            if any(row["source"] == visit["source"] for row in self._stock.at(url, run_id, DOCUMENTS.name)):
+        elif is_for_post(remains.past.sources(run_id)[visit["source"]], url):
+            archive, reply = archive_of(url), place and remains.bodies.reply(place)
+            if not (archive and reply) or visit["depth"] is None:  # A guess does not say which capture was taken.
                 return
-        elif remains.past.sources(run_id)[visit["source"]].kind == "post":
+            url, copied_at = archive.memento(url, reply.head.headers)
+        if any(row["source"] == visit["source"] for row in self._stock.at(url, run_id, DOCUMENTS.name)):
             return
-        document, page = self._read(place, url, visit, is_copy=False) if place else (None, None)
+        document, page = self._read(place, url, visit, is_copy=copied_at is not None) if place else (None, None)
         if place is None or document is None or page is None or not self._may_keep(run_id, place, [], is_exact=False):
             return
-        identity = document_identity(visit["source"], url)
+        if copied_at:
+            document.archived_at, document.archive_url = copied_at, visit["url"]
+            document.source_type = SourceType.COMMUNITY
+        identity = document_identity(visit["source"], url, copied_at)
         current = self._state.versions.current(identity)
         if (current and current.digest == digest_of(document)) or self._is_listing(place, page):
             return
@@ -159,7 +166,7 @@ class _DocumentRebuilder:
                 remains.lose("text", DOCUMENTS.name, _READ_TODAY, document.doc_id, url)
             source = remains.past.sources(run_id)[visit["source"]]
             inferred = SourceType.PAPER if page.is_scholarly else infer_source_type(url, document.media_type)
-            inferred = document.source_type if document.is_post else inferred
+            inferred = document.source_type if document.is_post or copied_at else inferred
             document.source_type = source.source_type or inferred
             cells = {name: visit[name] for name in ("run_id", "source", "pass", "input")}
             cells |= {"change": Change.CHANGED if current and current.digest else Change.NEW}
@@ -187,7 +194,7 @@ class _DocumentRebuilder:
             for name in _TEXTS if remains.secrets else ():
                 setattr(document, name, (text := getattr(document, name)) and remains.secrets.mask(text))
             document.authors = document.authors and list(map(remains.secrets.mask, document.authors))
-            if is_copy and (source.kind == "post" or source.name == FETCH_SOURCE):
+            if is_copy and takes_posts(source):
                 add_what_its_address_says(document)
             if page.media_type == POST_TYPE:
                 document.access_method, document.source_type = AccessMethod.PUBLIC_API, SourceType.COMMUNITY
@@ -206,9 +213,11 @@ class _DocumentRebuilder:
     def _add(self, document: Document, cells: Row) -> None:
         capture, run_id = document.capture, cells["run_id"]
         row = {name: getattr(document, name) for name in DOCUMENT_FIELDS} | capture._asdict() | cells
+        source = self._remains.past.sources(run_id).get(cells["source"])
+        post = known_post(document.url) if document.archived_at and source and takes_posts(source) else None
         row |= {
             "content_hash": document.content_hash,
-            "requested_url": requested_url(self._remains, document.url, run_id),
+            "requested_url": post.url if post else requested_url(self._remains, document.url, run_id),
         }
         self._remains.add(DOCUMENTS.name, row)
         self.indexer.add(row)

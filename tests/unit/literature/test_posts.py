@@ -266,3 +266,18 @@ def test_a_crawl_of_a_post_s_address_says_how_to_get_the_post(project, web):
     web.routes["/@harbour/1093"] = page("Mastodon")
     told = project.write({"kind": "site", "urls": [web.toot]}).run().stderr
     assert f"{web.toot} looks like a post on Mastodon" in told and "`dcrawl fetch FOLDER URL`" in told
+
+
+@pytest.mark.parametrize("lost", [["documents", "ledger"], ["documents", "ledger", "urls"]])
+def test_a_recovery_without_the_ledger_takes_no_reply_on_the_way_to_a_post_for_a_page(project, web, lost):
+    web.routes |= wayback({("20190101000000", TWEET): SHELL, ("20190401000000", TWEET): posts.tweet_page()})
+    web.routes["/short"] = moved(ON_X)
+    web.watch(ON_X).run()
+    for url in (f"{web.url}/short", web.toot):
+        web.fetch(url)
+    before = project.rows("documents")
+    for name in lost:
+        shutil.rmtree(project.out / name)
+    (project.out / "ledger.csv").unlink()
+    project.dcrawl("recover", project.out, expect=3 if "urls" in lost else 0)
+    assert project.rows("documents") == ([] if "urls" in lost else before)

@@ -49,7 +49,10 @@ def test_what_a_site_puts_on_each_page_comes_after_its_subject(project, serve, t
     found = project.write(site(*(web.url + path for path in pages))).run() and project.ask("terms")
     phrases = [each["term"] for each in found["phrases"]]
     assert set(phrases[-4:]) == {"boats pass", "gullwing gazette covers", "gullwing plus", "marlinspike images"}
-    assert any("little tern" in each for each in phrases) and found["words"][-1]["term"] == "gullwing"
+    assert any("little tern" in each for each in phrases) and {each["term"] for each in found["words"][-2:]} == {
+        "gullwing",
+        "pass",
+    }
 
 
 def test_a_plural_that_is_as_common_elsewhere_does_not_set_the_hits_apart():
