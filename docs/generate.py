@@ -28,7 +28,6 @@ from dcrawl.job.sources.faults import Fault
 from dcrawl.job.sources.headers import SourceWithHeaders
 from dcrawl.job.sources.kinds import KINDS
 from dcrawl.job.sources.path_fields import PathField
-from dcrawl.job.sources.post import PostServers
 from dcrawl.job.sources.site import FallbackArchive, SiteField
 from dcrawl.tables import FIXED_TABLES, records_table
 
@@ -50,7 +49,6 @@ MODELS = {
     "then": Then,
     "fault": Fault,
     "fallback": FallbackArchive,
-    "post servers": PostServers,
     "action": Action,
     "headers": SourceWithHeaders,
     "cluster": Cluster,
