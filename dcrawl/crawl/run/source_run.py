@@ -19,7 +19,7 @@ from dcrawl.spooling.lists import SpooledList
 from dcrawl.store.inputs import UpstreamInputs
 from dcrawl.store.state.captures import Captures
 from dcrawl.store.state.frontier import Entry
-from dcrawl.store.state.runs import SourceRunRecord
+from dcrawl.store.state.runs import FETCH_SOURCE, SourceRunRecord
 
 _LAST_LINKS_QUEUED = "wound up"  # in the source's state: the last pass in which they were
 _DELETIONS_QUEUED = "deletions queued"
@@ -62,7 +62,7 @@ class SourceRun:
             self.record_counter = RecordCounter(self.checks, self.log, self.state, self.recrawl_cache, run.store.parts)
         if leads:
             self._begin_checks()
-            for warning in source.warnings:
+            for warning in source.warnings if source.name != FETCH_SOURCE else ():  # Its spider knows posts.
                 self.log.count(WARNING + warning)
         if leads and source.each and source.each.has_no_share:
             self.log.count(IDLE)

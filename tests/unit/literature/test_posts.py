@@ -266,6 +266,7 @@ def test_a_crawl_of_a_post_s_address_says_how_to_get_the_post(project, web):
     web.routes["/@harbour/1093"] = page("Mastodon")
     told = project.write({"kind": "site", "urls": [web.toot]}).run().stderr
     assert f"{web.toot} looks like a post on Mastodon" in told and "`dcrawl fetch FOLDER URL`" in told
+    assert not web.fetch(web.toot).get("warnings")
 
 
 @pytest.mark.parametrize("lost", [["documents", "ledger"], ["documents", "ledger", "urls"]])
