@@ -43,7 +43,14 @@ def say(line: str) -> None:
     print(f"{time.monotonic() - BEGAN:5.0f} s  {line}", flush=True)
 
 
-def crawl(cluster: Deployment, web: LinkedWeb, faults: list[Callable[[Deployment], None]], dice: random.Random) -> None:
+def crawl(
+    cluster: Deployment,
+    web: LinkedWeb,
+    faults: list[Callable[[Deployment], None]],
+    dice: random.Random,
+    *,
+    is_short: bool,
+) -> None:
     """A third of the faults come while the API is read, and the rest among the sites."""
     cluster.start_driver()
     for source, share in (("records", faults[: len(faults) // 3]), ("pages", faults[len(faults) // 3 :])):
@@ -58,8 +65,9 @@ def crawl(cluster: Deployment, web: LinkedWeb, faults: list[Callable[[Deployment
             fault(cluster)
             cluster.wait_for_progress()
         web.end(source)
-        say(f"{source}: kill workers as they publish")
-        cluster.kill_workers_as_they_publish()
+        if not is_short:
+            say(f"{source}: kill workers as they publish")
+            cluster.kill_workers_as_they_publish()
     if status := cluster.wait_for_end():
         raise Stuck(f"the run exited {status}")
     say("the run has ended")
@@ -125,7 +133,7 @@ def out_of_time(*_: object) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=3, help="how often each fault comes")
-    parser.add_argument("--short", action="store_true", help="leave out the faults that take a minute")
+    parser.add_argument("--short", action="store_true", help="leave out the slowest faults")
     names = {fault.__name__: fault for fault in FAULTS + SLOW_FAULTS}
     parser.add_argument("--only", nargs="+", choices=names, help="these faults, and no others")
     parser.add_argument("--seed", type=int, default=1)
@@ -143,7 +151,7 @@ def main() -> int:
     os.environ.update(cluster.s3.variables)
     say(f"three machines have joined; the clock began at {time.time() - time.monotonic() + BEGAN:.1f}")
     try:
-        crawl(cluster, web, faults, dice)
+        crawl(cluster, web, faults, dice, is_short=arguments.short)
         problems = list(judge(cluster, web))
     except Stuck as error:
         problems = [str(error), (WORK / "driver.log").read_text()[-2000:]]
