@@ -21,7 +21,8 @@ LOCAL_QUEUES = 1000
 _UNITS_PER_RESERVATION = 64
 _MOST_BATCH_FILES = 1000
 # The longest waits, in seconds:
-_FOR_A_RESERVATION, _FOR_ANOTHERS_COMMIT = 0.5, 0.05
+_FOR_ANOTHERS_COMMIT = 0.05
+_FOR_A_RESERVATION_IF_BUSY, _FOR_A_RESERVATION_IF_IDLE = 1.0, 0.25
 _FOR_ENTRIES_IF_BUSY, _FOR_ENTRIES_IF_IDLE = 0.5, 0.1
 _FOR_NEWS_IF_BUSY, _FOR_NEWS_IF_IDLE = 1.0, 0.15
 _FOR_LINKS_IF_BUSY, _FOR_LINKS_IF_IDLE = 1.0, 0.25
@@ -158,9 +159,10 @@ class WorkerCoordinator(Coordinator):
 
     def _reserve(self) -> None:
         reservations, now = self._reservations, time.monotonic()
+        wait = _FOR_A_RESERVATION_IF_BUSY if self._frontier.has_entries else _FOR_A_RESERVATION_IF_IDLE
         is_due = reservations.waiting_since is not None and (
             reservations.waiting >= _UNITS_PER_RESERVATION
-            or now - reservations.waiting_since >= _FOR_A_RESERVATION
+            or now - reservations.waiting_since >= wait
             or self._is_stalled
         )
         if is_due or (reservations.is_blocked and now - self._reserved_at >= _FOR_ANOTHERS_COMMIT):

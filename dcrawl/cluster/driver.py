@@ -38,7 +38,7 @@ from dcrawl.store.store import Store
 _MOST_RESUMES = 5
 _RATE_SECONDS = 10.0
 _MOST_HOSTS_SHOWN = 100
-_LONGEST_BETWEEN_LOOKS, _LONGEST_BETWEEN_REPORTS = 1.0, 5.0  # seconds, which a source reaches as it goes on
+_LONGEST_BETWEEN_LOOKS, _LONGEST_BETWEEN_REPORTS = 2.5, 10.0  # seconds, which a source reaches as it goes on
 
 
 class Driver:
