@@ -1,8 +1,15 @@
-"""Reaching a Ray that is already running."""
+"""Reaching a Ray that is already running, and working under it."""
+
+import pickle
+import signal
+from types import SimpleNamespace
 
 import pytest
 from support.project import site
 from support.servers import free_port
+
+from dcrawl.cluster import ray_cluster
+from dcrawl.version import VERSION
 
 
 @pytest.mark.parametrize(
@@ -24,3 +31,14 @@ def test_an_address_where_no_ray_listens_is_named(project, cluster):
     address = f"127.0.0.1:{free_port()}"
     said = project.write(site("http://127.0.0.1:9/"), cluster=cluster | {"ray": address}).run(expect=1).stderr
     assert f"cannot reach Ray at {address}: Connection refused; has `ray start --head` been run there?" in said
+
+
+def test_sigterm_ends_a_worker_before_it_can_commit_half_a_unit(monkeypatch, tmp_path):
+    handlers, order = [], SimpleNamespace(job=SimpleNamespace(folder=tmp_path))
+    monkeypatch.setattr(ray_cluster, "work", lambda _: handlers.append(signal.getsignal(signal.SIGTERM)))
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # It raises, as Ray's does.
+    try:
+        ray_cluster._work(VERSION, pickle.dumps(order))
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    assert handlers == [signal.SIG_DFL]

@@ -3,6 +3,7 @@
 import json
 import logging
 import pickle
+import tempfile
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -243,3 +244,13 @@ def test_a_lock_that_cannot_be_deleted_is_left_free(folder, relay):
 def test_only_dcrawls_own_paths_get_its_file_system(bucket):
     assert type(pickle.loads(pickle.dumps(locate(bucket) / "a")).fs) is filesystem._PatientFileSystem
     assert type(UPath(bucket).fs) is s3fs.S3FileSystem
+
+
+def test_a_file_on_its_way_up_has_no_name_that_a_kill_would_leave(folder, relay, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch := tmp_path / "scratch"))
+    scratch.mkdir()
+    seen = []
+    relay.answer = lambda request: seen.extend(scratch.iterdir()) or relay.forward(request)
+    with files.creating(folder.root / "file") as file:
+        file.write(b"content")
+    assert (folder.root / "file").read_bytes() == b"content" and seen == []
