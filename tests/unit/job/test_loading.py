@@ -102,7 +102,7 @@ def test_a_value_has_the_type_of_its_key_not_yamls_guess(load):
         ("  - {name: Pages, kind: site, urls: a.example}", 'job.yaml:8: two sources are named "Pages"'),
         ("  - {name: ../up, kind: site, urls: a.example}", "as it names a folder"),
         ("  - {name: b, kind: site}", 'job.yaml:8: source "b" needs `urls`'),
-        ("  - {name: b, kind: sight, anything: 1}", 'job.yaml:8: "kind" in source "b" must be "site", "api", "oai", "feed", "archive", "database" or "files", not "sight"; did you mean "site"?'),
+        ("  - {name: b, kind: sight, anything: 1}", 'job.yaml:8: "kind" in source "b" must be "site", "api", "oai", "feed", "archive", "database", "files" or "post", not "sight"; did you mean "site"?'),
         ("  - just text", "source 2 must be a map"),
         ("politeness: {delay: 2s}", '"politeness.delay" must be a number such as 1.5, with no unit, not "2s"'),
         ("politeness: {delay: nan}", "finite"),
