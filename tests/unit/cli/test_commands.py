@@ -70,8 +70,8 @@ def test_a_bad_schedule_exits_2_before_any_request(serve, cli, when):
 
 
 def test_every_file_of_commands_is_a_command_that_help_lists(cli):
-    assert {path.stem for path in ROOT.glob("dcrawl/cli/commands/**/[!_]*.py")} == set(COMMANDS)
-    assert re.findall(r"(?m)^    (\w+) ", cli.call(expect=2).err) == COMMANDS
+    assert {path.stem.replace("_", "-") for path in ROOT.glob("dcrawl/cli/commands/**/[!_]*.py")} == set(COMMANDS)
+    assert re.findall(r"(?m)^    ([\w-]+)\s", cli.call(expect=2).err) == COMMANDS
 
 
 def test_status_shows_what_a_run_is_doing_now(demo_cli, monkeypatch):
