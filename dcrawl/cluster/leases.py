@@ -76,8 +76,11 @@ class HeldLeases:
         self.calls.clear()
         take_in_counts = state.counts.ask(self._source, [TAKEN, RECORDS_READ])
         self._store.journal.note()
+        left_by_others = self._membership.ask_put_off(self._lanes.hosts)  # A lane's own lease does not say.
         answer = self._membership.exchange(report)
         take_in_counts()
+        for host, why in left_by_others():
+            hosts.put_off.setdefault(host, why)
         state.reservations.awaited = answer.awaited
         if self.is_driver_seeding and not answer.is_seeding:  # Entries that were found may have become seeds.
             self._frontier.forget_heads()

@@ -3,6 +3,7 @@
 import os
 import socket
 import time
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from dcrawl.cluster.postgres import Postgres
@@ -257,6 +258,11 @@ class Membership:
 
     def put_off(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT host, put_off FROM leases WHERE put_off IS NOT NULL"))
+
+    def ask_put_off(self, hosts: Collection[str]) -> Callable[[], list[tuple[str, str]]]:
+        """Those of them that any worker has left, each with why, in the next round trip."""
+        sql = "SELECT host, put_off FROM leases WHERE host = ANY(?) AND put_off IS NOT NULL"
+        return self._db.later(sql, list(hosts)) if hosts else list
 
     def workers(self) -> list[tuple[int, str, int, list[str]]]:
         """Each one's token, machine, process and hosts."""

@@ -291,6 +291,14 @@ def test_inputs_are_shared_out_under_one_limit_on_records(serve, project, cluste
     project.verify()
 
 
+def naming_senders(project):
+    """The settings with which each request says which process sent it."""
+    (project.folder / "signing.py").write_text(
+        "import os\nclass Sign:\n    def process_request(self, request): request.headers['X-Sender'] = os.getpid()"
+    )
+    return {"DOWNLOADER_MIDDLEWARES": {"signing.Sign": 500}}
+
+
 def test_one_apis_inputs_are_shared_under_its_delay_and_a_record_that_all_list_has_one_row(serve, project, cluster):
     senders, delay = set(), 0.05
 
@@ -302,18 +310,30 @@ def test_one_apis_inputs_are_shared_under_its_delay_and_a_record_that_all_list_h
         answer.headers |= {"Retry-After": "2"} if len(server.pages) == 5 else {}
         return replace(answer, status=429) if answer.headers else answer
 
-    (project.folder / "signing.py").write_text(
-        "import os\nclass Sign:\n    def process_request(self, request): request.headers['X-Sender'] = os.getpid()"
-    )
     server, paginate = serve({"/": listing}), {"type": "cursor", "param": "after", "path": "next"}
     source = api(server.url + "/?q={{value}}", each={"values": list("abcdefgh")}, paginate=paginate)
-    settings = {"DOWNLOADER_MIDDLEWARES": {"signing.Sign": 500}}
-    project.write(source, cluster=cluster, politeness={"delay": delay}, settings=settings).run()
+    project.write(source, cluster=cluster, politeness={"delay": delay}, settings=naming_senders(project)).run()
     asked = {(visit.query["q"], visit.query.get("after", "0")) for visit in server.pages}
     assert project.keys() == sorted({f"{name} {number}" for given, number in asked for name in (given, "shared")})
     assert len(server.pages) == len(asked) + 1 and len(senders) == 2 and server.most_open == 1
     assert min(gaps(server.visits)) >= delay - 0.002 and gaps(server.pages)[4] >= 2
     project.verify()
+
+
+def test_a_quota_that_one_worker_finds_spent_ends_the_listings_of_all(serve, project, cluster):
+    """The listings have no end, and only one request is refused."""
+    senders = set()
+
+    def listing(visit):
+        is_second = len(senders) == 1 and visit.headers["x-sender"] not in senders
+        senders.add(visit.headers["x-sender"])
+        return Answer("No quota left", 403) if is_second else as_json({"items": [{"id": visit.target}]})
+
+    server, faults = serve({"/": listing}), [{"text": "quota", "means": "spent"}]
+    keys = {"each": {"values": list("abcdefgh")}, "paginate": {"type": "page"}, "max_pages": None, "faults": faults}
+    source = api(server.url + "/?q={{value}}", **keys)
+    project.write(source, cluster=cluster, politeness={"delay": 0.05}, settings=naming_senders(project)).run(expect=3)
+    assert project.run_json["counts"]["pending"] == 8 and len(project.keys()) == len(server.pages) - 1
 
 
 def test_a_source_takes_its_inputs_from_rows_of_the_same_run_in_a_signed_folder(serve, project, cluster):
