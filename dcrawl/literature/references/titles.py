@@ -13,8 +13,10 @@ _NOTE = re.compile(
     rf"(?i)(?:\.?\s*\[(?:(?:(?:article )?in )?(?:(?:{_LANGUAGES})(?:, ?)?)+|review|\d+ refs?|references|see comments?|"
     r"letter|editorial|abstract[^\[\]]{0,60}|(?:published )?(?:erratum|correction) appears in.*|corrected|"
     r"retract(?:ion|ed) in .*)\]|"
-    r"\s*\((?:author's transl|retracted article\..*|provisional abstract|structured abstract)\)|\s*<ORIGINAL>.*)\.?$"
+    r"\s*\((?:author's transl|retracted article\..*|provisional abstract|structured abstract)\))\.?$"
 )
+# Cochrane's register puts the original title, or its language, after a translated one.
+_ORIGINAL = re.compile(r"<ORIGINAL>|(?<=\])\.? TO: |(?<=\])\.? LA: \w+$")
 _NOTICES = {
     CORRECTION: r"^\W*(?:(?:author|publisher)s? )?(?:errat(?:um|a)|corrigend(?:um|a)|addendum)\b|"
     r"^\W*(?:(?:author|publisher)s? )?corrections?\s*(?:[:.(\[\"“'‘-]|to\b|$)|\(vol\.? \d+, p|"
@@ -49,11 +51,16 @@ _WORD = re.compile(r"\d+|[^\W\d_]+")
 
 def without_notes(title: str) -> str:
     """Such as Ovid's "[Review] [45 refs]" and "[Italian]"."""
-    while title[-1:] in "])." or "<ORIGINAL>" in title:
+    title = _ORIGINAL.split(title, maxsplit=1)[0].rstrip() or title
+    while title[-1:] in "]).":
         if not (note := _NOTE.search(title)) or not note.start():
             break
         title = title[: note.start()]
     return title
+
+
+def original_title(title: str) -> str:
+    return "".join(_ORIGINAL.split(title, maxsplit=1)[1:])
 
 
 def notice_in(title: str) -> str:

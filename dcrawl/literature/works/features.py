@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 from dcrawl.literature.references.names import AuthorName
 from dcrawl.literature.references.reference import UNTYPED, Describer, Reference
-from dcrawl.literature.references.titles import notice_in, notice_of_genre, squashed, without_notes, words_of
+from dcrawl.literature.references.titles import (
+    notice_in,
+    notice_of_genre,
+    original_title,
+    squashed,
+    without_notes,
+    words_of,
+)
 from dcrawl.literature.references.values import ARXIV_DOI
 from dcrawl.protocols.urls import key_of
 
@@ -83,7 +90,7 @@ def features_of(reference: Reference) -> Features:
     return Features(
         words=words,
         title="".join(words),
-        other_title=squashed(both[2] if both else (reference.title or "").partition("<ORIGINAL>")[2]),
+        other_title=squashed(both[2] if both else original_title(reference.title or "")),
         under_heading=squashed(written[section.end() :]) if section else "",
         signs=frozenset((word, sign == "+") for word, sign in _SIGNED.findall(written.casefold())),
         is_generic=_is_generic(words),

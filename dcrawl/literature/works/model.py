@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from dcrawl.errors import UsageError
-from dcrawl.literature.decisions import Decision
 from dcrawl.literature.references.csl import WARNING_WORDS, csl_of
 from dcrawl.literature.references.merging import merged
 from dcrawl.literature.references.reference import RETRACTION, Reference
@@ -181,10 +180,6 @@ class Works:
     def is_shared(self, doi: str) -> bool:
         """Whether several works have it, as the abstracts of a supplement may."""
         return len(self._by_name.get(f"doi:{doi}", ())) > 1
-
-    def of_decision(self, decision: Decision) -> Work | None:
-        """After a split, that is the part which kept the id."""
-        return next((self._by_id[name[1:]] for name in decision.members if name[1:] in self._by_id), None)
 
     def _all_named(self, name: str) -> list[Work]:
         if name[:1].lower() in ("w", "m") and (work := self._by_id.get(name[1:].lower())):

@@ -59,6 +59,8 @@ def outcome(holdings):
         ({"TI": f"{TITLE} with HER2(+) cells"}, UNPLACED | {"TI": f"{TITLE} with HER2 cells"}, "same"),
         ({}, UNPLACED | {"TI": f"Berichtigung zu: {TITLE}"}, "doubtful"),
         ({}, UNPLACED | {"TI": f"Fe de errores de «{TITLE}»"}, "doubtful"),
+        ({}, UNPLACED | {"TI": f"[{TITLE}] TO: Nidificazione del fraticello"}, "same"),
+        ({}, UNPLACED | {"TI": f"[{TITLE}] LA: Ita"}, "same"),
         ({}, UNPLACED | {"TI": f"Short report: {TITLE}"}, "same"),
         ({}, UNPLACED | {"TI": f"Data from: {TITLE}", "JO": None}, "doubtful"),
         ({"SP": "1-12"}, {"SP": "1-12", "TI": KELP["TI"]}, "doubtful"),
