@@ -195,6 +195,8 @@ class _Environment:
             problem = f"needs the environment variable {name}, which is not set"
         elif public:
             return value
+        elif not value.strip():
+            problem = f"needs the environment variable {name}, which is empty"
         elif len(value.strip()) < masking.MIN_LENGTH:
             problem = (
                 f"needs the secret {name} to have at least {masking.MIN_LENGTH} characters, as it is masked wherever "

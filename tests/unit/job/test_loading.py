@@ -163,6 +163,9 @@ def test_variables_come_from_the_environment_and_secrets_stay_out_of_the_job(loa
         load(CLEAN.replace("shop.example", "${HOST}"))
     with pytest.raises(UsageError, match="at least 4 characters"):
         load(CLEAN + "contact: ${TINY}")
+    monkeypatch.setenv("TINY", " ")
+    with pytest.raises(UsageError, match="TINY, which is empty"):
+        load(CLEAN + "contact: ${TINY}")
 
 
 def test_the_output_is_relative_to_the_job_file(tmp_path):
