@@ -84,7 +84,11 @@ def _session(order: WorkOrder, db: Postgres, asked_at: tuple[float, float]) -> N
             closing(Heartbeat(order, db.writer, asked_at)) as heartbeat,
             waiting_for_s3(order.job.folder, heartbeat.check),
         ):
-            _collect(order, db, heartbeat)
+            try:
+                _collect(order, db, heartbeat)
+            except (StoreError, OSError):
+                heartbeat.check()  # What a worker met while it was cut off is no reason to end the run.
+                raise
             has_ended_well = True
     finally:
         db.close()

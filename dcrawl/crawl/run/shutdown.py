@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from dcrawl.crawl.run.signals import Interruption
-from dcrawl.errors import DcrawlError
+from dcrawl.errors import DcrawlError, StoreError
 from dcrawl.store.state.database import Database
 
 logger = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Shutdown:
                 logger.error("Unexpected error", exc_info=error)
                 error = DcrawlError(f"unexpected {traceback.format_exception_only(error)[-1].strip()}")
             self.error = error
-            self._db.fail(str(error))
+            self._db.fail(error if isinstance(error, StoreError) else str(error))  # A cluster goes by its kind.
         self.begin(0)
 
     @asynccontextmanager
