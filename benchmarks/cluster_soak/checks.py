@@ -20,7 +20,7 @@ _COLUMNS = {
 }
 _UNSEALED = re.compile(
     r"report\.html|datapackage\.json|ledger\.csv|.*/0-empty\.parquet|runs/[^/]+/manifest\.json"
-    r"|state/(state\.sqlite(\.\d+)?|[a-z_]+\.json)"
+    r"|state/(state\.sqlite(\.\d+)?|catalog|[a-z_]+\.json)"
 )
 _LEEWAY = 0.002  # seconds, between the kernel's clock and the crawler's
 
