@@ -17,15 +17,13 @@ from cryptography.fernet import Fernet, InvalidToken
 
 from dcrawl.cluster.batches.batch import Batch
 from dcrawl.cluster.batches.rows import HeldRows
-from dcrawl.crawl.download.cookie_jar import HostCookies
+from dcrawl.crawl.download.cookie_jar import HostCookies, cookie_fields, write_key
 
 
 def cookie_key(key_file: Path, run_id: str, source: str) -> bytes:
     """That of one source run. The file is made if there is none."""
     if not (key_file.exists() and key_file.stat().st_size):
-        key_file.unlink(missing_ok=True)
-        with open(key_file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(os.urandom(32))
+        write_key(key_file, os.urandom(32))
     return base64.urlsafe_b64encode(hmac.digest(key_file.read_bytes(), f"{run_id} {source}".encode(), "sha256"))
 
 
@@ -38,7 +36,7 @@ class SharedCookies:
         self._rows, self._cipher = HeldRows(batch, "cookies", "lease", "jar"), Fernet(key)
 
     def save(self, lease: str, host: str) -> None:
-        cookies = [{name.lstrip("_"): value for name, value in vars(each).items()} for each in self.jar.of(host)]
+        cookies = list(map(cookie_fields, self.jar.of(host)))
         self._rows.put((lease,), (self._cipher.encrypt(json.dumps(cookies).encode()),))
 
     def ask(self, leases: Iterable[str]) -> Callable[[], None]:

@@ -6,7 +6,6 @@ encrypted, with a key that only its owner can read, that stays on this machine, 
 
 import hmac
 import json
-import os
 from collections import defaultdict
 from collections.abc import Callable
 from http import cookiejar
@@ -18,8 +17,8 @@ from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http.cookies import CookieJar
 
 from dcrawl.crawl.addon.plain_values import Codec
+from dcrawl.crawl.download.cookie_jar import cookie_fields, write_key
 from dcrawl.crawl.run.unit import Unit, running_unit
-from dcrawl.store import files
 from dcrawl.store.state.spider_state import NamedValues
 
 _Place = tuple[Any, str, str, str]  # a jar's key, and a cookie's domain, path and name
@@ -120,16 +119,12 @@ class KeptCookies:
         if cookie is None:
             self._values.remove(name)
         else:
-            row["cookie"] = {field.lstrip("_"): value for field, value in vars(cookie).items()}
+            row["cookie"] = cookie_fields(cookie)
             self._values.save(name, Fernet(self._key).encrypt(json.dumps(row).encode()).decode())
 
     def _new_key(self) -> bytes:
         key = Fernet.generate_key()
-        self._key_file.unlink(missing_ok=True)
-        with open(self._key_file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(key)
-        files.sync(self._key_file)
-        files.sync(self._key_file.parent)
+        write_key(self._key_file, key)
         return key
 
 

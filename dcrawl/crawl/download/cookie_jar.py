@@ -1,8 +1,10 @@
 """A source's cookies. They are only ever in memory, unless a cluster passes them on with their host."""
 
+import os
 from collections.abc import Iterable
 from functools import cached_property
 from http.cookiejar import Cookie
+from pathlib import Path
 from typing import Any, Self
 
 from scrapy import Request
@@ -13,6 +15,21 @@ from scrapy.http import Response
 from dcrawl.crawl import internals
 from dcrawl.crawl.components import find
 from dcrawl.protocols.urls import host_of
+from dcrawl.store import files
+
+
+def cookie_fields(cookie: Cookie) -> dict[str, Any]:
+    """Plain data, from which `Cookie(**fields)` makes it again."""
+    return {name.lstrip("_"): value for name, value in vars(cookie).items()}
+
+
+def write_key(key_file: Path, key: bytes) -> None:
+    """The key of cookies that must outlive a process. Only its owner can read it."""
+    key_file.unlink(missing_ok=True)
+    with open(key_file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        file.write(key)
+    files.sync(key_file)
+    files.sync(key_file.parent)
 
 
 class HostCookies:
