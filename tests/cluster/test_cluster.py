@@ -17,7 +17,7 @@ from support.archives import record
 from support.demo_site import serve_demo_site
 from support.listings import FIELDS, card, current, listings, prices, redesign, shop
 from support.pages import page
-from support.project import BIN, PATIENCE, ROOT, api, site, wait_until
+from support.project import BIN, PATIENCE, ROOT, api, is_alive, site, wait_until
 from support.seaweedfs import download
 from support.servers import PASSWORD
 from support.web import Answer, after, as_json, gaps, moved, text_file
@@ -147,9 +147,9 @@ def test_a_killed_driver_is_resumed_by_the_same_command(serve, project, cluster,
     project.write(ring.source, cluster=cluster, **keys)
     with project.running() as driver:
         ring.wait_for_more(15)
-        family = [psutil.Process(each["pid"]) for each in busy_workers(project, bucket)]
+        family = [each["pid"] for each in busy_workers(project, bucket)]
         driver.kill()
-        wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
+        wait_until(lambda: not any(map(is_alive, family)))
     before = ring.requests()
     [schema] = postgres.schemas
     committed = {key for (key,) in postgres.query(f"SELECT key FROM {schema}.frontier WHERE state = {EntryState.DONE}")}

@@ -5,15 +5,13 @@ import os
 import random
 import resource
 import signal
-import sys
 import time
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from support.crash_points import until
 from support.pages import branching, page, urlset, words
-from support.project import BIN, PATIENCE, ROOT, Project, children_of, site, wait_until
+from support.project import BIN, PATIENCE, ROOT, Project, children_of, is_alive, site, wait_until
 from support.web import Answer, Site, after, gaps, in_turn, moved, text_file
 
 from dcrawl.audit.verifying.verify import verify
@@ -237,15 +235,13 @@ def test_a_second_run_is_refused_while_readers_work_and_write_nothing(serve, pro
     assert project.fingerprint() == before
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_extraction_processes_end_with_the_crawl_process(serve, project):
     server = serve({"/": page("Home", "/slow"), "/slow": after(100, None)})
     with project.write(site(server.url + "/")).running() as process:
         wait_until(lambda: "/slow" in server.paths)
         [worker] = children_of(process.pid)
         process.kill()
-        status = Path(f"/proc/{worker}/status")
-        wait_until(lambda: not status.exists() or "zombie" in status.read_text())
+        wait_until(lambda: not is_alive(worker))
 
 
 def test_a_crashed_folder_can_be_moved_and_resumed(serve, project):

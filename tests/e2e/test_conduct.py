@@ -1,11 +1,9 @@
 """What a server sees of a crawl."""
 
-import sys
 import time
 from email.utils import formatdate
-from pathlib import Path
 
-import pytest
+import psutil
 import trustme
 from support.pages import branching, page
 from support.project import children_of, site, wait_until
@@ -234,13 +232,10 @@ def test_a_pipelines_own_requests_obey_robots_and_the_delay(serve, project):
     assert project.archived("response", "/yes")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_run_opens_no_listening_port(serve, project):
     server = serve({"/": after(100, None)})
     with project.write(site(server.url + "/")).running() as process:
         wait_until(lambda: server.pages)
         pids = [process.pid, *children_of(process.pid)]
-        sockets = {link.readlink().name for pid in pids for link in Path(f"/proc/{pid}/fd").iterdir()}
-        tables = [line.split() for path in Path("/proc/net").glob("tcp*") for line in path.read_text().splitlines()[1:]]
-        states = {fields[3] for fields in tables if f"socket:[{fields[9]}]" in sockets}
-    assert states == {"01"}  # established, and none listening
+        states = {each.status for pid in pids for each in psutil.Process(pid).net_connections("tcp")}
+    assert states == {psutil.CONN_ESTABLISHED}

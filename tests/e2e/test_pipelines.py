@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import time
 from datetime import UTC, date, datetime
 
@@ -216,7 +215,6 @@ def test_a_page_is_not_blamed_for_the_time_that_its_run_was_paused(serve, projec
     assert project.by_path("documents", "title") == {"/": "Home"} and server.paths == ["/"]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_an_extraction_process_killed_from_outside_costs_nothing(serve, project):
     big = html("Big", body=f"<p>{words(1)}</p>" * 1500)
     server = serve({"/": page("Home", *(f"/{n}" for n in range(25))), "*": Answer(big)})

@@ -5,11 +5,12 @@ import select
 import signal
 import socket
 import threading
-from pathlib import Path
+from contextlib import suppress
 
+import psutil
 import pytest
 from support.pages import page, words
-from support.project import BIN, PATIENCE, children_of, site, wait_until
+from support.project import BIN, PATIENCE, children_of, is_alive, site, wait_until
 from support.web import Answer, as_json, gaps, moved, text_file
 
 
@@ -23,12 +24,13 @@ def showing(seed, more=""):
     return f"show(`<main><p>{words(seed)}</p>{more}</main>`)"
 
 
-def descendants(pid):
-    return [each for child in children_of(pid) for each in (child, *descendants(child))]
-
-
 def process_named(name, ancestor):
-    return next(pid for pid in descendants(ancestor) if name in Path(f"/proc/{pid}/cmdline").read_text())
+    """The topmost. A browser's helpers have its name too, and come and go."""
+    for pid in children_of(ancestor, recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if name in " ".join(psutil.Process(pid).cmdline()):
+                return pid
+    raise LookupError(name)
 
 
 def test_only_shells_are_rendered_and_their_requests_are_paced_judged_and_archived(chromium, serve, project):
@@ -158,7 +160,7 @@ def test_a_browser_crash_loses_no_url_and_a_kill_leaves_no_browser(chromium, ser
     project.write(site(*(f"{server.url}/{n}" for n in range(3))), politeness={"concurrency_per_host": 8})
     with project.running() as process:
         assert asked.acquire(timeout=PATIENCE)
-        family = descendants(process.pid)
+        family = children_of(process.pid, recursive=True)
         process.kill()
         wait_until(lambda: not any(is_alive(pid) for pid in family))
     server.visits.clear()
@@ -181,13 +183,6 @@ def test_a_browser_that_is_slow_to_open_a_tab_does_not_spend_the_pages_time(chro
     with project.write(site(server.url), limits={"max_parse_seconds": 8}).running() as process:
         assert process.wait(PATIENCE) == 0
     assert sorted(project.by_path("documents")) == server.paths == ["/", "/late"]
-
-
-def is_alive(pid):
-    try:
-        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return False
 
 
 def test_with_no_browser_a_shell_is_a_blocker_that_says_how_to_install_one(serve, project):

@@ -14,6 +14,7 @@ from pathlib import Path
 from subprocess import PIPE
 from urllib.parse import urlsplit
 
+import psutil
 import pyarrow.parquet as pq
 import pytest
 import yaml
@@ -198,5 +199,11 @@ def public_data(name):
     return Path(os.environ["DCRAWL_TEST_DATA"]) / name
 
 
-def children_of(pid):
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+def children_of(pid, recursive=False):
+    return [child.pid for child in psutil.Process(pid).children(recursive)]
+
+
+def is_alive(pid):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
