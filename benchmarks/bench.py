@@ -171,6 +171,7 @@ class Bench:
     def memory(self) -> None:
         memory.many_records(self)
         memory.large_files(self)
+        memory.large_texts(self)
 
     def inputs(self) -> None:
         memory.long_list(self)

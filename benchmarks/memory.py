@@ -6,6 +6,7 @@ import shutil
 import time
 from contextlib import closing
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any, Protocol
 
 from measuring import DCRAWL, Cost, measure, run_job, write_job
@@ -63,6 +64,24 @@ def large_files(bench: Judge) -> None:
             _judge(bench, "replay", measure([DCRAWL, "replay", job, "-o", "again"], job.parent))
             _judge(bench, "redact", _command(job, "redact", source["urls"][0], "--reason", "a benchmark"))
         shutil.rmtree(served)
+
+
+def large_texts(bench: Judge) -> None:
+    """The language is not English, which costs a model, and a last sign beyond Latin-1 doubles the text in memory."""
+    dice, megabytes, served = random.Random(0), bench.sized(90), _folder(bench, "texts")
+    words = ["".join(dice.choices(ascii_lowercase, k=dice.randint(2, 9))) for _ in range(20_000)]
+    lines = "".join(",".join(dice.choices(words, k=12)) + "\n" for _ in range(20_000))[:1_000_000]
+    with nginx(served, {"127.0.0.1": f"root {served}; default_type text/plain;"}) as [url]:
+        for count, name, end in ((32, "new", "\u2019"), (2, "changed", "\u201d.")):
+            with (served / "file").open("w", encoding="utf-8") as file:
+                file.writelines([*[lines] * megabytes, end])
+            source = {"kind": "site", "urls": [f"{url}/file?copy={number}" for number in range(count)]}
+            politeness = {"delay": 0, "concurrency": count, "concurrency_per_host": count}
+            cost = run_job(job := write_job(served / "job", source, politeness=politeness))
+            bench.require(f"every text is {name}", cost.counts[name] == count)
+            _judge(bench, f"{count} {name} texts of {megabytes} MB", cost)
+    _judge(bench, "verify", _command(job, "verify"))
+    shutil.rmtree(served)
 
 
 def long_list(bench: Judge) -> None:

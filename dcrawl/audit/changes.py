@@ -13,7 +13,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from dcrawl.enums import Change, Flag
-from dcrawl.extract.cleaning import clean_line
+from dcrawl.extract.cleaning import clean_line, text_hash
 from dcrawl.extract.page import Page
 from dcrawl.items import Row, canonical_json
 from dcrawl.job.recorded.rules import declared
@@ -28,6 +28,8 @@ from dcrawl.tables import DOCUMENTS, RECORD_COLUMNS
 if TYPE_CHECKING:
     from dcrawl.extract.content_links import LinkChange
 
+LONGEST_SAMPLED = 2_000_000  # characters of a text whose sentences a sample compares
+_IS_BRIEF = ""  # a key that no column can have
 _SENTENCE_END = re.compile(r"\n+|(?<=[.!?。]) +")
 _SHARED_COLUMNS = ("version", "change", "source", "run_id", "flags", "warc_file", "warc_offset")
 _DOCUMENT_COLUMNS = ("doc_id", *_SHARED_COLUMNS, "url", "title", "text", "tables", "archived_at", "body_hash")
@@ -72,8 +74,11 @@ class Difference:
 def differences(
     folder: Folder, run_ids: list[str], *, only: Change | None = None, most: int | None = None
 ) -> Iterator[Difference]:
-    """What is new and gone again, changed and changed back, or only read again is left out. `most` is per table."""
-    own = set(run_ids)
+    """What is new and gone again, changed and changed back, or only read again is left out.
+
+    `most` asks for a sample of so many per table. In a sample, long texts are compared only by their hashes.
+    """
+    own, kept = set(run_ids), _pickled_briefly if most else pickle.dumps
     alike = _ReadAlike(runs := RecordedRuns(folder), Bodies(folder))
     selectors = lru_cache(maxsize=256)(partial(_selectors, runs))
     carried = lru_cache(maxsize=256)(partial(_carried, runs))
@@ -90,14 +95,15 @@ def differences(
         with closing(sqlite3.connect("")) as db:
             db.execute("CREATE TABLE changed (lineage TEXT PRIMARY KEY, earlier INTEGER, before BLOB, after BLOB)")
             sql = "INSERT INTO changed VALUES (?, ?, NULL, ?) ON CONFLICT DO UPDATE SET after = excluded.after"
-            db.executemany(
-                sql, ((lineage_of(row), row["version"] - 1, pickle.dumps(row)) for row in islice(rows, most))
-            )
+            db.executemany(sql, ((lineage_of(row), row["version"] - 1, kept(row)) for row in islice(rows, most)))
             if db.execute("SELECT 1 FROM changed WHERE earlier").fetchone():
-                _find_earlier(db, folder, table, columns)
+                _find_earlier(db, folder, table, columns, kept)
             for before, after in db.execute("SELECT before, after FROM changed ORDER BY rowid"):
                 old, new = before and pickle.loads(before), pickle.loads(after)
-                old, new = alike.both(old, new) if old else (old, new)
+                if old and (_IS_BRIEF in old or _IS_BRIEF in new):
+                    old, new = _in_brief(old), _in_brief(new)
+                elif old:
+                    old, new = alike.both(old, new)
                 if difference := _compare(table, old, new, selectors, carried):
                     yield difference
 
@@ -173,7 +179,20 @@ def _comparable(old: Row, new: Row, selectors: _Selectors) -> tuple[Any, Any]:
     return before, after
 
 
-def _find_earlier(db: sqlite3.Connection, folder: Folder, table: str, columns: tuple[str, ...]) -> None:
+def _pickled_briefly(row: Row) -> bytes:
+    return pickle.dumps(_in_brief(row) if "data" not in row and len(row["text"] or "") > LONGEST_SAMPLED else row)
+
+
+def _in_brief(document: Row) -> Row:
+    """It changes the row itself, so that whoever else holds that lets go of the text too."""
+    if (text := document["text"]) and _IS_BRIEF not in document:
+        document |= {"text": f"(a text of {len(text):,} characters, SHA-256 {text_hash(text)[:16]})", _IS_BRIEF: True}
+    return document
+
+
+def _find_earlier(
+    db: sqlite3.Connection, folder: Folder, table: str, columns: tuple[str, ...], kept: Callable[[Row], bytes]
+) -> None:
     source = table.partition("/")[2]
     earlier = db.execute("SELECT lineage, earlier FROM changed WHERE earlier")
     while batch := earlier.fetchmany(MOST_SOUGHT):
@@ -182,7 +201,7 @@ def _find_earlier(db: sqlite3.Connection, folder: Folder, table: str, columns: t
             for name, version in batch
         )
         for row in rows_with(folder, table, ROW_ID, ids, columns):
-            db.execute("UPDATE changed SET before = ? WHERE lineage = ?", (pickle.dumps(row), lineage_of(row)))
+            db.execute("UPDATE changed SET before = ? WHERE lineage = ?", (kept(row), lineage_of(row)))
 
 
 def _compare(table: str, before: Row | None, after: Row, selectors: _Selectors, carried: _Carried) -> Difference | None:

@@ -128,7 +128,8 @@ def _read_documents(facts: Facts, folder: Folder, run_id: str) -> None:
                 facts.duplicates.append(row | {"original_url": row["duplicate_of"]})
     columns = ("url", "title", "text", "language", "score", "change", "media_type")
     for row in islice(folder.rows(DOCUMENTS.name, columns, run_id), SAMPLE_ROWS):
-        facts.documents.append(row | {"text": row["text"] and row["text"][:_SAMPLE_CHARACTERS]})
+        row["text"] = row["text"] and row["text"][:_SAMPLE_CHARACTERS]
+        facts.documents.append(row)
 
 
 def _read_earlier_rows(facts: Facts, store: Store, run_id: str) -> None:

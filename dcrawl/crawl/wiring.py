@@ -25,6 +25,7 @@ from dcrawl.crawl.download.transport import Transport
 from dcrawl.crawl.pool.pool import Pool
 from dcrawl.crawl.run.collector import Collector
 from dcrawl.crawl.run.commit import Committer
+from dcrawl.crawl.run.large_answers import LargeAnswers
 from dcrawl.crawl.run.pipeline_context import PipelineContext
 from dcrawl.crawl.run.progress import Progress, ProgressReporter
 from dcrawl.crawl.run.results import Place
@@ -73,6 +74,7 @@ class Crawl:
         self.pool, self._on_progress = pool, on_progress
         self._coordinator = coordinator or Coordinator()
         self._cookies = cookies
+        self._large_answers = LargeAnswers()
         self._guard = AddressGuard(run.job)
         self.hosts = Hosts(run, self._coordinator)
         self._retries = RetryPolicy(run.job.politeness, self.hosts)
@@ -243,7 +245,7 @@ class Crawl:
 
     async def _extract(self, function: Callable[..., _T], /, *arguments: Any, shared: object) -> _T:
         async with self.run.shutdown.abortable():
-            return await self.pool.call(function, *arguments, shared=shared)
+            return await self.pool.call(function, *arguments, shared=shared, room=self._large_answers.turn)
 
     def _archive(self, record: WarcRecord) -> Place:
         with self.run.store.writing():

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u2060\ufeff\ufffe\uffff]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 SLICE_CHARACTERS = 1 << 20
+_LINE_END = re.compile(r"\n|\r(?=\w)")  # Before anything else, a return may yet be half of a line's end.
+_ANYWHERE = re.compile("")
 _BLANK_LINES = re.compile(r"\n{3,}")
 
 
@@ -23,15 +25,21 @@ def clean_file_text(text: str) -> str:
 
 
 def _tidy(text: str, tidy_line: Callable[[str], str]) -> str:
-    parts = ["\n".join(map(tidy_line, visible(part).splitlines())) for part in slices_of(text)]
-    return _BLANK_LINES.sub("\n\n", "\n".join(parts)).strip("\n")
+    tidy = gap = ""
+    for part in slices_of(text, _LINE_END):
+        lines = _BLANK_LINES.sub("\n\n", gap + "\n".join(map(tidy_line, visible(part).splitlines())))
+        kept = lines.rstrip("\n")
+        tidy += kept if tidy else kept.lstrip("\n")  # It grows in place, where a join would need all of it twice.
+        gap = lines[len(kept) :] + "\n"
+    return tidy
 
 
-def slices_of(text: str) -> Iterator[str]:
-    """Whole lines, some at a time. All the lines or words of a long text would take many times its size."""
+def slices_of(text: str, boundary: re.Pattern[str]) -> Iterator[str]:
+    """Each ends with a `boundary`. All the lines or words of a long text would take many times its size."""
     start = 0
     while start < len(text):
-        end = text.find("\n", start + SLICE_CHARACTERS) + 1 or len(text)
+        found = boundary.search(text, start + SLICE_CHARACTERS)
+        end = found.end() if found else len(text)
         yield text[start:end]
         start = end
 
@@ -60,4 +68,7 @@ def storable(text: str) -> str:
 
 
 def text_hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    digest = hashlib.sha256()
+    for part in slices_of(text, _ANYWHERE) if len(text) > SLICE_CHARACTERS else (text,):
+        digest.update(part.encode(errors="replace"))
+    return digest.hexdigest()

@@ -22,6 +22,7 @@ SAMPLE_SIZE = 512
 # Scripts that put no spaces between words are shingled by character.
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_BETWEEN_WORDS = re.compile(r"[\s,;\u3001\u3002\uff0c]")  # Not ".", across which `lower` looks for a final sigma.
 _WORD_BYTES = bytes(c if c > 127 or re.fullmatch(rb"\w", bytes([c])) else 32 for c in range(256))
 _APART = re.compile(rf"([{_UNSPACED}])|(\W)")
 _ASCII = bytes(range(128))
@@ -83,7 +84,7 @@ def _lowest(shingles: npt.NDArray[np.uint32]) -> npt.NDArray[np.uint32]:
 def _shingles(text: str) -> npt.NDArray[np.uint32]:
     """The sorted hashes of each run of words."""
     codes, parts = np.zeros(0, np.uint64), []
-    for part in slices_of(text):
+    for part in slices_of(text, _BETWEEN_WORDS):
         codes = np.concatenate([codes[1 - SHINGLE_WORDS :], np.fromiter(map(crc32, _words(part.lower())), np.uint64)])
         if codes.size >= SHINGLE_WORDS:
             parts.append(_hashes(codes, SHINGLE_WORDS))

@@ -2,6 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -240,8 +242,8 @@ def read_batches(parts: Iterable[Path], columns: Sequence[str] | None = None, ro
 
 def read_rows(parts: Iterable[Path], columns: Sequence[str] | None = None) -> Iterator[Row]:
     """The rows of Parquet files, a few in memory at a time."""
-    for batch in read_batches(parts, columns):
-        yield from batch.to_pylist()
+    # No name holds a batch, which may have a long text, while the next is read.
+    yield from chain.from_iterable(map(methodcaller("to_pylist"), read_batches(parts, columns)))
 
 
 def rows_of_runs(parts: Iterable[Path], columns: Sequence[str] | None, run_ids: Collection[str]) -> Iterator[Row]:

@@ -64,8 +64,7 @@ class OpenPart:
     def batches(self, rows: int, columns: Sequence[str] | None) -> Iterator[Any]:
         """None spans two groups. Those are bounded in bytes, which so many long texts are not."""
         for number in range(self.group_count):
-            for batch in self._file.iter_batches(rows, [number], columns, use_threads=False):
-                yield self._completed(batch, columns)
+            yield from self.group(number, columns).to_batches(rows)
 
     def group(self, number: int, columns: Sequence[str] | None) -> Any:
         return self._completed(self._file.read_row_group(number, columns, use_threads=False), columns)

@@ -80,6 +80,8 @@ class Writer:
     def publish_large(self) -> None:
         """Checkpoint, and move on the publishing of tables that have enough rows for a large part."""
         self.checkpoint()
+        while self.parts.with_long_rows:
+            self.publish(self.parts.with_long_rows.pop())
         with self.writing():
             if self.parts.is_part_due():
                 self._finish_part()

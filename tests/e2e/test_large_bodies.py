@@ -9,9 +9,10 @@ from pathlib import Path
 
 from support.pages import page
 from support.project import site, wait_until
-from support.web import Answer
+from support.web import Answer, text_file
 
 from dcrawl.spooling.body import PIECE_BYTES
+from dcrawl.store.tables.parts import LONG_ROW_BYTES
 
 NOISE = random.Random(0).randbytes(3 * PIECE_BYTES)
 MIDDLEWARE = """
@@ -77,3 +78,18 @@ def test_a_kill_in_the_middle_of_one_loses_nothing_and_leaves_no_file(serve, pro
     assert project.verify() and project.by_path("documents", "body_hash") == {
         "/film": hashlib.sha256(NOISE).hexdigest()
     }
+
+
+def test_long_texts_are_stored_whole_and_a_report_tells_their_change_by_hash(serve, project):
+    line = 'tide,"high" at the pier’s end\\ 😀\n'
+    texts = {"/long": line * (LONG_ROW_BYTES // len(line)) + "end", "/other": line * 150_000 + "1", "/short": "A note."}
+    server = serve({"*": lambda visit: text_file(texts[visit.path])})
+    project.write(site(*(server.url + path for path in texts)), politeness={"concurrency_per_host": 3}).run()
+    assert project.by_path("documents", "text") == texts
+
+    texts["/other"] += "2"
+    project.run()
+    report = max(project.out.glob("runs/*/report.html")).read_text()
+    for text in (texts["/other"][:-1], texts["/other"]):
+        assert f"{len(text):,} characters, SHA-256 {hashlib.sha256(text.encode()).hexdigest()[:16]}" in report
+    assert project.verify() and "  + 12\n" in project.dcrawl("changes", project.out).stdout

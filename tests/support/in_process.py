@@ -15,7 +15,7 @@ from dcrawl.crawl.pool.pool import ExtractionFailed, Pool
 from .project import Project
 
 
-def _extract_here(pool, function, *arguments, shared=None):
+def _extract_here(pool, function, *arguments, shared, room):
     """What goes to an extraction process and what comes back are copies, so they are here too."""
     future = asyncio.get_running_loop().create_future()
     try:

@@ -11,13 +11,13 @@ import subprocess
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from dcrawl.crawl.pool import process as extraction
-from dcrawl.crawl.pool.messages import LENGTH_BYTES, frame, unframe
+from dcrawl.crawl.pool.messages import LENGTH_BYTES, Received, frame
 from dcrawl.errors import DcrawlError
 from dcrawl.job.model import Job
 from dcrawl.job.sources.base import Source
@@ -39,16 +39,16 @@ class _Call:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     shared: object
-    result: asyncio.Future[Any]
+    result: asyncio.Future[Received]
     deaths: int = 0
 
-    def end(self, value: object = None, error: Exception | None = None) -> None:
+    def end(self, outcome: Received | Exception) -> None:
         if self.result.done():
             return
-        if error:
-            self.result.set_exception(error)
+        if isinstance(outcome, Exception):
+            self.result.set_exception(outcome)
         else:
-            self.result.set_result(value)
+            self.result.set_result(outcome)
 
 
 class _Process:
@@ -117,12 +117,23 @@ class Pool:
             wanted = 2 if _PAGES in self._modules else 1  # A listing is read one page after another.
             self._spares = [_Process(self._seconds, self._modules) for _ in range(min(self._size, wanted))]
 
-    def call(self, function: Callable[..., _T], *arguments: Any, shared: object = None) -> asyncio.Future[_T]:
-        """`function(*arguments, shared)`. `shared` is sent to each process once, so it may be large."""
+    async def call(
+        self, function: Callable[..., _T], *arguments: Any, shared: object, room: Callable[[], Awaitable[None]]
+    ) -> _T:
+        """`function(*arguments, shared)`. `shared` is sent to each process once, so it may be large.
+
+        A large answer stays on disk until `room` returns.
+        """
         call = _Call(function, arguments, shared, asyncio.get_running_loop().create_future())
         self._waiting.append(call)
         self._dispatch()
-        return call.result
+        answer = await call.result
+        if answer.is_large:
+            await room()
+        succeeded, value = answer.load()
+        if not succeeded:
+            raise value if isinstance(value, SpoolError) else ExtractionFailed(f"extraction failed: {value}")
+        return cast(_T, value)
 
     def close(self) -> None:
         for process, task in self._processes.items():
@@ -157,7 +168,9 @@ class Pool:
             process.writer, self._failed_starts = writer, 0
             while True:
                 self._dispatch()
-                _end_first_call(process, *await _receive(reader, process.files))
+                answer = await _receive(reader, process.files)
+                process.calls.popleft().end(answer)
+                del answer  # An idle process must not keep its files.
         except (asyncio.IncompleteReadError, ConnectionError):
             self._process_died(process)
         finally:
@@ -170,7 +183,7 @@ class Pool:
         if process.writer is None:
             self._failed_starts += 1
             while self._failed_starts >= _MOST_FAILED_STARTS and self._waiting:
-                self._waiting.popleft().end(error=DcrawlError(f"cannot start an extraction process: {cause}"))
+                self._waiting.popleft().end(DcrawlError(f"cannot start an extraction process: {cause}"))
         elif process.calls:
             # Something else may have killed or paused the process, so a page is blamed only for a second death.
             call = process.calls[0]
@@ -178,25 +191,14 @@ class Pool:
             if call.deaths > 1:
                 overrun = f"extraction took more than {self._seconds:g} s (limits.max_parse_seconds)"
                 crash = f"the page crashed its parser twice ({cause})"
-                call.end(error=ExtractionFailed(overrun if status == -signal.SIGALRM else crash))
+                call.end(ExtractionFailed(overrun if status == -signal.SIGALRM else crash))
             self._waiting.extendleft(reversed(process.calls))
         self._dispatch()
 
 
-def _end_first_call(process: _Process, succeeded: bool, value: Any) -> None:
-    error = (
-        None
-        if succeeded
-        else value
-        if isinstance(value, SpoolError)
-        else ExtractionFailed(f"extraction failed: {value}")
-    )
-    process.calls.popleft().end(value, error)
-
-
-async def _receive(reader: asyncio.StreamReader, files: socket.socket) -> Any:
+async def _receive(reader: asyncio.StreamReader, files: socket.socket) -> Received | SpoolError:
     data = await reader.readexactly(int.from_bytes(await reader.readexactly(LENGTH_BYTES)))
     try:
-        return unframe(data, files)
+        return Received(data, files)
     except SpoolError as error:
-        return False, error
+        return error

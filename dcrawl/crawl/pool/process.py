@@ -10,10 +10,11 @@ from contextlib import suppress
 from importlib import import_module
 
 from dcrawl.background import GC_THRESHOLDS, loading_libraries, work_in_background
-from dcrawl.crawl.pool.messages import LENGTH_BYTES, frame, unframe
+from dcrawl.crawl.pool.messages import LENGTH_BYTES, Received, frame
 from dcrawl.spooling.files import SpoolError
 
 MEMORY_BYTES = 4 << 30
+LARGE_ANSWER_BYTES = 4_000_000  # past which an answer waits on disk until the crawl process has room for it
 
 
 def _serve(channel: socket.socket, files: socket.socket, seconds: float) -> None:
@@ -21,12 +22,12 @@ def _serve(channel: socket.socket, files: socket.socket, seconds: float) -> None
     channel.sendall(frame("ready", files))
     shared = None
     while length := int.from_bytes(incoming.read(LENGTH_BYTES)):
-        function, arguments, new_shared = unframe(incoming.read(length), files)
+        function, arguments, new_shared = Received(incoming.read(length), files).load()
         shared = new_shared[0] if new_shared else shared
         # The alarm's default action ends the process, even inside C code and even if the crawl process is dead.
         signal.setitimer(signal.ITIMER_REAL, seconds)
         try:
-            answer = frame((True, function(*arguments, shared)), files)
+            answer = frame((True, function(*arguments, shared)), files, LARGE_ANSWER_BYTES)
         except SpoolError as error:
             answer = frame((False, error), files)
         except Exception as error:

@@ -21,7 +21,7 @@ class Checkpoints:
     def count(self, rows: int = 0) -> None:
         """Count a settled URL, or the rows that it gave, towards the next checkpoint."""
         self._uncommitted += max(rows, 1)
-        if self._uncommitted >= self._items:
+        if self._uncommitted >= self._items or self._store.parts.with_long_rows:
             self.commit()
 
     def commit_if_due(self) -> None:

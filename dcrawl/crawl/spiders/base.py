@@ -143,6 +143,7 @@ class JobSpider(Spider, Collector):
                 for item in items:
                     yield item
             unit.result.counts = masked_counts(result.counts, unit.secrets)  # The batches have added to them.
+            unit.result.items = []  # A long text need not stay while its row is staged.
         except ExtractionFailed as error:
             unit.give_up(Block(BlockerType.PROCESSING_ERROR, unit.secrets.mask_fragments(str(error))))
         except NotNow:

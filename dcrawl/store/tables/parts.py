@@ -31,6 +31,7 @@ from dcrawl.store.tables.parquet import write_part
 from dcrawl.tables import Table
 
 PART_BYTES = 64_000_000  # of staged rows, before compression
+LONG_ROW_BYTES = 16_000_000  # A part with such a row is not written while the crawl goes on to the next.
 _CHUNK_BYTES = 1_000_000
 _PACKER = pa.Codec("lz4")
 
@@ -55,6 +56,7 @@ class Parts:
         self._staged: Counter[str] = Counter()
         self._held: dict[str, list[bytes]] = defaultdict(list)  # not yet in the database
         self._held_bytes = 0
+        self.with_long_rows: set[str] = set()  # tables, until the writer has published them
         self._draft: _Draft | None = None
         self._show_records()
 
@@ -92,22 +94,26 @@ class Parts:
             self._held[name].append(row)
             self._held_bytes += len(row)
             if self._held_bytes >= _CHUNK_BYTES:
+                if len(row) >= LONG_ROW_BYTES:
+                    self.with_long_rows.add(name)
                 self.flush()
 
     def flush(self) -> None:
         """Put the rows into the open transaction, in one chunk for each table."""
         for name, rows in self._held.items():
-            lines = b"\n".join([*rows, b""])
+            size = sum(map(len, rows)) + len(rows)
             sql = "INSERT INTO staged (writer, table_name, size, lines) VALUES (?, ?, ?, ?)"
             is_lasting = name.startswith(quarantine.PREFIX)
-            packed = self._db.pieces.keep(_PACKER.compress(lines, asbytes=True), is_lasting=is_lasting)
+            packed = self._db.pieces.keep(
+                _PACKER.compress(b"\n".join([*rows, b""]), asbytes=True), is_lasting=is_lasting
+            )
             if self._db.signatures.key:
-                chunk_id = self._db.insert(sql, self._db.writer, name, len(lines), packed)
+                chunk_id = self._db.insert(sql, self._db.writer, name, size, packed)
                 self._db.signatures.sign(chunk_subject(chunk_id), name, packed)
             else:  # A cluster's database would need a round trip to give the id.
-                self._db.execute(sql, self._db.writer, name, len(lines), packed)
+                self._db.execute(sql, self._db.writer, name, size, packed)
             if not is_lasting:
-                self._staged[name] += len(lines)
+                self._staged[name] += size
         self._held.clear()
         self._held_bytes = 0
 
@@ -151,10 +157,10 @@ class Parts:
             raise self._db.fail(f"the rows that wait in {self._folder.state} were changed during the run")
         chunks = [chunk.read(self._db) for chunk in chunks]
         thread = ThreadPoolExecutor(1, initializer=work_in_background)
+        chunk_ids, size = [each.id for each in chunks], sum(each.size for each in chunks)
         written = thread.submit(_write_draft, self._folder.staged(path), table, chunks)
         thread.shutdown(wait=False)
-        size = sum(each.size for each in chunks)
-        self._draft = _Draft(table.name, path, run_id, [each.id for each in chunks], size, written)
+        self._draft = _Draft(table.name, path, run_id, chunk_ids, size, written)
 
     def finish(self) -> None:
         """Wait for that part, and publish it. Call this straight after a checkpoint, as it commits."""
@@ -233,9 +239,10 @@ def _first_chunks(db: Database, name: str) -> list[_Chunk]:
 
 
 def _write_draft(path: Path, table: Table, chunks: list[_Chunk]) -> tuple[int, str, Digests]:
+    """It empties `chunks` as it goes."""
     digests = Digests(keys_of(table.name))
     with files.creating(path) as file:
-        write_part(file, table, map(_Chunk.lines, chunks), digests.add)
+        write_part(file, table, (chunks.pop(0).lines() for _ in range(len(chunks))), digests.add)
         return *_measured(file), digests
 
 

@@ -23,11 +23,10 @@ def test_a_line_is_cleaned_like_any_text(text):
     assert clean_line(text) == (" ".join(clean_text(text).split()) or None)
 
 
-@given(
-    st.lists(st.sampled_from(["one", "ΟΔΟΣ", "e\u0301", "東京", " ", "\n", "\r", "\n\n", "\x00"]), max_size=40).map(
-        "".join
-    )
-)
+PIECES = ["one", "ΟΔΟΣ", "e\u0301", "東京", " ", "\n", "\r", "\n\n", "\x00", *",.;。\ud800😀"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
 def test_a_long_text_is_read_in_slices_as_it_would_be_whole(text):
     whole = cleaning.clean_text(text), cleaning.clean_file_text(text), minhash(text)
     with mock.patch.object(cleaning, "SLICE_CHARACTERS", 2):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcrawl.crawl.pool.messages import LENGTH_BYTES, frame, unframe
+from dcrawl.crawl.pool.messages import LENGTH_BYTES, Received, frame
 from dcrawl.spooling import body as bodies
 from dcrawl.spooling.body import PIECE_BYTES, Body
 from dcrawl.spooling.files import SpoolError
@@ -60,4 +60,4 @@ def test_large_bodies_go_to_another_process_without_being_copied():
     ours, theirs = socket.socketpair()
     with ours, theirs:
         message = frame(sent, ours)
-        assert len(message) < 1000 and unframe(message[LENGTH_BYTES:], theirs) == sent
+        assert len(message) < 1000 and Received(message[LENGTH_BYTES:], theirs).load() == sent

@@ -1,9 +1,14 @@
+import io
+import json
+import random
 from datetime import UTC, date, datetime
 
+import pyarrow.parquet as pq
 import pytest
 
 from dcrawl.enums import FieldType
 from dcrawl.store.store import Store
+from dcrawl.store.tables.parquet import write_part
 from dcrawl.store.tables.rows import encode_row
 from dcrawl.tables import Column, records_table
 
@@ -28,3 +33,19 @@ def test_rows_of_any_size_are_published_as_they_were_given(tmp_path, padding):
     store.parts.finish()
     store.close()
     assert list(store.folder.rows(table.name, list(values))) == [values, dict.fromkeys(values) | {"list": []}]
+
+
+@pytest.mark.parametrize("is_escaped", [False, True])
+def test_a_long_text_is_cut_within_no_character_and_never_taken_for_other_cells(is_escaped):
+    pieces = ["é" * 700, "x" * 1023, "東", "😀", "\\", "\\u0041", "\n", "\1", '"', ',"b":"', "{", ","]
+    dice, names = random.Random(0), ("a", "b", "größe")
+    rows = [
+        {name: "".join(dice.choices(pieces, k=count)) for name in names} | {"list": dice.choices(pieces, k=9)}
+        for count in (0, 1, 6000, 2)
+    ]
+    table = records_table(
+        "s", [*(Column(name, FieldType.STRING, "") for name in names), Column("list", FieldType.LIST, "")]
+    )
+    lines = [json.dumps(row, ensure_ascii=is_escaped, separators=(",", ":")).encode() + b"\n" for row in rows]
+    write_part(part := io.BytesIO(), table, lines)
+    assert len(lines[2]) > 3_000_000 and pq.read_table(part, columns=list(rows[0])).to_pylist() == rows
