@@ -72,12 +72,12 @@ def large_texts(bench: Judge) -> None:
     words = ["".join(dice.choices(ascii_lowercase, k=dice.randint(2, 9))) for _ in range(20_000)]
     lines = "".join(",".join(dice.choices(words, k=12)) + "\n" for _ in range(20_000))[:1_000_000]
     with nginx(served, {"127.0.0.1": f"root {served}; default_type text/plain;"}) as [url]:
-        for count, name, end in ((32, "new", "\u2019"), (2, "changed", "\u201d.")):
+        for count, name, end in ((2, "new", "\u2019"), (2, "changed", "\u201d."), (32, "new", "\u2019")):
             with (served / "file").open("w", encoding="utf-8") as file:
                 file.writelines([*[lines] * megabytes, end])
             source = {"kind": "site", "urls": [f"{url}/file?copy={number}" for number in range(count)]}
             politeness = {"delay": 0, "concurrency": count, "concurrency_per_host": count}
-            cost = run_job(job := write_job(served / "job", source, politeness=politeness))
+            cost = run_job(job := write_job(served / f"job{count}", source, politeness=politeness))
             bench.require(f"every text is {name}", cost.counts[name] == count)
             _judge(bench, f"{count} {name} texts of {megabytes} MB", cost)
     _judge(bench, "verify", _command(job, "verify"))

@@ -34,7 +34,7 @@ def _tidy(text: str, tidy_line: Callable[[str], str]) -> str:
     return tidy
 
 
-def slices_of(text: str, boundary: re.Pattern[str]) -> Iterator[str]:
+def slices_of(text: str, boundary: re.Pattern[str] = _ANYWHERE) -> Iterator[str]:
     """Each ends with a `boundary`. All the lines or words of a long text would take many times its size."""
     start = 0
     while start < len(text):
@@ -69,6 +69,6 @@ def storable(text: str) -> str:
 
 def text_hash(text: str) -> str:
     digest = hashlib.sha256()
-    for part in slices_of(text, _ANYWHERE) if len(text) > SLICE_CHARACTERS else (text,):
+    for part in slices_of(text) if len(text) > SLICE_CHARACTERS else (text,):
         digest.update(part.encode(errors="replace"))
     return digest.hexdigest()

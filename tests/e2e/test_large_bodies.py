@@ -92,4 +92,4 @@ def test_long_texts_are_stored_whole_and_a_report_tells_their_change_by_hash(ser
     report = max(project.out.glob("runs/*/report.html")).read_text()
     for text in (texts["/other"][:-1], texts["/other"]):
         assert f"{len(text):,} characters, SHA-256 {hashlib.sha256(text.encode()).hexdigest()[:16]}" in report
-    assert project.verify() and "  + 12\n" in project.dcrawl("changes", project.out).stdout
+    assert project.verify() and "  + 12\n" in project.dcrawl("diff", project.out).stdout

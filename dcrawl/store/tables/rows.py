@@ -1,6 +1,7 @@
 """Encoding a row for the database, where it waits to be published."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import orjson
 
 from dcrawl.enums import FieldType
+from dcrawl.extract.cleaning import SLICE_CHARACTERS, slices_of
 from dcrawl.items import Row
 from dcrawl.tables import RECORD_COLUMNS, Table
 
@@ -35,7 +37,21 @@ def encode_row(table: Table, row: Row) -> tuple[str, bytes]:
     for name, kind in _left_to_check(table, tuple(row), tuple(map(type, row.values()))):
         if not _FITS[kind](row[name]):
             raise _misfit(table, name, row[name])
-    return table.name, orjson.dumps(row)
+    is_long = isinstance(text := row.get("text"), str) and len(text) > SLICE_CHARACTERS
+    return table.name, _with_long_text(row) if is_long else orjson.dumps(row)
+
+
+def _with_long_text(row: Row) -> bytes:
+    """At one go, orjson would hold three copies of the text."""
+
+    def pieces() -> Iterator[bytes]:
+        yield orjson.dumps({name: cell for name, cell in row.items() if name != "text"} | {"text": ""})[:-2]
+        yield from (orjson.dumps(part)[1:-1] for part in slices_of(row["text"]))
+        yield b'"}'
+
+    line = io.BytesIO(bytes(sum(map(len, pieces()))))  # One that grew would leave as much again in holes in the heap.
+    line.writelines(pieces())
+    return line.getvalue()
 
 
 class RowEncoder:

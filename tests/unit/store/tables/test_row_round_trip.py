@@ -13,8 +13,8 @@ from dcrawl.store.tables.rows import encode_row
 from dcrawl.tables import Column, records_table
 
 
-@pytest.mark.parametrize("padding", [0, 3_000_000])
-def test_rows_of_any_size_are_published_as_they_were_given(tmp_path, padding):
+@pytest.mark.parametrize(("padding", "more"), [(0, 0), (3_000_000, 0), (600_000, 400_000)])
+def test_rows_of_any_size_are_published_as_they_were_given(tmp_path, padding, more):
     day, moment = date(1066, 10, 14), datetime(2020, 1, 2, 3, 4, 5, 678, UTC)
     values = {
         "string": "\0\n\u2028é😀" + "x" * padding,
@@ -23,7 +23,7 @@ def test_rows_of_any_size_are_published_as_they_were_given(tmp_path, padding):
         "bool": False,
         "date": day,
     }
-    values |= {"timestamp": moment, "list": ["", "2020-01-01"], "json": "{}"}
+    values |= {"timestamp": moment, "list": ["", "2020-01-01", *["x"] * more], "json": "{}"}
     table = records_table("s", (Column(kind, FieldType(kind), "") for kind in values))
     store = Store(tmp_path)
     store.take_up(store.state.runs.new({}, ["s"]))
