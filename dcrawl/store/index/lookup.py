@@ -44,7 +44,9 @@ def rows_with(
                     places = _places({name: _read_digests(part, key)}, sought).get(name, places[:0])
                 for row in _rows_at(file, places, read, step):
                     if key.of(row) in wanted:  # Two values may have one digest.
-                        yield row if columns is None else {column: row[column] for column in columns}
+                        if columns is not None:
+                            row = {column: row[column] for column in columns}
+                        yield row
 
 
 def _in_batches(folder: Folder, names: list[str], step: int) -> Iterator[Path]:
