@@ -226,6 +226,20 @@ def test_a_twin_waits_for_the_commit_of_another_workers_open_batch(hire, ending,
     assert all(worker.reserve(text_of(str(n), text))[0].granted.done() for n, worker in enumerate((one, other)))
 
 
+@pytest.mark.parametrize("first", ["canonical", "alias"])
+@looped
+def test_new_versions_of_a_page_and_its_alias_wait_for_each_other_though_both_repeat_a_stored_text(hire, first):
+    one, other, text = hire(), hire(), words("twin", 400)
+    for name in ("canonical", "mirror")[: 1 + (first == "alias")]:
+        store_text(one, *one.reserve(text_of(name, text)))
+    one.commit()
+    names = sorted(("canonical", "alias"), key=first.__ne__)
+    [earlier], [later] = (
+        each.reserve(text_of(name, text + " More.")) for each, name in zip((one, other), names, strict=True)
+    )
+    assert earlier.granted.done() and not later.granted.done()
+
+
 @looped
 def test_a_twin_of_what_a_dead_worker_never_committed_is_the_original(driver, hire):
     one, other, text = hire(), hire(), words("twin", 400)

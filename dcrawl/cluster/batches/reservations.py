@@ -19,7 +19,7 @@ from dcrawl.cluster.batches.rows import HeldRows, Key
 from dcrawl.cluster.membership import AWAITED
 from dcrawl.cluster.postgres import Lost
 from dcrawl.store.state.fingerprints import fingerprint_of
-from dcrawl.store.state.interface import Compared, Reservation
+from dcrawl.store.state.interface import Compared, ComparedText, Reservation
 from dcrawl.store.state.versions import Identity, lineage_of
 
 _SOME_RECORDS, _ALL_RECORDS = fingerprint_of("records", "some"), fingerprint_of("records", "all")
@@ -73,7 +73,7 @@ class Reservations:
 
     def reserve(self, compared: Compared, *, is_second: bool) -> _Reserved:
         """A unit's second reservation can be part of a circle after all. Then one session is given up."""
-        holds, of_text = {fingerprint_of("identity", " ".join(each)) for each in compared.identities}, set[int]()
+        holds, of_text = set(map(_fingerprint, compared.identities)), set[int]()
         if text := compared.text:
             of_text = {fingerprint_of("text", text.minhash.content_hash), *(text.minhash.bands if self._near else ())}
         conflicts = (holds := holds | of_text).copy()
@@ -196,10 +196,20 @@ class Reservations:
         if (met := reserved.conflicts & self._any_others) & reserved.of_text:
             text = reserved.compared.text
             assert text
-            match = self._index.find(text.minhash, text.lineage, self._near, text.source)
-            is_duplicate = match and match.standing >= text.standing  # whatever the others have
-            met.difference_update(reserved.of_text if is_duplicate else self._index.settled_bands(text))
+            met.difference_update(reserved.of_text if self._is_mere_copy(text) else self._index.settled_bands(text))
         return {id_ for id_, held in self._others.items() if id_ < reserved.row and met & held} if met else set()
+
+    def _is_mere_copy(self, text: ComparedText) -> bool:
+        """Whether it is a duplicate whatever the others have.
+
+        An original's new version names the copies that it finds, so it and they must wait for each other.
+        """
+        match = self._index.find(text.minhash, text.lineage, self._near, text.source)
+        if match is None or match.standing < text.standing:
+            return False
+        own = self._index.with_text(text.lineage, text.minhash, text.source)
+        is_replaced = fingerprint_of("document", match.doc_id.rpartition("-")[0]) in self._any_others
+        return not (is_replaced or (own and own.outranked_by is None))
 
 
 class UnitReservation(Reservation):
@@ -233,6 +243,11 @@ class UnitReservation(Reservation):
     def release(self) -> None:
         while self._own:
             self._reservations.release(self._own.pop())
+
+
+def _fingerprint(identity: Identity) -> int:
+    """A document's can be told from a `doc_id` too."""
+    return fingerprint_of(identity[1], lineage_of(identity) if identity[1] == "document" else " ".join(identity))
 
 
 def _settle(future: asyncio.Future[None], error: BaseException | None = None) -> None:
