@@ -118,9 +118,9 @@ def test_a_kill_at_each_step_of_recovery_loses_and_doubles_nothing(unbroken, fir
 
 def test_kills_at_random_moments_lose_and_double_nothing(serve, project):
     server, rng = serve(branching(400)), random.Random(1)
-    project.write(
-        site(server.url + "/0", fields={"heading": "title"}), politeness={"concurrency_per_host": 4}, workers=2
-    )
+    # Without a checkpoint between the kills, one request may be in flight at four of them, and is then blamed.
+    keys = {"politeness": {"concurrency_per_host": 4}, "checkpoint": {"items": 10}, "workers": 2}
+    project.write(site(server.url + "/0", fields={"heading": "title"}), **keys)
     for _ in range(5):
         enough = len(server.visits) + rng.randrange(20, 70)
         project.stop_when(lambda enough=enough: len(server.visits) >= enough)
