@@ -279,3 +279,8 @@ def _as_json(value: Any) -> Any:
 def with_carried(content: str, carried: str) -> str:
     """A record's carried cells count towards whether it has changed, though they are no part of its `data`."""
     return f"[{content},{carried}]" if carried else content
+
+
+def lineage_in(doc_id: str) -> str:
+    """The part that all of a document's versions share."""
+    return doc_id.rpartition("-")[0]

@@ -18,6 +18,7 @@ from dcrawl.cluster.batches.dedup_index import HeldDedupIndex
 from dcrawl.cluster.batches.rows import HeldRows, Key
 from dcrawl.cluster.membership import AWAITED
 from dcrawl.cluster.postgres import Lost
+from dcrawl.items import lineage_in
 from dcrawl.store.state.fingerprints import fingerprint_of
 from dcrawl.store.state.interface import Compared, ComparedText, Reservation
 from dcrawl.store.state.versions import Identity, lineage_of
@@ -208,7 +209,7 @@ class Reservations:
         if match is None or match.standing < text.standing:
             return False
         own = self._index.with_text(text.lineage, text.minhash, text.source)
-        is_replaced = fingerprint_of("document", match.doc_id.rpartition("-")[0]) in self._any_others
+        is_replaced = fingerprint_of("document", lineage_in(match.doc_id)) in self._any_others
         return not (is_replaced or (own and own.outranked_by is None))
 
 

@@ -23,7 +23,7 @@ from dcrawl.evidence.claims.addresses import (
     without_emails,
     without_personal,
 )
-from dcrawl.items import Row
+from dcrawl.items import Row, lineage_in
 from dcrawl.literature.references.documents import citation_tags
 from dcrawl.literature.references.front_matter import front_matter, own_doi
 from dcrawl.literature.works.members import lists_works
@@ -144,7 +144,7 @@ def _form(row: Row, access_method: str) -> _Form:
     else:
         urls = [row["url"], row["requested_url"], row.get("canonical_url")]
         twins = filter(None, [row["duplicate_of"], *(row.get("original_of") or ())])
-        marks = {lineage_of(row), *(doc_id.rpartition("-")[0] for doc_id in twins), *_stated_doi(row)}
+        marks = {lineage_of(row), *(lineage_in(doc_id) for doc_id in twins), *_stated_doi(row)}
     marks |= {mark for url in urls if url for mark in _marks_of(url)}
     return _Form(row, address, set(filter(None, {*marks, address.doi, row["content_hash"]})), [])
 

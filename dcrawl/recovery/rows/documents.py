@@ -12,7 +12,7 @@ from dcrawl.enums import AccessMethod, Change, Flag, SourceType, UrlOutcome
 from dcrawl.extract.cleaning import text_hash
 from dcrawl.extract.minhash import minhash
 from dcrawl.extract.page import Page
-from dcrawl.items import Capture, Document, Row
+from dcrawl.items import Capture, Document, Row, lineage_in
 from dcrawl.job.recorded.rules import extract_hash, recorded_extract
 from dcrawl.literature.posts.captures import add_what_its_address_says
 from dcrawl.protocols.file_urls import LISTING_URL
@@ -175,7 +175,7 @@ class _DocumentRebuilder:
     def _is_known_text(self, duplicate: Document) -> bool:
         """Whether it is that of its original, as that was stored."""
         sql = "SELECT content_hash FROM dedup_index WHERE lineage = ?"
-        stored = self._state.db.value(sql, (duplicate.duplicate_of or "").rpartition("-")[0]) or b""
+        stored = self._state.db.value(sql, lineage_in(duplicate.duplicate_of or "")) or b""
         return stored.hex() == duplicate.content_hash and duplicate.duplicate_of not in self._read_otherwise
 
     def _is_listing(self, place: Place, page: Page) -> bool:
@@ -205,7 +205,7 @@ class _DocumentRebuilder:
 
     def _mark(self, document: Document, run_id: str, name: str) -> None:
         if document.text and not document.is_post:
-            near, lineage = self._remains.past.job(run_id)["dedup"]["near"], document.doc_id.rpartition("-")[0]
+            near, lineage = self._remains.past.job(run_id)["dedup"]["near"], lineage_in(document.doc_id)
             keys = document_keys(extract_hash(recorded_extract(self._remains.past.job(run_id), name)), document)
             read = TextSource.of(document.capture.body_hash, Extraction(build_id(), keys, "", "", 0))
             self._state.dedup_index.mark(document, minhash(document.text), lineage, near, read)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from dcrawl.extract.minhash import minhash
-from dcrawl.items import Document, Row
+from dcrawl.items import Document, Row, lineage_in
 from dcrawl.job.recorded.rules import extract_hash, recorded_extract
 from dcrawl.recovery.past import PastRuns
 from dcrawl.recovery.rows.items import as_document
@@ -68,9 +68,9 @@ class DocumentIndexer:
             return None
         standing, db = standing_of(document), self._state.db
         if document.duplicate_of:
-            better = document.duplicate_of.rpartition("-")[0]
+            better = lineage_in(document.duplicate_of)
             is_outranked = (db.value("SELECT standing FROM dedup_index WHERE lineage = ?", better) or 0) > standing
             return Indexed(document.doc_id, minhash(document.text), standing, better) if is_outranked else None
         sql = "SELECT 1 FROM dedup_index WHERE lineage = ? AND doc_id = ? AND outranked_by IS NULL"
-        originals = (each for each in document.original_of or () if db.row(sql, each.rpartition("-")[0], each))
+        originals = (each for each in document.original_of or () if db.row(sql, lineage_in(each), each))
         return Indexed(document.doc_id, minhash(document.text), standing, outranks=next(originals, None))

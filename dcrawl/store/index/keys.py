@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from dcrawl.extract.cleaning import text_hash
-from dcrawl.items import Row
+from dcrawl.items import Row, lineage_in
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.part_format import open_part
 from dcrawl.tables import BLOCKERS, DOCUMENTS, LEDGER, URLS
@@ -38,7 +38,7 @@ URL = Key("url", ("url",), key_of)
 REQUESTED_URL = Key("requested url", ("requested_url",), key_of)
 SCHEME = Key("scheme", ("url",), lambda url: url.partition(":")[0])
 ROW_ID = Key("id", ("doc_id",))  # of one version of a document or record
-LINEAGE = Key("lineage", ("doc_id",), lambda doc_id: doc_id.rpartition("-")[0])  # for a record, its `key`
+LINEAGE = Key("lineage", ("doc_id",), lineage_in)  # for a record, its `key`
 OUTRANKS = Key("outranks", ("original_of",), lambda duplicates: "yes" if duplicates else "no")
 LEDGER_KIND = Key("kind", ("claim_id",), lambda claim_id: claim_id.partition("-")[0])
 LEDGER_ROW = Key("row", ("row_key",))

@@ -44,7 +44,7 @@ def rows_with(
                     places = _places({name: _read_digests(part, key)}, sought).get(name, places[:0])
                 for row in _rows_at(file, places, read, step):
                     if key.of(row) in wanted:  # Two values may have one digest.
-                        if columns is not None:
+                        if columns is not None:  # In its place, so that only the caller holds a long text.
                             row = {column: row[column] for column in columns}
                         yield row
 

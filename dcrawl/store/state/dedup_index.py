@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from dcrawl.enums import DuplicateKind, Flag
 from dcrawl.extract.minhash import BANDS, MinHash, similarity
-from dcrawl.items import Document
+from dcrawl.items import Document, lineage_in
 from dcrawl.protocols.urls import key_of
 from dcrawl.store.state.database import Database
 from dcrawl.store.state.fingerprints import fingerprint_of
@@ -109,7 +109,7 @@ class DedupIndex:
             entry = Indexed(document.doc_id, minhash, standing, outranks=match.doc_id)
         elif match:
             document.duplicate_of, document.duplicate_kind = match.doc_id, match.kind
-            better = match.doc_id.rpartition("-")[0]
+            better = lineage_in(match.doc_id)
             entry = Indexed(document.doc_id, minhash, standing, better) if match.standing > standing else None
         document.original_of = sorted(copies) or None
         return entry and entry._replace(source=source)
@@ -135,9 +135,9 @@ class DedupIndex:
         minhash = entry.minhash
         bands = () if entry.outranked_by else minhash.bands
         if entry.outranks:
-            self._leave_bands(entry.outranks.rpartition("-")[0])
+            self._leave_bands(lineage_in(entry.outranks))
             sql = "UPDATE dedup_index SET outranked_by = ?, bands = ? WHERE lineage = ? AND doc_id = ?"
-            self._db.execute(sql, lineage, b"", entry.outranks.rpartition("-")[0], entry.outranks)
+            self._db.execute(sql, lineage, b"", lineage_in(entry.outranks), entry.outranks)
         id_ = self._db.insert(
             "INSERT INTO dedup_index (lineage, doc_id, content_hash, bands, sample, standing, outranked_by, "
             "body, build) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",

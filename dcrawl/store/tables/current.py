@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from dcrawl.enums import Change
 from dcrawl.errors import StoreError
+from dcrawl.items import lineage_in
 from dcrawl.store.folder import Folder, is_empty_part, read_batches, read_rows
 from dcrawl.store.layout import EMPTY_PART
 from dcrawl.store.part_format import open_part
@@ -37,7 +38,7 @@ def is_versioned(table: str) -> bool:
 
 def lineage_of(row: dict[str, Any]) -> str:
     """What all the versions of a document or record share."""
-    return str(row["key"] if "key" in row else row["doc_id"].rpartition("-")[0])
+    return str(row["key"] if "key" in row else lineage_in(row["doc_id"]))
 
 
 def current_batches(
@@ -74,9 +75,7 @@ class _Latest:
         db.executemany(upsert, ((lineage_of(row), row["version"], row["change"] == Change.REREAD) for row in later))
         if "doc_id" in names:  # An original may have been redacted, so only those that are there count.
             originals = (
-                row["duplicate_of"].rpartition("-")[0]
-                for row in read_rows(parts, ["duplicate_of"])
-                if row["duplicate_of"]
+                lineage_in(row["duplicate_of"]) for row in read_rows(parts, ["duplicate_of"]) if row["duplicate_of"]
             )
             db.executemany("INSERT OR IGNORE INTO latest VALUES (?, 0, 1)", ((lineage,) for lineage in originals))
             if db.total_changes:
