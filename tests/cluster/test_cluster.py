@@ -65,18 +65,26 @@ class Ring:
         assert not project.verify()["not_checked"]
 
 
-def busy_workers(project, folder, count=2):
-    """As `dcrawl status` shows them, once each holds a host."""
+def busy_workers(project, folder, without=None):
+    """As `dcrawl status` shows them, once two hold a host. Its reading may be seconds old, and list one that has died."""
     found = []
 
     def are_busy():
         time.sleep(0.3)
         done = project.dcrawl("status", folder, "--json", expect=None)
         found[:] = [each for each in yaml.safe_load(done.stdout or "workers: []")["workers"] if each["hosts_leased"]]
-        return len(found) == count
+        return len(found) == 2 and without not in [each["pid"] for each in found]
 
     wait_until(are_busy)
     return found
+
+
+def naming_senders(project):
+    """The settings with which each request says which process sent it."""
+    (project.folder / "signing.py").write_text(
+        "import os\nclass Sign:\n    def process_request(self, request): request.headers['X-Sender'] = os.getpid()"
+    )
+    return {"DOWNLOADER_MIDDLEWARES": {"signing.Sign": 500}}
 
 
 def _is_ray_worker(process):
@@ -94,7 +102,7 @@ def test_a_run_outlives_a_killed_worker_and_a_crash_of_postgresql(serve, project
         assert set(victim["hosts"]).isdisjoint(other["hosts"])
         os.kill(victim["pid"], signal.SIGKILL)
         ring.wait_for_more()
-        assert victim["pid"] not in [each["pid"] for each in busy_workers(project, bucket)]
+        assert other["pid"] in [each["pid"] for each in busy_workers(project, bucket, without=victim["pid"])]
         jars = postgres.query(f"SELECT jar FROM {postgres.schemas[0]}.cookies")
         assert len(jars) == len(ring.sites) and not any(b"only-for" in jar for (jar,) in jars)
         postgres.crash()
@@ -113,31 +121,32 @@ def test_a_run_outlives_a_killed_worker_and_a_crash_of_postgresql(serve, project
 
 def test_a_worker_that_wakes_after_its_lease_neither_fetches_out_of_turn_nor_commits(serve, project, cluster):
     ring = Ring(serve)
-    project.write(ring.source, politeness={"delay": DELAY}, cluster=cluster)
+    project.write(ring.source, politeness={"delay": DELAY}, cluster=cluster, settings=naming_senders(project))
+    held, stopped = ring.sites[0], []
+    usual = held.routes["*"]
+
+    def stop_sender(visit):
+        """With a request open, whose reply is waiting for it when it wakes."""
+        held.routes["*"] = usual
+        os.kill(int(visit.headers["x-sender"]), signal.SIGSTOP)
+        stopped.append(visit)
+        return page("Only the sleeper was given this")
+
     with project.running() as driver:
         ring.wait_for_more()
-        sleeper = busy_workers(project, project.out)[0]
-        # It is stopped with a request open, whose reply is waiting for it when it wakes.
-        [held] = [each for each in ring.sites if each.host == sleeper["hosts"][0]]
-        usual, stopped = held.routes["*"], []
-
-        def stop_it(visit):
-            held.routes["*"] = usual
-            os.kill(sleeper["pid"], signal.SIGSTOP)
-            stopped.append(visit.path)
-            return page("Only the sleeper was given this")
-
-        held.routes["*"] = stop_it
+        busy_workers(project, project.out)
+        held.routes["*"] = stop_sender
+        wait_until(lambda: stopped)
+        sleeper = stopped[0].headers["x-sender"]
         try:
-            wait_until(lambda: stopped)
             ring.wait_for_more()
         finally:
-            os.kill(sleeper["pid"], signal.SIGCONT)
-        assert sleeper["pid"] in [each["pid"] for each in busy_workers(project, project.out)]
+            os.kill(int(sleeper), signal.SIGCONT)
+        wait_until(lambda: sleeper in [each.pages[-1].headers["x-sender"] for each in ring.sites])
         ring.end()
         assert driver.wait(PATIENCE) == 0
     ring.check(project)
-    assert held.paths.count(stopped[0]) == 2
+    assert held.paths.count(stopped[0].path) == 2
     assert not any(b"Only the sleeper" in record["block"] for record in project.warc())
 
 
@@ -289,14 +298,6 @@ def test_inputs_are_shared_out_under_one_limit_on_records(serve, project, cluste
     project.run()
     assert len(project.keys()) == len(set(project.keys())) == 400
     project.verify()
-
-
-def naming_senders(project):
-    """The settings with which each request says which process sent it."""
-    (project.folder / "signing.py").write_text(
-        "import os\nclass Sign:\n    def process_request(self, request): request.headers['X-Sender'] = os.getpid()"
-    )
-    return {"DOWNLOADER_MIDDLEWARES": {"signing.Sign": 500}}
 
 
 def test_one_apis_inputs_are_shared_under_its_delay_and_a_record_that_all_list_has_one_row(serve, project, cluster):
