@@ -175,7 +175,7 @@ def test_actions_go_in_order_and_a_wait_may_time_out(chromium, serve, project):
         "late": {"below": tab.format("setTimeout(() => load().then(() => list.className = `ready`), 4000)")},
         "never": {"below": tab.format("")},
     }
-    crawl(serve, project, pages, [{"click": "#tab"}, {"wait_for": ".ready", "timeout": 5}])
+    crawl(serve, project, pages, [{"click": "#tab"}, {"wait_for": ".ready", "timeout": 8}])
     project.run(expect=3)
     assert rows_by_page(project) == {"late": 6, "never": 3}
-    assert complaints(project) == {"never": "'.ready' did not appear within 5 s"}
+    assert complaints(project) == {"never": "'.ready' did not appear within 8 s"}

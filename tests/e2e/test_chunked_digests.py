@@ -1,16 +1,12 @@
 """The digests of a chunked reply, as other WARC tools judge them."""
 
-import http.client
-import os
-import socket
-import subprocess
 import time
 import zipfile
-from pathlib import Path
 
 import pytest
+from support import pywb
 from support.pages import html
-from support.project import need, site, wait_until
+from support.project import site
 
 BODY = html("Page").encode()
 
@@ -45,25 +41,12 @@ def test_no_response_has_a_payload_digest_that_the_standard_or_warcio_rejects(re
 
 @pytest.mark.parametrize("index", ["its own", "the WACZ's"])
 def test_pywb_resolves_the_revisit(revisited, project, tmp_path, index):
-    programs = Path(need(os.environ.get("DCRAWL_TEST_PYWB"), "pywb, whose bin folder DCRAWL_TEST_PYWB names"))
     if index == "its own":
-        for command in (["init", "site"], ["add", "site", *project.out.glob("warc/*")]):
-            project.call(programs / "wb-manager", *command, cwd=tmp_path)
+        pywb.add_collection(tmp_path, "site", *project.out.glob("warc/*"))
     else:
         project.dcrawl("export", project.out, "--format", "wacz", "-o", tmp_path / "site.wacz")
         with zipfile.ZipFile(tmp_path / "site.wacz") as package:
             package.extractall(tmp_path / "collections/site")
-    with socket.create_server(("127.0.0.9", 0)) as free:
-        host, port = free.getsockname()
-
-    def is_listening():
-        with socket.socket() as probe:
-            return probe.connect_ex((host, port)) == 0
-
     url, at = revisited
-    with project.running(programs / "wayback", "-b", host, "-p", str(port), cwd=tmp_path, stderr=subprocess.DEVNULL):
-        wait_until(is_listening)
-        connection = http.client.HTTPConnection(host, port, timeout=60)
-        connection.request("GET", f"/site/{at}id_/{url}/")
-        with connection.getresponse() as reply:
-            assert (reply.status, reply.read()) == (200, BODY)
+    with pywb.replaying(tmp_path) as server:
+        assert pywb.get(server, f"/site/{at}id_/{url}/") == (200, BODY)

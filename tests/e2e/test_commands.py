@@ -6,7 +6,7 @@ import pty
 import re
 
 from support.pages import branching, page
-from support.project import ROOT, site
+from support.project import PATIENCE, ROOT, site
 from support.web import Answer
 
 
@@ -45,7 +45,7 @@ def test_a_terminal_shows_live_progress_and_what_to_do_next(serve, project):
         shown = b""
         while piece := read_screen(screen):
             shown += piece
-        assert process.wait(30) == 3
+        assert process.wait(PATIENCE) == 3
     os.close(screen)
     text = re.sub(r"\x1b\[[\d;?]*\w", "", shown.decode())
     assert len(set(re.findall(r"(\d+) done  \d+ pending  0 blocked  [\d.]+/s", text))) >= 3

@@ -2,11 +2,8 @@
 
 import csv
 import hashlib
-import http.client
 import json
 import os
-import socket
-import subprocess
 import time
 import zipfile
 from pathlib import Path
@@ -16,9 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 import rdflib
 from rdflib.namespace import PROV, RDF
+from support import pywb
 from support.over_time import serving, tagged, traces
 from support.pages import page, words
-from support.project import Project, api, need, site, wait_until
+from support.project import Project, api, need, site
 from support.web import Answer, as_json, moved
 
 ODD = ["/Mixed/Case?b=2&a=1", "/caf%C3%A9/", "/a%20b?q=x+y%2Fz", "/item%3A1?path=%2Fa%3Fb", "/~user/(1)?empty="]
@@ -65,10 +63,6 @@ def collection(tmp_path_factory):
 def export(project, form, name, *more, **options):
     project.printed = project.dcrawl("export", project.out, "--format", form, "-o", name, *more, **options)
     return project.folder / name
-
-
-def programs(variable, name):
-    return Path(need(os.environ.get(variable), f"{variable}, the bin folder of an environment with {name}"))
 
 
 def test_csv_has_the_current_rows_and_no_cell_is_a_formula(collection):
@@ -162,30 +156,19 @@ def test_a_wacz_is_valid_and_lists_the_current_pages(collection, wacz):
         index = package.read("indexes/index.cdxj").splitlines()
     assert sorted(each["title"] for each in pages) == sorted(["Home", "Same", "Twin", "Edited", *ODD])
     assert index == sorted(index) and not any(b"/private" in line for line in index)
-    program = programs("DCRAWL_TEST_WACZ", "wacz") / "wacz"
+    program = Path(need(os.environ.get("DCRAWL_TEST_WACZ"), "wacz, whose bin folder DCRAWL_TEST_WACZ names")) / "wacz"
     assert "Validation succeeded" in collection.call(program, "validate", "-f", wacz).stdout
 
 
 def test_pywb_replays_a_wacz_by_its_own_index(collection, wacz, tmp_path):
-    program = programs("DCRAWL_TEST_PYWB", "pywb") / "wayback"
     with zipfile.ZipFile(wacz) as package:
         package.extractall(tmp_path / "collections/site")
-    with socket.create_server(("127.0.0.9", 0)) as free:
-        host, port = free.getsockname()
-
-    def is_listening():
-        with socket.socket() as probe:
-            return probe.connect_ex((host, port)) == 0
 
     def replayed(path, year=2999):
-        connection = http.client.HTTPConnection(host, port, timeout=60)
-        connection.request("GET", f"/site/{year}id_/{collection.url}{path}")
-        with connection.getresponse() as reply:
-            return reply.status, reply.read().decode()
+        status, body = pywb.get(server, f"/site/{year}id_/{collection.url}{path}")
+        return status, body.decode()
 
-    command = [program, "-b", host, "-p", str(port)]
-    with collection.running(*command, cwd=tmp_path, stderr=subprocess.DEVNULL):
-        wait_until(is_listening)
+    with pywb.replaying(tmp_path) as server:
         titles = {"/": "Home", "/same": "Same", "/edited": "Edited"} | {path: path for path in ODD}
         assert [path for path, title in titles.items() if words(title) not in replayed(path)[1]] == []
         assert words("/edited") in replayed("/edited", 2000)[1]

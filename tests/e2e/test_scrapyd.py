@@ -1,7 +1,6 @@
 """Deploying to a real Scrapyd, and running there."""
 
 import json
-import socket
 import subprocess
 import threading
 import time
@@ -13,6 +12,7 @@ import pytest
 from support.pages import page
 from support.project import BIN, Project, site, wait_until
 from support.scrapy_project import manual_blocks
+from support.servers import free_port
 from support.web import Answer
 
 from dcrawl.job.sources.kinds import KINDS
@@ -39,9 +39,7 @@ class Scrapyd:
 
 @pytest.fixture
 def scrapyd(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    home = Project(tmp_path / "scrapyd")
+    home, port = Project(tmp_path / "scrapyd"), free_port()
     (home.folder / "scrapyd.conf").write_text(f"[scrapyd]\nhttp_port = {port}\npoll_interval = 0.1\n")
     with home.running(BIN / "scrapyd", stdout=subprocess.DEVNULL):
         daemon = Scrapyd(port)

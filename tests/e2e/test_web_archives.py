@@ -1,14 +1,10 @@
 """Wayback servers, Common Crawl, and the fallback."""
 
-import os
-import socket
-import subprocess
-from pathlib import Path
-
 import pytest
 from support.archives import common_crawl, record, wayback
 from support.pages import html, page
-from support.project import need, site, wait_until
+from support.project import site
+from support.pywb import add_collection, replaying
 from support.web import Answer, gaps, in_turn, moved, text_file
 
 DEAD = "http://dead.example"
@@ -127,8 +123,7 @@ def test_common_crawl_is_read_by_crawl_page_and_range(serve, project):
 
 @pytest.fixture
 def pywb(tmp_path):
-    """A real pywb with the collection `old`. It needs other library versions than dcrawl, so it has its own environment."""
-    programs = Path(need(os.environ.get("DCRAWL_TEST_PYWB"), "pywb, whose bin folder DCRAWL_TEST_PYWB names"))
+    """A real pywb with the collection `old`."""
     revisit = record(
         DEAD + "/a",
         "2021-01-01",
@@ -144,23 +139,9 @@ def pywb(tmp_path):
         revisit,
     ]
     (tmp_path / "old.warc.gz").write_bytes(b"".join(records))
-    for command in (["init", "old"], ["add", "old", "old.warc.gz"]):
-        subprocess.run([programs / "wb-manager", *command], cwd=tmp_path, check=True, capture_output=True, timeout=60)
-    with socket.create_server(("127.0.0.9", 0)) as free:
-        address = free.getsockname()
-
-    def is_listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(address) == 0
-
-    with subprocess.Popen(
-        [programs / "wayback", "-b", address[0], "-p", str(address[1])], cwd=tmp_path, stderr=subprocess.DEVNULL
-    ) as server:
-        try:
-            wait_until(is_listening)
-            yield f"http://{address[0]}:{address[1]}/old"
-        finally:
-            server.kill()
+    add_collection(tmp_path, "old", "old.warc.gz")
+    with replaying(tmp_path) as server:
+        yield f"http://{server}/old"
 
 
 def test_a_real_pywb(pywb, project):

@@ -2,11 +2,11 @@
 
 import os
 import shutil
-import socket
 import subprocess
 from contextlib import contextmanager
 
 from .project import wait_until
+from .servers import free_port
 
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
 MANUALS = {"127.0.0.1": "/usr/share/doc/python3.11/html", "127.0.0.2": "/usr/share/doc/postgresql-doc-15/html"}
@@ -15,8 +15,7 @@ MANUALS = {"127.0.0.1": "/usr/share/doc/python3.11/html", "127.0.0.2": "/usr/sha
 @contextmanager
 def nginx(folder, servers, tls=False):
     """`servers` has the directives for each address, or for several with spaces between. Gives their URLs."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     listen = lambda hosts: "".join(f"listen {host}:{port}{' ssl' * tls};" for host in hosts.split())  # noqa: E731
     blocks = "".join(f"server {{ {listen(hosts)} {rules} }}" for hosts, rules in servers.items())
     addresses = " ".join(servers).split()
@@ -27,7 +26,7 @@ def nginx(folder, servers, tls=False):
     )
     with subprocess.Popen([NGINX, "-e", folder / "errors", "-c", folder / "nginx.conf"]) as process:
         try:
-            wait_until((folder / "pid").exists, 20)
+            wait_until((folder / "pid").exists)
             yield [f"http{'s' * tls}://{host}:{port}" for host in addresses]
         finally:
             process.terminate()

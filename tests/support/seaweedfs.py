@@ -3,7 +3,6 @@
 import contextlib
 import json
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -16,7 +15,7 @@ import botocore.session
 import pytest
 
 from support.project import need, wait_until
-from support.servers import PASSWORD, is_listening
+from support.servers import PASSWORD, free_port, is_listening
 
 BUCKET = "dcrawl"
 _PORTS = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
@@ -32,8 +31,7 @@ class S3Server:
     def __init__(self, address="127.0.0.1"):
         self._program, self._address = need(shutil.which("weed"), "SeaweedFS"), address
         self._folder = Path(tempfile.mkdtemp(prefix="dcrawl-s3-"))
-        with contextlib.ExitStack() as held:
-            self._ports = [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in _PORTS]
+        self._ports = [free_port() for _ in _PORTS]
         self.port = self._ports[0]
         self.url = f"http://{address}:{self.port}"
         self.variables = {

@@ -1,5 +1,6 @@
 """A real PostgreSQL and MariaDB, on loopback."""
 
+import atexit
 import contextlib
 import os
 import shutil
@@ -19,8 +20,12 @@ PASSWORD = "a-password-of-the-tests"
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It stays bound, with no listener. A server can take it by number, but Linux gives it to no other test meanwhile."""
+    holder = socket.socket()
+    atexit.register(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def is_listening(port, address="127.0.0.1"):
