@@ -18,6 +18,7 @@ from dcrawl.store.state.versions import (
     Extraction,
     Identity,
     Version,
+    content_key,
     digest_of,
     identity_of,
     lineage_of,
@@ -60,9 +61,8 @@ class DedupPipeline(SourcePipeline):
         if self._compared and not record.child_table:
             record.essence = compared_part(record.data, self._compared) or record.essence
         if record.carried:
-            record.key = record.key or text_hash(with_carried(record.data_json, record.carried))
             record.essence = with_carried(record.essence or record.data_json, record.carried)
-        record.key = record.key or record.content_hash
+        record.key = record.key or content_key(record.data_json, record.carried)
         record.essence = record.essence and text_hash(record.essence)
         if changes.stored is None:  # One query for a batch of records, in place of one for each.
             changes.stored = versions.of_records(name, list(changes.record_keys)) if changes.record_keys else {}

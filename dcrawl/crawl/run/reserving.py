@@ -4,12 +4,11 @@ from collections.abc import AsyncIterator, Sequence
 
 from dcrawl.crawl.run.changes import Changes
 from dcrawl.crawl.run.pipeline_context import PipelineContext
-from dcrawl.extract.cleaning import text_hash
-from dcrawl.items import Document, Item, Record, with_carried
+from dcrawl.items import Document, Item, Record
 from dcrawl.spooling.lists import BATCH
 from dcrawl.store.state.dedup_index import TextSource, standing_of
 from dcrawl.store.state.interface import Compared, ComparedText
-from dcrawl.store.state.versions import Identity, identity_of, lineage_of
+from dcrawl.store.state.versions import Identity, content_key, identity_of, lineage_of
 
 _MOST_BATCHES_AHEAD = 4  # a page, its records, their children, and those that are gone
 _OWN_CODE = ("ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
@@ -63,6 +62,5 @@ def _compared(item: Item, changes: Changes, context: PipelineContext) -> Compare
 def _identity(item: Item, context: PipelineContext) -> Identity:
     source, kind, name = identity_of(context.source.name, item)
     if isinstance(item, Record) and not name:
-        data = item.encoded_data()
-        name = text_hash(with_carried(data, item.carried) if item.carried else data)
+        name = content_key(item.encoded_data(), item.carried)
     return source, kind, name

@@ -146,6 +146,11 @@ def identity_of(source: str, item: Item) -> Identity:
     return document_identity(source, item.url, item.archived_at if isinstance(item, Document) else None)
 
 
+def content_key(data_json: str, carried: str) -> str:
+    """The key of a record that has none of its own."""
+    return text_hash(with_carried(data_json, carried))
+
+
 def document_identity(source: str, url: str, archived_at: datetime | None = None) -> Identity:
     return source, "document", key_of(url) + (f" {archived_at:%Y%m%d%H%M%S}" if archived_at else "")
 
