@@ -1,5 +1,6 @@
 """Where an output folder is: on this machine, or at an fsspec URL. Both are handled as paths."""
 
+import errno
 import hashlib
 import os
 import re
@@ -50,15 +51,20 @@ def local_path(written: str) -> Path:
 
 
 def read_at_most(path: Path, most_bytes: int) -> bytes:
-    """A file that the user named."""
+    """A larger file raises OSError, as an unreadable one does."""
+    with path.open("rb") as file:
+        raw = file.read(most_bytes + 1)
+    if len(raw) > most_bytes:
+        raise OSError(errno.EFBIG, f"it is larger than {most_bytes:,} bytes")
+    return raw
+
+
+def read_argument(path: Path, most_bytes: int) -> bytes:
+    """A file that a command was given."""
     try:
-        with path.open("rb") as file:
-            raw = file.read(most_bytes + 1)
+        return read_at_most(path, most_bytes)
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}") from None
-    if len(raw) > most_bytes:
-        raise UsageError(f"{path} is larger than {most_bytes:,} bytes")
-    return raw
 
 
 def is_remote(path: object) -> bool:

@@ -8,13 +8,13 @@ import io
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from dotenv.parser import parse_stream
 
 from dcrawl.errors import StoreError, UsageError
+from dcrawl.paths import read_at_most
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.urls import origin_of, resolve, with_scheme
 
@@ -156,17 +156,13 @@ def checked_address(what: str, typed: str) -> str:
 
 
 def _text_of(path: Path) -> str:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        try:
-            if path.is_file():  # A virtual environment is often called .env too.
-                with path.open("rb") as file:
-                    body = file.read(MAX_FILE_BYTES + 1)
-                if len(body) > MAX_FILE_BYTES:
-                    raise UsageError(f"{path} is over {MAX_FILE_BYTES:,} bytes, so it is no file of settings")
-                return _SHELL_PREFIX.sub("", re.sub(r"\r\n?", "\n", decode(body, markup=False).text))
-        except PermissionError:
-            return ""
-    return ""
+    try:
+        body = read_at_most(path, MAX_FILE_BYTES) if path.is_file() else b""  # A virtual environment may be .env too.
+    except (FileNotFoundError, PermissionError):
+        return ""
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read as settings: {error.strerror}") from None
+    return _SHELL_PREFIX.sub("", re.sub(r"\r\n?", "\n", decode(body, markup=False).text))
 
 
 def _has(layer: SettingsLayer, name: str) -> bool:

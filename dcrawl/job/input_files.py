@@ -10,6 +10,7 @@ from dcrawl.extract.cleaning import clean_line
 from dcrawl.extract.files.formats import format_of, open_workbook
 from dcrawl.extract.files.reading import FileRules, Unreadable
 from dcrawl.extract.tables import TooManyCells
+from dcrawl.paths import read_at_most
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.delimited import HEADER_ROWS, DelimitedText
 from dcrawl.protocols.media_types import OLE, ZIP, sniff
@@ -25,12 +26,9 @@ Rows = Sequence[list[str]]
 def read_inputs(path: Path, column: str | None) -> Sequence[str]:
     """The values in order, without blanks. Raises ValueError with the cause."""
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+        raw = read_at_most(path, MAX_BYTES)
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from None
-    if len(raw) > MAX_BYTES:
-        raise ValueError(f"is larger than {MAX_BYTES:,} bytes")
     if sniff(raw) in (OLE, ZIP):
         values = _from_tables(_sheets(raw), column)
     else:

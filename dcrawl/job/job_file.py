@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from dcrawl.errors import UsageError
+from dcrawl.paths import read_at_most
 from dcrawl.protocols.decoding import UTF_8, decode
 
 MAX_BYTES = 20_000_000
@@ -77,14 +78,11 @@ def parse_job_file(written: str, path: Path) -> JobFile:
 
 def read_job_text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+        raw = read_at_most(path, MAX_BYTES)
     except FileNotFoundError:
         raise UsageError(f"{path}: no such job file; `dcrawl init` writes one") from None
     except OSError as error:
         raise UsageError(f"{path}: cannot read the job file: {error.strerror}") from None
-    if len(raw) > MAX_BYTES:
-        raise UsageError(f"{path}: a job file may have at most {MAX_BYTES:,} bytes")
     text, is_doubtful = decode(raw, UTF_8)
     if is_doubtful:
         line = text.partition("\ufffd")[0].count("\n") + 1

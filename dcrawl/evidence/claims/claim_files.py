@@ -8,7 +8,7 @@ from typing import Any
 
 from dcrawl.errors import UsageError
 from dcrawl.evidence.claims.proposals import Proposal
-from dcrawl.paths import read_at_most
+from dcrawl.paths import read_argument
 from dcrawl.protocols.decoding import decode
 
 MAX_BYTES = 20_000_000
@@ -21,7 +21,7 @@ _REQUIRED = {"text": "text", "doc_id": "doc", "quote": "quote"}
 
 def read_proposals(path: Path) -> list[tuple[int, Proposal]]:
     """Each with the line on which it starts. The objects may also be in a JSON list, or take several lines."""
-    raw = read_at_most(path, MAX_BYTES)
+    raw = read_argument(path, MAX_BYTES)
     text, is_doubtful = decode(raw, markup=False)
     if is_doubtful:
         raise UsageError(f"{path} is in an uncertain encoding; save it as UTF-8")

@@ -12,7 +12,7 @@ from markdown_it.token import Token
 from dcrawl.errors import UsageError
 from dcrawl.evidence.reports.document import Kind, Node, Piece, Style, citation
 from dcrawl.extract.cleaning import clean_file_text
-from dcrawl.paths import read_at_most
+from dcrawl.paths import read_argument
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.media_types import OLE, PDF, RTF, ZIP, sniff
 
@@ -61,7 +61,7 @@ class Answer:
 
 
 def read_answer(path: Path) -> str:
-    raw = read_at_most(path, MAX_BYTES)
+    raw = read_argument(path, MAX_BYTES)
     kind = _NOT_TEXT.get(sniff(raw) or "")
     text, is_doubtful = ("", False) if kind else decode(raw, markup=False)
     if kind or "\0" in text:

@@ -12,6 +12,7 @@ from dcrawl.extract.files.formats import format_of, open_workbook
 from dcrawl.extract.files.reading import FileRules, Unreadable
 from dcrawl.extract.tables import TooManyCells
 from dcrawl.literature.screening.votes import Ruling, Stage
+from dcrawl.paths import read_at_most
 from dcrawl.protocols.decoding import decode
 from dcrawl.protocols.delimited import HEADER_ROWS, BadRow, DelimitedText, Row
 from dcrawl.protocols.media_types import OLE, ZIP, sniff
@@ -61,10 +62,7 @@ def stage_in(text: str) -> Stage:
 def read_sheet(path: Path) -> list[SheetRow]:
     """Of every visible sheet that has the header. Raises UsageError if the file as a whole cannot be read."""
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-        if len(raw) > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES:,} bytes")
+        raw = read_at_most(path, MAX_BYTES)
         return _from_workbook(raw) if sniff(raw) in (OLE, ZIP) else _from_text(raw)
     except BadRow as error:
         raise UsageError(f"{path}, line {error.line}: a quotation mark is out of place ({error.reason})") from None

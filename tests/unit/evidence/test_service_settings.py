@@ -78,3 +78,11 @@ def test_a_dotenvs_address_gets_no_key_from_elsewhere_and_nothing_else_in_it_cou
 def test_a_virtual_environment_called_dotenv_is_passed_over():
     DOTENV.mkdir()
     assert ServiceSettings.load().get("OPENAI_MODEL") is None
+
+
+def test_a_dotenv_past_the_limit_of_size_is_refused():
+    DOTENV.write_text("OPENAI_MODEL=m\n".ljust(1_000_000, "#"))
+    assert ServiceSettings.load().get("OPENAI_MODEL") == "m"
+    DOTENV.write_text("OPENAI_MODEL=m\n".ljust(1_000_001, "#"))
+    with pytest.raises(UsageError, match=r"\.env cannot be read as settings: it is larger than 1,000,000 bytes"):
+        ServiceSettings.load()

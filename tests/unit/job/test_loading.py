@@ -132,7 +132,7 @@ def test_a_mistake_is_named_with_its_line_and_its_remedy(load, more, message):
         ("- a\n- b", "a job is a map"),
         (CLEAN.encode("cp1252"), "job.yaml:6: the file is not UTF-8"),
         (b"PK\x03\x04\x00", "not a YAML or JSON file"),
-        ("#" * 20_000_001, "at most 20,000,000 bytes"),
+        ("#" * 20_000_001, "larger than 20,000,000 bytes"),
     ],
     ids=range(5),
 )
